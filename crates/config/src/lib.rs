@@ -1,0 +1,1 @@
+//! Kafka's settings, and the sources they are read from.

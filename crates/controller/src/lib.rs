@@ -1,0 +1,1 @@
+//! The elected broker's decisions: leaders, assignments, deletions.

@@ -1,0 +1,1 @@
+//! The znode store and the cluster image mirrored from it.

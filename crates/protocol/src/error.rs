@@ -1,0 +1,23 @@
+//! Errors as a client sees them.
+
+pub use kafka_protocol::ResponseError as ErrorCode;
+use kafka_protocol::protocol::StrBytes;
+
+/// An error code, with the text that some replies carry beside it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ApiError {
+    pub code: ErrorCode,
+    pub message: String,
+}
+
+impl ApiError {
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+
+    /// The value of a reply's `error_message` field.
+    pub fn wire_message(&self) -> Option<StrBytes> {
+        Some(StrBytes::from_string(self.message.clone()))
+    }
+}

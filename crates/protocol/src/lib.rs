@@ -1,0 +1,14 @@
+//! Kafka's wire format: frames, record batches and the identifiers that both carry.
+//!
+//! Nothing here does I/O. Every decoder takes untrusted bytes: it never panics, and it allocates
+//! only in proportion to its input or up to a stated limit.
+
+mod error;
+mod ids;
+mod time;
+mod topic;
+
+pub use error::{ApiError, ErrorCode};
+pub use ids::{BrokerId, Incarnation, LeaderEpoch, Offset, ProducerEpoch, ProducerId};
+pub use time::{Clock, SystemClock, Timestamp};
+pub use topic::{InvalidTopicId, TopicId, TopicName, TopicPartition};

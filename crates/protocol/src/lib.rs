@@ -4,11 +4,13 @@
 //! only in proportion to its input or up to a stated limit.
 
 mod error;
+pub mod frame;
 mod ids;
 mod time;
 mod topic;
 
 pub use error::{ApiError, ErrorCode};
+pub use frame::{FrameError, decode};
 pub use ids::{BrokerId, Incarnation, LeaderEpoch, Offset, ProducerEpoch, ProducerId};
 pub use time::{Clock, SystemClock, Timestamp};
 pub use topic::{InvalidTopicId, TopicId, TopicName, TopicPartition};

@@ -1,0 +1,132 @@
+//! Bounds the memory that decoding a message can take.
+//!
+//! `kafka-protocol` reserves room for as many elements as an array claims to have, so twenty bytes
+//! could abort the process. It reads through a buffer of our choosing, though, and ours never shows
+//! it a number above [`MAX_FIELDS`]. The buffer cannot tell a count from a length or from a plain
+//! value when it is read, so it hides the excess and sees what the decoder does next:
+//!
+//! - It takes bytes: the number was a length, and the hidden excess is added back.
+//! - It reads on: an array runs out of fields, and a plain value is corrected by a second pass.
+
+use bytes::{Buf, Bytes, TryGetError};
+use kafka_protocol::protocol::Decodable;
+use kafka_protocol::protocol::buf::{ByteBuf, NotEnoughBytesError};
+
+use super::FrameError;
+
+/// The most fields in one message: enough to fetch 40,000 partitions at once.
+pub(super) const MAX_FIELDS: usize = 500_000;
+
+/// Decodes a message from the front of `bytes`, and advances past it.
+pub(super) fn decode<T: Decodable>(bytes: &mut Bytes, version: i16) -> Result<T, FrameError> {
+    let mut guard = Guard { bytes: bytes.clone(), fields: 0, hidden: Hidden::Nothing, exact: true };
+    let mut decoded = T::decode(&mut guard, version);
+    if guard.refuses() {
+        return Err(FrameError::TooManyFields);
+    }
+    if decoded.is_err() || (guard.exact && guard.hidden == Hidden::Nothing) {
+        *bytes = guard.bytes;
+    } else {
+        drop(decoded);
+        decoded = T::decode(bytes, version);
+    }
+    decoded.map_err(|error| FrameError::Malformed(error.to_string()))
+}
+
+struct Guard {
+    bytes: Bytes,
+    fields: usize,
+    hidden: Hidden,
+    /// Whether every plain value was shown as it is.
+    exact: bool,
+}
+
+/// How much of the last number the decoder was not shown.
+#[derive(Clone, Copy, PartialEq)]
+enum Hidden {
+    Nothing,
+    Int32(usize),
+    /// No plain value is a varint, so this one has to be a length.
+    Varint(usize),
+}
+
+impl Guard {
+    fn refuses(&self) -> bool {
+        self.fields > MAX_FIELDS || matches!(self.hidden, Hidden::Varint(_))
+    }
+
+    /// The value and width of the varint that starts here, read as the decoder would.
+    fn peek_varint(&self) -> (usize, usize) {
+        let (mut value, mut width) = (0u32, 0);
+        for byte in self.bytes.iter().take(5) {
+            value |= u32::from(byte & 0x7f) << (7 * width);
+            width += 1;
+            if byte & 0x80 == 0 {
+                break;
+            }
+        }
+        (value as usize, width)
+    }
+
+    fn require(&self, requested: usize) -> Result<(), TryGetError> {
+        let available = self.remaining();
+        if available < requested { Err(TryGetError { requested, available }) } else { Ok(()) }
+    }
+}
+
+impl Buf for Guard {
+    fn remaining(&self) -> usize {
+        if self.refuses() { 0 } else { self.bytes.len() }
+    }
+
+    fn chunk(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    fn advance(&mut self, count: usize) {
+        self.exact &= self.hidden == Hidden::Nothing;
+        self.hidden = Hidden::Nothing;
+        self.fields += 1;
+        self.bytes.advance(count);
+    }
+
+    fn try_get_u8(&mut self) -> Result<u8, TryGetError> {
+        self.require(1)?;
+        let (value, width) = self.peek_varint();
+        if value <= MAX_FIELDS {
+            return Ok(self.get_u8());
+        }
+        self.advance(width);
+        self.hidden = Hidden::Varint(value - 1);
+        Ok(1)
+    }
+
+    fn try_get_i32(&mut self) -> Result<i32, TryGetError> {
+        self.require(4)?;
+        let value = self.get_i32();
+        let shown = value.min(MAX_FIELDS as i32 + 1);
+        if shown < value {
+            self.hidden = Hidden::Int32((value - shown) as usize);
+        }
+        Ok(shown)
+    }
+}
+
+impl ByteBuf for Guard {
+    fn peek_bytes(&mut self, range: std::ops::Range<usize>) -> Bytes {
+        self.bytes.slice(range)
+    }
+
+    fn get_bytes(&mut self, size: usize) -> Bytes {
+        self.bytes.split_to(size)
+    }
+
+    fn try_get_bytes(&mut self, shown: usize) -> Result<Bytes, NotEnoughBytesError> {
+        let size = match std::mem::replace(&mut self.hidden, Hidden::Nothing) {
+            Hidden::Nothing => shown,
+            Hidden::Int32(excess) | Hidden::Varint(excess) => shown + excess,
+        };
+        self.require(size).map_err(|_| NotEnoughBytesError)?;
+        Ok(self.get_bytes(size))
+    }
+}

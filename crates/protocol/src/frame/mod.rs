@@ -1,0 +1,64 @@
+//! Requests and responses as they cross a socket: a size, a header and a message.
+
+mod encode;
+mod guard;
+
+use bytes::{Buf, Bytes};
+use kafka_protocol::messages::{ApiKey, RequestHeader, ResponseHeader};
+use kafka_protocol::protocol::{Decodable, HeaderVersion, Request};
+
+pub use encode::{Hole, encode_request, encode_response, records_placeholder};
+
+/// The length of the size that opens every frame.
+pub const SIZE_PREFIX: usize = 4;
+
+/// Why a frame cannot be read or written. The connection does not survive it.
+#[derive(Debug, thiserror::Error)]
+pub enum FrameError {
+    #[error("a frame of {size} bytes is outside the limit of {limit}")]
+    Size { size: i32, limit: usize },
+    #[error("a message has more than {} fields", guard::MAX_FIELDS)]
+    TooManyFields,
+    #[error("version {version} of API {key} is not supported")]
+    Unsupported { key: i16, version: i16 },
+    #[error("malformed message: {0:?}")]
+    Malformed(String),
+    #[error("cannot encode a message: {0}")]
+    Unencodable(String),
+}
+
+/// The length of the frame that `buffer` starts with, prefix included, once the prefix is there.
+pub fn frame_length(mut buffer: &[u8], limit: usize) -> Result<Option<usize>, FrameError> {
+    let Ok(size) = buffer.try_get_i32() else { return Ok(None) };
+    match usize::try_from(size) {
+        Ok(size) if size <= limit => Ok(Some(SIZE_PREFIX + size)),
+        _ => Err(FrameError::Size { size, limit }),
+    }
+}
+
+/// Decodes an untrusted message. Its strings and bytes are slices of `bytes`: copy what you keep.
+pub fn decode<T: Decodable>(mut bytes: Bytes, version: i16) -> Result<T, FrameError> {
+    guard::decode(&mut bytes, version)
+}
+
+/// Takes the header off a request frame, leaving the message.
+pub fn decode_request_header(frame: &mut Bytes) -> Result<RequestHeader, FrameError> {
+    let mut start = &frame[..];
+    let (Ok(key), Ok(version)) = (start.try_get_i16(), start.try_get_i16()) else {
+        return Err(FrameError::Malformed("the header is cut short".into()));
+    };
+    let api = ApiKey::try_from(key).map_err(|()| FrameError::Unsupported { key, version })?;
+    guard::decode(frame, api.request_header_version(version))
+}
+
+/// Decodes the frame that answers an `R`, into its correlation id and its message.
+pub fn decode_response<R: Request>(
+    mut frame: Bytes,
+    version: i16,
+) -> Result<(i32, R::Response), FrameError> {
+    let header: ResponseHeader = guard::decode(&mut frame, R::Response::header_version(version))?;
+    Ok((header.correlation_id, decode(frame, version)?))
+}
+
+#[cfg(test)]
+mod tests;

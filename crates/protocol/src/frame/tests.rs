@@ -1,0 +1,119 @@
+use bytes::BufMut;
+use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use kafka_protocol::messages::fetch_response::{FetchableTopicResponse, PartitionData};
+use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
+use kafka_protocol::messages::{FetchRequest, FetchResponse, MetadataRequest, ProduceRequest};
+use kafka_protocol::protocol::{Encodable, Message};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::guard::MAX_FIELDS;
+use super::*;
+
+fn encoded(message: &impl Encodable, version: i16) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    message.encode(&mut bytes, version).unwrap();
+    bytes
+}
+
+fn fetch(max_bytes: i32, partitions: usize) -> FetchRequest {
+    let partition = FetchPartition::default().with_partition_max_bytes(max_bytes);
+    let topic = FetchTopic::default().with_partitions(vec![partition; partitions]);
+    FetchRequest::default().with_max_bytes(max_bytes).with_topics(vec![topic])
+}
+
+fn fetched(records: impl Iterator<Item = Bytes>) -> FetchResponse {
+    let partitions = records.map(|records| PartitionData::default().with_records(Some(records)));
+    let topic = FetchableTopicResponse::default().with_partitions(partitions.collect());
+    FetchResponse::default().with_responses(vec![topic])
+}
+
+#[test]
+fn a_size_outside_the_limit_is_refused_from_its_prefix() {
+    assert_eq!(frame_length(&[0, 0, 0], 10).unwrap(), None);
+    assert_eq!(frame_length(&10i32.to_be_bytes(), 10).unwrap(), Some(14));
+    assert!(frame_length(&11i32.to_be_bytes(), 10).is_err());
+    assert!(frame_length(&(-1i32).to_be_bytes(), 10).is_err());
+}
+
+#[test]
+fn a_header_cut_short_or_of_an_unknown_api_is_an_error() {
+    for header in [&[][..], &[0, 3, 0], &[0, 3, 0, 1, 0], &[0x7f, 0, 0, 0, 0, 0, 0, 1, 0, 0]] {
+        assert!(decode_request_header(&mut Bytes::copy_from_slice(header)).is_err());
+    }
+}
+
+#[test]
+fn a_huge_array_count_is_refused_without_reserving_for_it() {
+    let classic = Bytes::copy_from_slice(&i32::MAX.to_be_bytes());
+    assert!(decode::<MetadataRequest>(classic, 1).is_err());
+    let compact = Bytes::from_static(&[0xff, 0xff, 0xff, 0xff, 0x0f, 0, 0, 0]);
+    assert!(matches!(decode::<MetadataRequest>(compact, 12), Err(FrameError::TooManyFields)));
+}
+
+#[test]
+fn a_message_that_really_has_too_many_fields_is_refused() {
+    let mut bytes = Vec::new();
+    bytes.put_i32(MAX_FIELDS as i32 + 2);
+    bytes.put_bytes(0, 2 * (MAX_FIELDS + 2));
+    assert!(matches!(decode::<MetadataRequest>(bytes.into(), 1), Err(FrameError::TooManyFields)));
+}
+
+#[test]
+fn records_longer_than_the_field_limit_decode_whole() {
+    let records = Some(Bytes::from(vec![7; 3 * MAX_FIELDS]));
+    let partitions = vec![PartitionProduceData::default().with_records(records); 2];
+    let topic = TopicProduceData::default().with_partition_data(partitions);
+    let request = ProduceRequest::default().with_topic_data(vec![topic]);
+    for version in ProduceRequest::VERSIONS.min..=ProduceRequest::VERSIONS.max {
+        let decoded: ProduceRequest = decode(encoded(&request, version).into(), version).unwrap();
+        assert!(decoded == request, "version {version}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn the_guard_changes_no_value(max_bytes: i32, partitions in 0..200usize, version in 4..=18i16) {
+        let request = fetch(max_bytes, partitions);
+        let decoded: FetchRequest = decode(encoded(&request, version).into(), version).unwrap();
+        prop_assert_eq!(decoded, request);
+    }
+
+    #[test]
+    fn a_mutated_request_is_refused_or_decodes_as_it_would_unguarded(
+        edits in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..6),
+        version in 4..=18i16,
+    ) {
+        let mut bytes = encoded(&fetch(1 << 20, 3), version);
+        for (at, value) in edits {
+            *at.get_mut(&mut bytes) = value;
+        }
+        if let Ok(decoded) = decode::<FetchRequest>(bytes.clone().into(), version) {
+            prop_assert_eq!(decoded, FetchRequest::decode(&mut &bytes[..], version).unwrap());
+        }
+    }
+
+    #[test]
+    fn filling_the_holes_gives_the_frame_with_its_records(
+        sizes in prop::collection::vec(1..40_000usize, 0..4),
+        version in 4..=18i16,
+    ) {
+        let mut expected = Vec::new();
+        let whole = fetched(sizes.iter().map(|size| vec![9; *size].into()));
+        encode_response(&mut expected, 5, version, &whole, &[]).unwrap();
+
+        let mut frame = Vec::new();
+        let hollow = fetched(sizes.iter().map(|_| records_placeholder()));
+        let holes = encode_response(&mut frame, 5, version, &hollow, &sizes).unwrap();
+        for (Hole(at), size) in holes.into_iter().zip(sizes).rev() {
+            frame.splice(at..at, vec![9; size]);
+        }
+        prop_assert!(frame == expected);
+    }
+}

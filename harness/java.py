@@ -1,0 +1,126 @@
+"""Real Kafka and its tools, as jars from Maven."""
+
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+from harness.cache import cached, install
+from harness.process import run
+
+
+class Jvm(Enum):
+    """JVM flags by purpose."""
+
+    # Quick to start and small; slow once warm.
+    TEST = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xmx512m")
+    # The heap and collector that Kafka's own start script chooses.
+    BENCHMARK = (
+        "-server",
+        "-Xms1G",
+        "-Xmx1G",
+        "-XX:+UseG1GC",
+        "-XX:MaxGCPauseMillis=20",
+        "-XX:InitiatingHeapOccupancyPercent=35",
+        "-XX:+ExplicitGCInvokesConcurrent",
+        "-XX:MaxInlineLevel=15",
+    )
+
+
+_LOGGING = (
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.showDateTime=true",
+    "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
+)
+
+_TOOLS = "org.apache.kafka.tools"
+# Each script's main class in Kafka 4.
+_SCRIPTS = {
+    "kafka-acls": f"{_TOOLS}.AclCommand",
+    "kafka-broker-api-versions": f"{_TOOLS}.BrokerApiVersionsCommand",
+    "kafka-cluster": f"{_TOOLS}.ClusterTool",
+    "kafka-configs": "kafka.admin.ConfigCommand",
+    "kafka-console-consumer": f"{_TOOLS}.consumer.ConsoleConsumer",
+    "kafka-console-producer": f"{_TOOLS}.ConsoleProducer",
+    "kafka-consumer-groups": f"{_TOOLS}.consumer.group.ConsumerGroupCommand",
+    "kafka-consumer-perf-test": f"{_TOOLS}.ConsumerPerformance",
+    "kafka-delete-records": f"{_TOOLS}.DeleteRecordsCommand",
+    "kafka-dump-log": f"{_TOOLS}.DumpLogSegments",
+    "kafka-get-offsets": f"{_TOOLS}.GetOffsetShell",
+    "kafka-leader-election": f"{_TOOLS}.LeaderElectionCommand",
+    "kafka-log-dirs": f"{_TOOLS}.LogDirsCommand",
+    "kafka-producer-perf-test": f"{_TOOLS}.ProducerPerformance",
+    "kafka-reassign-partitions": f"{_TOOLS}.reassign.ReassignPartitionsCommand",
+    "kafka-storage": "kafka.tools.StorageTool",
+    "kafka-topics": f"{_TOOLS}.TopicCommand",
+    "kafka-transactions": f"{_TOOLS}.TransactionsCommand",
+    "kafka-verifiable-consumer": f"{_TOOLS}.VerifiableConsumer",
+    "kafka-verifiable-producer": f"{_TOOLS}.VerifiableProducer",
+}
+
+
+@dataclass(frozen=True)
+class Jars:
+    """Maven artifacts, each `group:name:version[:classifier]`, and all that they depend on."""
+
+    name: str
+    artifacts: tuple[str, ...]
+
+    def libs(self) -> Path:
+        """The directory of jars, downloaded on first use."""
+        return cached(self.name, " ".join(self.artifacts), self._download) / "libs"
+
+    def command(self, main_class: str, *args: str | Path, jvm: Jvm = Jvm.TEST) -> list[str | Path]:
+        return ["java", *jvm.value, *_LOGGING, "-cp", self.libs() / "*", main_class, *args]
+
+    def _download(self, directory: Path) -> None:
+        dependencies = "".join(map(_dependency, self.artifacts))
+        (directory / "pom.xml").write_text(
+            "<project><modelVersion>4.0.0</modelVersion><groupId>klamm</groupId>"
+            f"<artifactId>{self.name}</artifactId><version>1</version>"
+            f"<dependencies>{dependencies}</dependencies></project>"
+        )
+        install(
+            "mvn",
+            "--batch-mode",
+            "--quiet",
+            "dependency:copy-dependencies",
+            "-DoutputDirectory=libs",
+            # One logging back end only: Kafka 3.9's own would format every debug line.
+            "-DexcludeArtifactIds=slf4j-reload4j",
+            cwd=directory,
+        )
+
+
+def _dependency(artifact: str) -> str:
+    tags = ("groupId", "artifactId", "version", "classifier")
+    parts = zip(tags, artifact.split(":"), strict=False)
+    return f"<dependency>{''.join(f'<{tag}>{text}</{tag}>' for tag, text in parts)}</dependency>"
+
+
+def _kafka(version: str) -> Jars:
+    return Jars(
+        f"kafka-{version}",
+        (
+            f"org.apache.kafka:kafka_2.13:{version}",
+            f"org.apache.kafka:kafka-tools:{version}",
+            "org.slf4j:slf4j-simple:1.7.36",
+        ),
+    )
+
+
+KAFKA_4 = _kafka("4.3.1")
+KAFKA_3 = _kafka("3.9.1")  # Brings ZooKeeper 3.8.4.
+
+
+def tool_command(script: str, *args: str | Path, jvm: Jvm = Jvm.TEST) -> list[str | Path]:
+    """The command line of one of Kafka 4's tools, by the name of its script."""
+    return KAFKA_4.command(_SCRIPTS[script], *args, jvm=jvm)
+
+
+def tool(script: str, *args: str | Path, stdin: str = "") -> str:
+    """Runs one of Kafka 4's tools and returns its standard output; raises if it fails."""
+    return run(tool_command(script, *args), stdin)
+
+
+def tool_names() -> list[str]:
+    return list(_SCRIPTS)

@@ -1,0 +1,87 @@
+"""scripts/test: the Rust tests, then the compatibility tests."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from harness.cache import CHECKOUT
+from harness.process import Command, tethered
+from harness.zookeeper import ZooKeeper
+
+_USAGE = """scripts/test [--against kafka]
+       scripts/test rust [CARGO TEST ARGUMENTS]
+       scripts/test compat [--against kafka] [--bootstrap HOST:PORT] [PYTEST ARGUMENTS]"""
+
+# Programs that we cannot fetch ourselves, and what provides each on Debian.
+_EVERY_PART_NEEDS = {
+    "cargo": "rustup",
+    "cc": "build-essential",
+    "java": "default-jdk-headless",
+    "mvn": "maven",
+    "setpriv": "util-linux",
+}
+_COMPAT_NEEDS = {"go": "golang", "kcat": "kcat", "node": "nodejs", "npm": "npm"}
+
+# The tests mostly wait for timeouts and rebalances, so more workers than cores pays.
+_WORKERS = 4
+
+
+def _require(programs: dict[str, str]) -> None:
+    if missing := [package for name, package in programs.items() if not shutil.which(name)]:
+        sys.exit(f"Install these system packages first: {' '.join(missing)}")
+
+
+def _run(command: Command, **environment: str) -> None:
+    status = subprocess.call(tethered(command), cwd=CHECKOUT, env=os.environ | environment)
+    if status != 0:
+        sys.exit(status)
+
+
+def _rust(arguments: list[str]) -> None:
+    with tempfile.TemporaryDirectory(prefix="klamm-zookeeper-") as directory:
+        zookeeper = ZooKeeper(Path(directory))
+        try:
+            zookeeper.start()
+            command = ["cargo", "test", *(arguments or ["--workspace", "--locked"])]
+            _run(command, KLAMM_TEST_ZOOKEEPER=zookeeper.address)
+        finally:
+            zookeeper.close()
+
+
+def _compat(against: str, arguments: list[str]) -> None:
+    _require(_COMPAT_NEEDS)
+    if against == "klamm" and "KLAMM_BIN" not in os.environ:
+        _run(["cargo", "build", "--locked", "--bin", "klamm"])
+    workers = f"--numprocesses={_WORKERS}"
+    _run([sys.executable, "-m", "pytest", f"--against={against}", workers, *arguments])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=_USAGE, allow_abbrev=False)
+    parser.add_argument(
+        "--against",
+        choices=["klamm", "kafka"],
+        default="klamm",
+        help="run the compatibility tests on real Kafka, which proves the tests themselves",
+    )
+    options, rest = parser.parse_known_args()
+    _require(_EVERY_PART_NEEDS)
+    match rest:
+        case ["rust", *arguments]:
+            _rust(arguments)
+        case ["compat", *arguments]:
+            _compat(options.against, arguments)
+        case []:
+            if options.against == "klamm":
+                _rust([])
+            _compat(options.against, [])
+        case _:
+            parser.error("name the part, rust or compat, before its arguments")
+
+
+if __name__ == "__main__":
+    main()

@@ -26,6 +26,9 @@ _EVERY_PART_NEEDS = {
 }
 _COMPAT_NEEDS = {"go": "golang", "kcat": "kcat", "node": "nodejs", "npm": "npm"}
 
+# Tests that need ZooKeeper are marked `ignore`, so that plain `cargo test` works without Java.
+_EVERY_RUST_TEST = ["--workspace", "--locked", "--", "--include-ignored"]
+
 # The tests mostly wait for timeouts and rebalances, so more workers than cores pays.
 _WORKERS = 4
 
@@ -46,7 +49,7 @@ def _rust(arguments: list[str]) -> None:
         zookeeper = ZooKeeper(Path(directory))
         try:
             zookeeper.start()
-            command = ["cargo", "test", *(arguments or ["--workspace", "--locked"])]
+            command = ["cargo", "test", *(arguments or _EVERY_RUST_TEST)]
             _run(command, KLAMM_TEST_ZOOKEEPER=zookeeper.address)
         finally:
             zookeeper.close()

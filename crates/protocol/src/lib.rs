@@ -6,6 +6,7 @@
 mod error;
 pub mod frame;
 mod ids;
+pub mod records;
 mod time;
 mod topic;
 

@@ -1,1 +1,26 @@
 //! Kafka's settings, and the sources they are read from.
+//!
+//! Each setting is declared once, in `table/`. Parsing, validation, DescribeConfigs and
+//! `docs/configuration.md` all come from that declaration.
+//!
+//! A [`BrokerConfig`] that exists is valid as a whole. What an operator or a client gives us is
+//! checked and refused with a reason; what is already stored in the cluster is never refused, and
+//! a bad value there falls back to the next source. No error or description holds a secret.
+
+mod broker;
+mod checks;
+mod error;
+mod layers;
+mod listeners;
+mod setting;
+mod table;
+mod topic;
+mod value;
+
+pub use error::{ConfigError, Origin};
+pub use listeners::{Endpoint, ListenerName, SecurityProtocol};
+pub use table::{BrokerConfig, TopicConfig};
+pub use value::{CleanupPolicy, ConnectionLimits, ReplicaSelector, ThrottledReplicas};
+
+/// Settings as text, by key.
+pub type Properties = std::collections::BTreeMap<String, String>;

@@ -1,0 +1,83 @@
+//! Builds a broker's settings from text.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use klamm_protocol::BrokerId;
+
+use crate::layers::Layers;
+use crate::listeners::Listeners;
+use crate::table::BROKER;
+use crate::{BrokerConfig, ConfigError, Properties, TopicConfig, checks};
+
+impl BrokerConfig {
+    /// Checks and resolves the settings given at start-up. Unknown keys are kept and ignored.
+    pub fn from_properties(properties: &Properties) -> Result<Self, ConfigError> {
+        let mut fixed = properties.clone();
+        for (name, text) in &mut fixed {
+            if let Some(setting) = BROKER.get(name) {
+                *text = setting.tidy(text);
+                setting.parse(text)?;
+            }
+        }
+        let layers = Layers { fixed: Arc::new(fixed), ..Layers::default() };
+        checks::supported(&layers)?;
+        let listeners = Listeners::resolve(&layers)?;
+        let config = Self::read(
+            |setting| layers.value(setting),
+            broker_id(&layers)?,
+            listeners.bound,
+            listeners.advertised,
+            listeners.inter_broker,
+            log_dirs(&layers)?,
+            TopicConfig::inherited(&layers),
+            layers.clone(),
+        );
+        checks::consistent(&config)?;
+        Ok(config)
+    }
+
+    /// These settings under the ones stored for every broker and for this one, which replace any
+    /// stored ones applied before. A stored key that is bad or not dynamic is passed over.
+    pub fn with_dynamic(&self, cluster_defaults: &Properties, own: &Properties) -> Self {
+        let layers = Layers {
+            own: Arc::new(own.clone()),
+            cluster: Arc::new(cluster_defaults.clone()),
+            fixed: Arc::clone(&self.layers.fixed),
+        };
+        let mut config = self.clone();
+        config.update(|setting| setting.dynamic.then(|| layers.value(setting)));
+        config.topic_defaults = TopicConfig::inherited(&layers);
+        config.layers = layers;
+        config
+    }
+}
+
+impl Default for BrokerConfig {
+    fn default() -> Self {
+        Self::from_properties(&Properties::new()).expect("the defaults are valid")
+    }
+}
+
+fn broker_id(layers: &Layers) -> Result<Option<BrokerId>, ConfigError> {
+    let id = |name| layers.get(name).as_integer().try_into().ok().and_then(BrokerId::from_wire);
+    match (id("broker.id"), id("node.id")) {
+        (Some(broker), Some(node)) if broker != node => {
+            Err(layers.refuse("node.id", format!("It must equal broker.id, which is {broker}")))
+        }
+        (broker, node) => Ok(broker.or(node)),
+    }
+}
+
+fn log_dirs(layers: &Layers) -> Result<Vec<PathBuf>, ConfigError> {
+    let name = if layers.get("log.dirs").is_none() { "log.dir" } else { "log.dirs" };
+    let dirs: Vec<PathBuf> = layers.get(name).items().iter().map(PathBuf::from).collect();
+    if dirs.is_empty() {
+        return Err(layers.refuse(name, "At least one directory is needed"));
+    }
+    if dirs.iter().collect::<BTreeSet<_>>().len() < dirs.len() {
+        return Err(layers.refuse(name, "Each directory may be listed only once"));
+    }
+    Ok(dirs)
+}

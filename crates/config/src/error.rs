@@ -1,0 +1,59 @@
+//! Why a setting was refused.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use klamm_protocol::{ApiError, ErrorCode};
+
+/// A refusal, in one line. Keys and values are escaped, since they may come from a client.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ConfigError {
+    /// Worded as Kafka words it, since tools and their users match on the text.
+    #[error(
+        "Invalid value {} for configuration {}{}: {reason}",
+        value.escape_debug(),
+        key.escape_debug(),
+        origin.as_ref().map(|origin| format!(" (from {origin})")).unwrap_or_default()
+    )]
+    Invalid { key: String, value: String, origin: Option<Origin>, reason: String },
+    #[error("Unknown topic config name: {}", .0.escape_debug())]
+    UnknownTopicKey(String),
+    #[error("Cannot read the settings file {path:?}: {reason}")]
+    UnreadableFile { path: PathBuf, reason: String },
+}
+
+impl ConfigError {
+    pub(crate) fn invalid(key: &str, value: &str, reason: impl Into<String>) -> Self {
+        Self::Invalid { key: key.into(), value: value.into(), origin: None, reason: reason.into() }
+    }
+
+    pub fn code(&self) -> ErrorCode {
+        ErrorCode::InvalidConfig
+    }
+}
+
+impl From<ConfigError> for ApiError {
+    fn from(error: ConfigError) -> Self {
+        Self::new(error.code(), error.to_string())
+    }
+}
+
+/// Where the operator set a key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    BuiltIn,
+    File { path: PathBuf, line: usize },
+    Variable(String),
+    Override,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BuiltIn => formatter.write_str("the built-in settings"),
+            Self::File { path, line } => write!(formatter, "line {line} of {path:?}"),
+            Self::Variable(name) => write!(formatter, "the variable {}", name.escape_debug()),
+            Self::Override => formatter.write_str("--override"),
+        }
+    }
+}

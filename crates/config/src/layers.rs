@@ -1,0 +1,86 @@
+//! Finds a setting's value among the sources that a running broker has.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::setting::Setting;
+use crate::table::BROKER;
+use crate::value::Value;
+use crate::{ConfigError, Properties};
+
+/// Where a value comes from. The discriminants are those of DescribeConfigs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    DynamicBroker = 2,
+    DynamicCluster = 3,
+    Static = 4,
+    Default = 5,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Layers {
+    /// Stored for this broker.
+    pub own: Arc<Properties>,
+    /// Stored for every broker.
+    pub cluster: Arc<Properties>,
+    /// Given at start-up.
+    pub fixed: Arc<Properties>,
+}
+
+/// Shows no value, since one may be a secret.
+impl fmt::Debug for Layers {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Layers").finish_non_exhaustive()
+    }
+}
+
+impl Layers {
+    /// Every valid value of a broker setting, the one that wins first.
+    pub(crate) fn values<'a>(
+        &'a self,
+        setting: &'a Setting,
+    ) -> impl Iterator<Item = (Source, Value)> + 'a {
+        let stored = |layer: &'a Properties| layer.get(setting.name).filter(|_| setting.dynamic);
+        let embedded_default = setting.embedded_default.as_ref().filter(|_| self.is_embedded());
+        [
+            (Source::DynamicBroker, stored(&self.own)),
+            (Source::DynamicCluster, stored(&self.cluster)),
+            (Source::Static, self.fixed.get(setting.name)),
+            (Source::Default, embedded_default.or(setting.default.as_ref())),
+        ]
+        .into_iter()
+        .filter_map(|(source, text)| Some((source, setting.parse(text?).ok()?)))
+    }
+
+    pub(crate) fn value(&self, setting: &Setting) -> Value {
+        self.values(setting).next().map_or(Value::Null, |(_, value)| value)
+    }
+
+    /// The value of a broker setting that has no field.
+    pub(crate) fn get(&self, name: &str) -> Value {
+        BROKER.get(name).map_or(Value::Null, |setting| self.value(setting))
+    }
+
+    /// The value of a topic setting for a topic that does not override it.
+    pub(crate) fn topic_default(&self, setting: &Setting) -> Value {
+        let mut forms = setting.synonyms.iter().filter_map(|name| BROKER.get(name));
+        let inherited = forms.find_map(|form| match self.value(form) {
+            Value::Null => None,
+            Value::Integer(count) if count > 0 => {
+                Some(Value::Integer(count.saturating_mul(form.millis_per_unit())))
+            }
+            value => Some(value),
+        });
+        let own_default = || setting.parse(setting.default.as_ref()?).ok();
+        inherited.or_else(own_default).unwrap_or(Value::Null)
+    }
+
+    pub(crate) fn is_embedded(&self) -> bool {
+        self.fixed.get("zookeeper.connect").is_none_or(|hosts| hosts.trim().is_empty())
+    }
+
+    /// Refuses the value that a broker setting has now.
+    pub(crate) fn refuse(&self, name: &str, reason: impl Into<String>) -> ConfigError {
+        ConfigError::invalid(name, &self.get(name).to_text().unwrap_or("null".into()), reason)
+    }
+}

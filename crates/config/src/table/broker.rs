@@ -1,0 +1,284 @@
+//! The settings that shape a broker. Its defaults for topics are declared with the topic keys.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use klamm_protocol::BrokerId;
+
+use super::TopicConfig;
+use crate::layers::Layers;
+use crate::listeners::{Endpoint, ListenerName};
+use crate::setting::Kind::{Boolean, Double, Int, List, Long, Short, String as Text};
+use crate::setting::{Setting, key};
+use crate::value::{ConnectionLimits, Field, ReplicaSelector, Value};
+
+settings! {
+    /// A broker's settings, checked and resolved.
+    #[derive(Clone, Debug)]
+    pub struct BrokerConfig {
+        /// `None` asks for the id in the data directories, or else a generated one.
+        pub broker_id: Option<BrokerId>,
+        /// What to bind. An empty host means every interface, and port 0 any free port.
+        pub listeners: Vec<Endpoint>,
+        /// What to tell clients. Port 0 stands for the port that the listener was bound to.
+        pub advertised_listeners: Vec<Endpoint>,
+        pub inter_broker_listener: ListenerName,
+        pub log_dirs: Vec<PathBuf>,
+        /// What a topic without overrides gets: `message.max.bytes`, `log.retention.ms` and so on.
+        pub topic_defaults: TopicConfig,
+        pub(crate) layers: Layers,
+    }
+
+    "Identity" {
+        /// The broker's rack or zone, used to spread replicas and to find the nearest one.
+        broker_rack: Option<String> = key("broker.rack", Text);
+        /// Generated ids start above this. With ZooKeeper, a given id may not exceed it.
+        reserved_broker_max_id: i32 = key("reserved.broker.max.id", Int).default(1000).min(0);
+    } also {
+        /// The broker's id; -1 takes the one in the data directories, or generates one.
+        key("broker.id", Int).default(-1).min(-1);
+        /// Another name for `broker.id`.
+        key("node.id", Int).default(-1).min(-1);
+        /// If false, `broker.id` must be given.
+        key("broker.id.generation.enable", Boolean).default(true);
+    }
+
+    "Listeners" {} also {
+        /// What to bind, as `NAME://host:port`. An empty host is every interface, port 0 any free port.
+        key("listeners", List).default("PLAINTEXT://:9092");
+        /// The addresses that clients are told to use; by default, `listeners`.
+        key("advertised.listeners", List);
+        /// The security protocol of each listener, as `NAME:PROTOCOL`.
+        key("listener.security.protocol.map", Text)
+            .default("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT");
+        /// The listener over which brokers reach each other.
+        key("inter.broker.listener.name", Text);
+        /// Names that listener by its protocol, when `inter.broker.listener.name` is not set.
+        key("security.inter.broker.protocol", Text).default("PLAINTEXT")
+            .one_of(&["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]);
+        /// KRaft controller listeners, which are neither bound nor advertised.
+        key("controller.listener.names", List);
+    }
+
+    "Connections" {
+        /// The largest request. A larger one closes its connection.
+        socket_request_max_bytes: usize = key("socket.request.max.bytes", Int)
+            .default(100 << 20).min(1);
+        /// The send buffer of a client's socket; -1 leaves it to the kernel.
+        socket_send_buffer_bytes: Option<u32> = key("socket.send.buffer.bytes", Int)
+            .default(102_400);
+        /// The receive buffer of a client's socket; -1 leaves it to the kernel.
+        socket_receive_buffer_bytes: Option<u32> = key("socket.receive.buffer.bytes", Int)
+            .default(102_400);
+        /// How many connections may wait to be accepted.
+        socket_listen_backlog_size: u32 = key("socket.listen.backlog.size", Int).default(50).min(1);
+        /// A connection that is silent for this long is closed; -1 for never.
+        connections_max_idle: Option<Duration> = key("connections.max.idle.ms", Long)
+            .default(600_000);
+        /// The most connections at once.
+        max_connections: usize = key("max.connections", Int).default(i32::MAX).min(0).dynamic();
+        /// The most connections from one address.
+        max_connections_per_ip: usize = key("max.connections.per.ip", Int)
+            .default(i32::MAX).min(0).dynamic();
+        /// Exceptions to `max.connections.per.ip`.
+        max_connections_per_ip_overrides: ConnectionLimits =
+            key("max.connections.per.ip.overrides", Text).default("").dynamic()
+            .such("a list of ip:count", |value| ConnectionLimits::parse(value).is_some());
+        /// The most memory held by requests that have been read and not answered; -1 for no limit.
+        queued_max_request_bytes: Option<usize> = key("queued.max.request.bytes", Long).default(-1);
+    }
+
+    "Requests" {
+        /// The most record bytes in one Fetch reply, whatever the client asks for.
+        fetch_max_bytes: usize = key("fetch.max.bytes", Int).default(55 << 20).min(1024);
+        /// The most incremental fetch sessions.
+        max_incremental_fetch_session_cache_slots: usize =
+            key("max.incremental.fetch.session.cache.slots", Int).default(1000).min(0);
+        /// The most partitions in one page of DescribeTopicPartitions.
+        max_request_partition_size_limit: usize = key("max.request.partition.size.limit", Int)
+            .default(2000).min(1);
+        /// How long the broker waits for an answer to a request of its own.
+        request_timeout: Duration = key("request.timeout.ms", Int).default(30_000).min(0);
+    }
+
+    "Topics" {
+        /// Creates a topic when a client asks for its metadata and allows it.
+        auto_create_topics_enable: bool = key("auto.create.topics.enable", Boolean).default(true);
+        /// Partitions of a new topic that does not say.
+        num_partitions: i32 = key("num.partitions", Int).default(1).min(1);
+        /// Replicas of a new topic that does not say.
+        default_replication_factor: i16 = key("default.replication.factor", Int).default(1)
+            .between(1, i16::MAX.into());
+        /// If false, topics cannot be deleted.
+        delete_topic_enable: bool = key("delete.topic.enable", Boolean).default(true);
+    }
+
+    "Logs" {
+        /// How often retention is applied.
+        log_retention_check_interval: Duration = key("log.retention.check.interval.ms", Long)
+            .default(300_000).min(1);
+        /// How often recovery points are saved.
+        log_flush_offset_checkpoint_interval: Duration =
+            key("log.flush.offset.checkpoint.interval.ms", Int).default(60_000).min(0);
+        /// Threads per directory that load and recover logs at start-up.
+        num_recovery_threads_per_data_dir: usize = key("num.recovery.threads.per.data.dir", Int)
+            .default(2).min(1).dynamic();
+    } also {
+        /// The data directories. A new partition goes to the one that holds the fewest.
+        key("log.dirs", List);
+        /// Used when `log.dirs` is not set.
+        key("log.dir", List).default("/tmp/kafka-logs");
+    }
+
+    "Cleaner" {
+        /// If false, no log is compacted, and the internal topics grow for ever.
+        log_cleaner_enable: bool = key("log.cleaner.enable", Boolean).default(true);
+        /// How many logs are compacted at once.
+        log_cleaner_threads: usize = key("log.cleaner.threads", Int).default(1).min(0).dynamic();
+        /// The pause when no log needs compacting.
+        log_cleaner_backoff: Duration = key("log.cleaner.backoff.ms", Long)
+            .default(15_000).min(0).dynamic();
+        /// The most memory for the keys being compacted, over all threads.
+        log_cleaner_dedupe_buffer_size: usize = key("log.cleaner.dedupe.buffer.size", Long)
+            .default(128 << 20).min(1).dynamic();
+        /// The most bytes that compaction reads and writes per second.
+        log_cleaner_io_max_bytes_per_second: f64 =
+            key("log.cleaner.io.max.bytes.per.second", Double)
+            .default("1.7976931348623157E308").min(1).dynamic();
+    }
+
+    "Replication" {
+        /// A follower that has not caught up for this long leaves the ISR.
+        replica_lag_time_max: Duration = key("replica.lag.time.max.ms", Long).default(30_000).min(1);
+        /// How long a follower's Fetch waits for records.
+        replica_fetch_wait_max: Duration = key("replica.fetch.wait.max.ms", Int).default(500).min(0);
+        /// The bytes that a follower's Fetch waits for.
+        replica_fetch_min_bytes: i32 = key("replica.fetch.min.bytes", Int).default(1);
+        /// The most bytes of one partition in a follower's Fetch. A larger batch still comes.
+        replica_fetch_max_bytes: i32 = key("replica.fetch.max.bytes", Int).default(1 << 20).min(0);
+        /// The most bytes in a follower's Fetch. A larger batch still comes.
+        replica_fetch_response_max_bytes: i32 = key("replica.fetch.response.max.bytes", Int)
+            .default(10 << 20).min(0);
+        /// A follower's pause after a failed Fetch.
+        replica_fetch_backoff: Duration = key("replica.fetch.backoff.ms", Int).default(1000).min(0);
+        /// How long a follower waits for its leader before it connects again.
+        replica_socket_timeout: Duration = key("replica.socket.timeout.ms", Int)
+            .default(30_000).min(1);
+        /// How often high watermarks are saved.
+        replica_high_watermark_checkpoint_interval: Duration =
+            key("replica.high.watermark.checkpoint.interval.ms", Long).default(5000).min(1);
+        /// Lets a consumer that sets `client.rack` read from a follower in its rack.
+        replica_selector_class: ReplicaSelector = key("replica.selector.class", Text).such(
+            "empty or org.apache.kafka.common.replica.RackAwareReplicaSelector",
+            |class| ReplicaSelector::parse(class).is_some(),
+        );
+        /// Bytes per second that throttled leaders send to followers outside the ISR.
+        leader_replication_throttled_rate: u64 = rate("leader.replication.throttled.rate");
+        /// Bytes per second that throttled followers outside the ISR fetch.
+        follower_replication_throttled_rate: u64 = rate("follower.replication.throttled.rate");
+        /// Bytes per second copied when replicas move between directories.
+        replica_alter_log_dirs_io_max_bytes_per_second: u64 =
+            rate("replica.alter.log.dirs.io.max.bytes.per.second");
+    }
+
+    "Controller" {
+        /// Moves leadership back to each partition's first replica.
+        auto_leader_rebalance_enable: bool = key("auto.leader.rebalance.enable", Boolean)
+            .default(true);
+        /// How often that is done.
+        leader_imbalance_check_interval: Duration =
+            key("leader.imbalance.check.interval.seconds", Long).default(300).min(1);
+        /// Hands leadership to other replicas before the broker stops.
+        controlled_shutdown_enable: bool = key("controlled.shutdown.enable", Boolean).default(true);
+    }
+
+    "ZooKeeper" {
+        /// `host:port,.../chroot` of a cluster's ZooKeeper. Without it, the broker runs alone on its embedded store.
+        zookeeper_connect: Option<String> = key("zookeeper.connect", Text);
+        /// A broker that ZooKeeper has not heard from for this long is taken for dead.
+        zookeeper_session_timeout: Duration = key("zookeeper.session.timeout.ms", Int)
+            .default(18_000).min(1);
+        /// How long to wait for a connection; by default, the session timeout.
+        zookeeper_connection_timeout: Option<Duration> =
+            key("zookeeper.connection.timeout.ms", Int).min(1);
+    }
+
+    "Groups" {
+        /// The shortest session timeout that a member may ask for.
+        group_min_session_timeout: Duration = key("group.min.session.timeout.ms", Int)
+            .default(6000).min(0);
+        /// The longest session timeout that a member may ask for.
+        group_max_session_timeout: Duration = key("group.max.session.timeout.ms", Int)
+            .default(1_800_000).min(0);
+        /// How long an empty group's first rebalance waits for more members.
+        group_initial_rebalance_delay: Duration = key("group.initial.rebalance.delay.ms", Int)
+            .default(3000).min(0);
+        /// The most members in a group.
+        group_max_size: usize = key("group.max.size", Int).default(i32::MAX).min(1);
+    }
+
+    "Offsets" {
+        /// The longest metadata string in an offset commit.
+        offset_metadata_max_bytes: usize = key("offset.metadata.max.bytes", Int)
+            .default(4096).min(0);
+        /// How long a commit waits for replication.
+        offsets_commit_timeout: Duration = key("offsets.commit.timeout.ms", Int)
+            .default(5000).min(1);
+        /// How long offsets are kept once their group is empty or no longer reads their topic.
+        offsets_retention: Duration = key("offsets.retention.minutes", Int).default(10_080).min(1);
+        /// How often expired offsets are removed.
+        offsets_retention_check_interval: Duration =
+            key("offsets.retention.check.interval.ms", Long).default(600_000).min(1);
+        /// Partitions of `__consumer_offsets`, when it is created.
+        offsets_topic_num_partitions: i32 = key("offsets.topic.num.partitions", Int)
+            .default(50).min(1);
+        /// Replicas of `__consumer_offsets`. Groups wait until that many brokers are up.
+        offsets_topic_replication_factor: i16 = key("offsets.topic.replication.factor", Short)
+            .default(3).when_embedded(1).min(1);
+        /// Segment size of `__consumer_offsets`, when it is created.
+        offsets_topic_segment_bytes: u64 = key("offsets.topic.segment.bytes", Int)
+            .default(100 << 20).min(1);
+    }
+
+    "Producers and transactions" {
+        /// A partition forgets a producer that has been silent for this long.
+        producer_id_expiration: Duration = key("producer.id.expiration.ms", Int)
+            .default(86_400_000).min(1).dynamic();
+        /// How often silent producers are looked for.
+        producer_id_expiration_check_interval: Duration =
+            key("producer.id.expiration.check.interval.ms", Int).default(600_000).min(1);
+        /// The longest transaction timeout that a producer may ask for.
+        transaction_max_timeout: Duration = key("transaction.max.timeout.ms", Int)
+            .default(900_000).min(1);
+        /// A transactional id that has been unused for this long is forgotten.
+        transactional_id_expiration: Duration = key("transactional.id.expiration.ms", Int)
+            .default(604_800_000).min(1);
+        /// How often transactions past their timeout are aborted.
+        transaction_abort_timed_out_transaction_cleanup_interval: Duration =
+            key("transaction.abort.timed.out.transaction.cleanup.interval.ms", Int)
+            .default(10_000).min(1);
+        /// How often unused transactional ids are looked for.
+        transaction_remove_expired_transaction_cleanup_interval: Duration =
+            key("transaction.remove.expired.transaction.cleanup.interval.ms", Int)
+            .default(3_600_000).min(1);
+        /// Asks the coordinator whether a partition is in a transaction before writing to it.
+        transaction_partition_verification_enable: bool =
+            key("transaction.partition.verification.enable", Boolean).default(true).dynamic();
+        /// Partitions of `__transaction_state`, when it is created.
+        transaction_state_log_num_partitions: i32 = key("transaction.state.log.num.partitions", Int)
+            .default(50).min(1);
+        /// Replicas of `__transaction_state`. Transactions wait until that many brokers are up.
+        transaction_state_log_replication_factor: i16 =
+            key("transaction.state.log.replication.factor", Short).default(3).when_embedded(1).min(1);
+        /// `min.insync.replicas` of `__transaction_state`, when it is created.
+        transaction_state_log_min_isr: usize = key("transaction.state.log.min.isr", Int)
+            .default(2).when_embedded(1).min(1);
+        /// Segment size of `__transaction_state`, when it is created.
+        transaction_state_log_segment_bytes: u64 = key("transaction.state.log.segment.bytes", Int)
+            .default(100 << 20).min(1);
+    }
+}
+
+fn rate(name: &'static str) -> Setting {
+    key(name, Long).default(i64::MAX).min(0).dynamic()
+}

@@ -1,0 +1,116 @@
+//! Every setting, declared once.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use crate::setting::{Kind, Setting};
+
+/// Declares settings by section, and the struct that holds them.
+///
+/// `field: Type = declaration;` is a setting with a field of its own. The `also` block of a
+/// section holds settings without one: those that have no effect, and those that the struct's
+/// leading fields are worked out from.
+macro_rules! settings {
+    (
+        $(#[$meta:meta])*
+        pub struct $name:ident { $($(#[$given_meta:meta])* $vis:vis $given:ident: $given_type:ty,)* }
+        $(
+            $section:literal { $(#[doc = $doc:literal] $field:ident: $type:ty = $setting:expr;)* }
+            $(also { $(#[doc = $other_doc:literal] $other:expr;)* })?
+        )*
+    ) => {
+        $(#[$meta])*
+        pub struct $name {
+            $($(#[$given_meta])* $vis $given: $given_type,)*
+            $($(#[doc = $doc] pub $field: $type,)*)*
+        }
+
+        /// The setting behind each field.
+        struct Fields {
+            $($($field: Setting,)*)*
+        }
+
+        static FIELDS: std::sync::LazyLock<Fields> = std::sync::LazyLock::new(|| Fields {
+            $($($field: Setting { section: $section, ..$setting.doc($doc) },)*)*
+        });
+
+        impl $name {
+            pub(super) fn settings() -> Vec<Setting> {
+                vec![$(
+                    $(FIELDS.$field.clone(),)*
+                    $($(Setting { section: $section, ..$other.doc($other_doc) },)*)?
+                )*]
+            }
+
+            pub(crate) fn read(value: impl Fn(&Setting) -> Value, $($given: $given_type),*) -> Self {
+                Self {
+                    $($given,)*
+                    $($($field: Field::read(&value(&FIELDS.$field), &FIELDS.$field),)*)*
+                }
+            }
+
+            /// Replaces the fields for which `value` has one.
+            pub(crate) fn update(&mut self, value: impl Fn(&Setting) -> Option<Value>) {
+                $($(if let Some(value) = value(&FIELDS.$field) {
+                    self.$field = Field::read(&value, &FIELDS.$field);
+                })*)*
+            }
+        }
+    };
+}
+
+mod broker;
+mod other;
+mod topic;
+
+pub use broker::BrokerConfig;
+pub(crate) use other::REFUSED;
+pub use topic::TopicConfig;
+
+pub(crate) static TOPIC: LazyLock<Table> = LazyLock::new(|| Table::new(TopicConfig::settings()));
+
+pub(crate) static BROKER: LazyLock<Table> = LazyLock::new(|| {
+    let mut settings = BrokerConfig::settings();
+    settings.extend(TOPIC.iter().flat_map(broker_forms));
+    settings.extend(other::settings());
+    Table::new(settings)
+});
+
+/// Settings in the order of their declaration.
+pub(crate) struct Table {
+    settings: Vec<Setting>,
+    by_name: BTreeMap<&'static str, usize>,
+}
+
+impl Table {
+    fn new(settings: Vec<Setting>) -> Self {
+        let by_name = settings.iter().map(|setting| setting.name).zip(0..).collect();
+        Self { settings, by_name }
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Setting> {
+        self.by_name.get(name).map(|index| &self.settings[*index])
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Setting> {
+        self.settings.iter()
+    }
+}
+
+/// The broker keys behind a topic key. As in Kafka, only the first is dynamic, only the last has
+/// a default, and those in minutes or hours are ints.
+fn broker_forms(topic: &Setting) -> impl Iterator<Item = Setting> {
+    topic.synonyms.iter().enumerate().map(|(index, name)| {
+        let mut form = Setting { name, dynamic: index == 0, section: "", ..topic.clone() };
+        let unit = form.millis_per_unit();
+        if index + 1 < topic.synonyms.len() {
+            form.default = None;
+        } else if let Some(Ok(millis)) = topic.default.as_deref().map(str::parse::<i64>) {
+            form = form.default(millis / unit);
+        }
+        if unit > 1 {
+            form.kind = Kind::Int;
+        }
+        form
+    })
+}

@@ -1,0 +1,129 @@
+//! The rest of Kafka's broker keys: those that have no effect, and those that stop start-up.
+
+use crate::setting::Kind::{Boolean, Double, Int, List, Long, Short, String as Text};
+use crate::setting::{Setting, key};
+
+/// A key that asks for something which must not be silently left out.
+pub(crate) struct Refused {
+    pub name: &'static str,
+    /// The one value, besides an empty one, that asks for nothing.
+    pub harmless: &'static str,
+    /// What any other value asks for.
+    pub feature: &'static str,
+}
+
+const fn refused(name: &'static str, harmless: &'static str, feature: &'static str) -> Refused {
+    Refused { name, harmless, feature }
+}
+
+pub(crate) const REFUSED: &[Refused] = &[
+    refused("authorizer.class.name", "", "authorization"),
+    refused("zookeeper.set.acl", "false", "ACLs in ZooKeeper"),
+    refused("zookeeper.ssl.client.enable", "false", "TLS to ZooKeeper"),
+    refused(
+        "principal.builder.class",
+        "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder",
+        "Java plug-ins",
+    ),
+    refused("security.providers", "", "Java plug-ins"),
+    refused("create.topic.policy.class.name", "", "Java plug-ins"),
+    refused("alter.config.policy.class.name", "", "Java plug-ins"),
+    refused("client.quota.callback.class", "", "Java plug-ins"),
+    refused("config.providers", "", "Java plug-ins"),
+    refused("remote.log.storage.system.enable", "false", "tiered storage"),
+    refused("zookeeper.metadata.migration.enable", "false", "migration to KRaft"),
+];
+
+/// Keys that have no effect, by the reason why.
+pub(super) fn settings() -> impl Iterator<Item = Setting> {
+    let groups = [
+        ("Tunes threads, queues or buffers that Klamm does not have.", tuning()),
+        ("Tunes a mechanism that works differently in Klamm.", mechanisms()),
+        ("Belongs to KRaft.", kraft()),
+        ("Belongs to JVM metrics.", metrics()),
+        ("Kafka 4 has dropped it.", dropped()),
+    ];
+    groups.into_iter().flat_map(|(reason, settings)| {
+        settings.into_iter().map(move |setting| setting.no_effect().doc(reason))
+    })
+}
+
+fn tuning() -> Vec<Setting> {
+    vec![
+        key("background.threads", Int).default(10).min(1).dynamic(),
+        key("num.io.threads", Int).default(8).min(1).dynamic(),
+        key("num.network.threads", Int).default(3).min(1).dynamic(),
+        key("num.replica.fetchers", Int).default(1).min(1).dynamic(),
+        key("num.replica.alter.log.dirs.threads", Int),
+        key("queued.max.requests", Int).default(500).min(1),
+        key("fetch.purgatory.purge.interval.requests", Int).default(1000),
+        key("producer.purgatory.purge.interval.requests", Int).default(1000),
+        key("delete.records.purgatory.purge.interval.requests", Int).default(1),
+        key("log.cleaner.io.buffer.size", Int).default(524_288).min(0).dynamic(),
+        key("log.cleaner.io.buffer.load.factor", Double).default(0.9).dynamic(),
+        key("offsets.load.buffer.size", Int).default(5 << 20).min(1),
+        key("transaction.state.log.load.buffer.size", Int).default(5 << 20).min(1),
+        key("replica.socket.receive.buffer.bytes", Int).default(65_536),
+        key("zookeeper.max.in.flight.requests", Int).default(10).min(1),
+        key("zookeeper.clientCnxnSocket", Text),
+    ]
+}
+
+fn mechanisms() -> Vec<Setting> {
+    vec![
+        key("add.partitions.to.txn.retry.backoff.ms", Int).default(20).min(1),
+        key("add.partitions.to.txn.retry.backoff.max.ms", Int).default(100).min(0),
+        key("control.plane.listener.name", Text),
+        key("controlled.shutdown.max.retries", Int).default(3),
+        key("controlled.shutdown.retry.backoff.ms", Long).default(5000),
+        key("controller.socket.timeout.ms", Int).default(30_000),
+        key("cordoned.log.dirs", List).default(""),
+        key("early.start.listeners", List),
+        key("eligible.leader.replicas.enable", Boolean).default(false),
+        key("leader.imbalance.per.broker.percentage", Int).default(10),
+        key("log.dir.failure.timeout.ms", Long).default(30_000).min(1),
+        key("log.flush.start.offset.checkpoint.interval.ms", Int).default(60_000).min(0),
+        key("log.initial.task.delay.ms", Long).default(30_000).min(0),
+        key("max.connection.creation.rate", Int).default(i32::MAX).min(0).dynamic(),
+        key("offsets.topic.compression.codec", Int).default(0),
+        key("socket.connection.setup.timeout.ms", Long).default(10_000),
+        key("socket.connection.setup.timeout.max.ms", Long).default(30_000),
+        key("transaction.two.phase.commit.enable", Boolean).default(false),
+        key("unclean.leader.election.interval.ms", Long).default(300_000).min(1),
+    ]
+}
+
+fn kraft() -> Vec<Setting> {
+    vec![
+        key("process.roles", List).one_of(&["broker", "controller"]),
+        key("controller.quorum.voters", List).default(""),
+        key("controller.quorum.bootstrap.servers", List).default(""),
+        key("broker.heartbeat.interval.ms", Int).default(2000),
+        key("broker.session.timeout.ms", Int).default(9000),
+        key("initial.broker.registration.timeout.ms", Int).default(60_000),
+        key("server.max.startup.time.ms", Long).default(i64::MAX).min(0),
+    ]
+}
+
+fn metrics() -> Vec<Setting> {
+    vec![
+        key("metric.reporters", List).default("").dynamic(),
+        key("metrics.num.samples", Int).default(2).min(1),
+        key("metrics.recording.level", Text).default("INFO"),
+        key("metrics.sample.window.ms", Long).default(30_000).min(1),
+        key("kafka.metrics.reporters", List).default(""),
+        key("kafka.metrics.polling.interval.secs", Int).default(10).min(1),
+        key("auto.include.jmx.reporter", Boolean).default(true),
+        key("telemetry.max.bytes", Int).default(1 << 20).min(1),
+    ]
+}
+
+fn dropped() -> Vec<Setting> {
+    vec![
+        key("inter.broker.protocol.version", Text),
+        key("log.message.format.version", Text),
+        key("log.message.downconversion.enable", Boolean).default(true),
+        key("log.message.timestamp.difference.max.ms", Long).default(i64::MAX).min(0),
+        key("offsets.commit.required.acks", Short).default(-1),
+    ]
+}

@@ -1,0 +1,142 @@
+//! The settings of a topic.
+
+use std::time::Duration;
+
+use klamm_protocol::records::{Compression, TimestampType};
+
+use crate::setting::Kind::{Boolean, Double, Int, List, Long, String as Text};
+use crate::setting::{Setting, key};
+use crate::value::{CleanupPolicy, Field, ThrottledReplicas, Value};
+
+settings! {
+    /// What applies to one topic: its overrides on top of the broker's defaults.
+    #[derive(Clone, Debug, PartialEq)]
+    pub struct TopicConfig {}
+
+    "Retention" {
+        /// Whether old records are deleted by age and size, compacted by key, or both.
+        cleanup_policy: CleanupPolicy = key("cleanup.policy", List).default("delete")
+            .one_of(&["compact", "delete"]).broker(&["log.cleanup.policy"]);
+        /// A segment is deleted once its newest record is this old; -1 for never.
+        retention: Option<Duration> = key("retention.ms", Long).default(604_800_000).min(-1)
+            .broker(&["log.retention.ms", "log.retention.minutes", "log.retention.hours"]);
+        /// Old segments are deleted while the rest of the partition is at least this large; -1 for never.
+        retention_bytes: Option<u64> = key("retention.bytes", Long).default(-1)
+            .broker(&["log.retention.bytes"]);
+    } also {
+        /// A deleted segment is unlinked at once, and lasts until its readers finish.
+        key("file.delete.delay.ms", Long).default(60_000).min(0).no_effect()
+            .broker(&["log.segment.delete.delay.ms"]);
+    }
+
+    "Segments" {
+        /// The size at which a new segment starts.
+        segment_bytes: u64 = key("segment.bytes", Int).default(1 << 30).min(1 << 20)
+            .broker(&["log.segment.bytes"]);
+        /// The age at which a new segment starts.
+        segment: Duration = key("segment.ms", Long).default(604_800_000).min(1)
+            .broker(&["log.roll.ms", "log.roll.hours"]);
+        /// Each segment's age limit is shortened by up to this, so that partitions do not roll together.
+        segment_jitter: Duration = key("segment.jitter.ms", Long).default(0).min(0)
+            .broker(&["log.roll.jitter.ms", "log.roll.jitter.hours"]);
+        /// The index size at which a new segment starts.
+        segment_index_bytes: u64 = key("segment.index.bytes", Int).default(10 << 20).min(4)
+            .broker(&["log.index.size.max.bytes"]);
+        /// Bytes of log between two index entries.
+        index_interval_bytes: u64 = key("index.interval.bytes", Int).default(4096).min(0)
+            .broker(&["log.index.interval.bytes"]);
+        /// The log is synced to disk after this many records.
+        flush_messages: i64 = key("flush.messages", Long).default(i64::MAX).min(1)
+            .broker(&["log.flush.interval.messages"]);
+        /// The log is synced to disk after this long.
+        flush: Duration = key("flush.ms", Long).default(i64::MAX).min(0)
+            .broker(&["log.flush.interval.ms", "log.flush.scheduler.interval.ms"]);
+    } also {
+        /// For tests: replaces `segment.bytes`, and may be below its minimum.
+        key("internal.segment.bytes", Int).min(1);
+        /// Segments grow as they are written.
+        key("preallocate", Boolean).default(false).no_effect().broker(&["log.preallocate"]);
+    }
+
+    "Records" {
+        /// The largest batch that is accepted, as compressed.
+        max_message_bytes: usize = key("max.message.bytes", Int).default(1_048_588).min(0)
+            .broker(&["message.max.bytes"]);
+        /// The codec that batches are stored in; `producer` keeps them as sent.
+        compression_type: Option<Compression> = key("compression.type", Text).default("producer")
+            .one_of(&["uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"])
+            .broker(&["compression.type"]);
+        /// The level used when the broker compresses with gzip; -1 is the codec's default.
+        compression_gzip_level: i32 = key("compression.gzip.level", Int).default(-1)
+            .such("between 1 and 9 or equal to -1", |level| matches!(level.as_integer(), -1 | 1..=9))
+            .broker(&["compression.gzip.level"]);
+        /// The level used when the broker compresses with zstd.
+        compression_zstd_level: i32 = key("compression.zstd.level", Int).default(3)
+            .between(-131_072, 22).broker(&["compression.zstd.level"]);
+        /// Whether a record keeps the producer's timestamp or gets the broker's.
+        message_timestamp_type: TimestampType = key("message.timestamp.type", Text)
+            .default("CreateTime").one_of(&["CreateTime", "LogAppendTime"])
+            .broker(&["log.message.timestamp.type"]);
+        /// How far a producer's timestamp may be behind the broker's clock.
+        message_timestamp_before_max: Duration = key("message.timestamp.before.max.ms", Long)
+            .default(i64::MAX).min(0).broker(&["log.message.timestamp.before.max.ms"]);
+        /// How far a producer's timestamp may be ahead of the broker's clock.
+        message_timestamp_after_max: Duration = key("message.timestamp.after.max.ms", Long)
+            .default(3_600_000).min(0).broker(&["log.message.timestamp.after.max.ms"]);
+    } also {
+        /// The broker's lz4 has one level.
+        key("compression.lz4.level", Int).default(9).between(1, 17).no_effect()
+            .broker(&["compression.lz4.level"]);
+    }
+
+    "Compaction" {
+        /// How long a tombstone stays readable after it is first compacted.
+        delete_retention: Duration = key("delete.retention.ms", Long).default(86_400_000).min(0)
+            .broker(&["log.cleaner.delete.retention.ms"]);
+        /// Records younger than this are not compacted.
+        min_compaction_lag: Duration = key("min.compaction.lag.ms", Long).default(0).min(0)
+            .broker(&["log.cleaner.min.compaction.lag.ms"]);
+        /// A record this old gets its log compacted, whatever the dirty ratio.
+        max_compaction_lag: Duration = key("max.compaction.lag.ms", Long).default(i64::MAX).min(1)
+            .broker(&["log.cleaner.max.compaction.lag.ms"]);
+        /// The share of a log that must be uncompacted before it is compacted again.
+        min_cleanable_dirty_ratio: f64 = key("min.cleanable.dirty.ratio", Double).default(0.5)
+            .between(0, 1).broker(&["log.cleaner.min.cleanable.ratio"]);
+    }
+
+    "Replication" {
+        /// With fewer replicas in sync, `acks=all` is refused and the high watermark stops.
+        min_insync_replicas: usize = key("min.insync.replicas", Int).default(1).min(1)
+            .broker(&["min.insync.replicas"]);
+        /// Lets a replica that may lack acknowledged records lead when no other can.
+        unclean_leader_election_enable: bool = key("unclean.leader.election.enable", Boolean)
+            .default(false).broker(&["unclean.leader.election.enable"]);
+        /// The replicas whose sending counts against `leader.replication.throttled.rate`.
+        leader_replication_throttled_replicas: ThrottledReplicas =
+            replicas("leader.replication.throttled.replicas");
+        /// The replicas whose fetching counts against `follower.replication.throttled.rate`.
+        follower_replication_throttled_replicas: ThrottledReplicas =
+            replicas("follower.replication.throttled.replicas");
+    }
+
+    "Tiered storage" {} also {
+        /// There is no tiered storage.
+        key("remote.storage.enable", Boolean).default(false).no_effect()
+            .such("false: tiered storage is not supported", |on| *on == Value::Boolean(false));
+        /// There is no tiered storage.
+        key("remote.log.copy.disable", Boolean).default(false).no_effect();
+        /// There is no tiered storage.
+        key("remote.log.delete.on.disable", Boolean).default(false).no_effect();
+        /// There is no tiered storage.
+        key("local.retention.ms", Long).default(-2).min(-2).no_effect()
+            .broker(&["log.local.retention.ms"]);
+        /// There is no tiered storage.
+        key("local.retention.bytes", Long).default(-2).min(-2).no_effect()
+            .broker(&["log.local.retention.bytes"]);
+    }
+}
+
+fn replicas(name: &'static str) -> Setting {
+    let is_valid = |value: &Value| ThrottledReplicas::parse(value).is_some();
+    key(name, List).default("").such("* or a list of partition:broker", is_valid)
+}

@@ -1,0 +1,68 @@
+//! Builds and checks a topic's settings.
+
+use klamm_protocol::records::Compression;
+
+use crate::layers::Layers;
+use crate::setting::Setting;
+use crate::table::TOPIC;
+use crate::value::Value;
+use crate::{BrokerConfig, ConfigError, Properties, TopicConfig};
+
+impl TopicConfig {
+    /// Checks a topic's overrides before they are stored.
+    pub fn validate(overrides: &Properties) -> Result<(), ConfigError> {
+        if let Some(name) = overrides.keys().find(|name| TOPIC.get(name).is_none()) {
+            return Err(ConfigError::UnknownTopicKey(name.clone()));
+        }
+        for setting in TOPIC.iter() {
+            overrides.get(setting.name).map(|text| setting.parse(text)).transpose()?;
+        }
+        let config = Self::default().overridden(overrides);
+        if config.min_compaction_lag > config.max_compaction_lag {
+            let min = config.min_compaction_lag.as_millis().to_string();
+            let max = config.max_compaction_lag.as_millis();
+            let reason = format!("It may not exceed max.compaction.lag.ms, which is {max}");
+            return Err(ConfigError::invalid("min.compaction.lag.ms", &min, reason));
+        }
+        Ok(())
+    }
+
+    /// The level to compress at, for a topic whose `compression.type` has levels.
+    pub fn compression_level(&self) -> Option<i32> {
+        match self.compression_type? {
+            Compression::Gzip => Some(self.compression_gzip_level).filter(|level| *level > 0),
+            Compression::Zstd => Some(self.compression_zstd_level),
+            Compression::None | Compression::Snappy | Compression::Lz4 => None,
+        }
+    }
+
+    pub(crate) fn inherited(layers: &Layers) -> Self {
+        Self::read(|setting| layers.topic_default(setting))
+    }
+
+    fn overridden(mut self, overrides: &Properties) -> Self {
+        self.update(|setting| override_of(setting, overrides));
+        let internal = TOPIC.get("internal.segment.bytes");
+        if let Some(bytes) = internal.and_then(|setting| override_of(setting, overrides)) {
+            self.segment_bytes = bytes.as_integer().unsigned_abs();
+        }
+        self
+    }
+}
+
+impl Default for TopicConfig {
+    fn default() -> Self {
+        Self::inherited(&Layers::default())
+    }
+}
+
+impl BrokerConfig {
+    /// The settings of a topic on this broker. A bad override falls back to the default.
+    pub fn topic_config(&self, overrides: &Properties) -> TopicConfig {
+        self.topic_defaults.clone().overridden(overrides)
+    }
+}
+
+pub(crate) fn override_of(setting: &Setting, overrides: &Properties) -> Option<Value> {
+    setting.parse(overrides.get(setting.name)?).ok()
+}

@@ -1,0 +1,247 @@
+//! Parsed values, and the Rust types that fields hold them in.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::time::Duration;
+
+use klamm_protocol::BrokerId;
+use klamm_protocol::records::{Compression, TimestampType};
+
+use crate::setting::{Setting, list_items};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Value {
+    Null,
+    Boolean(bool),
+    Integer(i64),
+    Double(f64),
+    Text(String),
+    List(Vec<String>),
+}
+
+impl<T: Into<i64>> From<T> for Value {
+    fn from(number: T) -> Self {
+        Self::Integer(number.into())
+    }
+}
+
+impl Value {
+    pub(crate) fn as_integer(&self) -> i64 {
+        if let Self::Integer(number) = self { *number } else { 0 }
+    }
+
+    pub(crate) fn as_double(&self) -> f64 {
+        if let Self::Double(number) = self { *number } else { self.as_integer() as f64 }
+    }
+
+    pub(crate) fn as_text(&self) -> &str {
+        if let Self::Text(text) = self { text } else { "" }
+    }
+
+    /// The items of a list, or a string as its only item.
+    pub(crate) fn items(&self) -> &[String] {
+        match self {
+            Self::Text(text) => std::slice::from_ref(text),
+            Self::List(items) => items,
+            _ => &[],
+        }
+    }
+
+    /// The value as Kafka prints it.
+    pub(crate) fn to_text(&self) -> Option<String> {
+        match self {
+            Self::Null => None,
+            Self::Boolean(on) => Some(on.to_string()),
+            Self::Integer(number) => Some(number.to_string()),
+            Self::Double(number) => Some(java_double(*number)),
+            Self::Text(_) | Self::List(_) => Some(self.items().join(",")),
+        }
+    }
+
+    /// Null, empty and negative are Kafka's ways to say "none" or "no limit".
+    pub(crate) fn is_none(&self) -> bool {
+        match self {
+            Self::Null => true,
+            Self::Integer(number) => *number < 0,
+            Self::Text(text) => text.is_empty(),
+            Self::List(items) => items.is_empty(),
+            Self::Boolean(_) | Self::Double(_) => false,
+        }
+    }
+}
+
+/// Java writes a double with a decimal point, and with an exponent outside this range.
+fn java_double(number: f64) -> String {
+    if number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
+        return format!("{number:?}");
+    }
+    let text = format!("{number:E}");
+    if text.contains('.') { text } else { text.replace('E', ".0E") }
+}
+
+/// The type of a field. The value has already passed its setting's checks.
+pub(crate) trait Field {
+    fn read(value: &Value, setting: &Setting) -> Self;
+}
+
+macro_rules! integer_fields {
+    ($($type:ty),*) => {$(
+        impl Field for $type {
+            fn read(value: &Value, _: &Setting) -> Self {
+                value.as_integer().try_into().unwrap_or_default()
+            }
+        }
+    )*};
+}
+
+integer_fields!(i16, i32, i64, u32, u64, usize);
+
+impl Field for bool {
+    fn read(value: &Value, _: &Setting) -> Self {
+        *value == Value::Boolean(true)
+    }
+}
+
+impl Field for f64 {
+    fn read(value: &Value, _: &Setting) -> Self {
+        value.as_double()
+    }
+}
+
+impl Field for String {
+    fn read(value: &Value, _: &Setting) -> Self {
+        value.as_text().into()
+    }
+}
+
+impl Field for Duration {
+    fn read(value: &Value, setting: &Setting) -> Self {
+        let millis = value.as_integer().saturating_mul(setting.millis_per_unit());
+        Self::from_millis(millis.try_into().unwrap_or_default())
+    }
+}
+
+impl<T: Field> Field for Option<T> {
+    fn read(value: &Value, setting: &Setting) -> Self {
+        (!value.is_none()).then(|| T::read(value, setting))
+    }
+}
+
+impl Field for Option<Compression> {
+    fn read(value: &Value, _: &Setting) -> Self {
+        match value.as_text() {
+            "uncompressed" => Some(Compression::None),
+            "gzip" => Some(Compression::Gzip),
+            "snappy" => Some(Compression::Snappy),
+            "lz4" => Some(Compression::Lz4),
+            "zstd" => Some(Compression::Zstd),
+            _ => None,
+        }
+    }
+}
+
+impl Field for TimestampType {
+    fn read(value: &Value, _: &Setting) -> Self {
+        if value.as_text() == "LogAppendTime" { Self::LogAppendTime } else { Self::CreateTime }
+    }
+}
+
+/// What happens to old records. With neither, they are kept for ever.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CleanupPolicy {
+    pub delete: bool,
+    pub compact: bool,
+}
+
+impl Field for CleanupPolicy {
+    fn read(value: &Value, _: &Setting) -> Self {
+        let has = |word| value.items().iter().any(|item| item == word);
+        Self { delete: has("delete"), compact: has("compact") }
+    }
+}
+
+/// Which replica a consumer is sent to read from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReplicaSelector {
+    Leader,
+    RackAware,
+}
+
+impl ReplicaSelector {
+    pub(crate) fn parse(value: &Value) -> Option<Self> {
+        match value.as_text() {
+            "" => Some(Self::Leader),
+            "org.apache.kafka.common.replica.RackAwareReplicaSelector" => Some(Self::RackAware),
+            _ => None,
+        }
+    }
+}
+
+impl Field for ReplicaSelector {
+    fn read(value: &Value, _: &Setting) -> Self {
+        Self::parse(value).unwrap_or(Self::Leader)
+    }
+}
+
+/// The replicas of a topic to which a replication throttle applies.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ThrottledReplicas {
+    All,
+    Listed(BTreeSet<(i32, BrokerId)>),
+}
+
+impl ThrottledReplicas {
+    pub fn contains(&self, partition: i32, broker: BrokerId) -> bool {
+        match self {
+            Self::All => true,
+            Self::Listed(replicas) => replicas.contains(&(partition, broker)),
+        }
+    }
+
+    pub(crate) fn parse(value: &Value) -> Option<Self> {
+        if value.items() == ["*"] {
+            return Some(Self::All);
+        }
+        let id = |text: &str| text.parse::<i32>().ok().filter(|id| *id >= 0);
+        let replicas = value.items().iter().filter(|item| !item.is_empty()).map(|item| {
+            let (partition, broker) = item.split_once(':')?;
+            Some((id(partition)?, BrokerId(id(broker)?)))
+        });
+        replicas.collect::<Option<_>>().map(Self::Listed)
+    }
+}
+
+impl Field for ThrottledReplicas {
+    fn read(value: &Value, _: &Setting) -> Self {
+        Self::parse(value).unwrap_or(Self::Listed(BTreeSet::new()))
+    }
+}
+
+/// Connection limits of particular client addresses.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ConnectionLimits(BTreeMap<IpAddr, usize>);
+
+impl ConnectionLimits {
+    pub fn get(&self, address: IpAddr) -> Option<usize> {
+        self.0.get(&address.to_canonical()).copied()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn parse(value: &Value) -> Option<Self> {
+        let limits = list_items(value.as_text()).map(|item| {
+            let (address, limit) = item.rsplit_once(':')?;
+            let address: IpAddr = address.trim_matches(['[', ']', ' ']).parse().ok()?;
+            Some((address.to_canonical(), limit.trim().parse().ok()?))
+        });
+        limits.collect::<Option<_>>().map(Self)
+    }
+}
+
+impl Field for ConnectionLimits {
+    fn read(value: &Value, _: &Setting) -> Self {
+        Self::parse(value).unwrap_or_default()
+    }
+}

@@ -17,6 +17,8 @@ mod record;
 mod retain;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
+#[cfg(test)]
+mod tests;
 mod valid;
 mod validate;
 mod varint;

@@ -24,8 +24,7 @@ impl BrokerConfig {
         let layers = Layers { fixed: Arc::new(fixed), ..Layers::default() };
         checks::supported(&layers)?;
         let listeners = Listeners::resolve(&layers)?;
-        let config = Self::read(
-            |setting| layers.value(setting),
+        let resolved = (
             broker_id(&layers)?,
             listeners.bound,
             listeners.advertised,
@@ -34,6 +33,7 @@ impl BrokerConfig {
             TopicConfig::inherited(&layers),
             layers.clone(),
         );
+        let config = Self::read(|setting| layers.value(setting), resolved);
         checks::consistent(&config)?;
         Ok(config)
     }

@@ -1,7 +1,5 @@
 //! Rules that span several broker settings.
 
-use std::time::Duration;
-
 use crate::layers::Layers;
 use crate::table::REFUSED;
 use crate::value::Value;
@@ -33,55 +31,69 @@ pub(crate) fn supported(layers: &Layers) -> Result<(), ConfigError> {
 }
 
 pub(crate) fn unsupported(name: &str, value: &str, feature: &str) -> ConfigError {
-    let reason = format!("Klamm does not support {feature}, and will not start without it");
+    let reason = format!("Klamm does not support {feature}");
     ConfigError::invalid(name, value, reason)
+}
+
+/// Older versions of DescribeConfigs cannot carry a longer string.
+pub(crate) fn fits_a_reply(name: &str, text: &str) -> Result<(), ConfigError> {
+    if name.len().max(text.len()) > i16::MAX as usize {
+        let reason = format!("A key or value may have at most {} bytes", i16::MAX);
+        return Err(ConfigError::invalid(name, "(not shown)", reason));
+    }
+    Ok(())
 }
 
 /// Refuses settings that are valid one by one and cannot work together.
 pub(crate) fn consistent(config: &BrokerConfig) -> Result<(), ConfigError> {
     let layers = &config.layers;
-    let require = |holds: bool, name: &str, reason: &str| {
-        if holds { Ok(()) } else { Err(layers.refuse(name, reason)) }
-    };
-    let ordered = |low: (&str, Duration), high: (&str, Duration)| {
-        let reason = format!("It may not exceed {}, which is {}", high.0, high.1.as_millis());
-        require(low.1 <= high.1, low.0, &reason)
-    };
-
-    let generates_ids = layers.get("broker.id.generation.enable") == Value::Boolean(true);
-    require(
-        generates_ids || config.broker_id.is_some(),
-        "broker.id.generation.enable",
-        "broker.id must then be set",
-    )?;
-    let is_reserved = config.broker_id.is_some_and(|id| id.0 > config.reserved_broker_max_id);
-    require(
-        !(is_reserved && generates_ids) || layers.is_embedded(),
-        if layers.get("broker.id").is_none() { "node.id" } else { "broker.id" },
-        "Ids above reserved.broker.max.id are kept for generated ones: raise that setting",
-    )?;
-
-    let retention = ["log.retention.ms", "log.retention.minutes", "log.retention.hours"];
-    if let Some(name) = retention.into_iter().find(|name| layers.get(name) != Value::Null) {
-        require(layers.get(name).as_integer() != 0, name, "Value must be -1 or at least 1")?;
+    broker_id(config)?;
+    consistent_while_running(config)?;
+    if config.queued_max_request_bytes.is_some_and(|bytes| bytes > 0) {
+        ordered(layers, "socket.request.max.bytes", "queued.max.request.bytes")?;
     }
-    require(
-        config.max_connections_per_ip > 0 || !config.max_connections_per_ip_overrides.is_empty(),
-        "max.connections.per.ip",
-        "Nobody could connect: also set max.connections.per.ip.overrides",
-    )?;
-    require(
-        (config.queued_max_request_bytes)
-            .is_none_or(|bytes| bytes == 0 || bytes >= config.socket_request_max_bytes),
-        "queued.max.request.bytes",
-        "Value must be -1 or at least socket.request.max.bytes",
-    )?;
+    ordered(layers, "replica.fetch.wait.max.ms", "replica.socket.timeout.ms")?;
+    ordered(layers, "replica.fetch.wait.max.ms", "replica.lag.time.max.ms")?;
+    ordered(layers, "group.min.session.timeout.ms", "group.max.session.timeout.ms")
+}
 
-    let fetch_wait = ("replica.fetch.wait.max.ms", config.replica_fetch_wait_max);
-    ordered(fetch_wait, ("replica.socket.timeout.ms", config.replica_socket_timeout))?;
-    ordered(fetch_wait, ("replica.lag.time.max.ms", config.replica_lag_time_max))?;
-    ordered(
-        ("group.min.session.timeout.ms", config.group_min_session_timeout),
-        ("group.max.session.timeout.ms", config.group_max_session_timeout),
-    )
+/// The part of [`consistent`] that dynamic settings can break.
+pub(crate) fn consistent_while_running(config: &BrokerConfig) -> Result<(), ConfigError> {
+    let layers = &config.layers;
+    let retention = ["log.retention.ms", "log.retention.minutes", "log.retention.hours"];
+    let retention = retention.into_iter().find(|name| layers.get(name) != Value::Null);
+    if let Some(name) = retention.filter(|name| layers.get(name).as_integer() == 0) {
+        return Err(layers.refuse(name, "Value must be -1 or at least 1"));
+    }
+    if config.max_connections_per_ip == 0 && config.max_connections_per_ip_overrides.is_empty() {
+        let reason = "Nobody could connect: also set max.connections.per.ip.overrides";
+        return Err(layers.refuse("max.connections.per.ip", reason));
+    }
+    Ok(())
+}
+
+fn broker_id(config: &BrokerConfig) -> Result<(), ConfigError> {
+    let layers = &config.layers;
+    let generation = "broker.id.generation.enable";
+    let generates = layers.get(generation) == Value::Boolean(true);
+    match config.broker_id {
+        None if !generates => Err(layers.refuse(generation, "broker.id must then be set")),
+        Some(_) if generates && !layers.is_embedded() => {
+            ordered(layers, "broker.id", "reserved.broker.max.id")?;
+            ordered(layers, "node.id", "reserved.broker.max.id")
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Blames whichever of the two the operator set.
+fn ordered(layers: &Layers, lower: &str, upper: &str) -> Result<(), ConfigError> {
+    let (low, high) = (layers.get(lower).as_integer(), layers.get(upper).as_integer());
+    if low <= high {
+        Ok(())
+    } else if layers.fixed.contains_key(lower) {
+        Err(layers.refuse(lower, format!("It may not exceed {upper}, which is {high}")))
+    } else {
+        Err(layers.refuse(upper, format!("It may not be below {lower}, which is {low}")))
+    }
 }

@@ -24,7 +24,12 @@ pub enum ConfigError {
 
 impl ConfigError {
     pub(crate) fn invalid(key: &str, value: &str, reason: impl Into<String>) -> Self {
-        Self::Invalid { key: key.into(), value: value.into(), origin: None, reason: reason.into() }
+        Self::Invalid {
+            key: excerpt(key),
+            value: excerpt(value),
+            origin: None,
+            reason: reason.into(),
+        }
     }
 
     pub fn code(&self) -> ErrorCode {
@@ -35,6 +40,14 @@ impl ConfigError {
 impl From<ConfigError> for ApiError {
     fn from(error: ConfigError) -> Self {
         Self::new(error.code(), error.to_string())
+    }
+}
+
+/// The start of a client's text, short enough for an error message.
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(250) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.into(),
     }
 }
 

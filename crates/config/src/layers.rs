@@ -10,7 +10,8 @@ use crate::{ConfigError, Properties};
 
 /// Where a value comes from. The discriminants are those of DescribeConfigs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Source {
+pub enum Source {
+    Topic = 1,
     DynamicBroker = 2,
     DynamicCluster = 3,
     Static = 4,

@@ -7,18 +7,27 @@
 //! checked and refused with a reason; what is already stored in the cluster is never refused, and
 //! a bad value there falls back to the next source. No error or description holds a secret.
 
+mod alter;
 mod broker;
 mod checks;
+mod describe;
 mod error;
 mod layers;
 mod listeners;
+mod reference;
 mod setting;
+mod sources;
 mod table;
 mod topic;
 mod value;
 
+pub use alter::{Alteration, BrokerScope};
+pub use describe::{Described, Synonym};
 pub use error::{ConfigError, Origin};
+pub use layers::Source;
 pub use listeners::{Endpoint, ListenerName, SecurityProtocol};
+pub use reference::reference;
+pub use sources::{Sources, UnknownKey};
 pub use table::{BrokerConfig, TopicConfig};
 pub use value::{CleanupPolicy, ConnectionLimits, ReplicaSelector, ThrottledReplicas};
 

@@ -128,9 +128,12 @@ impl Setting {
 
     pub(crate) fn parse(&self, text: &str) -> Result<Value, ConfigError> {
         let text = text.trim();
-        let value = self.kind.parse(text);
-        let value = value.and_then(|value| self.allowed.check(&value).map(|()| value));
-        value.map_err(|reason| ConfigError::invalid(self.name, text, reason))
+        let refuse = |text: &str, reason| ConfigError::invalid(self.name, text, reason);
+        let value = self.kind.parse(text).map_err(|reason| refuse(text, reason))?;
+        match self.allowed.check(&value) {
+            Ok(()) => Ok(value),
+            Err(reason) => Err(refuse(&value.to_text().unwrap_or_default(), reason)),
+        }
     }
 }
 

@@ -2,26 +2,33 @@
 
 use klamm_protocol::records::Compression;
 
+use crate::error::excerpt;
 use crate::layers::Layers;
 use crate::setting::Setting;
 use crate::table::TOPIC;
 use crate::value::Value;
-use crate::{BrokerConfig, ConfigError, Properties, TopicConfig};
+use crate::{BrokerConfig, ConfigError, Properties, TopicConfig, checks};
 
 impl TopicConfig {
     /// Checks a topic's overrides before they are stored.
     pub fn validate(overrides: &Properties) -> Result<(), ConfigError> {
-        if let Some(name) = overrides.keys().find(|name| TOPIC.get(name).is_none()) {
-            return Err(ConfigError::UnknownTopicKey(name.clone()));
-        }
-        for setting in TOPIC.iter() {
-            overrides.get(setting.name).map(|text| setting.parse(text)).transpose()?;
-        }
+        overrides.iter().try_for_each(|(name, text)| Self::validate_one(name, text))?;
+        Self::validate_together(overrides)
+    }
+
+    pub(crate) fn validate_one(name: &str, text: &str) -> Result<(), ConfigError> {
+        let setting = TOPIC.get(name).ok_or_else(|| ConfigError::UnknownTopicKey(excerpt(name)))?;
+        checks::fits_a_reply(name, text)?;
+        setting.parse(text).map(drop)
+    }
+
+    pub(crate) fn validate_together(overrides: &Properties) -> Result<(), ConfigError> {
         let config = Self::default().overridden(overrides);
-        if config.min_compaction_lag > config.max_compaction_lag {
-            let min = config.min_compaction_lag.as_millis().to_string();
-            let max = config.max_compaction_lag.as_millis();
-            let reason = format!("It may not exceed max.compaction.lag.ms, which is {max}");
+        let (min, max) = (config.min_compaction_lag, config.max_compaction_lag);
+        if min > max {
+            let reason =
+                format!("It may not exceed max.compaction.lag.ms, which is {}", max.as_millis());
+            let min = min.as_millis().to_string();
             return Err(ConfigError::invalid("min.compaction.lag.ms", &min, reason));
         }
         Ok(())
@@ -37,7 +44,7 @@ impl TopicConfig {
     }
 
     pub(crate) fn inherited(layers: &Layers) -> Self {
-        Self::read(|setting| layers.topic_default(setting))
+        Self::read(|setting| layers.topic_default(setting), ())
     }
 
     fn overridden(mut self, overrides: &Properties) -> Self {

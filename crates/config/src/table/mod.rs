@@ -42,7 +42,10 @@ macro_rules! settings {
                 )*]
             }
 
-            pub(crate) fn read(value: impl Fn(&Setting) -> Value, $($given: $given_type),*) -> Self {
+            pub(crate) fn read(
+                value: impl Fn(&Setting) -> Value,
+                ($($given,)*): ($($given_type,)*),
+            ) -> Self {
                 Self {
                     $($given,)*
                     $($($field: Field::read(&value(&FIELDS.$field), &FIELDS.$field),)*)*
@@ -64,7 +67,7 @@ mod other;
 mod topic;
 
 pub use broker::BrokerConfig;
-pub(crate) use other::REFUSED;
+pub(crate) use other::{FAMILIES, REFUSED, is_known, is_security};
 pub use topic::TopicConfig;
 
 pub(crate) static TOPIC: LazyLock<Table> = LazyLock::new(|| Table::new(TopicConfig::settings()));

@@ -1,5 +1,6 @@
 //! The rest of Kafka's broker keys: those that have no effect, and those that stop start-up.
 
+use super::BROKER;
 use crate::setting::Kind::{Boolean, Double, Int, List, Long, Short, String as Text};
 use crate::setting::{Setting, key};
 
@@ -33,6 +34,69 @@ pub(crate) const REFUSED: &[Refused] = &[
     refused("remote.log.storage.system.enable", "false", "tiered storage"),
     refused("zookeeper.metadata.migration.enable", "false", "migration to KRaft"),
 ];
+
+/// Whole families of keys that have no effect: how their names start, and the reason.
+/// Their values are not checked, and are treated as secrets.
+pub(crate) const FAMILIES: &[(&[&str], &str)] = &[
+    (SECURITY, "Used only with SSL, SASL or an authorizer, which stop start-up."),
+    (
+        &[
+            "controller.quorum.",
+            "controller.performance.",
+            "metadata.",
+            "internal.metadata.",
+            "zookeeper.metadata.migration.",
+            "unstable.",
+        ],
+        "Belongs to KRaft.",
+    ),
+    (
+        &["remote.", "rsm.config.", "rlmm.config.", "follower.fetch.last.tiered."],
+        "There is no tiered storage.",
+    ),
+    (
+        &["group.consumer.", "group.coordinator.", "group.share.", "group.streams.", "share."],
+        "Groups use the classic protocol.",
+    ),
+    (
+        &[
+            "quota.window.",
+            "controller.quota.window.",
+            "replication.quota.window.",
+            "alter.log.dirs.replication.quota.window.",
+        ],
+        "Tunes how Kafka samples rates.",
+    ),
+    (&["confluent."], "Belongs to Confluent's broker."),
+];
+
+const SECURITY: &[&str] = &[
+    "ssl.",
+    "sasl.",
+    "listener.name.",
+    "zookeeper.ssl.",
+    "delegation.token.",
+    "password.encoder.",
+    "super.users",
+    "allow.everyone.if.no.acl.found",
+    "connections.max.reauth.ms",
+    "connection.failed.authentication.delay.ms",
+];
+
+fn starts_with_any(name: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|start| name.starts_with(start))
+}
+
+/// Whether ignoring this key could leave a broker less secure than its operator believes.
+pub(crate) fn is_security(name: &str) -> bool {
+    starts_with_any(name, SECURITY) || REFUSED.iter().any(|refused| refused.name == name)
+}
+
+pub(crate) fn is_known(name: &str) -> bool {
+    BROKER.get(name).is_some()
+        || is_security(name)
+        || FAMILIES.iter().any(|(starts, _)| starts_with_any(name, starts))
+}
 
 /// Keys that have no effect, by the reason why.
 pub(super) fn settings() -> impl Iterator<Item = Setting> {

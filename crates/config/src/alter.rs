@@ -1,0 +1,176 @@
+//! The rules of AlterConfigs and IncrementalAlterConfigs, as functions of what is stored.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use klamm_protocol::{ApiError, ErrorCode};
+
+use crate::error::excerpt;
+use crate::setting::{Kind, list_items};
+use crate::table::{BROKER, TOPIC, Table, is_security};
+use crate::{BrokerConfig, ConfigError, Properties, TopicConfig, checks};
+
+/// The most text stored for one resource, which keeps it well inside a znode.
+const MAX_STORED_BYTES: usize = 256 << 10;
+
+/// One request's change to one resource.
+///
+/// Only the keys that it names are checked, so a stored key that has since become invalid does not
+/// block other changes.
+pub struct Alteration {
+    /// Whether the keys that it does not name are deleted.
+    replaces: bool,
+    edits: BTreeMap<String, Edit>,
+}
+
+enum Edit {
+    Set(String),
+    Delete,
+    Append(String),
+    Subtract(String),
+}
+
+/// Whose stored settings are altered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BrokerScope {
+    ThisBroker,
+    EveryBroker,
+}
+
+impl Alteration {
+    /// AlterConfigs: these keys and values replace all that are stored.
+    pub fn replace<'a>(
+        entries: impl IntoIterator<Item = (&'a str, Option<&'a str>)>,
+    ) -> Result<Self, ApiError> {
+        let sets = entries.into_iter().map(|(name, value)| (name, 0, value));
+        Ok(Self { replaces: true, ..Self::incremental(sets)? })
+    }
+
+    /// IncrementalAlterConfigs: keys, each with its operation's number and its value.
+    pub fn incremental<'a>(
+        entries: impl IntoIterator<Item = (&'a str, i8, Option<&'a str>)>,
+    ) -> Result<Self, ApiError> {
+        let mut edits = BTreeMap::new();
+        for (name, operation, value) in entries {
+            checks::fits_a_reply(name, value.unwrap_or_default())?;
+            let edit = match (operation, value.map(String::from)) {
+                (0, Some(value)) => Edit::Set(value),
+                (1, _) => Edit::Delete,
+                (2, Some(value)) => Edit::Append(value),
+                (3, Some(value)) => Edit::Subtract(value),
+                (_, None) => {
+                    return Err(bad_request(format!(
+                        "Null value not supported for : {}",
+                        excerpt(name)
+                    )));
+                }
+                _ => return Err(bad_request(format!("Unknown operations type {operation}"))),
+            };
+            if edits.insert(name.to_owned(), edit).is_some() {
+                return Err(bad_request("Error due to duplicate config keys"));
+            }
+        }
+        Ok(Self { replaces: false, edits })
+    }
+
+    /// A topic's overrides after this change.
+    pub fn apply_to_topic(&self, stored: &Properties) -> Result<Properties, ApiError> {
+        let altered = self.apply(stored, &TOPIC)?;
+        self.written(&altered)
+            .try_for_each(|(name, text)| TopicConfig::validate_one(name, text))?;
+        TopicConfig::validate_together(&altered)?;
+        Ok(altered)
+    }
+
+    /// A broker's stored settings, or those of every broker, after this change. `config` is what
+    /// the broker that was asked runs with now.
+    pub fn apply_to_broker(
+        &self,
+        stored: &Properties,
+        scope: BrokerScope,
+        config: &BrokerConfig,
+    ) -> Result<Properties, ApiError> {
+        let altered = self.apply(stored, &BROKER)?;
+        let is_fixed = |name: &&str| {
+            BROKER.get(name).map_or_else(|| is_security(name), |setting| !setting.dynamic)
+        };
+        let fixed: Vec<&str> =
+            self.written(&altered).map(|(name, _)| name).filter(is_fixed).collect();
+        if !fixed.is_empty() {
+            let names = excerpt(&fixed.join(", "));
+            return Err(bad_request(format!("Cannot update these configs dynamically: [{names}]")));
+        }
+        // Kafka answers a bad broker value with INVALID_REQUEST, unlike a bad topic value.
+        let refuse = |error: ConfigError| bad_request(error.to_string());
+        for (name, text) in self.written(&altered) {
+            BROKER.get(name).map(|setting| setting.parse(text)).transpose().map_err(refuse)?;
+        }
+        let outcome = match scope {
+            BrokerScope::ThisBroker => config.with_dynamic(&config.layers.cluster, &altered),
+            // Other brokers may lack this one's own settings.
+            BrokerScope::EveryBroker => config.with_dynamic(&altered, &Properties::new()),
+        };
+        checks::consistent_while_running(&outcome).map_err(refuse)?;
+        Ok(altered)
+    }
+
+    fn apply(&self, stored: &Properties, table: &Table) -> Result<Properties, ApiError> {
+        let mut altered = if self.replaces { Properties::new() } else { stored.clone() };
+        for (name, edit) in &self.edits {
+            let text = match edit {
+                Edit::Set(text) => text.clone(),
+                Edit::Delete => {
+                    altered.remove(name);
+                    continue;
+                }
+                Edit::Append(more) => append(list(stored, table, name, "APPEND")?, more),
+                Edit::Subtract(less) => subtract(list(stored, table, name, "SUBTRACT")?, less),
+            };
+            checks::fits_a_reply(name, &text)?;
+            altered.insert(name.clone(), text);
+        }
+        if altered.iter().map(|(name, text)| name.len() + text.len()).sum::<usize>()
+            > MAX_STORED_BYTES
+        {
+            let message =
+                format!("A resource may have at most {MAX_STORED_BYTES} bytes of settings");
+            return Err(ApiError::new(ErrorCode::InvalidConfig, message));
+        }
+        Ok(altered)
+    }
+
+    /// The keys that this change gave a value, with those values.
+    fn written<'a>(&'a self, altered: &'a Properties) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.edits.keys().filter_map(|name| Some((name.as_str(), altered.get(name)?.as_str())))
+    }
+}
+
+/// The list that an edit starts from. Without a stored one, Kafka takes the key's own default,
+/// not the value that the resource inherits.
+fn list<'a>(
+    stored: &'a Properties,
+    table: &'a Table,
+    name: &str,
+    operation: &str,
+) -> Result<&'a str, ApiError> {
+    let Some(setting) = table.get(name).filter(|setting| setting.kind == Kind::List) else {
+        let name = excerpt(name);
+        let message = format!("Can't {operation} to key {name} because its type is not LIST.");
+        return Err(ApiError::new(ErrorCode::InvalidConfig, message));
+    };
+    Ok(stored.get(name).or(setting.default.as_ref()).map_or("", String::as_str))
+}
+
+fn append(list: &str, more: &str) -> String {
+    let mut seen = BTreeSet::new();
+    let items = list_items(list).chain(list_items(more)).filter(|item| seen.insert(*item));
+    items.collect::<Vec<_>>().join(",")
+}
+
+fn subtract(list: &str, less: &str) -> String {
+    let less: BTreeSet<&str> = list_items(less).collect();
+    list_items(list).filter(|item| !less.contains(item)).collect::<Vec<_>>().join(",")
+}
+
+fn bad_request(message: impl Into<String>) -> ApiError {
+    ApiError::new(ErrorCode::InvalidRequest, message)
+}

@@ -1,0 +1,132 @@
+//! Settings as DescribeConfigs and CreateTopics report them.
+
+use std::collections::BTreeSet;
+
+use crate::layers::Source;
+use crate::setting::Setting;
+use crate::table::{BROKER, TOPIC};
+use crate::topic::override_of;
+use crate::value::Value;
+use crate::{BrokerConfig, Properties};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Described {
+    pub name: String,
+    /// `None` if it is unset or sensitive.
+    pub value: Option<String>,
+    pub read_only: bool,
+    pub sensitive: bool,
+    /// The type's number in DescribeConfigs; 0 if it is unknown.
+    pub config_type: i8,
+    pub documentation: Option<&'static str>,
+    /// Every source that has a value, the one that wins first.
+    pub synonyms: Vec<Synonym>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Synonym {
+    pub name: String,
+    pub value: Option<String>,
+    pub source: Source,
+}
+
+impl Described {
+    pub fn source(&self) -> Source {
+        self.synonyms.first().map_or(Source::Default, |synonym| synonym.source)
+    }
+
+    fn new(setting: &Setting, value: &Value, synonyms: Vec<Synonym>) -> Self {
+        Self {
+            name: setting.name.into(),
+            value: value.to_text(),
+            read_only: false,
+            sensitive: false,
+            config_type: setting.kind as i8,
+            documentation: Some(if setting.acts { setting.doc } else { "Has no effect in Klamm." }),
+            synonyms,
+        }
+    }
+}
+
+impl BrokerConfig {
+    /// Every setting of a topic with these overrides.
+    pub fn describe_topic(&self, overrides: &Properties) -> Vec<Described> {
+        let describe = |setting: &Setting| {
+            let own = override_of(setting, overrides);
+            if own.is_none() && setting.name.starts_with("internal.") {
+                return None;
+            }
+            let own_synonym = own.as_ref().map(|value| synonym(setting, Source::Topic, value));
+            let synonyms = own_synonym.into_iter().chain(self.synonyms(setting.synonyms)).collect();
+            let value = own.unwrap_or_else(|| self.layers.topic_default(setting));
+            Some(Described::new(setting, &value, synonyms))
+        };
+        TOPIC.iter().filter_map(describe).collect()
+    }
+
+    /// Every setting of this broker, and every other key that it was given.
+    pub fn describe_broker(&self) -> Vec<Described> {
+        let layers = [&self.layers.own, &self.layers.cluster, &self.layers.fixed];
+        let given = layers.into_iter().flat_map(|layer| layer.keys().map(String::as_str));
+        let names: BTreeSet<&str> =
+            BROKER.iter().map(|setting| setting.name).chain(given).collect();
+        names.into_iter().map(|name| self.describe(name)).collect()
+    }
+
+    /// The settings that are stored for every broker.
+    pub fn describe_cluster_defaults(&self) -> Vec<Described> {
+        let describe = |name: &String| {
+            let mut described = self.describe(name);
+            described.synonyms.retain(|synonym| synonym.source == Source::DynamicCluster);
+            described.value = described.synonyms.first()?.value.clone();
+            Some(described)
+        };
+        self.layers.cluster.keys().filter_map(describe).collect()
+    }
+
+    fn describe(&self, name: &str) -> Described {
+        let Some(setting) = BROKER.get(name) else { return self.describe_undeclared(name) };
+        let value = match (name, self.broker_id) {
+            ("broker.id" | "node.id", Some(id)) => Value::from(id.0),
+            _ => self.layers.value(setting),
+        };
+        let synonyms = match setting.synonyms.iter().position(|form| *form == name) {
+            Some(position) => self.synonyms(&setting.synonyms[position..]),
+            None => self.synonyms(&[name]),
+        };
+        Described { read_only: !setting.dynamic, ..Described::new(setting, &value, synonyms) }
+    }
+
+    /// A key of unknown type may hold a secret, so its value is withheld, as in Kafka.
+    fn describe_undeclared(&self, name: &str) -> Described {
+        let layers = [
+            (Source::DynamicBroker, &self.layers.own),
+            (Source::DynamicCluster, &self.layers.cluster),
+            (Source::Static, &self.layers.fixed),
+        ];
+        let sources = layers.into_iter().filter(|(_, layer)| layer.contains_key(name));
+        let hidden = |(source, _)| Synonym { name: name.into(), value: None, source };
+        Described {
+            name: name.into(),
+            value: None,
+            read_only: true,
+            sensitive: true,
+            config_type: 0,
+            documentation: None,
+            synonyms: sources.map(hidden).collect(),
+        }
+    }
+
+    /// Kafka lists none unless the first of the names has a value.
+    fn synonyms(&self, names: &[&str]) -> Vec<Synonym> {
+        let settings = names.iter().filter_map(|name| BROKER.get(name));
+        let values = settings.flat_map(|setting| {
+            self.layers.values(setting).map(move |(source, value)| synonym(setting, source, &value))
+        });
+        values.skip_while(|synonym| synonym.name != names[0]).collect()
+    }
+}
+
+fn synonym(setting: &Setting, source: Source, value: &Value) -> Synonym {
+    Synonym { name: setting.name.into(), value: value.to_text(), source }
+}

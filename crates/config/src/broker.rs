@@ -76,6 +76,11 @@ fn log_dirs(layers: &Layers) -> Result<Vec<PathBuf>, ConfigError> {
     if dirs.is_empty() {
         return Err(layers.refuse(name, "At least one directory is needed"));
     }
+    // These would silently make a new, empty directory beside the one that was meant.
+    let is_mistyped = |dir: &String| dir.starts_with(['"', '\'']) || dir.contains(" #");
+    if layers.get(name).items().iter().any(is_mistyped) {
+        return Err(layers.refuse(name, "Write the path alone, without quotes or a comment"));
+    }
     if dirs.iter().collect::<BTreeSet<_>>().len() < dirs.len() {
         return Err(layers.refuse(name, "Each directory may be listed only once"));
     }

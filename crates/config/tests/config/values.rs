@@ -77,6 +77,7 @@ fn a_bad_value_names_its_key_and_what_is_allowed() {
         ("log.cleaner.min.cleanable.ratio", "NaN", "type DOUBLE"),
         ("log.cleaner.min.cleanable.ratio", "1.5", "no more than 1"),
         ("log.retention.hours", "0", "-1 or at least 1"),
+        ("log.dir", "'/a'", "without quotes"),
         ("log.dirs", "/a,/a/", "only once"),
         ("replica.selector.class", "my.Selector", "RackAwareReplicaSelector"),
         ("max.connections.per.ip.overrides", "somewhere", "ip:count"),

@@ -1,1 +1,31 @@
 //! State machines that live in the partitions of an internal topic.
+//!
+//! A [`Coordinator`] keeps one [`StateMachine`], a shard, for each partition that this broker
+//! leads. A request or a timer becomes a decision: a function of the state and the time that does
+//! no I/O, and leaves records, replies and deadlines in its [`Effects`].
+//!
+//! - Stored state changes only in [`StateMachine::apply`], for records that are in the log. The
+//!   same code runs live and at load.
+//! - No reply, not even to a read, is released until all that its decision could have seen is
+//!   committed. So state is never rolled back: it is dropped whole when the leader epoch ends.
+//! - A decision runs on its caller's task, under its shard's lock. A shard with no deadline costs
+//!   no timer.
+
+mod active;
+pub mod codec;
+mod coordinator;
+mod effects;
+mod load;
+mod machine;
+mod shard;
+mod state_log;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+#[cfg(test)]
+mod tests;
+mod timers;
+
+pub use coordinator::{Coordinator, partition_for};
+pub use effects::{Effects, Parked};
+pub use machine::{Origin, StateMachine};
+pub use state_log::StateLog;

@@ -1,0 +1,196 @@
+//! Routes requests to the shards that this broker leads, and holds replies back until commit.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::time::Duration;
+
+use klamm_protocol::records::Marker;
+use klamm_protocol::{
+    Clock, ErrorCode, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicName, TopicPartition,
+};
+use parking_lot::RwLock;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout_at};
+
+use crate::active::Active;
+use crate::effects::{Written, after};
+use crate::shard::{Leadership, Shard};
+use crate::{Effects, Parked, StateLog, StateMachine};
+
+/// The partition that holds a group or transactional id, by Java's `String.hashCode`.
+pub fn partition_for(key: &str, partition_count: i32) -> i32 {
+    let hash = key
+        .encode_utf16()
+        .fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
+    // Kafka takes the one hash that has no absolute value to be 0.
+    hash.checked_abs().unwrap_or(0) % partition_count.max(1)
+}
+
+/// The shards of one internal topic.
+pub struct Coordinator<M: StateMachine> {
+    topic: TopicName,
+    commit_timeout: Duration,
+    clock: Arc<dyn Clock>,
+    new_machine: Box<dyn Fn(i32, LeaderEpoch) -> M + Send + Sync>,
+    partition_count: AtomicI32,
+    shards: RwLock<BTreeMap<i32, Leadership<M>>>,
+}
+
+impl<M: StateMachine> Coordinator<M> {
+    /// `new_machine` makes the empty state of a partition, at the start of a leader epoch.
+    pub fn new(
+        topic: TopicName,
+        commit_timeout: Duration,
+        clock: Arc<dyn Clock>,
+        new_machine: impl Fn(i32, LeaderEpoch) -> M + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            topic,
+            commit_timeout,
+            clock,
+            new_machine: Box::new(new_machine),
+            partition_count: AtomicI32::new(0),
+            shards: RwLock::default(),
+        }
+    }
+
+    /// Until this is called, no key has a coordinator here.
+    pub fn set_partition_count(&self, count: i32) {
+        self.partition_count.store(count, Ordering::Release);
+    }
+
+    /// Starts to serve a partition, in place of any earlier epoch's shard. An empty log is served
+    /// at once; any other is loaded by a task on the current runtime.
+    pub fn lead(&self, partition: i32, log: Arc<dyn StateLog>) {
+        let name = TopicPartition::new(self.topic.clone(), partition);
+        let machine = (self.new_machine)(partition, log.leader_epoch());
+        let leadership = Shard::start(name, machine, log, self.clock.clone());
+        let former = self.shards.write().insert(partition, leadership);
+        // Only now, so that freeing a large state does not hold up the other shards.
+        drop(former);
+    }
+
+    /// Forgets a partition's state and fails its parked requests.
+    pub fn resign(&self, partition: i32) {
+        let former = self.shards.write().remove(&partition);
+        drop(former);
+    }
+
+    pub fn led_partitions(&self) -> Vec<i32> {
+        self.shards.read().keys().copied().collect()
+    }
+
+    /// Makes a decision, at once, in the shard that holds `key`. The future gives its result when
+    /// all that the decision wrote, or could have seen, is committed.
+    pub fn decide<T, F>(
+        &self,
+        key: &str,
+        decision: F,
+    ) -> impl Future<Output = Result<T, ErrorCode>> + use<M, T, F>
+    where
+        F: FnOnce(&mut M, &mut Effects<M>) -> Result<T, ErrorCode>,
+    {
+        self.decide_in(self.partition_of(key), decision)
+    }
+
+    /// Like [`Self::decide`], in a given partition.
+    pub fn decide_in<T, F>(
+        &self,
+        partition: i32,
+        decision: F,
+    ) -> impl Future<Output = Result<T, ErrorCode>> + use<M, T, F>
+    where
+        F: FnOnce(&mut M, &mut Effects<M>) -> Result<T, ErrorCode>,
+    {
+        let decided = self.run(partition, |active| active.decide(decision));
+        let deadline = after(self.commit_timeout);
+        async move {
+            let (shard, (reply, written)) = decided?;
+            commit(&*shard.log, written, deadline).await?;
+            reply
+        }
+    }
+
+    /// Makes a decision that may leave its request for a later decision to answer.
+    pub async fn decide_parked<T>(
+        &self,
+        key: &str,
+        decision: impl FnOnce(&mut M, Parked<T>, &mut Effects<M>),
+    ) -> Result<T, ErrorCode> {
+        let (sender, answer) = oneshot::channel();
+        let (shard, _) = self.run(self.partition_of(key), |active| {
+            active.decide(|machine, effects| decision(machine, Parked(sender), effects))
+        })?;
+        let (reply, written) = answer.await.map_err(|_| ErrorCode::NotCoordinator)?;
+        commit(&*shard.log, written, after(self.commit_timeout)).await?;
+        reply
+    }
+
+    /// Makes a decision in every shard, without waiting for commit. A shard that is loading makes
+    /// it before it serves any request.
+    pub fn notify_all(
+        &self,
+        notice: impl FnOnce(&mut M, &mut Effects<M>) + Clone + Send + 'static,
+    ) {
+        for shard in self.led_partitions().into_iter().filter_map(|index| self.shard(index)) {
+            shard.notify(Box::new(notice.clone()));
+        }
+    }
+
+    /// Ends a producer's transaction in a partition, at once. The future waits for commit.
+    pub fn write_marker(
+        &self,
+        partition: i32,
+        producer: ProducerId,
+        epoch: ProducerEpoch,
+        marker: Marker,
+    ) -> impl Future<Output = Result<(), ErrorCode>> + use<M> {
+        let appended = self.run(partition, |active| active.write_marker(producer, epoch, marker));
+        let deadline = after(self.commit_timeout);
+        async move {
+            let (shard, written) = appended?;
+            commit(&*shard.log, written, deadline).await
+        }
+    }
+
+    fn partition_of(&self, key: &str) -> i32 {
+        match self.partition_count.load(Ordering::Acquire) {
+            0 => -1,
+            count => partition_for(key, count),
+        }
+    }
+
+    fn shard(&self, partition: i32) -> Option<Arc<Shard<M>>> {
+        self.shards.read().get(&partition).map(|leadership| leadership.shard.clone())
+    }
+
+    fn run<T>(
+        &self,
+        partition: i32,
+        work: impl FnOnce(&mut Active<M>) -> T,
+    ) -> Result<(Arc<Shard<M>>, T), ErrorCode> {
+        let shard = self.shard(partition).ok_or(ErrorCode::NotCoordinator)?;
+        let value = shard.with(work)?;
+        Ok((shard, value))
+    }
+}
+
+async fn commit(log: &dyn StateLog, written: Written, deadline: Instant) -> Result<(), ErrorCode> {
+    let next_offset: Offset = written.map_err(for_client)?;
+    let committed = timeout_at(deadline, log.committed(next_offset)).await;
+    committed.unwrap_or(Err(ErrorCode::RequestTimedOut)).map_err(for_client)
+}
+
+/// A partition's error, as a coordinator's client understands it.
+fn for_client(code: ErrorCode) -> ErrorCode {
+    match code {
+        ErrorCode::UnknownTopicOrPartition
+        | ErrorCode::NotEnoughReplicas
+        | ErrorCode::NotEnoughReplicasAfterAppend
+        | ErrorCode::RequestTimedOut => ErrorCode::CoordinatorNotAvailable,
+        ErrorCode::NotLeaderOrFollower | ErrorCode::KafkaStorageError => ErrorCode::NotCoordinator,
+        ErrorCode::MessageTooLarge | ErrorCode::RecordListTooLarge => ErrorCode::UnknownServerError,
+        other => other,
+    }
+}

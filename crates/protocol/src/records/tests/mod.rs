@@ -1,4 +1,5 @@
 mod allocations;
+mod clients;
 mod codecs;
 mod compaction;
 mod properties;

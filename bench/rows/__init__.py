@@ -1,0 +1,26 @@
+"""The rows, in the order they run. A row is a function from the session to lines of the table."""
+
+from collections.abc import Callable
+from functools import partial
+
+from bench.method import Line
+from bench.rows import consume, failover, memory, produce_bulk, produce_one, start, stock_client
+from bench.session import Session
+
+Row = Callable[[Session], list[Line]]
+
+SINGLE_ROWS: dict[str, Row] = {
+    "start": start.row,
+    "produce-one": produce_one.single,
+    "produce-bulk": partial(produce_bulk.row, compression="none"),
+    "produce-lz4": partial(produce_bulk.row, compression="lz4"),
+    "produce-zstd": partial(produce_bulk.row, compression="zstd"),
+    "consume": consume.row,
+    "stock-client": stock_client.row,
+    "memory": memory.row,
+}
+CLUSTER_ROWS: dict[str, Row] = {
+    "produce-replicated": produce_one.replicated,
+    "failover": failover.row,
+}
+ROWS = SINGLE_ROWS | CLUSTER_ROWS

@@ -1,0 +1,68 @@
+"""From starting a process on an empty directory to its first acknowledged record."""
+
+import time
+from functools import partial
+
+from kafka.protocol.metadata import MetadataRequest
+from kafka.protocol.producer import ProduceRequest
+from kafka.record import MemoryRecordsBuilder
+
+from bench import proc
+from bench.contenders import Side
+from bench.method import Figure, Line, Reading, alternate
+from bench.session import Session
+from bench.stopwatch import time_until
+from bench.topics import TIMEOUT_MS, partitions_of
+from harness.broker import Broker
+from harness.wire import Connection
+
+_START = Figure("Start to first acknowledged record", "ms", target=1 / 20)
+_IDLE = Figure("Resident memory, idle", "MiB", target=1 / 10)
+_TOPIC = "first"
+
+
+def row(session: Session) -> list[Line]:
+    session.close()
+    return alternate(session, {side: partial(_run, session, side) for side in session.products()})
+
+
+def _run(session: Session, side: Side) -> Reading:
+    cluster = session.cluster(side)
+    try:
+        broker = cluster.brokers[0]
+        # Formatting Kafka's storage is not counted.
+        broker.prepare()
+        command, start = broker.command(), time.monotonic()
+        broker.spawn(command)
+        seconds = time_until("the first record", start, partial(_produce, broker))
+        time.sleep(session.seconds(1))
+        return {_START: seconds * 1000, _IDLE: proc.resident_mib(broker.pid)}
+    finally:
+        cluster.close()
+
+
+def _produce(broker: Broker) -> float | None:
+    """One attempt at what a producer does: ask for the topic, which creates it, and write."""
+    broker.check_running()
+    wanted = [MetadataRequest.MetadataRequestTopic(name=_TOPIC)]
+    try:
+        with Connection(broker.address) as connection:
+            view = connection.call(
+                MetadataRequest[12](topics=wanted, allow_auto_topic_creation=True)
+            )
+            if not any(partition.leader_id >= 0 for partition in partitions_of(view)):
+                return None
+            result = connection.call(_request()).responses[0].partition_responses[0]
+            return time.monotonic() if result.error_code == 0 else None
+    except ConnectionError:
+        return None
+
+
+def _request() -> ProduceRequest:
+    batch = MemoryRecordsBuilder(magic=2, compression_type=0, batch_size=1024)
+    batch.append(timestamp=None, key=None, value=b"first")
+    batch.close()
+    topic = ProduceRequest.TopicProduceData
+    partition = topic.PartitionProduceData(index=0, records=bytes(batch.buffer()))
+    data = [topic(name=_TOPIC, partition_data=[partition])]
+    return ProduceRequest[9](acks=-1, timeout_ms=TIMEOUT_MS, topic_data=data)

@@ -1,0 +1,76 @@
+"""One run of scripts/bench: its options, and the brokers that its rows share."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from bench.contenders import BareLoop, Brokers, Contender, Side
+from harness.cluster import Cluster, Product
+from harness.java import Jvm
+from harness.server import Settings
+
+# The only departure from the defaults: a run's data must be gone before the next run starts.
+_SETTINGS = {"log.segment.delete.delay.ms": 0, "log.initial.task.delay.ms": 0}
+_SMOKE_SCALE = 1 / 32
+
+
+class Session(ExitStack):
+    def __init__(self, sides: list[Side], runs: int, smoke: bool) -> None:
+        super().__init__()
+        self.sides = sides
+        self.runs = runs
+        self.smoke = smoke
+        self.jvm = Jvm.TEST if smoke else Jvm.BENCHMARK
+        self._single: list[Brokers] = []
+        self._bare: list[BareLoop] = []
+
+    def seconds(self, seconds: float) -> float:
+        """How long a run takes: less in a smoke test."""
+        return seconds * _SMOKE_SCALE if self.smoke else seconds
+
+    def amount(self, amount: int) -> int:
+        """How much a run does: less in a smoke test."""
+        return max(1, int(amount * _SMOKE_SCALE)) if self.smoke else amount
+
+    def single_brokers(self) -> list[Brokers]:
+        """One broker of each product. They stay up, and warm, for the next row."""
+        if not self._single:
+            self._single = self._start(self.cluster)
+        return self._single
+
+    def single_brokers_and_bare_loop(self) -> list[Contender]:
+        brokers = self.single_brokers()
+        if Side.BARE in self.sides and not self._bare:
+            directory = self.enter_context(tempfile.TemporaryDirectory(prefix="klamm-bare-"))
+            self._bare = [BareLoop(Path(directory))]
+            self.callback(self._bare[0].close)
+            self._bare[0].start()
+        return [*brokers, *self._bare]
+
+    def three_brokers(self, kafka: Product, settings: Settings) -> list[Brokers]:
+        """A new cluster of each product, with the machine to themselves."""
+        self.close()
+        return self._start(lambda side: self.cluster(side, kafka, 3, settings))
+
+    def cluster(
+        self,
+        side: Side,
+        kafka: Product = Product.KAFKA_4,
+        brokers: int = 1,
+        settings: Settings | None = None,
+    ) -> Cluster:
+        """A cluster that has not been started."""
+        product = Product.KLAMM if side is Side.KLAMM else kafka
+        return Cluster(product, brokers, settings={**_SETTINGS, **(settings or {})}, jvm=self.jvm)
+
+    def products(self) -> list[Side]:
+        return [side for side in self.sides if side is not Side.BARE]
+
+    def close(self) -> None:
+        """Stops everything that is running."""
+        super().close()
+        self._single, self._bare = [], []
+
+    def _start(self, cluster: Callable[[Side], Cluster]) -> list[Brokers]:
+        return [Brokers(side, self.enter_context(cluster(side))) for side in self.products()]

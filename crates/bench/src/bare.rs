@@ -1,0 +1,117 @@
+//! `klamm-bench bare`: the limit that a broker can approach.
+//!
+//! A produce is read, checksummed, written to a file and answered with a fixed reply. A fetch is
+//! answered with `sendfile`. Only the generator can talk to it: a connection keeps to one
+//! partition and one kind of request, and what is fetched has the right size but is not batches.
+
+use std::fs::File;
+use std::hint::black_box;
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use kafka_protocol::messages::fetch_response::{FetchableTopicResponse, PartitionData};
+use kafka_protocol::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
+use kafka_protocol::messages::{
+    ApiKey, FetchRequest, FetchResponse, ProduceRequest, ProduceResponse,
+};
+use klamm_protocol::decode;
+use klamm_protocol::frame::{Hole, decode_request_header, encode_response, records_placeholder};
+use tokio::io::{AsyncWriteExt, Interest};
+use tokio::net::{TcpListener, TcpStream};
+
+use crate::Result;
+use crate::frames::{CORRELATION_ID, Connection, VERSION};
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    #[arg(long)]
+    listen: SocketAddr,
+    /// Holds one file for each partition, named `<topic>-<partition>`.
+    #[arg(long)]
+    directory: PathBuf,
+}
+
+pub(crate) async fn run(options: Options) -> Result<()> {
+    let listener = TcpListener::bind(options.listen).await?;
+    loop {
+        let connection = Connection::new(listener.accept().await?.0)?;
+        let directory = options.directory.clone();
+        tokio::spawn(async move {
+            if let Err(error) = serve(connection, &directory).await {
+                eprintln!("klamm-bench: {error}");
+            }
+        });
+    }
+}
+
+async fn serve(mut connection: Connection, directory: &Path) -> Result<()> {
+    let Some(first) = connection.receive().await? else { return Ok(()) };
+    let mut message = first.clone();
+    if decode_request_header(&mut message)?.request_api_key == ApiKey::Produce as i16 {
+        let request: ProduceRequest = decode(message, VERSION)?;
+        let topic = &request.topic_data[0];
+        let path = directory.join(format!("{}-{}", topic.name.0, topic.partition_data[0].index));
+        store(connection, first, File::options().append(true).create(true).open(path)?).await
+    } else {
+        let request: FetchRequest = decode(message, VERSION)?;
+        let (topic, partition) = (&request.topics[0].topic, &request.topics[0].partitions[0]);
+        let file = File::open(directory.join(format!("{}-{}", topic.0, partition.partition)))?;
+        send(connection, file, partition.partition_max_bytes as usize).await
+    }
+}
+
+async fn store(mut connection: Connection, first: Bytes, mut file: File) -> Result<()> {
+    let partitions = vec![PartitionProduceResponse::default()];
+    let topic = TopicProduceResponse::default().with_partition_responses(partitions);
+    let response = ProduceResponse::default().with_responses(vec![topic]);
+    let (mut reply, mut replies) = (Vec::new(), Vec::new());
+    encode_response(&mut reply, CORRELATION_ID, VERSION, &response, &[])?;
+
+    let mut next = Some(first);
+    while let Some(frame) = next {
+        black_box(crc_fast::crc32_iscsi(&frame));
+        file.write_all(&frame)?;
+        drop(frame);
+        replies.extend_from_slice(&reply);
+        next = connection.take_received()?;
+        if next.is_none() {
+            connection.socket.write_all(&replies).await?;
+            replies.clear();
+            next = connection.receive().await?;
+        }
+    }
+    Ok(())
+}
+
+/// Answers each fetch with the next `size` bytes of `file`, starting again at its end.
+async fn send(mut connection: Connection, file: File, size: usize) -> Result<()> {
+    let partition = PartitionData::default().with_records(Some(records_placeholder()));
+    let topic = FetchableTopicResponse::default().with_partitions(vec![partition]);
+    let response = FetchResponse::default().with_responses(vec![topic]);
+    let mut reply = Vec::new();
+    let Hole(hole) = encode_response(&mut reply, CORRELATION_ID, VERSION, &response, &[size])?[0];
+
+    let pieces = file.metadata()?.len() / size as u64;
+    for piece in (0..pieces).cycle() {
+        connection.socket.write_all(&reply[..hole]).await?;
+        send_range(&connection.socket, &file, piece * size as u64, size).await?;
+        connection.socket.write_all(&reply[hole..]).await?;
+        if connection.receive().await?.is_none() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+async fn send_range(socket: &TcpStream, file: &File, mut at: u64, mut size: usize) -> Result<()> {
+    while size > 0 {
+        let attempt = || Ok(rustix::fs::sendfile(socket, file, Some(&mut at), size)?);
+        match socket.async_io(Interest::WRITABLE, attempt).await? {
+            0 => return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into()),
+            sent => size -= sent,
+        }
+    }
+    Ok(())
+}

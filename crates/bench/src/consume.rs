@@ -1,0 +1,71 @@
+//! `klamm-bench consume`.
+//!
+//! Every stored batch has the same shape, so each fetch's offset is known in advance, and its size
+//! limit ends exactly at a batch: every broker must send the same number of bytes.
+
+use bytes::Bytes;
+use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use kafka_protocol::messages::{FetchRequest, TopicName};
+use klamm_protocol::frame::decode_response;
+
+use crate::Result;
+use crate::frames::{VERSION, check_code, encode};
+use crate::load::{Load, Script};
+use crate::shape::Shape;
+
+/// With 256 KiB batches, the 1 MiB that stock consumers ask of a partition.
+const BATCHES_PER_FETCH: usize = 4;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    #[command(flatten)]
+    load: Load,
+    #[command(flatten)]
+    shape: Shape,
+    /// The batches that each partition holds.
+    #[arg(long, value_parser = clap::value_parser!(u32).range(BATCHES_PER_FETCH as i64..))]
+    stored: u32,
+}
+
+pub(crate) async fn run(Options { load, shape, stored }: Options) -> Result<()> {
+    let size = shape.batch().len() * BATCHES_PER_FETCH;
+    let records = shape.records * BATCHES_PER_FETCH;
+    load.run(records, |topic, partition| {
+        let offsets = (0..stored as usize / BATCHES_PER_FETCH).map(|fetch| fetch * records);
+        let requests = offsets.map(|offset| encode(&request(&topic, partition, offset, size)));
+        Ok(Consumer { requests: requests.collect::<Result<_>>()?, size })
+    })
+    .await
+}
+
+fn request(topic: &TopicName, partition: i32, offset: usize, size: usize) -> FetchRequest {
+    let partition = FetchPartition::default()
+        .with_partition(partition)
+        .with_fetch_offset(offset as i64)
+        .with_partition_max_bytes(size as i32);
+    let topic = FetchTopic::default().with_topic(topic.clone()).with_partitions(vec![partition]);
+    FetchRequest::default().with_max_wait_ms(500).with_min_bytes(1).with_topics(vec![topic])
+}
+
+struct Consumer {
+    requests: Vec<Vec<u8>>,
+    size: usize,
+}
+
+impl Script for Consumer {
+    fn requests(&self) -> &[Vec<u8>] {
+        &self.requests
+    }
+
+    fn check(&self, reply: Bytes) -> Result<()> {
+        let (_, reply) = decode_response::<FetchRequest>(reply, VERSION)?;
+        check_code(reply.error_code)?;
+        let partition = reply.responses.first().and_then(|topic| topic.partitions.first());
+        let partition = partition.ok_or("the reply names no partition")?;
+        check_code(partition.error_code)?;
+        match partition.records.as_ref().map_or(0, Bytes::len) {
+            size if size == self.size => Ok(()),
+            size => Err(format!("a fetch returned {size} bytes, not {}", self.size).into()),
+        }
+    }
+}

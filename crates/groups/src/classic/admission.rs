@@ -1,0 +1,142 @@
+//! Checks a JoinGroup request and copies what may be kept of it, before any group is locked.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use fastrand::Rng;
+use kafka_protocol::messages::JoinGroupRequest;
+use klamm_coordinator::codec::Writer;
+use klamm_protocol::ErrorCode;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use uuid::fmt::Hyphenated;
+
+use super::{Member, Protocol, Timeouts};
+use crate::names::MemberId;
+use crate::settings::Settings;
+
+/// Where a JoinGroup request came from.
+#[derive(Clone, Copy, Debug)]
+pub struct Client<'a> {
+    pub id: &'a str,
+    pub host: &'a str,
+    /// The version of the request.
+    pub version: i16,
+}
+
+/// Bounds what joining members make this broker hold. Nothing else does: they are kept for a
+/// session timeout of their own choosing, and have not yet had to fit in a batch.
+pub(crate) struct MemberMemory(Arc<Semaphore>);
+
+/// A share of the [`MemberMemory`], given back when its last clone is dropped.
+pub(crate) type Charge = Arc<OwnedSemaphorePermit>;
+
+impl MemberMemory {
+    pub(crate) const LIMIT: usize = 256 << 20;
+    const PER_MEMBER: usize = 1024;
+    const PER_PROTOCOL: usize = 128;
+
+    pub(crate) fn new(limit: usize) -> Self {
+        Self(Arc::new(Semaphore::new(limit)))
+    }
+
+    fn charge(&self, request: &JoinGroupRequest, client: Client) -> Option<Charge> {
+        let metadata = request.protocols.iter().map(|it| Self::PER_PROTOCOL + it.metadata.len());
+        // Twice, because the member id repeats one of them.
+        let strings = strings(request, client).map(|text| 2 * text.len());
+        let size = u32::try_from(Self::PER_MEMBER + metadata.chain(strings).sum::<usize>()).ok()?;
+        self.0.clone().try_acquire_many_owned(size).ok().map(Arc::new)
+    }
+}
+
+/// A request to join that is valid in itself.
+pub(crate) struct Join<'a> {
+    pub(crate) group_id: &'a str,
+    /// Empty if the client has no id yet.
+    pub(crate) member_id: &'a str,
+    pub(super) protocol_type: &'a str,
+    pub(super) member: Member,
+    version: i16,
+}
+
+impl<'a> Join<'a> {
+    /// Leaves room for the UUID that makes a member id of a client or instance id.
+    const MAX_STRING: usize = Writer::MAX_STRING - Hyphenated::LENGTH - 1;
+
+    pub(crate) fn admit(
+        request: &'a JoinGroupRequest,
+        client: Client,
+        settings: &Settings,
+        memory: &MemberMemory,
+    ) -> Result<Self, ErrorCode> {
+        let allowed = settings.min_session_timeout..=settings.max_session_timeout;
+        let timeouts =
+            Timeouts::from_millis(request.session_timeout_ms, request.rebalance_timeout_ms)
+                .filter(|timeouts| allowed.contains(&timeouts.session))
+                .ok_or(ErrorCode::InvalidSessionTimeout)?;
+        // One member that cannot be stored would stop its whole group.
+        if strings(request, client).any(|text| text.len() > Self::MAX_STRING) {
+            return Err(ErrorCode::InvalidRequest);
+        }
+        let Some(charge) = memory.charge(request, client) else {
+            tracing::warn!(
+                "client {:?} at {} cannot join group {:?}: the members of this broker's groups \
+                 would take more than {} MiB",
+                client.id,
+                client.host,
+                request.group_id.as_str(),
+                MemberMemory::LIMIT >> 20
+            );
+            return Err(ErrorCode::CoordinatorNotAvailable);
+        };
+        let member = Member {
+            instance_id: request.group_instance_id.as_deref().map(Into::into),
+            client_id: client.id.into(),
+            client_host: client.host.into(),
+            timeouts,
+            protocols: protocols(request),
+            assignment: Bytes::new(),
+            charge: Some(charge),
+        };
+        let JoinGroupRequest { group_id, member_id, protocol_type, .. } = request;
+        Ok(Self { group_id, member_id, protocol_type, member, version: client.version })
+    }
+
+    pub(super) fn instance_id(&self) -> Option<&str> {
+        self.member.instance_id.as_deref()
+    }
+
+    pub(super) fn new_member_id(&self, rng: &mut Rng) -> MemberId {
+        let prefix = self.instance_id().unwrap_or(&self.member.client_id);
+        let uuid = uuid::Builder::from_random_bytes(rng.u128(..).to_be_bytes()).into_uuid();
+        format!("{prefix}-{uuid}").as_str().into()
+    }
+
+    /// Whether the client must first be told its id, so that its retries add no members (KIP-394).
+    pub(super) fn needs_id_first(&self) -> bool {
+        self.version >= 4 && self.instance_id().is_none()
+    }
+
+    /// Whether the client can lead a generation that is already assigned (KIP-814).
+    pub(super) fn can_skip_assignment(&self) -> bool {
+        self.version >= 9
+    }
+}
+
+fn strings<'a>(request: &'a JoinGroupRequest, client: Client<'a>) -> impl Iterator<Item = &'a str> {
+    let instance_id = request.group_instance_id.as_deref().unwrap_or_default();
+    let names = request.protocols.iter().map(|protocol| protocol.name.as_str());
+    let (group_id, protocol_type) = (request.group_id.as_str(), request.protocol_type.as_str());
+    [group_id, protocol_type, instance_id, client.id].into_iter().chain(names)
+}
+
+fn protocols(request: &JoinGroupRequest) -> Arc<[Protocol]> {
+    let mut seen = HashSet::new();
+    let distinct = request.protocols.iter().filter(|protocol| seen.insert(&protocol.name));
+    distinct
+        .map(|protocol| Protocol {
+            name: protocol.name.as_str().into(),
+            metadata: Bytes::copy_from_slice(&protocol.metadata),
+        })
+        .collect()
+}

@@ -1,0 +1,85 @@
+//! What a classic group has to say about its offsets: who commits them, and which are in use.
+
+use std::collections::HashSet;
+
+use klamm_coordinator::codec::{Malformed, Reader};
+use klamm_protocol::{ErrorCode, Timestamp};
+
+use super::{ClassicGroup, Phase};
+use crate::Caller;
+use crate::offsets::TopicsInUse;
+use crate::shard::Effects;
+
+/// The one protocol type whose subscriptions a coordinator understands.
+const CONSUMER: &str = "consumer";
+
+impl ClassicGroup {
+    /// A member's commit also counts as a heartbeat.
+    pub(crate) fn admit_commit(
+        &self,
+        caller: Caller,
+        effects: &mut Effects,
+    ) -> Result<(), ErrorCode> {
+        if caller.generation < 0 && self.is_empty() {
+            return Ok(());
+        }
+        let id = self.current_member(caller)?;
+        if let Phase::CompletingRebalance { .. } = self.phase {
+            return Err(ErrorCode::RebalanceInProgress);
+        }
+        self.restart_session(&id, effects);
+        Ok(())
+    }
+
+    /// A producer need not say for which member it commits (KIP-447).
+    pub(crate) fn admit_transactional_commit(&self, caller: Caller) -> Result<(), ErrorCode> {
+        let anonymous = caller.member_id.is_empty() && caller.instance_id.is_none();
+        if caller.generation < 0 && (anonymous || self.is_empty()) {
+            return Ok(());
+        }
+        self.current_member(caller).map(drop)
+    }
+
+    /// The topics whose offsets cannot be deleted. Only consumers tell which those are.
+    pub(crate) fn topics_in_use(&self) -> Result<TopicsInUse<'_>, ErrorCode> {
+        if !self.is_empty() && *self.roster.protocol_type != *CONSUMER {
+            return Err(ErrorCode::NonEmptyGroup);
+        }
+        let mut topics = HashSet::new();
+        for (_, member) in self.roster.members.iter() {
+            let subscription = self.roster.subscription(member);
+            if subscription.is_none_or(|bytes| read_topics(bytes, &mut topics).is_err()) {
+                return Ok(TopicsInUse::All);
+            }
+        }
+        Ok(TopicsInUse::Only(topics))
+    }
+
+    /// The topics whose offsets cannot expire.
+    pub(crate) fn topics_retained(&self) -> TopicsInUse<'_> {
+        match (&self.phase, self.topics_in_use()) {
+            (Phase::Empty | Phase::Stable, Ok(topics)) => topics,
+            _ => TopicsInUse::All,
+        }
+    }
+
+    /// When the last member went, if there was one and none is left.
+    pub(crate) fn empty_since(&self) -> Option<Timestamp> {
+        self.roster.since.filter(|_| self.is_empty())
+    }
+
+    /// Whether the group has no members, and none about to join.
+    pub(crate) fn is_abandoned(&self) -> bool {
+        self.is_empty() && self.pending.is_empty()
+    }
+}
+
+/// Every version of a consumer's subscription opens with its version and its topics.
+fn read_topics<'a>(subscription: &'a [u8], topics: &mut HashSet<&'a str>) -> Result<(), Malformed> {
+    let mut subscription = Reader::new(subscription);
+    subscription.i16()?;
+    for _ in 0..subscription.count()? {
+        topics.insert(subscription.string()?);
+    }
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! How members stay and how they go: heartbeats, LeaveGroup and expired sessions.
+
+use kafka_protocol::messages::leave_group_request::MemberIdentity;
+use klamm_protocol::ErrorCode;
+
+use super::join::refuse;
+use super::{ClassicGroup, Phase};
+use crate::Caller;
+use crate::names::MemberId;
+use crate::shard::{Effects, Timer};
+
+impl ClassicGroup {
+    pub(crate) fn heartbeat(&self, caller: Caller, effects: &mut Effects) -> Result<(), ErrorCode> {
+        self.restart_session(&self.current_member(caller)?, effects);
+        match self.phase {
+            Phase::PreparingRebalance { .. } => Err(ErrorCode::RebalanceInProgress),
+            _ => Ok(()),
+        }
+    }
+
+    /// Removes any number of members for the price of one rebalance.
+    pub(crate) fn leave(
+        &mut self,
+        leavers: &[MemberIdentity],
+        effects: &mut Effects,
+    ) -> Vec<Result<(), ErrorCode>> {
+        let remove = |leaver| self.identify_leaver(leaver).map(|id| self.remove(&id, effects));
+        let outcomes: Vec<_> = leavers.iter().map(remove).collect();
+        if outcomes.iter().any(Result::is_ok) {
+            self.rebalance("a member left", effects);
+        }
+        outcomes
+    }
+
+    /// An operator's tool names a static member by its instance id alone.
+    fn identify_leaver(&self, leaver: &MemberIdentity) -> Result<MemberId, ErrorCode> {
+        let members = &self.roster.members;
+        match (leaver.member_id.as_str(), leaver.group_instance_id.as_deref()) {
+            ("", Some(instance)) => {
+                members.of_instance(instance).cloned().ok_or(ErrorCode::UnknownMemberId)
+            }
+            (id, _) if self.pending.contains_key(id) => Ok(id.into()),
+            (id, instance) => members.identify(id, instance),
+        }
+    }
+
+    pub(crate) fn session_expired(&mut self, id: &MemberId, effects: &mut Effects) {
+        if self.pending.remove(id).is_some() {
+            self.complete_join_if_all_joined(effects);
+        } else if self.roster.members.contains(id) && !self.is_kept_waiting(id) {
+            tracing::info!("member {id:?} of group {:?} stopped sending heartbeats", self.id);
+            self.remove(id, effects);
+            self.rebalance("a session expired", effects);
+        }
+    }
+
+    /// A member cannot heartbeat while its request is parked. The reply restarts its session.
+    fn is_kept_waiting(&self, id: &str) -> bool {
+        match &self.phase {
+            Phase::PreparingRebalance { joined, .. } => {
+                joined.get(id).is_some_and(|member| !member.is_new)
+            }
+            Phase::CompletingRebalance { waiting } => waiting.contains_key(id),
+            Phase::Empty | Phase::Stable => false,
+        }
+    }
+
+    pub(super) fn remove(&mut self, id: &MemberId, effects: &mut Effects) {
+        self.dismiss(id, ErrorCode::UnknownMemberId, effects);
+        self.pending.remove(id);
+        self.roster.members.remove(id);
+    }
+
+    /// Fails a member's parked request, and stops expecting anything of it.
+    pub(super) fn dismiss(&mut self, id: &MemberId, code: ErrorCode, effects: &mut Effects) {
+        match &mut self.phase {
+            Phase::PreparingRebalance { joined, .. } => {
+                if let Some(member) = joined.remove(id) {
+                    let named = if code == ErrorCode::UnknownMemberId { "" } else { id };
+                    refuse(member.request, code, named, effects);
+                }
+            }
+            Phase::CompletingRebalance { waiting } => {
+                if let Some(request) = waiting.remove(id) {
+                    effects.reply(request, Err(code));
+                }
+            }
+            Phase::Empty | Phase::Stable => {}
+        }
+        self.unsynced.remove(id);
+        effects.cancel(&self.session_timer(id));
+    }
+
+    pub(super) fn restart_session(&self, id: &MemberId, effects: &mut Effects) {
+        if let Some(member) = self.roster.members.get(id) {
+            effects.schedule(self.session_timer(id), member.timeouts.session);
+        }
+    }
+
+    pub(super) fn start_missing_sessions(&self, effects: &mut Effects) {
+        for (id, member) in self.roster.members.iter() {
+            effects.schedule_if_absent(self.session_timer(id), member.timeouts.session);
+        }
+    }
+
+    pub(super) fn session_timer(&self, id: &MemberId) -> Timer {
+        Timer::Session(self.id.clone(), id.clone())
+    }
+}

@@ -1,0 +1,223 @@
+//! The group coordinator's interface: one method for each request.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use kafka_protocol::messages::describe_groups_response::DescribedGroup;
+use kafka_protocol::messages::leave_group_request::MemberIdentity;
+use kafka_protocol::messages::list_groups_response::ListedGroup;
+use kafka_protocol::messages::{
+    JoinGroupRequest, JoinGroupResponse, ListGroupsRequest, SyncGroupRequest, SyncGroupResponse,
+};
+use kafka_protocol::protocol::StrBytes;
+use klamm_config::BrokerConfig;
+use klamm_coordinator::{Coordinator, StateLog};
+use klamm_protocol::records::Marker;
+use klamm_protocol::{Clock, ErrorCode, ProducerEpoch, ProducerId, TopicName, TopicPartition};
+use parking_lot::Mutex;
+
+use crate::classic::{ClassicGroup, Join, MemberMemory, refusal};
+use crate::settings::Settings;
+use crate::shard::Shard;
+use crate::{Caller, Client, Commit, CommitKind, FetchedOffset, Isolation};
+
+/// The result for each item of a request, in the request's order.
+pub type Outcomes = Vec<Result<(), ErrorCode>>;
+
+/// The groups whose partitions of `__consumer_offsets` this broker leads.
+pub struct GroupCoordinator {
+    shards: Coordinator<Shard>,
+    settings: Settings,
+    pub(crate) member_memory: MemberMemory,
+}
+
+impl GroupCoordinator {
+    pub fn new(config: &BrokerConfig, clock: Arc<dyn Clock>, rng: Rng) -> Self {
+        let (settings, rng) = (Settings::from(config), Mutex::new(rng));
+        let shards = Coordinator::new(
+            TopicName::CONSUMER_OFFSETS.into(),
+            config.offsets_commit_timeout,
+            clock,
+            move |_, _| Shard::new(settings, rng.lock().fork()),
+        );
+        Self { shards, settings, member_memory: MemberMemory::new(MemberMemory::LIMIT) }
+    }
+
+    pub fn set_partition_count(&self, count: i32) {
+        self.shards.set_partition_count(count);
+    }
+
+    pub fn lead(&self, partition: i32, log: Arc<dyn StateLog>) {
+        self.shards.lead(partition, log);
+    }
+
+    pub fn resign(&self, partition: i32) {
+        self.shards.resign(partition);
+    }
+
+    /// Removes every group's offsets for topics that no longer exist.
+    pub fn topics_deleted(&self, topics: &[TopicName]) {
+        if !topics.is_empty() {
+            let topics = Arc::new(topics.iter().cloned().collect());
+            self.shards.notify_all(move |shard, effects| shard.forget_topics(&topics, effects));
+        }
+    }
+
+    /// A refusal has no protocol name.
+    pub async fn join(&self, request: &JoinGroupRequest, client: Client<'_>) -> JoinGroupResponse {
+        let admitted = named(&request.group_id)
+            .and_then(|_| Join::admit(request, client, &self.settings, &self.member_memory));
+        let join = match admitted {
+            Ok(join) => join,
+            Err(code) => return refusal(code, &request.member_id),
+        };
+        let joined = self.shards.decide_parked(&request.group_id, |shard, parked, effects| {
+            shard.join(join, parked, effects);
+        });
+        joined.await.unwrap_or_else(|code| refusal(code, ""))
+    }
+
+    pub async fn sync(&self, request: &SyncGroupRequest) -> Result<SyncGroupResponse, ErrorCode> {
+        let id = named(&request.group_id)?;
+        let synced = self.shards.decide_parked(id, |shard, parked, effects| {
+            match shard.group_of_member(id) {
+                Ok(group) => group.sync(request, parked, effects),
+                Err(code) => effects.reply(parked, Err(code)),
+            }
+        });
+        synced.await
+    }
+
+    pub async fn heartbeat(&self, caller: Caller<'_>) -> Result<(), ErrorCode> {
+        let id = named(caller.group_id)?;
+        let heard = self
+            .shards
+            .decide(id, |shard, effects| shard.group_of_member(id)?.heartbeat(caller, effects));
+        match heard.await {
+            // The member may as well carry on: its session starts anew when the load ends.
+            Err(ErrorCode::CoordinatorLoadInProgress) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    pub async fn leave(
+        &self,
+        group_id: &str,
+        members: &[MemberIdentity],
+    ) -> Result<Outcomes, ErrorCode> {
+        let left = self.shards.decide(named(group_id)?, |shard, effects| {
+            Ok(match shard.group_of_member(group_id) {
+                Ok(group) => group.leave(members, effects),
+                Err(code) => vec![Err(code); members.len()],
+            })
+        });
+        left.await
+    }
+
+    /// Commits offsets of partitions that the caller has found to exist. A member of a group that
+    /// does not exist gets `GroupIdNotFound`.
+    pub async fn commit_offsets(
+        &self,
+        caller: Caller<'_>,
+        kind: CommitKind,
+        commits: &[Commit<'_>],
+    ) -> Outcomes {
+        let committed = async {
+            let id = match kind {
+                CommitKind::Plain { .. } => caller.group_id,
+                CommitKind::Transactional(..) => named(caller.group_id)?,
+            };
+            self.shards
+                .decide(id, |shard, effects| shard.commit_offsets(caller, kind, commits, effects))
+                .await
+        };
+        let committed = committed.await;
+        commits.iter().map(|commit| committed.and_then(|()| commit.check(&self.settings))).collect()
+    }
+
+    /// Commits or drops the offsets of a producer's transaction, in one partition of
+    /// `__consumer_offsets`. The marker is appended at once, and the future waits for its commit.
+    pub fn write_marker(
+        &self,
+        partition: i32,
+        producer: ProducerId,
+        epoch: ProducerEpoch,
+        marker: Marker,
+    ) -> impl Future<Output = Result<(), ErrorCode>> + use<> {
+        self.shards.write_marker(partition, producer, epoch, marker)
+    }
+
+    /// The offsets of `partitions` in their order or, given none, all of the group's by topic.
+    pub async fn fetch_offsets(
+        &self,
+        group_id: &str,
+        partitions: Option<&[TopicPartition]>,
+        isolation: Isolation,
+    ) -> Result<Vec<FetchedOffset>, ErrorCode> {
+        let fetched = self.shards.decide(group_id, |shard, _| {
+            Ok(match partitions {
+                Some(partitions) => shard.offsets.fetch(group_id, partitions, isolation),
+                None => shard.offsets.fetch_all(group_id, isolation),
+            })
+        });
+        fetched.await.map_err(|code| match code {
+            // Java consumers before 4.0 take the former for fatal in this one request.
+            ErrorCode::CoordinatorNotAvailable => ErrorCode::NotCoordinator,
+            other => other,
+        })
+    }
+
+    pub async fn delete_offsets(
+        &self,
+        group_id: &str,
+        partitions: &[TopicPartition],
+    ) -> Result<Outcomes, ErrorCode> {
+        let id = named(group_id)?;
+        self.shards.decide(id, |shard, effects| shard.delete_offsets(id, partitions, effects)).await
+    }
+
+    pub async fn delete_group(&self, id: &str) -> Result<(), ErrorCode> {
+        self.shards.decide(id, |shard, effects| shard.delete_group(id, effects)).await
+    }
+
+    pub async fn describe_group(&self, id: &str) -> Result<DescribedGroup, ErrorCode> {
+        let described = self.shards.decide(id, |shard, _| {
+            shard.groups.get(id).map(ClassicGroup::describe).ok_or(ErrorCode::GroupIdNotFound)
+        });
+        described.await
+    }
+
+    /// This broker's groups, by id.
+    pub async fn list_groups(
+        &self,
+        request: &ListGroupsRequest,
+    ) -> Result<Vec<ListedGroup>, ErrorCode> {
+        let mut groups = Vec::new();
+        for partition in self.shards.led_partitions() {
+            let listed = self.shards.decide_in(partition, |shard, _| {
+                Ok(shard.groups.values().map(ClassicGroup::listing).collect::<Vec<_>>())
+            });
+            match listed.await {
+                Ok(listed) => groups.extend(listed),
+                Err(ErrorCode::NotCoordinator) => {}
+                Err(code) => return Err(code),
+            }
+        }
+        let (in_state, of_type) = (filter(&request.states_filter), filter(&request.types_filter));
+        groups.retain(|group| in_state(&group.group_state) && of_type(&group.group_type));
+        groups.sort_unstable_by(|a, b| a.group_id.cmp(&b.group_id));
+        Ok(groups)
+    }
+}
+
+/// The group with the empty id can hold offsets, for the sake of old clients, but nothing else.
+fn named(group_id: &str) -> Result<&str, ErrorCode> {
+    if group_id.is_empty() { Err(ErrorCode::InvalidGroupId) } else { Ok(group_id) }
+}
+
+/// Accepts the given words in any letter case or, given none, everything.
+fn filter(words: &[StrBytes]) -> impl Fn(&str) -> bool + use<> {
+    let words: HashSet<_> = words.iter().map(|word| word.trim().to_ascii_lowercase()).collect();
+    move |word| words.is_empty() || words.contains(&word.to_ascii_lowercase())
+}

@@ -1,0 +1,93 @@
+//! OffsetCommit and TxnOffsetCommit.
+
+use std::time::Duration;
+
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicPartition};
+
+use super::CommittedOffset;
+use crate::Caller;
+use crate::names::GroupId;
+use crate::records::Record;
+use crate::settings::Settings;
+use crate::shard::{Effects, Shard};
+
+/// One partition of a commit.
+#[derive(Clone, Debug)]
+pub struct Commit<'a> {
+    pub partition: TopicPartition,
+    pub offset: Offset,
+    pub leader_epoch: Option<LeaderEpoch>,
+    pub metadata: &'a str,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum CommitKind {
+    /// Takes effect at once. Old clients may say how long the offsets are kept.
+    Plain { retention: Option<Duration> },
+    /// Takes effect when the producer's transaction commits.
+    Transactional(ProducerId, ProducerEpoch),
+}
+
+impl Commit<'_> {
+    /// Kafka measures metadata as Java does, in UTF-16 units.
+    pub(crate) fn check(&self, settings: &Settings) -> Result<(), ErrorCode> {
+        match self.metadata.encode_utf16().nth(settings.max_offset_metadata) {
+            Some(_) => Err(ErrorCode::OffsetMetadataTooLarge),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Shard {
+    /// Writes those of `commits` that pass [`Commit::check`].
+    pub(crate) fn commit_offsets(
+        &self,
+        caller: Caller,
+        kind: CommitKind,
+        commits: &[Commit],
+        effects: &mut Effects,
+    ) -> Result<(), ErrorCode> {
+        let group = self.admit_commit(caller, kind, effects)?;
+        let now = effects.now();
+        let expires_at = match kind {
+            CommitKind::Plain { retention } => retention.map(|retention| now + retention),
+            CommitKind::Transactional(producer, epoch) => {
+                effects.in_transaction(producer, epoch);
+                None
+            }
+        };
+        for commit in commits.iter().filter(|commit| commit.check(&self.settings).is_ok()) {
+            let offset = CommittedOffset {
+                offset: commit.offset,
+                leader_epoch: commit.leader_epoch,
+                metadata: commit.metadata.into(),
+                committed_at: now,
+                expires_at,
+            };
+            effects.write(Record::Offset(group.clone(), commit.partition.clone(), Some(offset)));
+        }
+        Ok(())
+    }
+
+    /// A client that is no member creates its group with its first offset.
+    fn admit_commit(
+        &self,
+        caller: Caller,
+        kind: CommitKind,
+        effects: &mut Effects,
+    ) -> Result<GroupId, ErrorCode> {
+        let Some(group) = self.groups.get(caller.group_id) else {
+            if caller.generation >= 0 {
+                return Err(ErrorCode::GroupIdNotFound);
+            }
+            let id = caller.group_id.into();
+            self.schedule_retention(&id, effects);
+            return Ok(id);
+        };
+        match kind {
+            CommitKind::Plain { .. } => group.admit_commit(caller, effects)?,
+            CommitKind::Transactional(..) => group.admit_transactional_commit(caller)?,
+        }
+        Ok(group.id().clone())
+    }
+}

@@ -1,0 +1,41 @@
+//! Committed offsets, which groups of every protocol keep in the same way.
+
+mod commit;
+mod fetch;
+mod removal;
+mod store;
+
+use std::collections::HashSet;
+
+use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
+
+pub use self::commit::{Commit, CommitKind};
+pub use self::fetch::{FetchedOffset, Isolation};
+pub(crate) use self::store::OffsetStore;
+
+/// Where a group will go on reading a partition.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CommittedOffset {
+    pub offset: Offset,
+    pub leader_epoch: Option<LeaderEpoch>,
+    pub metadata: Box<str>,
+    pub committed_at: Timestamp,
+    /// Set by old clients, in place of the broker's retention.
+    pub expires_at: Option<Timestamp>,
+}
+
+/// The topics that a group's members read.
+pub(crate) enum TopicsInUse<'a> {
+    Only(HashSet<&'a str>),
+    /// The group cannot tell, so any topic may be.
+    All,
+}
+
+impl TopicsInUse<'_> {
+    fn contains(&self, topic: &str) -> bool {
+        match self {
+            Self::Only(topics) => topics.contains(topic),
+            Self::All => true,
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Kafka's `OffsetCommitValue`.
+
+use klamm_coordinator::codec::{Malformed, Reader, TooLong, Writer};
+use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
+
+use crate::offsets::CommittedOffset;
+
+/// The only version with an expiry time, which only requests too old for a leader epoch can set.
+const WITH_EXPIRY: i16 = 1;
+const WITH_LEADER_EPOCH: i16 = 3;
+
+pub(super) fn encode(offset: &CommittedOffset, value: &mut Writer) -> Result<(), TooLong> {
+    let version = if offset.expires_at.is_some() { WITH_EXPIRY } else { WITH_LEADER_EPOCH };
+    value.i16(version);
+    value.i64(offset.offset.0);
+    if version == WITH_LEADER_EPOCH {
+        value.i32(LeaderEpoch::to_wire(offset.leader_epoch));
+    }
+    value.string(&offset.metadata)?;
+    value.i64(offset.committed_at.0);
+    if let Some(expires_at) = offset.expires_at {
+        value.i64(expires_at.0);
+    }
+    Ok(())
+}
+
+pub(super) fn decode(mut value: Reader, version: i16) -> Result<CommittedOffset, Malformed> {
+    let offset = Offset(value.i64()?);
+    let leader_epoch = if version >= WITH_LEADER_EPOCH { value.i32()? } else { -1 };
+    let metadata = value.string()?.into();
+    let committed_at = Timestamp(value.i64()?);
+    let expires_at = if version == WITH_EXPIRY { Timestamp(value.i64()?) } else { Timestamp::NONE };
+    Ok(CommittedOffset {
+        offset,
+        leader_epoch: LeaderEpoch::from_wire(leader_epoch),
+        metadata,
+        committed_at,
+        expires_at: (expires_at != Timestamp::NONE).then_some(expires_at),
+    })
+}

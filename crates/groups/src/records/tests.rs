@@ -1,0 +1,187 @@
+use bytes::Bytes;
+use klamm_coordinator::testing::seeded;
+use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
+use proptest::prelude::*;
+
+use super::*;
+use crate::classic::{Member, Protocol, Timeouts};
+
+const OFFSET_KEY: &str = "0001 000167 000174 00000002";
+const GROUP_KEY: &str = "0002 000167";
+
+fn hex(text: &str) -> Vec<u8> {
+    let digits = text.split_whitespace().collect::<String>();
+    (0..digits.len())
+        .step_by(2)
+        .map(|at| u8::from_str_radix(&digits[at..][..2], 16).unwrap())
+        .collect()
+}
+
+fn encode(record: &Record) -> (Vec<u8>, Option<Vec<u8>>) {
+    let (mut key, mut value) = (Writer::default(), Writer::default());
+    record.encode_key(&mut key).unwrap();
+    record.encode_value(&mut value).unwrap();
+    (key.written().unwrap().to_vec(), value.written().map(<[u8]>::to_vec))
+}
+
+fn decode(key: &[u8], value: Option<&[u8]>) -> Result<Option<Record>, Malformed> {
+    Record::decode(Reader::new(key), value.map(Reader::new))
+}
+
+/// Checks that `stored` is read as what Klamm itself would write as `rewritten`.
+#[track_caller]
+fn assert_reads_as(key: &str, stored: &str, rewritten: &str) {
+    let record = decode(&hex(key), Some(&hex(stored))).unwrap().unwrap();
+    assert_eq!(encode(&record), (hex(key), Some(hex(rewritten))));
+}
+
+#[test]
+fn an_offset_is_written_as_version_3() {
+    let offset = CommittedOffset {
+        offset: Offset(5),
+        leader_epoch: Some(LeaderEpoch(7)),
+        metadata: "m".into(),
+        committed_at: Timestamp(9),
+        expires_at: None,
+    };
+    let record = Record::Offset("g".into(), TopicPartition::new("t", 2), Some(offset));
+    let value = hex("0003 0000000000000005 00000007 00016d 0000000000000009");
+    assert_eq!(encode(&record), (hex(OFFSET_KEY), Some(value)));
+}
+
+#[test]
+fn every_version_of_an_offset_is_read() {
+    let (offset, time) = ("0000000000000005", "0000000000000009");
+    let plain = format!("0003 {offset} ffffffff 00016d {time}");
+    let expiring = format!("0001 {offset} 00016d {time} 000000000000000a");
+    let with_epoch = format!("0003 {offset} 00000007 00016d {time}");
+    let topic_id = "11".repeat(16);
+    for (stored, rewritten) in [
+        (format!("0000 {offset} 00016d {time}"), &plain),
+        (format!("0001 {offset} 00016d {time} ffffffffffffffff"), &plain),
+        (expiring.clone(), &expiring),
+        (format!("0002 {offset} 00016d {time}"), &plain),
+        (with_epoch.clone(), &with_epoch),
+        (format!("0004 {offset} 00000007 026d {time} 01 00 10 {topic_id}"), &with_epoch),
+    ] {
+        assert_reads_as(OFFSET_KEY, &stored, rewritten);
+    }
+    let legacy = decode(&hex("0000 000167 000174 00000002"), None).unwrap().unwrap();
+    assert_eq!(encode(&legacy), (hex(OFFSET_KEY), None));
+}
+
+#[test]
+fn every_version_of_a_group_is_read() {
+    // Type "c", generation 4, protocol "p", leader "m"; member "m" of client "i" on host "h".
+    let (head, time, never) = ("000163 00000004 000170 00016d", "0000000000000009", "ff".repeat(8));
+    let (member, client) = ("00000001 00016d", "000169 000168");
+    let (session, data) = ("00000002", "00000001 aa 00000001 bb");
+    let current = |time: &str, instance, rebalance| {
+        format!("0003 {head} {time} {member} {instance} {client} {rebalance} {session} {data}")
+    };
+    let flexible = format!(
+        "0004 0263 00000004 0270 026d {time} 02 026d 0273 0269 0268 00000003 {session} 02aa 02bb \
+         01 05 01 cc 00"
+    );
+    for (stored, rewritten) in [
+        (
+            format!("0000 {head} {member} {client} {session} {data}"),
+            current(&never, "ffff", session),
+        ),
+        (
+            format!("0001 {head} {member} {client} 00000003 {session} {data}"),
+            current(&never, "ffff", "00000003"),
+        ),
+        (
+            format!("0002 {head} {time} {member} {client} 00000003 {session} {data}"),
+            current(time, "ffff", "00000003"),
+        ),
+        (current(time, "000173", "00000003"), current(time, "000173", "00000003")),
+        (flexible, current(time, "000173", "00000003")),
+    ] {
+        assert_reads_as(GROUP_KEY, &stored, &rewritten);
+    }
+}
+
+#[test]
+fn unknown_types_and_versions_are_skipped() {
+    for (key, value) in [("0003 000167", "0000 00000001 00"), (OFFSET_KEY, "0005 ff")] {
+        assert!(decode(&hex(key), Some(&hex(value))).unwrap().is_none());
+    }
+}
+
+fn member() -> impl Strategy<Value = Member> {
+    let bytes = || any::<Vec<u8>>().prop_map(Bytes::from);
+    (any::<[String; 2]>(), any::<Option<String>>(), 0..i32::MAX, any::<i32>(), bytes(), bytes())
+        .prop_map(|([id, host], instance, session, rebalance, metadata, assignment)| Member {
+            instance_id: instance.as_deref().map(Into::into),
+            client_id: id.as_str().into(),
+            client_host: host.as_str().into(),
+            timeouts: Timeouts::from_millis(session, rebalance).unwrap(),
+            protocols: [Protocol { name: "p".into(), metadata }].into(),
+            assignment,
+            charge: None,
+        })
+}
+
+fn group() -> impl Strategy<Value = Record> {
+    let members = prop::collection::btree_map(any::<String>(), member(), 0..3);
+    (any::<[String; 2]>(), any::<i32>(), prop::option::of(0..i64::MAX), members).prop_map(
+        |([id, protocol_type], generation, since, members)| {
+            let mut roster = Roster {
+                protocol_type: protocol_type.as_str().into(),
+                generation,
+                protocol: (!members.is_empty()).then(|| "p".into()),
+                leader: members.keys().next().map(|id| id.as_str().into()),
+                since: since.map(Timestamp),
+                ..Roster::default()
+            };
+            members.into_iter().for_each(|(id, it)| roster.members.insert(id.as_str().into(), it));
+            Record::Group(id.as_str().into(), Some(Box::new(roster)))
+        },
+    )
+}
+
+fn offset() -> impl Strategy<Value = Record> {
+    (any::<[String; 3]>(), any::<[i64; 2]>(), 0..i32::MAX, any::<bool>()).prop_map(
+        |([group, topic, metadata], [offset, time], number, expires)| {
+            let offset = CommittedOffset {
+                offset: Offset(offset),
+                leader_epoch: (!expires).then_some(LeaderEpoch(number)),
+                metadata: metadata.into(),
+                committed_at: Timestamp(time),
+                expires_at: expires.then_some(Timestamp(number.into())),
+            };
+            Record::Offset(
+                group.as_str().into(),
+                TopicPartition::new(&*topic, number),
+                Some(offset),
+            )
+        },
+    )
+}
+
+proptest! {
+    #![proptest_config(seeded(256))]
+
+    #[test]
+    fn a_record_reads_back_as_it_was_written(record in prop_oneof![group(), offset()]) {
+        let (key, value) = encode(&record);
+        let read = decode(&key, value.as_deref()).unwrap().unwrap();
+        prop_assert_eq!(format!("{read:?}"), format!("{record:?}"));
+    }
+
+    #[test]
+    fn a_cut_value_is_an_error_and_a_damaged_one_no_panic(
+        record in prop_oneof![group(), offset()],
+        at: prop::sample::Index,
+        byte: u8,
+    ) {
+        let (key, value) = encode(&record);
+        let mut value = value.unwrap();
+        let at = at.index(value.len());
+        prop_assert_eq!(decode(&key, Some(&value[..at])).err(), Some(Malformed::Truncated));
+        value[at] = byte;
+        drop(decode(&key, Some(&value)));
+    }
+}

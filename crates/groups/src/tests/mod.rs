@@ -1,0 +1,12 @@
+//! The coordinator's behaviour, seen through its interface, on a fake log and a paused clock.
+
+mod durability;
+mod joining;
+mod offsets;
+mod properties;
+mod retention;
+mod rig;
+mod sessions;
+mod static_members;
+mod syncing;
+mod transactions;

@@ -95,8 +95,8 @@ class Cluster:
     def broker(self, broker_id: int) -> Broker:
         return next(broker for broker in self.brokers if broker.id == broker_id)
 
-    def running(self) -> list[Broker]:
-        return [broker for broker in self.brokers if broker.running]
+    def serving(self) -> list[Broker]:
+        return [broker for broker in self.brokers if broker.running and not broker.paused]
 
     def add_broker(self, port: int | None = None) -> Broker:
         """Configures one more broker, without starting it."""
@@ -130,11 +130,15 @@ class Cluster:
             broker.wait_ready()
         wait_until("the brokers to see each other", self._is_whole)
 
-    def close(self, keep_files: bool = False) -> None:
+    def stop(self) -> None:
+        """Kills every server and gives up their ports."""
         for server in reversed(self.servers):
             server.close()
         if self._voter:
             self._voter[1].release()
+
+    def close(self, keep_files: bool = False) -> None:
+        self.stop()
         if keep_files:
             print(f"Logs and data are kept in {self.directory}", file=sys.stderr)
         else:

@@ -1,5 +1,6 @@
 """Real Kafka and its tools, as jars from Maven."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -69,8 +70,12 @@ class Jars:
         """The directory of jars, downloaded on first use."""
         return cached(self.name, " ".join(self.artifacts), self._download) / "libs"
 
-    def command(self, main_class: str, *args: str | Path, jvm: Jvm = Jvm.TEST) -> list[str | Path]:
-        return ["java", *jvm.value, *_LOGGING, "-cp", self.libs() / "*", main_class, *args]
+    def command(
+        self, main_class: str, *args: str | Path, jvm: Jvm = Jvm.TEST, classes: Sequence[Path] = ()
+    ) -> list[str | Path]:
+        """A `java` command line. The `classes` directories come before the jars."""
+        class_path = ":".join(map(str, [*classes, self.libs() / "*"]))
+        return ["java", *jvm.value, *_LOGGING, "-cp", class_path, main_class, *args]
 
     def _download(self, directory: Path) -> None:
         dependencies = "".join(map(_dependency, self.artifacts))

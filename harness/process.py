@@ -52,10 +52,12 @@ class Process:
 
     def __init__(self, log: Path) -> None:
         self.log = log
+        self.paused = False
         self._child: subprocess.Popen[bytes] | None = None
 
     def spawn(self, command: Command) -> None:
         assert not self.running, f"{self.log.stem} is already running"
+        self.paused = False
         with self.log.open("ab") as log:
             self._child = _forker.submit(
                 lambda: subprocess.Popen(
@@ -100,9 +102,11 @@ class Process:
 
     def pause(self) -> None:
         self._started.send_signal(signal.SIGSTOP)
+        self.paused = True
 
     def resume(self) -> None:
         self._started.send_signal(signal.SIGCONT)
+        self.paused = False
 
     @property
     def _started(self) -> subprocess.Popen[bytes]:

@@ -23,6 +23,8 @@ class Server(Process, ABC):
         self.settings_file = self.home / "server.properties"
         # Written at each start, so a change here takes effect at the next one.
         self.settings: dict[str, object] = {}
+        # A command that runs the server's own, such as a profiler.
+        self.wrapper: Command = []
 
     @property
     def address(self) -> str:
@@ -36,7 +38,7 @@ class Server(Process, ABC):
     def launch(self) -> None:
         """Starts the process without waiting for it."""
         self.prepare()
-        self.spawn(self.command())
+        self.spawn([*self.wrapper, *self.command()])
 
     def wait_ready(self) -> None:
         def ready() -> bool:

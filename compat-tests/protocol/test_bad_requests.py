@@ -1,0 +1,83 @@
+"""A request that cannot be served closes its own connection, and nothing else."""
+
+import contextlib
+import struct
+
+import pytest
+from kafka.protocol.metadata import MetadataRequest
+
+from harness.wire import Connection
+from support.api import Error, produce_request
+from support.batches import batch
+
+METADATA, PRODUCE, FETCH = 3, 0, 1
+HUGE = 2**31 - 1
+
+
+def framed(payload):
+    return struct.pack(">i", len(payload)) + payload
+
+
+def request(api_key, version, body=b""):
+    return framed(struct.pack(">hhih", api_key, version, 1, -1) + body)
+
+
+BAD_REQUESTS = {
+    "size above socket.request.max.bytes": struct.pack(">i", 104_857_601),
+    "largest size": struct.pack(">i", HUGE),
+    "negative size": struct.pack(">i", -5),
+    "empty frame": framed(b""),
+    "frame shorter than a header": framed(b"\0\3\0"),
+    "HTTP": b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n",
+    "unknown API": request(9999, 0),
+    "negative API": request(-1, 0),
+    "too new a version": request(METADATA, 999, b"\0\0\0\0"),
+    "negative version": request(METADATA, -1, b"\0\0\0\0"),
+    "retired version": request(FETCH, 0, struct.pack(">iiii", -1, 0, 1, 0)),
+    "missing body": request(METADATA, 1),
+    "client id past the end": framed(struct.pack(">hhih", METADATA, 1, 1, 30000)),
+    "array past the end": request(METADATA, 1, struct.pack(">i", HUGE)),
+    "compact array past the end": request(METADATA, 12, b"\0\xff\xff\xff\xff\x07"),
+    "string past the end": request(METADATA, 1, struct.pack(">ih", 1, 30000) + b"x"),
+    "endless varint": request(METADATA, 12, b"\0" + b"\xff" * 20),
+    "records past the end": request(
+        PRODUCE, 3, struct.pack(">hhiih1siii", -1, 1, 1000, 1, 1, b"t", 1, 0, HUGE)
+    ),
+}
+
+
+def is_closed_without_a_reply(connection):
+    with contextlib.suppress(ConnectionResetError):
+        return connection.socket.recv(1) == b""
+    return True
+
+
+@pytest.mark.parametrize("bad", BAD_REQUESTS.values(), ids=BAD_REQUESTS)
+def test_bad_request_closes_only_its_own_connection(bootstrap, bad):
+    with Connection(bootstrap) as bystander, Connection(bootstrap) as offender:
+        assert bystander.call(MetadataRequest[1](topics=[])).brokers
+
+        offender.socket.sendall(bad)
+
+        assert is_closed_without_a_reply(offender)
+        assert bystander.call(MetadataRequest[1](topics=[])).brokers
+
+
+def test_half_sent_request_holds_nobody_up_and_is_served_once_whole(api, topic):
+    late = produce_request(topic, batch(b"late"))
+    with Connection(api.address) as slow:
+        frame = slow.frame(late)
+        slow.socket.sendall(frame[:30])
+
+        assert api.append(topic, batch(b"prompt")) == 0
+
+        slow.socket.sendall(frame[30:])
+        result = slow.receive(late).responses[0].partition_responses[0]
+    assert (result.error_code, result.base_offset) == (Error.NONE, 1)
+
+
+def test_failed_produce_without_acks_closes_the_connection(api, topic):
+    """It is the only way to tell that client to refresh its metadata."""
+    with Connection(api.address) as connection:
+        connection.send(produce_request(topic, batch(b"lost"), partition=7, acks=0))
+        assert is_closed_without_a_reply(connection)

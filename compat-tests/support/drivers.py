@@ -1,0 +1,145 @@
+"""Stock client libraries, each behind a small program with the same interface.
+
+    DRIVER produce OPTIONS   reads a JSON array of records; exits 0 once all are acknowledged
+    DRIVER consume OPTIONS   joins a group, reads from the start, and leaves when its input ends;
+                             prints {"assigned": [...]}, {"revoked": [...]} and {"record": {...}}
+
+A record is {partition, key, value, headers, timestamp}. OPTIONS is JSON with `bootstrap`, `topic`
+and `group`. The rest are optional, and without them the library runs on its defaults: `codec`,
+`assignor`, `instance`, and `session_ms`, which also hurries heartbeats and metadata refreshes.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from harness.cache import cached, install
+from harness.java import KAFKA_4
+from harness.process import run, tethered
+from harness.wait import PATIENCE, wait_until
+
+TESTS = Path(__file__).resolve().parent.parent
+CLIENTS = ["java", "confluent-kafka", "kafka-python", "franz-go", "sarama", "sarama-4.0", "kafkajs"]
+
+
+def _sources(folder, *patterns):
+    paths = sorted(path for pattern in patterns for path in (TESTS / folder).glob(pattern))
+    return "".join(path.read_text() for path in paths)
+
+
+def _go():
+    def build(directory):
+        # Unoptimised, which halves the time that a first build takes.
+        flags = ["-trimpath", "-gcflags=all=-N -l"]
+        install("go", "vet", *flags, ".", cwd=TESTS / "go")
+        install("go", "build", *flags, "-o", directory / "driver", ".", cwd=TESTS / "go")
+
+    return cached("go-driver", _sources("go", "*.go", "go.*"), build) / "driver"
+
+
+def _java():
+    def build(directory):
+        flags = ["-Xlint:all,-path", "-Werror", "-proc:none", "-cp", KAFKA_4.libs() / "*"]
+        install("javac", *flags, "-d", directory, "Driver.java", cwd=TESTS / "java")
+
+    return cached("java-driver", _sources("java", "*.java") + KAFKA_4.name, build)
+
+
+def _node_modules():
+    def build(directory):
+        for name in ["package.json", "package-lock.json"]:
+            shutil.copy(TESTS / "node" / name, directory)
+        install("npm", "ci", "--no-audit", "--no-fund", "--ignore-scripts", cwd=directory)
+
+    return cached("node", _sources("node", "package*.json"), build) / "node_modules"
+
+
+def _program(client):
+    match client:
+        case "java":
+            return KAFKA_4.command("Driver", classes=[_java()])
+        case "confluent-kafka":
+            return [sys.executable, TESTS / "librdkafka" / "driver.py"]
+        case "kafka-python":
+            return [sys.executable, TESTS / "python" / "driver.py"]
+        case "kafkajs":
+            return ["env", f"NODE_PATH={_node_modules()}", "node", TESTS / "node" / "driver.cjs"]
+        case _:
+            return [_go(), client]
+
+
+def _command(client, action, bootstrap, options):
+    return [*_program(client), action, json.dumps({"bootstrap": bootstrap.split(","), **options})]
+
+
+def produce(client, bootstrap, records, **options):
+    run(_command(client, "produce", bootstrap, options), stdin=json.dumps(records))
+
+
+class Member:
+    """A consumer in a process of its own, and what it has reported so far."""
+
+    def __init__(self, client, bootstrap, **options):
+        self.owned = frozenset()
+        self.records = []
+        self.revoked = []
+        self._process = subprocess.Popen(
+            tethered(_command(client, "consume", bootstrap, options)),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        self._reader = threading.Thread(target=self._follow, daemon=True)
+        self._reader.start()
+
+    def _follow(self):
+        for line in self._process.stdout:
+            match json.loads(line):
+                case {"assigned": partitions}:
+                    self.owned |= set(partitions)
+                case {"revoked": partitions}:
+                    self.owned -= set(partitions)
+                    self.revoked += partitions
+                case {"record": record}:
+                    self.records.append(record)
+
+    def check_running(self):
+        assert self._process.poll() is None, "the consumer exited; see the captured stderr"
+
+    def wait_for(self, count):
+        def arrived():
+            self.check_running()
+            return len(self.records) >= count
+
+        wait_until(f"{count} records", arrived)
+
+    def leave(self):
+        self._process.stdin.close()
+        assert self._process.wait(PATIENCE) == 0
+        self._reader.join()
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
+
+def wait_until_shared(members, partitions):
+    """Waits until each partition has one owner and the shares are as even as can be."""
+
+    def shared():
+        for member in members:
+            member.check_running()
+        shares = [member.owned for member in members]
+        sizes = [len(share) for share in shares]
+        owned = sorted(partition for share in shares for partition in share)
+        return owned == list(range(partitions)) and max(sizes) - min(sizes) <= 1
+
+    wait_until(f"{len(members)} consumers to share {partitions} partitions", shared)
+
+
+if __name__ == "__main__":
+    _go()
+    _java()
+    print(_node_modules())

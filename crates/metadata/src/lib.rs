@@ -1,1 +1,37 @@
-//! The znode store and the cluster image mirrored from it.
+//! The cluster's metadata: a tree of znodes in a [`Store`], and the [`ClusterImage`] that every
+//! broker mirrors from it.
+//!
+//! This crate alone knows where znodes live and what they hold. Others read an image and describe
+//! writes as [`Change`]s. `docs/cluster-metadata.md` gives the tree and the reasoning.
+//!
+//! - An image never goes back in time. If it shows something about a broker, it shows every write
+//!   to a topic that came before.
+//! - Every write is conditional on what the writer's image showed, so a stale image does no harm.
+//! - A write whose outcome is unknown is repeated until the store gives an answer.
+
+mod bootstrap;
+mod cluster;
+mod error;
+mod ids;
+mod image;
+mod isr;
+mod membership;
+mod mirror;
+pub mod store;
+mod topic_name;
+mod transfer;
+mod write;
+mod znode;
+
+pub use cluster::Cluster;
+pub use error::MetadataError;
+pub use image::{
+    Assignment, Broker, BrokerStatus, ClusterImage, EligibilityBasis, Leadership, LogEnd,
+    Partition, PartitionState, Partitions, StateVersion, Topic, Upkeep,
+};
+pub use isr::{IsrChange, IsrOutcome};
+pub use membership::{Membership, Registration};
+pub use store::{Store, open_store};
+pub use topic_name::check_topic_name;
+pub use transfer::{export_tree, import_tree};
+pub use write::{Change, ConfigResource, Outcome, Term};

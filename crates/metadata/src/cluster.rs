@@ -1,0 +1,163 @@
+//! A broker's handle on the cluster's metadata.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use klamm_protocol::{BrokerId, Clock, TopicId};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use crate::mirror::{self, Progress, Reflection};
+use crate::store::{Op, Store, StoreError};
+use crate::write::{self, Change, Outcome};
+use crate::znode::Path;
+use crate::{ClusterImage, MetadataError, bootstrap, isr};
+
+/// However many clients ask for unknown topics, the store is synced at most this often for them.
+const CATCH_UP_INTERVAL: Duration = Duration::from_millis(10);
+const CATCH_UP_TIMEOUT: Duration = Duration::from_millis(250);
+
+/// The mirror of the tree, and the way to write to it. Its tasks end with its last clone.
+#[derive(Clone)]
+pub struct Cluster(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) isr_requests: mpsc::UnboundedSender<isr::Request>,
+    reflection: Arc<Reflection>,
+    rng: Mutex<Rng>,
+    /// When the latest catch-up started or will start.
+    catch_up_at: Mutex<Instant>,
+    _tasks: JoinSet<()>,
+}
+
+impl Cluster {
+    /// Waits for the store, and returns once the first image is whole.
+    ///
+    /// `data_cluster` is the cluster id in the broker's log directories, if they have one. If the
+    /// tree is empty or another cluster's, this fails and writes nothing.
+    pub async fn start(
+        store: Arc<dyn Store>,
+        data_cluster: Option<&str>,
+        clock: Arc<dyn Clock>,
+        mut rng: Rng,
+    ) -> Result<Self, MetadataError> {
+        bootstrap::prepare_tree(&*store, data_cluster, crate::ids::random_id(&mut rng)).await?;
+        let reflection = Arc::<Reflection>::default();
+        let (isr_requests, requests) = mpsc::unbounded_channel();
+        let mut tasks = JoinSet::new();
+        tasks.spawn(mirror::run(Arc::clone(&store), Arc::clone(&reflection)));
+        tasks.spawn(isr::write_batches(Arc::clone(&store), requests));
+        let cluster = Self(Arc::new(Shared {
+            store,
+            clock,
+            isr_requests,
+            reflection,
+            rng: Mutex::new(rng),
+            catch_up_at: Mutex::new(Instant::now()),
+            _tasks: tasks,
+        }));
+        cluster.sync_unless(|fault| !matches!(fault, StoreError::Unavailable(_))).await?;
+        Ok(cluster)
+    }
+
+    /// The latest image. This takes no lock.
+    pub fn image(&self) -> Arc<ClusterImage> {
+        self.0.reflection.latest.load_full()
+    }
+
+    pub fn watch(&self) -> watch::Receiver<Arc<ClusterImage>> {
+        self.0.reflection.images.subscribe()
+    }
+
+    /// The current image if it satisfies `condition`, or else the first later one seen to.
+    pub async fn wait_for(
+        &self,
+        mut condition: impl FnMut(&ClusterImage) -> bool,
+    ) -> Arc<ClusterImage> {
+        let mut images = self.watch();
+        loop {
+            let image = Arc::clone(&images.borrow_and_update());
+            if condition(&image) {
+                return image;
+            }
+            images.changed().await.expect("this handle keeps the sender alive");
+        }
+    }
+
+    /// An image no older than this call. It waits for as long as the store is away.
+    pub async fn sync(&self) -> Result<Arc<ClusterImage>, MetadataError> {
+        self.sync_unless(|fault| *fault == StoreError::Closed).await
+    }
+
+    /// Tries briefly for an image no older than this call, before a client is told that a topic is
+    /// unknown. Concurrent callers share one sync, and none waits while the store is away.
+    pub async fn catch_up(&self) {
+        let now = Instant::now();
+        let start = {
+            let mut latest = self.0.catch_up_at.lock();
+            if *latest <= now {
+                *latest = now.max(*latest + CATCH_UP_INTERVAL);
+            }
+            *latest
+        };
+        if start > now {
+            sleep_until(start).await;
+        }
+        timeout(CATCH_UP_TIMEOUT, self.sync_unless(|_| true)).await.ok();
+    }
+
+    async fn sync_unless(
+        &self,
+        gives_up: impl Fn(&StoreError) -> bool,
+    ) -> Result<Arc<ClusterImage>, MetadataError> {
+        let reflection = &self.0.reflection;
+        let mut ticket = 0;
+        reflection.syncs_wanted.send_modify(|wanted| {
+            *wanted += 1;
+            ticket = *wanted;
+        });
+        let is_over =
+            |now: &Progress| now.syncs_done >= ticket || now.fault.as_ref().is_some_and(&gives_up);
+        let mut progress = reflection.progress.subscribe();
+        let progress =
+            progress.wait_for(is_over).await.expect("this handle keeps the sender alive");
+        match &progress.fault {
+            Some(fault) if progress.syncs_done < ticket => Err(fault.clone().into()),
+            _ => Ok(self.image()),
+        }
+    }
+
+    /// Writes the changes in order, many to a multi, and gives the outcome of each. It waits for
+    /// as long as the store is away. The image shows the result after [`Self::sync`].
+    pub async fn commit(&self, changes: &[Change]) -> Result<Vec<Outcome>, MetadataError> {
+        write::commit(&*self.0.store, None, changes).await
+    }
+
+    pub(crate) async fn commit_ops(&self, ops: Vec<Op>) -> Result<Outcome, MetadataError> {
+        Ok(self.commit(&[Change::from(ops)]).await?.remove(0))
+    }
+
+    /// Says that `broker` has no log of a deleted topic. The tombstone goes once all replicas have.
+    pub async fn confirm_deleted(
+        &self,
+        topic: TopicId,
+        broker: BrokerId,
+    ) -> Result<(), MetadataError> {
+        self.commit_ops(vec![Op::delete(Path::Undeleted(topic, broker), None)]).await.map(drop)
+    }
+
+    /// A source of randomness that follows from the one given at the start.
+    pub fn rng(&self) -> Rng {
+        self.0.rng.lock().fork()
+    }
+
+    /// Ends the session, which withdraws this broker's registration and its claim as controller.
+    pub async fn close(&self) {
+        self.0.store.close().await;
+    }
+}

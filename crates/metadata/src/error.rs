@@ -1,0 +1,49 @@
+//! What can go wrong with the cluster's metadata.
+
+use klamm_protocol::{ApiError, BrokerId, ErrorCode};
+
+use crate::store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum MetadataError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(
+        "the log directories belong to cluster {data:?}, but {store} holds cluster {tree:?}: \
+         check zookeeper.connect and log.dirs"
+    )]
+    OtherCluster { data: String, tree: String, store: String },
+    #[error(
+        "the log directories belong to cluster {data:?}, but {store} holds no cluster: check \
+         zookeeper.connect and log.dirs, or bring the tree with `klamm metadata export` and `import`"
+    )]
+    EmptyTree { data: String, store: String },
+    #[error("another running broker is registered with broker.id {0}")]
+    BrokerIdInUse(BrokerId),
+    #[error("the znode {path} is malformed: {reason}")]
+    Malformed { path: String, reason: String },
+    #[error("another broker has been elected controller")]
+    Deposed,
+    /// An export or import that cannot be done, and why.
+    #[error("{0}")]
+    Transfer(String),
+}
+
+impl MetadataError {
+    pub fn code(&self) -> ErrorCode {
+        match self {
+            Self::Store(StoreError::Unavailable(_) | StoreError::Closed) => {
+                ErrorCode::RequestTimedOut
+            }
+            Self::Store(StoreError::TooLarge) => ErrorCode::PolicyViolation,
+            Self::Deposed => ErrorCode::NotController,
+            _ => ErrorCode::UnknownServerError,
+        }
+    }
+}
+
+impl From<MetadataError> for ApiError {
+    fn from(error: MetadataError) -> Self {
+        Self::new(error.code(), error.to_string())
+    }
+}

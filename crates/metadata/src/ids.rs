@@ -1,0 +1,75 @@
+//! Hands out ids that are unique across the cluster.
+
+use std::ops::Range;
+
+use fastrand::Rng;
+use klamm_protocol::{BrokerId, TopicId};
+
+use crate::store::{Op, Refusal, StoreError, Znode, persist};
+use crate::znode::kafka::ProducerIdBlock;
+use crate::znode::path::{BROKER_SEQUENCE, PRODUCER_ID_BLOCK};
+use crate::{Cluster, MetadataError};
+
+const PRODUCER_IDS_PER_BLOCK: i64 = 1000;
+
+/// Like Kafka's, it never starts with a dash, which a command line would take for an option.
+pub(crate) fn random_id(rng: &mut Rng) -> TopicId {
+    loop {
+        let bytes = rng.u128(..).to_be_bytes();
+        let id = TopicId(uuid::Builder::from_random_bytes(bytes).into_uuid());
+        if !id.to_string().starts_with('-') {
+            return id;
+        }
+    }
+}
+
+impl Cluster {
+    pub fn new_topic_id(&self) -> TopicId {
+        random_id(&mut self.rng())
+    }
+
+    /// Reserves producer ids that no broker has had or will have.
+    pub async fn next_producer_id_block(
+        &self,
+        broker: BrokerId,
+    ) -> Result<Range<i64>, MetadataError> {
+        self.advance(PRODUCER_ID_BLOCK, |znode| {
+            let last = ProducerIdBlock::decode_end(&znode.data)?.unwrap_or(-1);
+            let end = last.checked_add(PRODUCER_IDS_PER_BLOCK + 1).ok_or("no ids are left")?;
+            let block = last + 1..end;
+            Ok((ProducerIdBlock::encode(broker, &block), block))
+        })
+        .await
+    }
+
+    /// An id above `reserved.broker.max.id` that has never been generated before.
+    pub async fn generate_broker_id(&self, reserved_max: i32) -> Result<BrokerId, MetadataError> {
+        self.advance(BROKER_SEQUENCE, |znode| {
+            let id = znode.stat.version.checked_add(1).and_then(|n| n.checked_add(reserved_max));
+            Ok((Vec::new(), BrokerId(id.ok_or("no ids are left above reserved.broker.max.id")?)))
+        })
+        .await
+    }
+
+    /// Rewrites a counter. A lost reply wastes a step, but never hands one out twice.
+    async fn advance<T>(
+        &self,
+        path: &str,
+        step: impl Fn(&Znode) -> Result<(Vec<u8>, T), String>,
+    ) -> Result<T, MetadataError> {
+        let store = &self.0.store;
+        let malformed = |reason| MetadataError::Malformed { path: path.to_owned(), reason };
+        let paths = [path.to_owned()];
+        loop {
+            let znode = persist(|| store.read(&paths)).await?.remove(0);
+            let znode = znode.ok_or_else(|| malformed("it is missing".to_owned()))?;
+            let (data, taken) = step(&znode).map_err(malformed)?;
+            let write = [Op::set(path, data, Some(znode.stat.version))];
+            match persist(|| store.multi(&write)).await {
+                Ok(()) => return Ok(taken),
+                Err(StoreError::Refused { reason: Refusal::BadVersion, .. }) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! A registered broker, and what it says about itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use klamm_config::{Endpoint, ListenerName};
+use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, Offset, TopicId};
+
+use crate::znode::{Path, Znodes, kafka, klamm};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Broker {
+    pub id: BrokerId,
+    pub incarnation: Incarnation,
+    pub rack: Option<String>,
+    pub endpoints: Vec<Endpoint>,
+    /// The controller has cleared away this broker's former self, so it may lead and follow.
+    pub admitted: bool,
+    pub stopping: bool,
+    /// It has finished registering and is not yet admitted.
+    pub awaits_admission: bool,
+    /// It has every record that the incarnation last admitted had.
+    pub is_intact: bool,
+    offline: BTreeSet<(TopicId, i32)>,
+    log_ends: BTreeMap<(TopicId, i32), LogEnd>,
+}
+
+/// What a broker tells the controller.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BrokerStatus {
+    pub stopping: bool,
+    /// Its replicas in log directories that have failed.
+    pub offline: Vec<(TopicId, i32)>,
+    /// Where its logs end, for the partitions that have no leader.
+    pub log_ends: Vec<LogEnd>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LogEnd {
+    pub topic_id: TopicId,
+    pub partition: i32,
+    /// The epoch of the leaderless state that this answers.
+    pub leader_epoch: LeaderEpoch,
+    /// The epoch of the log's last record.
+    pub last_epoch: Option<LeaderEpoch>,
+    pub end_offset: Offset,
+}
+
+impl Broker {
+    pub(super) fn derive(znodes: &Znodes, id: BrokerId) -> Option<Self> {
+        let path = Path::Registration(id);
+        let incarnation = Incarnation(znodes.stat(&path)?.czxid);
+        let registration = znodes.get::<kafka::Registration>(&path)?;
+        let presence = znodes.get::<klamm::Presence>(&Path::Incarnation(id, incarnation));
+        let last_admitted = znodes.get::<klamm::Admission>(&Path::Admission(id)).map(|last| last.0);
+        let admitted = presence.is_some() && last_admitted == Some(incarnation);
+        let inherits = |last| presence.is_some_and(|presence| presence.inherits.contains(&last));
+        let no_status = BrokerStatus::default();
+        let status = presence.map_or(&no_status, |presence| &presence.status);
+        let log_ends = status.log_ends.iter().map(|end| ((end.topic_id, end.partition), *end));
+        Some(Self {
+            id,
+            incarnation,
+            rack: registration.rack.clone(),
+            endpoints: registration.endpoints.clone(),
+            admitted,
+            stopping: status.stopping,
+            awaits_admission: presence.is_some() && !admitted,
+            is_intact: admitted || last_admitted.is_some_and(inherits),
+            offline: status.offline.iter().copied().collect(),
+            log_ends: log_ends.collect(),
+        })
+    }
+
+    pub fn endpoint(&self, listener: &ListenerName) -> Option<&Endpoint> {
+        self.endpoints.iter().find(|endpoint| endpoint.listener == *listener)
+    }
+
+    pub fn is_offline(&self, topic: TopicId, partition: i32) -> bool {
+        self.offline.contains(&(topic, partition))
+    }
+
+    /// Whether its replica of this partition is running.
+    pub fn serves(&self, topic: TopicId, partition: i32) -> bool {
+        self.admitted && !self.is_offline(topic, partition)
+    }
+
+    /// Whether its replica may be elected, or enter the ISR.
+    pub fn is_candidate(&self, topic: TopicId, partition: i32) -> bool {
+        self.serves(topic, partition) && !self.stopping
+    }
+
+    pub fn log_end(&self, topic: TopicId, partition: i32) -> Option<&LogEnd> {
+        self.log_ends.get(&(topic, partition))
+    }
+}

@@ -1,0 +1,212 @@
+//! The cluster at one moment, as one broker sees it.
+
+mod broker;
+mod derive;
+mod state;
+mod topic;
+
+use std::fmt;
+use std::sync::Arc;
+
+use imbl::ordmap::DiffItem;
+use imbl::{OrdMap, OrdSet};
+use klamm_config::Properties;
+use klamm_protocol::{BrokerId, TopicId, TopicName, TopicPartition};
+
+pub use self::broker::{Broker, BrokerStatus, LogEnd};
+pub use self::state::{EligibilityBasis, Leadership, PartitionState, StateVersion};
+pub use self::topic::{Assignment, Partition, Partitions, Topic};
+use crate::topic_name::collision_key;
+use crate::znode::{Path, Znodes, kafka, klamm};
+
+static NO_SETTINGS: Properties = Properties::new();
+
+/// Immutable. Each image shares with the one before it whatever did not change.
+#[derive(Clone, Default)]
+pub struct ClusterImage {
+    pub(crate) znodes: Znodes,
+    brokers: OrdMap<BrokerId, Arc<Broker>>,
+    topics: OrdMap<TopicName, Listed>,
+    names: OrdMap<TopicId, TopicName>,
+    /// The names with a dot, by their collision key.
+    dotted: OrdMap<TopicName, TopicName>,
+    /// The ids under `/klamm/topics`, by the name they were given to.
+    kept_ids: OrdMap<TopicName, OrdSet<TopicId>>,
+    /// The brokers that have yet to delete their logs.
+    tombstones: OrdMap<TopicId, Vec<BrokerId>>,
+    upkeep: OrdMap<TopicName, Upkeep>,
+}
+
+/// Compared by identity, which is all that finding the changed topics needs.
+#[derive(Clone)]
+struct Listed(Arc<Topic>);
+
+impl PartialEq for Listed {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// What the znodes under one topic name await from the controller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Upkeep {
+    /// It was written by a tool that knows no ids, and is not listed until it has one.
+    NeedsId,
+    /// Its id is missing from its znode or from `/klamm`, or that of a namesake is left over.
+    IdUnsettled,
+    DeletionRequested,
+    /// The request is for no topic, or for an earlier one.
+    StaleDeletionRequest,
+    /// It has a tombstone, and only its znodes remain.
+    Deleted,
+}
+
+impl ClusterImage {
+    pub fn cluster_id(&self) -> &str {
+        self.znodes.get::<kafka::ClusterId>(&Path::ClusterId).map_or("", |cluster| &cluster.id)
+    }
+
+    pub fn controller(&self) -> Option<BrokerId> {
+        self.znodes.get::<kafka::Controller>(&Path::Controller).map(|controller| controller.0)
+    }
+
+    pub(crate) fn controller_epoch(&self) -> i32 {
+        let path = Path::ControllerEpoch;
+        let stored = self.znodes.get::<kafka::ControllerEpoch>(&path).map(|epoch| epoch.0);
+        stored.or(self.znodes.stat(&path).map(|stat| stat.version)).unwrap_or(0)
+    }
+
+    /// A registered broker, which may not be admitted yet.
+    pub fn broker(&self, id: BrokerId) -> Option<&Broker> {
+        self.brokers.get(&id).map(Arc::as_ref)
+    }
+
+    /// The registered brokers, by id.
+    pub fn brokers(&self) -> impl Iterator<Item = &Broker> {
+        self.brokers.values().map(Arc::as_ref)
+    }
+
+    /// The dynamic settings of one broker, or with `None` the defaults for all.
+    pub fn broker_config(&self, id: Option<BrokerId>) -> &Properties {
+        let stored = self.znodes.get::<kafka::Config>(&Path::BrokerConfig(id));
+        stored.map_or(&NO_SETTINGS, |stored| &stored.config)
+    }
+
+    pub fn topic(&self, name: &str) -> Option<&Arc<Topic>> {
+        self.topics.get(name).map(|listed| &listed.0)
+    }
+
+    pub fn topic_by_id(&self, id: TopicId) -> Option<&Arc<Topic>> {
+        self.topic(self.names.get(&id)?)
+    }
+
+    /// The topics by name, without any that is being deleted.
+    pub fn topics(&self) -> impl ExactSizeIterator<Item = &Arc<Topic>> {
+        self.topics.values().map(|listed| &listed.0)
+    }
+
+    pub fn partition(&self, partition: &TopicPartition) -> Option<&Partition> {
+        self.topic(&partition.topic)?.partition(partition.partition)
+    }
+
+    /// Whether a znode holds this name, even that of a topic that is malformed or being deleted.
+    pub fn is_name_taken(&self, name: &TopicName) -> bool {
+        self.znodes.stat(&Path::Topic(name.clone())).is_some()
+    }
+
+    /// A topic whose name differs from this one only by `.` and `_`.
+    pub fn colliding_topic(&self, name: &str) -> Option<&TopicName> {
+        let key = collision_key(name);
+        let other = self.topic(&key).map(|topic| &topic.name).or(self.dotted.get(&key));
+        other.filter(|other| ***other != *name)
+    }
+
+    /// The topics that were created, changed or deleted, at a cost that follows their number.
+    pub fn topics_changed_since(&self, older: &Self) -> Vec<TopicName> {
+        let names = older.topics.diff(&self.topics).map(|difference| match difference {
+            DiffItem::Add(name, _)
+            | DiffItem::Remove(name, _)
+            | DiffItem::Update { new: (name, _), .. } => name.clone(),
+        });
+        names.collect()
+    }
+
+    /// Whether any broker came, went, was admitted or changed its status.
+    pub fn brokers_changed_since(&self, older: &Self) -> bool {
+        self.brokers != older.brokers
+    }
+
+    /// Whether the dynamic settings of `broker`, or the defaults for all, were written.
+    pub fn broker_config_changed_since(&self, older: &Self, broker: BrokerId) -> bool {
+        let paths = [Path::BrokerConfig(None), Path::BrokerConfig(Some(broker))];
+        paths.iter().any(|path| self.znodes.stat(path) != older.znodes.stat(path))
+    }
+
+    /// Whether this id has a tombstone. A topic that is merely absent is not known to be deleted.
+    pub fn is_deleted(&self, id: TopicId) -> bool {
+        self.tombstones.contains_key(&id)
+    }
+
+    /// The deleted topics of which `broker` has yet to confirm that its logs are gone.
+    pub fn deletions_awaiting(&self, broker: BrokerId) -> impl Iterator<Item = TopicId> {
+        let awaiting = self.tombstones.iter().filter(move |(_, left)| left.contains(&broker));
+        awaiting.map(|(id, _)| *id)
+    }
+
+    /// The tombstones of topics that have neither logs nor znodes left.
+    pub fn spent_tombstones(&self) -> impl Iterator<Item = TopicId> {
+        let has_znodes = |id| {
+            let topic = self.znodes.get::<klamm::Identity>(&Path::Tombstone(id));
+            topic.is_some_and(|topic| self.upkeep_of(&topic.name) == Some(Upkeep::Deleted))
+        };
+        let confirmed = self.tombstones.iter().filter(|(_, left)| left.is_empty());
+        confirmed.map(|(id, _)| *id).filter(move |&id| !has_znodes(id))
+    }
+
+    pub fn upkeep(&self) -> impl Iterator<Item = (&TopicName, Upkeep)> {
+        self.upkeep.iter().map(|(name, upkeep)| (name, *upkeep))
+    }
+
+    pub fn upkeep_of(&self, name: &str) -> Option<Upkeep> {
+        self.upkeep.get(name).copied()
+    }
+
+    pub(crate) fn kept_ids(&self, name: &str) -> impl Iterator<Item = TopicId> {
+        self.kept_ids.get(name).into_iter().flatten().copied()
+    }
+
+    /// Whether a stopping broker is in no ISR, except where no other replica could take over.
+    pub fn has_handed_over(&self, broker: BrokerId) -> bool {
+        let partitions = self.topics().flat_map(|topic| &topic.partitions);
+        let mut states = partitions.filter_map(|partition| partition.state.as_ref());
+        self.broker(broker).is_none_or(|broker| broker.stopping || !broker.admitted)
+            && states.all(|state| state.isr == [broker] || !state.isr.contains(&broker))
+    }
+
+    /// What eligibility in this partition now rests on, given its `min.insync.replicas`.
+    pub fn eligibility_basis(
+        &self,
+        topic: &Topic,
+        partition: &Partition,
+        min_isr: usize,
+    ) -> EligibilityBasis {
+        let configs = [Path::TopicConfig(topic.name.clone()), Path::BrokerConfig(None)];
+        let written = configs.iter().filter_map(|path| Some(self.znodes.stat(path)?.mzxid));
+        EligibilityBasis {
+            min_isr: min_isr.clamp(1, partition.replicas.len()),
+            config_zxid: written.max().unwrap_or(0),
+        }
+    }
+}
+
+impl fmt::Debug for ClusterImage {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("ClusterImage")
+            .field("controller", &self.controller())
+            .field("brokers", &self.brokers().collect::<Vec<_>>())
+            .field("topics", &self.topics().collect::<Vec<_>>())
+            .field("tombstones", &self.tombstones)
+            .finish_non_exhaustive()
+    }
+}

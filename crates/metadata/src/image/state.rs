@@ -1,0 +1,116 @@
+//! Who leads a partition, who is in sync, and who else has every committed record.
+
+use klamm_protocol::{BrokerId, LeaderEpoch, TopicId};
+
+use crate::store::Stat;
+use crate::znode::{Path, Znodes, kafka, klamm};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PartitionState {
+    pub leader: Option<BrokerId>,
+    pub leader_epoch: LeaderEpoch,
+    /// Empty while there is no leader.
+    pub isr: Vec<BrokerId>,
+    /// Replicas that left the ISR while the watermark stood still (KIP-966), the latest first.
+    pub eligible: Vec<BrokerId>,
+    pub version: StateVersion,
+    /// While there is no leader, the ISR in the znode: the last leader.
+    pub(crate) last_in_sync: Vec<BrokerId>,
+    basis: Option<EligibilityBasis>,
+}
+
+/// Rises with every write to a partition's state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StateVersion {
+    mzxid: i64,
+    pub(crate) znode: i32,
+}
+
+/// The settings that eligibility was worked out under. It is void under any others, since a lower
+/// min ISR lets the watermark move on. Comparing zxids also catches a change that was undone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EligibilityBasis {
+    pub(crate) min_isr: usize,
+    pub(crate) config_zxid: i64,
+}
+
+/// A state that is yet to be written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Leadership {
+    pub leader: Option<BrokerId>,
+    pub leader_epoch: LeaderEpoch,
+    pub isr: Vec<BrokerId>,
+    pub eligible: Vec<BrokerId>,
+    pub basis: EligibilityBasis,
+}
+
+impl PartitionState {
+    pub(super) fn derive(
+        znodes: &Znodes,
+        (topic, index): (TopicId, i32),
+        stored: &kafka::State,
+        stat: Stat,
+    ) -> Self {
+        let (isr, last_in_sync) = match stored.leader {
+            Some(_) => (stored.isr.clone(), Vec::new()),
+            None => (Vec::new(), stored.isr.clone()),
+        };
+        let path = Path::Eligibility(topic, index);
+        let (eligible, basis) = match znodes.get::<klamm::Eligibility>(&path) {
+            Some(kept) if kept.leader_epoch == stored.leader_epoch => {
+                (kept.eligible.clone(), Some(kept.basis))
+            }
+            None if znodes.stat(&path).is_some() => (Vec::new(), None),
+            _ => (last_in_sync.clone(), None),
+        };
+        Self {
+            leader: stored.leader,
+            leader_epoch: stored.leader_epoch,
+            isr,
+            eligible,
+            version: StateVersion { mzxid: stat.mzxid, znode: stat.version },
+            last_in_sync,
+            basis,
+        }
+    }
+
+    /// This state as the start of the next, without eligibility that `basis` has made void. The
+    /// last leader has every record whatever the settings.
+    pub fn under(&self, basis: EligibilityBasis) -> Leadership {
+        let holds = |id: &BrokerId| self.basis == Some(basis) || self.last_in_sync.contains(id);
+        Leadership {
+            leader: self.leader,
+            leader_epoch: self.leader_epoch,
+            isr: self.isr.clone(),
+            eligible: self.eligible.iter().copied().filter(holds).collect(),
+            basis,
+        }
+    }
+
+    /// Whether writing `next` would change nothing.
+    pub fn is(&self, next: &Leadership) -> bool {
+        (self.leader, self.leader_epoch, &self.isr, &self.eligible)
+            == (next.leader, next.leader_epoch, &next.isr, &next.eligible)
+    }
+}
+
+impl Leadership {
+    /// Replaces the ISR. Below min ISR the watermark stops, so those dropped stay eligible.
+    pub fn set_isr(&mut self, isr: Vec<BrokerId>) {
+        let mut eligible = Vec::new();
+        if isr.len() < self.basis.min_isr {
+            let followers = self.isr.iter().filter(|&&id| Some(id) != self.leader);
+            let complete = self.leader.iter().chain(followers).chain(&self.eligible);
+            eligible.extend(complete.filter(|id| !isr.contains(id)));
+        }
+        self.isr = isr;
+        self.eligible = eligible;
+    }
+}
+
+impl EligibilityBasis {
+    /// `min.insync.replicas`, capped at the number of replicas.
+    pub fn min_isr(&self) -> usize {
+        self.min_isr
+    }
+}

@@ -1,0 +1,114 @@
+//! A leader's changes to its ISR, which it writes to the store itself.
+
+use std::sync::Arc;
+
+use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, TopicId, TopicPartition};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::store::{Op, Refusal, Store};
+use crate::write::{self, Change, Outcome};
+use crate::znode::Path;
+use crate::{Cluster, ClusterImage, StateVersion};
+
+/// The most changes taken for one round of multis.
+const BATCH: usize = 10_000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IsrChange {
+    pub partition: TopicPartition,
+    pub topic_id: TopicId,
+    pub leader_epoch: LeaderEpoch,
+    /// The state that the leader was acting on.
+    pub based_on: StateVersion,
+    pub leader: (BrokerId, Incarnation),
+    pub isr: Vec<BrokerId>,
+    /// For each replica that joins, the incarnation that caught up.
+    pub admitted: Vec<(BrokerId, Incarnation)>,
+    /// The `min.insync.replicas` that the leader's watermark obeys.
+    pub min_isr: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IsrOutcome {
+    /// This write never applied and never will.
+    Refused,
+    /// The state has moved past `based_on`. The image says, or soon will say, what it is now.
+    Settled,
+}
+
+pub(crate) struct Request {
+    change: Change,
+    reply: oneshot::Sender<Outcome>,
+}
+
+impl Cluster {
+    /// Writes the ISR, and eligibility with it. Concurrent calls share multis.
+    ///
+    /// It returns only once the outcome is known, which may be never if the store is closed first.
+    pub async fn change_isr(&self, request: IsrChange) -> IsrOutcome {
+        let change = match prepare(&self.image(), &request) {
+            Ok(change) => change,
+            Err(outcome) => return outcome,
+        };
+        let (reply, answer) = oneshot::channel();
+        self.0.isr_requests.send(Request { change, reply }).ok();
+        match answer.await {
+            Ok(Outcome::Applied) => IsrOutcome::Settled,
+            Ok(Outcome::Refused { path, reason }) => match (Path::parse(&path), reason) {
+                (
+                    Some(Path::State(..) | Path::KeptId(_)),
+                    Refusal::BadVersion | Refusal::NoNode,
+                ) => IsrOutcome::Settled,
+                // The state is the first operation, so it has not moved; and a broker's fence that
+                // has failed once also fails any copy of this write that is still in flight.
+                _ => IsrOutcome::Refused,
+            },
+            Ok(Outcome::TooLarge) => IsrOutcome::Refused,
+            Err(_) => std::future::pending().await,
+        }
+    }
+}
+
+fn prepare(image: &ClusterImage, request: &IsrChange) -> Result<Change, IsrOutcome> {
+    let IsrChange { topic_id, leader: (leader, leader_incarnation), .. } = *request;
+    let topic = image.topic_by_id(topic_id).ok_or(IsrOutcome::Settled)?;
+    let partition = topic.partition(request.partition.partition).ok_or(IsrOutcome::Settled)?;
+    let state = partition.state.as_ref().filter(|state| state.version == request.based_on);
+    let state = state.ok_or(IsrOutcome::Settled)?;
+
+    let may_join = |id: BrokerId| {
+        image.broker(id).is_some_and(|broker| {
+            request.admitted.contains(&(id, broker.incarnation))
+                && broker.is_candidate(topic_id, partition.index)
+                && partition.replicas.contains(&id)
+        })
+    };
+    let is_valid = (state.leader, state.leader_epoch) == (Some(leader), request.leader_epoch)
+        && request.isr.contains(&leader)
+        && request.isr.iter().all(|&id| state.isr.contains(&id) || may_join(id));
+    if !is_valid {
+        return Err(IsrOutcome::Refused);
+    }
+    let mut next = state.under(image.eligibility_basis(topic, partition, request.min_isr));
+    next.set_isr(request.isr.clone());
+    let mut change = Change::set_state(image, topic, partition, &next);
+    change.ops.push(Op::check(Path::Incarnation(leader, leader_incarnation), None));
+    Ok(change)
+}
+
+pub(crate) async fn write_batches(
+    store: Arc<dyn Store>,
+    mut requests: mpsc::UnboundedReceiver<Request>,
+) {
+    let mut batch = Vec::new();
+    while requests.recv_many(&mut batch, BATCH).await > 0 {
+        let (changes, replies): (Vec<_>, Vec<_>) = std::mem::take(&mut batch)
+            .into_iter()
+            .map(|request| (request.change, request.reply))
+            .unzip();
+        let outcomes = write::commit(&*store, None, &changes).await.unwrap_or_default();
+        for (reply, outcome) in replies.into_iter().zip(outcomes) {
+            reply.send(outcome).ok();
+        }
+    }
+}

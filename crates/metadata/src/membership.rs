@@ -1,0 +1,244 @@
+//! A broker's registration: made at start-up, made again when it is lost, and kept up to date.
+
+use std::time::Duration;
+
+use klamm_config::Endpoint;
+use klamm_protocol::{BrokerId, Incarnation};
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+use tracing::{error, info, warn};
+
+use crate::store::{Op, Refusal, SessionId, Stat, StoreError, persist};
+use crate::write::{MAX_ZNODE_BYTES, Outcome};
+use crate::znode::{Path, kafka, klamm};
+use crate::{BrokerStatus, Cluster, ClusterImage, MetadataError};
+
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug)]
+pub struct Registration {
+    pub id: BrokerId,
+    pub rack: Option<String>,
+    pub endpoints: Vec<Endpoint>,
+    /// The incarnation that last stopped cleanly with these log directories, if nothing ran since.
+    pub last_clean_stop: Option<Incarnation>,
+}
+
+pub struct Membership {
+    cluster: Cluster,
+    incarnation: watch::Receiver<Option<Incarnation>>,
+    status: watch::Sender<BrokerStatus>,
+    task: JoinHandle<()>,
+}
+
+impl Membership {
+    /// Registers the broker, first waiting out a registration left by a run that crashed. The
+    /// broker may act once the image shows its incarnation as admitted.
+    pub async fn join(cluster: Cluster, registration: Registration) -> Result<Self, MetadataError> {
+        let (status, wanted) = watch::channel(BrokerStatus::default());
+        let (current, incarnation) = watch::channel(None);
+        let inherits = registration.last_clean_stop.into_iter().collect();
+        let mut member = Member {
+            cluster: cluster.clone(),
+            registration,
+            inherits,
+            wanted,
+            current,
+            written: None,
+        };
+        member.register().await?;
+        Ok(Self { cluster, incarnation, status, task: tokio::spawn(member.keep()) })
+    }
+
+    /// The broker's incarnation, or `None` between losing one registration and making the next.
+    pub fn incarnation(&self) -> watch::Receiver<Option<Incarnation>> {
+        self.incarnation.clone()
+    }
+
+    /// Tells the controller, in the background. The latest status wins.
+    pub fn publish(&self, status: BrokerStatus) {
+        self.status.send_if_modified(|current| {
+            let is_new = *current != status;
+            *current = status;
+            is_new
+        });
+    }
+
+    /// Withdraws the registration by closing the cluster's store.
+    pub async fn leave(&self) {
+        self.task.abort();
+        self.cluster.close().await;
+    }
+}
+
+impl Drop for Membership {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+struct Member {
+    cluster: Cluster,
+    registration: Registration,
+    /// The earlier incarnations whose logs this process has whole.
+    inherits: Vec<Incarnation>,
+    wanted: watch::Receiver<BrokerStatus>,
+    current: watch::Sender<Option<Incarnation>>,
+    /// The version of the incarnation's znode, if that holds the wanted status.
+    written: Option<i32>,
+}
+
+impl Member {
+    async fn keep(mut self) {
+        let mut images = self.cluster.watch();
+        loop {
+            images.mark_unchanged();
+            match self.reconcile().await {
+                Ok(()) => tokio::select! {
+                    biased;
+                    _ = self.wanted.changed() => self.written = None,
+                    _ = images.changed() => {}
+                },
+                Err(MetadataError::Store(StoreError::Closed)) => return,
+                Err(fault) => {
+                    error!("Broker {} cannot keep its registration: {fault}", self.registration.id);
+                    sleep(RETRY_PAUSE).await;
+                }
+            }
+        }
+    }
+
+    /// Goes by the image, as the store may learn of an expired session only much later.
+    async fn reconcile(&mut self) -> Result<(), MetadataError> {
+        let id = self.registration.id;
+        loop {
+            let image = self.cluster.image();
+            let Some(incarnation) = *self.current.borrow() else { break };
+            let path = Path::Incarnation(id, incarnation);
+            let broker = image.broker(id).filter(|broker| broker.incarnation == incarnation);
+            let (Some(broker), Some(stat)) = (broker, image.znodes.stat(&path)) else {
+                warn!("Broker {id} has lost its registration, and is registering again");
+                self.inherits.push(incarnation);
+                self.current.send_replace(None);
+                break;
+            };
+            if self.written == Some(stat.version) {
+                return Ok(());
+            }
+            if broker.admitted {
+                self.inherits.clear();
+            }
+            let write = Op::set(path, self.presence(), Some(stat.version));
+            self.written = self.write(vec![write]).await?.then(|| stat.version.wrapping_add(1));
+        }
+        self.register().await
+    }
+
+    async fn register(&mut self) -> Result<(), MetadataError> {
+        let Registration { id, rack, endpoints, .. } = self.registration.clone();
+        let path = Path::Registration(id);
+        let znode = kafka::Registration { rack, endpoints };
+        let mut made_in = None;
+        loop {
+            let session = persist(|| self.cluster.0.store.session()).await?;
+            let image = self.cluster.sync().await?;
+            match image.znodes.stat(&path) {
+                Some(stat) if stat.owner != Some(session) => self.wait_out(stat).await?,
+                Some(stat) if made_in == Some(session) => {
+                    if self.announce(Incarnation(stat.czxid), session).await? {
+                        return Ok(());
+                    }
+                }
+                _ => {
+                    let mut ops = leftovers(&image, id);
+                    ops.push(Op::create_ephemeral(
+                        &path,
+                        znode.encode(self.cluster.0.clock.now()),
+                        session,
+                    ));
+                    made_in = Some(session);
+                    self.write(ops).await?;
+                }
+            }
+        }
+    }
+
+    /// Creates the znode that fences this incarnation's writes and carries its status.
+    async fn announce(
+        &mut self,
+        incarnation: Incarnation,
+        session: SessionId,
+    ) -> Result<bool, MetadataError> {
+        let path = Path::Incarnation(self.registration.id, incarnation);
+        let create = Op::create_ephemeral(&path, self.presence(), session);
+        self.written = self.write(vec![create]).await?.then_some(0);
+        let exists = self.cluster.image().znodes.stat(&path).is_some();
+        self.current.send_replace(exists.then_some(incarnation));
+        Ok(exists)
+    }
+
+    async fn wait_out(&self, other: Stat) -> Result<(), MetadataError> {
+        let id = self.registration.id;
+        let session_timeout = self.cluster.0.store.session_timeout();
+        info!(
+            "Broker {id} is still registered; if that run has died, this ends within {session_timeout:?}"
+        );
+        let path = Path::Registration(id);
+        let is_gone = |image: &ClusterImage| {
+            image.znodes.stat(&path).is_none_or(|stat| stat.czxid != other.czxid)
+        };
+        // ZooKeeper starts the timeout afresh when it restarts or elects a leader.
+        let in_time = timeout(session_timeout * 3, self.cluster.wait_for(is_gone)).await.is_ok();
+        if in_time || is_gone(&*self.cluster.sync().await?) {
+            return Ok(());
+        }
+        Err(MetadataError::BrokerIdInUse(id))
+    }
+
+    /// Says whether the write is known to have applied, once the image is past it.
+    async fn write(&self, ops: Vec<Op>) -> Result<bool, MetadataError> {
+        let outcome = self.cluster.commit_ops(ops).await?;
+        self.cluster.sync().await?;
+        match outcome {
+            Outcome::Applied => Ok(true),
+            Outcome::TooLarge => Err(StoreError::TooLarge.into()),
+            Outcome::Refused {
+                path,
+                reason: reason @ (Refusal::Forbidden | Refusal::NotEmpty),
+            } => Err(StoreError::Unusable(format!("cannot write {path}: {reason}")).into()),
+            Outcome::Refused { reason, .. } => {
+                if reason == Refusal::NoNode {
+                    // A missing parent does not come back by trying at once.
+                    sleep(RETRY_PAUSE / 10).await;
+                }
+                Ok(false)
+            }
+        }
+    }
+
+    /// Log ends that do not fit are published once elections have made room for them.
+    fn presence(&mut self) -> Vec<u8> {
+        let status = self.wanted.borrow_and_update().clone();
+        let mut presence = klamm::Presence { inherits: self.inherits.clone(), status };
+        loop {
+            let data = presence.encode();
+            let log_ends = &mut presence.status.log_ends;
+            if data.len() <= MAX_ZNODE_BYTES || log_ends.is_empty() {
+                return data;
+            }
+            // Every replica keeps the same partitions, so that some have all their log ends.
+            log_ends.sort_by_key(|end| (end.topic_id, end.partition));
+            log_ends.truncate(log_ends.len() / 2);
+        }
+    }
+}
+
+/// Deletes what remains of a registration when someone has deleted half of it by hand.
+fn leftovers(image: &ClusterImage, id: BrokerId) -> Vec<Op> {
+    let incarnations =
+        Path::Incarnation(id, Incarnation(i64::MIN))..=Path::Incarnation(id, Incarnation(i64::MAX));
+    let registration = Path::Registration(id)..=Path::Registration(id);
+    let paths = image.znodes.paths(incarnations).chain(image.znodes.paths(registration));
+    paths.map(|path| Op::delete(path, None)).collect()
+}

@@ -1,0 +1,217 @@
+//! Keeps the image equal to the tree.
+//!
+//! The tree cannot be read at one moment, so each round reads the changed znodes in stages, and
+//! takes in the watch's queue before each. A store reports a change before it shows any later one.
+//! Each stage therefore shows every write that preceded what an earlier stage shows.
+
+use std::collections::BTreeSet;
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use tokio::sync::watch;
+use tracing::{error, warn};
+
+use crate::image::ClusterImage;
+use crate::store::{Store, StoreError, Watch, children};
+use crate::znode::{Path, Update, Znodes, kafka, path};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
+/// For a fault that only an operator can mend.
+const LONG_RETRY_PAUSE: Duration = Duration::from_secs(5);
+
+const STAGES: usize = 4;
+
+fn stage(path: &Path) -> usize {
+    match path {
+        // An admitted broker must see the states that its admission waited for.
+        Path::ClusterId
+        | Path::Controller
+        | Path::ControllerEpoch
+        | Path::Registration(_)
+        | Path::Incarnation(..)
+        | Path::Admission(_)
+        | Path::DeletionRequest(_) => 0,
+        // A state must be seen with its own topic, settings and eligibility.
+        Path::State(..) => 1,
+        Path::Topic(_)
+        | Path::TopicConfig(_)
+        | Path::BrokerConfig(_)
+        | Path::KeptId(_)
+        | Path::Eligibility(..) => 2,
+        // A deleted topic must not be seen gone without its tombstone.
+        Path::Tombstone(_) | Path::Undeleted(..) => 3,
+    }
+}
+
+/// What the mirror shares with its readers.
+#[derive(Default)]
+pub(crate) struct Reflection {
+    pub(crate) latest: ArcSwap<ClusterImage>,
+    pub(crate) images: watch::Sender<Arc<ClusterImage>>,
+    /// Counts requests for an image no older than the request.
+    pub(crate) syncs_wanted: watch::Sender<u64>,
+    pub(crate) progress: watch::Sender<Progress>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Progress {
+    pub(crate) syncs_done: u64,
+    /// Why the image is not following the tree.
+    pub(crate) fault: Option<StoreError>,
+}
+
+pub(crate) async fn run(store: Arc<dyn Store>, reflection: Arc<Reflection>) {
+    let mut mirror = Mirror { store, reflection, stale: Default::default() };
+    loop {
+        let Err(fault) = mirror.follow().await;
+        let is_new = mirror.reflection.progress.send_if_modified(|progress| {
+            progress.fault.replace(fault.clone()).as_ref() != Some(&fault)
+        });
+        let pause = match fault {
+            StoreError::Closed => return,
+            StoreError::Unavailable(_) => RETRY_PAUSE,
+            _ => LONG_RETRY_PAUSE,
+        };
+        if is_new && pause == LONG_RETRY_PAUSE {
+            error!("The metadata last read stays in use: {fault}");
+        }
+        tokio::time::sleep(pause).await;
+    }
+}
+
+struct Mirror {
+    store: Arc<dyn Store>,
+    reflection: Arc<Reflection>,
+    /// The znodes to read, by stage.
+    stale: [BTreeSet<Path>; STAGES],
+}
+
+impl Mirror {
+    /// Reads the whole tree and then follows it, until the watch breaks.
+    async fn follow(&mut self) -> Result<std::convert::Infallible, StoreError> {
+        let mut watch = self.store.watch().await?;
+        let mut syncs_wanted = self.reflection.syncs_wanted.subscribe();
+        let mut syncs = *syncs_wanted.borrow_and_update();
+        self.store.sync().await?;
+        self.mark_everything().await?;
+        loop {
+            self.refresh(&mut *watch).await?;
+            self.reflection.progress.send_replace(Progress { syncs_done: syncs, fault: None });
+            if self.stale.iter().all(BTreeSet::is_empty) {
+                tokio::select! {
+                    biased;
+                    _ = syncs_wanted.changed() => {}
+                    path = watch.next() => self.mark(&path?),
+                }
+            }
+            let wanted = *syncs_wanted.borrow_and_update();
+            if wanted > syncs {
+                self.store.sync().await?;
+                syncs = wanted;
+            }
+        }
+    }
+
+    fn mark(&mut self, path: &str) {
+        if let Some(path) = Path::parse(path) {
+            self.stale[stage(&path)].insert(path);
+        }
+    }
+
+    fn mark_reported(&mut self, watch: &mut dyn Watch) -> Result<(), StoreError> {
+        while let Some(path) = watch.try_next()? {
+            self.mark(&path);
+        }
+        Ok(())
+    }
+
+    async fn mark_everything(&mut self) -> Result<(), StoreError> {
+        let directories = [
+            path::BROKER_IDS,
+            path::TOPICS,
+            path::TOPIC_CONFIGS,
+            path::BROKER_CONFIGS,
+            path::DELETION_REQUESTS,
+            path::INCARNATIONS,
+            path::ADMISSIONS,
+            path::KEPT_IDS,
+            path::TOMBSTONES,
+        ];
+        let found = children(&*self.store, &directories.map(str::to_owned)).await?;
+        let found: Vec<_> = found.iter().filter_map(|path| Path::parse(path)).collect();
+        let parents = found.iter().filter_map(|path| match path {
+            Path::Topic(name) => Some(path::partitions_of(name)),
+            Path::KeptId(_) | Path::Tombstone(_) => Some(path.to_string()),
+            _ => None,
+        });
+        for child in children(&*self.store, &parents.collect::<Vec<_>>()).await? {
+            self.mark(&if child.starts_with(path::TOPICS) { child + "/state" } else { child });
+        }
+        let image = self.reflection.latest.load_full();
+        let fixed = [Path::ClusterId, Path::Controller, Path::ControllerEpoch];
+        for path in fixed.into_iter().chain(found).chain(image.znodes.paths(..).cloned()) {
+            self.stale[stage(&path)].insert(path);
+        }
+        Ok(())
+    }
+
+    /// Publishes one image with everything that is stale now, or nothing.
+    async fn refresh(&mut self, watch: &mut dyn Watch) -> Result<(), StoreError> {
+        let last = self.reflection.latest.load_full();
+        let mut round = Round { znodes: last.znodes.clone(), ..Round::default() };
+        for stage in 0..STAGES {
+            self.mark_reported(watch)?;
+            round.read(&*self.store, mem::take(&mut self.stale[stage])).await?;
+        }
+        // Reads that came after a break in the watch may be from a server that lags.
+        self.mark_reported(watch)?;
+        if round.changed.is_empty() {
+            return Ok(());
+        }
+        let cluster = round.znodes.get::<kafka::ClusterId>(&Path::ClusterId);
+        if !last.cluster_id().is_empty() && cluster.is_none_or(|now| now.id != last.cluster_id()) {
+            let (store, id) = (&self.store, last.cluster_id());
+            return Err(StoreError::Unusable(format!("{store} no longer holds cluster {id:?}")));
+        }
+        for (path, reason) in round.malformed {
+            warn!("Ignoring the malformed znode {path:?} until it is rewritten: {reason}");
+        }
+        let image = Arc::new(last.next(round.znodes, &round.changed));
+        self.reflection.latest.store(Arc::clone(&image));
+        self.reflection.images.send_replace(image);
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Round {
+    znodes: Znodes,
+    changed: Vec<Path>,
+    malformed: Vec<(String, String)>,
+}
+
+impl Round {
+    async fn read(&mut self, store: &dyn Store, paths: BTreeSet<Path>) -> Result<(), StoreError> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let texts: Vec<_> = paths.iter().map(Path::to_string).collect();
+        for (path, znode) in paths.into_iter().zip(store.read(&texts).await?) {
+            match self.znodes.update(&path, znode) {
+                Update::Unchanged => continue,
+                Update::Changed => {}
+                Update::Malformed(reason) => self.malformed.push((path.to_string(), reason)),
+                Update::Older => {
+                    return Err(StoreError::Unusable(format!(
+                        "{store} has gone back in time; if it was restored from a backup, \
+                         restart every broker"
+                    )));
+                }
+            }
+            self.changed.push(path);
+        }
+        Ok(())
+    }
+}

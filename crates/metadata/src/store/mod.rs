@@ -1,0 +1,234 @@
+//! The seam between Klamm and whatever keeps its znodes.
+
+mod embedded;
+mod local;
+#[cfg(feature = "testing")]
+mod memory;
+mod zookeeper;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use klamm_config::BrokerConfig;
+
+pub use embedded::EmbeddedStore;
+#[cfg(feature = "testing")]
+pub use memory::{Fault, MemoryClient, MemoryStore};
+pub use zookeeper::ZooKeeperStore;
+
+/// The most that one multi may weigh. ZooKeeper drops the connection a little above this.
+pub const MAX_MULTI_BYTES: usize = 1_000_000;
+
+/// How long to wait before asking an unavailable store again.
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
+
+/// Opens ZooKeeper if `zookeeper.connect` is set and the embedded store if not. It writes nothing
+/// and does not wait for ZooKeeper.
+pub async fn open_store(config: &BrokerConfig) -> Result<Arc<dyn Store>, StoreError> {
+    Ok(match &config.zookeeper_connect {
+        Some(connect) => Arc::new(ZooKeeperStore::open(connect, config.zookeeper_session_timeout)),
+        None => Arc::new(EmbeddedStore::open(&config.log_dirs).await?),
+    })
+}
+
+/// A tree of znodes with ZooKeeper's semantics. As text it is the store's name, for an operator.
+///
+/// A store replaces an expired session by itself.
+#[async_trait]
+pub trait Store: fmt::Display + Send + Sync {
+    /// Each of these znodes, or `None` where there is none. They may be read at different moments.
+    async fn read(&self, paths: &[String]) -> Result<Vec<Option<Znode>>, StoreError>;
+
+    /// The names of each znode's children. A missing znode has none.
+    async fn list(&self, paths: &[String]) -> Result<Vec<Vec<String>>, StoreError>;
+
+    /// Applies all the operations, in order, or none.
+    async fn multi(&self, ops: &[Op]) -> Result<(), StoreError>;
+
+    /// Makes later reads show every write that finished before this call.
+    async fn sync(&self) -> Result<(), StoreError>;
+
+    /// Starts to report changes anywhere in the tree.
+    async fn watch(&self) -> Result<Box<dyn Watch>, StoreError>;
+
+    /// The current session, which may have expired without the store knowing yet.
+    async fn session(&self) -> Result<SessionId, StoreError>;
+
+    /// How long the ephemeral znodes of a dead process may remain.
+    fn session_timeout(&self) -> Duration;
+
+    /// Ends the session. Every later call fails with [`StoreError::Closed`].
+    async fn close(&self);
+}
+
+/// The paths of znodes as they are created, set or deleted.
+///
+/// A change to a znode that has been read, or to a child of one that has been listed, is queued
+/// here before any read shows that change or a later one. An error means that some were missed:
+/// the watch is then of no further use.
+#[async_trait]
+pub trait Watch: Send {
+    /// Waits for the next change. Dropping the future loses none.
+    async fn next(&mut self) -> Result<String, StoreError>;
+
+    /// The next change, if one is queued.
+    fn try_next(&mut self) -> Result<Option<String>, StoreError>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SessionId(pub i64);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Znode {
+    pub data: Vec<u8>,
+    pub stat: Stat,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stat {
+    /// The number of the multi that created the znode. A later multi has a greater one.
+    pub czxid: i64,
+    /// The number of the multi that last set it.
+    pub mzxid: i64,
+    /// How often it has been set since it was created.
+    pub version: i32,
+    /// The session that an ephemeral znode ends with.
+    pub owner: Option<SessionId>,
+}
+
+/// One step of a multi. A version of `None` matches any.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Op {
+    Create { path: String, data: Vec<u8>, owner: Option<SessionId> },
+    Set { path: String, data: Vec<u8>, version: Option<i32> },
+    Delete { path: String, version: Option<i32> },
+    Check { path: String, version: Option<i32> },
+}
+
+impl Op {
+    pub fn create(path: impl ToString, data: impl Into<Vec<u8>>) -> Self {
+        Self::Create { path: path.to_string(), data: data.into(), owner: None }
+    }
+
+    pub fn create_ephemeral(
+        path: impl ToString,
+        data: impl Into<Vec<u8>>,
+        owner: SessionId,
+    ) -> Self {
+        Self::Create { path: path.to_string(), data: data.into(), owner: Some(owner) }
+    }
+
+    pub fn set(path: impl ToString, data: impl Into<Vec<u8>>, version: Option<i32>) -> Self {
+        Self::Set { path: path.to_string(), data: data.into(), version }
+    }
+
+    pub fn delete(path: impl ToString, version: Option<i32>) -> Self {
+        Self::Delete { path: path.to_string(), version }
+    }
+
+    pub fn check(path: impl ToString, version: Option<i32>) -> Self {
+        Self::Check { path: path.to_string(), version }
+    }
+
+    /// Sets the znode if it is still as `seen`, or creates it if none was seen.
+    pub(crate) fn put(path: impl ToString, data: Vec<u8>, seen: Option<Stat>) -> Self {
+        match seen {
+            Some(stat) => Self::set(path, data, Some(stat.version)),
+            None => Self::create(path, data),
+        }
+    }
+
+    pub fn path(&self) -> &str {
+        let (Self::Create { path, .. }
+        | Self::Set { path, .. }
+        | Self::Delete { path, .. }
+        | Self::Check { path, .. }) = self;
+        path
+    }
+
+    /// At least the bytes that this takes in a request to ZooKeeper, apart from the chroot.
+    pub(crate) fn weight(&self) -> usize {
+        const FRAMING: usize = 48;
+        let data = match self {
+            Self::Create { data, .. } | Self::Set { data, .. } => data.len(),
+            Self::Delete { .. } | Self::Check { .. } => 0,
+        };
+        FRAMING + self.path().len() + data
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StoreError {
+    /// The multi did not apply. `op` is the index of the first operation that failed.
+    #[error("the metadata store refused a write: {reason}")]
+    Refused { op: usize, reason: Refusal },
+    #[error("a write to the metadata store would exceed {MAX_MULTI_BYTES} bytes")]
+    TooLarge,
+    /// There was no answer. A multi may have applied, and may still apply later.
+    #[error("the metadata store is unavailable: {0}")]
+    Unavailable(String),
+    /// The store cannot be used until an operator mends what this names.
+    #[error("{0}")]
+    Unusable(String),
+    #[error("the metadata store is closed")]
+    Closed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("the znode or its parent does not exist")]
+    NoNode,
+    #[error("the znode exists")]
+    NodeExists,
+    #[error("the znode has changed")]
+    BadVersion,
+    #[error("the znode has children")]
+    NotEmpty,
+    #[error("the session has ended")]
+    SessionEnded,
+    #[error("it is not permitted")]
+    Forbidden,
+}
+
+/// Repeats a call until the store answers it.
+pub(crate) async fn persist<T, F>(mut call: impl FnMut() -> F) -> Result<T, StoreError>
+where
+    F: Future<Output = Result<T, StoreError>>,
+{
+    loop {
+        match call().await {
+            Err(StoreError::Unavailable(_)) => tokio::time::sleep(RETRY_PAUSE).await,
+            answer => return answer,
+        }
+    }
+}
+
+/// The paths of all the children of these znodes.
+pub(crate) async fn children(
+    store: &dyn Store,
+    parents: &[String],
+) -> Result<Vec<String>, StoreError> {
+    let names = store.list(parents).await?;
+    let paths = parents.iter().zip(names).flat_map(|(parent, mut names)| {
+        names.sort_unstable();
+        names.into_iter().map(move |name| format!("{}/{name}", parent.trim_end_matches('/')))
+    });
+    Ok(paths.collect())
+}
+
+/// The paths of everything below these znodes, each after its parent.
+pub(crate) async fn descendants(
+    store: &dyn Store,
+    roots: &[String],
+) -> Result<Vec<String>, StoreError> {
+    let mut found = Vec::new();
+    let mut level = children(store, roots).await?;
+    while !level.is_empty() {
+        let below = children(store, &level).await?;
+        found.append(&mut level);
+        level = below;
+    }
+    Ok(found)
+}

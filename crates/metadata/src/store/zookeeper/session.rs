@@ -1,0 +1,88 @@
+//! Keeps a ZooKeeper session: waits for the ensemble to come up, and replaces one that expires.
+
+use std::time::Duration;
+
+use tokio::sync::{oneshot, watch};
+use tokio::time::{Instant, sleep, timeout};
+use tracing::{info, warn};
+use zookeeper_client::{Client, Error, SessionState};
+
+/// The client's own back-off has no cap, so a new session is sought in short attempts.
+const ATTEMPT_PAUSE: Duration = Duration::from_millis(250);
+const COMPLAINT_INTERVAL: Duration = Duration::from_secs(30);
+/// After this, a session that could not be closed is left to expire.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub(super) enum Link {
+    Down,
+    Up(Client),
+    /// `zookeeper.connect` is malformed.
+    Invalid(String),
+    Closed,
+}
+
+/// Runs until `stop` is dropped. `link` is dropped once the session has ended.
+pub(super) async fn keep(
+    connect: String,
+    session_timeout: Duration,
+    link: watch::Sender<Link>,
+    stop: oneshot::Receiver<()>,
+) {
+    tokio::select! {
+        _ = stop => {}
+        error = renew(&connect, session_timeout, &link) => {
+            link.send_replace(Link::Invalid(format!("zookeeper.connect={connect:?}: {error}")));
+            return;
+        }
+    }
+    // The client closes its session when the last copy of it is dropped.
+    if let Link::Up(client) = link.send_replace(Link::Closed) {
+        let mut states = client.state_watcher();
+        drop(client);
+        let closed = async { while !states.changed().await.is_terminated() {} };
+        timeout(CLOSE_TIMEOUT, closed).await.ok();
+    }
+}
+
+async fn renew(connect: &str, session_timeout: Duration, link: &watch::Sender<Link>) -> Error {
+    loop {
+        let client = match establish(connect, session_timeout).await {
+            Ok(client) => client,
+            Err(error) => return error,
+        };
+        let mut states = client.state_watcher();
+        let mut state = states.state();
+        while !state.is_terminated() {
+            let is_up = state == SessionState::SyncConnected;
+            link.send_replace(if is_up { Link::Up(client.clone()) } else { Link::Down });
+            state = states.changed().await;
+            match state {
+                SessionState::SyncConnected => info!("Reconnected to ZooKeeper"),
+                SessionState::Disconnected if is_up => {
+                    warn!("Lost the connection to ZooKeeper; existing partitions keep serving");
+                }
+                _ => {}
+            }
+        }
+        link.send_replace(Link::Down);
+        warn!("The ZooKeeper session has ended ({state}); starting a new one");
+    }
+}
+
+async fn establish(connect: &str, session_timeout: Duration) -> Result<Client, Error> {
+    let mut next_complaint = Instant::now();
+    loop {
+        let connector = Client::connector().with_session_timeout(session_timeout);
+        match connector.with_fail_eagerly().connect(connect).await {
+            Ok(client) => return Ok(client),
+            Err(error @ Error::BadArguments(_)) => return Err(error),
+            Err(error) if Instant::now() >= next_complaint => {
+                warn!("Waiting for ZooKeeper at {connect:?}: {error}");
+                next_complaint = Instant::now() + COMPLAINT_INTERVAL;
+            }
+            Err(_) => {}
+        }
+        sleep(ATTEMPT_PAUSE).await;
+    }
+}

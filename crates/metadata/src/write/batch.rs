@@ -1,0 +1,113 @@
+//! Packs changes into as few multis as it can, so that one refused change holds up no other.
+
+use std::collections::BTreeSet;
+
+use super::{Change, Outcome};
+use crate::MetadataError;
+use crate::store::{MAX_MULTI_BYTES, Op, Store, StoreError, descendants, persist};
+
+/// Writes `changes` in order. Every multi starts with `fence`.
+pub(crate) async fn commit(
+    store: &dyn Store,
+    fence: Option<Op>,
+    changes: &[Change],
+) -> Result<Vec<Outcome>, MetadataError> {
+    let groundwork = persist(|| groundwork(store, changes)).await?;
+    let singles = groundwork.iter().map(std::slice::from_ref);
+    let units: Vec<_> = singles.chain(changes.iter().map(|change| change.ops.as_slice())).collect();
+    let mut batch = Batch { store, fence, outcomes: vec![Outcome::Applied; units.len()], units };
+    let mut waiting = batch.pack();
+    waiting.reverse();
+    while let Some(group) = waiting.pop() {
+        let rest = batch.send(group).await?;
+        // Halving keeps the work near linear when many are refused, as each multi names only one.
+        let (first, second) = rest.split_at(rest.len() / 2);
+        waiting.extend([second, first].into_iter().filter(|half| !half.is_empty()).map(Vec::from));
+    }
+    Ok(batch.outcomes.split_off(groundwork.len()))
+}
+
+/// The parents to create and the descendants to delete before the changes can apply.
+async fn groundwork(store: &dyn Store, changes: &[Change]) -> Result<Vec<Op>, StoreError> {
+    let mut ops = Vec::new();
+    let emptied: Vec<_> = changes.iter().flat_map(|change| &change.emptied).cloned().collect();
+    if !emptied.is_empty() {
+        let below = descendants(store, &emptied).await?;
+        ops.extend(below.into_iter().rev().map(|path| Op::delete(path, None)));
+    }
+    let parents: BTreeSet<_> = changes.iter().flat_map(|change| &change.parents).collect();
+    if !parents.is_empty() {
+        let parents: Vec<_> = parents.into_iter().cloned().collect();
+        let found = store.read(&parents).await?;
+        let missing = parents.into_iter().zip(found).filter(|(_, found)| found.is_none());
+        ops.extend(missing.map(|(path, _)| Op::create(path, [])));
+    }
+    Ok(ops)
+}
+
+struct Batch<'a> {
+    store: &'a dyn Store,
+    fence: Option<Op>,
+    /// Each applies whole or not at all. A group is a list of indexes into this.
+    units: Vec<&'a [Op]>,
+    outcomes: Vec<Outcome>,
+}
+
+impl Batch<'_> {
+    fn pack(&self) -> Vec<Vec<usize>> {
+        let mut groups = Vec::<Vec<usize>>::new();
+        let mut room = 0;
+        for (unit, ops) in self.units.iter().enumerate().filter(|(_, ops)| !ops.is_empty()) {
+            let weight = ops.iter().map(Op::weight).sum();
+            match groups.last_mut() {
+                Some(group) if weight <= room => group.push(unit),
+                _ => {
+                    groups.push(vec![unit]);
+                    room = MAX_MULTI_BYTES / 2;
+                }
+            }
+            room = room.saturating_sub(weight);
+        }
+        groups
+    }
+
+    /// Sends one multi until it is answered, and returns the units that are still to be decided.
+    async fn send(&mut self, mut group: Vec<usize>) -> Result<Vec<usize>, MetadataError> {
+        let mut checked = BTreeSet::new();
+        let (owners, ops): (Vec<_>, Vec<_>) = (self.fence.iter().map(|op| (None, op)))
+            .chain(
+                group
+                    .iter()
+                    .flat_map(|&unit| self.units[unit].iter().map(move |op| (Some(unit), op))),
+            )
+            .filter(|(_, op)| !matches!(op, Op::Check { .. }) || checked.insert(*op))
+            .map(|(unit, op)| (unit, op.clone()))
+            .unzip();
+        match persist(|| self.store.multi(&ops)).await {
+            Ok(()) => group.clear(),
+            Err(StoreError::Refused { op, reason }) => {
+                let refused = owners[op].ok_or(MetadataError::Deposed)?;
+                self.outcomes[refused] =
+                    Outcome::Refused { path: ops[op].path().to_owned(), reason };
+                group.retain(|&unit| unit != refused);
+                self.refuse_alike(&mut group, &ops[op], refused);
+            }
+            Err(StoreError::TooLarge) if group.len() == 1 => {
+                self.outcomes[group.remove(0)] = Outcome::TooLarge;
+            }
+            Err(StoreError::TooLarge) => {}
+            Err(error) => return Err(error.into()),
+        }
+        Ok(group)
+    }
+
+    /// A broker's death fails thousands of the controller's changes on the same check. It needs
+    /// no exact answers, since it decides afresh from the next image.
+    fn refuse_alike(&mut self, group: &mut Vec<usize>, failed: &Op, refused: usize) {
+        if self.fence.is_some() && matches!(failed, Op::Check { .. }) {
+            for unit in group.extract_if(.., |unit| self.units[*unit].contains(failed)) {
+                self.outcomes[unit] = self.outcomes[refused].clone();
+            }
+        }
+    }
+}

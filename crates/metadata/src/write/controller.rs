@@ -1,0 +1,81 @@
+//! Becoming the controller, and the writes that only the controller makes.
+
+use klamm_protocol::BrokerId;
+
+use super::{Change, Outcome, commit};
+use crate::store::{Op, persist};
+use crate::znode::{Path, kafka, klamm};
+use crate::{Broker, Cluster, ClusterImage, MetadataError};
+
+/// One broker's time as controller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Term {
+    pub epoch: i32,
+    /// The multi that created `/controller` and set `/controller_epoch`.
+    zxid: i64,
+    epoch_version: i32,
+}
+
+impl ClusterImage {
+    /// The term in force. There is none if only one of its two znodes shows it.
+    pub fn term(&self) -> Option<Term> {
+        let zxid = self.znodes.stat(&Path::Controller)?.czxid;
+        let epoch = self.znodes.stat(&Path::ControllerEpoch).filter(|stat| stat.mzxid == zxid)?;
+        Some(Term { epoch: self.controller_epoch(), zxid, epoch_version: epoch.version })
+    }
+
+    /// Whether `/controller` is there to be taken.
+    pub fn is_controller_vacant(&self) -> bool {
+        self.znodes.stat(&Path::Controller).is_none()
+    }
+}
+
+impl Cluster {
+    /// Makes one try at becoming the controller. After a win the image shows every earlier write.
+    pub async fn stand_for_controller(&self, id: BrokerId) -> Result<Option<Term>, MetadataError> {
+        let session = persist(|| self.0.store.session()).await?;
+        let image = self.image();
+        let claim = kafka::Controller(id).encode(self.0.clock.now());
+        let epoch = kafka::ControllerEpoch(image.controller_epoch().saturating_add(1));
+        self.commit_ops(vec![
+            Op::create_ephemeral(Path::Controller, claim, session),
+            image.put(Path::ControllerEpoch, epoch.encode()),
+        ])
+        .await?;
+        // The outcome cannot tell a defeat from a win whose first reply was lost.
+        let image = self.sync().await?;
+        let owner = image.znodes.stat(&Path::Controller).and_then(|stat| stat.owner);
+        Ok(image.term().filter(|_| owner == Some(session)))
+    }
+
+    /// Deletes `/controller` if it stands for no term, as after `/controller_epoch` is set by hand.
+    pub async fn clear_void_claim(&self) -> Result<(), MetadataError> {
+        let image = self.sync().await?;
+        if image.term().is_none() && !image.is_controller_vacant() {
+            let epoch = Path::ControllerEpoch;
+            let unchanged = image.version(&epoch).map(|version| Op::check(epoch, Some(version)));
+            let ops = unchanged.into_iter().chain([Op::delete(Path::Controller, None)]);
+            self.commit_ops(ops.collect()).await?;
+        }
+        Ok(())
+    }
+
+    /// Like [`Self::commit`], but fails with [`MetadataError::Deposed`] once `term` is over.
+    pub async fn commit_in(
+        &self,
+        term: Term,
+        changes: &[Change],
+    ) -> Result<Vec<Outcome>, MetadataError> {
+        let fence = Op::check(Path::ControllerEpoch, Some(term.epoch_version));
+        commit(&*self.0.store, Some(fence), changes).await
+    }
+}
+
+impl Change {
+    /// Lets this incarnation lead and follow.
+    pub fn admit(image: &ClusterImage, broker: &Broker) -> Self {
+        let Broker { id, incarnation, .. } = *broker;
+        let admission = image.put(Path::Admission(id), klamm::Admission(incarnation).encode());
+        vec![admission, Op::check(Path::Incarnation(id, incarnation), None)].into()
+    }
+}

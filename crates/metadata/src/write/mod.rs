@@ -1,0 +1,111 @@
+//! Writes to the tree, each conditional on the image it was decided from.
+
+mod batch;
+mod controller;
+mod state;
+mod topic;
+
+use klamm_config::Properties;
+use klamm_protocol::{BrokerId, TopicName};
+
+pub(crate) use self::batch::commit;
+pub use self::controller::Term;
+use crate::ClusterImage;
+use crate::store::{Op, Refusal};
+use crate::znode::{Path, kafka};
+
+/// The largest znode that Klamm writes. The rest of a multi is left for what must go with it.
+pub(crate) const MAX_ZNODE_BYTES: usize = 768 * 1024;
+
+/// Operations that apply together or not at all.
+#[derive(Clone, Debug, Default)]
+pub struct Change {
+    pub(crate) ops: Vec<Op>,
+    /// Empty znodes to create beforehand where they are missing, each after its parent.
+    parents: Vec<String>,
+    /// Znodes whose descendants are deleted beforehand.
+    emptied: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Applied,
+    /// The tree is no longer as the image showed it. An earlier try of this same change, whose
+    /// reply was lost, may be the reason.
+    Refused {
+        path: String,
+        reason: Refusal,
+    },
+    TooLarge,
+}
+
+/// Something that has dynamic settings.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ConfigResource {
+    Topic(TopicName),
+    /// One broker, or with `None` the defaults for all.
+    Broker(Option<BrokerId>),
+}
+
+impl From<Vec<Op>> for Change {
+    fn from(ops: Vec<Op>) -> Self {
+        Self { ops, ..Self::default() }
+    }
+}
+
+impl Change {
+    /// Replaces the dynamic settings of a topic or broker.
+    pub fn set_config(
+        image: &ClusterImage,
+        resource: &ConfigResource,
+        config: &Properties,
+    ) -> Self {
+        let data = kafka::Config::encode(config);
+        let ops = match resource {
+            ConfigResource::Topic(name) => {
+                vec![image.put(Path::TopicConfig(name.clone()), data), image.check_same_topic(name)]
+            }
+            ConfigResource::Broker(id) => vec![image.put(Path::BrokerConfig(*id), data)],
+        };
+        ops.into()
+    }
+
+    /// Whether every znode that this writes is within the size that can always be rewritten.
+    pub fn fits(&self) -> bool {
+        self.ops.iter().all(|op| op.weight() <= MAX_ZNODE_BYTES)
+    }
+
+    /// Makes one change of two.
+    fn and(mut self, other: Self) -> Self {
+        self.ops.extend(other.ops);
+        self.parents.extend(other.parents);
+        self.emptied.extend(other.emptied);
+        self
+    }
+
+    fn weight(&self) -> usize {
+        self.ops.iter().map(Op::weight).sum()
+    }
+}
+
+impl ClusterImage {
+    fn version(&self, path: &Path) -> Option<i32> {
+        self.znodes.stat(path).map(|stat| stat.version)
+    }
+
+    /// Writes a znode if it is still as this image shows it.
+    fn put(&self, path: Path, data: Vec<u8>) -> Op {
+        Op::put(&path, data, self.znodes.stat(&path))
+    }
+
+    /// Deletes a znode if this image shows it.
+    fn remove(&self, path: Path) -> Option<Op> {
+        self.znodes.stat(&path).map(|_| Op::delete(path, None))
+    }
+
+    /// Fails if the name has passed to another topic, whose versions start again from zero.
+    fn check_same_topic(&self, name: &TopicName) -> Op {
+        let kept = self.id_of(name).map(Path::KeptId).filter(|path| self.version(path).is_some());
+        Op::check(kept.unwrap_or_else(|| Path::Topic(name.clone())), None)
+    }
+}

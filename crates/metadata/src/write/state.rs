@@ -1,0 +1,85 @@
+//! Writes a partition's state, with the fences that make that safe.
+
+use klamm_protocol::BrokerId;
+
+use super::Change;
+use crate::store::Op;
+use crate::znode::{Path, kafka, klamm, path};
+use crate::{ClusterImage, Leadership, Partition, Topic};
+
+impl Change {
+    /// Applies only if the state, the topic, and each broker that is elected or joins the ISR are
+    /// still as `image` shows them.
+    pub fn set_state(
+        image: &ClusterImage,
+        topic: &Topic,
+        partition: &Partition,
+        next: &Leadership,
+    ) -> Self {
+        let (index, current) = (partition.index, partition.state.as_ref());
+        let stored = kafka::State {
+            controller_epoch: image.controller_epoch(),
+            leader: next.leader,
+            leader_epoch: next.leader_epoch,
+            isr: match (next.leader, current) {
+                (None, Some(current)) if current.leader.is_none() => current.last_in_sync.clone(),
+                (None, Some(current)) => current.leader.into_iter().collect(),
+                _ => next.isr.clone(),
+            },
+        };
+        let state_path = Path::State(topic.name.clone(), index);
+        let mut change = Self::default();
+        match current {
+            Some(current) => {
+                change.ops.push(Op::set(state_path, stored.encode(), Some(current.version.znode)));
+            }
+            None => {
+                let partitions = path::partitions_of(&topic.name);
+                change.parents = vec![partitions.clone(), format!("{partitions}/{index}")];
+                change.ops.push(Op::create(state_path, stored.encode()));
+            }
+        }
+        change.ops.push(Op::check(Path::KeptId(topic.id), None));
+        let is_promoted = |id: &BrokerId| {
+            current.is_none_or(|current| {
+                !current.isr.contains(id)
+                    || (next.leader == Some(*id) && current.leader != next.leader)
+            })
+        };
+        change
+            .ops
+            .extend(next.isr.iter().copied().filter(is_promoted).map(|id| image.check_status(id)));
+        change.ops.extend(write_eligibility(
+            image,
+            Path::Eligibility(topic.id, index),
+            &stored,
+            next,
+        ));
+        change
+    }
+}
+
+/// There is a znode only while eligibility is not what the state alone implies.
+fn write_eligibility(
+    image: &ClusterImage,
+    path: Path,
+    stored: &kafka::State,
+    next: &Leadership,
+) -> Option<Op> {
+    let implied = if stored.leader.is_none() { stored.isr.as_slice() } else { &[] };
+    if next.eligible == implied {
+        return image.remove(path);
+    }
+    let Leadership { leader_epoch, eligible, basis, .. } = next.clone();
+    Some(image.put(path, klamm::Eligibility { leader_epoch, eligible, basis }.encode()))
+}
+
+impl ClusterImage {
+    /// Fails once the broker has died, restarted, or published another status.
+    pub(super) fn check_status(&self, id: BrokerId) -> Op {
+        let never = klamm_protocol::Incarnation(-1);
+        let path =
+            Path::Incarnation(id, self.broker(id).map_or(never, |broker| broker.incarnation));
+        Op::check(&path, self.version(&path))
+    }
+}

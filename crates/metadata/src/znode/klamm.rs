@@ -1,0 +1,169 @@
+//! The znodes under `/klamm`, for which Kafka has no place. Each states its format's version.
+
+use std::collections::BTreeMap;
+
+use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, Offset, TopicId, TopicName};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::kafka::{to_brokers, to_numbers};
+use super::{from_json, to_json};
+use crate::image::{BrokerStatus, EligibilityBasis, LogEnd};
+
+const VERSION: i32 = 1;
+
+fn encode(body: impl Serialize) -> Vec<u8> {
+    #[derive(Serialize)]
+    struct Versioned<T> {
+        version: i32,
+        #[serde(flatten)]
+        body: T,
+    }
+    to_json(&Versioned { version: VERSION, body })
+}
+
+fn decode<T: DeserializeOwned>(data: &[u8]) -> Result<T, String> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: i32,
+    }
+    match from_json(data)? {
+        Versioned { version: VERSION } => from_json(data),
+        Versioned { version } => {
+            Err(format!("its version is {version}, and this Klamm reads {VERSION}"))
+        }
+    }
+}
+
+/// `/klamm/incarnations/N-I`
+pub(crate) struct Presence {
+    /// Earlier incarnations of which this one has every record.
+    pub(crate) inherits: Vec<Incarnation>,
+    pub(crate) status: BrokerStatus,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct PresenceJson {
+    inherits: Vec<i64>,
+    stopping: bool,
+    offline: BTreeMap<String, Vec<i32>>,
+    /// By topic id: partition, leader epoch, last epoch or -1, and end offset.
+    log_ends: BTreeMap<String, Vec<(i32, i32, i32, i64)>>,
+}
+
+impl Presence {
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let mut json = PresenceJson {
+            inherits: self.inherits.iter().map(|incarnation| incarnation.0).collect(),
+            stopping: self.status.stopping,
+            ..PresenceJson::default()
+        };
+        for (topic, partition) in &self.status.offline {
+            json.offline.entry(topic.to_string()).or_default().push(*partition);
+        }
+        for end in &self.status.log_ends {
+            let last_epoch = LeaderEpoch::to_wire(end.last_epoch);
+            let row = (end.partition, end.leader_epoch.0, last_epoch, end.end_offset.0);
+            json.log_ends.entry(end.topic_id.to_string()).or_default().push(row);
+        }
+        encode(json)
+    }
+
+    pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
+        let json: PresenceJson = decode(data)?;
+        let parse = |id: String| id.parse::<TopicId>().map_err(|error| error.to_string());
+        let mut status = BrokerStatus { stopping: json.stopping, ..BrokerStatus::default() };
+        for (id, partitions) in json.offline {
+            let id = parse(id)?;
+            status.offline.extend(partitions.into_iter().map(|partition| (id, partition)));
+        }
+        for (id, rows) in json.log_ends {
+            let topic_id = parse(id)?;
+            status.log_ends.extend(rows.into_iter().map(|(partition, epoch, last, end)| LogEnd {
+                topic_id,
+                partition,
+                leader_epoch: LeaderEpoch(epoch),
+                last_epoch: LeaderEpoch::from_wire(last),
+                end_offset: Offset(end),
+            }));
+        }
+        Ok(Self { inherits: json.inherits.into_iter().map(Incarnation).collect(), status })
+    }
+}
+
+/// `/klamm/admitted/N`
+pub(crate) struct Admission(pub(crate) Incarnation);
+
+#[derive(Serialize, Deserialize)]
+struct AdmissionJson {
+    incarnation: i64,
+}
+
+impl Admission {
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        encode(AdmissionJson { incarnation: self.0.0 })
+    }
+
+    pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
+        decode(data).map(|AdmissionJson { incarnation }| Self(Incarnation(incarnation)))
+    }
+}
+
+/// `/klamm/topics/ID` and `/klamm/deleted/ID`: the topic's znode that this id belongs to.
+#[derive(PartialEq)]
+pub(crate) struct Identity {
+    pub(crate) name: TopicName,
+    pub(crate) czxid: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct IdentityJson {
+    name: String,
+    czxid: i64,
+}
+
+impl Identity {
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        encode(IdentityJson { name: self.name.to_string(), czxid: self.czxid })
+    }
+
+    pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
+        decode(data).map(|IdentityJson { name, czxid }| Self { name: name.as_str().into(), czxid })
+    }
+}
+
+/// `/klamm/topics/ID/P`
+pub(crate) struct Eligibility {
+    /// Ties it to the partition's state. Kafka, which knows nothing of it, raises the epoch.
+    pub(crate) leader_epoch: LeaderEpoch,
+    pub(crate) eligible: Vec<BrokerId>,
+    pub(crate) basis: EligibilityBasis,
+}
+
+#[derive(Serialize, Deserialize)]
+struct EligibilityJson {
+    leader_epoch: i32,
+    eligible: Vec<i32>,
+    min_isr: usize,
+    config_zxid: i64,
+}
+
+impl Eligibility {
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        encode(EligibilityJson {
+            leader_epoch: self.leader_epoch.0,
+            eligible: to_numbers(&self.eligible),
+            min_isr: self.basis.min_isr,
+            config_zxid: self.basis.config_zxid,
+        })
+    }
+
+    pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
+        let EligibilityJson { leader_epoch, eligible, min_isr, config_zxid } = decode(data)?;
+        Ok(Self {
+            leader_epoch: LeaderEpoch(leader_epoch),
+            eligible: to_brokers(eligible)?,
+            basis: EligibilityBasis { min_isr, config_zxid },
+        })
+    }
+}

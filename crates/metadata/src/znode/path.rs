@@ -1,0 +1,131 @@
+//! The layout of the tree.
+
+use std::fmt;
+
+use klamm_protocol::{BrokerId, Incarnation, TopicId, TopicName};
+
+pub(crate) const BROKER_IDS: &str = "/brokers/ids";
+pub(crate) const BROKER_SEQUENCE: &str = "/brokers/seqid";
+pub(crate) const TOPICS: &str = "/brokers/topics";
+pub(crate) const TOPIC_CONFIGS: &str = "/config/topics";
+pub(crate) const BROKER_CONFIGS: &str = "/config/brokers";
+pub(crate) const DELETION_REQUESTS: &str = "/admin/delete_topics";
+pub(crate) const PRODUCER_ID_BLOCK: &str = "/latest_producer_id_block";
+pub(crate) const INCARNATIONS: &str = "/klamm/incarnations";
+pub(crate) const ADMISSIONS: &str = "/klamm/admitted";
+pub(crate) const KEPT_IDS: &str = "/klamm/topics";
+pub(crate) const TOMBSTONES: &str = "/klamm/deleted";
+
+/// The znodes that every cluster starts with, empty, each after its parent.
+pub(crate) const SKELETON: &[&str] = &[
+    "/admin",
+    DELETION_REQUESTS,
+    "/brokers",
+    BROKER_IDS,
+    BROKER_SEQUENCE,
+    TOPICS,
+    "/cluster",
+    "/config",
+    BROKER_CONFIGS,
+    "/config/changes",
+    "/config/clients",
+    "/config/ips",
+    TOPIC_CONFIGS,
+    "/config/users",
+    "/consumers",
+    "/isr_change_notification",
+    PRODUCER_ID_BLOCK,
+    "/log_dir_event_notification",
+    "/klamm",
+    ADMISSIONS,
+    TOMBSTONES,
+    INCARNATIONS,
+    KEPT_IDS,
+];
+
+const DEFAULT_BROKER: &str = "<default>";
+
+/// A znode that the image is built from. As text it is the path.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Path {
+    ClusterId,
+    Controller,
+    ControllerEpoch,
+    Registration(BrokerId),
+    Incarnation(BrokerId, Incarnation),
+    Admission(BrokerId),
+    DeletionRequest(TopicName),
+    State(TopicName, i32),
+    Topic(TopicName),
+    TopicConfig(TopicName),
+    BrokerConfig(Option<BrokerId>),
+    KeptId(TopicId),
+    Eligibility(TopicId, i32),
+    Tombstone(TopicId),
+    /// A broker that has yet to delete its logs of a topic.
+    Undeleted(TopicId, BrokerId),
+}
+
+impl Path {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let broker = |id: &str| BrokerId::from_wire(id.parse().ok()?);
+        let segments: Vec<_> = text.split('/').skip(1).collect();
+        let path = match segments[..] {
+            ["cluster", "id"] => Self::ClusterId,
+            ["controller"] => Self::Controller,
+            ["controller_epoch"] => Self::ControllerEpoch,
+            ["brokers", "ids", id] => Self::Registration(broker(id)?),
+            ["brokers", "topics", name] => Self::Topic(name.into()),
+            ["brokers", "topics", name, "partitions", index, "state"] => {
+                Self::State(name.into(), index.parse().ok()?)
+            }
+            ["admin", "delete_topics", name] => Self::DeletionRequest(name.into()),
+            ["config", "topics", name] => Self::TopicConfig(name.into()),
+            ["config", "brokers", DEFAULT_BROKER] => Self::BrokerConfig(None),
+            ["config", "brokers", id] => Self::BrokerConfig(Some(broker(id)?)),
+            ["klamm", "incarnations", name] => {
+                let (id, incarnation) = name.split_once('-')?;
+                Self::Incarnation(broker(id)?, Incarnation(incarnation.parse().ok()?))
+            }
+            ["klamm", "admitted", id] => Self::Admission(broker(id)?),
+            ["klamm", "topics", id] => Self::KeptId(id.parse().ok()?),
+            ["klamm", "topics", id, index] => {
+                Self::Eligibility(id.parse().ok()?, index.parse().ok()?)
+            }
+            ["klamm", "deleted", id] => Self::Tombstone(id.parse().ok()?),
+            ["klamm", "deleted", id, replica] => {
+                Self::Undeleted(id.parse().ok()?, broker(replica)?)
+            }
+            _ => return None,
+        };
+        Some(path)
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ClusterId => out.write_str("/cluster/id"),
+            Self::Controller => out.write_str("/controller"),
+            Self::ControllerEpoch => out.write_str("/controller_epoch"),
+            Self::Registration(id) => write!(out, "{BROKER_IDS}/{id}"),
+            Self::Incarnation(id, incarnation) => write!(out, "{INCARNATIONS}/{id}-{incarnation}"),
+            Self::Admission(id) => write!(out, "{ADMISSIONS}/{id}"),
+            Self::DeletionRequest(name) => write!(out, "{DELETION_REQUESTS}/{name}"),
+            Self::State(name, index) => write!(out, "{TOPICS}/{name}/partitions/{index}/state"),
+            Self::Topic(name) => write!(out, "{TOPICS}/{name}"),
+            Self::TopicConfig(name) => write!(out, "{TOPIC_CONFIGS}/{name}"),
+            Self::BrokerConfig(None) => write!(out, "{BROKER_CONFIGS}/{DEFAULT_BROKER}"),
+            Self::BrokerConfig(Some(id)) => write!(out, "{BROKER_CONFIGS}/{id}"),
+            Self::KeptId(id) => write!(out, "{KEPT_IDS}/{id}"),
+            Self::Eligibility(id, index) => write!(out, "{KEPT_IDS}/{id}/{index}"),
+            Self::Tombstone(id) => write!(out, "{TOMBSTONES}/{id}"),
+            Self::Undeleted(id, replica) => write!(out, "{TOMBSTONES}/{id}/{replica}"),
+        }
+    }
+}
+
+/// The znode above those of a topic's partitions.
+pub(crate) fn partitions_of(topic: &str) -> String {
+    format!("{TOPICS}/{topic}/partitions")
+}

@@ -1,0 +1,86 @@
+//! The decoded copy of every znode that the mirror has read.
+
+use std::any::Any;
+use std::ops::RangeBounds;
+use std::sync::Arc;
+
+use imbl::OrdMap;
+
+use super::{Path, kafka, klamm};
+use crate::check_topic_name;
+use crate::store::{Stat, Znode};
+
+/// One of the types in [`kafka`] and [`klamm`]. [`decode`] says which.
+type Content = Arc<dyn Any + Send + Sync>;
+
+/// Cheap to clone.
+#[derive(Clone, Default)]
+pub(crate) struct Znodes(OrdMap<Path, (Stat, Option<Content>)>);
+
+/// How a znode that was just read compares with the copy.
+pub(crate) enum Update {
+    Unchanged,
+    Changed,
+    Malformed(String),
+    /// The store showed something that it had already replaced. The copy is kept.
+    Older,
+}
+
+fn decode(path: &Path, data: &[u8]) -> Result<Content, String> {
+    Ok(match path {
+        Path::ClusterId => Arc::new(kafka::ClusterId::decode(data)?),
+        Path::Controller => Arc::new(kafka::Controller::decode(data)?),
+        Path::ControllerEpoch => Arc::new(kafka::ControllerEpoch::decode(data)?),
+        Path::Registration(_) => Arc::new(kafka::Registration::decode(data)?),
+        Path::State(..) => Arc::new(kafka::State::decode(data)?),
+        Path::Topic(name) => {
+            check_topic_name(name).map_err(|_| "that is not a legal topic name")?;
+            Arc::new(kafka::Topic::decode(data)?)
+        }
+        Path::TopicConfig(_) | Path::BrokerConfig(_) => Arc::new(kafka::Config::decode(data)?),
+        Path::Incarnation(..) => Arc::new(klamm::Presence::decode(data)?),
+        Path::Admission(_) => Arc::new(klamm::Admission::decode(data)?),
+        Path::KeptId(_) | Path::Tombstone(_) => Arc::new(klamm::Identity::decode(data)?),
+        Path::Eligibility(..) => Arc::new(klamm::Eligibility::decode(data)?),
+        Path::DeletionRequest(_) | Path::Undeleted(..) => Arc::new(()),
+    })
+}
+
+impl Znodes {
+    pub(crate) fn stat(&self, path: &Path) -> Option<Stat> {
+        self.0.get(path).map(|(stat, _)| *stat)
+    }
+
+    /// `None` if the znode is missing or has never been well formed.
+    pub(crate) fn get<T: Any>(&self, path: &Path) -> Option<&T> {
+        let content = self.0.get(path)?.1.as_ref()?;
+        Some(content.downcast_ref().expect("a path always decodes to the same type"))
+    }
+
+    pub(crate) fn paths(&self, range: impl RangeBounds<Path>) -> impl Iterator<Item = &Path> {
+        self.0.range(range).map(|(path, _)| path)
+    }
+
+    pub(crate) fn update(&mut self, path: &Path, read: Option<Znode>) -> Update {
+        let Some(Znode { data, stat }) = read else {
+            return if self.0.remove(path).is_some() { Update::Changed } else { Update::Unchanged };
+        };
+        let known = self.0.get(path);
+        match known {
+            Some((old, _)) if stat.mzxid < old.mzxid => return Update::Older,
+            Some((old, _)) if stat == *old => return Update::Unchanged,
+            _ => {}
+        }
+        let (content, update) = match decode(path, &data) {
+            Ok(content) => (Some(content), Update::Changed),
+            Err(reason) => {
+                // The last good content stands in, except where electing by it could lose records.
+                let may_be_stale = !matches!(path, Path::State(..) | Path::Eligibility(..));
+                let last = known.filter(|(old, _)| may_be_stale && old.czxid == stat.czxid);
+                (last.and_then(|(_, content)| content.clone()), Update::Malformed(reason))
+            }
+        };
+        self.0.insert(path.clone(), (stat, content));
+        update
+    }
+}

@@ -130,7 +130,7 @@ impl ClassicGroup {
         if generation_stands {
             return effects.reply(request, Ok(self.roster.welcome(&id)));
         }
-        self.roster.members.update(id.clone(), join.member);
+        self.roster.update(&id, id.clone(), join.member);
         self.await_generation(id, Joined { request, is_new: false }, "a member rejoined", effects);
     }
 
@@ -147,7 +147,7 @@ impl ClassicGroup {
         effects.schedule(self.session_timer(&id), join.member.timeouts.session);
         if let Phase::Stable = self.phase {
             let mut roster = self.roster.clone();
-            roster.replace(old, id.clone(), join.member.clone());
+            roster.update(old, id.clone(), join.member.clone());
             if roster.members.elect_protocol() == roster.protocol {
                 let reply = if join.can_skip_assignment() {
                     roster.welcome(&id).with_skip_assignment(roster.is_leader(&id))
@@ -159,7 +159,7 @@ impl ClassicGroup {
                 return self.store(roster, effects);
             }
         }
-        self.roster.replace(old, id.clone(), join.member);
+        self.roster.update(old, id.clone(), join.member);
         let joined = Joined { request, is_new: false };
         self.await_generation(id, joined, "a static member restarted", effects);
     }

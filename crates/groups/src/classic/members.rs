@@ -116,14 +116,6 @@ impl Members {
         Some(member)
     }
 
-    /// Takes the protocols and timeouts with which a member has joined again.
-    pub(super) fn update(&mut self, id: MemberId, joining: Member) {
-        if let Some(member) = self.remove(&id) {
-            let Member { protocols, timeouts, charge, .. } = joining;
-            self.insert(id, Member { protocols, timeouts, charge, ..member });
-        }
-    }
-
     pub(super) fn assign(&mut self, assignment_of: impl Fn(&str) -> Bytes) {
         for (id, member) in &mut self.by_id {
             member.assignment = assignment_of(id);

@@ -31,15 +31,15 @@ impl Roster {
         Some(&protocol.metadata)
     }
 
-    /// Gives one member's assignment, and its leadership, to its successor.
-    pub(super) fn replace(&mut self, old: &MemberId, new: MemberId, mut member: Member) {
-        if let Some(former) = self.members.remove(old) {
-            member.assignment = former.assignment;
-        }
+    /// A member has joined again as `old`, or has restarted and now has a `new` id. It brings its
+    /// protocols and timeouts, and keeps the rest.
+    pub(super) fn update(&mut self, old: &MemberId, new: MemberId, joining: Member) {
+        let Some(member) = self.members.remove(old) else { return };
         if self.is_leader(old) {
             self.leader = Some(new.clone());
         }
-        self.members.insert(new, member);
+        let Member { protocols, timeouts, charge, .. } = joining;
+        self.members.insert(new, Member { protocols, timeouts, charge, ..member });
     }
 
     pub(super) fn begin_generation(&mut self, leader: Option<MemberId>, now: Timestamp) {

@@ -28,7 +28,8 @@ impl OffsetStore {
         partitions: &[TopicPartition],
         isolation: Isolation,
     ) -> Vec<FetchedOffset> {
-        partitions.iter().map(|key| fetched(key, self.slot(group, key), isolation)).collect()
+        let slot_of = self.finder(group);
+        partitions.iter().map(|key| fetched(key, slot_of(key), isolation)).collect()
     }
 
     pub(crate) fn fetch_all(&self, group: &str, isolation: Isolation) -> Vec<FetchedOffset> {

@@ -18,12 +18,13 @@ impl Shard {
     ) -> Result<Vec<Result<(), ErrorCode>>, ErrorCode> {
         let group = self.groups.get(group_id).ok_or(ErrorCode::GroupIdNotFound)?;
         let in_use = group.topics_in_use()?;
+        let slot_of = self.offsets.finder(group_id);
         let mut deleted = HashSet::new();
         let outcomes = partitions.iter().map(|partition| {
             if in_use.contains(&partition.topic) {
                 return Err(ErrorCode::GroupSubscribedToTopic);
             }
-            if self.offsets.slot(group_id, partition).is_some() && deleted.insert(partition) {
+            if slot_of(partition).is_some() && deleted.insert(partition) {
                 delete(group.id(), partition, effects);
             }
             Ok(())

@@ -9,6 +9,8 @@ use klamm_protocol::{Offset, ProducerId, TopicPartition};
 use super::CommittedOffset;
 use crate::names::GroupId;
 
+const MAX_TOPIC_NAME: usize = 249;
+
 #[derive(Default)]
 pub(crate) struct OffsetStore {
     /// Neither a group's map nor a slot is ever empty.
@@ -101,8 +103,13 @@ impl OffsetStore {
         self.groups.contains_key(group)
     }
 
-    pub(super) fn slot(&self, group: &str, partition: &TopicPartition) -> Option<&Slot> {
-        self.groups.get(group)?.get(partition)
+    /// Finds a group's slots, each in a time that a request's long names cannot stretch.
+    pub(super) fn finder<'a>(
+        &'a self,
+        group: &str,
+    ) -> impl Fn(&TopicPartition) -> Option<&'a Slot> + use<'a> {
+        let slots = self.groups.get(group);
+        move |key| slots.filter(|_| key.topic.len() <= MAX_TOPIC_NAME)?.get(key)
     }
 
     /// A group's slots, by topic and partition.

@@ -1,0 +1,139 @@
+//! Loads the logs of every directory at start-up.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::thread;
+
+use klamm_config::TopicConfig;
+use klamm_protocol::{Timestamp, TopicName, TopicPartition};
+use parking_lot::Mutex;
+
+use super::checkpoints::StoredMarks;
+use super::{Dir, LogDirs};
+use crate::error::{LogError, Result};
+use crate::log::{Blueprint, Folder, LastStop, Log};
+use crate::storage::names::{Aside, parse_folder};
+
+impl LogDirs {
+    /// Loads and recovers every log. Blocks. A directory that fails goes offline, and its logs are
+    /// left out. Data that cannot be served is an error.
+    pub fn load(
+        &self,
+        config_for: impl Fn(&TopicName) -> Arc<TopicConfig>,
+        now: Timestamp,
+    ) -> Result<Vec<Log>> {
+        let mut found = BTreeMap::new();
+        let mut logs = Vec::new();
+        self.for_each_online(|dir| {
+            let partitions = self.list_partitions(dir)?;
+            for partition in &partitions {
+                if let Some(first) = found.insert(partition.clone(), dir.path.clone()) {
+                    let (partition, second) = (partition.clone(), dir.path.clone());
+                    return Err(LogError::Duplicate { partition, first, second });
+                }
+            }
+            logs.extend(self.load_dir(dir, partitions, &config_for, now)?);
+            Ok(())
+        })?;
+        Ok(logs)
+    }
+
+    fn list_partitions(&self, dir: &Dir) -> Result<Vec<TopicPartition>> {
+        let mut partitions = Vec::new();
+        for entry in dir.storage.list(&dir.path)?.into_iter().filter(|entry| entry.is_dir) {
+            let path = dir.path.join(&entry.name);
+            match parse_folder(&entry.name) {
+                Some((partition, None)) => partitions.push(partition),
+                Some((_, Some(Aside::Delete))) => dir.storage.remove_dir(&path)?,
+                Some((_, Some(Aside::Stray | Aside::Future))) => {
+                    tracing::warn!(
+                        "{path:?} is set aside. Remove it if its records are not needed"
+                    );
+                }
+                None => tracing::debug!("Ignoring {path:?}, which is not a partition"),
+            }
+        }
+        Ok(partitions)
+    }
+
+    fn load_dir(
+        &self,
+        dir: &Arc<Dir>,
+        partitions: Vec<TopicPartition>,
+        config_for: &impl Fn(&TopicName) -> Arc<TopicConfig>,
+        now: Timestamp,
+    ) -> Result<Vec<Log>> {
+        let last_stop = dir.read_clean_stop()?.map_or(LastStop::Unclean, |_| LastStop::Clean);
+        if last_stop == LastStop::Unclean && !partitions.is_empty() {
+            let (count, path) = (partitions.len(), &dir.path);
+            tracing::info!("Recovering {count} logs in {path:?}, which was not closed cleanly");
+        }
+        let stored = dir.read_checkpoints()?;
+        let mut blueprints = Vec::new();
+        for partition in partitions {
+            let config = config_for(&partition.topic);
+            blueprints.extend(self.blueprint(dir, partition, config, &stored, last_stop)?);
+        }
+        let recover = |blueprint| Log::recover(blueprint, last_stop, &[], now);
+        let mut logs = in_parallel(blueprints, self.recovery_threads, recover)?;
+        for log in &mut logs {
+            log.stamp = dir.register(log.partition(), log.checkpoint().marks)?;
+        }
+        dir.remove_clean_stop()?;
+        dir.take_over_checkpoints(stored)?;
+        for log in logs.iter_mut().filter(|log| log.start_offset() > log.end_offset()) {
+            log.restart_at(log.start_offset())?;
+        }
+        Ok(logs)
+    }
+
+    fn blueprint(
+        &self,
+        dir: &Arc<Dir>,
+        partition: TopicPartition,
+        config: Arc<TopicConfig>,
+        stored: &StoredMarks,
+        last_stop: LastStop,
+    ) -> Result<Option<Blueprint>> {
+        let folder = Folder::new(dir.clone(), &partition.to_string());
+        let marks = stored.marks.get(&partition).copied().unwrap_or_default();
+        match folder.read_topic_id() {
+            Ok(topic_id) => Ok(Some(Blueprint { folder, partition, topic_id, config, marks })),
+            // A log's first flush syncs its id. Without one, its records may be another topic's.
+            Err(LogError::Malformed { path, .. })
+                if last_stop == LastStop::Unclean && marks.recovery_point.0 == 0 =>
+            {
+                let aside = self.rename_aside(&folder, &partition, Aside::Stray)?;
+                dir.storage.sync_dir(&dir.path)?;
+                tracing::warn!("{path:?} was torn before any flush. Moved its log to {aside:?}");
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// Maps `items` in order, on the calling thread and up to `threads - 1` others.
+fn in_parallel<T: Send, U: Send>(
+    items: Vec<T>,
+    threads: usize,
+    work: impl Fn(T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    let helpers = threads.min(items.len()).saturating_sub(1);
+    let queue = Mutex::new(items.into_iter().enumerate());
+    let results = Mutex::new(BTreeMap::new());
+    let next = || queue.lock().next();
+    let drain = || {
+        while let Some((index, item)) = next() {
+            let result = work(item);
+            results.lock().insert(index, result);
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 0..helpers {
+            scope.spawn(drain);
+        }
+        drain();
+    });
+    results.into_inner().into_values().collect()
+}

@@ -1,0 +1,320 @@
+//! The log directories: which logs each holds, and whether it still works.
+
+mod checkpoints;
+mod identity;
+mod load;
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use checkpoints::Checkpoints;
+pub use checkpoints::LogCheckpoint;
+pub(crate) use checkpoints::{Marks, Stamp};
+use fastrand::Rng;
+use identity::Identity;
+use klamm_config::TopicConfig;
+use klamm_protocol::{BrokerId, Incarnation, Timestamp, TopicId, TopicPartition};
+use parking_lot::Mutex;
+use rustix::process::{Resource, getrlimit};
+
+use crate::disk::{Capacity, Disk};
+use crate::error::{Context, LogError, Result};
+use crate::log::{Blueprint, Folder, Log};
+use crate::storage::Storage;
+use crate::storage::names::Aside;
+
+/// A directory's place in `log.dirs`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DirId(usize);
+
+pub struct DirOptions {
+    /// How many segments are kept open. Reads in flight may hold more.
+    pub max_open_files: usize,
+    /// How many logs are loaded at once.
+    pub recovery_threads: usize,
+    pub rng: Rng,
+}
+
+impl DirOptions {
+    /// Loads on one thread, and leaves three quarters of the process's descriptors to sockets.
+    pub fn new(rng: Rng) -> Self {
+        let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        Self { max_open_files: (descriptors / 4) as usize, recovery_threads: 1, rng }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DirStatus {
+    pub id: DirId,
+    pub path: PathBuf,
+    /// `None` if the directory is offline.
+    pub capacity: Option<Capacity>,
+}
+
+pub(crate) struct Dir {
+    pub(crate) id: DirId,
+    pub(crate) path: PathBuf,
+    pub(crate) storage: Arc<Storage>,
+    is_offline: AtomicBool,
+    checkpoints: Checkpoints,
+    lock: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+impl Dir {
+    fn is_online(&self) -> bool {
+        !self.is_offline.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn check_online(&self) -> Result<()> {
+        if self.is_online() { Ok(()) } else { Err(LogError::Offline(self.path.clone())) }
+    }
+
+    /// Takes the directory offline if `error` is its disk's fault.
+    fn blame(&self, error: &LogError) {
+        if error.fails_directory() && !self.is_offline.swap(true, Ordering::Relaxed) {
+            tracing::error!("{:?} is offline until the broker restarts: {error}", self.path);
+        }
+    }
+
+    fn create_and_lock(&self) -> Result<()> {
+        if self.storage.list(&self.path).is_err_and(|error| error.is(ErrorKind::NotFound)) {
+            self.storage.create_dir(&self.path)?;
+            // Parents may be new as well. One that is not ours may refuse to be opened.
+            for parent in self.path.ancestors().skip(1) {
+                let _ = self.storage.sync_dir(parent);
+            }
+        }
+        let path = self.path.join(".lock");
+        match self.storage.disk.lock(&path).context("lock", &path) {
+            Err(error) if error.is(ErrorKind::WouldBlock) => {
+                Err(LogError::Locked(self.path.clone()))
+            }
+            lock => lock.map(|lock| drop(self.lock.set(lock))),
+        }
+    }
+}
+
+/// A directory goes offline by itself when an operation here fails on it. After a log's own
+/// operation fails, see [`LogError::fails_directory`] and [`fail`](Self::fail).
+pub struct LogDirs {
+    dirs: Vec<Arc<Dir>>,
+    storage: Arc<Storage>,
+    identity: Identity,
+    last_clean_stop: Option<Incarnation>,
+    recovery_threads: usize,
+    rng: Mutex<Rng>,
+}
+
+impl LogDirs {
+    /// Creates and locks the directories, and checks that they belong together. Blocks.
+    pub fn open(disk: Arc<dyn Disk>, paths: &[PathBuf], options: DirOptions) -> Result<Self> {
+        let storage = Arc::new(Storage::new(disk, options.max_open_files));
+        let dir = |(index, path): (usize, &PathBuf)| {
+            Ok(Arc::new(Dir {
+                id: DirId(index),
+                path: std::path::absolute(path).context("resolve", path)?,
+                storage: storage.clone(),
+                is_offline: AtomicBool::new(false),
+                checkpoints: Checkpoints::default(),
+                lock: OnceLock::new(),
+            }))
+        };
+        let dirs = Self {
+            dirs: paths.iter().enumerate().map(dir).collect::<Result<_>>()?,
+            storage,
+            identity: Identity::default(),
+            last_clean_stop: None,
+            recovery_threads: options.recovery_threads,
+            rng: Mutex::new(options.rng),
+        };
+        let (mut identity, mut stops) = (Identity::default(), Vec::new());
+        dirs.for_each_online(|dir| {
+            let found = dir.read_identity()?;
+            found.check(&identity, &dir.path)?;
+            identity = found.or(identity.clone());
+            dir.create_and_lock()?;
+            stops.push(dir.read_clean_stop()?.flatten());
+            Ok(())
+        })?;
+        let is_unanimous = stops.len() == paths.len() && stops.iter().all(|stop| *stop == stops[0]);
+        Ok(Self { identity, last_clean_stop: stops[0].filter(|_| is_unanimous), ..dirs })
+    }
+
+    /// The cluster and the broker that the directories belonged to when they were opened.
+    pub fn identity(&self) -> Option<(String, BrokerId)> {
+        self.identity.cluster_id.clone().zip(self.identity.broker_id)
+    }
+
+    /// Checks that the directories belong to this broker, and claims those that are new. Blocks.
+    pub fn adopt(&self, cluster_id: &str, broker_id: BrokerId) -> Result<()> {
+        let own = Identity { cluster_id: Some(cluster_id.to_owned()), broker_id: Some(broker_id) };
+        self.for_each_online(|dir| dir.read_identity()?.check(&own, &dir.path))?;
+        self.for_each_online(|dir| {
+            if dir.read_identity()? == own {
+                Ok(())
+            } else {
+                dir.write_identity(cluster_id, broker_id)
+            }
+        })
+    }
+
+    /// The incarnation that last ran here, if it closed every directory cleanly.
+    pub fn last_clean_stop(&self) -> Option<Incarnation> {
+        self.last_clean_stop
+    }
+
+    /// Makes an empty log in the online directory that has the fewest. Syncs nothing.
+    pub fn create(
+        &self,
+        partition: TopicPartition,
+        topic_id: TopicId,
+        config: Arc<TopicConfig>,
+        now: Timestamp,
+    ) -> Result<Log> {
+        if let Some(dir) = self.dirs.iter().find(|dir| dir.holds(&partition)) {
+            return Err(LogError::Exists { partition, path: dir.path.clone() });
+        }
+        let dir = self.online().min_by_key(|dir| dir.log_count()).ok_or(LogError::NoDirectory)?;
+        let (folder, marks) = (Folder::new(dir.clone(), &partition.to_string()), Marks::default());
+        let stamp = dir.register(&partition, marks)?;
+        let topic_id = Some(topic_id);
+        let blueprint = Blueprint { folder, partition: partition.clone(), topic_id, config, marks };
+        let mut log = Log::create(blueprint, now).inspect_err(|error| {
+            dir.unregister(&partition);
+            dir.blame(error);
+        })?;
+        log.stamp = stamp;
+        Ok(log)
+    }
+
+    /// Removes a log. Blocks. Its partition can be created again once this has returned.
+    pub fn delete(&self, log: Log) -> Result<()> {
+        self.delete_all(vec![log])
+    }
+
+    /// Removes logs, for the syncs that one would take.
+    pub fn delete_all(&self, logs: Vec<Log>) -> Result<()> {
+        self.put_aside(logs, Aside::Delete, |path| self.storage.remove_dir(path))
+    }
+
+    /// Renames the directory of a log that the cluster does not know. Blocks.
+    pub fn set_aside(&self, log: Log) -> Result<()> {
+        self.put_aside(vec![log], Aside::Stray, |path| {
+            tracing::warn!("Set {path:?} aside. Remove it if its records are not needed");
+            Ok(())
+        })
+    }
+
+    /// Carries on past a directory that fails, and returns the first error.
+    fn put_aside(
+        &self,
+        logs: Vec<Log>,
+        why: Aside,
+        then: impl Fn(&Path) -> Result<()>,
+    ) -> Result<()> {
+        let mut by_dir = BTreeMap::<DirId, Vec<Log>>::new();
+        logs.into_iter().for_each(|log| by_dir.entry(log.dir()).or_default().push(log));
+        let put_aside = |dir: &Dir, mut logs: Vec<Log>| {
+            dir.check_online()?;
+            let mut paths = Vec::new();
+            for log in &mut logs {
+                log.abandon()?;
+                paths.push(self.rename_aside(&log.folder, log.partition(), why)?);
+            }
+            // The entries go after the logs, and before a successor can inherit them.
+            dir.storage.sync_dir(&dir.path)?;
+            logs.iter().for_each(|log| dir.unregister(log.partition()));
+            dir.save_checkpoints()?;
+            paths.iter().try_for_each(|path| then(path))
+        };
+        let results = by_dir.into_iter().map(|(id, logs)| {
+            put_aside(&self.dirs[id.0], logs).inspect_err(|error| self.dirs[id.0].blame(error))
+        });
+        results.reduce(Result::and).unwrap_or(Ok(()))
+    }
+
+    fn rename_aside(
+        &self,
+        folder: &Folder,
+        partition: &TopicPartition,
+        why: Aside,
+    ) -> Result<PathBuf> {
+        let path = folder.dir.path.join(why.name(partition, &mut self.rng.lock()));
+        self.storage.rename(&folder.path, &path).map(|()| path)
+    }
+
+    /// Writes the checkpoint files that have changed, and closes the segments that were not used
+    /// since the last call. Blocks. Logs that are not named keep their entries.
+    pub fn write_checkpoints(&self, logs: impl IntoIterator<Item = LogCheckpoint>) -> Result<()> {
+        logs.into_iter().for_each(|checkpoint| self.dirs[checkpoint.dir.0].raise(&checkpoint));
+        self.storage.open_files.close_idle();
+        self.for_each_online(|dir| dir.save_checkpoints())
+    }
+
+    /// Syncs everything, and marks each directory whose logs have all been closed. Blocks.
+    pub fn mark_clean_stop(&self, incarnation: impl Into<Option<Incarnation>>) -> Result<()> {
+        let incarnation = incarnation.into();
+        self.for_each_online(|dir| {
+            self.storage.disk.sync_all(&dir.path).context("flush", &dir.path)?;
+            let is_clean = dir.settle_closed_logs();
+            dir.save_checkpoints()?;
+            if is_clean { dir.write_clean_stop(incarnation) } else { Ok(()) }
+        })
+    }
+
+    /// Takes a directory offline until the broker restarts. Says whether it was online.
+    pub fn fail(&self, dir: DirId) -> bool {
+        !self.dirs[dir.0].is_offline.swap(true, Ordering::Relaxed)
+    }
+
+    pub fn is_online(&self, dir: DirId) -> bool {
+        self.dirs[dir.0].is_online()
+    }
+
+    pub fn has_offline(&self) -> bool {
+        self.online().count() < self.dirs.len()
+    }
+
+    pub fn has_online(&self) -> bool {
+        self.online().next().is_some()
+    }
+
+    pub fn path(&self, dir: DirId) -> &Path {
+        &self.dirs[dir.0].path
+    }
+
+    /// Blocks.
+    pub fn describe(&self) -> Vec<DirStatus> {
+        let describe = |dir: &Arc<Dir>| DirStatus {
+            id: dir.id,
+            path: dir.path.clone(),
+            capacity: dir.is_online().then(|| self.storage.disk.capacity(&dir.path).ok()).flatten(),
+        };
+        self.dirs.iter().map(describe).collect()
+    }
+
+    fn online(&self) -> impl Iterator<Item = &Arc<Dir>> {
+        self.dirs.iter().filter(|dir| dir.is_online())
+    }
+
+    /// A disk's failure takes its directory offline, and is an error only if none is left.
+    fn for_each_online(&self, mut action: impl FnMut(&Arc<Dir>) -> Result<()>) -> Result<()> {
+        for dir in self.online() {
+            match action(dir) {
+                Err(error) if error.fails_directory() && self.online().count() > 1 => {
+                    dir.blame(&error)
+                }
+                Err(error) => {
+                    dir.is_offline.fetch_or(error.fails_directory(), Ordering::Relaxed);
+                    return Err(error);
+                }
+                Ok(()) => {}
+            }
+        }
+        if self.has_online() { Ok(()) } else { Err(LogError::NoDirectory) }
+    }
+}

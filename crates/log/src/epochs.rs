@@ -1,0 +1,92 @@
+//! Where each leader epoch starts in a log, and the `leader-epoch-checkpoint` file.
+
+use klamm_protocol::{LeaderEpoch, Offset};
+
+use crate::storage::table;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Entry {
+    epoch: LeaderEpoch,
+    start: Offset,
+}
+
+/// Epochs and their start offsets both rise.
+#[derive(Default)]
+pub(crate) struct Epochs {
+    entries: Vec<Entry>,
+    saved: Option<EpochsVersion>,
+}
+
+/// Stands for a file's contents. Until a log is truncated, its last entry tells them apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct EpochsVersion(Option<Entry>);
+
+impl Epochs {
+    pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
+        let entries = table::decode(bytes, |[epoch, start]| {
+            let epoch = LeaderEpoch::from_wire(epoch.parse().ok()?)?;
+            Some(Entry { epoch, start: Offset::from_wire(start.parse().ok()?)? })
+        })?;
+        let is_sorted = entries.is_sorted_by(|a, b| a.epoch < b.epoch && a.start <= b.start);
+        let saved = Some(EpochsVersion(entries.last().copied()));
+        is_sorted.then_some(Self { entries, saved })
+    }
+
+    /// The file for a log that ends at `end`, unless it is already saved. An epoch without records
+    /// is left out, so a change of leader alone writes nothing.
+    pub(crate) fn unsaved(&self, end: Offset) -> Option<(String, EpochsVersion)> {
+        let entries = &self.entries[..self.entries.partition_point(|entry| entry.start < end)];
+        let version = EpochsVersion(entries.last().copied());
+        let lines = entries.iter().map(|entry| format!("{} {}", entry.epoch, entry.start));
+        (self.saved != Some(version)).then(|| (table::encode(lines), version))
+    }
+
+    pub(crate) fn mark_saved(&mut self, version: EpochsVersion) {
+        self.saved = Some(version);
+    }
+
+    /// Forgets that the file is saved if it speaks of offsets that the log has lost.
+    pub(crate) fn distrust_from(&mut self, end: Offset) {
+        self.saved.take_if(|saved| saved.0.is_some_and(|last| last.start >= end));
+    }
+
+    /// Notes that `epoch` wrote `offset`, or is about to. Entries that disagree give way.
+    pub(crate) fn assign(&mut self, epoch: LeaderEpoch, offset: Offset) {
+        if self.latest() != Some(epoch) {
+            while self.entries.pop_if(|last| last.epoch >= epoch || last.start >= offset).is_some()
+            {
+            }
+            self.entries.push(Entry { epoch, start: offset });
+        }
+    }
+
+    pub(crate) fn latest(&self) -> Option<LeaderEpoch> {
+        self.entries.last().map(|entry| entry.epoch)
+    }
+
+    pub(crate) fn at(&self, offset: Offset) -> Option<LeaderEpoch> {
+        let count = self.entries.partition_point(|entry| entry.start <= offset);
+        self.entries[..count].last().map(|entry| entry.epoch)
+    }
+
+    pub(crate) fn end_of(&self, epoch: LeaderEpoch, end: Offset) -> Option<(LeaderEpoch, Offset)> {
+        if self.latest() == Some(epoch) {
+            return Some((epoch, end));
+        }
+        let (up_to, later) =
+            self.entries.split_at(self.entries.partition_point(|e| e.epoch <= epoch));
+        Some((up_to.last().map_or(epoch, |entry| entry.epoch), later.first()?.start))
+    }
+
+    pub(crate) fn remove_from(&mut self, end: Offset) {
+        self.entries.retain(|entry| entry.start < end);
+    }
+
+    pub(crate) fn remove_before(&mut self, start: Offset) {
+        let count = self.entries.partition_point(|entry| entry.start <= start);
+        if let Some(last) = count.checked_sub(1) {
+            self.entries.drain(..last);
+            self.entries[0].start = start;
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Finds a record by its timestamp.
+
+use klamm_protocol::records::{Batch, InvalidBatch};
+use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
+
+use super::Log;
+use crate::error::Result;
+use crate::segment::{Access, Extent, Lookup, OffsetEntry, Segment, TimeEntry, at_or_before};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TimestampOffset {
+    pub offset: Offset,
+    pub timestamp: Timestamp,
+    pub leader_epoch: Option<LeaderEpoch>,
+}
+
+/// A search for the first record that is no older than a time. It needs the log no more.
+pub struct TimeSearch {
+    target: Timestamp,
+    from: Offset,
+    candidates: Vec<Candidate>,
+}
+
+struct Candidate {
+    extent: Extent,
+    time: Lookup<TimeEntry>,
+    position: Lookup<OffsetEntry>,
+}
+
+impl Log {
+    /// The result may be at or above the high watermark.
+    pub fn search_time(&self, target: Timestamp) -> TimeSearch {
+        let from = self.start_offset();
+        let may_hold =
+            |segment: &&Segment| segment.end > from && segment.newest.timestamp >= target;
+        let candidate = |segment: &Segment| {
+            let time = segment.times.lookup(|entry| entry.timestamp <= target);
+            let position = match &time {
+                Lookup::Done(entry) => segment.lookup(first_offset(segment.base, *entry, from)),
+                Lookup::Stored(_) => Lookup::Stored(segment.offsets.stored()),
+            };
+            Candidate { extent: segment.extent(), time, position }
+        };
+        let candidates = self.segments.iter().filter(may_hold).map(candidate).collect();
+        TimeSearch { target, from, candidates }
+    }
+
+    /// Searches for the first record with the greatest timestamp.
+    pub fn search_max_timestamp(&self) -> TimeSearch {
+        let visible = self.segments.iter().filter(|segment| segment.end > self.start_offset());
+        let newest = visible.map(|segment| segment.newest.timestamp).max();
+        self.search_time(newest.unwrap_or(Timestamp::NONE).max(Timestamp(0)))
+    }
+}
+
+/// The offset of the first batch worth reading, given the time index's entry before the target.
+fn first_offset(base: Offset, entry: Option<TimeEntry>, from: Offset) -> Offset {
+    from.max(base + entry.map_or(0, |entry| entry.offset.into()))
+}
+
+impl TimeSearch {
+    /// Blocks.
+    pub fn run(&self) -> Result<Option<TimestampOffset>> {
+        let search =
+            |candidate: &Candidate| candidate.extent.unless_truncated(self.search(candidate));
+        self.candidates.iter().map(search).find_map(Result::transpose).transpose()
+    }
+
+    fn search(&self, candidate: &Candidate) -> Result<Option<TimestampOffset>> {
+        let Candidate { extent, time, position } = candidate;
+        let entry = time.finish(|entry| entry.timestamp <= self.target)?;
+        let offset = first_offset(extent.base, entry, self.from);
+        let mut scanner = extent.scan(Access::Short)?;
+        scanner.seek(position.finish(at_or_before(offset, extent.base))?, offset)?;
+        while let Some(header) = scanner.header()? {
+            if header.max_timestamp() >= self.target {
+                let found = self.search_batch(scanner.batch(&header)?);
+                if let Some(found) = found.map_err(|error| scanner.damage(error))? {
+                    return Ok(Some(found));
+                }
+            }
+            scanner.skip(&header);
+        }
+        Ok(None)
+    }
+
+    fn search_batch(&self, batch: Batch<'_>) -> Result<Option<TimestampOffset>, InvalidBatch> {
+        let leader_epoch = batch.header().leader_epoch();
+        let mut records = batch.records();
+        while let Some(record) = records.next()? {
+            let (offset, timestamp) = (record.offset, record.timestamp);
+            if timestamp >= self.target && offset >= self.from {
+                return Ok(Some(TimestampOffset { offset, timestamp, leader_epoch }));
+            }
+        }
+        Ok(None)
+    }
+}

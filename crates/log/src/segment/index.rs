@@ -1,0 +1,219 @@
+//! A sparse index: a stored part that is mapped when first searched, and a part in memory.
+
+use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use klamm_protocol::Offset;
+use parking_lot::Mutex;
+
+use super::entries::{Entry, sound_entries};
+use crate::disk::Mapping;
+use crate::error::{Context, Result};
+use crate::storage::{Durability, Storage};
+
+#[derive(Clone)]
+pub(crate) struct Index<E> {
+    stored: Stored<E>,
+    last_stored: Option<E>,
+    recent: Vec<E>,
+    /// Whether the file holds the stored entries and nothing else.
+    is_exact: bool,
+}
+
+/// The first `count` entries of a file. Any later version of the file starts with the same ones.
+#[derive(Clone)]
+pub(crate) struct Stored<E> {
+    file: Arc<IndexFile>,
+    count: usize,
+    entry: PhantomData<E>,
+}
+
+struct IndexFile {
+    storage: Arc<Storage>,
+    path: PathBuf,
+    mapping: Mutex<Option<Mapping>>,
+}
+
+/// A search as far as it gets without touching the disk.
+pub(crate) enum Lookup<E> {
+    Done(Option<E>),
+    Stored(Stored<E>),
+}
+
+impl<E: Entry> Index<E> {
+    pub(crate) fn empty(storage: &Arc<Storage>, folder: &Path, base: Offset) -> Self {
+        let path = folder.join(E::KIND.name(base));
+        let file =
+            Arc::new(IndexFile { storage: storage.clone(), path, mapping: Mutex::default() });
+        let stored = Stored { file, count: 0, entry: PhantomData };
+        Self { stored, last_stored: None, recent: Vec::new(), is_exact: false }
+    }
+
+    /// Takes the whole file on trust, if it exists and its last entries are sound.
+    pub(crate) fn load_whole(&mut self) -> Result<bool> {
+        let IndexFile { storage, path, .. } = &*self.stored.file;
+        let Some(file) = storage.open(path)? else { return Ok(false) };
+        let size = file.size().context("read", path)? as usize;
+        let mut tail = vec![0; size.min(2 * E::SIZE)];
+        file.read_at(&mut tail, (size - size.min(2 * E::SIZE)) as u64).context("read", path)?;
+        let last: Vec<E> = sound_entries(&tail).collect();
+        self.is_exact = size.is_multiple_of(E::SIZE) && last.len() * E::SIZE == tail.len();
+        if self.is_exact {
+            (self.stored.count, self.last_stored) = (size / E::SIZE, last.last().copied());
+        }
+        Ok(self.is_exact)
+    }
+
+    /// Takes the file's sound entries below `limit`. Returns the last sound one, taken or not.
+    pub(crate) fn load_below(&mut self, limit: i64) -> Result<Option<E>> {
+        let Some(mapping) = self.stored.file.storage.map(self.path())? else { return Ok(None) };
+        let bytes = (*mapping).as_ref();
+        let mut last = None;
+        for entry in sound_entries::<E>(bytes) {
+            last = Some(entry);
+            if i64::from(entry.offset()) < limit {
+                (self.stored.count, self.last_stored) = (self.stored.count + 1, last);
+            }
+        }
+        self.is_exact = bytes.len() == self.stored.count * E::SIZE;
+        Ok(last)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.stored.file.path
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        ((self.stored.count + self.recent.len()) * E::SIZE) as u64
+    }
+
+    pub(crate) fn last(&self) -> Option<E> {
+        self.recent.last().copied().or(self.last_stored)
+    }
+
+    /// Adds `entry`, unless it says no more than the last one.
+    pub(crate) fn push(&mut self, entry: E) {
+        if entry.follows(self.last().unwrap_or(E::PADDING)) {
+            self.recent.push(entry);
+        }
+    }
+
+    pub(crate) fn recent(&self) -> &[E] {
+        &self.recent
+    }
+
+    /// Looks for the last entry that `is_before` holds for.
+    pub(crate) fn lookup(&self, is_before: impl Fn(&E) -> bool) -> Lookup<E> {
+        match self.last_stored {
+            Some(last) if !is_before(&last) => Lookup::Stored(self.stored.clone()),
+            last => {
+                let count = self.recent.partition_point(is_before);
+                Lookup::Done(self.recent[..count].last().copied().or(last))
+            }
+        }
+    }
+
+    pub(crate) fn stored(&self) -> Stored<E> {
+        self.stored.clone()
+    }
+
+    pub(crate) fn is_saved(&self) -> bool {
+        self.is_exact && self.recent.is_empty()
+    }
+
+    pub(crate) fn encode(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(self.size() as usize);
+        let stored = self.stored.map()?;
+        let all = (0..).map_while(|index| stored.get(index)).chain(self.recent.iter().copied());
+        all.for_each(|entry| entry.encode(&mut bytes));
+        Ok(bytes)
+    }
+
+    /// Writes the file. Blocks.
+    pub(crate) fn save(&self, durability: Durability) -> Result<()> {
+        self.stored.file.storage.replace(self.path(), &self.encode()?, durability)
+    }
+
+    /// Frees the entries in memory, once the file holds them.
+    pub(crate) fn mark_saved(&mut self) {
+        self.last_stored = self.last();
+        self.stored.count += std::mem::take(&mut self.recent).len();
+        self.is_exact = true;
+    }
+
+    /// Keeps the stored entries readable after the file's name is gone.
+    pub(crate) fn pin(&self) -> Result<()> {
+        self.stored.map().map(drop)
+    }
+}
+
+impl<E: Entry> Stored<E> {
+    /// Blocks, and so may every use of the result.
+    pub(crate) fn map(&self) -> Result<Mapped<E>> {
+        let mut mapping = self.file.mapping.lock();
+        let size = |mapping: &Option<Mapping>| mapping.as_ref().map_or(0, |m| (**m).as_ref().len());
+        if size(&mapping) < self.count * E::SIZE {
+            *mapping = self.file.storage.map(&self.file.path)?;
+        }
+        let count = self.count.min(size(&mapping) / E::SIZE);
+        Ok(Mapped { mapping: mapping.clone(), count, entry: PhantomData })
+    }
+}
+
+pub(crate) struct Mapped<E> {
+    mapping: Option<Mapping>,
+    count: usize,
+    entry: PhantomData<E>,
+}
+
+/// Entries in order, wherever they are kept.
+pub(crate) trait Entries<E> {
+    fn count(&self) -> usize;
+    fn get(&self, index: usize) -> Option<E>;
+
+    /// The last entry that `is_before` holds for, and the one after it.
+    fn around(&self, is_before: impl Fn(&E) -> bool) -> (Option<E>, Option<E>) {
+        let (mut low, mut high) = (0, self.count());
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.get(middle).as_ref().is_some_and(&is_before) {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
+        }
+        (low.checked_sub(1).and_then(|index| self.get(index)), self.get(low))
+    }
+}
+
+impl<E: Entry> Entries<E> for Mapped<E> {
+    fn count(&self) -> usize {
+        self.count
+    }
+
+    fn get(&self, index: usize) -> Option<E> {
+        let mapping = self.mapping.as_deref().filter(|_| index < self.count)?;
+        Some(E::decode(&mapping.as_ref()[index * E::SIZE..]))
+    }
+}
+
+impl<E: Entry> Entries<E> for [E] {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn get(&self, index: usize) -> Option<E> {
+        <[E]>::get(self, index).copied()
+    }
+}
+
+impl<E: Entry> Lookup<E> {
+    /// Ends the search, given the same `is_before`. May block.
+    pub(crate) fn finish(&self, is_before: impl Fn(&E) -> bool) -> Result<Option<E>> {
+        match self {
+            Self::Done(entry) => Ok(*entry),
+            Self::Stored(stored) => Ok(stored.map()?.around(is_before).0),
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! Walks the batches of a `.log` file.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+
+use klamm_protocol::Offset;
+use klamm_protocol::records::{Batch, BatchHeader, HEADER_SIZE, InvalidBatch};
+
+use super::{MAX_RELATIVE_OFFSET, OffsetEntry};
+use crate::disk::File;
+use crate::error::{Context, LogError, Result};
+use crate::storage::LogFile;
+
+/// The first `size` bytes of a segment. It stays valid without the log's lock.
+#[derive(Clone)]
+pub(crate) struct Extent {
+    pub(crate) file: Arc<LogFile>,
+    pub(crate) version: usize,
+    pub(crate) base: Offset,
+    pub(crate) size: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// A short walk that fails with `WouldBlock` rather than wait for the disk.
+    Cached,
+    /// A short walk, such as from an index entry to a batch.
+    Short,
+    Sequential,
+}
+
+pub(crate) struct Scanner<'a> {
+    extent: &'a Extent,
+    handle: Arc<dyn File>,
+    access: Access,
+    position: u64,
+    /// No batch from `position` on may start before this.
+    next_offset: Offset,
+    buffer: Vec<u8>,
+    buffer_start: u64,
+}
+
+impl Extent {
+    pub(crate) fn scan(&self, access: Access) -> Result<Scanner<'_>> {
+        let handle = match access {
+            Access::Cached => self.file.handle_if_open().ok_or_else(|| self.would_block())?,
+            Access::Short | Access::Sequential => self.file.handle()?,
+        };
+        let (next_offset, buffer) = (self.base, Vec::new());
+        Ok(Scanner {
+            extent: self,
+            handle,
+            access,
+            position: 0,
+            next_offset,
+            buffer,
+            buffer_start: 0,
+        })
+    }
+
+    pub(crate) fn would_block(&self) -> LogError {
+        let path = self.file.path().to_owned();
+        LogError::Io { action: "read", path, cause: ErrorKind::WouldBlock.into() }
+    }
+
+    /// What was read from a file during its truncation means nothing, and is no sign of damage.
+    pub(crate) fn unless_truncated<T>(&self, result: Result<T>) -> Result<T> {
+        if self.file.is_intact(self.version, self.size) { result } else { Err(LogError::Truncated) }
+    }
+}
+
+impl Scanner<'_> {
+    pub(crate) fn position(&self) -> u64 {
+        self.position
+    }
+
+    pub(crate) fn handle(&self) -> Arc<dyn File> {
+        self.handle.clone()
+    }
+
+    /// Goes to the batch of an index entry. If there is none, goes to the start and says so.
+    pub(crate) fn jump(&mut self, entry: OffsetEntry) -> Result<bool> {
+        (self.position, self.next_offset) = (entry.position.into(), self.extent.base);
+        let is_sound = match self.header() {
+            Ok(header) => header.is_some_and(|header| {
+                header.base_offset() - self.extent.base <= entry.offset.into()
+            }),
+            Err(LogError::Corrupt { .. }) => false,
+            Err(error) => return Err(error),
+        };
+        if !is_sound {
+            self.position = 0;
+        }
+        Ok(is_sound)
+    }
+
+    /// Goes to the first batch that ends at or after `offset`, by way of the entry before it.
+    pub(crate) fn seek(
+        &mut self,
+        entry: Option<OffsetEntry>,
+        offset: Offset,
+    ) -> Result<Option<BatchHeader>> {
+        if let Some(entry) = entry.filter(|entry| u64::from(entry.position) > self.position)
+            && !self.jump(entry)?
+        {
+            if self.access == Access::Cached {
+                return Err(self.extent.would_block());
+            }
+            tracing::warn!(
+                "The index of {:?} is wrong near offset {offset}, so reads there are slow. Remove \
+                 it while the broker is stopped to have it rebuilt",
+                self.extent.file.path()
+            );
+        }
+        while let Some(header) = self.header()? {
+            if header.last_offset() >= offset {
+                return Ok(Some(header));
+            }
+            self.skip(&header);
+        }
+        Ok(None)
+    }
+
+    /// The header of the batch at the current position, which is all within the extent.
+    pub(crate) fn header(&mut self) -> Result<Option<BatchHeader>> {
+        let left = self.extent.size.saturating_sub(self.position) as usize;
+        if left == 0 {
+            return Ok(None);
+        }
+        let header = match BatchHeader::parse(self.bytes(left.min(HEADER_SIZE))?) {
+            Ok(header) if header.size() <= left => header,
+            Ok(_) | Err(InvalidBatch::Truncated) => {
+                return Err(self.damage("the batch is cut short"));
+            }
+            Err(InvalidBatch::Magic(0 | 1)) if self.is_old_message(left)? => {
+                return Err(LogError::OldFormat(self.extent.file.path().to_owned()));
+            }
+            Err(error) => return Err(self.damage(error)),
+        };
+        let (first, last) = (header.base_offset(), header.last_offset());
+        if first < self.next_offset || last < first || last - self.extent.base > MAX_RELATIVE_OFFSET
+        {
+            return Err(self.damage(format_args!("a batch has the offsets {first} to {last}")));
+        }
+        Ok(Some(header))
+    }
+
+    /// The whole batch at the current position, with its checksum verified.
+    pub(crate) fn batch(&mut self, header: &BatchHeader) -> Result<Batch<'_>> {
+        self.bytes(header.size())?;
+        let start = (self.position - self.buffer_start) as usize;
+        let batch = Batch::parse(&self.buffer[start..]);
+        batch
+            .and_then(|batch| batch.check_crc().map(|()| batch))
+            .map_err(|error| self.damage(error))
+    }
+
+    pub(crate) fn skip(&mut self, header: &BatchHeader) {
+        self.position += header.size() as u64;
+        self.next_offset = header.next_offset();
+    }
+
+    pub(crate) fn damage(&self, reason: impl ToString) -> LogError {
+        LogError::Corrupt {
+            path: self.extent.file.path().to_owned(),
+            position: self.position,
+            offset: self.next_offset,
+            reason: reason.to_string(),
+        }
+    }
+
+    /// Tells a message of magic 0 or 1 from garbage, by its CRC-32.
+    fn is_old_message(&mut self, left: usize) -> Result<bool> {
+        let word =
+            |bytes: &[u8], at: usize| u32::from_be_bytes([0, 1, 2, 3].map(|n| bytes[at + n]));
+        let size = 12 + word(self.bytes(12)?, 8) as usize;
+        if size > left {
+            return Ok(false);
+        }
+        let message = self.bytes(size)?;
+        Ok(word(message, 12) == crc_fast::crc32_iso_hdlc(&message[16..]))
+    }
+
+    /// The next `count` bytes, which are within the extent.
+    fn bytes(&mut self, count: usize) -> Result<&[u8]> {
+        let buffer_end = self.buffer_start + self.buffer.len() as u64;
+        if self.position < self.buffer_start || self.position + count as u64 > buffer_end {
+            let read = self.fill(count);
+            if read.is_err() {
+                self.buffer.clear();
+            }
+            read.context("read", self.extent.file.path())?;
+        }
+        Ok(&self.buffer[(self.position - self.buffer_start) as usize..][..count])
+    }
+
+    fn fill(&mut self, count: usize) -> io::Result<()> {
+        // A short walk fits the default index interval and one more header.
+        let ahead = if self.access == Access::Sequential { 256 << 10 } else { 4096 + HEADER_SIZE };
+        let left = (self.extent.size - self.position) as usize;
+        self.buffer.resize((count + ahead).min(left), 0);
+        self.buffer_start = self.position;
+        if self.access != Access::Cached {
+            return self.handle.read_at(&mut self.buffer, self.position);
+        }
+        let is_cached = self.handle.read_cached_at(&mut self.buffer, self.position);
+        if is_cached { Ok(()) } else { Err(ErrorKind::WouldBlock.into()) }
+    }
+}

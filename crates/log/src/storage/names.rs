@@ -1,0 +1,89 @@
+//! What Kafka calls its files and directories.
+
+use fastrand::Rng;
+use klamm_protocol::{Offset, TopicPartition};
+
+pub(crate) const LEADER_EPOCHS: &str = "leader-epoch-checkpoint";
+pub(crate) const PARTITION_METADATA: &str = "partition.metadata";
+
+// Extensions that follow a file's own name.
+pub(crate) const TEMPORARY: &str = "tmp";
+pub(crate) const DELETED: &str = "deleted";
+pub(crate) const CLEANED: &str = "cleaned";
+pub(crate) const SWAP: &str = "swap";
+
+const MAX_NAME: usize = 255;
+
+/// The files that are named after an offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FileKind {
+    Log,
+    OffsetIndex,
+    TimeIndex,
+    TxnIndex,
+    Snapshot,
+}
+
+impl FileKind {
+    pub(crate) const INDEXES: [Self; 3] = [Self::OffsetIndex, Self::TimeIndex, Self::TxnIndex];
+
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Log => "log",
+            Self::OffsetIndex => "index",
+            Self::TimeIndex => "timeindex",
+            Self::TxnIndex => "txnindex",
+            Self::Snapshot => "snapshot",
+        }
+    }
+
+    pub(crate) fn name(self, offset: Offset) -> String {
+        format!("{:020}.{}", offset.0, self.extension())
+    }
+
+    pub(crate) fn parse(name: &str) -> Option<(Self, Offset)> {
+        let (offset, extension) = name.split_once('.')?;
+        let mut kinds = [Self::Log, Self::Snapshot].into_iter().chain(Self::INDEXES);
+        let kind = kinds.find(|kind| kind.extension() == extension)?;
+        let offset = Offset::from_wire(offset.parse().ok()?)?;
+        (kind.name(offset) == name).then_some((kind, offset))
+    }
+}
+
+/// Why a partition's directory is not its live log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Aside {
+    /// Its files are being removed.
+    Delete,
+    /// The cluster does not know it. It stays until an operator removes it.
+    Stray,
+    /// It is a copy on its way from another log directory.
+    Future,
+}
+
+impl Aside {
+    fn suffix(self) -> &'static str {
+        match self {
+            Self::Delete => "-delete",
+            Self::Stray => "-stray",
+            Self::Future => "-future",
+        }
+    }
+
+    /// `topic-0.<32 hex digits>-delete`, with as much of the topic's name as fits.
+    pub(crate) fn name(self, partition: &TopicPartition, rng: &mut Rng) -> String {
+        let tail = format!("-{}.{:032x}{}", partition.partition, rng.u128(..), self.suffix());
+        let topic = &partition.topic[..partition.topic.floor_char_boundary(MAX_NAME - tail.len())];
+        format!("{topic}{tail}")
+    }
+}
+
+/// Reads the name of a directory inside a log directory.
+pub(crate) fn parse_folder(name: &str) -> Option<(TopicPartition, Option<Aside>)> {
+    let mut asides = [Aside::Delete, Aside::Stray, Aside::Future].into_iter();
+    let aside = asides.find(|aside| name.ends_with(aside.suffix()));
+    let name = if aside.is_some() { name.rsplit_once('.')?.0 } else { name };
+    let (topic, number) = name.rsplit_once('-')?;
+    let partition = TopicPartition::new(topic, number.parse().ok()?);
+    (!topic.is_empty() && partition.to_string() == name).then_some((partition, aside))
+}

@@ -1,1 +1,21 @@
-//! The elected broker's decisions: leaders, assignments, deletions.
+//! The control plane's decisions: who leads, where replicas go, and what is deleted.
+//!
+//! [`run`] is the controller. It sends no requests: it turns the cluster image into the writes
+//! that are still needed, so a missed event, a restart and a failover are one code path. [`Admin`]
+//! serves administrative requests on any broker, by writing znodes. Nothing in `decide` does I/O.
+//!
+//! - A leader is elected only from replicas that have every committed record, unless unclean
+//!   election is allowed or no such replica is left.
+//! - A broker is admitted only after its former self is in no ISR.
+//! - The controller raises the leader epoch whenever it changes a leader or an ISR.
+
+mod admin;
+mod control;
+mod decide;
+
+pub use admin::{
+    Admin, CreatedTopic, ElectionKind, MAX_PARTITIONS_PER_REQUEST, Mode, NewPartitions, NewTopic,
+    Reassignment, ReplicaCount, TopicRef,
+};
+pub use control::run;
+pub use klamm_metadata::ConfigResource;

@@ -86,6 +86,11 @@ impl ClusterImage {
         self.brokers.values().map(Arc::as_ref)
     }
 
+    /// Whether the broker is registered or has ever been admitted.
+    pub fn knows_broker(&self, id: BrokerId) -> bool {
+        self.brokers.contains_key(&id) || self.znodes.stat(&Path::Admission(id)).is_some()
+    }
+
     /// The dynamic settings of one broker, or with `None` the defaults for all.
     pub fn broker_config(&self, id: Option<BrokerId>) -> &Properties {
         let stored = self.znodes.get::<kafka::Config>(&Path::BrokerConfig(id));

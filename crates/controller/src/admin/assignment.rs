@@ -1,0 +1,84 @@
+//! The replicas of new partitions, given by a client or chosen here.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use fastrand::Rng;
+use klamm_metadata::{Assignment, Broker, ClusterImage};
+use klamm_protocol::{ApiError, BrokerId, ErrorCode};
+
+use crate::decide::placement::Placer;
+
+pub(super) fn invalid(message: impl Into<String>) -> ApiError {
+    ApiError::new(ErrorCode::InvalidReplicaAssignment, message)
+}
+
+fn takes_new_replicas(broker: &Broker) -> bool {
+    broker.admitted && !broker.stopping
+}
+
+/// Refuses a list of replicas that is empty, repeats a broker, or names one never seen.
+pub(super) fn check_replicas(image: &ClusterImage, replicas: &[BrokerId]) -> Result<(), ApiError> {
+    let includes =
+        |fault| Err(invalid(format!("The manual partition assignment includes {fault}.")));
+    if replicas.is_empty() {
+        return includes("an empty replica list".to_owned());
+    }
+    let mut seen = BTreeSet::new();
+    for &id in replicas {
+        if !image.knows_broker(id) {
+            return includes(format!("broker {id}, but no such broker is registered"));
+        }
+        if !seen.insert(id) {
+            return includes(format!("the broker {id} more than once"));
+        }
+    }
+    Ok(())
+}
+
+/// Checks what a client asks for a new partition, whose siblings have `count` replicas.
+pub(super) fn manual(
+    image: &ClusterImage,
+    index: impl std::fmt::Display,
+    replicas: &[BrokerId],
+    count: usize,
+) -> Result<Assignment, ApiError> {
+    check_replicas(image, replicas)?;
+    if replicas.len() != count {
+        return Err(invalid(format!(
+            "The manual partition assignment includes a partition with {} replica(s), but this is \
+             not consistent with previous partitions, which have {count} replica(s).",
+            replicas.len()
+        )));
+    }
+    if !replicas.iter().filter_map(|&id| image.broker(id)).any(takes_new_replicas) {
+        return Err(invalid(format!(
+            "All brokers specified in the manual partition assignment for partition {index} are \
+             fenced or in controlled shutdown."
+        )));
+    }
+    Ok(replicas.to_vec().into())
+}
+
+/// Places `count` replicas of each partition on the running brokers. The error is the reason.
+pub(super) fn automatic(
+    image: &ClusterImage,
+    partitions: Range<usize>,
+    count: usize,
+    first_leader: Option<BrokerId>,
+    rng: &mut Rng,
+) -> Result<Vec<Assignment>, String> {
+    let brokers = image.brokers().filter(|broker| takes_new_replicas(broker));
+    let placer = Placer::new(brokers.map(|broker| (broker.id, broker.rack.as_deref())));
+    match placer.brokers() {
+        0 => Err("All brokers are currently fenced.".to_owned()),
+        running if running < count => Err(format!(
+            "The target replication factor of {count} cannot be reached because only {running} \
+             broker(s) are registered."
+        )),
+        _ => {
+            let placed = placer.place(partitions, count, first_leader, rng);
+            Ok(placed.into_iter().map(Assignment::from).collect())
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Changes the dynamic settings of a topic or broker.
+
+use klamm_config::Properties;
+use klamm_metadata::{Change, ClusterImage, ConfigResource};
+use klamm_protocol::{ApiError, ErrorCode};
+
+use super::{Admin, DEFAULT_TIMEOUT, Mode, deadline};
+
+impl Admin {
+    /// Replaces the stored settings with what `edit` makes of them. If another write comes in
+    /// between, `edit` is called again with the result of that.
+    pub async fn alter_config(
+        &self,
+        resource: ConfigResource,
+        validate_only: bool,
+        edit: impl Fn(&Properties) -> Result<Properties, ApiError>,
+    ) -> Result<(), ApiError> {
+        let prepare = |image: &ClusterImage, resource: &ConfigResource, _| {
+            let stored = stored(image, resource)?;
+            let edited = edit(stored)?;
+            let change = Mode::from_wire(validate_only)
+                .admit(Change::set_config(image, resource, &edited))?;
+            Ok((change.filter(|_| edited != *stored), ()))
+        };
+        self.write_each(&[resource], deadline(DEFAULT_TIMEOUT), prepare).await.remove(0)
+    }
+}
+
+fn stored<'a>(
+    image: &'a ClusterImage,
+    resource: &ConfigResource,
+) -> Result<&'a Properties, ApiError> {
+    match resource {
+        ConfigResource::Broker(id) => Ok(image.broker_config(*id)),
+        ConfigResource::Topic(name) => {
+            image.topic(name).map(|topic| &topic.config).ok_or_else(|| {
+                let message = format!("The topic '{name:.1000}' does not exist.");
+                ApiError::new(ErrorCode::UnknownTopicOrPartition, message)
+            })
+        }
+    }
+}

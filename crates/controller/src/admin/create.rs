@@ -1,0 +1,192 @@
+//! Creates topics.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fastrand::Rng;
+use klamm_config::{Properties, TopicConfig};
+use klamm_metadata::{Assignment, Change, ClusterImage, check_topic_name};
+use klamm_protocol::{ApiError, BrokerId, ErrorCode, TopicId, TopicName};
+use tokio::time::timeout_at;
+
+use super::delete::is_being_deleted;
+use super::{
+    Admin, MAX_PARTITIONS_PER_REQUEST, Mode, Prepared, assignment, deadline, too_many_partitions,
+};
+
+/// KRaft's own log, whose directory would make a log directory look like KRaft's.
+const RESERVED_NAME: &str = "__cluster_metadata";
+
+#[derive(Clone, Debug)]
+pub struct NewTopic {
+    pub name: TopicName,
+    /// `None` is `num.partitions`.
+    pub partitions: Option<i32>,
+    /// `None` is `default.replication.factor`.
+    pub replication_factor: Option<i16>,
+    /// Replicas by partition, given instead of the two numbers.
+    pub assignments: Vec<(i32, Vec<BrokerId>)>,
+    pub config: Properties,
+}
+
+impl NewTopic {
+    /// A topic with every default.
+    pub fn named(name: impl Into<TopicName>) -> Self {
+        Self {
+            name: name.into(),
+            partitions: None,
+            replication_factor: None,
+            assignments: Vec::new(),
+            config: Properties::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CreatedTopic {
+    pub id: TopicId,
+    pub partitions: usize,
+    pub replication_factor: usize,
+}
+
+impl Admin {
+    /// Gives a result for each topic, in order, once its partitions have leaders.
+    pub async fn create_topics(
+        &self,
+        topics: Vec<NewTopic>,
+        mode: Mode,
+        timeout: Duration,
+    ) -> Vec<Result<CreatedTopic, ApiError>> {
+        let deadline = deadline(timeout);
+        if topics.iter().map(|topic| self.partition_count(topic)).sum::<usize>()
+            > MAX_PARTITIONS_PER_REQUEST
+        {
+            return vec![Err(too_many_partitions()); topics.len()];
+        }
+        timeout_at(deadline, self.outwait_deletions(&topics)).await.ok();
+        let mut rng = self.cluster.rng();
+        let prepare =
+            |image: &ClusterImage, topic: &NewTopic, last_try: Option<CreatedTopic>| match last_try
+                .filter(|created| image.topic_by_id(created.id).is_some())
+            {
+                Some(created) => Ok((None, created)),
+                None => self.prepare_topic(image, topic, mode, &mut rng),
+            };
+        let mut results = self.write_each(&topics, deadline, prepare).await;
+        for result in &mut results {
+            if let Ok(created) = *result {
+                *result = self.await_leaders(deadline, created.id, 0).await.map(|()| created);
+            }
+        }
+        results
+    }
+
+    /// A name is free a moment after its topic is deleted, even if that request did not wait.
+    async fn outwait_deletions(&self, topics: &[NewTopic]) {
+        self.cluster.sync().await.ok();
+        for topic in topics {
+            self.cluster.wait_for(|image| !is_being_deleted(image, &topic.name)).await;
+        }
+    }
+
+    fn partition_count(&self, topic: &NewTopic) -> usize {
+        match topic.assignments.len() {
+            0 => {
+                usize::try_from(topic.partitions.unwrap_or(self.config.num_partitions)).unwrap_or(0)
+            }
+            given => given,
+        }
+    }
+
+    fn prepare_topic(
+        &self,
+        image: &ClusterImage,
+        topic: &NewTopic,
+        mode: Mode,
+        rng: &mut Rng,
+    ) -> Prepared<CreatedTopic> {
+        check_name(image, &topic.name)?;
+        TopicConfig::validate(&topic.config)?;
+        let partitions = match topic.assignments.first() {
+            Some((_, first)) => given_assignments(image, topic, first.len())?,
+            None => self.chosen_assignments(image, topic, rng)?,
+        };
+        let created = CreatedTopic {
+            id: self.cluster.new_topic_id(),
+            partitions: partitions.len(),
+            replication_factor: partitions[0].replicas.len(),
+        };
+        let change =
+            Change::create_topic(image, &topic.name, created.id, &partitions, &topic.config);
+        Ok((mode.admit(change)?, created))
+    }
+
+    fn chosen_assignments(
+        &self,
+        image: &ClusterImage,
+        topic: &NewTopic,
+        rng: &mut Rng,
+    ) -> Result<Vec<Assignment>, ApiError> {
+        let bad_factor = |message| ApiError::new(ErrorCode::InvalidReplicationFactor, message);
+        let factor = topic.replication_factor.unwrap_or(self.config.default_replication_factor);
+        let Ok(factor @ 1..) = usize::try_from(factor) else {
+            let message =
+                "Replication factor must be larger than 0, or -1 to use the default value.";
+            return Err(bad_factor(message.to_owned()));
+        };
+        let count = self.partition_count(topic);
+        if count == 0 {
+            let message = "Number of partitions was set to an invalid non-positive value.";
+            return Err(ApiError::new(ErrorCode::InvalidPartitions, message));
+        }
+        assignment::automatic(image, 0..count, factor, None, rng).map_err(|reason| {
+            bad_factor(format!("Unable to replicate the partition {factor} time(s): {reason}"))
+        })
+    }
+}
+
+fn check_name(image: &ClusterImage, name: &TopicName) -> Result<(), ApiError> {
+    if &**name == RESERVED_NAME {
+        let message = format!("Creation of internal topic {name} is prohibited.");
+        return Err(ApiError::new(ErrorCode::InvalidRequest, message));
+    }
+    check_topic_name(name)?;
+    if image.is_name_taken(name) {
+        let message = format!("Topic '{name}' already exists.");
+        return Err(ApiError::new(ErrorCode::TopicAlreadyExists, message));
+    }
+    if let Some(other) = image.colliding_topic(name) {
+        let message = format!("Topic '{name}' collides with existing topic: {other}");
+        return Err(ApiError::new(ErrorCode::InvalidTopicException, message));
+    }
+    Ok(())
+}
+
+fn given_assignments(
+    image: &ClusterImage,
+    topic: &NewTopic,
+    replicas_each: usize,
+) -> Result<Vec<Assignment>, ApiError> {
+    let also_given = (topic.replication_factor.map(|_| "replication factor"))
+        .or(topic.partitions.map(|_| "numPartitions"));
+    if let Some(field) = also_given {
+        let message =
+            format!("A manual partition assignment was specified, but {field} was not set to -1.");
+        return Err(ApiError::new(ErrorCode::InvalidRequest, message));
+    }
+    let mut by_index = BTreeMap::new();
+    for (index, replicas) in &topic.assignments {
+        if by_index.contains_key(index) {
+            let message =
+                format!("Found multiple manual partition assignments for partition {index}");
+            return Err(assignment::invalid(message));
+        }
+        by_index.insert(*index, assignment::manual(image, index, replicas, replicas_each)?);
+    }
+    if (0..).zip(by_index.keys()).any(|(expected, index)| expected != *index) {
+        return Err(assignment::invalid(
+            "partitions should be a consecutive 0-based integer sequence",
+        ));
+    }
+    Ok(by_index.into_values().collect())
+}

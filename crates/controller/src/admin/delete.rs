@@ -1,0 +1,70 @@
+//! Deletes topics.
+
+use std::time::Duration;
+
+use klamm_metadata::{Change, ClusterImage, Upkeep};
+use klamm_protocol::{ApiError, ErrorCode, TopicId, TopicName};
+
+use super::{Admin, Prepared, deadline, unknown_topic};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TopicRef {
+    Name(TopicName),
+    Id(TopicId),
+}
+
+type Deleted = (TopicName, TopicId);
+
+pub(super) fn is_being_deleted(image: &ClusterImage, name: &str) -> bool {
+    matches!(image.upkeep_of(name), Some(Upkeep::DeletionRequested | Upkeep::Deleted))
+}
+
+fn disabled() -> ApiError {
+    ApiError::new(ErrorCode::TopicDeletionDisabled, "Topic deletion is disabled.")
+}
+
+impl Admin {
+    /// Gives each topic's name and id, in order, once its name is free. Replicas delete their logs
+    /// afterwards, and one that is down does so when it returns.
+    pub async fn delete_topics(
+        &self,
+        topics: &[TopicRef],
+        timeout: Duration,
+    ) -> Vec<Result<Deleted, ApiError>> {
+        if !self.config.delete_topic_enable {
+            return vec![Err(disabled()); topics.len()];
+        }
+        let deadline = deadline(timeout);
+        let mut results = self.write_each(topics, deadline, prepare).await;
+        for result in &mut results {
+            let Ok((name, id)) = result else { continue };
+            let is_over = |image: &ClusterImage| !is_being_deleted(image, name);
+            match self.await_image(deadline, is_over).await {
+                // The controller's own `delete.topic.enable` is off.
+                Ok(image) if image.topic_by_id(*id).is_some() => *result = Err(disabled()),
+                Ok(_) => {}
+                Err(error) => *result = Err(error),
+            }
+        }
+        results
+    }
+}
+
+fn prepare(
+    image: &ClusterImage,
+    wanted: &TopicRef,
+    last_try: Option<Deleted>,
+) -> Prepared<Deleted> {
+    if let Some(deleted) = last_try.filter(|(_, id)| image.topic_by_id(*id).is_none()) {
+        return Ok((None, deleted));
+    }
+    let topic = match wanted {
+        TopicRef::Name(name) => image.topic(name).ok_or_else(unknown_topic)?,
+        TopicRef::Id(id) => image.topic_by_id(*id).ok_or_else(|| {
+            ApiError::new(ErrorCode::UnknownTopicId, "This server does not host this topic ID.")
+        })?,
+    };
+    let is_requested = is_being_deleted(image, &topic.name);
+    let request = (!is_requested).then(|| Change::request_deletion(image, &topic.name));
+    Ok((request, (topic.name.clone(), topic.id)))
+}

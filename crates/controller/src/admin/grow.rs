@@ -1,0 +1,115 @@
+//! Adds partitions to topics.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use klamm_metadata::{Assignment, Change, ClusterImage, Topic};
+use klamm_protocol::{ApiError, BrokerId, ErrorCode, TopicId, TopicName};
+
+use super::{
+    Admin, MAX_PARTITIONS_PER_REQUEST, Mode, assignment, deadline, too_many_partitions,
+    unknown_topic,
+};
+use crate::decide::reassignment;
+
+#[derive(Clone, Debug)]
+pub struct NewPartitions {
+    pub topic: TopicName,
+    /// How many the topic is to have in all.
+    pub count: i32,
+    /// The replicas of each added partition.
+    pub assignments: Option<Vec<Vec<BrokerId>>>,
+}
+
+struct Growth {
+    topic: TopicId,
+    first: usize,
+    added: Vec<Assignment>,
+}
+
+impl Growth {
+    fn is_in(&self, topic: &Topic) -> bool {
+        let found = topic.partitions.iter().skip(self.first).take(self.added.len());
+        topic.id == self.topic
+            && found.map(|it| &it.replicas).eq(self.added.iter().map(|it| &it.replicas))
+    }
+}
+
+impl Admin {
+    /// Gives a result for each topic, in order, once its new partitions have leaders.
+    pub async fn create_partitions(
+        &self,
+        requests: &[NewPartitions],
+        mode: Mode,
+        timeout: Duration,
+    ) -> Vec<Result<(), ApiError>> {
+        let deadline = deadline(timeout);
+        let mut rng = self.cluster.rng();
+        let mut allowance = MAX_PARTITIONS_PER_REQUEST;
+        let prepare = |image: &ClusterImage, request: &NewPartitions, last_try: Option<Growth>| {
+            let topic = image.topic(&request.topic).ok_or_else(unknown_topic)?;
+            if let Some(growth) = last_try {
+                if growth.is_in(topic) {
+                    return Ok((None, growth));
+                }
+                allowance += growth.added.len();
+            }
+            let count = added_count(topic, request)?;
+            allowance = allowance.checked_sub(count).ok_or_else(too_many_partitions)?;
+            let added = assignments(image, topic, request, count, &mut rng)?;
+            let change =
+                Change::assign(image, topic, &[topic.assignments(), added.clone()].concat());
+            Ok((
+                mode.admit(change)?,
+                Growth { topic: topic.id, first: topic.partitions.len(), added },
+            ))
+        };
+        let mut results = Vec::new();
+        for written in self.write_each(requests, deadline, prepare).await {
+            results.push(match written {
+                Ok(growth) => self.await_leaders(deadline, growth.topic, growth.first).await,
+                Err(error) => Err(error),
+            });
+        }
+        results
+    }
+}
+
+fn added_count(topic: &Topic, request: &NewPartitions) -> Result<usize, ApiError> {
+    let (current, wanted) = (topic.partitions.len(), request.count);
+    let message = match usize::try_from(wanted).ok().and_then(|wanted| wanted.checked_sub(current))
+    {
+        Some(0) => format!("Topic already has {current} partition(s)."),
+        Some(added) => return Ok(added),
+        None => format!(
+            "The topic {} currently has {current} partition(s); {wanted} would not be an increase.",
+            topic.name
+        ),
+    };
+    Err(ApiError::new(ErrorCode::InvalidPartitions, message))
+}
+
+fn assignments(
+    image: &ClusterImage,
+    topic: &Topic,
+    request: &NewPartitions,
+    count: usize,
+    rng: &mut Rng,
+) -> Result<Vec<Assignment>, ApiError> {
+    let indexes = topic.partitions.len()..topic.partitions.len() + count;
+    let model = reassignment::target(&topic.partitions[0].assignment());
+    let Some(given) = &request.assignments else {
+        let placed =
+            assignment::automatic(image, indexes, model.len(), model.first().copied(), rng);
+        return placed.map_err(|reason| ApiError::new(ErrorCode::InvalidReplicationFactor, reason));
+    };
+    if given.len() != count {
+        return Err(assignment::invalid(format!(
+            "Attempted to add {count} additional partition(s), but only {} assignment(s) were specified.",
+            given.len()
+        )));
+    }
+    let check =
+        |(index, replicas): (_, &Vec<_>)| assignment::manual(image, index, replicas, model.len());
+    indexes.zip(given).map(check).collect()
+}

@@ -1,0 +1,189 @@
+//! Stands for election, and while elected writes what each image still needs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_config::BrokerConfig;
+use klamm_metadata::store::StoreError;
+use klamm_metadata::{Cluster, ClusterImage, MetadataError, Outcome, Term};
+use klamm_protocol::{BrokerId, TopicName};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tracing::{error, info, warn};
+
+use crate::decide::leadership::Risk;
+use crate::decide::plan::{Plan, Purpose, Scope, plan};
+use crate::decide::settings;
+
+/// After a failure that no change in the image explains.
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// `leader.imbalance.check.interval.seconds` may be too large to add to an instant.
+const LONGEST_INTERVAL: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// Takes part in the control of the cluster until its store is closed.
+pub async fn run(cluster: Cluster, id: BrokerId, config: Arc<BrokerConfig>) {
+    loop {
+        match stand_and_serve(&cluster, id, &config).await {
+            Err(MetadataError::Store(StoreError::Closed)) => return,
+            Err(MetadataError::Deposed) => info!("Broker {id} is no longer the controller"),
+            Err(fault) => {
+                error!("Broker {id} cannot stand for controller: {fault}");
+                sleep(RETRY_PAUSE).await;
+            }
+        }
+    }
+}
+
+async fn stand_and_serve(
+    cluster: &Cluster,
+    id: BrokerId,
+    config: &BrokerConfig,
+) -> Result<Infallible, MetadataError> {
+    let term = win(cluster, id).await?;
+    info!("Broker {id} is the controller, in epoch {}", term.epoch);
+    let mut controller = Controller {
+        cluster,
+        id,
+        term,
+        settings: settings(config, Some(id), &cluster.image()),
+        seen: None,
+        unfinished: BTreeSet::new(),
+        next_rebalance: Instant::now()
+            + config.leader_imbalance_check_interval.min(LONGEST_INTERVAL),
+        is_stuck: false,
+    };
+    loop {
+        match controller.step().await {
+            Ok(()) => {}
+            // The term goes on, for no other broker can take `/controller`.
+            Err(MetadataError::Store(fault)) if fault != StoreError::Closed => {
+                error!("The controller cannot write: {fault}");
+                controller.seen = None;
+                sleep(RETRY_PAUSE).await;
+            }
+            Err(fault) => return Err(fault),
+        }
+    }
+}
+
+async fn win(cluster: &Cluster, id: BrokerId) -> Result<Term, MetadataError> {
+    loop {
+        let before = cluster.wait_for(|image| image.term().is_none()).await;
+        if !before.is_controller_vacant() {
+            cluster.clear_void_claim().await?;
+        } else if let Some(term) = cluster.stand_for_controller(id).await? {
+            return Ok(term);
+        }
+        if Arc::ptr_eq(&before, &cluster.image()) {
+            timeout(RETRY_PAUSE, change_from(cluster, &before)).await.ok();
+        }
+    }
+}
+
+async fn change_from(cluster: &Cluster, image: &ClusterImage) {
+    cluster.wait_for(|latest| !std::ptr::eq(latest, image)).await;
+}
+
+struct Controller<'a> {
+    cluster: &'a Cluster,
+    id: BrokerId,
+    term: Term,
+    settings: BrokerConfig,
+    /// The image last planned from. Every partition in it was put right, but for `unfinished`.
+    seen: Option<Arc<ClusterImage>>,
+    unfinished: BTreeSet<TopicName>,
+    next_rebalance: Instant,
+    /// A write keeps being refused, and that has been reported.
+    is_stuck: bool,
+}
+
+impl Controller<'_> {
+    async fn step(&mut self) -> Result<(), MetadataError> {
+        let image = self.cluster.image();
+        if image.term() != Some(self.term) {
+            return Err(MetadataError::Deposed);
+        }
+        let plan = self.plan(&image);
+        self.seen = Some(Arc::clone(&image));
+        self.unfinished.clear();
+        if plan.changes.is_empty() && plan.admissions.is_empty() {
+            timeout_at(self.next_rebalance, change_from(self.cluster, &image)).await.ok();
+            return Ok(());
+        }
+        let refusal = self.carry_out(plan).await?;
+        // The next plan must see these writes, or it would make them again.
+        let latest = self.cluster.sync().await?;
+        if refusal.is_none() {
+            self.is_stuck = false;
+        }
+        if Arc::ptr_eq(&latest, &image) {
+            if let Some(refusal) = refusal.filter(|_| !self.is_stuck) {
+                warn!("The controller keeps trying a write that the store refuses: {refusal:?}");
+                self.is_stuck = true;
+            }
+            timeout(RETRY_PAUSE, change_from(self.cluster, &image)).await.ok();
+        }
+        Ok(())
+    }
+
+    fn plan(&mut self, image: &ClusterImage) -> Plan {
+        let seen = self.seen.as_deref();
+        let older = seen.filter(|older| !image.broker_config_changed_since(older, self.id));
+        if older.is_none() {
+            self.settings = settings(&self.settings, Some(self.id), image);
+        }
+        let mut scope = match older.filter(|older| !image.brokers_changed_since(older)) {
+            Some(older) => Scope::Since { older, unfinished: &self.unfinished },
+            None => Scope::All,
+        };
+        if Instant::now() >= self.next_rebalance {
+            let interval = self.settings.leader_imbalance_check_interval.min(LONGEST_INTERVAL);
+            self.next_rebalance = Instant::now() + interval;
+            if self.settings.auto_leader_rebalance_enable {
+                scope = Scope::Rebalance;
+            }
+        }
+        plan(image, &self.settings, scope, || self.cluster.new_topic_id())
+    }
+
+    /// Returns one of the refusals, if there were any.
+    async fn carry_out(&mut self, plan: Plan) -> Result<Option<Outcome>, MetadataError> {
+        let mut outcomes = self.cluster.commit_in(self.term, &plan.changes).await?;
+        let mut risky = BTreeMap::<Risk, Vec<String>>::new();
+        let mut may_admit = true;
+        for (purpose, outcome) in plan.purposes.into_iter().zip(&outcomes) {
+            match (purpose, *outcome == Outcome::Applied) {
+                (Purpose::Election(partition, leader, risk), true) => {
+                    risky.entry(risk).or_default().push(format!("{partition} (broker {leader})"));
+                }
+                (Purpose::Election(partition, ..), false) => {
+                    self.unfinished.insert(partition.topic);
+                    may_admit = false;
+                }
+                (Purpose::Repair(topic), false) => {
+                    self.unfinished.insert(topic);
+                    may_admit = false;
+                }
+                (Purpose::Reassignment(topic), _) => drop(self.unfinished.insert(topic)),
+                (Purpose::Repair(_), true) | (Purpose::Housekeeping, _) => {}
+            }
+        }
+        risky.iter().for_each(|(risk, partitions)| report(*risk, &partitions.join(", ")));
+        if may_admit {
+            outcomes.extend(self.cluster.commit_in(self.term, &plan.admissions).await?);
+        }
+        Ok(outcomes.into_iter().find(|outcome| *outcome != Outcome::Applied))
+    }
+}
+
+fn report(risk: Risk, partitions: &str) {
+    match risk {
+        Risk::LongestLog => warn!(
+            "Every replica in sync stopped uncleanly, so the one with the longest log leads {partitions}"
+        ),
+        Risk::Unclean => {
+            warn!("Unclean election, which may lose acknowledged records, of {partitions}");
+        }
+    }
+}

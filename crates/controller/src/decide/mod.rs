@@ -1,0 +1,36 @@
+//! Pure functions from an image to what should be written.
+
+pub(crate) mod leadership;
+pub(crate) mod placement;
+pub(crate) mod plan;
+pub(crate) mod reassignment;
+
+use klamm_config::BrokerConfig;
+use klamm_metadata::{ClusterImage, Topic};
+use klamm_protocol::BrokerId;
+
+/// A broker's settings with the dynamic ones in `image` applied.
+pub(crate) fn settings(
+    config: &BrokerConfig,
+    id: Option<BrokerId>,
+    image: &ClusterImage,
+) -> BrokerConfig {
+    config.with_dynamic(image.broker_config(None), image.broker_config(id))
+}
+
+/// The settings of one topic that bear on its leaders.
+#[derive(Clone, Copy)]
+pub(crate) struct Rules {
+    pub(crate) min_isr: usize,
+    pub(crate) allows_unclean: bool,
+}
+
+impl Rules {
+    pub(crate) fn of(topic: &Topic, settings: &BrokerConfig) -> Self {
+        let config = settings.topic_config(&topic.config);
+        Self {
+            min_isr: config.min_insync_replicas,
+            allows_unclean: config.unclean_leader_election_enable,
+        }
+    }
+}

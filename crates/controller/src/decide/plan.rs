@@ -1,0 +1,162 @@
+//! The writes that an image still needs.
+
+use std::collections::BTreeSet;
+
+use klamm_config::BrokerConfig;
+use klamm_metadata::{Change, ClusterImage, Partition, Topic, Upkeep};
+use klamm_protocol::{BrokerId, TopicId, TopicName, TopicPartition};
+
+use super::Rules;
+use super::leadership::{Case, Risk};
+
+/// Which partitions may need something.
+pub(crate) enum Scope<'a> {
+    All,
+    /// All, and leadership also goes back to the preferred replicas.
+    Rebalance,
+    /// Those that differ from an image with the same brokers and broker settings, and all of the
+    /// topics that were left unfinished then.
+    Since {
+        older: &'a ClusterImage,
+        unfinished: &'a BTreeSet<TopicName>,
+    },
+}
+
+/// What a change is for.
+pub(crate) enum Purpose {
+    /// Its topic may be wrong about some broker until this applies.
+    Repair(TopicName),
+    Election(TopicPartition, BrokerId, Risk),
+    /// It may finish only some of the topic's reassignments.
+    Reassignment(TopicName),
+    Housekeeping,
+}
+
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub(crate) changes: Vec<Change>,
+    /// One for each change.
+    pub(crate) purposes: Vec<Purpose>,
+    /// To be written only once every repair and election has applied.
+    pub(crate) admissions: Vec<Change>,
+}
+
+struct Planner<'a> {
+    image: &'a ClusterImage,
+    settings: &'a BrokerConfig,
+    rebalances: bool,
+    plan: Plan,
+}
+
+pub(crate) fn plan(
+    image: &ClusterImage,
+    settings: &BrokerConfig,
+    scope: Scope<'_>,
+    new_id: impl FnMut() -> TopicId,
+) -> Plan {
+    let rebalances = matches!(scope, Scope::Rebalance);
+    let mut planner = Planner { image, settings, rebalances, plan: Plan::default() };
+    planner.upkeep(new_id);
+    match scope {
+        Scope::All | Scope::Rebalance => {
+            image.topics().for_each(|topic| planner.partitions(topic, topic.partitions.iter()));
+        }
+        Scope::Since { older, unfinished } => planner.changed_partitions(older, unfinished),
+    }
+    planner.admissions();
+    planner.plan
+}
+
+impl Planner<'_> {
+    fn push(&mut self, change: Change, purpose: Purpose) {
+        self.plan.changes.push(change);
+        self.plan.purposes.push(purpose);
+    }
+
+    fn is_to_be_buried(&self, name: &str) -> bool {
+        self.settings.delete_topic_enable
+            && self.image.upkeep_of(name) == Some(Upkeep::DeletionRequested)
+    }
+
+    fn upkeep(&mut self, mut new_id: impl FnMut() -> TopicId) {
+        let image = self.image;
+        for (name, upkeep) in image.upkeep() {
+            let repair = Purpose::Repair(name.clone());
+            match upkeep {
+                Upkeep::NeedsId | Upkeep::IdUnsettled => {
+                    self.push(Change::settle_id(image, name, &mut new_id), repair);
+                }
+                Upkeep::DeletionRequested if self.is_to_be_buried(name) => {
+                    self.push(Change::bury(image, name), repair);
+                }
+                Upkeep::DeletionRequested | Upkeep::StaleDeletionRequest => {
+                    self.push(Change::drop_deletion_request(name), Purpose::Housekeeping);
+                }
+                Upkeep::Deleted => {
+                    self.push(Change::remove_topic(image, name), Purpose::Housekeeping)
+                }
+            }
+        }
+        for id in image.spent_tombstones() {
+            self.push(Change::drop_tombstone(id), Purpose::Housekeeping);
+        }
+    }
+
+    fn changed_partitions(&mut self, older: &ClusterImage, unfinished: &BTreeSet<TopicName>) {
+        let image = self.image;
+        let mut names = unfinished.clone();
+        names.extend(image.topics_changed_since(older));
+        for topic in names.iter().filter_map(|name| image.topic(name)) {
+            match older.topic(&topic.name) {
+                Some(old) if old.config == topic.config && !unfinished.contains(&topic.name) => {
+                    self.partitions(topic, topic.partitions_changed_since(old));
+                }
+                _ => self.partitions(topic, topic.partitions.iter()),
+            }
+        }
+    }
+
+    fn partitions<'t>(
+        &mut self,
+        topic: &'t Topic,
+        partitions: impl Iterator<Item = &'t Partition>,
+    ) {
+        if self.is_to_be_buried(&topic.name) {
+            return;
+        }
+        let rules = Rules::of(topic, self.settings);
+        let mut finished = Vec::new();
+        for partition in partitions {
+            let case = Case { image: self.image, topic, partition, rules };
+            if let Some((next, risk)) = case.repair() {
+                let name = topic.name.clone();
+                let purpose = match next.leader.zip(risk) {
+                    Some((leader, risk)) => {
+                        Purpose::Election(TopicPartition::new(name, partition.index), leader, risk)
+                    }
+                    None => Purpose::Repair(name),
+                };
+                self.push(case.write(&next), purpose);
+            } else if partition.is_being_reassigned() {
+                finished.extend(case.finish_reassignment().map(|(to, next)| (partition, to, next)));
+            } else if self.rebalances
+                && let Some(next) = case.prefer()
+            {
+                self.push(case.write(&next), Purpose::Housekeeping);
+            }
+        }
+        if !finished.is_empty() {
+            let change = Change::finish_reassignments(self.image, topic, &finished);
+            self.push(change, Purpose::Reassignment(topic.name.clone()));
+        }
+    }
+
+    /// A topic without an id is not listed, so its ISRs have not been looked at.
+    fn admissions(&mut self) {
+        let image = self.image;
+        if image.upkeep().all(|(_, upkeep)| upkeep != Upkeep::NeedsId) {
+            let waiting = image.brokers().filter(|broker| broker.awaits_admission);
+            self.plan.admissions.extend(waiting.map(|broker| Change::admit(image, broker)));
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Moving a partition to other brokers: both sets are replicas until the new ones are in sync.
+
+use klamm_metadata::{Assignment, Leadership, Partition};
+use klamm_protocol::BrokerId;
+
+use super::leadership::{Case, following};
+
+fn without(brokers: &[BrokerId], excluded: &[BrokerId]) -> Vec<BrokerId> {
+    brokers.iter().copied().filter(|id| !excluded.contains(id)).collect()
+}
+
+/// The replicas from before any reassignment in progress. Cancelling is moving back to them.
+pub(crate) fn origin(current: &Assignment) -> Vec<BrokerId> {
+    without(&current.replicas, &current.adding)
+}
+
+/// The replicas once any reassignment in progress is over.
+pub(crate) fn target(current: &Assignment) -> Vec<BrokerId> {
+    without(&current.replicas, &current.removing)
+}
+
+/// Whether nothing but a cancelled reassignment's new replicas is left to remove.
+pub(crate) fn is_cancelled(current: &Assignment) -> bool {
+    without(&current.removing, &current.adding).is_empty()
+        && without(&current.adding, &current.removing).is_empty()
+}
+
+/// Starts a move to `target`. A replica that an earlier move added and this one does not want is
+/// both adding and removing, since it may be in the ISR and only the controller takes it out.
+pub(crate) fn begin(current: &Assignment, target: &[BrokerId]) -> Assignment {
+    let removing = without(&current.replicas, target);
+    let replicas = [target, &removing].concat();
+    Assignment { adding: without(&replicas, &origin(current)), replicas, removing }
+}
+
+impl Case<'_> {
+    /// The final assignment and state, if a reassignment is ready to end.
+    pub(crate) fn finish_reassignment(&self) -> Option<(Assignment, Leadership)> {
+        let state =
+            self.partition.state.as_ref().filter(|_| self.partition.is_being_reassigned())?;
+        let current = self.partition.assignment();
+        let replicas = target(&current);
+        let isr = without(&state.isr, &current.removing);
+        let wanted_in_sync = if replicas.len() < origin(&current).len() {
+            replicas.len()
+        } else {
+            self.rules.min_isr.min(replicas.len()).min(state.isr.len())
+        };
+        let have_caught_up =
+            without(&current.adding, &current.removing).iter().all(|id| isr.contains(id));
+        if !have_caught_up || isr.len() < wanted_in_sync {
+            return None;
+        }
+        let leader = state.leader.iter().chain(&replicas).copied().find(|id| isr.contains(id))?;
+
+        let moved = Partition { replicas: replicas.clone(), ..self.partition.clone() };
+        let mut next = state.under(Case { partition: &moved, ..*self }.basis());
+        next.set_isr(isr);
+        next.eligible.retain(|id| replicas.contains(id));
+        next.leader = Some(leader);
+        next.leader_epoch = following(state.leader_epoch);
+        Some((replicas.into(), next))
+    }
+}

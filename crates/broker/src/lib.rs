@@ -1,1 +1,17 @@
-//! A Kafka broker as a library.
+//! A Kafka broker as a library: listeners, connections, one handler for each request, and the
+//! wiring that joins the other crates.
+//!
+//! - A connection is one task, and what a client sends can end only its own connection.
+//! - A handler holds no rule of Kafka's beyond the shape of its reply.
+
+mod api;
+mod coordinators;
+mod error;
+mod internal_topics;
+mod lifecycle;
+mod network;
+mod producer_ids;
+mod services;
+
+pub use error::BrokerError;
+pub use lifecycle::Broker;

@@ -55,17 +55,16 @@ impl Guard {
         self.fields > MAX_FIELDS || matches!(self.hidden, Hidden::Varint(_))
     }
 
-    /// The value and width of the varint that starts here, read as the decoder would.
+    /// The value and width of the varint that starts here. One that overflows counts as huge.
     fn peek_varint(&self) -> (usize, usize) {
-        let (mut value, mut width) = (0u32, 0);
-        for byte in self.bytes.iter().take(5) {
-            value |= u32::from(byte & 0x7f) << (7 * width);
-            width += 1;
+        let mut value = 0u64;
+        for (index, byte) in self.bytes.iter().take(5).enumerate() {
+            value |= u64::from(byte & 0x7f) << (7 * index);
             if byte & 0x80 == 0 {
-                break;
+                return (value.min(u32::MAX.into()) as usize, index + 1);
             }
         }
-        (value as usize, width)
+        (u32::MAX as usize, 1)
     }
 
     fn require(&self, requested: usize) -> Result<(), TryGetError> {

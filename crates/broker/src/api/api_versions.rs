@@ -1,0 +1,52 @@
+//! ApiVersions: which versions of which requests the broker serves.
+//!
+//! Produce is listed from v0 though served from v3, as in Kafka 4: librdkafka stops compressing
+//! otherwise.
+
+use kafka_protocol::messages::api_versions_response::ApiVersion;
+use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse, ProduceRequest};
+use kafka_protocol::protocol::Request;
+use klamm_protocol::ErrorCode;
+
+use super::{Context, SERVED};
+use crate::network::Answer;
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: ApiVersionsRequest,
+) -> ApiVersionsResponse {
+    let software = [&request.client_software_name, &request.client_software_version];
+    if context.version >= 3 && !software.into_iter().all(|text| is_software_label(text)) {
+        return ApiVersionsResponse::default().with_error_code(ErrorCode::InvalidRequest.code());
+    }
+    let mut apis: Vec<_> = listed().collect();
+    apis.sort_unstable_by_key(|api| api.api_key);
+    ApiVersionsResponse::default().with_api_keys(apis)
+}
+
+/// Answers a version that we cannot read in the layout of v0, with the range to retry in.
+pub(super) fn too_new(context: &Context<'_>) -> Answer {
+    let response = ApiVersionsResponse::default()
+        .with_error_code(ErrorCode::UnsupportedVersion.code())
+        .with_api_keys(listed().filter(|api| api.api_key == ApiVersionsRequest::KEY).collect());
+    let mut envelope = context.envelope();
+    envelope.version = 0;
+    envelope.seal(&response, Vec::new()).into()
+}
+
+fn listed() -> impl Iterator<Item = ApiVersion> {
+    SERVED.iter().map(|&(key, versions)| {
+        ApiVersion::default()
+            .with_api_key(key)
+            .with_min_version(if key == ProduceRequest::KEY { 0 } else { versions.min })
+            .with_max_version(versions.max)
+    })
+}
+
+/// Letters and digits, with dots and hyphens between them.
+fn is_software_label(text: &str) -> bool {
+    let alphanumeric = |c: char| c.is_ascii_alphanumeric();
+    text.starts_with(alphanumeric)
+        && text.ends_with(alphanumeric)
+        && text.chars().all(|c| alphanumeric(c) || matches!(c, '.' | '-'))
+}

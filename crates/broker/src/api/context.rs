@@ -1,0 +1,82 @@
+//! What a handler knows besides its request, and how its response becomes a reply.
+
+use std::sync::Arc;
+
+use kafka_protocol::messages::RequestHeader;
+use kafka_protocol::protocol::{Encodable, HeaderVersion, StrBytes};
+use klamm_log::FileRange;
+use klamm_protocol::FrameError;
+use klamm_protocol::frame::encode_response;
+
+use crate::network::{Answer, Client, Reply};
+use crate::services::Services;
+
+/// Room for most replies, and for those that join one in the same write.
+const REPLY_CAPACITY: usize = 512;
+
+pub(crate) struct Context<'a> {
+    pub(super) services: &'a Arc<Services>,
+    pub(super) client: &'a Client,
+    pub(super) client_id: StrBytes,
+    pub(super) version: i16,
+    correlation_id: i32,
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn new(
+        services: &'a Arc<Services>,
+        client: &'a Client,
+        header: RequestHeader,
+    ) -> Self {
+        Self {
+            services,
+            client,
+            client_id: header.client_id.unwrap_or_default(),
+            version: header.request_api_version,
+            correlation_id: header.correlation_id,
+        }
+    }
+
+    pub(super) fn envelope(&self) -> Envelope {
+        Envelope { correlation_id: self.correlation_id, version: self.version }
+    }
+}
+
+/// All that is needed to reply, for a handler that does so after it has returned.
+#[derive(Clone, Copy)]
+pub(super) struct Envelope {
+    correlation_id: i32,
+    pub(super) version: i16,
+}
+
+impl Envelope {
+    /// `records` go where the response has placeholders, in order.
+    pub(super) fn seal<R: Encodable + HeaderVersion>(
+        self,
+        response: &R,
+        records: Vec<FileRange>,
+    ) -> Result<Reply, FrameError> {
+        let mut frame = Vec::with_capacity(REPLY_CAPACITY);
+        let sizes: Vec<usize> = records.iter().map(FileRange::len).collect();
+        let holes =
+            encode_response(&mut frame, self.correlation_id, self.version, response, &sizes)?;
+        Ok(Reply { frame, records: holes.into_iter().zip(records).collect() })
+    }
+}
+
+/// What a handler may return: a response, or an [`Answer`] of its own making.
+pub(super) trait IntoAnswer {
+    fn into_answer(self, context: &Context<'_>) -> Answer;
+}
+
+impl<R: Encodable + HeaderVersion> IntoAnswer for R {
+    fn into_answer(self, context: &Context<'_>) -> Answer {
+        context.envelope().seal(&self, Vec::new()).into()
+    }
+}
+
+impl IntoAnswer for Answer {
+    fn into_answer(self, _: &Context<'_>) -> Answer {
+        self
+    }
+}

@@ -1,0 +1,200 @@
+//! Fetch: reads partitions, for a consumer or a follower.
+//!
+//! `records` is empty rather than null, errors included, which librdkafka needs. A follower that
+//! sends another request has new partitions to fetch, so its wait ends at once.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use kafka_protocol::messages::fetch_request::FetchPartition;
+use kafka_protocol::messages::fetch_response::{
+    AbortedTransaction, EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint,
+    PartitionData,
+};
+use kafka_protocol::messages::{FetchRequest, FetchResponse};
+use klamm_log::FileRange;
+use klamm_protocol::frame::records_placeholder;
+use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, Offset, TopicId};
+use klamm_replication::{
+    Bounds, Content, Fetch, FetchReply, Fetched, Isolation, PartitionKey, Position, Reader,
+    Records, ReplicaError, SessionUse, TopicKey,
+};
+
+use super::Context;
+use super::shared::{Node, Nodes, millis, topic_key};
+use crate::network::Answer;
+
+pub(super) async fn handle(context: &Context<'_>, request: FetchRequest) -> Answer {
+    let fetch = read_request(context, &request);
+    let reader = fetch.reader.clone();
+    drop(request);
+    let impatient = context.client.impatient.notified();
+    let cut_short = async {
+        match reader {
+            Reader::Follower { .. } => impatient.await,
+            Reader::Consumer { .. } => std::future::pending().await,
+        }
+    };
+    let mut builder =
+        ReplyBuilder { context, reader: &reader, files: Vec::new(), leaders: BTreeMap::new() };
+    let response = match context.services.replicas.fetch(fetch, cut_short).await {
+        Ok(reply) => builder.response(reply),
+        Err(error) => FetchResponse::default().with_error_code(error.code()),
+    };
+    context.envelope().seal(&response, builder.files).into()
+}
+
+fn read_request(context: &Context<'_>, request: &FetchRequest) -> Fetch {
+    let version = context.version;
+    let mut positions = Vec::new();
+    for topic in &request.topics {
+        let key = topic_key(version, &topic.topic, TopicId(topic.topic_id));
+        positions.extend(topic.partitions.iter().map(|fetch| {
+            (PartitionKey { topic: key.clone(), partition: fetch.partition }, position(fetch))
+        }));
+    }
+    let mut forgotten = Vec::new();
+    for topic in &request.forgotten_topics_data {
+        let key = topic_key(version, &topic.topic, TopicId(topic.topic_id));
+        let partitions = topic.partitions.iter();
+        forgotten
+            .extend(partitions.map(|&partition| PartitionKey { topic: key.clone(), partition }));
+    }
+    let max_bytes = size(request.max_bytes).min(context.services.config().fetch_max_bytes);
+    Fetch {
+        reader: reader(request, version),
+        session: match request.session_epoch {
+            -1 => SessionUse::None { closing: request.session_id },
+            0 => SessionUse::Open { closing: request.session_id },
+            epoch => SessionUse::Continue { id: request.session_id, epoch },
+        },
+        positions,
+        forgotten,
+        max_wait: millis(request.max_wait_ms),
+        min_bytes: size(request.min_bytes).min(max_bytes),
+        max_bytes,
+    }
+}
+
+fn size(field: i32) -> usize {
+    field.try_into().unwrap_or(0)
+}
+
+fn reader(request: &FetchRequest, version: i16) -> Reader {
+    let replica = if version >= 15 { request.replica_state.replica_id } else { request.replica_id };
+    match BrokerId::from_wire(replica.0) {
+        Some(id) => {
+            let incarnation = Incarnation::from_wire(request.replica_state.replica_epoch);
+            Reader::Follower { id, incarnation }
+        }
+        None => Reader::Consumer {
+            isolation: Isolation::from_wire(request.isolation_level),
+            rack: (version >= 11).then(|| request.rack_id.to_string()),
+        },
+    }
+}
+
+fn position(fetch: &FetchPartition) -> Position {
+    Position {
+        offset: Offset(fetch.fetch_offset),
+        leader_epoch: LeaderEpoch::from_wire(fetch.current_leader_epoch),
+        last_fetched_epoch: LeaderEpoch::from_wire(fetch.last_fetched_epoch),
+        start_offset: Offset(fetch.log_start_offset),
+        max_bytes: size(fetch.partition_max_bytes),
+    }
+}
+
+struct ReplyBuilder<'a> {
+    context: &'a Context<'a>,
+    reader: &'a Reader,
+    /// What the placeholders in the response stand for.
+    files: Vec<FileRange>,
+    leaders: BTreeMap<i32, Node>,
+}
+
+impl ReplyBuilder<'_> {
+    fn response(&mut self, reply: FetchReply) -> FetchResponse {
+        let mut topics: Vec<(TopicKey, Vec<PartitionData>)> = Vec::new();
+        for (key, outcome) in reply.partitions {
+            let data = match outcome {
+                Ok(fetched) => self.fetched(fetched),
+                Err(error) => self.failed(&key, &error),
+            };
+            let data = data.with_partition_index(key.partition);
+            match topics.last_mut() {
+                Some((topic, partitions)) if *topic == key.topic => partitions.push(data),
+                _ => topics.push((key.topic, vec![data])),
+            }
+        }
+        let topics = topics.into_iter().map(|(key, partitions)| {
+            let topic = FetchableTopicResponse::default().with_partitions(partitions);
+            match key {
+                TopicKey::Name(name) => topic.with_topic((&name).into()),
+                TopicKey::Id(id) => topic.with_topic_id(id.0),
+            }
+        });
+        let leaders = std::mem::take(&mut self.leaders).into_values().map(|node| {
+            let endpoint = NodeEndpoint::default().with_node_id(node.id).with_host(node.host);
+            endpoint.with_port(node.port).with_rack(node.rack)
+        });
+        FetchResponse::default()
+            .with_session_id(reply.session_id.unwrap_or(0))
+            .with_responses(topics.collect())
+            .with_node_endpoints(leaders.collect())
+    }
+
+    fn fetched(&mut self, fetched: Fetched) -> PartitionData {
+        let read_committed =
+            matches!(self.reader, Reader::Consumer { isolation: Isolation::ReadCommitted, .. });
+        let data = bounded(fetched.bounds).with_aborted_transactions(read_committed.then(Vec::new));
+        match fetched.content {
+            Content::CaughtUp | Content::Deferred => data,
+            Content::Records { records, aborted } => {
+                let aborted = aborted.iter().map(|transaction| {
+                    AbortedTransaction::default()
+                        .with_producer_id(transaction.producer_id.0.into())
+                        .with_first_offset(transaction.first_offset.0)
+                });
+                data.with_records(Some(self.records(records)))
+                    .with_aborted_transactions(read_committed.then(|| aborted.collect()))
+            }
+            Content::Diverged { epoch, end_offset } => data.with_diverging_epoch(
+                EpochEndOffset::default().with_epoch(epoch.0).with_end_offset(end_offset.0),
+            ),
+            Content::ReadFrom(replica) => data.with_preferred_read_replica(replica.into()),
+        }
+    }
+
+    fn records(&mut self, records: Records) -> Bytes {
+        match records {
+            Records::Copied(bytes) => bytes,
+            Records::InFile(range) => {
+                self.files.push(range);
+                records_placeholder()
+            }
+        }
+    }
+
+    fn failed(&mut self, key: &PartitionKey, error: &ReplicaError) -> PartitionData {
+        let mut data = match (error, self.reader) {
+            // A follower starts again from the leader's log start offset.
+            (ReplicaError::OffsetOutOfRange(bounds), Reader::Follower { .. }) => bounded(*bounds),
+            _ => PartitionData::default().with_high_watermark(-1).with_records(Some(Bytes::new())),
+        };
+        let leader = Nodes::of(self.context).new_leader(error.code(), &key.topic, key.partition);
+        if let Some((node, epoch)) = leader.filter(|_| self.context.version >= 16) {
+            data.current_leader =
+                LeaderIdAndEpoch::default().with_leader_id(node.id).with_leader_epoch(epoch.0);
+            self.leaders.insert(node.id.0, node);
+        }
+        data.with_error_code(error.code().code())
+    }
+}
+
+fn bounded(bounds: Bounds) -> PartitionData {
+    PartitionData::default()
+        .with_high_watermark(bounds.high_watermark.0)
+        .with_last_stable_offset(bounds.last_stable_offset.0)
+        .with_log_start_offset(bounds.start_offset.0)
+        .with_records(Some(Bytes::new()))
+}

@@ -1,0 +1,156 @@
+//! Metadata: the brokers, and who leads each partition.
+//!
+//! An empty list of topics means all of them in v0, and none after. Topics may be named by id from
+//! v12. A topic that this request creates is in its reply, where Kafka has the client ask again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::metadata_response::{
+    MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
+};
+use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
+use klamm_metadata::{Partition, Topic};
+use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicId, TopicName};
+use klamm_replication::TopicKey;
+
+use super::Context;
+use super::shared::{Nodes, Resource, unknown_topic};
+
+pub(super) async fn handle(context: &Context<'_>, request: MetadataRequest) -> MetadataResponse {
+    let requested = request.topics.filter(|topics| context.version > 0 || !topics.is_empty());
+    if context.version < 12 && requested.iter().flatten().any(uses_id) {
+        return refusal(requested.into_iter().flatten());
+    }
+    let keys: Option<BTreeSet<_>> = requested.map(|topics| topics.iter().map(key).collect());
+    let refused = match &keys {
+        Some(keys) => find_or_create(context, keys, request.allow_auto_topic_creation).await,
+        None => BTreeMap::new(),
+    };
+    let nodes = Nodes::of(context);
+    let operations =
+        Resource::Topic.authorized_operations(request.include_topic_authorized_operations);
+    let describe = |topic: &Topic| {
+        describe_topic(&nodes, topic, context.version).with_topic_authorized_operations(operations)
+    };
+    let topics = match &keys {
+        None => nodes.image.topics().map(|topic| describe(topic)).collect(),
+        Some(keys) => keys
+            .iter()
+            .map(|key| {
+                key.find_in(&nodes.image).map_or_else(|_| missing(key, &refused), |it| describe(it))
+            })
+            .collect(),
+    };
+    let brokers = nodes.all().map(|node| {
+        MetadataResponseBroker::default()
+            .with_node_id(node.id)
+            .with_host(node.host)
+            .with_port(node.port)
+            .with_rack(node.rack)
+    });
+    MetadataResponse::default()
+        .with_brokers(brokers.collect())
+        .with_cluster_id(Some(nodes.image.cluster_id().to_string().into()))
+        .with_controller_id(nodes.controller())
+        .with_topics(topics)
+        .with_cluster_authorized_operations(
+            Resource::Cluster.authorized_operations(request.include_cluster_authorized_operations),
+        )
+}
+
+fn uses_id(topic: &MetadataRequestTopic) -> bool {
+    topic.name.is_none() || !topic.topic_id.is_nil()
+}
+
+fn key(topic: &MetadataRequestTopic) -> TopicKey {
+    match &topic.name {
+        Some(name) if !uses_id(topic) => TopicKey::Name(name.into()),
+        _ => TopicKey::Id(TopicId(topic.topic_id)),
+    }
+}
+
+/// Returns why each topic that should have been created was not.
+async fn find_or_create(
+    context: &Context<'_>,
+    keys: &BTreeSet<TopicKey>,
+    may_create: bool,
+) -> BTreeMap<TopicName, ErrorCode> {
+    let services = context.services;
+    let image =
+        services.image_with(|image| keys.iter().all(|key| key.find_in(image).is_ok())).await;
+    let missing = keys.iter().filter_map(|key| match key {
+        TopicKey::Name(name) if image.topic(name).is_none() => Some(name.clone()),
+        _ => None,
+    });
+    let missing: Vec<_> = missing.collect();
+    if missing.is_empty() || !may_create || !services.config().auto_create_topics_enable {
+        return BTreeMap::new();
+    }
+    services.auto_create(missing).await
+}
+
+fn missing(key: &TopicKey, refused: &BTreeMap<TopicName, ErrorCode>) -> MetadataResponseTopic {
+    let topic = MetadataResponseTopic::default();
+    match key {
+        TopicKey::Name(name) => topic
+            .with_error_code(
+                refused.get(name).copied().unwrap_or_else(|| unknown_topic(name)).code(),
+            )
+            .with_name(Some(name.into()))
+            .with_is_internal(name.is_internal()),
+        TopicKey::Id(id) => topic
+            .with_error_code(ErrorCode::UnknownTopicId.code())
+            .with_name(None)
+            .with_topic_id(id.0),
+    }
+}
+
+fn refusal(topics: impl Iterator<Item = MetadataRequestTopic>) -> MetadataResponse {
+    let topics = topics.map(|topic| {
+        MetadataResponseTopic::default()
+            .with_error_code(ErrorCode::InvalidRequest.code())
+            .with_name(Some(topic.name.unwrap_or_default()))
+            .with_topic_id(topic.topic_id)
+    });
+    MetadataResponse::default().with_topics(topics.collect())
+}
+
+fn describe_topic(nodes: &Nodes, topic: &Topic, version: i16) -> MetadataResponseTopic {
+    let partitions = (0..).zip(&topic.partitions).map(|(index, partition)| {
+        describe_partition(nodes, partition, version)
+            .with_partition_index(index)
+            .with_offline_replicas(nodes.offline_replicas(topic, index))
+    });
+    MetadataResponseTopic::default()
+        .with_name(Some((&topic.name).into()))
+        .with_topic_id(topic.id.0)
+        .with_is_internal(topic.name.is_internal())
+        .with_partitions(partitions.collect())
+}
+
+fn describe_partition(
+    nodes: &Nodes,
+    partition: &Partition,
+    version: i16,
+) -> MetadataResponsePartition {
+    // v0 lists only the replicas whose brokers it lists too.
+    let shown = |ids: &[BrokerId]| -> Vec<_> {
+        let ids = ids.iter().filter(|id| version > 0 || nodes.is_reachable(**id));
+        ids.map(|id| (*id).into()).collect()
+    };
+    let state = partition.state.as_ref();
+    let replicas = shown(&partition.replicas);
+    let leader = nodes.leader(partition);
+    let error = match leader {
+        Err(ErrorCode::ListenerNotFound) if version < 6 => Some(ErrorCode::LeaderNotAvailable),
+        Ok(_) if replicas.len() < partition.replicas.len() => Some(ErrorCode::ReplicaNotAvailable),
+        leader => leader.err(),
+    };
+    MetadataResponsePartition::default()
+        .with_error_code(error.map_or(0, |error| error.code()))
+        .with_leader_id(BrokerId::to_wire(leader.ok()).into())
+        .with_leader_epoch(LeaderEpoch::to_wire(state.map(|state| state.leader_epoch)))
+        .with_replica_nodes(replicas)
+        .with_isr_nodes(state.map(|state| shown(&state.isr)).unwrap_or_default())
+}

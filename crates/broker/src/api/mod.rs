@@ -1,0 +1,83 @@
+//! The requests that the broker serves: one file each, and one line in the table below.
+//!
+//! A handler is `async fn handle(&Context, XRequest) -> XResponse`. It calls one domain operation
+//! and shapes the reply. ApiVersions is derived from the table, so what is listed is served.
+
+mod context;
+mod shared;
+
+mod api_versions;
+mod delete_records;
+mod describe_cluster;
+mod describe_topic_partitions;
+mod fetch;
+mod init_producer_id;
+mod list_offsets;
+mod metadata;
+mod offset_for_leader_epoch;
+mod produce;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use kafka_protocol::messages::{self, ApiVersionsRequest};
+use kafka_protocol::protocol::{Message, Request, VersionRange};
+use klamm_protocol::FrameError;
+use klamm_protocol::frame::{decode, decode_request_header};
+
+use crate::network::{Answer, Client};
+use crate::services::Services;
+use context::{Context, IntoAnswer};
+
+macro_rules! apis {
+    ($($request:ident => $module:ident,)*) => {
+        /// Each API's key, and the versions of it that are served.
+        const SERVED: &[(i16, VersionRange)] =
+            &[$((messages::$request::KEY, messages::$request::VERSIONS)),*];
+
+        async fn route(key: i16, context: &Context<'_>, body: Bytes) -> Result<Answer, FrameError> {
+            let version = context.version;
+            match key {
+                $(messages::$request::KEY if is_served::<messages::$request>(version) => {
+                    let request: messages::$request = decode(body, version)?;
+                    // Boxed, or every connection would be as large as the largest handler.
+                    let response = Box::pin($module::handle(context, request)).await;
+                    Ok(response.into_answer(context))
+                })*
+                ApiVersionsRequest::KEY => Ok(api_versions::too_new(context)),
+                _ => Err(FrameError::Unsupported { key, version }),
+            }
+        }
+    };
+}
+
+apis! {
+    ProduceRequest => produce,
+    FetchRequest => fetch,
+    ListOffsetsRequest => list_offsets,
+    MetadataRequest => metadata,
+    ApiVersionsRequest => api_versions,
+    DeleteRecordsRequest => delete_records,
+    InitProducerIdRequest => init_producer_id,
+    OffsetForLeaderEpochRequest => offset_for_leader_epoch,
+    DescribeClusterRequest => describe_cluster,
+    DescribeTopicPartitionsRequest => describe_topic_partitions,
+}
+
+fn is_served<R: Message>(version: i16) -> bool {
+    (R::VERSIONS.min..=R::VERSIONS.max).contains(&version)
+}
+
+/// Serves one request frame.
+pub(crate) async fn dispatch(
+    services: &Arc<Services>,
+    client: &Client,
+    mut frame: Bytes,
+) -> Answer {
+    let answer = async {
+        let header = decode_request_header(&mut frame)?;
+        let key = header.request_api_key;
+        route(key, &Context::new(services, client, header), frame).await
+    };
+    answer.await.unwrap_or_else(|error| Answer::Close(error.into()))
+}

@@ -1,0 +1,51 @@
+//! OffsetForLeaderEpoch: where an epoch ends, by which a consumer finds that a log was truncated.
+//!
+//! An epoch that the leader cannot place gives -1 for both the epoch and the offset.
+
+use kafka_protocol::messages::offset_for_leader_epoch_request::OffsetForLeaderPartition;
+use kafka_protocol::messages::offset_for_leader_epoch_response::{
+    EpochEndOffset, OffsetForLeaderTopicResult,
+};
+use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
+use klamm_protocol::LeaderEpoch;
+use klamm_replication::{Replicas, TopicKey};
+
+use super::Context;
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: OffsetForLeaderEpochRequest,
+) -> OffsetForLeaderEpochResponse {
+    let replicas = &context.services.replicas;
+    let keys: Vec<_> = request.topics.iter().map(|it| TopicKey::Name((&it.topic).into())).collect();
+    let partitions = keys.iter().zip(&request.topics).flat_map(|(key, topic)| {
+        topic.partitions.iter().map(move |partition| (key, partition.partition))
+    });
+    replicas.catch_up_for(partitions).await;
+    let topics = keys.iter().zip(request.topics).map(|(key, topic)| {
+        let partitions =
+            topic.partitions.iter().map(|partition| end_offset(replicas, key, partition));
+        OffsetForLeaderTopicResult::default()
+            .with_partitions(partitions.collect())
+            .with_topic(topic.topic)
+    });
+    OffsetForLeaderEpochResponse::default().with_topics(topics.collect())
+}
+
+fn end_offset(
+    replicas: &Replicas,
+    topic: &TopicKey,
+    asked: &OffsetForLeaderPartition,
+) -> EpochEndOffset {
+    let current = LeaderEpoch::from_wire(asked.current_leader_epoch);
+    let replica = replicas.get(topic, asked.partition);
+    let found = replica.and_then(|it| {
+        it.end_offset_for_epoch(LeaderEpoch::from_wire(asked.leader_epoch), current)
+    });
+    let reply = EpochEndOffset::default().with_partition(asked.partition);
+    match found {
+        Ok(Some((epoch, offset))) => reply.with_leader_epoch(epoch.0).with_end_offset(offset.0),
+        Ok(None) => reply,
+        Err(error) => reply.with_error_code(error.code().code()),
+    }
+}

@@ -1,0 +1,77 @@
+//! Gives the coordinators the partitions that this broker leads.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use klamm_coordinator::StateLog;
+use klamm_groups::GroupCoordinator;
+use klamm_metadata::{ClusterImage, Topic};
+use klamm_protocol::records::ValidBatch;
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicName, TopicPartition};
+use klamm_replication::{Leadership, Observer};
+
+pub(crate) struct Coordinators {
+    pub(crate) groups: Arc<GroupCoordinator>,
+}
+
+impl Observer for Coordinators {
+    fn on_image(&mut self, image: &ClusterImage, older: &ClusterImage) {
+        if let Some(topic) = image.topic(TopicName::CONSUMER_OFFSETS) {
+            self.groups.set_partition_count(topic.partitions.len() as i32);
+        }
+        let mut deleted = image.topics_changed_since(older);
+        deleted.retain(|name| older.topic(name).is_some_and(|old| is_gone(image, old)));
+        self.groups.topics_deleted(&deleted);
+    }
+
+    fn on_lead(&mut self, leadership: Leadership) {
+        let TopicPartition { topic, partition } = leadership.partition().clone();
+        if &*topic == TopicName::CONSUMER_OFFSETS {
+            self.groups.lead(partition, Arc::new(Led(leadership)));
+        }
+    }
+
+    fn on_resign(&mut self, partition: &TopicPartition) {
+        if &*partition.topic == TopicName::CONSUMER_OFFSETS {
+            self.groups.resign(partition.partition);
+        }
+    }
+}
+
+/// A topic whose znode is merely unreadable keeps its offsets.
+fn is_gone(image: &ClusterImage, old: &Topic) -> bool {
+    match image.topic(&old.name) {
+        Some(namesake) => namesake.id != old.id,
+        None => image.is_deleted(old.id) || !image.is_name_taken(&old.name),
+    }
+}
+
+struct Led(Leadership);
+
+#[async_trait]
+impl StateLog for Led {
+    fn leader_epoch(&self) -> LeaderEpoch {
+        self.0.epoch()
+    }
+
+    fn end_offset(&self) -> Offset {
+        self.0.end_offset()
+    }
+
+    fn max_batch_size(&self) -> usize {
+        self.0.max_batch_size()
+    }
+
+    fn append(&self, batch: ValidBatch) -> Result<Offset, ErrorCode> {
+        self.0.append(batch).map_err(|error| error.code())
+    }
+
+    async fn committed(&self, next_offset: Offset) -> Result<(), ErrorCode> {
+        self.0.committed(next_offset).await.map_err(|error| error.code())
+    }
+
+    async fn read(&self, from: Offset) -> Result<Bytes, ErrorCode> {
+        self.0.read(from).await.map_err(|error| error.code())
+    }
+}

@@ -1,0 +1,22 @@
+//! Why a broker cannot start or go on. Each is one line for the operator.
+
+use std::io;
+
+use klamm_config::Endpoint;
+use klamm_log::LogError;
+use klamm_metadata::MetadataError;
+use klamm_replication::ServiceError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum BrokerError {
+    #[error("cannot listen on {0}: {1}. Check `listeners`")]
+    Bind(Endpoint, io::Error),
+    #[error(transparent)]
+    Log(#[from] LogError),
+    #[error(transparent)]
+    Metadata(#[from] MetadataError),
+    #[error(transparent)]
+    Replication(#[from] ServiceError),
+    #[error("every log directory has failed")]
+    OutOfStorage,
+}

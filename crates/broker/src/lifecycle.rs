@@ -1,0 +1,98 @@
+//! Starts a broker's parts in order, and stops them in reverse.
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+use klamm_config::{BrokerConfig, Endpoint};
+use klamm_controller::Admin;
+use klamm_groups::GroupCoordinator;
+use klamm_log::{DirOptions, LogDirs, OsDisk};
+use klamm_metadata::{Cluster, MetadataError, open_store};
+use klamm_protocol::{BrokerId, Clock, SystemClock};
+use klamm_replication::{Environment, Replication, Tcp, blocking};
+use tokio::task::JoinSet;
+
+use crate::BrokerError;
+use crate::coordinators::Coordinators;
+use crate::network::Listeners;
+use crate::producer_ids::ProducerIds;
+use crate::services::Services;
+
+/// A running broker. Dropping it stops it as a crash would.
+pub struct Broker {
+    services: Arc<Services>,
+    replication: Replication,
+    /// The listeners with their connections, and the controller.
+    tasks: JoinSet<()>,
+}
+
+impl Broker {
+    /// Returns once the broker serves. In a cluster it first waits for ZooKeeper.
+    pub async fn start(mut config: BrokerConfig) -> Result<Self, BrokerError> {
+        let listeners = Listeners::bind(&mut config).await?;
+        let (id, environment) = open(&config).await?;
+        config.broker_id = Some(id);
+        let (config, cluster) = (Arc::new(config), environment.cluster.clone());
+        let groups = GroupCoordinator::new(&config, environment.clock.clone(), cluster.rng());
+        let groups = Arc::new(groups);
+        let coordinators = Coordinators { groups: groups.clone() };
+        let replication = Replication::start(id, &config, environment, coordinators).await?;
+
+        let mut tasks = JoinSet::new();
+        tasks.spawn(klamm_controller::run(cluster.clone(), id, config.clone()));
+        replication.admitted().await;
+        let services = Arc::new(Services {
+            id,
+            admin: Admin::new(cluster.clone(), config),
+            replicas: replication.replicas().clone(),
+            groups,
+            producer_ids: ProducerIds::new(cluster.clone(), id),
+            cluster,
+        });
+        tasks.spawn(listeners.serve(services.clone()));
+        Ok(Self { services, replication, tasks })
+    }
+
+    pub fn id(&self) -> BrokerId {
+        self.services.id
+    }
+
+    /// Where clients are told to connect, with the real port in place of any 0.
+    pub fn endpoints(&self) -> Vec<Endpoint> {
+        self.services.config().advertised_listeners.clone()
+    }
+
+    /// Completes if the broker can no longer do its job.
+    pub async fn failed(&self) -> BrokerError {
+        self.replication.out_of_storage().await;
+        BrokerError::OutOfStorage
+    }
+
+    /// Hands over leadership, closes the connections, and leaves the logs flushed.
+    pub async fn stop(mut self) -> Result<(), BrokerError> {
+        self.replication.hand_over().await;
+        self.tasks.shutdown().await;
+        Ok(self.replication.stop().await?)
+    }
+}
+
+/// Opens the log directories and the store, and checks that they and the settings agree on which
+/// broker of which cluster this is.
+async fn open(config: &BrokerConfig) -> Result<(BrokerId, Environment), BrokerError> {
+    let (mut rng, clock) = (Rng::new(), Arc::new(SystemClock) as Arc<dyn Clock>);
+    let recovery_threads = config.num_recovery_threads_per_data_dir * config.log_dirs.len();
+    let options = DirOptions { recovery_threads, ..DirOptions::new(rng.fork()) };
+    let paths = config.log_dirs.clone();
+    let dirs = Arc::new(blocking(move || LogDirs::open(Arc::new(OsDisk), &paths, options)).await?);
+    let (stored_cluster, stored_id) = dirs.identity().unzip();
+
+    let store = open_store(config).await.map_err(MetadataError::from)?;
+    let cluster = Cluster::start(store, stored_cluster.as_deref(), clock.clone(), rng).await?;
+    let id = match config.broker_id.or(stored_id) {
+        Some(id) => id,
+        None => cluster.generate_broker_id(config.reserved_broker_max_id).await?,
+    };
+    let (adopting, image) = (dirs.clone(), cluster.image());
+    blocking(move || adopting.adopt(image.cluster_id(), id)).await?;
+    Ok((id, Environment { cluster, dirs, network: Arc::new(Tcp), clock }))
+}

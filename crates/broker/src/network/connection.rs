@@ -1,0 +1,158 @@
+//! One client's connection, served by one task.
+//!
+//! A request starts when the one before it has an [`Answer`]. Replies are written whenever the task
+//! would otherwise wait, so requests that arrive together are answered in one write.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use klamm_config::ListenerName;
+use klamm_protocol::FrameError;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::inbound::{BufferPool, Inbound};
+use super::outbound::{Answer, Outbound};
+use super::transport::Transport;
+use crate::api;
+use crate::services::Services;
+
+/// The other end of a connection.
+pub(crate) struct Client {
+    pub(crate) address: SocketAddr,
+    /// The listener that it connected to.
+    pub(crate) listener: ListenerName,
+    /// Notified when it sends more, or hangs up, while a request of its own is waiting.
+    pub(crate) impatient: Notify,
+}
+
+impl Client {
+    pub(super) fn new(address: SocketAddr, listener: ListenerName) -> Self {
+        Self { address, listener, impatient: Notify::new() }
+    }
+}
+
+/// Why a connection ended.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Closed {
+    #[error("the client hung up")]
+    HungUp,
+    #[error("it was idle for connections.max.idle.ms")]
+    Idle,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Frame(#[from] FrameError),
+    #[error("a produce with acks=0 failed, and there is no other way to tell the client")]
+    UnacknowledgedProduceFailed,
+}
+
+/// Serves a connection until it ends.
+pub(super) async fn serve(
+    services: &Arc<Services>,
+    pool: &BufferPool,
+    client: &Client,
+    transport: &impl Transport,
+) -> Closed {
+    let max_frame = services.config().socket_request_max_bytes;
+    let last_active = parking_lot::Mutex::new(Instant::now());
+    let mut connection = Connection {
+        services,
+        client,
+        transport,
+        inbound: Inbound::new(pool, max_frame),
+        outbound: Outbound::default(),
+        last_active: &last_active,
+    };
+    tokio::select! {
+        biased;
+        closed = connection.run() => closed,
+        () = idle(services, &last_active) => Closed::Idle,
+    }
+}
+
+/// Completes when nothing has been received for too long. Activity moves no timer.
+async fn idle(services: &Services, last_active: &parking_lot::Mutex<Instant>) {
+    let Some(max_idle) = services.config().connections_max_idle else {
+        return std::future::pending().await;
+    };
+    loop {
+        let idle_for = last_active.lock().elapsed();
+        if idle_for >= max_idle {
+            return;
+        }
+        tokio::time::sleep(max_idle - idle_for).await;
+    }
+}
+
+struct Connection<'a, T> {
+    services: &'a Arc<Services>,
+    client: &'a Client,
+    transport: &'a T,
+    inbound: Inbound<'a>,
+    outbound: Outbound,
+    last_active: &'a parking_lot::Mutex<Instant>,
+}
+
+impl<T: Transport> Connection<'_, T> {
+    async fn run(&mut self) -> Closed {
+        loop {
+            if let Err(closed) = self.serve_one().await {
+                // The requests before a bad one were good, and their replies are still owed.
+                if !matches!(closed, Closed::Io(_)) {
+                    let _ = self.outbound.drain(self.transport).await;
+                }
+                return closed;
+            }
+        }
+    }
+
+    async fn serve_one(&mut self) -> Result<(), Closed> {
+        let frame = self.next_frame().await?;
+        let answer = self.answer(frame).await;
+        self.outbound.push(answer)?;
+        self.outbound.make_room(self.transport).await?;
+        // A client that always has a request ready takes turns with the others.
+        tokio::task::consume_budget().await;
+        Ok(())
+    }
+
+    async fn next_frame(&mut self) -> Result<Bytes, Closed> {
+        loop {
+            if let Some(frame) = self.inbound.take_frame()? {
+                return Ok(frame);
+            }
+            self.inbound.release();
+            let received = tokio::select! {
+                biased;
+                closed = self.outbound.run(self.transport) => return Err(closed),
+                received = self.inbound.fill(self.transport) => received?,
+            };
+            if received == 0 {
+                return Err(Closed::HungUp);
+            }
+            *self.last_active.lock() = Instant::now();
+        }
+    }
+
+    async fn answer(&mut self, frame: Bytes) -> Answer {
+        let Self { services, client, transport, inbound, outbound, .. } = self;
+        let watch_for_more = async {
+            if inbound.is_empty() {
+                inbound.release();
+                // A failure is met again by the next read.
+                let _ = inbound.fill(*transport).await;
+            }
+            client.impatient.notify_waiters();
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            answer = api::dispatch(services, client, frame) => answer,
+            closed = outbound.run(*transport) => Answer::Close(closed),
+            never = watch_for_more => never,
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Binds the configured listeners, and accepts their connections.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::select_all;
+use klamm_config::{BrokerConfig, Endpoint, ListenerName};
+use klamm_protocol::FrameError;
+use rustix::io::Errno;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::task::JoinSet;
+
+use super::connection::{self, Client, Closed};
+use super::inbound::BufferPool;
+use crate::BrokerError;
+use crate::services::Services;
+
+/// The pause after a failed accept, in which descriptors may be freed.
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+
+pub(crate) struct Listeners(Vec<(ListenerName, TcpListener)>);
+
+impl Listeners {
+    /// Binds every listener, and replaces each port 0 in `config` by the port that it got. Clients
+    /// that connect from now on wait for [`Self::serve`].
+    pub(crate) async fn bind(config: &mut BrokerConfig) -> Result<Self, BrokerError> {
+        let mut bound = Vec::new();
+        for mut endpoint in std::mem::take(&mut config.listeners) {
+            let sockets = bind_endpoint(&mut endpoint, config).await;
+            let sockets = sockets.map_err(|source| BrokerError::Bind(endpoint.clone(), source))?;
+            bound.extend(sockets.into_iter().map(|socket| (endpoint.listener.clone(), socket)));
+            for advertised in &mut config.advertised_listeners {
+                if advertised.listener == endpoint.listener && advertised.port == 0 {
+                    advertised.port = endpoint.port;
+                }
+            }
+            config.listeners.push(endpoint);
+        }
+        Ok(Self(bound))
+    }
+
+    /// Serves clients. Dropping the future ends their connections.
+    pub(crate) async fn serve(self, services: Arc<Services>) {
+        let pool = Arc::new(BufferPool::default());
+        let mut connections = JoinSet::new();
+        loop {
+            tokio::select! {
+                biased;
+                Some(_) = connections.join_next() => {}
+                (client, stream) = self.accept() => {
+                    connections.spawn(serve_client(services.clone(), pool.clone(), client, stream));
+                }
+            }
+        }
+    }
+
+    async fn accept(&self) -> (Client, TcpStream) {
+        loop {
+            let sockets = self.0.iter().map(|(_, socket)| Box::pin(socket.accept()));
+            let (accepted, index, _) = select_all(sockets).await;
+            let listener = self.0[index].0.clone();
+            match accepted {
+                Ok((stream, address)) => return (Client::new(address, listener), stream),
+                Err(error) => {
+                    tracing::warn!("Listener {listener} cannot accept a connection: {error}");
+                    tokio::time::sleep(ACCEPT_BACKOFF).await;
+                }
+            }
+        }
+    }
+}
+
+async fn serve_client(
+    services: Arc<Services>,
+    pool: Arc<BufferPool>,
+    client: Client,
+    stream: TcpStream,
+) {
+    let address = client.address;
+    match connection::serve(&services, &pool, &client, &stream).await {
+        Closed::Frame(error @ FrameError::Unencodable(_)) => {
+            tracing::error!("Closed the connection from {address}: {error}. This is a bug");
+        }
+        Closed::Frame(error) => tracing::info!("Closed the connection from {address}: {error}"),
+        closed => tracing::debug!("The connection from {address} ended: {closed}"),
+    }
+}
+
+/// Listens on each address of the endpoint's host that this machine has, so that `localhost` works
+/// whether a client takes it for IPv4 or for IPv6.
+async fn bind_endpoint(
+    endpoint: &mut Endpoint,
+    config: &BrokerConfig,
+) -> io::Result<Vec<TcpListener>> {
+    let mut addresses: Vec<SocketAddr> = if endpoint.host.is_empty() {
+        vec![(Ipv4Addr::UNSPECIFIED, 0).into(), (Ipv6Addr::UNSPECIFIED, 0).into()]
+    } else {
+        tokio::net::lookup_host((endpoint.host.as_str(), 0)).await?.collect()
+    };
+    addresses.sort_unstable();
+    addresses.dedup();
+    let v6_only = addresses.len() > 1;
+    let mut sockets = Vec::new();
+    let mut absent = io::ErrorKind::AddrNotAvailable.into();
+    for mut address in addresses {
+        address.set_port(endpoint.port);
+        match listen(address, v6_only, config) {
+            Ok(socket) => {
+                endpoint.port = socket.local_addr()?.port();
+                sockets.push(socket);
+            }
+            Err(error) => match Errno::from_io_error(&error) {
+                Some(Errno::ADDRNOTAVAIL | Errno::AFNOSUPPORT) => absent = error,
+                _ => return Err(error),
+            },
+        }
+    }
+    if sockets.is_empty() { Err(absent) } else { Ok(sockets) }
+}
+
+/// Accepted sockets inherit the options that are set here.
+fn listen(address: SocketAddr, v6_only: bool, config: &BrokerConfig) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+    if address.is_ipv6() {
+        rustix::net::sockopt::set_ipv6_v6only(&socket, v6_only)?;
+    }
+    socket.set_reuseaddr(true)?;
+    socket.set_nodelay(true)?;
+    socket.set_keepalive(true)?;
+    if let Some(size) = config.socket_send_buffer_bytes {
+        socket.set_send_buffer_size(size)?;
+    }
+    if let Some(size) = config.socket_receive_buffer_bytes {
+        socket.set_recv_buffer_size(size)?;
+    }
+    socket.bind(address)?;
+    socket.listen(config.socket_listen_backlog_size)
+}

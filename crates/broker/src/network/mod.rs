@@ -1,0 +1,11 @@
+//! Sockets: accepting connections, reading requests from them and writing replies.
+
+mod connection;
+mod inbound;
+mod listener;
+mod outbound;
+mod transport;
+
+pub(crate) use connection::{Client, Closed};
+pub(crate) use listener::Listeners;
+pub(crate) use outbound::{Answer, Reply};

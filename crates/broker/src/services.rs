@@ -1,0 +1,67 @@
+//! What the handlers of one broker share.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_config::BrokerConfig;
+use klamm_controller::{Admin, Mode};
+use klamm_groups::GroupCoordinator;
+use klamm_metadata::{Cluster, ClusterImage};
+use klamm_protocol::{BrokerId, ErrorCode, TopicName};
+use klamm_replication::Replicas;
+
+use crate::internal_topics;
+use crate::producer_ids::ProducerIds;
+
+/// How long a request waits for the topics that it creates in passing.
+const AUTO_CREATE_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub(crate) struct Services {
+    pub(crate) id: BrokerId,
+    pub(crate) cluster: Cluster,
+    pub(crate) admin: Admin,
+    pub(crate) replicas: Arc<Replicas>,
+    pub(crate) groups: Arc<GroupCoordinator>,
+    pub(crate) producer_ids: ProducerIds,
+}
+
+impl Services {
+    /// The settings in force, dynamic ones included.
+    pub(crate) fn config(&self) -> Arc<BrokerConfig> {
+        self.replicas.config()
+    }
+
+    /// The latest image. If that lacks what a client `knows` of, the store is asked first.
+    pub(crate) async fn image_with(
+        &self,
+        knows: impl Fn(&ClusterImage) -> bool,
+    ) -> Arc<ClusterImage> {
+        if !knows(&self.cluster.image()) {
+            self.cluster.catch_up().await;
+        }
+        self.cluster.image()
+    }
+
+    /// Creates topics with the broker's defaults, and internal ones with their own settings.
+    /// Returns, for each that the image does not show now, the error to give the client.
+    pub(crate) async fn auto_create(
+        &self,
+        names: Vec<TopicName>,
+    ) -> BTreeMap<TopicName, ErrorCode> {
+        let config = self.config();
+        let topics = names.iter().map(|name| internal_topics::definition(name, &config)).collect();
+        let results = self.admin.create_topics(topics, Mode::Apply, AUTO_CREATE_TIMEOUT).await;
+        let errors = names.into_iter().zip(results).filter_map(|(name, result)| {
+            let code = match result.err()?.code {
+                // Another client was first, or the topic is still on its way.
+                ErrorCode::TopicAlreadyExists | ErrorCode::RequestTimedOut => {
+                    ErrorCode::LeaderNotAvailable
+                }
+                code => code,
+            };
+            Some((name, code))
+        });
+        errors.collect()
+    }
+}

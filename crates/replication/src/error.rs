@@ -1,0 +1,78 @@
+//! Why a replica refuses a request.
+
+use klamm_log::LogError;
+use klamm_protocol::records::InvalidBatch;
+use klamm_protocol::{ErrorCode, LeaderEpoch};
+
+use crate::Bounds;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReplicaError {
+    #[error("there is no such topic or partition")]
+    UnknownPartition,
+    #[error("there is no topic with that id")]
+    UnknownTopicId,
+    #[error("this broker does not have the role that the request assumes")]
+    NotLeaderOrFollower,
+    #[error("the request's leader epoch is over")]
+    FencedLeaderEpoch,
+    #[error("this broker has not seen the request's leader epoch yet")]
+    UnknownLeaderEpoch,
+    #[error("the replica's log directory is offline")]
+    Offline,
+    #[error("the offset is outside the log")]
+    OffsetOutOfRange(Bounds),
+    #[error("the new leader's high watermark may still be behind the old one's")]
+    OffsetNotAvailable,
+    #[error("acks must be 0, 1 or -1")]
+    InvalidAcks,
+    #[error("only brokers write to an internal topic")]
+    InternalTopic,
+    #[error("records cannot be deleted from a topic whose cleanup.policy lacks \"delete\"")]
+    DeletionForbidden,
+    #[error("fewer replicas than min.insync.replicas are in sync")]
+    NotEnoughReplicas,
+    #[error("fewer replicas than min.insync.replicas have stayed in sync")]
+    NotEnoughReplicasAfterAppend,
+    #[error("the replicas did not follow in time")]
+    TimedOut,
+    #[error(transparent)]
+    Batch(#[from] InvalidBatch),
+    #[error(transparent)]
+    Log(#[from] LogError),
+}
+
+impl ReplicaError {
+    pub fn code(&self) -> ErrorCode {
+        match self {
+            Self::UnknownPartition => ErrorCode::UnknownTopicOrPartition,
+            Self::UnknownTopicId => ErrorCode::UnknownTopicId,
+            Self::NotLeaderOrFollower => ErrorCode::NotLeaderOrFollower,
+            Self::FencedLeaderEpoch => ErrorCode::FencedLeaderEpoch,
+            Self::UnknownLeaderEpoch => ErrorCode::UnknownLeaderEpoch,
+            Self::Offline => ErrorCode::KafkaStorageError,
+            Self::OffsetOutOfRange(_) => ErrorCode::OffsetOutOfRange,
+            Self::OffsetNotAvailable => ErrorCode::OffsetNotAvailable,
+            Self::InvalidAcks => ErrorCode::InvalidRequiredAcks,
+            Self::InternalTopic => ErrorCode::InvalidTopicException,
+            Self::DeletionForbidden => ErrorCode::PolicyViolation,
+            Self::NotEnoughReplicas => ErrorCode::NotEnoughReplicas,
+            Self::NotEnoughReplicasAfterAppend => ErrorCode::NotEnoughReplicasAfterAppend,
+            Self::TimedOut => ErrorCode::RequestTimedOut,
+            Self::Batch(error) => error.code(),
+            Self::Log(error) => error.code(),
+        }
+    }
+
+    /// Compares the epoch that a request names, if it names one, with the replica's (KIP-320).
+    pub(crate) fn check_epoch(
+        named: Option<LeaderEpoch>,
+        current: LeaderEpoch,
+    ) -> Result<(), Self> {
+        match named {
+            Some(named) if named < current => Err(Self::FencedLeaderEpoch),
+            Some(named) if named > current => Err(Self::UnknownLeaderEpoch),
+            _ => Ok(()),
+        }
+    }
+}

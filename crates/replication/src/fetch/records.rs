@@ -1,0 +1,48 @@
+//! Fetched records, on their way from a file to a socket.
+
+use bytes::Bytes;
+use klamm_log::FileRange;
+
+use crate::host::blocking;
+use crate::{Replica, ReplicaError};
+
+/// Up to this size, copying records into the reply costs less than two more writes to the socket.
+const COPY_LIMIT: usize = 16 * 1024;
+
+pub enum Records {
+    InFile(FileRange),
+    Copied(Bytes),
+}
+
+impl Records {
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::InFile(range) => range.len(),
+            Self::Copied(bytes) => bytes.len(),
+        }
+    }
+
+    /// Copies a small range, and brings a large one into the page cache for `sendfile`.
+    pub(super) async fn load(&mut self, replica: &Replica) -> Result<(), ReplicaError> {
+        let Self::InFile(range) = self else { return Ok(()) };
+        if range.len() <= COPY_LIMIT || range.fd().is_none() {
+            *self = Self::Copied(Self::copy(range, replica).await?);
+        } else if !range.is_cached() {
+            let cold = range.clone();
+            blocking(move || cold.prefetch())
+                .await
+                .map_err(|cause| replica.read_failed(range, cause))?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn copy(range: &FileRange, replica: &Replica) -> Result<Bytes, ReplicaError> {
+        let copied = if range.is_cached() {
+            range.read()
+        } else {
+            let cold = range.clone();
+            blocking(move || cold.read()).await
+        };
+        copied.map_err(|cause| replica.read_failed(range, cause))
+    }
+}

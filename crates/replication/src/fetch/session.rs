@@ -1,0 +1,232 @@
+//! The partitions that one reader fetches. A fetch without a session uses one and drops it.
+
+use std::collections::{HashMap, VecDeque};
+use std::mem::{Discriminant, discriminant};
+use std::pin::pin;
+use std::sync::Arc;
+
+use klamm_log::ReadLimit;
+use klamm_protocol::ErrorCode;
+use tokio::time::Instant;
+
+use super::{Bounds, Content, Fetch, Fetched, Position, Reader};
+use crate::replica::Subscription;
+use crate::watch::{Inbox, Interest, Watch};
+use crate::{PartitionKey, ReplicaError, Replicas, TopicKey};
+
+type Outcome = Result<Fetched, ReplicaError>;
+
+/// Which partitions a reply lists.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Listing {
+    All,
+    Changed,
+}
+
+#[derive(Default)]
+pub(super) struct Session {
+    slots: HashMap<PartitionKey, Slot>,
+    /// The partitions that may have something to report, in the order they will be read.
+    due: VecDeque<PartitionKey>,
+    inbox: Arc<Inbox>,
+    naming: Option<Discriminant<TopicKey>>,
+}
+
+struct Slot {
+    position: Position,
+    subscription: Option<Subscription>,
+    /// What the reader was last told.
+    reported: Option<Bounds>,
+    due: bool,
+}
+
+/// One pass over the partitions that are due.
+#[derive(Default)]
+struct Round {
+    outcomes: Vec<(PartitionKey, Outcome)>,
+    bytes: usize,
+    /// Whether something came up that the reader should hear of at once.
+    urgent: bool,
+}
+
+impl Session {
+    pub(super) fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// Takes in the partitions that a request adds, moves and forgets.
+    pub(super) fn update(&mut self, fetch: &Fetch) -> Result<(), ErrorCode> {
+        for (key, position) in &fetch.positions {
+            let naming = discriminant(&key.topic);
+            if *self.naming.get_or_insert(naming) != naming {
+                return Err(ErrorCode::FetchSessionTopicIdError);
+            }
+            let new = Slot { position: *position, subscription: None, reported: None, due: false };
+            let slot = self.slots.entry(key.clone()).or_insert(new);
+            if slot.position.leader_epoch != position.leader_epoch {
+                slot.reported = None;
+            }
+            slot.position = *position;
+            self.make_due(key.clone());
+        }
+        if !fetch.forgotten.is_empty() {
+            for key in &fetch.forgotten {
+                self.slots.remove(key);
+            }
+            self.due.retain(|key| self.slots.contains_key(key));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn read(
+        &mut self,
+        replicas: &Replicas,
+        fetch: &Fetch,
+        listing: Listing,
+        cut_short: impl Future<Output = ()>,
+    ) -> Vec<(PartitionKey, Outcome)> {
+        let deadline = Instant::now() + fetch.max_wait;
+        let mut over = pin!(tokio::time::timeout_at(deadline, cut_short));
+        let mut may_wait = !fetch.max_wait.is_zero() && !self.slots.is_empty();
+        loop {
+            let mut round = self.read_due(replicas, fetch, listing).await;
+            if !may_wait || round.urgent || round.bytes >= fetch.min_bytes {
+                self.load(&mut round).await;
+                return self.report(round);
+            }
+            drop(round);
+            tokio::select! {
+                biased;
+                _ = &mut over => may_wait = false,
+                () = self.inbox.woken() => {}
+            }
+        }
+    }
+
+    fn make_due(&mut self, key: PartitionKey) {
+        if let Some(slot) = self.slots.get_mut(&key).filter(|slot| !slot.due) {
+            slot.due = true;
+            self.due.push_back(key);
+        }
+    }
+
+    /// Reads the partitions that are due, and lets go of those with nothing to report.
+    async fn read_due(&mut self, replicas: &Replicas, fetch: &Fetch, listing: Listing) -> Round {
+        for key in self.inbox.take() {
+            if let Some(subscription) = self.slots.get(&key).and_then(|it| it.subscription.as_ref())
+            {
+                subscription.watch.rearm();
+            }
+            self.make_due(key);
+        }
+        let interest = interest(replicas, &fetch.reader);
+        let mut round = Round::default();
+        for key in &self.due {
+            let Some(slot) = self.slots.get_mut(key) else { continue };
+            let limit = ReadLimit {
+                max_bytes: slot.position.max_bytes.min(fetch.max_bytes.saturating_sub(round.bytes)),
+                at_least_one_batch: round.bytes == 0,
+            };
+            let watch = || Watch::new(key.clone(), interest, self.inbox.clone());
+            let outcome = slot.read(replicas, key, &fetch.reader, limit, watch).await;
+            let is_news = match &outcome {
+                Ok(Fetched { content: Content::Records { records, .. }, .. }) => {
+                    round.bytes += records.size();
+                    true
+                }
+                Ok(Fetched { content: Content::CaughtUp | Content::Deferred, bounds }) => {
+                    let moved =
+                        slot.reported.is_some_and(|old| tells_follower(interest, old, *bounds));
+                    round.urgent |= moved;
+                    slot.reported != Some(*bounds)
+                }
+                _ => {
+                    round.urgent = true;
+                    true
+                }
+            };
+            if is_news || listing == Listing::All {
+                round.outcomes.push((key.clone(), outcome));
+            } else {
+                slot.due = matches!(outcome, Ok(Fetched { content: Content::Deferred, .. }));
+            }
+        }
+        self.drop_settled();
+        round
+    }
+
+    /// Makes the records of a round ready to be sent without waiting for the disk.
+    async fn load(&self, round: &mut Round) {
+        for (key, outcome) in &mut round.outcomes {
+            if let Ok(Fetched { content: Content::Records { records, .. }, .. }) = outcome
+                && let Some(subscription) = &self.slots[key].subscription
+                && let Err(error) = records.load(&subscription.replica).await
+            {
+                *outcome = Err(error);
+            }
+        }
+    }
+
+    /// Notes what the reader is told. Partitions that gave records go last next time, so that a
+    /// busy one cannot starve the others.
+    fn report(&mut self, round: Round) -> Vec<(PartitionKey, Outcome)> {
+        let mut served = Vec::new();
+        for (key, outcome) in &round.outcomes {
+            let Some(slot) = self.slots.get_mut(key) else { continue };
+            slot.reported = outcome.as_ref().ok().map(|fetched| fetched.bounds);
+            match outcome.as_ref().map(|fetched| &fetched.content) {
+                Ok(Content::CaughtUp) => slot.due = false,
+                Ok(Content::Records { .. }) => {
+                    slot.due = false;
+                    served.push(key.clone());
+                }
+                _ => {}
+            }
+        }
+        self.drop_settled();
+        served.into_iter().for_each(|key| self.make_due(key));
+        round.outcomes
+    }
+
+    fn drop_settled(&mut self) {
+        self.due.retain(|key| self.slots.get(key).is_some_and(|slot| slot.due));
+    }
+}
+
+impl Slot {
+    async fn read(
+        &mut self,
+        replicas: &Replicas,
+        key: &PartitionKey,
+        reader: &Reader,
+        limit: ReadLimit,
+        watch: impl FnOnce() -> Arc<Watch>,
+    ) -> Outcome {
+        let subscription = match &mut self.subscription {
+            Some(subscription) if !subscription.replica.is_retired() => subscription,
+            stale => {
+                let replica = replicas.get(&key.topic, key.partition)?;
+                stale.insert(replica.subscribe(watch()))
+            }
+        };
+        subscription.replica.read(reader, &self.position, limit).await
+    }
+}
+
+fn interest(replicas: &Replicas, reader: &Reader) -> Interest {
+    match reader {
+        Reader::Consumer { .. } => Interest::Commits,
+        // Consumers that read from a follower see only what it knows to be committed.
+        Reader::Follower { .. } if replicas.serves_from_followers() => Interest::Everything,
+        Reader::Follower { .. } => Interest::Appends,
+    }
+}
+
+/// Whether a follower should not wait for records to learn of new bounds.
+fn tells_follower(interest: Interest, old: Bounds, new: Bounds) -> bool {
+    match interest {
+        Interest::Commits => false,
+        Interest::Appends => old.start_offset != new.start_offset,
+        Interest::Everything => old != new,
+    }
+}

@@ -1,0 +1,81 @@
+//! The broker that the replicas live on.
+
+use std::sync::Arc;
+
+use arc_swap::{ArcSwap, Guard};
+use klamm_config::BrokerConfig;
+use klamm_log::{DirId, LogDirs, LogError};
+use klamm_metadata::{Cluster, ClusterImage};
+use klamm_protocol::{BrokerId, Clock};
+use tokio::sync::Notify;
+
+use crate::ReplicaError;
+use crate::peer::{Network, Peer, PeerError};
+
+/// Everything outside the process, each behind a seam that a test can replace.
+pub struct Environment {
+    pub cluster: Cluster,
+    pub dirs: Arc<LogDirs>,
+    pub network: Arc<dyn Network>,
+    pub clock: Arc<dyn Clock>,
+}
+
+pub(crate) struct Host {
+    pub(crate) id: BrokerId,
+    pub(crate) cluster: Cluster,
+    pub(crate) dirs: Arc<LogDirs>,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) dir_failed: Notify,
+    network: Arc<dyn Network>,
+    config: ArcSwap<BrokerConfig>,
+}
+
+impl Host {
+    pub(crate) fn new(id: BrokerId, config: &BrokerConfig, environment: Environment) -> Self {
+        let Environment { cluster, dirs, network, clock } = environment;
+        let config = ArcSwap::from_pointee(config.clone());
+        Self { id, cluster, dirs, clock, dir_failed: Notify::new(), network, config }
+    }
+
+    /// The settings in force, dynamic ones included.
+    pub(crate) fn config(&self) -> Arc<BrokerConfig> {
+        Guard::into_inner(self.config.load())
+    }
+
+    /// Takes in the dynamic settings that `image` holds.
+    pub(crate) fn reconfigure(&self, image: &ClusterImage) {
+        let (shared, own) = (image.broker_config(None), image.broker_config(Some(self.id)));
+        self.config.store(Arc::new(self.config().with_dynamic(shared, own)));
+    }
+
+    pub(crate) async fn connect(&self, broker: BrokerId) -> Result<Peer, PeerError> {
+        let (image, config) = (self.cluster.image(), self.config());
+        let endpoint =
+            image.broker(broker).and_then(|it| it.endpoint(&config.inter_broker_listener));
+        let connecting = self.network.connect(endpoint.ok_or(PeerError::NotRegistered)?);
+        let stream = tokio::time::timeout(config.replica_socket_timeout, connecting).await;
+        Ok(Peer::new(stream.map_err(|_| PeerError::TimedOut)??, format!("broker-{}", self.id)))
+    }
+
+    /// Takes a directory offline if `error` shows that it has failed.
+    pub(crate) fn on_log_error(&self, dir: DirId, error: LogError) -> ReplicaError {
+        if error.fails_directory() && self.dirs.fail(dir) {
+            tracing::error!(
+                "{:?} is offline until the broker restarts: {error}",
+                self.dirs.path(dir)
+            );
+            self.dir_failed.notify_one();
+        }
+        error.into()
+    }
+}
+
+/// Runs work that may wait for the disk, off the reactor.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and takes this task with it.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,97 @@
+//! Requests to another broker, over its inter-broker listener.
+
+use std::io;
+
+use async_trait::async_trait;
+use bytes::BytesMut;
+use kafka_protocol::protocol::{Request, StrBytes};
+use klamm_config::Endpoint;
+use klamm_protocol::FrameError;
+use klamm_protocol::frame::{SIZE_PREFIX, decode_response, encode_request, frame_length};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+/// The least room that a read is given.
+const READ_SIZE: usize = 16 * 1024;
+
+/// A byte stream to a peer.
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+/// The seam through which a broker reaches the others.
+#[async_trait]
+pub trait Network: Send + Sync {
+    async fn connect(&self, endpoint: &Endpoint) -> io::Result<Box<dyn Stream>>;
+}
+
+/// The machine's network.
+pub struct Tcp;
+
+#[async_trait]
+impl Network for Tcp {
+    async fn connect(&self, endpoint: &Endpoint) -> io::Result<Box<dyn Stream>> {
+        let stream = TcpStream::connect((endpoint.host.as_str(), endpoint.port)).await?;
+        stream.set_nodelay(true)?;
+        Ok(Box::new(stream))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PeerError {
+    #[error("it is not registered with the inter-broker listener")]
+    NotRegistered,
+    #[error("it did not answer in time")]
+    TimedOut,
+    #[error("it answered a request that was not sent")]
+    OutOfStep,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Frame(#[from] FrameError),
+}
+
+/// A connection to one broker. After an error it has to be dropped.
+pub struct Peer {
+    stream: Box<dyn Stream>,
+    client_id: StrBytes,
+    buffer: BytesMut,
+    sent: i32,
+    received: i32,
+}
+
+impl Peer {
+    pub(crate) fn new(stream: Box<dyn Stream>, client_id: String) -> Self {
+        Self { stream, client_id: client_id.into(), buffer: BytesMut::new(), sent: 0, received: 0 }
+    }
+
+    pub async fn send<R: Request>(&mut self, request: &R, version: i16) -> Result<(), PeerError> {
+        let mut frame = Vec::with_capacity(256);
+        encode_request(&mut frame, self.sent, self.client_id.clone(), version, request)?;
+        self.sent = self.sent.wrapping_add(1);
+        self.stream.write_all(&frame).await?;
+        Ok(self.stream.flush().await?)
+    }
+
+    /// The response to the oldest request still unanswered, which was an `R`. Cancel-safe.
+    pub async fn receive<R: Request>(&mut self, version: i16) -> Result<R::Response, PeerError> {
+        let length = loop {
+            let length = frame_length(&self.buffer, i32::MAX as usize)?;
+            let missing = length.unwrap_or(SIZE_PREFIX).saturating_sub(self.buffer.len());
+            if let (Some(length), 0) = (length, missing) {
+                break length;
+            }
+            self.buffer.reserve(if self.buffer.is_empty() { READ_SIZE } else { missing });
+            if self.stream.read_buf(&mut self.buffer).await? == 0 {
+                return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+            }
+        };
+        let frame = self.buffer.split_to(length).freeze().slice(SIZE_PREFIX..);
+        let (correlation_id, response) = decode_response::<R>(frame, version)?;
+        if correlation_id != self.received {
+            return Err(PeerError::OutOfStep);
+        }
+        self.received = self.received.wrapping_add(1);
+        Ok(response)
+    }
+}

@@ -1,0 +1,88 @@
+//! Serves Produce: checks a batch, and appends it where this broker leads.
+
+use bytes::Bytes;
+use klamm_log::AppendOrigin;
+use klamm_protocol::records::{Budget, ProduceRules, ValidBatch, validate, validate_within};
+use klamm_protocol::{Offset, Timestamp};
+
+use crate::host::blocking;
+use crate::replica::Append;
+use crate::{Commit, ReplicaError, Replicas, TopicKey};
+
+/// Which replicas must have a batch before it is acknowledged.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Acks {
+    Leader,
+    /// All that are in sync, which must be at least `min.insync.replicas`.
+    All,
+}
+
+impl Acks {
+    /// With `acks=0` the leader does the same as with 1, and then says nothing.
+    pub fn from_wire(acks: i16) -> Result<Self, ReplicaError> {
+        match acks {
+            0 | 1 => Ok(Self::Leader),
+            -1 => Ok(Self::All),
+            _ => Err(ReplicaError::InvalidAcks),
+        }
+    }
+}
+
+pub struct Produce {
+    pub records: Bytes,
+    pub acks: Acks,
+    pub accepts_zstd: bool,
+}
+
+pub struct Produced {
+    pub base_offset: Offset,
+    pub next_offset: Offset,
+    pub log_append_time: Option<Timestamp>,
+    pub start_offset: Offset,
+    /// What the acknowledgement still has to wait for.
+    pub commit: Option<Commit>,
+    /// Whether the topic's flush settings want the log on disk first.
+    pub(crate) must_flush: bool,
+}
+
+impl Replicas {
+    /// Appends a client's batch. `budget` is shared by the batches of one request.
+    pub async fn produce(
+        &self,
+        topic: &TopicKey,
+        partition: i32,
+        produce: Produce,
+        budget: &mut Budget,
+    ) -> Result<Produced, ReplicaError> {
+        let replica = self.get(topic, partition)?;
+        if replica.partition().topic.is_internal() {
+            return Err(ReplicaError::InternalTopic);
+        }
+        let rules = replica.produce_rules(produce.accepts_zstd)?;
+        let batch = match validate_within(&produce.records, &rules, budget) {
+            Some(batch) => batch?,
+            None => self.validate_heavy(produce.records, rules).await?,
+        };
+        let (origin, acks, now) = (AppendOrigin::Client, produce.acks, rules.now);
+        let produced = replica.append(Append { batch, origin, acks, epoch: None, now })?;
+        if produced.must_flush {
+            replica.flush_everything().await?;
+        }
+        Ok(produced)
+    }
+
+    async fn validate_heavy(
+        &self,
+        records: Bytes,
+        rules: ProduceRules,
+    ) -> Result<ValidBatch, ReplicaError> {
+        // The permit goes with the work, which runs on if the client hangs up.
+        let permit = self.heavy_validations.clone().acquire_owned().await;
+        let batch = blocking(move || {
+            let batch = validate(records, &rules);
+            drop(permit);
+            batch
+        });
+        Ok(batch.await?)
+    }
+}

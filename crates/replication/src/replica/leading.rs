@@ -1,0 +1,139 @@
+//! What a leader does to its log: append, commit, and delete records on request.
+
+use std::sync::Arc;
+
+use klamm_log::AppendOrigin;
+use klamm_protocol::records::{ProduceRules, ValidBatch};
+use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
+use tokio::time::Instant;
+
+use super::{Commit, Replica, Role, State};
+use crate::watch::Change;
+use crate::{Acks, Produced, ReplicaError};
+
+/// One append.
+pub(crate) struct Append {
+    pub(crate) batch: ValidBatch,
+    pub(crate) origin: AppendOrigin,
+    pub(crate) acks: Acks,
+    /// The epoch that the writer was made for, if it was made for one.
+    pub(crate) epoch: Option<LeaderEpoch>,
+    pub(crate) now: Timestamp,
+}
+
+impl Replica {
+    /// What the topic asks of a produced batch.
+    pub(crate) fn produce_rules(&self, accepts_zstd: bool) -> Result<ProduceRules, ReplicaError> {
+        let mut state = self.lock()?;
+        state.leading(None)?;
+        let config = state.log.config();
+        Ok(ProduceRules {
+            max_message_bytes: config.max_message_bytes,
+            compression: config.compression_type,
+            level: config.compression_level(),
+            accepts_zstd,
+            timestamp_type: config.message_timestamp_type,
+            timestamp_before_max: config.message_timestamp_before_max,
+            timestamp_after_max: config.message_timestamp_after_max,
+            requires_key: config.cleanup_policy.compact,
+            now: self.host.clock.now(),
+        })
+    }
+
+    pub(crate) fn append(self: &Arc<Self>, append: Append) -> Result<Produced, ReplicaError> {
+        let Append { batch, origin, acks, epoch, now } = append;
+        let mut state = self.lock()?;
+        let (log, leading) = state.leading(epoch)?;
+        if acks == Acks::All && !leading.leader.has_min_isr(leading.min_isr) {
+            return Err(ReplicaError::NotEnoughReplicas);
+        }
+        leading.leader.before_append(log.end_offset(), Instant::now);
+        let appended = log.append_as_leader(batch, leading.leader.epoch, origin, now);
+        let appended = self.checked(log.dir(), appended)?;
+        state.signal(Change::Appended);
+        state.advance_high_watermark();
+        Ok(Produced {
+            base_offset: appended.base_offset,
+            next_offset: appended.next_offset,
+            log_append_time: appended.log_append_time,
+            start_offset: state.log.start_offset(),
+            // A duplicate waits too: its first copy may not be replicated yet.
+            commit: if acks == Acks::All {
+                state.commit(epoch, appended.next_offset)?
+            } else {
+                None
+            },
+            must_flush: self.plan_flush(&mut state, now),
+        })
+    }
+
+    /// Moves the log start offset to `before`, or to the high watermark, and returns it.
+    pub(crate) fn delete_records(&self, before: Option<Offset>) -> Result<Offset, ReplicaError> {
+        let mut state = self.lock()?;
+        state.leading(None)?;
+        if !state.log.config().cleanup_policy.delete {
+            return Err(ReplicaError::DeletionForbidden);
+        }
+        let bounds = state.bounds();
+        let before = before.unwrap_or(bounds.high_watermark);
+        if before < Offset(0) || before > bounds.high_watermark {
+            return Err(ReplicaError::OffsetOutOfRange(bounds));
+        }
+        state.log.advance_start_offset(before);
+        state.signal(Change::Other);
+        Ok(before)
+    }
+
+    /// Waits until every live replica starts at `offset` or later, and returns the lowest start.
+    pub(crate) async fn low_watermark_reaches(
+        &self,
+        offset: Offset,
+    ) -> Result<Offset, ReplicaError> {
+        loop {
+            let moved = self.followers_moved.notified();
+            match self.low_watermark()? {
+                Some(lowest) if lowest >= offset => return Ok(lowest),
+                _ => moved.await,
+            }
+        }
+    }
+
+    fn low_watermark(&self) -> Result<Option<Offset>, ReplicaError> {
+        let image = self.host.cluster.image();
+        let mut state = self.lock()?;
+        let (log, leading) = state.leading(None)?;
+        let mut live = leading.leader.followers().iter().filter(|it| image.broker(it.id).is_some());
+        Ok(live.try_fold(log.start_offset(), |lowest, it| Some(lowest.min(it.start_offset()?))))
+    }
+}
+
+impl State {
+    /// A wait for the watermark to reach `offset`, unless it has.
+    pub(super) fn commit(
+        &mut self,
+        epoch: Option<LeaderEpoch>,
+        offset: Offset,
+    ) -> Result<Option<Commit>, ReplicaError> {
+        let (log, leading) = self.leading(epoch)?;
+        if offset <= log.high_watermark() {
+            Ok(None)
+        } else if leading.leader.has_min_isr(leading.min_isr) {
+            Ok(Some(leading.commits.add(offset)))
+        } else {
+            Err(ReplicaError::NotEnoughReplicasAfterAppend)
+        }
+    }
+
+    pub(super) fn advance_high_watermark(&mut self) {
+        let Role::Leader(leading) = &mut self.role else { return };
+        if !leading.leader.has_min_isr(leading.min_isr) {
+            return leading.commits.fail_below_min_isr();
+        }
+        let reached = leading.leader.high_watermark(self.log.end_offset(), leading.min_isr);
+        if let Some(offset) = reached.filter(|offset| *offset > self.log.high_watermark()) {
+            self.log.set_high_watermark(offset);
+            leading.commits.complete(offset);
+            self.signal(Change::Committed);
+        }
+    }
+}

@@ -21,6 +21,5 @@ mod tests;
 
 pub use classic::Client;
 pub use coordinator::{GroupCoordinator, Outcomes};
-pub use klamm_coordinator::partition_for;
 pub use names::Caller;
 pub use offsets::{Commit, CommitKind, CommittedOffset, FetchedOffset, Isolation};

@@ -2,8 +2,6 @@
 
 use klamm_protocol::{ApiError, ErrorCode, TopicName};
 
-const MAX_LENGTH: usize = 249;
-
 /// Refuses a name that is not safe as a znode and as a directory, in Kafka's words.
 pub fn check_topic_name(name: &str) -> Result<(), ApiError> {
     let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
@@ -11,8 +9,9 @@ pub fn check_topic_name(name: &str) -> Result<(), ApiError> {
         "the empty string is not allowed".to_owned()
     } else if name == "." || name == ".." {
         format!("'{name}' is not allowed")
-    } else if name.len() > MAX_LENGTH {
-        format!("the length of '{name:.1000}' is longer than the max allowed length {MAX_LENGTH}")
+    } else if name.len() > TopicName::MAX_LENGTH {
+        let max = TopicName::MAX_LENGTH;
+        format!("the length of '{name:.1000}' is longer than the max allowed length {max}")
     } else if !name.bytes().all(is_legal) {
         format!(
             "'{name}' contains one or more characters other than ASCII alphanumerics, '.', '_' and '-'"

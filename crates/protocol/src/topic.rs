@@ -19,6 +19,7 @@ pub struct TopicName(StrBytes);
 impl TopicName {
     pub const CONSUMER_OFFSETS: &str = "__consumer_offsets";
     pub const TRANSACTION_STATE: &str = "__transaction_state";
+    pub const MAX_LENGTH: usize = 249;
 
     /// Whether only the brokers themselves write to this topic.
     pub fn is_internal(&self) -> bool {

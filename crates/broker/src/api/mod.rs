@@ -7,15 +7,27 @@ mod context;
 mod shared;
 
 mod api_versions;
+mod delete_groups;
 mod delete_records;
 mod describe_cluster;
+mod describe_groups;
 mod describe_topic_partitions;
 mod fetch;
+mod find_coordinator;
+mod heartbeat;
 mod init_producer_id;
+mod join_group;
+mod leave_group;
+mod list_groups;
 mod list_offsets;
 mod metadata;
+mod offset_commit;
+mod offset_delete;
+mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
+mod sync_group;
+mod txn_offset_commit;
 
 use std::sync::Arc;
 
@@ -56,6 +68,18 @@ apis! {
     FetchRequest => fetch,
     ListOffsetsRequest => list_offsets,
     MetadataRequest => metadata,
+    OffsetCommitRequest => offset_commit,
+    OffsetFetchRequest => offset_fetch,
+    FindCoordinatorRequest => find_coordinator,
+    JoinGroupRequest => join_group,
+    HeartbeatRequest => heartbeat,
+    LeaveGroupRequest => leave_group,
+    SyncGroupRequest => sync_group,
+    DescribeGroupsRequest => describe_groups,
+    ListGroupsRequest => list_groups,
+    DeleteGroupsRequest => delete_groups,
+    OffsetDeleteRequest => offset_delete,
+    TxnOffsetCommitRequest => txn_offset_commit,
     ApiVersionsRequest => api_versions,
     DeleteRecordsRequest => delete_records,
     InitProducerIdRequest => init_producer_id,

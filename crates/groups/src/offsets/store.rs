@@ -4,12 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use klamm_coordinator::Origin;
 use klamm_protocol::records::TxnOutcome;
-use klamm_protocol::{Offset, ProducerId, TopicPartition};
+use klamm_protocol::{Offset, ProducerId, TopicName, TopicPartition};
 
 use super::CommittedOffset;
 use crate::names::GroupId;
-
-const MAX_TOPIC_NAME: usize = 249;
 
 #[derive(Default)]
 pub(crate) struct OffsetStore {
@@ -109,7 +107,7 @@ impl OffsetStore {
         group: &str,
     ) -> impl Fn(&TopicPartition) -> Option<&'a Slot> + use<'a> {
         let slots = self.groups.get(group);
-        move |key| slots.filter(|_| key.topic.len() <= MAX_TOPIC_NAME)?.get(key)
+        move |key| slots.filter(|_| key.topic.len() <= TopicName::MAX_LENGTH)?.get(key)
     }
 
     /// A group's slots, by topic and partition.

@@ -1,8 +1,11 @@
 //! Pieces of requests and replies that several APIs have in common.
 
 mod nodes;
+mod offsets;
 mod operations;
 
+use std::collections::HashSet;
+use std::hash::Hash;
 use std::time::Duration;
 
 use kafka_protocol::messages;
@@ -11,6 +14,7 @@ use klamm_protocol::{ErrorCode, TopicId};
 use klamm_replication::TopicKey;
 
 pub(super) use nodes::{Node, Nodes, Viewpoint};
+pub(super) use offsets::{Existence, commit_offsets};
 pub(super) use operations::Resource;
 
 /// A `timeout_ms` or `max_wait_ms` field. A negative one does not wait.
@@ -27,4 +31,15 @@ pub(super) fn topic_key(version: i16, name: &messages::TopicName, id: TopicId) -
 pub(super) fn unknown_topic(name: &str) -> ErrorCode {
     check_topic_name(name)
         .map_or_else(|invalid| invalid.code, |()| ErrorCode::UnknownTopicOrPartition)
+}
+
+/// An `error_code` field.
+pub(super) fn error_code<T>(outcome: &Result<T, ErrorCode>) -> i16 {
+    outcome.as_ref().err().map_or(0, ErrorCode::code)
+}
+
+/// The items of a request's list, without repeats.
+pub(super) fn distinct<T: Eq + Hash>(items: &[T]) -> impl Iterator<Item = &T> {
+    let mut seen = HashSet::new();
+    items.iter().filter(move |&item| seen.insert(item))
 }

@@ -18,6 +18,7 @@ enum Operation {
 #[derive(Clone, Copy)]
 pub(crate) enum Resource {
     Cluster,
+    Group,
     Topic,
 }
 
@@ -35,6 +36,7 @@ impl Resource {
                 AlterConfigs,
                 IdempotentWrite,
             ],
+            Self::Group => &[Read, Delete, Describe, DescribeConfigs, AlterConfigs],
             Self::Topic => {
                 &[Read, Write, Create, Delete, Alter, Describe, DescribeConfigs, AlterConfigs]
             }

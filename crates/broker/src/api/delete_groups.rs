@@ -1,0 +1,21 @@
+//! DeleteGroups: removes groups that have no members, with their offsets.
+
+use futures_util::future::join_all;
+use kafka_protocol::messages::delete_groups_response::DeletableGroupResult;
+use kafka_protocol::messages::{DeleteGroupsRequest, DeleteGroupsResponse};
+
+use super::Context;
+use super::shared::{distinct, error_code};
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: DeleteGroupsRequest,
+) -> DeleteGroupsResponse {
+    let results = distinct(&request.groups_names).map(|id| async move {
+        let outcome = context.services.groups.delete_group(id).await;
+        DeletableGroupResult::default()
+            .with_group_id(id.clone())
+            .with_error_code(error_code(&outcome))
+    });
+    DeleteGroupsResponse::default().with_results(join_all(results).await)
+}

@@ -1,0 +1,37 @@
+//! DescribeGroups: the state and members of classic groups.
+//!
+//! A group that does not exist is Dead, which is an error only from v6. A group named twice is
+//! described once.
+
+use futures_util::future::join_all;
+use kafka_protocol::messages::describe_groups_response::DescribedGroup;
+use kafka_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse, GroupId};
+use klamm_protocol::ErrorCode;
+
+use super::Context;
+use super::shared::{Resource, distinct};
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: DescribeGroupsRequest,
+) -> DescribeGroupsResponse {
+    let mut groups = join_all(distinct(&request.groups).map(|id| describe(context, id))).await;
+    for group in groups.iter_mut().filter(|group| group.error_code == 0) {
+        group.authorized_operations =
+            Resource::Group.authorized_operations(request.include_authorized_operations);
+    }
+    DescribeGroupsResponse::default().with_groups(groups)
+}
+
+async fn describe(context: &Context<'_>, id: &GroupId) -> DescribedGroup {
+    let bare = || DescribedGroup::default().with_group_id(id.clone());
+    let dead = || bare().with_group_state("Dead".into());
+    match context.services.groups.describe_group(id).await {
+        Ok(group) => group,
+        Err(ErrorCode::GroupIdNotFound) if context.version < 6 => dead(),
+        Err(code @ ErrorCode::GroupIdNotFound) => dead()
+            .with_error_code(code.code())
+            .with_error_message(Some(format!("Group {} not found.", id.0).into())),
+        Err(code) => bare().with_error_code(code.code()),
+    }
+}

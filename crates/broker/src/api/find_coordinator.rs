@@ -1,0 +1,78 @@
+//! FindCoordinator: the leader of the partition that a group or transactional id hashes to.
+//!
+//! From v4 a request has several keys. The first request creates the internal topic and waits for
+//! it, where Kafka has the client ask again.
+
+use kafka_protocol::messages::find_coordinator_response::Coordinator;
+use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
+use klamm_coordinator::partition_for;
+use klamm_protocol::{ErrorCode, TopicName};
+
+use super::Context;
+use super::shared::{Node, Nodes};
+
+const GROUP: i8 = 0;
+const TRANSACTION: i8 = 1;
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: FindCoordinatorRequest,
+) -> FindCoordinatorResponse {
+    let keys = if context.version < 4 { vec![request.key] } else { request.coordinator_keys };
+    let topic = find_or_create_topic(context, request.key_type).await;
+    let nodes = Nodes::of(context);
+    let coordinators = keys.into_iter().map(|key| {
+        let found = topic.and_then(|topic| {
+            leader(&nodes, topic, &key).ok_or(ErrorCode::CoordinatorNotAvailable)
+        });
+        let coordinator = Coordinator::default().with_key(key);
+        match found {
+            Ok(node) => coordinator.with_node_id(node.id).with_host(node.host).with_port(node.port),
+            Err(code) => {
+                coordinator.with_error_code(code.code()).with_node_id((-1).into()).with_port(-1)
+            }
+        }
+    });
+    let mut coordinators: Vec<_> = coordinators.collect();
+    if coordinators.iter().any(|coordinator| coordinator.node_id == context.services.id.0) {
+        // The client's next request should find that this broker knows what it leads.
+        context.services.replicas.settle().await;
+    }
+    match coordinators.pop_if(|_| context.version < 4) {
+        Some(sole) => FindCoordinatorResponse::default()
+            .with_error_code(sole.error_code)
+            .with_error_message(None)
+            .with_node_id(sole.node_id)
+            .with_host(sole.host)
+            .with_port(sole.port),
+        None => FindCoordinatorResponse::default().with_coordinators(coordinators),
+    }
+}
+
+async fn find_or_create_topic(
+    context: &Context<'_>,
+    key_type: i8,
+) -> Result<&'static str, ErrorCode> {
+    let name = match key_type {
+        GROUP => TopicName::CONSUMER_OFFSETS,
+        TRANSACTION => TopicName::TRANSACTION_STATE,
+        _ => return Err(ErrorCode::InvalidRequest),
+    };
+    let services = context.services;
+    if services.cluster.image().topic(name).is_none() {
+        let refused = services.auto_create(vec![name.into()]).await;
+        if refused.get(name) == Some(&ErrorCode::InvalidReplicationFactor) {
+            let setting = if key_type == GROUP { "offsets.topic" } else { "transaction.state.log" };
+            tracing::warn!(
+                "{name} cannot be created yet: start more brokers, or lower {setting}.replication.factor"
+            );
+        }
+    }
+    Ok(name)
+}
+
+fn leader(nodes: &Nodes, topic: &str, key: &str) -> Option<Node> {
+    let topic = nodes.image.topic(topic)?;
+    let index = partition_for(key, topic.partitions.len().try_into().ok()?);
+    nodes.get(topic.partition(index)?.leader()?)
+}

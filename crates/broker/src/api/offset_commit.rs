@@ -1,0 +1,49 @@
+//! OffsetCommit: stores where a group will go on reading, and answers once that is replicated.
+//!
+//! Up to v4 a client may set its own retention. Before v9 a member of a group that does not exist
+//! is told that its generation is illegal.
+
+use std::time::Duration;
+
+use kafka_protocol::messages::offset_commit_response::{
+    OffsetCommitResponsePartition, OffsetCommitResponseTopic,
+};
+use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
+use klamm_groups::{Caller, CommitKind};
+use klamm_protocol::ErrorCode;
+
+use super::Context;
+use super::shared::{commit_offsets, error_code};
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: OffsetCommitRequest,
+) -> OffsetCommitResponse {
+    let caller = Caller {
+        group_id: &request.group_id,
+        member_id: &request.member_id,
+        instance_id: request.group_instance_id.as_deref(),
+        generation: request.generation_id_or_member_epoch,
+    };
+    let retention = (request.retention_time_ms != -1)
+        .then(|| Duration::from_millis(request.retention_time_ms.try_into().unwrap_or(0)));
+    let topics: Vec<_> = request.topics.iter().map(|it| (&it.name, &*it.partitions)).collect();
+    let outcomes = commit_offsets(context, caller, CommitKind::Plain { retention }, &topics).await;
+    let mut codes = outcomes.into_iter().map(|outcome| match outcome {
+        Err(ErrorCode::GroupIdNotFound) if context.version < 9 => {
+            ErrorCode::IllegalGeneration.code()
+        }
+        outcome => error_code(&outcome),
+    });
+    let topics = request.topics.into_iter().map(|topic| {
+        let partitions = topic.partitions.iter().zip(&mut codes).map(|(partition, code)| {
+            OffsetCommitResponsePartition::default()
+                .with_partition_index(partition.partition_index)
+                .with_error_code(code)
+        });
+        OffsetCommitResponseTopic::default()
+            .with_partitions(partitions.collect())
+            .with_name(topic.name)
+    });
+    OffsetCommitResponse::default().with_topics(topics.collect())
+}

@@ -1,0 +1,98 @@
+//! What the requests that change a group's offsets share: they name only partitions that exist.
+
+use kafka_protocol::messages;
+use kafka_protocol::protocol::StrBytes;
+use klamm_groups::{Caller, Commit, CommitKind, Outcomes};
+use klamm_metadata::ClusterImage;
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicPartition};
+
+use crate::api::Context;
+
+/// A topic of a request, and what the request says of each of its partitions.
+pub(crate) type RequestedTopic<'a, P> = (&'a messages::TopicName, &'a [P]);
+
+/// Which of a request's partitions exist, in the request's order.
+pub(crate) struct Existence(Vec<bool>);
+
+impl Existence {
+    /// Also returns the partitions that exist.
+    pub(crate) async fn of<'a, P: Sync>(
+        context: &Context<'_>,
+        topics: &[RequestedTopic<'a, P>],
+        index: fn(&P) -> i32,
+    ) -> (Self, Vec<(TopicPartition, &'a P)>) {
+        let find = |image: &ClusterImage| {
+            let (mut exists, mut existing) = (Vec::new(), Vec::new());
+            for &(name, partitions) in topics {
+                let topic = image.topic(name);
+                for partition in partitions {
+                    let index = index(partition);
+                    let topic = topic.filter(|topic| topic.partition(index).is_some());
+                    exists.push(topic.is_some());
+                    existing.extend(
+                        topic.map(|it| (TopicPartition::new(it.name.clone(), index), partition)),
+                    );
+                }
+            }
+            (Self(exists), existing)
+        };
+        let cluster = &context.services.cluster;
+        let found = find(&cluster.image());
+        if !found.0.0.contains(&false) {
+            return found;
+        }
+        cluster.catch_up().await;
+        find(&cluster.image())
+    }
+
+    /// An outcome for each partition of the request, given those of the partitions that exist.
+    pub(crate) fn merge(self, outcomes: Outcomes) -> impl Iterator<Item = Result<(), ErrorCode>> {
+        let mut outcomes = outcomes.into_iter();
+        self.0.into_iter().map(move |exists| {
+            let outcome = if exists { outcomes.next() } else { None };
+            outcome.unwrap_or(Err(ErrorCode::UnknownTopicOrPartition))
+        })
+    }
+}
+
+/// A partition of an OffsetCommit or a TxnOffsetCommit, whose fields are the same.
+pub(crate) trait CommittedPartition: Sync {
+    fn index(&self) -> i32;
+    fn commit(&self, partition: TopicPartition) -> Commit<'_>;
+}
+
+macro_rules! committed_partition {
+    ($($type:ty),*) => {$(
+        impl CommittedPartition for $type {
+            fn index(&self) -> i32 {
+                self.partition_index
+            }
+
+            fn commit(&self, partition: TopicPartition) -> Commit<'_> {
+                Commit {
+                    partition,
+                    offset: Offset(self.committed_offset),
+                    leader_epoch: LeaderEpoch::from_wire(self.committed_leader_epoch),
+                    metadata: self.committed_metadata.as_ref().map_or("", StrBytes::as_str),
+                }
+            }
+        }
+    )*};
+}
+
+committed_partition!(
+    messages::offset_commit_request::OffsetCommitRequestPartition,
+    messages::txn_offset_commit_request::TxnOffsetCommitRequestPartition
+);
+
+/// Returns an outcome for each partition of `topics`, in order.
+pub(crate) async fn commit_offsets<P: CommittedPartition>(
+    context: &Context<'_>,
+    caller: Caller<'_>,
+    kind: CommitKind,
+    topics: &[RequestedTopic<'_, P>],
+) -> Outcomes {
+    let (existence, existing) = Existence::of(context, topics, P::index).await;
+    let commits: Vec<_> = existing.into_iter().map(|(key, it)| it.commit(key)).collect();
+    existence.merge(context.services.groups.commit_offsets(caller, kind, &commits).await).collect()
+}

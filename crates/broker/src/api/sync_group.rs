@@ -1,0 +1,18 @@
+//! SyncGroup: the leader hands in the assignment, and each member waits for its part.
+//!
+//! From v5 a member must say which protocol it believes the group to use.
+
+use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
+use klamm_protocol::ErrorCode;
+
+use super::Context;
+
+pub(super) async fn handle(context: &Context<'_>, request: SyncGroupRequest) -> SyncGroupResponse {
+    let names_protocol = request.protocol_type.is_some() && request.protocol_name.is_some();
+    let synced = if context.version < 5 || names_protocol {
+        context.services.groups.sync(&request).await
+    } else {
+        Err(ErrorCode::InconsistentGroupProtocol)
+    };
+    synced.unwrap_or_else(|code| SyncGroupResponse::default().with_error_code(code.code()))
+}

@@ -1,0 +1,56 @@
+//! TxnOffsetCommit: offsets that take effect when a producer's transaction commits.
+//!
+//! From v3 the producer names the member that it commits for, and is fenced with it. Clients
+//! before v2 cannot be told that the coordinator is loading.
+
+use kafka_protocol::messages::txn_offset_commit_response::{
+    TxnOffsetCommitResponsePartition, TxnOffsetCommitResponseTopic,
+};
+use kafka_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
+use klamm_groups::{Caller, CommitKind, Outcomes};
+use klamm_protocol::{ErrorCode, ProducerEpoch, ProducerId};
+
+use super::Context;
+use super::shared::{commit_offsets, error_code};
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: TxnOffsetCommitRequest,
+) -> TxnOffsetCommitResponse {
+    let outcomes = commit(context, &request).await;
+    let mut codes = outcomes.into_iter().map(|outcome| match outcome {
+        Err(ErrorCode::GroupIdNotFound) => ErrorCode::IllegalGeneration.code(),
+        Err(ErrorCode::CoordinatorLoadInProgress) if context.version < 2 => {
+            ErrorCode::CoordinatorNotAvailable.code()
+        }
+        outcome => error_code(&outcome),
+    });
+    let topics = request.topics.into_iter().map(|topic| {
+        let partitions = topic.partitions.iter().zip(&mut codes).map(|(partition, code)| {
+            TxnOffsetCommitResponsePartition::default()
+                .with_partition_index(partition.partition_index)
+                .with_error_code(code)
+        });
+        TxnOffsetCommitResponseTopic::default()
+            .with_partitions(partitions.collect())
+            .with_name(topic.name)
+    });
+    TxnOffsetCommitResponse::default().with_topics(topics.collect())
+}
+
+async fn commit(context: &Context<'_>, request: &TxnOffsetCommitRequest) -> Outcomes {
+    let topics: Vec<_> = request.topics.iter().map(|it| (&it.name, &*it.partitions)).collect();
+    let producer = ProducerId::from_wire(request.producer_id.0);
+    let Some((producer, epoch)) = producer.zip(ProducerEpoch::from_wire(request.producer_epoch))
+    else {
+        let partitions = topics.iter().map(|(_, partitions)| partitions.len()).sum();
+        return vec![Err(ErrorCode::InvalidProducerIdMapping); partitions];
+    };
+    let caller = Caller {
+        group_id: &request.group_id,
+        member_id: &request.member_id,
+        instance_id: request.group_instance_id.as_deref(),
+        generation: request.generation_id,
+    };
+    commit_offsets(context, caller, CommitKind::Transactional(producer, epoch), &topics).await
+}

@@ -36,12 +36,15 @@ impl From<bytes::TryGetError> for Malformed {
     }
 }
 
-/// Writes fields with the fixed-width length prefixes of Kafka's older, inflexible versions.
-pub struct Writer(Vec<u8>);
+/// Writes fields, with fixed-width length prefixes unless a flexible version opens them.
+pub struct Writer {
+    bytes: Vec<u8>,
+    flexible: bool,
+}
 
 impl Default for Writer {
     fn default() -> Self {
-        Self(Vec::with_capacity(128))
+        Self { bytes: Vec::with_capacity(128), flexible: false }
     }
 }
 
@@ -49,31 +52,43 @@ impl Writer {
     /// The most bytes that a string can have.
     pub const MAX_STRING: usize = i16::MAX as usize;
 
+    /// Writes the version that opens a value. See [`Reader::version`].
+    pub fn version(&mut self, version: i16, first_flexible: i16) {
+        self.i16(version);
+        self.flexible = version >= first_flexible;
+    }
+
     pub fn i8(&mut self, value: i8) {
-        self.0.put_i8(value);
+        self.bytes.put_i8(value);
     }
 
     pub fn i16(&mut self, value: i16) {
-        self.0.put_i16(value);
+        self.bytes.put_i16(value);
     }
 
     pub fn i32(&mut self, value: i32) {
-        self.0.put_i32(value);
+        self.bytes.put_i32(value);
     }
 
     pub fn i64(&mut self, value: i64) {
-        self.0.put_i64(value);
+        self.bytes.put_i64(value);
     }
 
     pub fn string(&mut self, text: &str) -> Result<(), TooLong> {
-        self.i16(text.len().try_into().map_err(|_| TooLong)?);
-        self.0.put_slice(text.as_bytes());
+        let length = text.len().try_into().map_err(|_| TooLong)?;
+        if self.flexible {
+            self.varint(text.len() + 1)
+        } else {
+            self.i16(length)
+        }
+        self.bytes.put_slice(text.as_bytes());
         Ok(())
     }
 
     pub fn nullable_string(&mut self, text: Option<&str>) -> Result<(), TooLong> {
         match text {
             Some(text) => self.string(text)?,
+            None if self.flexible => self.varint(0),
             None => self.i16(-1),
         }
         Ok(())
@@ -81,23 +96,53 @@ impl Writer {
 
     pub fn bytes(&mut self, bytes: &[u8]) -> Result<(), TooLong> {
         self.count(bytes.len())?;
-        self.0.put_slice(bytes);
+        self.bytes.put_slice(bytes);
         Ok(())
     }
 
     /// The length of an array, which its elements follow.
     pub fn count(&mut self, count: usize) -> Result<(), TooLong> {
-        self.i32(count.try_into().map_err(|_| TooLong)?);
+        let fixed = count.try_into().map_err(|_| TooLong)?;
+        if self.flexible {
+            self.varint(count + 1)
+        } else {
+            self.i32(fixed)
+        }
         Ok(())
+    }
+
+    pub fn null_array(&mut self) {
+        if self.flexible { self.varint(0) } else { self.i32(-1) }
+    }
+
+    /// Ends a structure with its tagged fields, in order of tag. Only flexible versions have any.
+    pub fn tagged_fields(&mut self, fields: &[(usize, Vec<u8>)]) {
+        if self.flexible {
+            self.varint(fields.len());
+            for (tag, field) in fields {
+                self.varint(*tag);
+                self.varint(field.len());
+                self.bytes.put_slice(field);
+            }
+        }
     }
 
     /// What has been written, unless that is nothing.
     pub fn written(&self) -> Option<&[u8]> {
-        (!self.0.is_empty()).then_some(&self.0)
+        (!self.bytes.is_empty()).then_some(&self.bytes)
     }
 
     pub(crate) fn clear(&mut self) {
-        self.0.clear();
+        self.bytes.clear();
+        self.flexible = false;
+    }
+
+    fn varint(&mut self, mut value: usize) {
+        while value >= 0x80 {
+            self.bytes.put_u8(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.bytes.put_u8(value as u8);
     }
 }
 

@@ -1,0 +1,62 @@
+//! Takes each decided transaction of a shard from Prepare to Complete.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use klamm_coordinator::Coordinator;
+use klamm_protocol::{ErrorCode, LeaderEpoch};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use crate::markers::{Leaders, write_all};
+use crate::shard::{Effects, Prepared, Shard};
+
+/// The pause between waits for a Prepare record that is slow to commit.
+const COMMIT_RETRY: Duration = Duration::from_millis(50);
+
+#[derive(Clone)]
+pub(crate) struct Finisher {
+    pub(crate) shards: Weak<Coordinator<Shard>>,
+    pub(crate) partition: i32,
+    pub(crate) epoch: LeaderEpoch,
+    pub(crate) leaders: Arc<dyn Leaders>,
+}
+
+impl Finisher {
+    /// Works until the returned sender is dropped with its shard, and then abandons what is left.
+    pub(crate) fn start(self) -> mpsc::UnboundedSender<Prepared> {
+        let (sender, mut prepared) = mpsc::unbounded_channel();
+        tokio::spawn(async move {
+            let mut tasks = JoinSet::new();
+            while let Some(prepared) = prepared.recv().await {
+                while tasks.try_join_next().is_some() {}
+                tasks.spawn(self.clone().finish(prepared));
+            }
+        });
+        sender
+    }
+
+    async fn finish(self, (id, markers): Prepared) {
+        // Until the decision is committed, another coordinator could make the opposite one.
+        while self.decide(|_, _| {}).await.is_err() {
+            sleep(COMMIT_RETRY).await;
+        }
+        write_all(&*self.leaders, &id, markers).await;
+        // Only once: a second try could meet the id's next transaction. If the log refuses the
+        // record the shard tries again, and if it is lost the next coordinator starts over.
+        let _ = self.decide(|shard, effects| shard.complete(&id, effects)).await;
+    }
+
+    /// Decides in this finisher's own shard, never a later one, and waits for commit.
+    async fn decide(&self, decision: impl FnOnce(&Shard, &mut Effects)) -> Result<(), ErrorCode> {
+        let decided = self.shards.upgrade().ok_or(ErrorCode::NotCoordinator)?.decide_in(
+            self.partition,
+            |shard, effects| {
+                let is_own = shard.epoch == self.epoch;
+                is_own.then(|| decision(shard, effects)).ok_or(ErrorCode::NotCoordinator)
+            },
+        );
+        decided.await
+    }
+}

@@ -1,0 +1,122 @@
+//! What the coordinator knows about one transactional id.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_protocol::records::TxnOutcome;
+use klamm_protocol::{ErrorCode, ProducerEpoch, ProducerId, Timestamp, TopicName, TopicPartition};
+
+pub(crate) type TransactionalId = Arc<str>;
+
+/// A producer id at one of its epochs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Producer {
+    pub id: ProducerId,
+    pub epoch: ProducerEpoch,
+}
+
+impl Producer {
+    /// The highest epoch that a producer is given. The one above is kept for fencing it.
+    pub(crate) const LAST_EPOCH: ProducerEpoch = ProducerEpoch(i16::MAX - 1);
+
+    pub fn from_wire(id: i64, epoch: i16) -> Self {
+        Self { id: ProducerId(id), epoch: ProducerEpoch(epoch) }
+    }
+
+    /// A producer id's first epoch.
+    pub fn first(id: ProducerId) -> Self {
+        Self { id, epoch: ProducerEpoch(0) }
+    }
+
+    pub(crate) fn bumped(self) -> Self {
+        Self { epoch: ProducerEpoch(self.epoch.0.saturating_add(1)), ..self }
+    }
+
+    pub(crate) fn is_usable(self) -> bool {
+        self.epoch <= Self::LAST_EPOCH
+    }
+}
+
+/// How a producer runs its transactions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    /// The producer adds each partition itself, and keeps its epoch from one to the next.
+    Classic,
+    /// KIP-890: writing to a partition adds it, and every end bumps the epoch.
+    V2,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    Empty,
+    Ongoing,
+    Prepare(TxnOutcome),
+    Complete(TxnOutcome),
+}
+
+impl State {
+    /// Every state, at the index that is its stored form.
+    pub(crate) const ALL: [Self; 6] = [
+        Self::Empty,
+        Self::Ongoing,
+        Self::Prepare(TxnOutcome::Commit),
+        Self::Prepare(TxnOutcome::Abort),
+        Self::Complete(TxnOutcome::Commit),
+        Self::Complete(TxnOutcome::Abort),
+    ];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Empty => "Empty",
+            Self::Ongoing => "Ongoing",
+            Self::Prepare(TxnOutcome::Commit) => "PrepareCommit",
+            Self::Prepare(TxnOutcome::Abort) => "PrepareAbort",
+            Self::Complete(TxnOutcome::Commit) => "CompleteCommit",
+            Self::Complete(TxnOutcome::Abort) => "CompleteAbort",
+        }
+    }
+}
+
+/// A transactional id's producer, and its current or last transaction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Transaction {
+    pub(crate) producer: Producer,
+    /// What the same client was before its last bump, of which it may not have heard. Kafka's
+    /// format has no place for this, so a new coordinator does not know it.
+    pub(crate) before_bump: Option<Producer>,
+    /// The id that `producer` replaced, when a v2 transaction used up its last epoch.
+    pub(crate) previous_id: Option<ProducerId>,
+    /// The id that replaces `producer` once the markers are written.
+    pub(crate) next_id: Option<ProducerId>,
+    pub(crate) protocol: Protocol,
+    pub(crate) timeout: Duration,
+    pub(crate) state: State,
+    pub(crate) partitions: BTreeSet<TopicPartition>,
+    pub(crate) started: Timestamp,
+    pub(crate) updated: Timestamp,
+}
+
+impl Transaction {
+    /// Refuses any producer but the current one.
+    pub(crate) fn check(&self, producer: Producer) -> Result<(), ErrorCode> {
+        if producer.id != self.producer.id {
+            Err(ErrorCode::InvalidProducerIdMapping)
+        } else if producer.epoch != self.producer.epoch || !producer.is_usable() {
+            Err(ErrorCode::ProducerFenced)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn partitions_by_topic(&self) -> Vec<(&TopicName, Vec<i32>)> {
+        let mut topics: Vec<(&TopicName, Vec<i32>)> = Vec::new();
+        for TopicPartition { topic, partition } in &self.partitions {
+            match topics.last_mut() {
+                Some((last, partitions)) if *last == topic => partitions.push(*partition),
+                _ => topics.push((topic, vec![*partition])),
+            }
+        }
+        topics
+    }
+}

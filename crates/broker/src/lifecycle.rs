@@ -6,10 +6,10 @@ use fastrand::Rng;
 use klamm_config::{BrokerConfig, Endpoint};
 use klamm_controller::Admin;
 use klamm_groups::GroupCoordinator;
-use klamm_log::{DirOptions, LogDirs, OsDisk};
-use klamm_metadata::{Cluster, MetadataError, open_store};
+use klamm_log::{DirOptions, Disk, LogDirs, OsDisk};
+use klamm_metadata::{Cluster, MetadataError, Store, open_store};
 use klamm_protocol::{BrokerId, Clock, SystemClock};
-use klamm_replication::{Environment, Replication, Tcp, blocking};
+use klamm_replication::{Environment, Network, Replication, Tcp, blocking};
 use tokio::task::JoinSet;
 
 use crate::BrokerError;
@@ -18,9 +18,19 @@ use crate::network::Listeners;
 use crate::producer_ids::ProducerIds;
 use crate::services::Services;
 
+/// What a broker runs on. Tests put parts here that they can make fail.
+pub(crate) struct Machine {
+    pub(crate) disk: Arc<dyn Disk>,
+    pub(crate) network: Arc<dyn Network>,
+    pub(crate) clock: Arc<dyn Clock>,
+    /// In place of the store that the settings name.
+    pub(crate) store: Option<Arc<dyn Store>>,
+    pub(crate) rng: Rng,
+}
+
 /// A running broker. Dropping it stops it as a crash would.
 pub struct Broker {
-    services: Arc<Services>,
+    pub(crate) services: Arc<Services>,
     replication: Replication,
     /// The listeners with their connections, and the controller.
     tasks: JoinSet<()>,
@@ -28,9 +38,23 @@ pub struct Broker {
 
 impl Broker {
     /// Returns once the broker serves. In a cluster it first waits for ZooKeeper.
-    pub async fn start(mut config: BrokerConfig) -> Result<Self, BrokerError> {
+    pub async fn start(config: BrokerConfig) -> Result<Self, BrokerError> {
+        let machine = Machine {
+            disk: Arc::new(OsDisk),
+            network: Arc::new(Tcp),
+            clock: Arc::new(SystemClock),
+            store: None,
+            rng: Rng::new(),
+        };
+        Self::start_on(machine, config).await
+    }
+
+    pub(crate) async fn start_on(
+        machine: Machine,
+        mut config: BrokerConfig,
+    ) -> Result<Self, BrokerError> {
         let listeners = Listeners::bind(&mut config).await?;
-        let (id, environment) = open(&config).await?;
+        let (id, environment) = open(machine, &config).await?;
         config.broker_id = Some(id);
         let (config, cluster) = (Arc::new(config), environment.cluster.clone());
         let groups = GroupCoordinator::new(&config, environment.clock.clone(), cluster.rng());
@@ -78,15 +102,21 @@ impl Broker {
 
 /// Opens the log directories and the store, and checks that they and the settings agree on which
 /// broker of which cluster this is.
-async fn open(config: &BrokerConfig) -> Result<(BrokerId, Environment), BrokerError> {
-    let (mut rng, clock) = (Rng::new(), Arc::new(SystemClock) as Arc<dyn Clock>);
+async fn open(
+    machine: Machine,
+    config: &BrokerConfig,
+) -> Result<(BrokerId, Environment), BrokerError> {
+    let Machine { disk, network, clock, store, mut rng } = machine;
     let recovery_threads = config.num_recovery_threads_per_data_dir * config.log_dirs.len();
     let options = DirOptions { recovery_threads, ..DirOptions::new(rng.fork()) };
     let paths = config.log_dirs.clone();
-    let dirs = Arc::new(blocking(move || LogDirs::open(Arc::new(OsDisk), &paths, options)).await?);
+    let dirs = Arc::new(blocking(move || LogDirs::open(disk, &paths, options)).await?);
     let (stored_cluster, stored_id) = dirs.identity().unzip();
 
-    let store = open_store(config).await.map_err(MetadataError::from)?;
+    let store = match store {
+        Some(store) => store,
+        None => open_store(config).await.map_err(MetadataError::from)?,
+    };
     let cluster = Cluster::start(store, stored_cluster.as_deref(), clock.clone(), rng).await?;
     let id = match config.broker_id.or(stored_id) {
         Some(id) => id,
@@ -94,5 +124,5 @@ async fn open(config: &BrokerConfig) -> Result<(BrokerId, Environment), BrokerEr
     };
     let (adopting, image) = (dirs.clone(), cluster.image());
     blocking(move || adopting.adopt(image.cluster_id(), id)).await?;
-    Ok((id, Environment { cluster, dirs, network: Arc::new(Tcp), clock }))
+    Ok((id, Environment { cluster, dirs, network, clock }))
 }

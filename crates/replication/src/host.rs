@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 
 use crate::ReplicaError;
 use crate::peer::{Network, Peer, PeerError};
+use crate::throttle::Throttle;
 
 /// Everything outside the process, each behind a seam that a test can replace.
 pub struct Environment {
@@ -26,6 +27,8 @@ pub(crate) struct Host {
     pub(crate) dirs: Arc<LogDirs>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) dir_failed: Notify,
+    pub(crate) leader_throttle: Throttle,
+    pub(crate) follower_throttle: Throttle,
     network: Arc<dyn Network>,
     config: ArcSwap<BrokerConfig>,
 }
@@ -34,7 +37,17 @@ impl Host {
     pub(crate) fn new(id: BrokerId, config: &BrokerConfig, environment: Environment) -> Self {
         let Environment { cluster, dirs, network, clock } = environment;
         let config = ArcSwap::from_pointee(config.clone());
-        Self { id, cluster, dirs, clock, dir_failed: Notify::new(), network, config }
+        Self {
+            id,
+            cluster,
+            dirs,
+            clock,
+            dir_failed: Notify::new(),
+            leader_throttle: Throttle::default(),
+            follower_throttle: Throttle::default(),
+            network,
+            config,
+        }
     }
 
     /// The settings in force, dynamic ones included.

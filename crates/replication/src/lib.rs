@@ -20,6 +20,7 @@ mod reconcile;
 mod replica;
 mod replicas;
 mod service;
+mod throttle;
 mod upkeep;
 mod watch;
 

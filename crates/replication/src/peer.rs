@@ -61,7 +61,7 @@ pub struct Peer {
 }
 
 impl Peer {
-    pub(crate) fn new(stream: Box<dyn Stream>, client_id: String) -> Self {
+    pub fn new(stream: Box<dyn Stream>, client_id: String) -> Self {
         Self { stream, client_id: client_id.into(), buffer: BytesMut::new(), sent: 0, received: 0 }
     }
 

@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::ReplicaError;
 use crate::host::Host;
 use crate::peer::{Peer, PeerError};
-use crate::replica::{Moved, Replica};
+use crate::replica::{Progress, Replica};
 use backoff::Backoff;
 use plan::{Key, Plan};
 
@@ -136,8 +136,8 @@ impl Fetcher {
                 let key = (TopicId(topic.topic_id), data.partition_index);
                 let Some((replica, epoch)) = self.plan.asked_for(key) else { continue };
                 let error = match copy(&replica, epoch, data).await {
-                    Ok(moved) => {
-                        self.plan.succeeded(key, moved);
+                    Ok(progress) => {
+                        self.plan.succeeded(key, progress);
                         continue;
                     }
                     Err(error) => error,
@@ -166,7 +166,7 @@ async fn copy(
     replica: &Arc<Replica>,
     epoch: LeaderEpoch,
     data: PartitionData,
-) -> Result<Moved, CopyError> {
+) -> Result<Progress, CopyError> {
     let leader_start = Offset(data.log_start_offset);
     let diverging = LeaderEpoch::from_wire(data.diverging_epoch.epoch);
     match (ErrorCode::try_from_code(data.error_code), diverging) {
@@ -184,5 +184,5 @@ async fn copy(
             return Ok(replica.append_copy(epoch, &records, high_watermark, leader_start).await?);
         }
     }
-    Ok(Moved::Yes)
+    Ok(Progress::Moved)
 }

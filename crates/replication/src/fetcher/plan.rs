@@ -14,14 +14,14 @@ use tokio::time::Instant;
 
 use super::Changes;
 use super::backoff::Backoff;
-use crate::replica::{Moved, Replica};
+use crate::replica::{Progress, Replica};
 
 pub(crate) type Key = (TopicId, i32);
 
 pub(super) struct Plan {
     follower: ReplicaState,
     partitions: BTreeMap<Key, Followed>,
-    /// Partitions left out of requests until a time, after a failure.
+    /// Partitions left out of requests until a time, after a failure or by the throttle.
     paused: BTreeMap<Key, Instant>,
     /// The id of the leader's session, and the epoch of our next request in it.
     session: Option<(i32, i32)>,
@@ -88,11 +88,14 @@ impl Plan {
         Some((followed.replica.clone(), followed.epoch))
     }
 
-    pub(super) fn succeeded(&mut self, key: Key, moved: Moved) {
+    pub(super) fn succeeded(&mut self, key: Key, progress: Progress) {
         if let Some(followed) = self.partitions.get_mut(&key) {
             followed.backoff = Backoff::default();
         }
-        if moved == Moved::Yes {
+        if let Progress::Throttled(until) = progress {
+            self.paused.insert(key, until);
+        }
+        if progress != Progress::None {
             self.stale.insert(key);
         }
     }

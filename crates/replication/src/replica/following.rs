@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use klamm_protocol::{LeaderEpoch, Offset};
 use parking_lot::MappedMutexGuard;
+use tokio::time::Instant;
 
 use super::{Replica, Role, State};
 use crate::ReplicaError;
@@ -18,11 +19,14 @@ pub(crate) struct Tail {
     pub(crate) last_epoch: Option<LeaderEpoch>,
 }
 
-/// Whether the [`Tail`] has changed, so that the leader has to be told.
+/// What a fetch did to a follower.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Moved {
-    Yes,
-    No,
+pub(crate) enum Progress {
+    None,
+    /// The [`Tail`] has changed, and the leader has to be told.
+    Moved,
+    /// It has, and the throttle allows no more until then.
+    Throttled(Instant),
 }
 
 impl Replica {
@@ -38,8 +42,8 @@ impl Replica {
         records: &[u8],
         leader_high_watermark: Offset,
         leader_start_offset: Offset,
-    ) -> Result<Moved, ReplicaError> {
-        let (moved, must_flush) = {
+    ) -> Result<Progress, ReplicaError> {
+        let (progress, must_flush) = {
             let mut state = self.following(epoch)?;
             let (old_bounds, old_end) = (state.bounds(), state.log.end_offset());
             let (log, now) = (&mut state.log, self.host.clock.now());
@@ -53,12 +57,33 @@ impl Replica {
             if state.bounds() != old_bounds {
                 state.signal(Change::Committed);
             }
-            (moved, self.plan_flush(&mut state, now))
+            let progress = match self.throttle(&state, records.len(), leader_high_watermark) {
+                Some(until) => Progress::Throttled(until),
+                None if moved => Progress::Moved,
+                None => Progress::None,
+            };
+            (progress, self.plan_flush(&mut state, now))
         };
         if must_flush {
             self.flush_everything().await?;
         }
-        Ok(if moved { Moved::Yes } else { Moved::No })
+        Ok(progress)
+    }
+
+    /// Counts copied bytes if this replica is throttled, and says how long it has to pause.
+    fn throttle(
+        &self,
+        state: &State,
+        bytes: usize,
+        leader_high_watermark: Offset,
+    ) -> Option<Instant> {
+        let throttled = &state.log.config().follower_replication_throttled_replicas;
+        if !throttled.contains(self.partition.partition, self.host.id) {
+            return None;
+        }
+        let (throttle, now) = (&self.host.follower_throttle, Instant::now());
+        throttle.record(bytes, self.host.config().follower_replication_throttled_rate, now);
+        throttle.holds_until(now).filter(|_| state.log.end_offset() < leader_high_watermark)
     }
 
     /// Cuts the log where it parts from the leader's, whose `shared_epoch` ends at `leader_end`.

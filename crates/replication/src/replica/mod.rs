@@ -25,7 +25,7 @@ use crate::leader::Leader;
 use crate::watch::{Change, Watch};
 pub use commit::Commit;
 use commit::Commits;
-pub(crate) use following::Moved;
+pub(crate) use following::Progress;
 pub use leadership::Leadership;
 pub(crate) use leading::Append;
 pub use offsets::{ListedOffset, OffsetQuery, OffsetTarget};

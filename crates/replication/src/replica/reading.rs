@@ -5,6 +5,7 @@ use std::sync::Arc;
 use klamm_config::ReplicaSelector;
 use klamm_log::{AbortedTransactions, FileRange, LogError, PendingRead, ReadLimit};
 use klamm_protocol::{BrokerId, Offset};
+use tokio::time::Instant;
 
 use super::{Replica, Role, State};
 use crate::host::blocking;
@@ -25,15 +26,19 @@ impl Replica {
         position: &Position,
         limit: ReadLimit,
     ) -> Result<Fetched, ReplicaError> {
-        let (bounds, plan) = {
+        let (bounds, plan, is_throttled) = {
             let mut state = self.lock()?;
             let plan = self.plan_read(&mut state, reader, position, limit)?;
-            (state.bounds(), plan)
+            (state.bounds(), plan, self.is_throttled(&state, reader))
         };
         let content = match plan {
             Plan::Answer(content) => content,
             Plan::Read(pending, aborted) => {
                 let range = self.locate(pending).await?;
+                if is_throttled {
+                    let rate = self.host.config().leader_replication_throttled_rate;
+                    self.host.leader_throttle.record(range.len(), rate, Instant::now());
+                }
                 let aborted = aborted.map(|all| all.within(position.offset..range.upper_bound()));
                 let aborted = aborted.unwrap_or_default();
                 if range.is_empty() {
@@ -96,11 +101,29 @@ impl Replica {
         if position.offset >= upto {
             return Ok(Plan::Answer(Content::CaughtUp));
         }
+        if self.is_held_back(state, reader) {
+            return Ok(Plan::Answer(Content::Deferred));
+        }
         let read = state.log.read(position.offset, upto, limit);
         let skips_aborted =
             matches!(reader, Reader::Consumer { isolation: Isolation::ReadCommitted, .. });
         let aborted = skips_aborted.then(|| state.log.aborted_transactions());
         Ok(Plan::Read(self.checked(state.log.dir(), read)?, aborted))
+    }
+
+    fn is_throttled(&self, state: &State, reader: &Reader) -> bool {
+        let throttled = &state.log.config().leader_replication_throttled_replicas;
+        matches!(reader, Reader::Follower { .. })
+            && throttled.contains(self.partition.partition, self.host.id)
+    }
+
+    fn is_held_back(&self, state: &State, reader: &Reader) -> bool {
+        let (Role::Leader(leading), Reader::Follower { id, .. }) = (&state.role, reader) else {
+            return false;
+        };
+        self.is_throttled(state, reader)
+            && !leading.leader.is_in_sync(*id)
+            && self.host.leader_throttle.holds_until(Instant::now()).is_some()
     }
 
     /// An in-sync follower in the consumer's rack that has `offset`, if the leader is elsewhere.

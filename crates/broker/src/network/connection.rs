@@ -5,11 +5,12 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use klamm_config::ListenerName;
 use klamm_protocol::FrameError;
+use klamm_security::Principal;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -26,11 +27,17 @@ pub(crate) struct Client {
     pub(crate) listener: ListenerName,
     /// Notified when it sends more, or hangs up, while a request of its own is waiting.
     pub(crate) impatient: Notify,
+    principal: OnceLock<Principal>,
 }
 
 impl Client {
     pub(super) fn new(address: SocketAddr, listener: ListenerName) -> Self {
-        Self { address, listener, impatient: Notify::new() }
+        Self { address, listener, impatient: Notify::new(), principal: OnceLock::new() }
+    }
+
+    /// Who the client has proved to be. It never changes once requests are served.
+    pub(crate) fn principal(&self) -> &Principal {
+        self.principal.get().unwrap_or(&Principal::ANONYMOUS)
     }
 }
 

@@ -84,7 +84,10 @@ async fn serve_client(
             tracing::error!("Closed the connection from {address}: {error}. This is a bug");
         }
         Closed::Frame(error) => tracing::info!("Closed the connection from {address}: {error}"),
-        closed => tracing::debug!("The connection from {address} ended: {closed}"),
+        closed => {
+            let user = client.principal().name();
+            tracing::debug!("The connection of {user:?} from {address} ended: {closed}");
+        }
     }
 }
 

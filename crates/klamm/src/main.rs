@@ -1,1 +1,38 @@
-fn main() {}
+//! The `klamm` command. Each subcommand is one file.
+
+mod logging;
+mod serve;
+mod settings;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// A failure is printed as one line, so an error's text includes its cause.
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+/// A Kafka broker. With no arguments, it serves on localhost:9092.
+#[derive(Parser)]
+#[command(name = "klamm", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command.unwrap_or(Command::Serve(serve::Args::default())) {
+        Command::Serve(args) => serve::run(args),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("klamm: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! Sends the log to a stream, at the level that Kafka's images take from the environment.
+
+use std::env;
+
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::{self, MakeWriter};
+use tracing_subscriber::prelude::*;
+
+use crate::Outcome;
+
+const LEVEL_VARIABLE: &str = "KAFKA_LOG4J_ROOT_LOGLEVEL";
+
+pub(crate) fn init(stream: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> Outcome {
+    let level = level()?;
+    // What a library calls information is detail to an operator.
+    let libraries = if level == LevelFilter::INFO { LevelFilter::WARN } else { level };
+    tracing_subscriber::registry()
+        .with(Targets::new().with_target("klamm", level).with_default(libraries))
+        .with(fmt::layer().with_writer(stream).with_target(false).log_internal_errors(false))
+        .init();
+    Ok(())
+}
+
+fn level() -> Outcome<LevelFilter> {
+    let name = env::var(LEVEL_VARIABLE).unwrap_or_default();
+    match name.trim().to_uppercase().as_str() {
+        "OFF" => Ok(LevelFilter::OFF),
+        "ERROR" | "FATAL" => Ok(LevelFilter::ERROR),
+        "WARN" => Ok(LevelFilter::WARN),
+        "INFO" | "" => Ok(LevelFilter::INFO),
+        "DEBUG" => Ok(LevelFilter::DEBUG),
+        "TRACE" | "ALL" => Ok(LevelFilter::TRACE),
+        _ => {
+            let levels = "OFF, ERROR, WARN, INFO, DEBUG or TRACE";
+            Err(format!("{LEVEL_VARIABLE} is {name:?}, and must be {levels}").into())
+        }
+    }
+}

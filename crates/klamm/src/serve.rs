@@ -1,0 +1,76 @@
+//! `klamm serve`: runs a broker until a signal stops it.
+
+use std::io;
+
+use klamm_broker::Broker;
+use klamm_config::BrokerConfig;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::settings::SettingsArgs;
+use crate::{Outcome, logging};
+
+/// Run a broker until SIGTERM or SIGINT
+#[derive(clap::Args, Default)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    settings: SettingsArgs,
+}
+
+pub(crate) fn run(args: Args) -> Outcome {
+    logging::init(io::stdout)?;
+    let config = args.settings.load()?;
+    raise_open_file_limit();
+    let runtime = Runtime::new()?;
+    let outcome = runtime.block_on(serve(config));
+    // After an interrupted start, recovery may still be running. It is safe to abandon.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn serve(config: BrokerConfig) -> Outcome {
+    let mut signals = StopSignals::listen()?;
+    let broker = tokio::select! {
+        started = Broker::start(config) => started?,
+        () = signals.next() => return Ok(()),
+    };
+    let (id, version) = (broker.id(), env!("CARGO_PKG_VERSION"));
+    let endpoints: Vec<String> = broker.endpoints().iter().map(ToString::to_string).collect();
+    tracing::info!("Klamm {version} is serving as broker {id} on {}", endpoints.join(", "));
+    tokio::select! {
+        error = broker.failed() => return Err(error.into()),
+        () = signals.next() => tracing::info!("Stopping"),
+    }
+    // Further signals are ignored: `timeout` and some supervisors send each one twice.
+    broker.stop().await?;
+    tracing::info!("Stopped");
+    Ok(())
+}
+
+struct StopSignals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl StopSignals {
+    fn listen() -> io::Result<Self> {
+        let terminate = signal(SignalKind::terminate())?;
+        Ok(Self { terminate, interrupt: signal(SignalKind::interrupt())? })
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
+        }
+    }
+}
+
+/// The usual soft limit of 1,024 is too low for a broker. The JVM raises it for Kafka likewise.
+fn raise_open_file_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::warn!("Cannot raise the limit on open files: {error}");
+    }
+}

@@ -1,0 +1,33 @@
+//! The arguments that name a broker's settings, as `kafka-server-start` takes them.
+
+use std::env;
+use std::path::PathBuf;
+
+use klamm_config::{BrokerConfig, ConfigError, Sources};
+
+#[derive(clap::Args, Default)]
+pub(crate) struct SettingsArgs {
+    /// Kafka's settings file [default: listen on localhost:9092, keep data in ./klamm-data]
+    #[arg(value_name = "server.properties")]
+    file: Option<PathBuf>,
+
+    /// A setting that wins over the file and over KAFKA_* variables; may be repeated
+    #[arg(long = "override", value_name = "KEY=VALUE", value_parser = split_setting)]
+    overrides: Vec<(String, String)>,
+}
+
+impl SettingsArgs {
+    /// Reads the environment too, and logs a warning for each unknown key.
+    pub(crate) fn load(self) -> Result<BrokerConfig, ConfigError> {
+        let variables = env::vars_os()
+            .map(|(name, text)| (name.to_string_lossy().into(), text.to_string_lossy().into()))
+            .collect();
+        let sources = Sources { file: self.file, variables, overrides: self.overrides };
+        sources.load(|unknown| tracing::warn!("{unknown}"))
+    }
+}
+
+fn split_setting(argument: &str) -> Result<(String, String), &'static str> {
+    let (name, text) = argument.split_once('=').ok_or("it has no '='")?;
+    Ok((name.into(), text.into()))
+}

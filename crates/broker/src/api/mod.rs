@@ -6,18 +6,22 @@
 mod context;
 mod shared;
 
+mod alter_configs;
 mod api_versions;
 mod delete_groups;
 mod delete_records;
 mod describe_cluster;
+mod describe_configs;
 mod describe_groups;
 mod describe_topic_partitions;
 mod fetch;
 mod find_coordinator;
 mod heartbeat;
+mod incremental_alter_configs;
 mod init_producer_id;
 mod join_group;
 mod leave_group;
+mod list_config_resources;
 mod list_groups;
 mod list_offsets;
 mod metadata;
@@ -84,6 +88,10 @@ apis! {
     DeleteRecordsRequest => delete_records,
     InitProducerIdRequest => init_producer_id,
     OffsetForLeaderEpochRequest => offset_for_leader_epoch,
+    DescribeConfigsRequest => describe_configs,
+    AlterConfigsRequest => alter_configs,
+    IncrementalAlterConfigsRequest => incremental_alter_configs,
+    ListConfigResourcesRequest => list_config_resources,
     DescribeClusterRequest => describe_cluster,
     DescribeTopicPartitionsRequest => describe_topic_partitions,
 }

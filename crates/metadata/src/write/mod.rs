@@ -40,7 +40,7 @@ pub enum Outcome {
 }
 
 /// Something that has dynamic settings.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum ConfigResource {
     Topic(TopicName),
     /// One broker, or with `None` the defaults for all.

@@ -1,5 +1,6 @@
 //! Pieces of requests and replies that several APIs have in common.
 
+pub(super) mod configs;
 mod nodes;
 mod offsets;
 mod operations;

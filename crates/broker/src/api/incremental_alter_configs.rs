@@ -1,0 +1,30 @@
+//! IncrementalAlterConfigs: sets, deletes, appends to and subtracts from single settings of topics
+//! and brokers. Two concurrent changes to one resource both take effect.
+
+use kafka_protocol::messages::incremental_alter_configs_response::AlterConfigsResourceResponse;
+use kafka_protocol::messages::{IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse};
+use klamm_config::Alteration;
+
+use super::Context;
+use super::shared::configs;
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: IncrementalAlterConfigsRequest,
+) -> IncrementalAlterConfigsResponse {
+    let changes = request.resources.iter().map(|resource| {
+        let edits = resource.configs.iter();
+        let edits = edits.map(|edit| (&*edit.name, edit.config_operation, edit.value.as_deref()));
+        ((resource.resource_type, &resource.resource_name), Alteration::incremental(edits))
+    });
+    let results = configs::alter(context.services, changes.collect(), request.validate_only).await;
+    let responses = request.resources.into_iter().zip(results).map(|(resource, result)| {
+        let error = result.err();
+        AlterConfigsResourceResponse::default()
+            .with_resource_type(resource.resource_type)
+            .with_resource_name(resource.resource_name)
+            .with_error_code(error.as_ref().map_or(0, |error| error.code.code()))
+            .with_error_message(error.and_then(|error| error.wire_message()))
+    });
+    IncrementalAlterConfigsResponse::default().with_responses(responses.collect())
+}

@@ -1,0 +1,46 @@
+//! ListConfigResources: the topics and brokers whose settings can be described.
+//!
+//! Loggers, client metrics subscriptions and groups are valid types of which there are none.
+//! Version 0 asks only for subscriptions.
+
+use kafka_protocol::messages::list_config_resources_response::ConfigResource;
+use kafka_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesResponse};
+use klamm_protocol::ErrorCode;
+
+use super::Context;
+use super::shared::configs::{BROKER, TOPIC};
+
+const BROKER_LOGGER: i8 = 8;
+const CLIENT_METRICS: i8 = 16;
+const GROUP: i8 = 32;
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: ListConfigResourcesRequest,
+) -> ListConfigResourcesResponse {
+    let mut response = ListConfigResourcesResponse::default();
+    let kinds = request.resource_types;
+    if !kinds
+        .iter()
+        .all(|kind| [TOPIC, BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP].contains(kind))
+    {
+        return response.with_error_code(ErrorCode::UnsupportedVersion.code());
+    }
+    let wants = |kind| context.version > 0 && (kinds.is_empty() || kinds.contains(&kind));
+    let resource = |kind, name: String| {
+        ConfigResource::default().with_resource_type(kind).with_resource_name(name.into())
+    };
+    let image = context.services.cluster.image();
+    if wants(BROKER) {
+        let brokers = image.brokers().filter(|broker| broker.admitted);
+        response
+            .config_resources
+            .extend(brokers.map(|broker| resource(BROKER, broker.id.to_string())));
+    }
+    if wants(TOPIC) {
+        response
+            .config_resources
+            .extend(image.topics().map(|topic| resource(TOPIC, topic.name.to_string())));
+    }
+    response
+}

@@ -1,0 +1,95 @@
+//! What the requests that describe and alter settings have in common.
+
+use std::collections::HashMap;
+
+use futures_util::{StreamExt, stream};
+use kafka_protocol::protocol::StrBytes;
+use klamm_config::{Alteration, BrokerConfig, BrokerScope, Properties};
+use klamm_metadata::{ClusterImage, ConfigResource, check_topic_name};
+use klamm_protocol::{ApiError, BrokerId, ErrorCode};
+
+use crate::services::Services;
+
+pub(crate) const TOPIC: i8 = 2;
+pub(crate) const BROKER: i8 = 4;
+
+/// How many of one request's resources are being written at once.
+const CONCURRENT_WRITES: usize = 64;
+
+/// A resource's type and name, as a request gives them.
+pub(crate) type Named<'a> = (i8, &'a StrBytes);
+
+/// A broker answers for any topic, for itself, and for the defaults of all brokers.
+pub(crate) fn resource(
+    services: &Services,
+    (kind, name): Named,
+) -> Result<ConfigResource, ApiError> {
+    let own = services.id;
+    match (kind, name.as_str()) {
+        (TOPIC, name) => check_topic_name(name).map(|()| ConfigResource::Topic(name.into())),
+        (BROKER, "") => Ok(ConfigResource::Broker(None)),
+        (BROKER, id) if id.parse().map(BrokerId) == Ok(own) => {
+            Ok(ConfigResource::Broker(Some(own)))
+        }
+        (BROKER, id) => Err(bad_request(format!(
+            "Unexpected broker id, expected {own} or empty string, but received {id:.100}"
+        ))),
+        _ => Err(bad_request(format!("Unknown resource type {kind}"))),
+    }
+}
+
+/// The broker's settings as of this image, which the replicas may not have applied yet.
+pub(crate) fn settings_in(services: &Services, image: &ClusterImage) -> BrokerConfig {
+    services
+        .config()
+        .with_dynamic(image.broker_config(None), image.broker_config(Some(services.id)))
+}
+
+/// Makes each change by itself, and returns once they are in force on this broker.
+pub(crate) async fn alter(
+    services: &Services,
+    changes: Vec<(Named<'_>, Result<Alteration, ApiError>)>,
+    validate_only: bool,
+) -> Vec<Result<(), ApiError>> {
+    let mut mentions = HashMap::new();
+    for (named, _) in &changes {
+        *mentions.entry(*named).or_insert(0) += 1;
+    }
+    let mut writes = Vec::new();
+    for (named, alteration) in changes {
+        let alteration = match mentions[&named] {
+            1 => alteration,
+            _ => Err(bad_request("Each resource must appear at most once.")),
+        };
+        writes.push(alter_one(services, named, alteration, validate_only));
+    }
+    let results = stream::iter(writes).buffered(CONCURRENT_WRITES).collect().await;
+    services.replicas.settle().await;
+    results
+}
+
+async fn alter_one(
+    services: &Services,
+    named: Named<'_>,
+    alteration: Result<Alteration, ApiError>,
+    validate_only: bool,
+) -> Result<(), ApiError> {
+    let alteration = alteration?;
+    if named.0 == TOPIC && named.1.is_empty() {
+        return Err(bad_request("Default topic resources are not allowed."));
+    }
+    let resource = resource(services, named)?;
+    let edit = |stored: &Properties| match resource {
+        ConfigResource::Topic(_) => alteration.apply_to_topic(stored),
+        ConfigResource::Broker(id) => {
+            let scope = id.map_or(BrokerScope::EveryBroker, |_| BrokerScope::ThisBroker);
+            let config = settings_in(services, &services.cluster.image());
+            alteration.apply_to_broker(stored, scope, &config)
+        }
+    };
+    services.admin.alter_config(resource.clone(), validate_only, edit).await
+}
+
+pub(crate) fn bad_request(message: impl Into<String>) -> ApiError {
+    ApiError::new(ErrorCode::InvalidRequest, message)
+}

@@ -18,6 +18,8 @@ mod log;
 mod producers;
 mod segment;
 mod storage;
+#[cfg(test)]
+mod tests;
 
 pub use dirs::{DirId, DirOptions, DirStatus, LogCheckpoint, LogDirs};
 #[cfg(any(test, feature = "testing"))]

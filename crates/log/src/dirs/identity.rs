@@ -91,8 +91,9 @@ impl Dir {
         self.storage.sync_dir(&self.path)
     }
 
+    /// Also makes durable whatever a killed process had renamed here.
     pub(super) fn remove_clean_stop(&self) -> Result<()> {
-        let was_there = self.storage.remove(&self.clean_stop_path())?;
-        if was_there { self.storage.sync_dir(&self.path) } else { Ok(()) }
+        self.storage.remove(&self.clean_stop_path())?;
+        self.storage.sync_dir(&self.path)
     }
 }

@@ -23,7 +23,6 @@ pub enum Scope {
 /// Run it without the log's lock, and hand the result to [`Log::finish_flush`].
 #[must_use]
 pub struct Flush {
-    folder: Arc<Folder>,
     sealed: Vec<Segment>,
     aborted: AbortedTransactions,
     active: Option<Arc<LogFile>>,
@@ -34,6 +33,7 @@ pub struct Flush {
 
 #[must_use]
 pub struct Flushed {
+    folder: Arc<Folder>,
     ticket: Ticket,
     /// Every segment before this base is flushed.
     active_base: Offset,
@@ -66,13 +66,13 @@ impl Log {
         self.unflushed_since.take_if(|_| scope == Scope::Everything);
         let flushed = self.sealed().partition_point(|segment| segment.unflushed.is_none());
         Some(Flush {
-            folder: self.folder.clone(),
             sealed: self.sealed()[flushed..].to_vec(),
             aborted: self.aborted.clone(),
             active: file,
             epochs,
             is_rooted: self.is_rooted,
             done: Flushed {
+                folder: self.folder.clone(),
                 ticket: self.next_ticket(),
                 active_base,
                 recovery_point,
@@ -82,7 +82,7 @@ impl Log {
     }
 
     pub fn finish_flush(&mut self, done: Flushed) {
-        if done.ticket <= self.void_through {
+        if !self.owns(&done.folder, done.ticket) {
             return;
         }
         let sealed = self.segments.partition_point(|segment| segment.base < done.active_base);
@@ -151,9 +151,9 @@ impl Folder {
 impl Flush {
     /// Blocks.
     pub fn run(self) -> Result<Flushed> {
-        let mut work = self.folder.work();
+        let mut work = self.done.folder.work();
         if self.done.ticket > work.void_through {
-            self.folder.dir.check_online()?;
+            self.done.folder.dir.check_online()?;
             let files = self.sealed.iter().map(|segment| &segment.file).chain(&self.active);
             files.into_iter().try_for_each(LogFile::sync)?;
             // A later flush has written all that this one would, and newer.
@@ -162,14 +162,14 @@ impl Flush {
                 work.flushed = self.done.ticket;
             }
         }
+        drop(work);
         Ok(self.done)
     }
 
     fn write_files(&self) -> Result<()> {
-        let (folder, storage) = (&self.folder, self.folder.storage());
+        let (folder, storage) = (&self.done.folder, self.done.folder.storage());
         if !self.is_rooted {
-            storage.sync(&folder.metadata_path())?;
-            storage.sync_dir(&folder.dir.path)?;
+            folder.root()?;
         }
         for segment in &self.sealed {
             segment.save_indexes(Durability::Synced)?;

@@ -11,7 +11,7 @@ use crate::dirs::Dir;
 use crate::error::{LogError, Result};
 use crate::producers::AbortedTransactions;
 use crate::segment::Segment;
-use crate::storage::names::{FileKind, PARTITION_METADATA};
+use crate::storage::names::{FileKind, PARTITION_METADATA, TRUNCATING};
 use crate::storage::{Durability, LogFile, Storage};
 
 pub(crate) struct Folder {
@@ -58,6 +58,12 @@ impl Folder {
         self.storage().sync_dir(&self.path)
     }
 
+    /// Makes the directory's name and topic id durable, as they must be before any recovery point.
+    pub(super) fn root(&self) -> Result<()> {
+        self.storage().sync(&self.metadata_path())?;
+        self.storage().sync_dir(&self.dir.path)
+    }
+
     pub(crate) fn segment(&self, base: Offset, file: Arc<LogFile>, now: Timestamp) -> Segment {
         Segment::new(self.storage(), &self.path, base, file, now)
     }
@@ -86,6 +92,15 @@ impl Folder {
         self.storage().remove(&self.file(FileKind::Log, base))?;
         self.sync()?;
         self.remove_indexes(base)
+    }
+
+    /// Cuts records off the log's end, under a mark that outlives the process if it is killed.
+    /// The next one must sync the cut before it appends, or a power cut could mix old and new.
+    pub(super) fn truncating(&self, cut: impl FnOnce() -> Result<()>) -> Result<()> {
+        let mark = self.path.join(TRUNCATING);
+        self.storage().write(&mark, &[], Durability::Cached)?;
+        cut()?;
+        self.storage().remove(&mark).map(drop)
     }
 
     pub(crate) fn remove_indexes(&self, base: Offset) -> Result<()> {

@@ -8,7 +8,7 @@ use super::Folder;
 use crate::error::Result;
 use crate::segment::{Access, Extent};
 use crate::storage::LogFile;
-use crate::storage::names::{CLEANED, DELETED, FileKind, SWAP, TEMPORARY};
+use crate::storage::names::{CLEANED, DELETED, FileKind, SWAP, TEMPORARY, TRUNCATING};
 
 #[derive(Default)]
 pub(super) struct Listing {
@@ -54,6 +54,11 @@ impl Listing {
     /// Lists a directory once every compaction in it is finished or undone.
     pub(super) fn tidy(folder: &Folder) -> Result<Self> {
         let mut listing = Self::read(folder)?;
+        if listing.leftovers.iter().any(|name| name == TRUNCATING) {
+            let sync = |base: &Offset| folder.storage().sync(&folder.file(FileKind::Log, *base));
+            listing.segments.iter().try_for_each(sync)?;
+            folder.sync()?;
+        }
         // Kafka may rename several new segments, last first. They count only once all are renamed.
         let is_committed =
             |base: &&Offset| listing.first_cleaned.is_none_or(|first| **base < first);

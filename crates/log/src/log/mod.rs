@@ -263,6 +263,11 @@ impl Log {
         self.last_ticket
     }
 
+    /// Whether a job's result is about this log as it is now.
+    fn owns(&self, folder: &Arc<Folder>, ticket: Ticket) -> bool {
+        Arc::ptr_eq(folder, &self.folder) && ticket > self.void_through
+    }
+
     /// Waits for the job at work and cancels those that are not, so that the files are the log's
     /// alone until it hands out another.
     fn void_jobs(&mut self) -> Result<()> {

@@ -133,7 +133,9 @@ impl Recovery<'_> {
                 self.indexed_to = self.indexed_to.max(Some(base));
                 self.remove_snapshots(|offset| offset > end)?;
                 let mut later = bases[index..].iter().rev();
-                return later.try_for_each(|base| self.log.folder.remove_segment(*base));
+                let folder = &self.log.folder;
+                return folder
+                    .truncating(|| later.try_for_each(|base| folder.remove_segment(*base)));
             }
             self.load_segment(base, bases.get(index + 1).copied())?;
         }
@@ -224,7 +226,8 @@ impl Recovery<'_> {
                 self.is_torn = true;
                 // They would vouch for the gap that the cut may leave.
                 self.remove_snapshots(|offset| offset > segment.end)?;
-                segment.file.truncate(segment.size).map(|()| segment)
+                self.log.folder.truncating(|| segment.file.truncate(segment.size))?;
+                Ok(segment)
             }
             walked => walked.map(|()| segment),
         }

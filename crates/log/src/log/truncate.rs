@@ -34,8 +34,8 @@ impl Log {
             );
             let marks = log.marks.at_most(end);
             log.remove_after(marks, end, kept)?;
-            log.segments[kept - 1].file.truncate(size)?;
-            Ok(marks)
+            log.folder.truncating(|| log.segments[kept - 1].file.truncate(size))?;
+            Ok((marks, kept))
         })
     }
 
@@ -47,21 +47,27 @@ impl Log {
             let interim = Marks { start: log.start_offset().min(offset), ..Marks::default() };
             log.remove_after(interim, Offset(-1), 0)?;
             log.folder.storage().remove(&log.folder.path.join(LEADER_EPOCHS))?;
+            log.folder.root()?;
             log.folder.create_segment(offset, log.active().modified)?;
             log.folder.sync()?;
-            Ok(Marks { start: offset, ..Marks::default() })
+            Ok((Marks { start: offset, ..Marks::default() }, 0))
         })
     }
 
-    /// Lets `change` work on the files, and loads them again. If that fails, the log stays closed.
-    fn rewrite(&mut self, change: impl FnOnce(&mut Self) -> Result<Marks>) -> Result<()> {
+    /// Lets `change` work on the files and say how many segments it kept, and loads them again.
+    /// If that fails, the log stays closed.
+    fn rewrite(&mut self, change: impl FnOnce(&mut Self) -> Result<(Marks, usize)>) -> Result<()> {
         self.void_jobs()?;
         self.flush_now(Scope::Sealed)?;
         self.is_closed = true;
-        let marks = change(self)?;
+        let (marks, kept) = change(self)?;
         let blueprint = Blueprint { marks, ..self.blueprint() };
-        let log =
-            Self::recover(blueprint, LastStop::Unclean, &self.segments, self.active().modified)?;
+        let log = Self::recover(
+            blueprint,
+            LastStop::Unclean,
+            &self.segments[..kept],
+            self.active().modified,
+        )?;
         let ticket = self.last_ticket;
         *self = Self { stamp: self.stamp, last_ticket: ticket, void_through: ticket, ..log };
         Ok(())
@@ -81,15 +87,17 @@ impl Log {
     /// but the first `kept`.
     fn remove_after(&mut self, marks: Marks, end: Offset, kept: usize) -> Result<()> {
         self.stamp = self.folder.dir.lower(&self.partition, marks)?;
-        for offset in Listing::read(&self.folder)?.snapshots.range(end + 1..).rev() {
-            self.folder.storage().remove(&self.folder.file(FileKind::Snapshot, *offset))?;
-        }
-        self.folder.sync()?;
-        for segment in self.segments[kept..].iter().rev() {
-            segment.file.disown_from(0);
-            self.folder.remove_segment(segment.base)?;
-        }
-        Ok(())
+        let folder = &self.folder;
+        folder.truncating(|| {
+            for offset in Listing::read(folder)?.snapshots.range(end + 1..).rev() {
+                folder.storage().remove(&folder.file(FileKind::Snapshot, *offset))?;
+            }
+            folder.sync()?;
+            self.segments[kept..].iter().rev().try_for_each(|segment| {
+                segment.file.disown_from(0);
+                folder.remove_segment(segment.base)
+            })
+        })
     }
 }
 

@@ -5,6 +5,8 @@ use klamm_protocol::{Offset, TopicPartition};
 
 pub(crate) const LEADER_EPOCHS: &str = "leader-epoch-checkpoint";
 pub(crate) const PARTITION_METADATA: &str = "partition.metadata";
+/// Our own. It is there while the end of a log is being cut off.
+pub(crate) const TRUNCATING: &str = "truncating.tmp";
 
 // Extensions that follow a file's own name.
 pub(crate) const TEMPORARY: &str = "tmp";

@@ -1,0 +1,136 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use klamm_protocol::records::testing::{NOW, batch};
+use klamm_protocol::{BrokerId, ErrorCode, Incarnation, Offset, TopicPartition};
+
+use super::rig::*;
+use crate::{DirOptions, Disk, LogDirs, LogError, OsDisk};
+
+fn two_dirs() -> Rig {
+    Rig::in_dirs(&["/a", "/b"], |_| {})
+}
+
+#[test]
+fn directories_belong_to_one_broker_of_one_cluster() {
+    let mut rig = two_dirs();
+    assert_eq!(rig.dirs.identity(), None);
+    rig.dirs.adopt("one", BrokerId(1)).unwrap();
+    assert_eq!(rig.text("/b/meta.properties"), "version=0\nbroker.id=1\ncluster.id=one\n");
+    rig.start().unwrap();
+    assert_eq!(rig.dirs.identity(), Some(("one".to_owned(), BrokerId(1))));
+    assert!(matches!(rig.dirs.adopt("two", BrokerId(1)), Err(LogError::OtherCluster { .. })));
+    assert!(matches!(rig.dirs.adopt("one", BrokerId(2)), Err(LogError::OtherBroker { .. })));
+    rig.write("/b/meta.properties", "#\r\nversion=0\r\nbroker.id = 2 \r\n");
+    assert!(rig.start_error().starts_with("\"/b\" belongs to broker 2, not 1"));
+}
+
+#[test]
+fn a_kraft_directory_is_refused() {
+    let mut rig = Rig::new();
+    rig.write("/a/meta.properties", "version=1\nnode.id=1\ncluster.id=one\n");
+    assert!(rig.start_error().starts_with("\"/a\" is a KRaft directory"));
+}
+
+#[test]
+fn a_stop_is_clean_only_if_every_log_in_every_directory_was_closed() {
+    let mut rig = two_dirs();
+    let (closed, _open) = (rig.create(0), rig.create(1));
+    rig.stop(closed);
+    let mut logs = rig.start().unwrap();
+    assert_eq!(rig.dirs.last_clean_stop(), None);
+    logs.iter_mut().for_each(|log| log.close().unwrap());
+    assert_eq!(logs[0].try_add(batch(&["a"])).unwrap_err().code(), ErrorCode::NotLeaderOrFollower);
+    rig.dirs.mark_clean_stop(Incarnation(8)).unwrap();
+    rig.start().unwrap();
+    assert_eq!(rig.dirs.last_clean_stop(), Some(Incarnation(8)));
+    rig.start().unwrap();
+    assert_eq!(rig.dirs.last_clean_stop(), None);
+}
+
+#[test]
+fn a_failed_directory_takes_only_its_own_logs_offline() {
+    let mut rig = two_dirs();
+    let (mut first, mut second) = (rig.create(0), rig.create(1));
+    rig.disk.set_broken(&["/a".into()]);
+    assert!(first.try_add(batch(&["a"])).unwrap_err().fails_directory());
+    assert!(rig.dirs.fail(first.dir()));
+    second.fill(1);
+    rig.settle(&mut second);
+    assert_eq!(rig.create(2).dir(), second.dir());
+    let online = rig.dirs.describe().into_iter().map(|dir| dir.capacity.is_some());
+    assert!(online.eq([false, true]));
+
+    let loaded = rig.start().unwrap();
+    assert!(loaded.iter().map(|log| log.partition().partition).eq([1, 2]));
+    assert!(rig.dirs.has_offline());
+    rig.disk.set_broken(&["/a".into(), "/b".into()]);
+    assert!(rig.start_error().contains("the disk is broken"));
+}
+
+#[test]
+fn a_recreated_topic_inherits_no_checkpoint() {
+    let mut rig = Rig::new();
+    let mut old = rig.create(0);
+    old.fill(25);
+    old.commit();
+    old.advance_start_offset(Offset(20));
+    rig.settle(&mut old);
+    let stale = old.checkpoint();
+    rig.dirs.delete(old).unwrap();
+    assert!(rig.names("/a").iter().all(|name| name.ends_with("checkpoint")));
+    rig.create(0).fill(3);
+    rig.dirs.write_checkpoints([stale]).unwrap();
+    let new = rig.start_one();
+    assert_eq!((new.offsets(), new.high_watermark()), (span(0..3), Offset(0)));
+}
+
+#[test]
+fn start_up_finishes_deletions_and_keeps_strays() {
+    let mut rig = Rig::new();
+    let partition = TopicPartition::new("n".repeat(249).as_str(), 12);
+    let log = rig.dirs.create(partition, topic_id(1), rig.config.clone(), NOW).unwrap();
+    rig.dirs.set_aside(log).unwrap();
+    for name in ["/a/t-0.0123456789abcdef0123456789abcdef-delete", "/a/lost+found"] {
+        rig.disk.create_dir(Path::new(name)).unwrap();
+    }
+    assert!(rig.start().unwrap().is_empty());
+    let [foreign, stray] = rig.names("/a").try_into().unwrap();
+    assert_eq!((foreign.as_str(), stray.len()), ("lost+found", 255));
+    assert!(stray.contains("n-12.") && stray.ends_with("-stray"));
+}
+
+#[test]
+fn a_partition_in_two_directories_stops_start_up() {
+    let mut rig = two_dirs();
+    rig.create(0);
+    rig.disk.create_dir(Path::new("/b/t-0")).unwrap();
+    assert!(rig.start_error().starts_with("t-0 is in both \"/a\" and \"/b\""));
+}
+
+#[test]
+fn logs_live_on_a_real_disk_under_a_lock() {
+    let root = tempfile::tempdir().unwrap();
+    let config = Rig::new().config;
+    let open = || {
+        let options = DirOptions { recovery_threads: 2, ..DirOptions::new(Rng::with_seed(0)) };
+        LogDirs::open(Arc::new(OsDisk), &[root.path().join("new/data")], options)
+    };
+    let dirs = open().unwrap();
+    assert!(matches!(open(), Err(LogError::Locked(_))));
+    dirs.load(|_| config.clone(), NOW).unwrap();
+    for partition in (0..3).map(|number| TopicPartition::new("t", number)) {
+        let mut log = dirs.create(partition, topic_id(1), config.clone(), NOW).unwrap();
+        log.fill(25);
+        log.truncate_to(Offset(22)).unwrap();
+    }
+    drop(dirs);
+    let dirs = open().unwrap();
+    let logs = dirs.load(|_| config.clone(), NOW).unwrap();
+    assert!(logs.iter().map(LogExt::offsets).eq([0..22, 0..22, 0..22].map(span)));
+    let range = logs[0].read(Offset(4), Offset(22), UNLIMITED).unwrap().run().unwrap();
+    range.prefetch().unwrap();
+    assert_eq!((range.position(), range.fd().is_some()), (4 * BATCH, true));
+    assert!(dirs.describe()[0].capacity.unwrap().total > 0);
+}

@@ -1,0 +1,18 @@
+mod append;
+mod costs;
+mod dirs;
+mod model;
+mod producers;
+mod read;
+mod recovery;
+mod retention;
+mod rig;
+mod truncate;
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// `PROPTEST_CASES` asks for a longer run.
+fn seeded(cases: u32) -> Config {
+    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

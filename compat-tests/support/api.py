@@ -56,7 +56,7 @@ def unique(prefix):
     return f"{prefix}-{uuid.uuid4().hex[:12]}"
 
 
-def produce_request(topic, records, partition=0, acks=-1, version=12, topic_id=None):
+def produce_request(topic, records, partition=0, acks=-1, version=11, topic_id=None):
     request = producer.ProduceRequest
     data = request.TopicProduceData.PartitionProduceData(index=partition, records=records)
     entry = request.TopicProduceData(name=topic, topic_id=topic_id, partition_data=[data])
@@ -95,6 +95,16 @@ class Api:
     def cluster(self):
         return wire.metadata(self.address)
 
+    def controller(self):
+        """Where clients send requests that change topics."""
+
+        def named():
+            view = self.cluster()
+            return [each for each in view.brokers if each.node_id == view.controller_id]
+
+        (found,) = wait_until("a controller", named)
+        return Api(f"{found.host}:{found.port}")
+
     def topic(self, name):
         (topic,) = wire.metadata(self.address, name).topics
         return topic
@@ -125,7 +135,7 @@ class Api:
     def create_topic(self, partitions=1, replicas=1, *, name=None, assignment=(), config=None):
         """Creates a topic, waits until its leaders serve, and returns its name."""
         name = name or unique("compat")
-        result = self.request_topic(
+        result = self.controller().request_topic(
             name, partitions, replicas, assignment=assignment, config=config
         )
         assert result.error_code == Error.NONE, result
@@ -152,12 +162,12 @@ class Api:
         placed = assignment and [entry.CreatePartitionsAssignment(broker_ids=b) for b in assignment]
         topics = [entry(name=topic, count=count, assignments=placed)]
         request = admin.CreatePartitionsRequest[version](topics=topics, timeout_ms=60000)
-        return self.call(request).results[0]
+        return self.controller().call(request).results[0]
 
     def delete_topic(self, topic, version=6):
         request = admin.DeleteTopicsRequest
         named = {"topic_names": [topic], "topics": [request.DeleteTopicState(name=topic)]}
-        return self.call(request[version](timeout_ms=60000, **named)).responses[0]
+        return self.controller().call(request[version](timeout_ms=60000, **named)).responses[0]
 
     def configs(self, resource_type, name, version=4):
         request = admin.DescribeConfigsRequest

@@ -48,6 +48,9 @@ class Load:
         self._stop_producing.set()
         self._stop_consuming.set()
         self._threads.shutdown()
+        for producer in (each.result() for each in self._producers):
+            producer.purge()
+            producer.close()
 
     def wait_for_progress(self):
         """Waits until, in every partition, a record sent from now on is read and committed."""

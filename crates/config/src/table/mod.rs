@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use crate::setting::{Kind, Setting};
+use crate::setting::{Allowed, Kind, Setting};
 
 /// Declares settings by section, and the struct that holds them.
 ///
@@ -101,7 +101,7 @@ impl Table {
 }
 
 /// The broker keys behind a topic key. As in Kafka, only the first is dynamic, only the last has
-/// a default, and those in minutes or hours are ints.
+/// a default, those in minutes or hours are ints, and any negative number does for -1.
 fn broker_forms(topic: &Setting) -> impl Iterator<Item = Setting> {
     topic.synonyms.iter().enumerate().map(|(index, name)| {
         let mut form = Setting { name, dynamic: index == 0, section: "", ..topic.clone() };
@@ -110,6 +110,9 @@ fn broker_forms(topic: &Setting) -> impl Iterator<Item = Setting> {
             form.default = None;
         } else if let Some(Ok(millis)) = topic.default.as_deref().map(str::parse::<i64>) {
             form = form.default(millis / unit);
+        }
+        if matches!(form.allowed, Allowed::AtLeast(-1)) {
+            form.allowed = Allowed::Any;
         }
         if unit > 1 {
             form.kind = Kind::Int;

@@ -45,7 +45,7 @@ fn the_finest_unit_of_retention_wins() {
     assert_eq!(retention("log.retention.hours=2"), Some(2 * HOUR));
     assert_eq!(retention("log.retention.hours=2 log.retention.minutes=60"), Some(HOUR));
     assert_eq!(retention("log.retention.minutes=9 log.retention.ms=3600000"), Some(HOUR));
-    assert_eq!(retention("log.retention.hours=-1"), None);
+    assert_eq!(retention("log.retention.hours=-5"), None);
     assert_eq!(retention("log.retention.hours=2 log.retention.ms=-1"), None);
 }
 

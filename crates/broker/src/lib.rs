@@ -12,6 +12,8 @@ mod lifecycle;
 mod network;
 mod producer_ids;
 mod services;
+#[cfg(test)]
+mod tests;
 
 pub use error::BrokerError;
 pub use lifecycle::Broker;

@@ -94,6 +94,22 @@ impl PartitionState {
     }
 }
 
+#[cfg(feature = "testing")]
+impl PartitionState {
+    /// A state in epoch 1, led by the first of `isr`, after so many writes.
+    pub fn example(isr: &[BrokerId], writes: i32) -> Self {
+        Self {
+            leader: isr.first().copied(),
+            leader_epoch: LeaderEpoch(1),
+            isr: isr.to_vec(),
+            eligible: Vec::new(),
+            version: StateVersion { mzxid: writes.into(), znode: writes },
+            last_in_sync: Vec::new(),
+            basis: None,
+        }
+    }
+}
+
 impl Leadership {
     /// Replaces the ISR. Below min ISR the watermark stops, so those dropped stay eligible.
     pub fn set_isr(&mut self, isr: Vec<BrokerId>) {

@@ -1,0 +1,112 @@
+//! The few requests that these tests send, all for the one partition.
+
+use kafka_protocol::messages::delete_records_request::{
+    DeleteRecordsPartition, DeleteRecordsTopic,
+};
+use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use kafka_protocol::messages::fetch_response::PartitionData;
+use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
+use kafka_protocol::messages::{
+    DeleteRecordsRequest, FetchRequest, ListOffsetsRequest, ProduceRequest, TopicName,
+};
+use kafka_protocol::protocol::Request;
+use klamm_config::Endpoint;
+use klamm_protocol::ErrorCode;
+use klamm_protocol::records::{ValidBatch, testing};
+use klamm_replication::{Network, Peer, Tcp};
+
+use super::PATIENCE;
+use super::cluster::TOPIC;
+
+pub(super) const CONSUMER: i32 = -1;
+const TIMEOUT_MS: i32 = PATIENCE.as_millis() as i32;
+
+pub(super) struct Client(Peer);
+
+fn topic() -> TopicName {
+    TopicName(TOPIC.into())
+}
+
+fn unless<T>(error_code: i16, value: T) -> Result<T, ErrorCode> {
+    ErrorCode::try_from_code(error_code).map_or(Ok(value), Err)
+}
+
+impl Client {
+    pub(super) async fn connect(endpoint: &Endpoint) -> Self {
+        Self(Peer::new(Tcp.connect(endpoint).await.unwrap(), "test".into()))
+    }
+
+    async fn call<R: Request>(&mut self, request: R, version: i16) -> R::Response {
+        self.0.send(&request, version).await.unwrap();
+        self.0.receive::<R>(version).await.unwrap()
+    }
+
+    /// Produces with `acks=all`.
+    pub(super) async fn commit(&mut self, value: &str) -> Result<i64, ErrorCode> {
+        self.produce(testing::batch(&[value]), -1, TIMEOUT_MS).await
+    }
+
+    /// Produces with `acks=1`.
+    pub(super) async fn append(&mut self, value: &str) -> Result<i64, ErrorCode> {
+        self.produce(testing::batch(&[value]), 1, TIMEOUT_MS).await
+    }
+
+    pub(super) async fn produce(
+        &mut self,
+        batch: ValidBatch,
+        acks: i16,
+        timeout_ms: i32,
+    ) -> Result<i64, ErrorCode> {
+        let data = PartitionProduceData::default().with_records(Some(batch.to_vec().into()));
+        let data = TopicProduceData::default().with_name(topic()).with_partition_data(vec![data]);
+        let request = ProduceRequest::default().with_acks(acks).with_timeout_ms(timeout_ms);
+        let response = self.call(request.with_topic_data(vec![data]), 9).await;
+        let reply = &response.responses[0].partition_responses[0];
+        unless(reply.error_code, reply.base_offset)
+    }
+
+    pub(super) async fn fetch(
+        &mut self,
+        replica: i32,
+        position: FetchPartition,
+    ) -> Result<PartitionData, ErrorCode> {
+        let position = position.with_partition_max_bytes(i32::MAX);
+        let fetch = FetchTopic::default().with_topic(topic()).with_partitions(vec![position]);
+        let request =
+            FetchRequest::default().with_replica_id(replica.into()).with_topics(vec![fetch]);
+        let data = self.call(request, 12).await.responses.remove(0).partitions.remove(0);
+        unless(data.error_code, data)
+    }
+
+    /// The values that a consumer sees from `offset` on, joined by spaces, or the error.
+    pub(super) async fn consume(&mut self, offset: i64) -> String {
+        match self.fetch(CONSUMER, FetchPartition::default().with_fetch_offset(offset)).await {
+            Ok(data) => {
+                let values = testing::values(&data.records.unwrap());
+                values.into_iter().map(|(_, value)| value).collect::<Vec<_>>().join(" ")
+            }
+            Err(error) => format!("{error:?}"),
+        }
+    }
+
+    pub(super) async fn latest_offset(&mut self, leader_epoch: i32) -> Result<i64, ErrorCode> {
+        let latest = ListOffsetsPartition::default()
+            .with_timestamp(-1)
+            .with_current_leader_epoch(leader_epoch);
+        let topic = ListOffsetsTopic::default().with_name(topic()).with_partitions(vec![latest]);
+        let request = ListOffsetsRequest::default().with_replica_id(CONSUMER.into());
+        let response = self.call(request.with_topics(vec![topic]), 7).await;
+        let reply = &response.topics[0].partitions[0];
+        unless(reply.error_code, reply.offset)
+    }
+
+    pub(super) async fn delete_before(&mut self, offset: i64) -> Result<i64, ErrorCode> {
+        let cut = DeleteRecordsPartition::default().with_offset(offset);
+        let topic = DeleteRecordsTopic::default().with_name(topic()).with_partitions(vec![cut]);
+        let request = DeleteRecordsRequest::default().with_timeout_ms(TIMEOUT_MS);
+        let response = self.call(request.with_topics(vec![topic]), 2).await;
+        let reply = &response.topics[0].partitions[0];
+        unless(reply.error_code, reply.low_watermark)
+    }
+}

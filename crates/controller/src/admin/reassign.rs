@@ -120,12 +120,13 @@ fn check_target(
     target: &[BrokerId],
     count: ReplicaCount,
 ) -> Result<(), ApiError> {
+    assignment::check_replicas(image, target)?;
     let (from, to) = (reassignment::target(current).len(), target.len());
     if count == ReplicaCount::Fixed && from != to {
         let message = format!("The replication factor is changed from {from} to {to}");
         return Err(ApiError::new(ErrorCode::InvalidReplicationFactor, message));
     }
-    assignment::check_replicas(image, target)
+    Ok(())
 }
 
 fn way_back(

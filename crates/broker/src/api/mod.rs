@@ -7,13 +7,18 @@ mod context;
 mod shared;
 
 mod alter_configs;
+mod alter_partition_reassignments;
 mod api_versions;
+mod create_partitions;
+mod create_topics;
 mod delete_groups;
 mod delete_records;
+mod delete_topics;
 mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
 mod describe_topic_partitions;
+mod elect_leaders;
 mod fetch;
 mod find_coordinator;
 mod heartbeat;
@@ -24,6 +29,7 @@ mod leave_group;
 mod list_config_resources;
 mod list_groups;
 mod list_offsets;
+mod list_partition_reassignments;
 mod metadata;
 mod offset_commit;
 mod offset_delete;
@@ -85,6 +91,12 @@ apis! {
     OffsetDeleteRequest => offset_delete,
     TxnOffsetCommitRequest => txn_offset_commit,
     ApiVersionsRequest => api_versions,
+    CreateTopicsRequest => create_topics,
+    DeleteTopicsRequest => delete_topics,
+    CreatePartitionsRequest => create_partitions,
+    ElectLeadersRequest => elect_leaders,
+    AlterPartitionReassignmentsRequest => alter_partition_reassignments,
+    ListPartitionReassignmentsRequest => list_partition_reassignments,
     DeleteRecordsRequest => delete_records,
     InitProducerIdRequest => init_producer_id,
     OffsetForLeaderEpochRequest => offset_for_leader_epoch,

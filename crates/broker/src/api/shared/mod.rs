@@ -4,19 +4,22 @@ pub(super) mod configs;
 mod nodes;
 mod offsets;
 mod operations;
+mod repeats;
 
 use std::collections::HashSet;
 use std::hash::Hash;
 use std::time::Duration;
 
 use kafka_protocol::messages;
+use kafka_protocol::protocol::StrBytes;
 use klamm_metadata::check_topic_name;
-use klamm_protocol::{ErrorCode, TopicId};
+use klamm_protocol::{ApiError, BrokerId, ErrorCode, TopicId};
 use klamm_replication::TopicKey;
 
 pub(super) use nodes::{Node, Nodes, Viewpoint};
 pub(super) use offsets::{Existence, commit_offsets};
 pub(super) use operations::Resource;
+pub(super) use repeats::{remove_repeated, repeated_topic_name};
 
 /// A `timeout_ms` or `max_wait_ms` field. A negative one does not wait.
 pub(super) fn millis(field: i32) -> Duration {
@@ -43,4 +46,13 @@ pub(super) fn error_code<T>(outcome: &Result<T, ErrorCode>) -> i16 {
 pub(super) fn distinct<T: Eq + Hash>(items: &[T]) -> impl Iterator<Item = &T> {
     let mut seen = HashSet::new();
     items.iter().filter(move |&item| seen.insert(item))
+}
+
+pub(super) fn broker_ids(field: &[messages::BrokerId]) -> Vec<BrokerId> {
+    field.iter().map(|&id| id.into()).collect()
+}
+
+/// The `error_code` and `error_message` fields.
+pub(super) fn code_and_message<T>(result: &Result<T, ApiError>) -> (i16, Option<StrBytes>) {
+    result.as_ref().err().map_or((0, None), |error| (error.code.code(), error.wire_message()))
 }

@@ -1,0 +1,39 @@
+//! CreatePartitions: grows topics, and answers once the new partitions have leaders.
+
+use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
+use kafka_protocol::messages::create_partitions_response::CreatePartitionsTopicResult;
+use kafka_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
+use klamm_controller::{Mode, NewPartitions};
+
+use super::Context;
+use super::shared::{broker_ids, code_and_message, millis, remove_repeated, repeated_topic_name};
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    mut request: CreatePartitionsRequest,
+) -> CreatePartitionsResponse {
+    let repeated = remove_repeated(&mut request.topics, |topic| topic.name.clone());
+    let wanted: Vec<_> = request.topics.iter().map(new_partitions).collect();
+    let (mode, timeout) = (Mode::from_wire(request.validate_only), millis(request.timeout_ms));
+    let results = context.services.admin.create_partitions(&wanted, mode, timeout).await;
+
+    let answers = request.topics.into_iter().map(|topic| topic.name).zip(results);
+    let refusals = repeated.into_iter().map(|name| (name, Err(repeated_topic_name())));
+    let results = answers.chain(refusals).map(|(name, result)| {
+        let (code, message) = code_and_message(&result);
+        CreatePartitionsTopicResult::default()
+            .with_name(name)
+            .with_error_code(code)
+            .with_error_message(message)
+    });
+    CreatePartitionsResponse::default().with_results(results.collect())
+}
+
+fn new_partitions(topic: &CreatePartitionsTopic) -> NewPartitions {
+    let given = topic.assignments.as_ref();
+    NewPartitions {
+        topic: (&topic.name).into(),
+        count: topic.count,
+        assignments: given.map(|all| all.iter().map(|it| broker_ids(&it.broker_ids)).collect()),
+    }
+}

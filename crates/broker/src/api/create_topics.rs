@@ -1,0 +1,94 @@
+//! CreateTopics: answers once the new partitions have leaders in this broker's image.
+//!
+//! -1 partitions or replicas means the broker's default. From v5 the reply describes each topic,
+//! settings included, even when the request only validates.
+
+use kafka_protocol::messages::create_topics_request::CreatableTopic;
+use kafka_protocol::messages::create_topics_response::{
+    CreatableTopicConfigs, CreatableTopicResult,
+};
+use kafka_protocol::messages::{self, CreateTopicsRequest, CreateTopicsResponse};
+use klamm_config::{BrokerConfig, Properties};
+use klamm_controller::{CreatedTopic, Mode, NewTopic};
+use klamm_protocol::{ApiError, ErrorCode};
+
+use super::Context;
+use super::shared::{broker_ids, millis, remove_repeated, repeated_topic_name};
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    mut request: CreateTopicsRequest,
+) -> CreateTopicsResponse {
+    let repeated = remove_repeated(&mut request.topics, |topic| topic.name.clone());
+    let mut refusals: Vec<_> =
+        repeated.into_iter().map(|name| refused(name, &repeated_topic_name())).collect();
+    let mut topics = Vec::new();
+    for topic in &request.topics {
+        match new_topic(topic) {
+            Ok(topic) => topics.push(topic),
+            Err(error) => refusals.push(refused(topic.name.clone(), &error)),
+        }
+    }
+    let (mode, timeout) = (Mode::from_wire(request.validate_only), millis(request.timeout_ms));
+    let results = context.services.admin.create_topics(topics.clone(), mode, timeout).await;
+
+    let config = context.services.config();
+    let answers = topics.iter().zip(results).map(|(topic, result)| match result {
+        Ok(created) if context.version >= 5 => {
+            accepted(topic, created).with_configs(Some(settings(&config, &topic.config)))
+        }
+        Ok(created) => accepted(topic, created),
+        Err(error) => refused((&topic.name).into(), &error),
+    });
+    CreateTopicsResponse::default().with_topics(answers.chain(refusals).collect())
+}
+
+fn new_topic(topic: &CreatableTopic) -> Result<NewTopic, ApiError> {
+    let config = topic.configs.iter().map(|setting| match &setting.value {
+        Some(value) => Ok((setting.name.to_string(), value.to_string())),
+        None => {
+            let message = format!(
+                "Null value not supported for topic configs: {:.1000}",
+                setting.name.as_str()
+            );
+            Err(ApiError::new(ErrorCode::InvalidConfig, message))
+        }
+    });
+    let assignments =
+        topic.assignments.iter().map(|it| (it.partition_index, broker_ids(&it.broker_ids)));
+    Ok(NewTopic {
+        name: (&topic.name).into(),
+        partitions: Some(topic.num_partitions).filter(|&count| count != -1),
+        replication_factor: Some(topic.replication_factor).filter(|&count| count != -1),
+        assignments: assignments.collect(),
+        config: config.collect::<Result<_, _>>()?,
+    })
+}
+
+fn accepted(topic: &NewTopic, created: CreatedTopic) -> CreatableTopicResult {
+    CreatableTopicResult::default()
+        .with_name((&topic.name).into())
+        .with_topic_id(created.id.0)
+        .with_error_message(None)
+        .with_num_partitions(created.partitions as i32)
+        .with_replication_factor(created.replication_factor as i16)
+}
+
+fn refused(name: messages::TopicName, error: &ApiError) -> CreatableTopicResult {
+    CreatableTopicResult::default()
+        .with_name(name)
+        .with_error_code(error.code.code())
+        .with_error_message(error.wire_message())
+}
+
+fn settings(config: &BrokerConfig, overrides: &Properties) -> Vec<CreatableTopicConfigs> {
+    let described = config.describe_topic(overrides).into_iter().map(|setting| {
+        CreatableTopicConfigs::default()
+            .with_config_source(setting.source() as i8)
+            .with_read_only(setting.read_only)
+            .with_is_sensitive(setting.sensitive)
+            .with_name(setting.name.into())
+            .with_value(setting.value.map(Into::into))
+    });
+    described.collect()
+}

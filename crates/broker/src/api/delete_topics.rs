@@ -1,0 +1,98 @@
+//! DeleteTopics: answers once the names are free. It does not wait for replicas.
+//!
+//! From v6 a topic is given by name or by id. Before v3 there was no TOPIC_DELETION_DISABLED.
+
+use std::collections::BTreeSet;
+
+use kafka_protocol::messages::delete_topics_response::DeletableTopicResult;
+use kafka_protocol::messages::{DeleteTopicsRequest, DeleteTopicsResponse};
+use klamm_controller::TopicRef;
+use klamm_metadata::ClusterImage;
+use klamm_protocol::{ApiError, ErrorCode, TopicId};
+
+use super::Context;
+use super::shared::{millis, remove_repeated, repeated_topic_name};
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: DeleteTopicsRequest,
+) -> DeleteTopicsResponse {
+    let timeout = millis(request.timeout_ms);
+    let (mut topics, mut responses) = requested(request);
+    for topic in remove_repeated(&mut topics, TopicRef::clone) {
+        responses.push(match topic {
+            TopicRef::Name(_) => refused(entry(&topic), &repeated_topic_name()),
+            TopicRef::Id(_) => refused(entry(&topic), &invalid("Duplicate topic id.")),
+        });
+    }
+    responses.extend(remove_aliases(&mut topics, &context.services.cluster.image()));
+
+    let results = context.services.admin.delete_topics(&topics, timeout).await;
+    responses.extend(topics.iter().zip(results).map(|(topic, result)| match result {
+        Ok((name, id)) => entry(&TopicRef::Name(name)).with_topic_id(id.0),
+        Err(error) if error.code == ErrorCode::TopicDeletionDisabled && context.version < 3 => {
+            refused(entry(topic), &invalid(&error.message))
+        }
+        Err(error) => refused(entry(topic), &error),
+    }));
+    DeleteTopicsResponse::default().with_responses(responses)
+}
+
+/// The topics to delete, and the answers to entries that name none.
+fn requested(request: DeleteTopicsRequest) -> (Vec<TopicRef>, Vec<DeletableTopicResult>) {
+    let mut topics: Vec<_> =
+        request.topic_names.iter().map(|name| TopicRef::Name(name.into())).collect();
+    let mut refusals = Vec::new();
+    for topic in request.topics {
+        let fault = match (&topic.name, topic.topic_id.is_nil()) {
+            (Some(name), true) => Ok(TopicRef::Name(name.into())),
+            (None, false) => Ok(TopicRef::Id(TopicId(topic.topic_id))),
+            (None, true) => Err("Neither topic name nor id were specified."),
+            (Some(_), false) => Err("You may not specify both topic name and topic id."),
+        };
+        match fault {
+            Ok(topic) => topics.push(topic),
+            Err(message) => {
+                let entry = DeletableTopicResult::default()
+                    .with_name(topic.name)
+                    .with_topic_id(topic.topic_id);
+                refusals.push(refused(entry, &invalid(message)));
+            }
+        }
+    }
+    (topics, refusals)
+}
+
+/// Refuses each topic that is given once by name and once by id.
+fn remove_aliases(topics: &mut Vec<TopicRef>, image: &ClusterImage) -> Vec<DeletableTopicResult> {
+    let by_name = |topic: &TopicRef| match topic {
+        TopicRef::Id(id) => {
+            image.topic_by_id(*id).map_or(topic.clone(), |it| TopicRef::Name(it.name.clone()))
+        }
+        TopicRef::Name(_) => topic.clone(),
+    };
+    let aliased: BTreeSet<_> = remove_repeated(topics, by_name);
+    let error = invalid("The provided topic name maps to an ID that was already supplied.");
+    let refusals = aliased.iter().map(|topic| {
+        let entry = entry(topic);
+        let id = entry.name.as_ref().and_then(|name| image.topic(name)).map(|topic| topic.id.0);
+        refused(entry.with_topic_id(id.unwrap_or_default()), &error)
+    });
+    refusals.collect()
+}
+
+fn invalid(message: &str) -> ApiError {
+    ApiError::new(ErrorCode::InvalidRequest, message)
+}
+
+fn entry(topic: &TopicRef) -> DeletableTopicResult {
+    let entry = DeletableTopicResult::default();
+    match topic {
+        TopicRef::Name(name) => entry.with_name(Some(name.into())),
+        TopicRef::Id(id) => entry.with_name(None).with_topic_id(id.0),
+    }
+}
+
+fn refused(entry: DeletableTopicResult, error: &ApiError) -> DeletableTopicResult {
+    entry.with_error_code(error.code.code()).with_error_message(error.wire_message())
+}

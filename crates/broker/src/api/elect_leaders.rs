@@ -1,0 +1,80 @@
+//! ElectLeaders: moves leadership to preferred replicas, or forces an unclean election.
+//!
+//! With no list it covers every partition, and leaves out those that needed no election. v0 knows
+//! only preferred elections, and has no error code of its own.
+
+use kafka_protocol::messages::elect_leaders_request::TopicPartitions;
+use kafka_protocol::messages::elect_leaders_response::{PartitionResult, ReplicaElectionResult};
+use kafka_protocol::messages::{ElectLeadersRequest, ElectLeadersResponse};
+use klamm_controller::ElectionKind;
+use klamm_protocol::{ApiError, ErrorCode, TopicName, TopicPartition};
+
+use super::Context;
+use super::shared::{code_and_message, millis};
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: ElectLeadersRequest,
+) -> ElectLeadersResponse {
+    let timeout = millis(request.timeout_ms);
+    let kind = match request.election_type {
+        0 => ElectionKind::Preferred,
+        1 => ElectionKind::Unclean,
+        other => {
+            let error =
+                ApiError::new(ErrorCode::InvalidRequest, format!("Unknown election type {other}"));
+            return failure(context, &request.topic_partitions.unwrap_or_default(), &error);
+        }
+    };
+    let admin = &context.services.admin;
+    if let Some(topics) = request.topic_partitions {
+        let results =
+            admin.elect_leaders(kind, topics.iter().flat_map(partitions).collect(), timeout).await;
+        return response(&topics, |partition| results[partition].clone());
+    }
+    match admin.elect_all_leaders(kind, timeout).await {
+        Ok(results) => {
+            let held = Vec::from_iter(results.keys());
+            let topics = held.chunk_by(|one, other| one.topic == other.topic).map(|of_topic| {
+                TopicPartitions::default()
+                    .with_topic((&of_topic[0].topic).into())
+                    .with_partitions(of_topic.iter().map(|it| it.partition).collect())
+            });
+            response(&topics.collect::<Vec<_>>(), |partition| results[partition].clone())
+        }
+        Err(error) => failure(context, &[], &error),
+    }
+}
+
+fn partitions(topic: &TopicPartitions) -> impl Iterator<Item = TopicPartition> {
+    let name = TopicName::from(&topic.topic);
+    topic.partitions.iter().map(move |&index| TopicPartition::new(name.clone(), index))
+}
+
+fn response(
+    topics: &[TopicPartitions],
+    result: impl Fn(&TopicPartition) -> Result<(), ApiError>,
+) -> ElectLeadersResponse {
+    let topics = topics.iter().map(|topic| {
+        let results = partitions(topic).map(|partition| {
+            let (code, message) = code_and_message(&result(&partition));
+            PartitionResult::default()
+                .with_partition_id(partition.partition)
+                .with_error_code(code)
+                .with_error_message(message)
+        });
+        ReplicaElectionResult::default()
+            .with_topic(topic.topic.clone())
+            .with_partition_result(results.collect())
+    });
+    ElectLeadersResponse::default().with_replica_election_results(topics.collect())
+}
+
+fn failure(
+    context: &Context<'_>,
+    topics: &[TopicPartitions],
+    error: &ApiError,
+) -> ElectLeadersResponse {
+    let code = if context.version >= 1 { error.code.code() } else { 0 };
+    response(topics, |_| Err(error.clone())).with_error_code(code)
+}

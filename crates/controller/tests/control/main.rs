@@ -1,0 +1,11 @@
+//! The controller and the admin operations, on the in-memory store and a paused clock.
+
+mod admin;
+mod admission;
+mod deletion;
+mod elections;
+mod fencing;
+mod histories;
+mod outside_writes;
+mod reassignment;
+mod world;

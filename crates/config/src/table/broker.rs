@@ -97,8 +97,6 @@ settings! {
         /// The most partitions in one page of DescribeTopicPartitions.
         max_request_partition_size_limit: usize = key("max.request.partition.size.limit", Int)
             .default(2000).min(1);
-        /// How long the broker waits for an answer to a request of its own.
-        request_timeout: Duration = key("request.timeout.ms", Int).default(30_000).min(0);
     }
 
     "Topics" {
@@ -122,7 +120,7 @@ settings! {
             key("log.flush.offset.checkpoint.interval.ms", Int).default(60_000).min(0);
         /// Threads per directory that load and recover logs at start-up.
         num_recovery_threads_per_data_dir: usize = key("num.recovery.threads.per.data.dir", Int)
-            .default(2).min(1).dynamic();
+            .default(2).min(1);
     } also {
         /// The data directories. A new partition goes to the one that holds the fewest.
         key("log.dirs", List);
@@ -198,9 +196,9 @@ settings! {
         /// A broker that ZooKeeper has not heard from for this long is taken for dead.
         zookeeper_session_timeout: Duration = key("zookeeper.session.timeout.ms", Int)
             .default(18_000).min(1);
-        /// How long to wait for a connection; by default, the session timeout.
-        zookeeper_connection_timeout: Option<Duration> =
-            key("zookeeper.connection.timeout.ms", Int).min(1);
+    } also {
+        /// The broker keeps trying until ZooKeeper answers.
+        key("zookeeper.connection.timeout.ms", Int).no_effect();
     }
 
     "Groups" {

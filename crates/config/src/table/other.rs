@@ -150,6 +150,7 @@ fn mechanisms() -> Vec<Setting> {
         key("log.initial.task.delay.ms", Long).default(30_000).min(0),
         key("max.connection.creation.rate", Int).default(i32::MAX).min(0).dynamic(),
         key("offsets.topic.compression.codec", Int).default(0),
+        key("request.timeout.ms", Int).default(30_000),
         key("socket.connection.setup.timeout.ms", Long).default(10_000),
         key("socket.connection.setup.timeout.max.ms", Long).default(30_000),
         key("transaction.two.phase.commit.enable", Boolean).default(false),

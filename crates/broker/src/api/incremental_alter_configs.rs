@@ -6,7 +6,7 @@ use kafka_protocol::messages::{IncrementalAlterConfigsRequest, IncrementalAlterC
 use klamm_config::Alteration;
 
 use super::Context;
-use super::shared::configs;
+use super::shared::{code_and_message, configs};
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -19,12 +19,12 @@ pub(super) async fn handle(
     });
     let results = configs::alter(context.services, changes.collect(), request.validate_only).await;
     let responses = request.resources.into_iter().zip(results).map(|(resource, result)| {
-        let error = result.err();
+        let (code, message) = code_and_message(&result);
         AlterConfigsResourceResponse::default()
             .with_resource_type(resource.resource_type)
             .with_resource_name(resource.resource_name)
-            .with_error_code(error.as_ref().map_or(0, |error| error.code.code()))
-            .with_error_message(error.and_then(|error| error.wire_message()))
+            .with_error_code(code)
+            .with_error_message(message)
     });
     IncrementalAlterConfigsResponse::default().with_responses(responses.collect())
 }

@@ -1,5 +1,6 @@
 //! The `klamm` command. Each subcommand is one file.
 
+mod dump_log;
 mod logging;
 mod serve;
 mod settings;
@@ -22,11 +23,13 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Serve(serve::Args),
+    DumpLog(dump_log::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command.unwrap_or(Command::Serve(serve::Args::default())) {
         Command::Serve(args) => serve::run(args),
+        Command::DumpLog(args) => dump_log::run(args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

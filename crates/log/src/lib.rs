@@ -14,6 +14,7 @@ mod dirs;
 mod disk;
 mod epochs;
 mod error;
+mod inspect;
 mod log;
 mod producers;
 mod segment;
@@ -26,6 +27,7 @@ pub use dirs::{DirId, DirOptions, DirStatus, LogCheckpoint, LogDirs};
 pub use disk::MemoryDisk;
 pub use disk::{Capacity, DirEntry, Disk, File, Mapping, OsDisk};
 pub use error::LogError;
+pub use inspect::{Inspection, inspect};
 pub use log::{
     AppendOrigin, Appended, Deletion, FileRange, Flush, Flushed, Log, PendingRead, ReadLimit,
     Scope, TimeSearch, TimestampOffset,

@@ -14,6 +14,7 @@ mod fetcher;
 mod host;
 mod key;
 mod leader;
+mod log_dirs;
 mod peer;
 mod produce;
 mod reconcile;
@@ -30,6 +31,7 @@ pub use fetch::{
 };
 pub use host::{Environment, blocking};
 pub use key::{PartitionKey, TopicKey};
+pub use log_dirs::{DirUsage, LogUsage};
 pub use peer::{Network, Peer, PeerError, Stream, Tcp};
 pub use produce::{Acks, Produce, Produced};
 pub use reconcile::Observer;

@@ -17,6 +17,7 @@ mod delete_topics;
 mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
+mod describe_log_dirs;
 mod describe_topic_partitions;
 mod elect_leaders;
 mod fetch;
@@ -104,6 +105,7 @@ apis! {
     AlterConfigsRequest => alter_configs,
     IncrementalAlterConfigsRequest => incremental_alter_configs,
     ListConfigResourcesRequest => list_config_resources,
+    DescribeLogDirsRequest => describe_log_dirs,
     DescribeClusterRequest => describe_cluster,
     DescribeTopicPartitionsRequest => describe_topic_partitions,
 }

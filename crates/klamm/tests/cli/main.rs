@@ -1,5 +1,6 @@
 //! The built binary, run as an operator runs it.
 
+mod dump_log;
 mod serve;
 
 use std::io::{BufRead, BufReader, Lines};

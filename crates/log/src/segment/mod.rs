@@ -9,8 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use entries::Entry;
-pub(crate) use entries::{OffsetEntry, TimeEntry};
+pub(crate) use entries::{Entry, OffsetEntry, TimeEntry, sound_entries};
 pub(crate) use index::{Entries, Index, Lookup};
 use klamm_config::TopicConfig;
 use klamm_protocol::records::BatchHeader;

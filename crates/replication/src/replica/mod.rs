@@ -7,6 +7,7 @@ mod isr;
 mod leadership;
 mod leading;
 mod offsets;
+mod placement;
 mod reading;
 
 use std::sync::Arc;

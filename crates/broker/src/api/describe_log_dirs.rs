@@ -1,0 +1,60 @@
+//! DescribeLogDirs: each log directory of this broker, with the size of the logs in it.
+//!
+//! A null list of topics asks for all. Partitions that are not here are left out, with no error.
+
+use std::collections::BTreeSet;
+
+use kafka_protocol::messages::describe_log_dirs_response::{
+    DescribeLogDirsPartition, DescribeLogDirsResult, DescribeLogDirsTopic,
+};
+use kafka_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
+use klamm_protocol::{ErrorCode, TopicPartition};
+use klamm_replication::{DirUsage, LogUsage};
+
+use super::Context;
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: DescribeLogDirsRequest,
+) -> DescribeLogDirsResponse {
+    let mut named = BTreeSet::new();
+    for topic in request.topics.iter().flatten() {
+        named.extend(topic.partitions.iter().map(|partition| (topic.topic.as_str(), *partition)));
+    }
+    let is_wanted = |it: &TopicPartition| {
+        request.topics.is_none() || named.contains(&(&*it.topic, it.partition))
+    };
+    let replicas = &context.services.replicas;
+    replicas.settle().await;
+    let dirs = replicas.describe_log_dirs(is_wanted).await;
+    DescribeLogDirsResponse::default().with_results(dirs.iter().map(describe_dir).collect())
+}
+
+fn describe_dir(dir: &DirUsage) -> DescribeLogDirsResult {
+    let path = dir.status.path.to_string_lossy().into_owned();
+    let result = DescribeLogDirsResult::default().with_log_dir(path.into());
+    let Some(capacity) = dir.status.capacity else {
+        return result.with_error_code(ErrorCode::KafkaStorageError.code());
+    };
+    let topics = dir.logs.chunk_by(|a, b| a.partition.topic == b.partition.topic).map(|logs| {
+        DescribeLogDirsTopic::default()
+            .with_name((&logs[0].partition.topic).into())
+            .with_partitions(logs.iter().map(describe_log).collect())
+    });
+    result
+        .with_topics(topics.collect())
+        .with_total_bytes(signed(capacity.total))
+        .with_usable_bytes(signed(capacity.usable))
+}
+
+fn describe_log(log: &LogUsage) -> DescribeLogDirsPartition {
+    DescribeLogDirsPartition::default()
+        .with_partition_index(log.partition.partition)
+        .with_partition_size(signed(log.size))
+        .with_offset_lag(log.lag.unwrap_or(0))
+        .with_is_future_key(log.lag.is_some())
+}
+
+fn signed(bytes: u64) -> i64 {
+    bytes.try_into().unwrap_or(i64::MAX)
+}

@@ -41,6 +41,13 @@ class Error(IntEnum):
     INVALID_REQUEST = 42
     OUT_OF_ORDER_SEQUENCE_NUMBER = 45
     INVALID_PRODUCER_EPOCH = 47
+    INVALID_TXN_STATE = 48
+    INVALID_PRODUCER_ID_MAPPING = 49
+    INVALID_TRANSACTION_TIMEOUT = 50
+    CONCURRENT_TRANSACTIONS = 51
+    TRANSACTION_COORDINATOR_FENCED = 52
+    TRANSACTIONAL_ID_AUTHORIZATION_FAILED = 53
+    OPERATION_NOT_ATTEMPTED = 55
     KAFKA_STORAGE_ERROR = 56
     FETCH_SESSION_ID_NOT_FOUND = 70
     INVALID_FETCH_SESSION_EPOCH = 71
@@ -49,18 +56,27 @@ class Error(IntEnum):
     MEMBER_ID_REQUIRED = 79
     FENCED_INSTANCE_ID = 82
     INVALID_RECORD = 87
+    UNSTABLE_OFFSET_COMMIT = 88
+    PRODUCER_FENCED = 90
     UNKNOWN_TOPIC_ID = 100
+    TRANSACTIONAL_ID_NOT_FOUND = 105
+    TRANSACTION_ABORTABLE = 120
+    INVALID_REGULAR_EXPRESSION = 128
 
 
 def unique(prefix):
     return f"{prefix}-{uuid.uuid4().hex[:12]}"
 
 
-def produce_request(topic, records, partition=0, acks=-1, version=11, topic_id=None):
+def produce_request(
+    topic, records, partition=0, acks=-1, version=11, topic_id=None, transactional_id=None
+):
     request = producer.ProduceRequest
     data = request.TopicProduceData.PartitionProduceData(index=partition, records=records)
     entry = request.TopicProduceData(name=topic, topic_id=topic_id, partition_data=[data])
-    return request[version](transactional_id=None, acks=acks, timeout_ms=60000, topic_data=[entry])
+    return request[version](
+        transactional_id=transactional_id, acks=acks, timeout_ms=60000, topic_data=[entry]
+    )
 
 
 def fetch_topic(topic, offsets, topic_id=None, partition_max_bytes=2**20, leader_epoch=-1):
@@ -222,8 +238,10 @@ class Api:
         assert reply.error_code == Error.NONE, reply
         return reply.producer_id, reply.producer_epoch
 
-    def find_coordinator(self, group, version=4):
-        request = metadata.FindCoordinatorRequest[version](key=group, coordinator_keys=[group])
+    def find_coordinator(self, key, version=4, **fields):
+        request = metadata.FindCoordinatorRequest[version](
+            key=key, coordinator_keys=[key], **fields
+        )
         response = self.call(request)
         return response.coordinators[0] if version >= 4 else response
 

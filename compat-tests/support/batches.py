@@ -12,8 +12,16 @@ def now_ms():
     return int(time.time() * 1000)
 
 
-def batch(*values, key=None, timestamps=None, codec="none", producer=(-1, -1), sequence=-1):
-    builder = DefaultRecordBatchBuilder(2, CODECS[codec], False, *producer, sequence, 2**30)
+def batch(
+    *values,
+    key=None,
+    timestamps=None,
+    codec="none",
+    producer=(-1, -1),
+    sequence=-1,
+    transactional=False,
+):
+    builder = DefaultRecordBatchBuilder(2, CODECS[codec], transactional, *producer, sequence, 2**30)
     for offset, value in enumerate(values):
         builder.append(offset, timestamps[offset] if timestamps else now_ms(), key, value, [])
     return bytes(builder.build())

@@ -5,7 +5,7 @@ from kafka.protocol import admin, consumer
 from harness.wait import wait_until
 from support.api import Api, Error, unique
 
-_COORDINATOR_MOVING = {
+COORDINATOR_MOVING = {
     Error.COORDINATOR_LOAD_IN_PROGRESS,
     Error.COORDINATOR_NOT_AVAILABLE,
     Error.NOT_COORDINATOR,
@@ -22,7 +22,7 @@ class Group:
             if found.error_code != Error.NONE:
                 return False
             self.api = Api(f"{found.host}:{found.port}")
-            return self.describe().error_code not in _COORDINATOR_MOVING
+            return self.describe().error_code not in COORDINATOR_MOVING
 
         wait_until(f"the coordinator of {self.name}", loaded)
 
@@ -90,13 +90,15 @@ class Group:
         request = consumer.OffsetCommitRequest[version](group_id=self.name, topics=topics, **fields)
         return self.api.call(request).topics[0].partitions[0].error_code
 
-    def committed(self, topic, partition=0, version=8):
+    def committed(self, topic, partition=0, version=8, **fields):
         request = consumer.OffsetFetchRequest
         wanted = {"name": topic, "partition_indexes": [partition]}
         entry = request.OffsetFetchRequestGroup
         groups = [entry(group_id=self.name, topics=[entry.OffsetFetchRequestTopics(**wanted)])]
         topics = [request.OffsetFetchRequestTopic(**wanted)]
-        response = self.api.call(request[version](group_id=self.name, topics=topics, groups=groups))
+        response = self.api.call(
+            request[version](group_id=self.name, topics=topics, groups=groups, **fields)
+        )
         reply = response.groups[0] if version >= 8 else response
         assert reply.error_code == Error.NONE, reply
         return reply.topics[0].partitions[0]

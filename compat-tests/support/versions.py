@@ -29,6 +29,14 @@ SERVED = {
     admin.CreatePartitionsRequest: (0, 3),
     admin.DescribeClusterRequest: (0, 2),
     admin.DescribeTopicPartitionsRequest: (0, 0),
+    producer.AddPartitionsToTxnRequest: (0, 5),
+    producer.AddOffsetsToTxnRequest: (0, 4),
+    producer.EndTxnRequest: (0, 5),
+    producer.WriteTxnMarkersRequest: (1, 1),
+    producer.TxnOffsetCommitRequest: (0, 5),
+    admin.DescribeProducersRequest: (0, 0),
+    admin.DescribeTransactionsRequest: (0, 0),
+    admin.ListTransactionsRequest: (0, 2),
 }
 
 

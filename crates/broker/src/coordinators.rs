@@ -10,15 +10,20 @@ use klamm_metadata::{ClusterImage, Topic};
 use klamm_protocol::records::ValidBatch;
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicName, TopicPartition};
 use klamm_replication::{Leadership, Observer};
+use klamm_transactions::TransactionCoordinator;
 
 pub(crate) struct Coordinators {
     pub(crate) groups: Arc<GroupCoordinator>,
+    pub(crate) transactions: Arc<TransactionCoordinator>,
 }
 
 impl Observer for Coordinators {
     fn on_image(&mut self, image: &ClusterImage, older: &ClusterImage) {
         if let Some(topic) = image.topic(TopicName::CONSUMER_OFFSETS) {
             self.groups.set_partition_count(topic.partitions.len() as i32);
+        }
+        if let Some(topic) = image.topic(TopicName::TRANSACTION_STATE) {
+            self.transactions.set_partition_count(topic.partitions.len() as i32);
         }
         let mut deleted = image.topics_changed_since(older);
         deleted.retain(|name| older.topic(name).is_some_and(|old| is_gone(image, old)));
@@ -27,14 +32,19 @@ impl Observer for Coordinators {
 
     fn on_lead(&mut self, leadership: Leadership) {
         let TopicPartition { topic, partition } = leadership.partition().clone();
-        if &*topic == TopicName::CONSUMER_OFFSETS {
-            self.groups.lead(partition, Arc::new(Led(leadership)));
+        let log = Arc::new(Led(leadership));
+        match &*topic {
+            TopicName::CONSUMER_OFFSETS => self.groups.lead(partition, log),
+            TopicName::TRANSACTION_STATE => self.transactions.lead(partition, log),
+            _ => {}
         }
     }
 
     fn on_resign(&mut self, partition: &TopicPartition) {
-        if &*partition.topic == TopicName::CONSUMER_OFFSETS {
-            self.groups.resign(partition.partition);
+        match &*partition.topic {
+            TopicName::CONSUMER_OFFSETS => self.groups.resign(partition.partition),
+            TopicName::TRANSACTION_STATE => self.transactions.resign(partition.partition),
+            _ => {}
         }
     }
 }

@@ -7,6 +7,7 @@
 mod api;
 mod coordinators;
 mod error;
+mod features;
 mod internal_topics;
 mod lifecycle;
 mod network;
@@ -14,6 +15,7 @@ mod producer_ids;
 mod services;
 #[cfg(test)]
 mod tests;
+mod transactions;
 
 pub use error::BrokerError;
 pub use lifecycle::Broker;

@@ -10,13 +10,15 @@ use klamm_log::{DirOptions, Disk, LogDirs, OsDisk};
 use klamm_metadata::{Cluster, MetadataError, Store, open_store};
 use klamm_protocol::{BrokerId, Clock, SystemClock};
 use klamm_replication::{Environment, Network, Replication, Tcp, blocking};
+use klamm_transactions::TransactionCoordinator;
 use tokio::task::JoinSet;
 
 use crate::BrokerError;
 use crate::coordinators::Coordinators;
 use crate::network::Listeners;
-use crate::producer_ids::ProducerIds;
+use crate::producer_ids::ProducerIdBlocks;
 use crate::services::Services;
+use crate::transactions::{LateLeaders, MarkerWriter, Verifier};
 
 /// What a broker runs on. Tests put parts here that they can make fail.
 pub(crate) struct Machine {
@@ -59,8 +61,20 @@ impl Broker {
         let (config, cluster) = (Arc::new(config), environment.cluster.clone());
         let groups = GroupCoordinator::new(&config, environment.clock.clone(), cluster.rng());
         let groups = Arc::new(groups);
-        let coordinators = Coordinators { groups: groups.clone() };
+        let producer_ids = Arc::new(ProducerIdBlocks::new(cluster.clone(), id));
+        let (leaders, clock) = (Arc::new(LateLeaders::default()), environment.clock.clone());
+        let transactions = Arc::new(TransactionCoordinator::new(
+            &config,
+            clock,
+            producer_ids.clone(),
+            leaders.clone(),
+        ));
+        let coordinators =
+            Coordinators { groups: groups.clone(), transactions: transactions.clone() };
         let replication = Replication::start(id, &config, environment, coordinators).await?;
+        let replicas = replication.replicas().clone();
+        let marker_writer = Arc::new(MarkerWriter::new(id, &cluster, &replicas, &groups));
+        leaders.connect(marker_writer.clone());
 
         let mut tasks = JoinSet::new();
         tasks.spawn(klamm_controller::run(cluster.clone(), id, config.clone()));
@@ -68,9 +82,12 @@ impl Broker {
         let services = Arc::new(Services {
             id,
             admin: Admin::new(cluster.clone(), config),
-            replicas: replication.replicas().clone(),
+            verifier: Verifier::new(id, &cluster, &replicas, &transactions),
+            replicas,
             groups,
-            producer_ids: ProducerIds::new(cluster.clone(), id),
+            transactions,
+            marker_writer,
+            producer_ids,
             cluster,
         });
         tasks.spawn(listeners.serve(services.clone()));

@@ -3,25 +3,30 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use klamm_metadata::Cluster;
 use klamm_protocol::{BrokerId, ErrorCode, ProducerId};
+use klamm_transactions::ProducerIds;
 use tokio::sync::Mutex;
 
 /// How long a client waits while the store is away, before it is told to try again.
 const RESERVE_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub(crate) struct ProducerIds {
+pub(crate) struct ProducerIdBlocks {
     cluster: Cluster,
     broker: BrokerId,
     block: Mutex<Range<i64>>,
 }
 
-impl ProducerIds {
+impl ProducerIdBlocks {
     pub(crate) fn new(cluster: Cluster, broker: BrokerId) -> Self {
         Self { cluster, broker, block: Mutex::new(0..0) }
     }
+}
 
-    pub(crate) async fn next(&self) -> Result<ProducerId, ErrorCode> {
+#[async_trait]
+impl ProducerIds for ProducerIdBlocks {
+    async fn next(&self) -> Result<ProducerId, ErrorCode> {
         let next = async {
             let mut block = self.block.lock().await;
             if block.is_empty() {

@@ -10,9 +10,11 @@ use klamm_groups::GroupCoordinator;
 use klamm_metadata::{Cluster, ClusterImage};
 use klamm_protocol::{BrokerId, ErrorCode, TopicName};
 use klamm_replication::Replicas;
+use klamm_transactions::TransactionCoordinator;
 
 use crate::internal_topics;
-use crate::producer_ids::ProducerIds;
+use crate::producer_ids::ProducerIdBlocks;
+use crate::transactions::{MarkerWriter, Verifier};
 
 /// How long a request waits for the topics that it creates in passing.
 const AUTO_CREATE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -23,7 +25,10 @@ pub(crate) struct Services {
     pub(crate) admin: Admin,
     pub(crate) replicas: Arc<Replicas>,
     pub(crate) groups: Arc<GroupCoordinator>,
-    pub(crate) producer_ids: ProducerIds,
+    pub(crate) transactions: Arc<TransactionCoordinator>,
+    pub(crate) marker_writer: Arc<MarkerWriter>,
+    pub(crate) verifier: Verifier,
+    pub(crate) producer_ids: Arc<ProducerIdBlocks>,
 }
 
 impl Services {

@@ -138,15 +138,19 @@ impl<M: StateMachine> Coordinator<M> {
         }
     }
 
-    /// Ends a producer's transaction in a partition, at once. The future waits for commit.
+    /// Ends a producer's transaction in a partition, at once, unless `check` refuses under the
+    /// shard's lock. The future waits for commit.
     pub fn write_marker(
         &self,
         partition: i32,
         producer: ProducerId,
         epoch: ProducerEpoch,
         marker: Marker,
+        check: &dyn Fn() -> Result<(), ErrorCode>,
     ) -> impl Future<Output = Result<(), ErrorCode>> + use<M> {
-        let appended = self.run(partition, |active| active.write_marker(producer, epoch, marker));
+        let appended = self.run(partition, |active| {
+            check().and_then(|()| active.write_marker(producer, epoch, marker))
+        });
         let deadline = after(self.commit_timeout);
         async move {
             let (shard, written) = appended?;

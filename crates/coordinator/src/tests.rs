@@ -150,7 +150,7 @@ async fn a_load_sees_the_records_and_markers_that_were_seen_live() {
     });
     transactional.await.unwrap();
     let marker = Marker { outcome: TxnOutcome::Commit, coordinator_epoch: 0 };
-    notes.write_marker(0, producer, epoch, marker).await.unwrap();
+    notes.write_marker(0, producer, epoch, marker, &|| Ok(())).await.unwrap();
     for _ in 0..20 {
         write(&notes, &["d"]).await.unwrap();
     }

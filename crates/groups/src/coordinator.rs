@@ -123,29 +123,44 @@ impl GroupCoordinator {
         kind: CommitKind,
         commits: &[Commit<'_>],
     ) -> Outcomes {
+        self.commit_offsets_if(caller, kind, commits, || Ok(())).await
+    }
+
+    /// Like [`Self::commit_offsets`], unless `check` refuses. No marker comes between the two.
+    pub async fn commit_offsets_if(
+        &self,
+        caller: Caller<'_>,
+        kind: CommitKind,
+        commits: &[Commit<'_>],
+        check: impl FnOnce() -> Result<(), ErrorCode>,
+    ) -> Outcomes {
         let committed = async {
             let id = match kind {
                 CommitKind::Plain { .. } => caller.group_id,
                 CommitKind::Transactional(..) => named(caller.group_id)?,
             };
-            self.shards
-                .decide(id, |shard, effects| shard.commit_offsets(caller, kind, commits, effects))
-                .await
+            let committed = self.shards.decide(id, |shard, effects| {
+                check()?;
+                shard.commit_offsets(caller, kind, commits, effects)
+            });
+            committed.await
         };
         let committed = committed.await;
         commits.iter().map(|commit| committed.and_then(|()| commit.check(&self.settings))).collect()
     }
 
     /// Commits or drops the offsets of a producer's transaction, in one partition of
-    /// `__consumer_offsets`. The marker is appended at once, and the future waits for its commit.
+    /// `__consumer_offsets`. The marker is appended at once, unless `check` refuses under the
+    /// partition's lock, and the future waits for its commit.
     pub fn write_marker(
         &self,
         partition: i32,
         producer: ProducerId,
         epoch: ProducerEpoch,
         marker: Marker,
+        check: &dyn Fn() -> Result<(), ErrorCode>,
     ) -> impl Future<Output = Result<(), ErrorCode>> + use<> {
-        self.shards.write_marker(partition, producer, epoch, marker)
+        self.shards.write_marker(partition, producer, epoch, marker, check)
     }
 
     /// The offsets of `partitions` in their order or, given none, all of the group's by topic.

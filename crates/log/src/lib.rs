@@ -33,6 +33,5 @@ pub use log::{
     Scope, TimeSearch, TimestampOffset,
 };
 pub use producers::{
-    AbortedTransaction, AbortedTransactions, ActiveProducer, ProducerError, TxnProtocol,
-    VerificationGuard,
+    AbortedTransaction, AbortedTransactions, ActiveProducer, ProducerError, VerificationGuard,
 };

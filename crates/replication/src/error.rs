@@ -2,7 +2,7 @@
 
 use klamm_log::LogError;
 use klamm_protocol::records::InvalidBatch;
-use klamm_protocol::{ErrorCode, LeaderEpoch};
+use klamm_protocol::{ApiError, ErrorCode, LeaderEpoch};
 
 use crate::Bounds;
 
@@ -36,6 +36,13 @@ pub enum ReplicaError {
     NotEnoughReplicasAfterAppend,
     #[error("the replicas did not follow in time")]
     TimedOut,
+    #[error("a transactional batch needs a transactional id")]
+    NoTransactionalId,
+    #[error("the marker is a late copy: the producer's next transaction has begun")]
+    LateMarker,
+    /// The transaction coordinator did not confirm that the partition is in the transaction.
+    #[error(transparent)]
+    Unconfirmed(ApiError),
     #[error(transparent)]
     Batch(#[from] InvalidBatch),
     #[error(transparent)]
@@ -59,6 +66,9 @@ impl ReplicaError {
             Self::NotEnoughReplicas => ErrorCode::NotEnoughReplicas,
             Self::NotEnoughReplicasAfterAppend => ErrorCode::NotEnoughReplicasAfterAppend,
             Self::TimedOut => ErrorCode::RequestTimedOut,
+            Self::NoTransactionalId => ErrorCode::TransactionalIdAuthorizationFailed,
+            Self::LateMarker => ErrorCode::InvalidProducerEpoch,
+            Self::Unconfirmed(error) => error.code,
             Self::Batch(error) => error.code(),
             Self::Log(error) => error.code(),
         }

@@ -35,6 +35,6 @@ pub use log_dirs::{DirUsage, LogUsage};
 pub use peer::{Network, Peer, PeerError, Stream, Tcp};
 pub use produce::{Acks, Produce, Produced};
 pub use reconcile::Observer;
-pub use replica::{Commit, Leadership, ListedOffset, OffsetQuery, OffsetTarget, Replica};
+pub use replica::{Commit, Leadership, ListedOffset, OffsetQuery, OffsetTarget, Replica, TxnCheck};
 pub use replicas::Replicas;
 pub use service::{Replication, ServiceError};

@@ -7,7 +7,7 @@ use klamm_protocol::{Offset, Timestamp};
 
 use crate::host::blocking;
 use crate::replica::Append;
-use crate::{Commit, ReplicaError, Replicas, TopicKey};
+use crate::{Commit, ReplicaError, Replicas, TopicKey, TxnCheck};
 
 /// Which replicas must have a batch before it is acknowledged.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,6 +32,7 @@ pub struct Produce {
     pub records: Bytes,
     pub acks: Acks,
     pub accepts_zstd: bool,
+    pub check: TxnCheck,
 }
 
 pub struct Produced {
@@ -64,7 +65,8 @@ impl Replicas {
             None => self.validate_heavy(produce.records, rules).await?,
         };
         let (origin, acks, now) = (AppendOrigin::Client, produce.acks, rules.now);
-        let produced = replica.append(Append { batch, origin, acks, epoch: None, now })?;
+        let append = Append { batch, origin, acks, check: produce.check, epoch: None, now };
+        let produced = replica.append(append)?;
         if produced.must_flush {
             replica.flush_everything().await?;
         }

@@ -1,18 +1,19 @@
 //! AddPartitionsToTxn: opens a transaction, and notes each partition that will need its marker.
 
+use klamm_protocol::records::TxnProtocol;
 use klamm_protocol::{ErrorCode, TopicPartition};
 
 use crate::Outcomes;
 use crate::record::Record;
 use crate::shard::{Effects, Obstacle, Shard};
-use crate::transaction::{Producer, Protocol, State, Transaction};
+use crate::transaction::{Producer, State, Transaction};
 
 impl Shard {
     pub(crate) fn add(
         &self,
         id: &str,
         producer: Producer,
-        protocol: Protocol,
+        protocol: TxnProtocol,
         partitions: &[TopicPartition],
         effects: &mut Effects,
     ) -> Result<(), Obstacle> {

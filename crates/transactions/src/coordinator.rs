@@ -9,7 +9,7 @@ use kafka_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse
 use klamm_config::BrokerConfig;
 use klamm_coordinator::codec::Writer;
 use klamm_coordinator::{Coordinator, StateLog};
-use klamm_protocol::records::TxnOutcome;
+use klamm_protocol::records::{TxnOutcome, TxnProtocol};
 use klamm_protocol::{Clock, ErrorCode, ProducerId, TopicName, TopicPartition};
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
@@ -19,7 +19,7 @@ use crate::describe::Filter;
 use crate::finisher::Finisher;
 use crate::shard::{Effects, Obstacle, Settings, Shard};
 use crate::transaction::State;
-use crate::{Leaders, Producer, Protocol};
+use crate::{Leaders, Producer};
 
 /// How long a request waits for its record to commit before its client is told to try again.
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -104,7 +104,7 @@ impl TransactionCoordinator {
         &self,
         id: &str,
         producer: Producer,
-        protocol: Protocol,
+        protocol: TxnProtocol,
         partitions: &[TopicPartition],
     ) -> Result<(), ErrorCode> {
         self.decide(id, |shard, _, effects| shard.add(id, producer, protocol, partitions, effects))
@@ -128,12 +128,12 @@ impl TransactionCoordinator {
         &self,
         id: &str,
         producer: Producer,
-        protocol: Protocol,
+        protocol: TxnProtocol,
         outcome: TxnOutcome,
     ) -> Result<Producer, ErrorCode> {
         let ended = self.decide(id, |shard, unused, effects| match protocol {
-            Protocol::Classic => shard.end_classic(id, producer, outcome, effects),
-            Protocol::V2 => shard.end_v2(id, producer, outcome, unused, effects),
+            TxnProtocol::Classic => shard.end_classic(id, producer, outcome, effects),
+            TxnProtocol::V2 => shard.end_v2(id, producer, outcome, unused, effects),
         });
         ended.await
     }

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use klamm_protocol::records::TxnOutcome;
+use klamm_protocol::records::{TxnOutcome, TxnProtocol};
 use klamm_protocol::{ErrorCode, ProducerId, Timestamp};
 
 use crate::record::Record;
 use crate::shard::{Effects, Obstacle, Shard, Timer};
-use crate::transaction::{Producer, Protocol, State, Transaction, TransactionalId};
+use crate::transaction::{Producer, State, Transaction, TransactionalId};
 
 /// How soon a Complete record is offered again to a log that refused it.
 const COMPLETE_RETRY: Duration = Duration::from_millis(100);
@@ -24,7 +24,7 @@ impl Shard {
         let current = self.get(id)?;
         current.check(producer)?;
         if current.state == State::Ongoing {
-            let ending = Transaction { protocol: Protocol::Classic, ..current.clone() };
+            let ending = Transaction { protocol: TxnProtocol::Classic, ..current.clone() };
             effects.write(Record(id.into(), Some(ending.decided(outcome, effects.now()))));
         } else if current.state != State::Complete(outcome) {
             return Err(ErrorCode::InvalidTxnState.into());
@@ -61,7 +61,7 @@ impl Shard {
             before_bump: Some(producer),
             previous_id: None,
             next_id,
-            protocol: Protocol::V2,
+            protocol: TxnProtocol::V2,
             started: if is_open { current.started } else { effects.now() },
             ..current.clone()
         };
@@ -123,7 +123,9 @@ impl Transaction {
             && producer.epoch == Producer::LAST_EPOCH
             && self.producer == Producer::first(self.producer.id);
         match (self.protocol, self.state) {
-            (Protocol::V2, State::Complete(outcome)) if was_bumped || was_replaced => Some(outcome),
+            (TxnProtocol::V2, State::Complete(outcome)) if was_bumped || was_replaced => {
+                Some(outcome)
+            }
             _ => None,
         }
     }

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use klamm_protocol::records::TxnProtocol;
 use klamm_protocol::{ErrorCode, ProducerId, Timestamp};
 
 use crate::record::Record;
 use crate::shard::{Effects, Obstacle, Shard};
-use crate::transaction::{Producer, Protocol, State, Transaction};
+use crate::transaction::{Producer, State, Transaction};
 
 impl Shard {
     /// A new producer has no `claim`. One that recovers from an error claims to be the id's current
@@ -30,7 +31,7 @@ impl Shard {
             before_bump: claim,
             previous_id: None,
             next_id: None,
-            protocol: Protocol::Classic,
+            protocol: TxnProtocol::Classic,
             timeout,
             state: State::Empty,
             partitions: BTreeSet::new(),

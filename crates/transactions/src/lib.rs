@@ -32,4 +32,4 @@ mod transaction;
 
 pub use coordinator::{Outcomes, ProducerIds, TransactionCoordinator};
 pub use markers::{Leaders, Location, Markers};
-pub use transaction::{Producer, Protocol};
+pub use transaction::Producer;

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
-use klamm_protocol::records::Marker;
+use klamm_protocol::records::{Marker, TxnProtocol};
 use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicPartition};
 use tokio::time::sleep;
 
 use crate::Outcomes;
-use crate::transaction::{Producer, Protocol, State, Transaction};
+use crate::transaction::{Producer, State, Transaction};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(10);
 const LONGEST_BACKOFF: Duration = Duration::from_millis(500);
@@ -25,7 +25,7 @@ pub struct Markers {
     pub producer: Producer,
     pub marker: Marker,
     /// In v2 the markers' epoch is above that of the records which they end.
-    pub protocol: Protocol,
+    pub protocol: TxnProtocol,
     pub partitions: Vec<TopicPartition>,
 }
 

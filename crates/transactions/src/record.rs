@@ -7,9 +7,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use klamm_coordinator::codec::{Malformed, Reader, StateRecord, TooLong, Writer};
+use klamm_protocol::records::TxnProtocol;
 use klamm_protocol::{ProducerId, Timestamp, TopicName, TopicPartition};
 
-use crate::transaction::{Producer, Protocol, State, Transaction, TransactionalId};
+use crate::transaction::{Producer, State, Transaction, TransactionalId};
 
 const KEY_TYPE: i16 = 0;
 
@@ -20,7 +21,7 @@ const PREVIOUS_ID_TAG: usize = 0;
 const NEXT_ID_TAG: usize = 1;
 const PROTOCOL_TAG: usize = 2;
 
-/// The level of the `transaction.version` feature that stands for [`Protocol::V2`].
+/// The level of the `transaction.version` feature that stands for [`TxnProtocol::V2`].
 const V2: i16 = 2;
 
 /// A transactional id and all that is known about it, which is `None` in a tombstone.
@@ -47,7 +48,7 @@ impl StateRecord for Record {
 }
 
 fn encode(transaction: &Transaction, value: &mut Writer) -> Result<(), TooLong> {
-    value.version(if transaction.protocol == Protocol::V2 { FLEXIBLE } else { 0 }, FLEXIBLE);
+    value.version(if transaction.protocol == TxnProtocol::V2 { FLEXIBLE } else { 0 }, FLEXIBLE);
     value.i64(transaction.producer.id.0);
     value.i16(transaction.producer.epoch.0);
     value.i32(transaction.timeout.as_millis().try_into().map_err(|_| TooLong)?);
@@ -90,13 +91,13 @@ fn decode(mut value: Reader) -> Result<Transaction, Malformed> {
         before_bump: None,
         previous_id: None,
         next_id: None,
-        protocol: Protocol::Classic,
+        protocol: TxnProtocol::Classic,
     };
     value.tagged_fields(|tag, mut field| {
         match tag {
             PREVIOUS_ID_TAG => transaction.previous_id = ProducerId::from_wire(field.i64()?),
             NEXT_ID_TAG => transaction.next_id = ProducerId::from_wire(field.i64()?),
-            PROTOCOL_TAG if field.i16()? >= V2 => transaction.protocol = Protocol::V2,
+            PROTOCOL_TAG if field.i16()? >= V2 => transaction.protocol = TxnProtocol::V2,
             _ => {}
         }
         Ok(())

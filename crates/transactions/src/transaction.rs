@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_protocol::records::TxnOutcome;
+use klamm_protocol::records::{TxnOutcome, TxnProtocol};
 use klamm_protocol::{ErrorCode, ProducerEpoch, ProducerId, Timestamp, TopicName, TopicPartition};
 
 pub(crate) type TransactionalId = Arc<str>;
@@ -36,15 +36,6 @@ impl Producer {
     pub(crate) fn is_usable(self) -> bool {
         self.epoch <= Self::LAST_EPOCH
     }
-}
-
-/// How a producer runs its transactions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Protocol {
-    /// The producer adds each partition itself, and keeps its epoch from one to the next.
-    Classic,
-    /// KIP-890: writing to a partition adds it, and every end bumps the epoch.
-    V2,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +80,7 @@ pub(crate) struct Transaction {
     pub(crate) previous_id: Option<ProducerId>,
     /// The id that replaces `producer` once the markers are written.
     pub(crate) next_id: Option<ProducerId>,
-    pub(crate) protocol: Protocol,
+    pub(crate) protocol: TxnProtocol,
     pub(crate) timeout: Duration,
     pub(crate) state: State,
     pub(crate) partitions: BTreeSet<TopicPartition>,

@@ -3,12 +3,15 @@
 //! Produce is listed from v0 though served from v3, as in Kafka 4: librdkafka stops compressing
 //! otherwise.
 
-use kafka_protocol::messages::api_versions_response::ApiVersion;
+use kafka_protocol::messages::api_versions_response::{
+    ApiVersion, FinalizedFeatureKey, SupportedFeatureKey,
+};
 use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse, ProduceRequest};
-use kafka_protocol::protocol::Request;
+use kafka_protocol::protocol::{Request, StrBytes};
 use klamm_protocol::ErrorCode;
 
 use super::{Context, SERVED};
+use crate::features;
 use crate::network::Answer;
 
 pub(super) async fn handle(
@@ -21,7 +24,25 @@ pub(super) async fn handle(
     }
     let mut apis: Vec<_> = listed().collect();
     apis.sort_unstable_by_key(|api| api.api_key);
-    ApiVersionsResponse::default().with_api_keys(apis)
+    with_features(ApiVersionsResponse::default().with_api_keys(apis), context.version)
+}
+
+fn with_features(mut response: ApiVersionsResponse, version: i16) -> ApiVersionsResponse {
+    for feature in features::all().into_iter().filter(|_| version >= 3) {
+        let name = StrBytes::from(feature.name);
+        // Clients before v4 cannot read a range that starts at level 0, which means "off".
+        if version >= 4 {
+            let supported = SupportedFeatureKey::default().with_name(name.clone());
+            response.supported_features.push(supported.with_max_version(feature.max_level));
+        }
+        if feature.level > 0 {
+            let finalized = FinalizedFeatureKey::default().with_name(name);
+            let finalized = finalized.with_min_version_level(feature.level);
+            response.finalized_features.push(finalized.with_max_version_level(feature.level));
+        }
+        response.finalized_features_epoch = features::EPOCH;
+    }
+    response
 }
 
 /// Answers a version that we cannot read in the layout of v0, with the range to retry in.

@@ -6,6 +6,8 @@
 mod context;
 mod shared;
 
+mod add_offsets_to_txn;
+mod add_partitions_to_txn;
 mod alter_configs;
 mod alter_partition_reassignments;
 mod api_versions;
@@ -18,8 +20,11 @@ mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
 mod describe_log_dirs;
+mod describe_producers;
 mod describe_topic_partitions;
+mod describe_transactions;
 mod elect_leaders;
+mod end_txn;
 mod fetch;
 mod find_coordinator;
 mod heartbeat;
@@ -31,6 +36,7 @@ mod list_config_resources;
 mod list_groups;
 mod list_offsets;
 mod list_partition_reassignments;
+mod list_transactions;
 mod metadata;
 mod offset_commit;
 mod offset_delete;
@@ -39,6 +45,7 @@ mod offset_for_leader_epoch;
 mod produce;
 mod sync_group;
 mod txn_offset_commit;
+mod write_txn_markers;
 
 use std::sync::Arc;
 
@@ -100,6 +107,13 @@ apis! {
     ListPartitionReassignmentsRequest => list_partition_reassignments,
     DeleteRecordsRequest => delete_records,
     InitProducerIdRequest => init_producer_id,
+    AddPartitionsToTxnRequest => add_partitions_to_txn,
+    AddOffsetsToTxnRequest => add_offsets_to_txn,
+    EndTxnRequest => end_txn,
+    WriteTxnMarkersRequest => write_txn_markers,
+    DescribeProducersRequest => describe_producers,
+    DescribeTransactionsRequest => describe_transactions,
+    ListTransactionsRequest => list_transactions,
     OffsetForLeaderEpochRequest => offset_for_leader_epoch,
     DescribeConfigsRequest => describe_configs,
     AlterConfigsRequest => alter_configs,

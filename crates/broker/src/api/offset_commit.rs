@@ -28,7 +28,8 @@ pub(super) async fn handle(
     let retention = (request.retention_time_ms != -1)
         .then(|| Duration::from_millis(request.retention_time_ms.try_into().unwrap_or(0)));
     let topics: Vec<_> = request.topics.iter().map(|it| (&it.name, &*it.partitions)).collect();
-    let outcomes = commit_offsets(context, caller, CommitKind::Plain { retention }, &topics).await;
+    let (kind, admission) = (CommitKind::Plain { retention }, async { Ok(|| Ok(())) });
+    let outcomes = commit_offsets(context, caller, kind, &topics, admission).await;
     let mut codes = outcomes.into_iter().map(|outcome| match outcome {
         Err(ErrorCode::GroupIdNotFound) if context.version < 9 => {
             ErrorCode::IllegalGeneration.code()

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use kafka_protocol::messages::produce_request::TopicProduceData;
 use kafka_protocol::messages::produce_response::{
     BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse,
     TopicProduceResponse,
@@ -12,12 +13,16 @@ use kafka_protocol::messages::produce_response::{
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use klamm_protocol::records::Budget;
 use klamm_protocol::{ErrorCode, Timestamp, TopicId};
-use klamm_replication::{Acks, Commit, Produce, Produced, ReplicaError, TopicKey};
+use klamm_replication::{Acks, Commit, Produce, Produced, ReplicaError, TopicKey, TxnCheck};
 use tokio::time::Instant;
 
 use super::Context;
 use super::shared::{Nodes, Viewpoint, millis, topic_key};
 use crate::network::{Answer, Closed};
+use crate::transactions::{Dialect, Writer};
+
+/// From this version on, a transactional batch adds its partition to the transaction.
+const FIRST_V2: i16 = 12;
 
 /// A batch that waits for its replicas, and its place in the response.
 struct Awaited {
@@ -68,6 +73,10 @@ async fn append_all(
         topic.partition_data.iter().map(move |partition| (key, partition.index))
     });
     replicas.catch_up_for(partitions).await;
+    let mut checks = match &request.transactional_id {
+        Some(id) => Box::pin(admit(context, id, &keys, &topics)).await.into_iter(),
+        None => <_>::default(),
+    };
 
     let (mut responses, mut awaited) = (Vec::with_capacity(topics.len()), Vec::new());
     let mut budget = Budget::REACTOR;
@@ -76,8 +85,9 @@ async fn append_all(
         for data in topic.partition_data {
             let produced = async {
                 let records = data.records.unwrap_or_default();
+                let check = checks.next().unwrap_or(Ok(TxnCheck::NotTransactional));
                 let acks = Acks::from_wire(request.acks)?;
-                let produce = Produce { records, acks, accepts_zstd: version >= 7 };
+                let produce = Produce { records, acks, accepts_zstd: version >= 7, check: check? };
                 replicas.produce(key, data.index, produce, &mut budget).await
             };
             let reply = produced.await.map_or_else(
@@ -104,6 +114,24 @@ async fn append_all(
     (ProduceResponse::default().with_responses(responses), awaited)
 }
 
+/// What each batch of a transactional producer must pass, in the request's order.
+async fn admit(
+    context: &Context<'_>,
+    transactional_id: &str,
+    keys: &[TopicKey],
+    topics: &[TopicProduceData],
+) -> Vec<Result<TxnCheck, ReplicaError>> {
+    let mut batches = Vec::new();
+    for (key, topic) in keys.iter().zip(topics) {
+        let partitions = topic.partition_data.iter();
+        batches.extend(
+            partitions.map(|it| (key, it.index, it.records.as_deref().unwrap_or_default())),
+        );
+    }
+    let writer = Writer { transactional_id, dialect: Dialect::of(context.version, FIRST_V2) };
+    context.services.verifier.admit_batches(writer, &batches).await
+}
+
 fn success(produced: &Produced) -> PartitionProduceResponse {
     PartitionProduceResponse::default()
         .with_base_offset(produced.base_offset.0)
@@ -114,7 +142,13 @@ fn success(produced: &Produced) -> PartitionProduceResponse {
 fn failure(error: &ReplicaError) -> PartitionProduceResponse {
     let reply = PartitionProduceResponse::default().with_error_code(error.code().code());
     let reply = reply.with_base_offset(-1);
-    let ReplicaError::Batch(invalid) = error else { return reply };
+    let invalid = match error {
+        ReplicaError::Batch(invalid) => invalid,
+        ReplicaError::Unconfirmed(error) if !error.message.is_empty() => {
+            return reply.with_error_message(error.wire_message());
+        }
+        _ => return reply,
+    };
     let records = invalid.record_errors().iter().map(|record| {
         BatchIndexAndErrorMessage::default()
             .with_batch_index(record.index)

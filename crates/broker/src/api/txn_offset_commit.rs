@@ -8,10 +8,15 @@ use kafka_protocol::messages::txn_offset_commit_response::{
 };
 use kafka_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 use klamm_groups::{Caller, CommitKind, Outcomes};
-use klamm_protocol::{ErrorCode, ProducerEpoch, ProducerId};
+use klamm_protocol::ErrorCode;
+use klamm_transactions::Producer;
 
 use super::Context;
 use super::shared::{commit_offsets, error_code};
+use crate::transactions::{Dialect, Writer};
+
+/// From this version on, committing adds the group's partition to the transaction.
+const FIRST_V2: i16 = 5;
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -40,17 +45,16 @@ pub(super) async fn handle(
 
 async fn commit(context: &Context<'_>, request: &TxnOffsetCommitRequest) -> Outcomes {
     let topics: Vec<_> = request.topics.iter().map(|it| (&it.name, &*it.partitions)).collect();
-    let producer = ProducerId::from_wire(request.producer_id.0);
-    let Some((producer, epoch)) = producer.zip(ProducerEpoch::from_wire(request.producer_epoch))
-    else {
-        let partitions = topics.iter().map(|(_, partitions)| partitions.len()).sum();
-        return vec![Err(ErrorCode::InvalidProducerIdMapping); partitions];
-    };
+    let producer = Producer::from_wire(request.producer_id.0, request.producer_epoch);
+    let dialect = Dialect::of(context.version, FIRST_V2);
+    let writer = Writer { transactional_id: &request.transactional_id, dialect };
+    let admission = context.services.verifier.admit_offsets(writer, producer, &request.group_id);
     let caller = Caller {
         group_id: &request.group_id,
         member_id: &request.member_id,
         instance_id: request.group_instance_id.as_deref(),
         generation: request.generation_id,
     };
-    commit_offsets(context, caller, CommitKind::Transactional(producer, epoch), &topics).await
+    let kind = CommitKind::Transactional(producer.id, producer.epoch);
+    commit_offsets(context, caller, kind, &topics, admission).await
 }

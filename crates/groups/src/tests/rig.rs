@@ -254,7 +254,7 @@ impl Rig {
         outcome: TxnOutcome,
     ) -> Result<(), ErrorCode> {
         let marker = Marker { outcome, coordinator_epoch: 0 };
-        now(self.groups.write_marker(0, ProducerId(producer), ProducerEpoch(0), marker))
+        now(self.groups.write_marker(0, ProducerId(producer), ProducerEpoch(0), marker, &|| Ok(())))
     }
 
     pub(super) fn fetch(

@@ -19,8 +19,10 @@ pub use append::{AppendOrigin, Appended};
 pub use flush::{Flush, Flushed, Scope};
 pub(crate) use folder::{Folder, Ticket};
 use klamm_config::TopicConfig;
-use klamm_protocol::records::BatchHeader;
-use klamm_protocol::{LeaderEpoch, Offset, Timestamp, TopicId, TopicPartition};
+use klamm_protocol::records::{BatchHeader, TxnProtocol};
+use klamm_protocol::{
+    LeaderEpoch, Offset, ProducerEpoch, ProducerId, Timestamp, TopicId, TopicPartition,
+};
 pub use range::FileRange;
 pub use read::{PendingRead, ReadLimit};
 use recent::RecentBatches;
@@ -34,9 +36,7 @@ use crate::error::{LogError, Result};
 use crate::producers::Producers;
 use crate::segment::Segment;
 use crate::storage::Durability;
-use crate::{
-    AbortedTransactions, ActiveProducer, DirId, LogCheckpoint, TxnProtocol, VerificationGuard,
-};
+use crate::{AbortedTransactions, ActiveProducer, DirId, LogCheckpoint, VerificationGuard};
 
 /// Its offsets are in order: start, last stable, high watermark, end.
 pub struct Log {
@@ -220,6 +220,11 @@ impl Log {
 
     pub fn expire_producers(&mut self, now: Timestamp, max_age: Duration) {
         self.producers.expire(now, max_age);
+    }
+
+    /// Whether a producer has a transaction open here, at this very epoch.
+    pub fn has_open_transaction(&self, producer: ProducerId, epoch: ProducerEpoch) -> bool {
+        self.producers.is_ongoing(producer, epoch)
     }
 
     /// Returns a guard if `batch` would open a transaction, which its coordinator must confirm.

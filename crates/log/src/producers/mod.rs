@@ -12,12 +12,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub use aborted::{AbortedTransaction, AbortedTransactions};
-use klamm_protocol::records::{BatchHeader, Marker, TxnOutcome};
+use klamm_protocol::records::{BatchHeader, Marker, TxnOutcome, TxnProtocol};
 use klamm_protocol::{Offset, ProducerEpoch, ProducerId, Timestamp};
 pub use producer::ProducerError;
 pub(crate) use producer::{Producer, SeenBatch};
 use verification::Verification;
-pub use verification::{TxnProtocol, VerificationGuard};
+pub use verification::VerificationGuard;
 
 use crate::AppendOrigin;
 
@@ -82,7 +82,10 @@ impl Producers {
         marker: Option<Marker>,
     ) -> Option<AbortedTransaction> {
         let (id, epoch) = batch.producer().filter(|_| marker.is_some() || !batch.is_control())?;
-        self.verifications.remove(&id);
+        let outlives = |it: &Verification| marker.is_some() && it.outlives_marker(epoch);
+        if !self.verifications.get(&id).is_some_and(outlives) {
+            self.verifications.remove(&id);
+        }
         let producer = self.by_id.entry(id).or_insert_with(|| Box::new(Producer::new(epoch)));
         producer.enter_epoch(epoch);
         producer.last_timestamp = batch.max_timestamp();
@@ -158,7 +161,7 @@ impl Producers {
         let (id, epoch) = self.opener(batch)?;
         let new = || Verification::new(epoch, protocol, now);
         let verification = self.verifications.entry(id).or_insert_with(new);
-        verification.observe(epoch, batch.base_sequence());
+        verification.observe(epoch, protocol, batch.base_sequence());
         Some(verification.guard.clone())
     }
 
@@ -176,9 +179,11 @@ impl Producers {
     /// The producer of `batch`, if the batch would open a transaction.
     fn opener(&self, batch: &BatchHeader) -> Option<(ProducerId, ProducerEpoch)> {
         let (id, epoch) = batch.producer()?;
-        let is_ongoing =
-            |producer: &Producer| producer.transaction_start.is_some() && producer.epoch == epoch;
-        let is_ongoing = self.by_id.get(&id).is_some_and(|producer| is_ongoing(producer));
-        (batch.is_transactional() && !batch.is_control() && !is_ongoing).then_some((id, epoch))
+        let is_data = batch.is_transactional() && !batch.is_control();
+        (is_data && !self.is_ongoing(id, epoch)).then_some((id, epoch))
+    }
+
+    pub(crate) fn is_ongoing(&self, id: ProducerId, epoch: ProducerEpoch) -> bool {
+        self.by_id.get(&id).is_some_and(|it| it.transaction_start.is_some() && it.epoch == epoch)
     }
 }

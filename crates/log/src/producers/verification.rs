@@ -5,16 +5,10 @@
 
 use std::sync::Arc;
 
+use klamm_protocol::records::TxnProtocol;
 use klamm_protocol::{ProducerEpoch, Timestamp};
 
 use super::ProducerError;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TxnProtocol {
-    Classic,
-    /// Each transaction has an epoch of its own, and so starts at sequence 0.
-    V2,
-}
 
 /// Equal only to its own clones.
 #[derive(Clone, Debug)]
@@ -41,12 +35,17 @@ impl Verification {
     }
 
     /// Notes a batch that waits for the coordinator's answer.
-    pub(super) fn observe(&mut self, epoch: ProducerEpoch, sequence: i32) {
+    pub(super) fn observe(&mut self, epoch: ProducerEpoch, protocol: TxnProtocol, sequence: i32) {
         if epoch > self.epoch {
-            (self.epoch, self.lowest_sequence) = (epoch, sequence);
+            (self.epoch, self.protocol, self.lowest_sequence) = (epoch, protocol, sequence);
         } else if epoch == self.epoch {
             self.lowest_sequence = self.lowest_sequence.min(sequence);
         }
+    }
+
+    /// In v2 the markers of one transaction carry the epoch of the next, which waits for them.
+    pub(super) fn outlives_marker(&self, epoch: ProducerEpoch) -> bool {
+        self.protocol == TxnProtocol::V2 && epoch <= self.epoch
     }
 
     /// A batch may not overtake an earlier one whose verification failed and will be retried.

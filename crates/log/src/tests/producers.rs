@@ -2,11 +2,11 @@ use std::time::Duration;
 
 use klamm_protocol::records::TxnOutcome::{Abort, Commit};
 use klamm_protocol::records::testing::{NOW, idempotent, marker, transactional};
-use klamm_protocol::records::{Marker, ValidBatch};
+use klamm_protocol::records::{Marker, TxnProtocol, ValidBatch};
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, ProducerEpoch, ProducerId};
 
 use super::rig::*;
-use crate::{AppendOrigin, Log, Scope, TxnProtocol};
+use crate::{AppendOrigin, Log, Scope};
 
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -175,6 +175,19 @@ fn a_produce_that_a_marker_overtakes_cannot_open_a_transaction() {
     log.add(batch.clone());
     assert!(log.begin_verification(batch.header(), TxnProtocol::Classic, NOW).is_none());
     assert!(is_verified(&log, None));
+}
+
+#[test]
+fn in_v2_a_verification_outlives_the_markers_of_the_transaction_before() {
+    let mut log = Rig::new().create(0);
+    log.add(transactional(1, 0, 0, &["first"]));
+    let next = transactional(1, 1, 0, &["next"]);
+    let guard = log.begin_verification(next.header(), TxnProtocol::V2, NOW);
+    log.add(marker(1, 1, Commit));
+    assert!(log.check_verified(next.header(), guard.as_ref()).is_ok());
+    log.add(marker(1, 2, Abort));
+    let error = log.check_verified(next.header(), guard.as_ref()).unwrap_err();
+    assert_eq!(error.code(), ErrorCode::InvalidProducerEpoch);
 }
 
 #[test]

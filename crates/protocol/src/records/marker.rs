@@ -14,6 +14,15 @@ pub enum TxnOutcome {
     Commit = 1,
 }
 
+/// How a producer runs its transactions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TxnProtocol {
+    /// The producer adds each partition itself, and keeps its epoch from one to the next.
+    Classic,
+    /// KIP-890: writing to a partition adds it, and the markers of each bump the epoch.
+    V2,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Marker {
     pub outcome: TxnOutcome,

@@ -28,7 +28,7 @@ pub use builder::BatchBuilder;
 pub use codec::{Compression, MAX_DECOMPRESSED_SIZE};
 pub use error::{InvalidBatch, RecordError, RecordFault};
 pub use header::{BatchHeader, HEADER_SIZE, TimestampType};
-pub use marker::{Marker, TxnOutcome};
+pub use marker::{Marker, TxnOutcome, TxnProtocol};
 pub use reader::Records;
 pub use record::{Header, Headers, Record};
 pub use retain::Retained;

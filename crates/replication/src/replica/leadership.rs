@@ -7,7 +7,7 @@ use klamm_log::{AppendOrigin, ReadLimit};
 use klamm_protocol::records::{InvalidBatch, ValidBatch};
 use klamm_protocol::{LeaderEpoch, Offset, TopicPartition};
 
-use super::{Append, Replica};
+use super::{Append, Replica, TxnCheck};
 use crate::{Acks, Records, ReplicaError};
 
 const READ_LIMIT: ReadLimit = ReadLimit { max_bytes: 1 << 20, at_least_one_batch: true };
@@ -47,7 +47,8 @@ impl Leadership {
             return Err(InvalidBatch::TooLarge { size, max }.into());
         }
         let (origin, now) = (AppendOrigin::Coordinator, self.replica.host.clock.now());
-        let append = Append { batch, origin, acks: Acks::All, epoch: Some(self.epoch), now };
+        let (acks, check) = (Acks::All, TxnCheck::None);
+        let append = Append { batch, origin, acks, check, epoch: Some(self.epoch), now };
         Ok(self.replica.append(append).map_err(end_of_epoch)?.next_offset)
     }
 

@@ -7,7 +7,7 @@ use klamm_protocol::records::{ProduceRules, ValidBatch};
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 use tokio::time::Instant;
 
-use super::{Commit, Replica, Role, State};
+use super::{Commit, Replica, Role, State, TxnCheck};
 use crate::watch::Change;
 use crate::{Acks, Produced, ReplicaError};
 
@@ -16,6 +16,7 @@ pub(crate) struct Append {
     pub(crate) batch: ValidBatch,
     pub(crate) origin: AppendOrigin,
     pub(crate) acks: Acks,
+    pub(crate) check: TxnCheck,
     /// The epoch that the writer was made for, if it was made for one.
     pub(crate) epoch: Option<LeaderEpoch>,
     pub(crate) now: Timestamp,
@@ -41,12 +42,13 @@ impl Replica {
     }
 
     pub(crate) fn append(self: &Arc<Self>, append: Append) -> Result<Produced, ReplicaError> {
-        let Append { batch, origin, acks, epoch, now } = append;
+        let Append { batch, origin, acks, check, epoch, now } = append;
         let mut state = self.lock()?;
         let (log, leading) = state.leading(epoch)?;
         if acks == Acks::All && !leading.leader.has_min_isr(leading.min_isr) {
             return Err(ReplicaError::NotEnoughReplicas);
         }
+        check.run(log, batch.header())?;
         leading.leader.before_append(log.end_offset(), Instant::now);
         let appended = log.append_as_leader(batch, leading.leader.epoch, origin, now);
         let appended = self.checked(log.dir(), appended)?;

@@ -9,6 +9,7 @@ mod leading;
 mod offsets;
 mod placement;
 mod reading;
+mod transactions;
 
 use std::sync::Arc;
 
@@ -30,6 +31,7 @@ pub(crate) use following::Progress;
 pub use leadership::Leadership;
 pub(crate) use leading::Append;
 pub use offsets::{ListedOffset, OffsetQuery, OffsetTarget};
+pub use transactions::TxnCheck;
 
 pub struct Replica {
     partition: TopicPartition,

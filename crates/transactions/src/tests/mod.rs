@@ -18,11 +18,11 @@ use async_trait::async_trait;
 use klamm_config::BrokerConfig;
 use klamm_coordinator::testing::{FakeLog, RuntimeClock};
 use klamm_protocol::records::TxnOutcome::{self, Abort, Commit};
+use klamm_protocol::records::TxnProtocol::{self, Classic, V2};
 use klamm_protocol::{BrokerId, ErrorCode, ProducerEpoch, ProducerId, TopicPartition};
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
-use crate::Protocol::{Classic, V2};
 use crate::record::Record;
 use crate::transaction::{State, Transaction};
 use crate::*;
@@ -136,7 +136,7 @@ impl Rig {
     }
 
     /// With a producer that has a transaction open on partitions 0 and 1.
-    async fn open(protocol: Protocol) -> (Self, Producer) {
+    async fn open(protocol: TxnProtocol) -> (Self, Producer) {
         let rig = Self::new();
         let producer = rig.init(None).await.unwrap();
         rig.add(producer, protocol, &[0, 1]).await.unwrap();
@@ -144,7 +144,7 @@ impl Rig {
     }
 
     /// Like [`Self::open`], at the producer id's last epoch.
-    async fn open_at_last_epoch(protocol: Protocol) -> (Self, Producer) {
+    async fn open_at_last_epoch(protocol: TxnProtocol) -> (Self, Producer) {
         let (rig, producer) = Self::open(protocol).await;
         let producer = at(producer, Producer::LAST_EPOCH.0);
         rig.set_producer(producer).await;
@@ -167,7 +167,7 @@ impl Rig {
     async fn add(
         &self,
         who: Producer,
-        protocol: Protocol,
+        protocol: TxnProtocol,
         indexes: &[i32],
     ) -> Result<(), ErrorCode> {
         let partitions: Vec<_> = indexes.iter().copied().map(partition).collect();
@@ -177,7 +177,7 @@ impl Rig {
     async fn end(
         &self,
         who: Producer,
-        protocol: Protocol,
+        protocol: TxnProtocol,
         outcome: TxnOutcome,
     ) -> Result<Producer, ErrorCode> {
         self.end_transaction(ID, who, protocol, outcome).await

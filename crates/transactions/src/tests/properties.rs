@@ -42,7 +42,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
 
 struct Run {
     rig: Rig,
-    protocol: Protocol,
+    protocol: TxnProtocol,
     /// Each identity that a reply has given out, oldest first.
     granted: Vec<Producer>,
     /// The log of a follower that has been cut off.
@@ -54,7 +54,7 @@ struct Run {
 }
 
 impl Run {
-    async fn play(protocol: Protocol, steps: Vec<Step>) -> Self {
+    async fn play(protocol: TxnProtocol, steps: Vec<Step>) -> Self {
         let rig = Rig::new();
         let granted = vec![rig.init(None).await.unwrap()];
         let mut run = Self { rig, protocol, granted, behind: None, added: vec![], ended: vec![] };
@@ -148,7 +148,7 @@ impl Run {
     }
 }
 
-fn play(protocol: Protocol, steps: Vec<Step>) -> Run {
+fn play(protocol: TxnProtocol, steps: Vec<Step>) -> Run {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     runtime.enable_time().start_paused(true).build().unwrap().block_on(Run::play(protocol, steps))
 }

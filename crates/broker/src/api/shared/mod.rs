@@ -42,6 +42,14 @@ pub(super) fn error_code<T>(outcome: &Result<T, ErrorCode>) -> i16 {
     outcome.as_ref().err().map_or(0, ErrorCode::code)
 }
 
+/// A request from before `ProducerFenced` existed gets the error that it replaced.
+pub(super) fn fenced_since(since: i16, version: i16, code: ErrorCode) -> ErrorCode {
+    match code {
+        ErrorCode::ProducerFenced if version < since => ErrorCode::InvalidProducerEpoch,
+        other => other,
+    }
+}
+
 /// The items of a request's list, without repeats.
 pub(super) fn distinct<T: Eq + Hash>(items: &[T]) -> impl Iterator<Item = &T> {
     let mut seen = HashSet::new();

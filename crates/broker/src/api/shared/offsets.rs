@@ -38,11 +38,15 @@ impl Existence {
         };
         let cluster = &context.services.cluster;
         let found = find(&cluster.image());
-        if !found.0.0.contains(&false) {
+        if found.0.is_complete() {
             return found;
         }
         cluster.catch_up().await;
         find(&cluster.image())
+    }
+
+    pub(crate) fn is_complete(&self) -> bool {
+        !self.0.contains(&false)
     }
 
     /// An outcome for each partition of the request, given those of the partitions that exist.
@@ -85,14 +89,23 @@ committed_partition!(
     messages::txn_offset_commit_request::TxnOffsetCommitRequestPartition
 );
 
-/// Returns an outcome for each partition of `topics`, in order.
+/// Returns an outcome for each partition of `topics`, in order. If any exists, `admission` refuses
+/// or gives a check for the coordinator to make as it commits.
 pub(crate) async fn commit_offsets<P: CommittedPartition>(
     context: &Context<'_>,
     caller: Caller<'_>,
     kind: CommitKind,
     topics: &[RequestedTopic<'_, P>],
+    admission: impl Future<Output = Result<impl FnOnce() -> Result<(), ErrorCode>, ErrorCode>>,
 ) -> Outcomes {
     let (existence, existing) = Existence::of(context, topics, P::index).await;
     let commits: Vec<_> = existing.into_iter().map(|(key, it)| it.commit(key)).collect();
-    existence.merge(context.services.groups.commit_offsets(caller, kind, &commits).await).collect()
+    if commits.is_empty() {
+        return existence.merge(Vec::new()).collect();
+    }
+    let outcomes = match admission.await {
+        Ok(check) => context.services.groups.commit_offsets_if(caller, kind, &commits, check).await,
+        Err(code) => vec![Err(code); commits.len()],
+    };
+    existence.merge(outcomes).collect()
 }

@@ -1,0 +1,81 @@
+//! AddPartitionsToTxn: puts partitions in a producer's transaction, all or none.
+//!
+//! Up to v3 it comes from a classic producer. From v4 it comes from the leaders of partitions, for
+//! several transactions, each either to be verified (classic) or to be added to (v2).
+
+use futures_util::future::join_all;
+use kafka_protocol::messages::add_partitions_to_txn_request::AddPartitionsToTxnTransaction;
+use kafka_protocol::messages::add_partitions_to_txn_response::{
+    AddPartitionsToTxnPartitionResult, AddPartitionsToTxnResult, AddPartitionsToTxnTopicResult,
+};
+use kafka_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
+use klamm_protocol::ErrorCode;
+use klamm_protocol::records::TxnProtocol;
+use klamm_transactions::{Outcomes, Producer};
+
+use super::Context;
+use super::shared::{Existence, error_code, fenced_since};
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: AddPartitionsToTxnRequest,
+) -> AddPartitionsToTxnResponse {
+    let response = AddPartitionsToTxnResponse::default();
+    if context.version >= 4 {
+        let results =
+            request.transactions.into_iter().map(|it| serve(context, it, TxnProtocol::V2));
+        return response.with_results_by_transaction(join_all(results).await);
+    }
+    let transaction = AddPartitionsToTxnTransaction::default()
+        .with_transactional_id(request.v3_and_below_transactional_id)
+        .with_producer_id(request.v3_and_below_producer_id)
+        .with_producer_epoch(request.v3_and_below_producer_epoch)
+        .with_topics(request.v3_and_below_topics);
+    let result = serve(context, transaction, TxnProtocol::Classic).await;
+    response.with_results_by_topic_v3_and_below(result.topic_results)
+}
+
+async fn serve(
+    context: &Context<'_>,
+    transaction: AddPartitionsToTxnTransaction,
+    protocol: TxnProtocol,
+) -> AddPartitionsToTxnResult {
+    let outcomes = add(context, &transaction, protocol).await.into_iter();
+    let mut outcomes = outcomes.map(|it| it.map_err(|code| fenced_since(2, context.version, code)));
+    let topics = transaction.topics.into_iter().map(|topic| {
+        let results = topic.partitions.into_iter().zip(&mut outcomes).map(|(index, outcome)| {
+            AddPartitionsToTxnPartitionResult::default()
+                .with_partition_index(index)
+                .with_partition_error_code(error_code(&outcome))
+        });
+        AddPartitionsToTxnTopicResult::default()
+            .with_results_by_partition(results.collect())
+            .with_name(topic.name)
+    });
+    AddPartitionsToTxnResult::default()
+        .with_topic_results(topics.collect())
+        .with_transactional_id(transaction.transactional_id)
+}
+
+async fn add(
+    context: &Context<'_>,
+    transaction: &AddPartitionsToTxnTransaction,
+    protocol: TxnProtocol,
+) -> Outcomes {
+    let topics: Vec<_> = transaction.topics.iter().map(|it| (&it.name, &*it.partitions)).collect();
+    let (existence, existing) = Existence::of(context, &topics, |index| *index).await;
+    let partitions: Vec<_> = existing.into_iter().map(|(partition, _)| partition).collect();
+    let (coordinator, id) = (&context.services.transactions, &transaction.transactional_id);
+    let producer = Producer::from_wire(transaction.producer_id.0, transaction.producer_epoch);
+    let outcomes = if !existence.is_complete() {
+        vec![Err(ErrorCode::OperationNotAttempted); partitions.len()]
+    } else if transaction.verify_only {
+        coordinator.verify_partitions(id, producer, &partitions).await
+    } else {
+        vec![
+            coordinator.add_partitions(id, producer, protocol, &partitions).await;
+            partitions.len()
+        ]
+    };
+    existence.merge(outcomes).collect()
+}

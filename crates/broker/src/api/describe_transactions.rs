@@ -1,0 +1,21 @@
+//! DescribeTransactions: the producer, state and partitions of transactional ids.
+
+use kafka_protocol::messages::describe_transactions_response::TransactionState;
+use kafka_protocol::messages::{DescribeTransactionsRequest, DescribeTransactionsResponse};
+use klamm_protocol::ErrorCode;
+
+use super::Context;
+use super::shared::distinct;
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: DescribeTransactionsRequest,
+) -> DescribeTransactionsResponse {
+    let mut states = Vec::new();
+    for id in distinct(&request.transactional_ids) {
+        let described = context.services.transactions.describe(id).await;
+        let refusal = |code: ErrorCode| TransactionState::default().with_error_code(code.code());
+        states.push(described.unwrap_or_else(refusal).with_transactional_id(id.clone()));
+    }
+    DescribeTransactionsResponse::default().with_transaction_states(states)
+}

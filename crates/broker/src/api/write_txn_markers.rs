@@ -1,0 +1,58 @@
+//! WriteTxnMarkers: ends transactions in partitions that this broker leads.
+//!
+//! It comes from a coordinator, or from an operator who aborts a hanging transaction.
+
+use futures_util::future::join_all;
+use kafka_protocol::messages::write_txn_markers_request::WritableTxnMarker;
+use kafka_protocol::messages::write_txn_markers_response::{
+    WritableTxnMarkerPartitionResult, WritableTxnMarkerResult, WritableTxnMarkerTopicResult,
+};
+use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
+use klamm_protocol::records::{Marker, TxnOutcome};
+use klamm_protocol::{TopicName, TopicPartition};
+use klamm_transactions::{Markers, Producer};
+
+use super::Context;
+use super::shared::error_code;
+use crate::transactions::protocol_of;
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: WriteTxnMarkersRequest,
+) -> WriteTxnMarkersResponse {
+    let results = request.markers.into_iter().map(|marker| write(context, marker));
+    WriteTxnMarkersResponse::default().with_markers(join_all(results).await)
+}
+
+async fn write(context: &Context<'_>, marker: WritableTxnMarker) -> WritableTxnMarkerResult {
+    let outcomes = context.services.marker_writer.write_here(&from_wire(&marker)).await;
+    let mut codes = outcomes.iter().map(error_code);
+    let topics = marker.topics.into_iter().map(|topic| {
+        let partitions =
+            topic.partition_indexes.into_iter().zip(&mut codes).map(|(index, code)| {
+                WritableTxnMarkerPartitionResult::default()
+                    .with_partition_index(index)
+                    .with_error_code(code)
+            });
+        WritableTxnMarkerTopicResult::default()
+            .with_partitions(partitions.collect())
+            .with_name(topic.name)
+    });
+    WritableTxnMarkerResult::default()
+        .with_topics(topics.collect())
+        .with_producer_id(marker.producer_id)
+}
+
+fn from_wire(marker: &WritableTxnMarker) -> Markers {
+    let partitions = marker.topics.iter().flat_map(|topic| {
+        let name = TopicName::from(&topic.name);
+        topic.partition_indexes.iter().map(move |&index| TopicPartition::new(name.clone(), index))
+    });
+    let outcome = if marker.transaction_result { TxnOutcome::Commit } else { TxnOutcome::Abort };
+    Markers {
+        producer: Producer::from_wire(marker.producer_id.0, marker.producer_epoch),
+        marker: Marker { outcome, coordinator_epoch: marker.coordinator_epoch },
+        protocol: protocol_of(marker),
+        partitions: partitions.collect(),
+    }
+}

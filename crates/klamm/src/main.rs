@@ -2,6 +2,7 @@
 
 mod dump_log;
 mod logging;
+mod metadata;
 mod serve;
 mod settings;
 
@@ -24,12 +25,14 @@ struct Cli {
 enum Command {
     Serve(serve::Args),
     DumpLog(dump_log::Args),
+    Metadata(metadata::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command.unwrap_or(Command::Serve(serve::Args::default())) {
         Command::Serve(args) => serve::run(args),
         Command::DumpLog(args) => dump_log::run(args),
+        Command::Metadata(args) => metadata::run(args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -17,6 +17,8 @@ SERVED = {
     consumer.SyncGroupRequest: (0, 5),
     admin.DescribeGroupsRequest: (0, 6),
     admin.ListGroupsRequest: (0, 5),
+    admin.DeleteGroupsRequest: (0, 2),
+    consumer.OffsetDeleteRequest: (0, 0),
     metadata.ApiVersionsRequest: (0, 4),
     admin.CreateTopicsRequest: (2, 7),
     admin.DeleteTopicsRequest: (1, 6),

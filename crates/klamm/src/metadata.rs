@@ -47,8 +47,7 @@ fn with_store<T>(
 ) -> Outcome<T> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let store = open_store(config).await?;
-        let patience =
-            config.zookeeper_connection_timeout.unwrap_or(config.zookeeper_session_timeout);
+        let patience = config.zookeeper_session_timeout;
         let connected = tokio::time::timeout(patience, store.session()).await;
         connected.map_err(|_| format!("{store} did not answer within {patience:?}"))??;
         let result = work(&*store).await;

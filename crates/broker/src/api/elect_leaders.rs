@@ -34,11 +34,14 @@ pub(super) async fn handle(
     }
     match admin.elect_all_leaders(kind, timeout).await {
         Ok(results) => {
-            let held = Vec::from_iter(results.keys());
-            let topics = held.chunk_by(|one, other| one.topic == other.topic).map(|of_topic| {
+            let image = context.services.cluster.image();
+            let topics = image.topics().map(|topic| {
+                let [first, last] =
+                    [0, i32::MAX].map(|index| TopicPartition::new(topic.name.clone(), index));
+                let held = results.range(first..=last).map(|(held, _)| held.partition);
                 TopicPartitions::default()
-                    .with_topic((&of_topic[0].topic).into())
-                    .with_partitions(of_topic.iter().map(|it| it.partition).collect())
+                    .with_topic((&topic.name).into())
+                    .with_partitions(held.collect())
             });
             response(&topics.collect::<Vec<_>>(), |partition| results[partition].clone())
         }

@@ -8,6 +8,7 @@ use klamm_metadata::{BrokerStatus, Partition};
 use klamm_protocol::BrokerId;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::world::{World, numbers, settle};
 
@@ -115,9 +116,7 @@ impl History {
             }
             Event::Reassign(replicas) => {
                 // Without waiting for the controller, whose writes would go unchecked.
-                tokio::time::timeout(Duration::from_millis(1), world.reassign(replicas.as_deref()))
-                    .await
-                    .ok();
+                timeout(Duration::from_millis(1), world.reassign(replicas.as_deref())).await.ok();
             }
             Event::ReplaceController => {
                 world.controller.client.deliver();
@@ -156,11 +155,14 @@ impl History {
 
     /// Lets time pass, checking every state on the way.
     async fn watch(&mut self, milliseconds: u32) {
-        for _ in 0..milliseconds {
-            tokio::time::sleep(Duration::from_millis(1)).await;
-            self.world.observer.cluster.sync().await.unwrap();
+        let end = Instant::now() + Duration::from_millis(milliseconds.into());
+        let mut images = self.world.observer.cluster.watch();
+        self.check();
+        while timeout_at(end, images.changed()).await.is_ok() {
             self.check();
         }
+        self.world.observer.cluster.sync().await.unwrap();
+        self.check();
     }
 
     fn check(&mut self) {
@@ -205,7 +207,7 @@ impl History {
                 self.watch(20).await;
             }
             // Long enough for the controller to get past every fault that was queued for it.
-            self.watch(600).await;
+            self.watch(5000).await;
         }
     }
 }

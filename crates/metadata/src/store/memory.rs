@@ -149,7 +149,12 @@ impl MemoryClient {
 
     /// Keeps showing the tree as it is now, until this client writes or syncs.
     pub fn lag(&self) {
-        let tree = self.store.0.lock().tree.clone();
+        self.lag_without(&[]);
+    }
+
+    /// Like [`Self::lag`], on a server that has yet to see the writes that `undo` reverses.
+    pub fn lag_without(&self, undo: &[Op]) {
+        let tree = self.store.0.lock().tree.after(undo, SessionId(0)).expect("the tree allows it");
         self.with(|connection| {
             connection.lag.get_or_insert((tree, Vec::new()));
         });

@@ -4,6 +4,8 @@ pub(crate) mod kafka;
 pub(crate) mod klamm;
 pub(crate) mod path;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -1,0 +1,9 @@
+//! The stores, and what is built directly on them.
+
+mod contract;
+mod embedded;
+mod identity;
+mod mirror;
+mod support;
+mod transfer;
+mod zookeeper;

@@ -1,0 +1,76 @@
+//! Export and import.
+
+use klamm_metadata::store::MemoryStore;
+use klamm_metadata::{Store, export_tree, import_tree};
+use klamm_protocol::BrokerId;
+
+use crate::support::{embedded, join, list, new_chroot, start, start_with_data, topic, zookeeper};
+
+async fn exported() -> String {
+    let directory = tempfile::tempdir().unwrap();
+    let store = embedded(&directory).await;
+    let cluster = start(store.clone()).await;
+    let _member = join(&cluster, cluster.generate_broker_id(1000).await.unwrap().0).await.unwrap();
+    cluster.next_producer_id_block(BrokerId(1001)).await.unwrap();
+    store.multi(&topic("t", 1, 3, 1001)).await.unwrap();
+    export_tree(&*store).await.unwrap()
+}
+
+async fn moves_a_cluster(target: std::sync::Arc<dyn Store>) {
+    let exported = exported().await;
+
+    import_tree(&*target, &exported).await.unwrap();
+
+    assert_eq!(export_tree(&*target).await.unwrap(), exported);
+    let id = start(MemoryStore::default().connect()).await.image().cluster_id().to_owned();
+    let cluster = start_with_data(target, Some(&id)).await.unwrap();
+    assert_eq!(cluster.image().topic("t").unwrap().partitions[2].leader(), Some(BrokerId(1001)));
+    assert_eq!(cluster.image().brokers().count(), 0);
+    assert_eq!(cluster.generate_broker_id(1000).await.unwrap(), BrokerId(1002));
+    assert_eq!(cluster.next_producer_id_block(BrokerId(1002)).await.unwrap().start, 1000);
+}
+
+#[tokio::test]
+async fn imported_tree_goes_on_where_the_exported_one_stopped() {
+    moves_a_cluster(MemoryStore::default().connect()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs ZooKeeper: run scripts/test"]
+async fn tree_moves_from_the_embedded_store_to_zookeeper() {
+    moves_a_cluster(zookeeper(&new_chroot())).await;
+}
+
+#[tokio::test]
+async fn import_does_not_touch_a_store_that_holds_a_cluster() {
+    let target = MemoryStore::default().connect();
+    start(target.clone()).await;
+
+    let refused = import_tree(&*target, &exported().await).await.unwrap_err();
+
+    assert!(refused.to_string().contains("already holds a cluster"));
+    assert_eq!(list(&*target, "/brokers/topics").await, [""; 0]);
+}
+
+#[tokio::test]
+async fn bad_export_is_refused_before_anything_is_written() {
+    let (good, target) = (exported().await, MemoryStore::default().connect());
+    let bad = [
+        good[..good.len() / 2].to_owned(),
+        good.replacen(r#""version": 1"#, r#""version": 2"#, 1),
+        good.replace("/cluster/id", "/cluster/other"),
+        good.replace(r#""/brokers":"#, r#""/elsewhere":"#),
+        good.replace("/consumers", "consumers"),
+    ];
+    for export in bad {
+        assert!(import_tree(&*target, &export).await.is_err());
+        assert_eq!(list(&*target, "/").await, [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn empty_store_is_not_exported() {
+    let refused = export_tree(&*MemoryStore::default().connect()).await.unwrap_err();
+
+    assert!(refused.to_string().contains("holds no cluster"));
+}

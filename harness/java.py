@@ -1,11 +1,13 @@
 """Real Kafka and its tools, as jars from Maven."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
 from harness.cache import cached, install
+from harness.ports import Port
 from harness.process import run
 
 
@@ -117,8 +119,35 @@ KAFKA_4 = _kafka("4.3.1")
 KAFKA_3 = _kafka("3.9.1")  # Brings ZooKeeper 3.8.4.
 
 
+@functools.cache
+def _class_archive() -> Path:
+    """The client's classes, already parsed and verified, which halves the cost of a tool."""
+
+    def record(directory: Path) -> None:
+        nobody = Port()
+        target = ["--bootstrap-server", nobody.address, "--topic", "none", "--timeout-ms", "500"]
+        java, *rest = KAFKA_4.command(_SCRIPTS["kafka-console-consumer"], *target)
+        run([java, f"-XX:ArchiveClassesAtExit={directory / 'client.jsa'}", *rest])
+        nobody.release()
+
+    # An archive suits only the JVM and the jars that made it.
+    pins = f"{run(['java', '--version'])} {KAFKA_4.libs()}"
+    return cached("class-archive", pins, record) / "client.jsa"
+
+
+def client_command(
+    main_class: str, *args: str | Path, classes: Sequence[Path] = ()
+) -> list[str | Path]:
+    """A short-lived program on Kafka 4's jars. The `classes` directories come after them."""
+    class_path = ":".join(map(str, [KAFKA_4.libs() / "*", *classes]))
+    flags = [*Jvm.TEST.value, *_LOGGING, f"-XX:SharedArchiveFile={_class_archive()}"]
+    return ["java", *flags, "-cp", class_path, main_class, *args]
+
+
 def tool_command(script: str, *args: str | Path, jvm: Jvm = Jvm.TEST) -> list[str | Path]:
     """The command line of one of Kafka 4's tools, by the name of its script."""
+    if jvm is Jvm.TEST:
+        return client_command(_SCRIPTS[script], *args)
     return KAFKA_4.command(_SCRIPTS[script], *args, jvm=jvm)
 
 

@@ -17,7 +17,7 @@ import threading
 from pathlib import Path
 
 from harness.cache import cached, install
-from harness.java import KAFKA_4
+from harness.java import KAFKA_4, client_command
 from harness.process import run, tethered
 from harness.wait import PATIENCE, wait_until
 
@@ -60,7 +60,7 @@ def _node_modules():
 def _program(client):
     match client:
         case "java":
-            return KAFKA_4.command("Driver", classes=[_java()])
+            return client_command("Driver", classes=[_java()])
         case "confluent-kafka":
             return [sys.executable, TESTS / "librdkafka" / "driver.py"]
         case "kafka-python":

@@ -1,8 +1,10 @@
 """Runs kafka-python for the tests, as support/drivers.py describes."""
 
+import contextlib
 import json
-import select
+import signal
 import sys
+import threading
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer
 
@@ -58,6 +60,11 @@ def report(message):
     emit("record", record)
 
 
+def interrupt_when_input_ends():
+    sys.stdin.read()
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+
 def consume(options):
     config = {"group_id": options["group"], "auto_offset_reset": "earliest"}
     if session := options.get("session_ms"):
@@ -68,10 +75,12 @@ def consume(options):
         }
     consumer = KafkaConsumer(bootstrap_servers=options["bootstrap"], **config)
     consumer.subscribe([options["topic"]], listener=Reporter())
-    while not select.select([sys.stdin], [], [], 0)[0]:
-        for messages in consumer.poll(timeout_ms=200).values():
-            for message in messages:
-                report(message)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=interrupt_when_input_ends, daemon=True).start()
+    # Not short polls: kafka-python can abandon a rebalance when a poll times out in the middle.
+    with contextlib.suppress(KeyboardInterrupt):
+        for message in consumer:
+            report(message)
     consumer.close()
 
 

@@ -28,6 +28,8 @@ SERVED = {
     admin.AlterConfigsRequest: (0, 2),
     admin.IncrementalAlterConfigsRequest: (0, 1),
     admin.ListConfigResourcesRequest: (0, 1),
+    admin.AlterReplicaLogDirsRequest: (1, 2),
+    admin.DescribeLogDirsRequest: (1, 4),
     admin.CreatePartitionsRequest: (0, 3),
     admin.DescribeClusterRequest: (0, 2),
     admin.DescribeTopicPartitionsRequest: (0, 0),

@@ -10,6 +10,7 @@
 //!   Recovery trusts them below the last flushed snapshot, and derives the rest again.
 //! - Only a `.log` file is changed in place. Every other file is replaced by a rename.
 
+mod compaction;
 mod dirs;
 mod disk;
 mod epochs;
@@ -22,6 +23,7 @@ mod storage;
 #[cfg(test)]
 mod tests;
 
+pub use compaction::{Compaction, Urgency};
 pub use dirs::{DirId, DirOptions, DirStatus, LogCheckpoint, LogDirs};
 #[cfg(any(test, feature = "testing"))]
 pub use disk::MemoryDisk;
@@ -29,8 +31,8 @@ pub use disk::{Capacity, DirEntry, Disk, File, Mapping, OsDisk};
 pub use error::LogError;
 pub use inspect::{Inspection, inspect};
 pub use log::{
-    AppendOrigin, Appended, Deletion, FileRange, Flush, Flushed, Log, PendingRead, ReadLimit,
-    Scope, TimeSearch, TimestampOffset,
+    AppendOrigin, Appended, Deletion, FileRange, Flush, Flushed, Log, Move, MoveStep, Moved,
+    PendingRead, ReadLimit, Scope, TimeSearch, TimestampOffset,
 };
 pub use producers::{
     AbortedTransaction, AbortedTransactions, ActiveProducer, ProducerError, VerificationGuard,

@@ -8,6 +8,7 @@
 //! - A follower truncates only where its leader says that their epochs part.
 //! - A log is deleted only on a tombstone, or on a reassignment read after a sync.
 
+mod cleaner;
 mod error;
 mod fetch;
 mod fetcher;

@@ -15,6 +15,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::fetch::SessionCache;
 use crate::host::Host;
+use crate::log_dirs::Moves;
 use crate::replica::Duty;
 use crate::{PartitionKey, Peer, PeerError, Replica, ReplicaError, TopicKey};
 
@@ -32,6 +33,7 @@ pub struct Replicas {
     pub(crate) applied: watch::Sender<Arc<ClusterImage>>,
     /// Held while the checkpoint files are written.
     pub(crate) checkpointing: tokio::sync::Mutex<()>,
+    pub(crate) moves: Moves,
 }
 
 /// Every log on this broker, by the name of its directory.
@@ -73,6 +75,7 @@ impl Replicas {
             index: RwLock::default(),
             applied: watch::Sender::default(),
             checkpointing: <_>::default(),
+            moves: Moves::default(),
             host,
         }
     }

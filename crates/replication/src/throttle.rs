@@ -25,6 +25,14 @@ impl Throttle {
         *free_at = Some((start + cost).min(now + LONGEST_PAUSE));
     }
 
+    /// Records bytes that were copied, and waits until more may be.
+    pub(crate) async fn pay(&self, bytes: u64, bytes_per_second: u64) {
+        self.record(bytes as usize, bytes_per_second, Instant::now());
+        if let Some(free_at) = self.holds_until(Instant::now()) {
+            tokio::time::sleep_until(free_at).await;
+        }
+    }
+
     /// Until when a replica that is catching up has to wait, if it has to.
     pub(crate) fn holds_until(&self, now: Instant) -> Option<Instant> {
         self.free_at.lock().filter(|free_at| *free_at > now)

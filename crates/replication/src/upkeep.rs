@@ -7,10 +7,10 @@ use klamm_config::BrokerConfig;
 use tokio::time::sleep;
 
 use crate::host::blocking;
-use crate::{Replica, Replicas};
+use crate::{Replica, Replicas, cleaner, log_dirs};
 
 /// However the settings read, no job runs more often than this.
-const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
+pub(crate) const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
 
 /// Runs every job, for as long as it is polled.
 pub(crate) async fn run(replicas: Arc<Replicas>) {
@@ -40,7 +40,14 @@ pub(crate) async fn run(replicas: Arc<Replicas>) {
             replicas.all().iter().for_each(|replica| replica.expire_producers());
         },
     );
-    tokio::join!(followers, checkpoints, retention, producers);
+    tokio::join!(
+        followers,
+        checkpoints,
+        retention,
+        producers,
+        cleaner::run(&replicas),
+        log_dirs::run(&replicas)
+    );
 }
 
 impl Replicas {

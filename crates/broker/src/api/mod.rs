@@ -10,6 +10,7 @@ mod add_offsets_to_txn;
 mod add_partitions_to_txn;
 mod alter_configs;
 mod alter_partition_reassignments;
+mod alter_replica_log_dirs;
 mod api_versions;
 mod create_partitions;
 mod create_topics;
@@ -119,6 +120,7 @@ apis! {
     AlterConfigsRequest => alter_configs,
     IncrementalAlterConfigsRequest => incremental_alter_configs,
     ListConfigResourcesRequest => list_config_resources,
+    AlterReplicaLogDirsRequest => alter_replica_log_dirs,
     DescribeLogDirsRequest => describe_log_dirs,
     DescribeClusterRequest => describe_cluster,
     DescribeTopicPartitionsRequest => describe_topic_partitions,

@@ -91,7 +91,7 @@ impl Dir {
         self.storage.sync_dir(&self.path)
     }
 
-    /// Also makes durable whatever a killed process had renamed here.
+    /// Also makes the promotion of a copy durable.
     pub(super) fn remove_clean_stop(&self) -> Result<()> {
         self.storage.remove(&self.clean_stop_path())?;
         self.storage.sync_dir(&self.path)

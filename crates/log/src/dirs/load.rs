@@ -14,6 +14,43 @@ use crate::error::{LogError, Result};
 use crate::log::{Blueprint, Folder, LastStop, Log};
 use crate::storage::names::{Aside, parse_folder};
 
+/// The partitions' directories in all log directories.
+#[derive(Default)]
+struct Survey {
+    live: BTreeMap<TopicPartition, Arc<Dir>>,
+    /// What interrupted moves have left.
+    copies: Vec<(TopicPartition, Arc<Folder>)>,
+}
+
+impl Survey {
+    /// Also finishes deletions.
+    fn add(&mut self, dir: &Arc<Dir>) -> Result<()> {
+        for entry in dir.storage.list(&dir.path)?.into_iter().filter(|entry| entry.is_dir) {
+            let path = dir.path.join(&entry.name);
+            match parse_folder(&entry.name) {
+                Some((partition, None)) => {
+                    if let Some(other) = self.live.insert(partition.clone(), dir.clone()) {
+                        let (first, second) = (other.path.clone(), dir.path.clone());
+                        return Err(LogError::Duplicate { partition, first, second });
+                    }
+                }
+                Some((partition, Some(Aside::Future))) => {
+                    self.copies.push((partition, Folder::new(dir.clone(), &entry.name)));
+                }
+                Some((_, Some(Aside::Delete))) => dir.storage.remove_dir(&path)?,
+                Some((_, Some(Aside::Stray))) => {
+                    tracing::warn!(
+                        "{path:?} is set aside. Remove it if its records are not needed"
+                    );
+                }
+                None => tracing::debug!("Ignoring {path:?}, which is not a partition"),
+            }
+        }
+        // A killed process may have left a rename unsynced that what follows relies on.
+        dir.storage.sync_dir(&dir.path)
+    }
+}
+
 impl LogDirs {
     /// Loads and recovers every log. Blocks. A directory that fails goes offline, and its logs are
     /// left out. Data that cannot be served is an error.
@@ -22,38 +59,38 @@ impl LogDirs {
         config_for: impl Fn(&TopicName) -> Arc<TopicConfig>,
         now: Timestamp,
     ) -> Result<Vec<Log>> {
-        let mut found = BTreeMap::new();
+        let mut survey = Survey::default();
+        self.for_each_online(|dir| survey.add(dir))?;
+        self.for_each_online(|dir| self.settle_moves(dir, &mut survey))?;
         let mut logs = Vec::new();
         self.for_each_online(|dir| {
-            let partitions = self.list_partitions(dir)?;
-            for partition in &partitions {
-                if let Some(first) = found.insert(partition.clone(), dir.path.clone()) {
-                    let (partition, second) = (partition.clone(), dir.path.clone());
-                    return Err(LogError::Duplicate { partition, first, second });
-                }
-            }
+            let here = survey.live.iter().filter(|(_, home)| home.id == dir.id);
+            let partitions = here.map(|(partition, _)| partition.clone()).collect();
             logs.extend(self.load_dir(dir, partitions, &config_for, now)?);
             Ok(())
         })?;
         Ok(logs)
     }
 
-    fn list_partitions(&self, dir: &Dir) -> Result<Vec<TopicPartition>> {
-        let mut partitions = Vec::new();
-        for entry in dir.storage.list(&dir.path)?.into_iter().filter(|entry| entry.is_dir) {
-            let path = dir.path.join(&entry.name);
-            match parse_folder(&entry.name) {
-                Some((partition, None)) => partitions.push(partition),
-                Some((_, Some(Aside::Delete))) => dir.storage.remove_dir(&path)?,
-                Some((_, Some(Aside::Stray | Aside::Future))) => {
-                    tracing::warn!(
-                        "{path:?} is set aside. Remove it if its records are not needed"
-                    );
-                }
-                None => tracing::debug!("Ignoring {path:?}, which is not a partition"),
+    /// Drops each copy whose original is still there, and promotes a whole one that has none.
+    fn settle_moves(&self, dir: &Arc<Dir>, survey: &mut Survey) -> Result<()> {
+        for (partition, copy) in survey.copies.iter().filter(|(_, copy)| copy.dir.id == dir.id) {
+            if survey.live.contains_key(partition) {
+                dir.storage.remove_dir(&copy.path)?;
+                self.interrupted_moves.lock().push((partition.clone(), dir.id));
+            } else if self.has_offline() {
+                tracing::warn!(
+                    "Leaving {:?}, whose original may be in an offline directory",
+                    copy.path
+                );
+            } else if copy.is_whole_copy()? {
+                dir.storage.rename(&copy.path, &dir.path.join(partition.to_string()))?;
+                survey.live.insert(partition.clone(), dir.clone());
+            } else {
+                dir.storage.remove_dir(&copy.path)?;
             }
         }
-        Ok(partitions)
+        Ok(())
     }
 
     fn load_dir(

@@ -23,7 +23,7 @@ use rustix::process::{Resource, getrlimit};
 
 use crate::disk::{Capacity, Disk};
 use crate::error::{Context, LogError, Result};
-use crate::log::{Blueprint, Folder, Log};
+use crate::log::{Blueprint, Folder, Log, Move};
 use crate::storage::Storage;
 use crate::storage::names::Aside;
 
@@ -74,9 +74,21 @@ impl Dir {
     }
 
     /// Takes the directory offline if `error` is its disk's fault.
-    fn blame(&self, error: &LogError) {
-        if error.fails_directory() && !self.is_offline.swap(true, Ordering::Relaxed) {
-            tracing::error!("{:?} is offline until the broker restarts: {error}", self.path);
+    pub(crate) fn blame(&self, error: &LogError) {
+        if error.fails_directory() {
+            self.go_offline(error);
+        }
+    }
+
+    /// Does work that memory would no longer match if it were left half done. Whatever stops it
+    /// takes the directory offline, and the next start finishes it.
+    pub(crate) fn must_finish(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        work().inspect_err(|error| self.go_offline(error))
+    }
+
+    fn go_offline(&self, cause: &LogError) {
+        if !self.is_offline.swap(true, Ordering::Relaxed) {
+            tracing::error!("{:?} is offline until the broker restarts: {cause}", self.path);
         }
     }
 
@@ -107,6 +119,7 @@ pub struct LogDirs {
     last_clean_stop: Option<Incarnation>,
     recovery_threads: usize,
     rng: Mutex<Rng>,
+    interrupted_moves: Mutex<Vec<(TopicPartition, DirId)>>,
 }
 
 impl LogDirs {
@@ -130,6 +143,7 @@ impl LogDirs {
             last_clean_stop: None,
             recovery_threads: options.recovery_threads,
             rng: Mutex::new(options.rng),
+            interrupted_moves: Mutex::default(),
         };
         let (mut identity, mut stops) = (Identity::default(), Vec::new());
         dirs.for_each_online(|dir| {
@@ -247,6 +261,23 @@ impl LogDirs {
         self.storage.rename(&folder.path, &path).map(|()| path)
     }
 
+    /// Begins to move a log to a directory other than its own.
+    pub fn begin_move(&self, log: &mut Log, to: DirId) -> Move {
+        let names =
+            [Aside::Future, Aside::Delete].map(|it| it.name(log.partition(), &mut self.rng.lock()));
+        log.begin_move(self.dirs[to.0].clone(), &names[0], &names[1])
+    }
+
+    /// Whether a copy's directory can hold the partition's whole name, as start-up needs it to.
+    pub fn can_move(partition: &TopicPartition) -> bool {
+        Aside::Future.name(partition, &mut Rng::with_seed(0)).starts_with(&format!("{partition}."))
+    }
+
+    /// The moves that were under way at the last stop, each with its destination. Said only once.
+    pub fn take_interrupted_moves(&self) -> Vec<(TopicPartition, DirId)> {
+        std::mem::take(&mut self.interrupted_moves.lock())
+    }
+
     /// Writes the checkpoint files that have changed, and closes the segments that were not used
     /// since the last call. Blocks. Logs that are not named keep their entries.
     pub fn write_checkpoints(&self, logs: impl IntoIterator<Item = LogCheckpoint>) -> Result<()> {
@@ -281,6 +312,10 @@ impl LogDirs {
 
     pub fn has_online(&self) -> bool {
         self.online().next().is_some()
+    }
+
+    pub fn find(&self, path: &Path) -> Option<DirId> {
+        self.dirs.iter().find(|dir| dir.path == path).map(|dir| dir.id)
     }
 
     pub fn path(&self, dir: DirId) -> &Path {

@@ -183,7 +183,7 @@ impl Log {
         max.mul_f64(Rng::with_seed(partition ^ self.active().base.0.unsigned_abs() << 16).f64())
     }
 
-    pub(super) fn roll(&mut self, base: Offset, now: Timestamp) -> Result<()> {
+    pub(crate) fn roll(&mut self, base: Offset, now: Timestamp) -> Result<()> {
         let next = self.folder.create_segment(base, now)?;
         self.seal_active(base);
         self.segments.push(next);

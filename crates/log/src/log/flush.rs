@@ -55,6 +55,12 @@ impl Log {
 
     /// `None` if there is nothing to do.
     pub fn begin_flush(&mut self, scope: Scope) -> Option<Flush> {
+        self.unflushed_since.take_if(|_| scope == Scope::Everything);
+        self.flush_for(scope)
+    }
+
+    /// A flush that `flush.ms` does not count on, since it may never run.
+    pub(crate) fn flush_for(&mut self, scope: Scope) -> Option<Flush> {
         let active = self.active();
         let with_active = scope == Scope::Everything && active.end > self.recovery_point();
         if self.is_closed || !with_active && !self.has_unflushed_segments() {
@@ -63,7 +69,6 @@ impl Log {
         let (active_base, file) = (active.base, with_active.then(|| active.file.clone()));
         let recovery_point = if with_active { active.end } else { active.base };
         let (epochs, version) = self.epochs.unsaved(self.end_offset()).unzip();
-        self.unflushed_since.take_if(|_| scope == Scope::Everything);
         let flushed = self.sealed().partition_point(|segment| segment.unflushed.is_none());
         Some(Flush {
             sealed: self.sealed()[flushed..].to_vec(),

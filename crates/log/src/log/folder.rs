@@ -7,6 +7,7 @@ use std::sync::Arc;
 use klamm_protocol::{Offset, Timestamp, TopicId};
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::compaction::Swap;
 use crate::dirs::Dir;
 use crate::error::{LogError, Result};
 use crate::producers::AbortedTransactions;
@@ -21,6 +22,7 @@ pub(crate) struct Folder {
     work: Mutex<Work>,
     /// Segments that have left the log, oldest first, and whose files are still there.
     doomed: Mutex<Vec<Segment>>,
+    pub(crate) swap: Mutex<Option<Swap>>,
 }
 
 /// Jobs are numbered as they are taken from the log, and may run in any order.
@@ -38,7 +40,13 @@ pub(crate) struct Work {
 impl Folder {
     pub(crate) fn new(dir: Arc<Dir>, name: &str) -> Arc<Self> {
         let path = dir.path.join(name);
-        Arc::new(Self { dir, path, work: Mutex::default(), doomed: Mutex::default() })
+        Arc::new(Self {
+            dir,
+            path,
+            work: Mutex::default(),
+            doomed: Mutex::default(),
+            swap: Mutex::default(),
+        })
     }
 
     pub(crate) fn storage(&self) -> &Arc<Storage> {
@@ -54,12 +62,28 @@ impl Folder {
         self.work.lock()
     }
 
+    /// Whether the log is still as the job with `ticket` found it. Waits for the job at work.
+    pub(crate) fn is_valid(&self, ticket: Ticket) -> bool {
+        ticket > self.work().void_through
+    }
+
+    /// Does a job's work on the files' names, unless the job has been cancelled.
+    pub(crate) fn while_valid<T>(
+        &self,
+        ticket: Ticket,
+        action: impl FnOnce() -> Result<T>,
+    ) -> Result<Option<T>> {
+        let work = self.work();
+        self.dir.check_online()?;
+        (ticket > work.void_through).then(action).transpose()
+    }
+
     pub(crate) fn sync(&self) -> Result<()> {
         self.storage().sync_dir(&self.path)
     }
 
     /// Makes the directory's name and topic id durable, as they must be before any recovery point.
-    pub(super) fn root(&self) -> Result<()> {
+    pub(crate) fn root(&self) -> Result<()> {
         self.storage().sync(&self.metadata_path())?;
         self.storage().sync_dir(&self.dir.path)
     }
@@ -77,7 +101,8 @@ impl Folder {
         self.doomed.lock().extend(segments);
     }
 
-    pub(super) fn remove_doomed(&self, _: &mut Work) -> Result<()> {
+    pub(super) fn remove_doomed(&self) -> Result<()> {
+        let _work = self.work();
         let doomed = mem::take(&mut *self.doomed.lock());
         doomed.into_iter().try_for_each(|segment| {
             segment.retire()?;

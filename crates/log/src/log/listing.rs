@@ -11,7 +11,7 @@ use crate::storage::LogFile;
 use crate::storage::names::{CLEANED, DELETED, FileKind, SWAP, TEMPORARY, TRUNCATING};
 
 #[derive(Default)]
-pub(super) struct Listing {
+pub(crate) struct Listing {
     pub(super) segments: BTreeSet<Offset>,
     pub(super) snapshots: BTreeSet<Offset>,
     pub(super) txn_indexes: BTreeSet<Offset>,
@@ -52,7 +52,7 @@ impl Listing {
     }
 
     /// Lists a directory once every compaction in it is finished or undone.
-    pub(super) fn tidy(folder: &Folder) -> Result<Self> {
+    pub(crate) fn tidy(folder: &Folder) -> Result<Self> {
         let mut listing = Self::read(folder)?;
         if listing.leftovers.iter().any(|name| name == TRUNCATING) {
             let sync = |base: &Offset| folder.storage().sync(&folder.file(FileKind::Log, *base));

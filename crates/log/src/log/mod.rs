@@ -1,6 +1,7 @@
 //! One partition's log. Each file here adds one kind of operation to [`Log`].
 
 mod append;
+mod claim;
 mod flush;
 mod folder;
 mod listing;
@@ -8,6 +9,7 @@ mod range;
 mod read;
 mod recent;
 mod recovery;
+mod relocation;
 mod retention;
 mod search;
 mod truncate;
@@ -16,6 +18,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use append::{AppendOrigin, Appended};
+pub(crate) use claim::Claim;
+use claim::Claimed;
 pub use flush::{Flush, Flushed, Scope};
 pub(crate) use folder::{Folder, Ticket};
 use klamm_config::TopicConfig;
@@ -23,10 +27,12 @@ use klamm_protocol::records::{BatchHeader, TxnProtocol};
 use klamm_protocol::{
     LeaderEpoch, Offset, ProducerEpoch, ProducerId, Timestamp, TopicId, TopicPartition,
 };
+pub(crate) use listing::Listing;
 pub use range::FileRange;
 pub use read::{PendingRead, ReadLimit};
 use recent::RecentBatches;
 pub(crate) use recovery::LastStop;
+pub use relocation::{Move, MoveStep, Moved};
 pub use retention::Deletion;
 pub use search::{TimeSearch, TimestampOffset};
 
@@ -43,14 +49,14 @@ pub struct Log {
     pub(crate) folder: Arc<Folder>,
     partition: TopicPartition,
     topic_id: Option<TopicId>,
-    config: Arc<TopicConfig>,
+    pub(crate) config: Arc<TopicConfig>,
     /// Never empty. The last one is active, and the others are sealed.
-    segments: Vec<Segment>,
+    pub(crate) segments: Vec<Segment>,
     recent: RecentBatches,
-    marks: Marks,
+    pub(crate) marks: Marks,
     epochs: Epochs,
-    producers: Producers,
-    aborted: AbortedTransactions,
+    pub(crate) producers: Producers,
+    pub(crate) aborted: AbortedTransactions,
     /// The offset of the latest snapshot on disk.
     snapshot_at: Offset,
     /// When the oldest record that no flush has taken on was appended.
@@ -61,6 +67,11 @@ pub struct Log {
     void_through: Ticket,
     pub(crate) stamp: Stamp,
     is_closed: bool,
+    /// While a compaction lives, retention removes no segment. While a move does, none begins.
+    pub(crate) compacting: Claimed,
+    pub(crate) moving: Claimed,
+    /// When compaction can next remove a tombstone or a marker, as of its last pass.
+    pub(crate) next_horizon: Option<Timestamp>,
 }
 
 /// What a log is known by, and told, before any of its files is read.
@@ -93,6 +104,9 @@ impl Log {
             void_through: Ticket::default(),
             stamp: Stamp::default(),
             is_closed: false,
+            compacting: Claimed::default(),
+            moving: Claimed::default(),
+            next_horizon: None,
         }
     }
 
@@ -247,7 +261,7 @@ impl Log {
         Ok(self.producers.check_verified(batch, guard)?)
     }
 
-    fn active(&self) -> &Segment {
+    pub(crate) fn active(&self) -> &Segment {
         self.segments.last().expect("a log has a segment")
     }
 
@@ -259,17 +273,17 @@ impl Log {
         &self.segments[..self.segments.len() - 1]
     }
 
-    fn check_open(&self) -> Result<()> {
+    pub(crate) fn check_open(&self) -> Result<()> {
         if self.is_closed { Err(LogError::Closed) } else { self.folder.dir.check_online() }
     }
 
-    fn next_ticket(&mut self) -> Ticket {
+    pub(crate) fn next_ticket(&mut self) -> Ticket {
         self.last_ticket.0 += 1;
         self.last_ticket
     }
 
     /// Whether a job's result is about this log as it is now.
-    fn owns(&self, folder: &Arc<Folder>, ticket: Ticket) -> bool {
+    pub(crate) fn owns(&self, folder: &Arc<Folder>, ticket: Ticket) -> bool {
         Arc::ptr_eq(folder, &self.folder) && ticket > self.void_through
     }
 
@@ -277,9 +291,9 @@ impl Log {
     /// alone until it hands out another.
     fn void_jobs(&mut self) -> Result<()> {
         self.void_through = self.last_ticket;
-        let mut work = self.folder.work();
-        work.void_through = self.last_ticket;
-        self.folder.remove_doomed(&mut work)
+        self.folder.work().void_through = self.last_ticket;
+        self.adopt_swap();
+        self.folder.remove_doomed()
     }
 
     /// Gives up the directory, which is about to be renamed. Blocks.

@@ -20,13 +20,16 @@ impl Log {
     /// its producers. An expired active segment is rolled, so a later call removes it.
     pub fn apply_retention(&mut self, now: Timestamp) -> Result<Option<Deletion>> {
         self.check_open()?;
+        // Asked first, so that no swap can come between the two.
+        let is_compacting = self.compacting.is_held();
+        self.adopt_swap();
         let expired = self.count_expired(now);
         if expired == self.segments.len() {
             self.roll(self.end_offset(), now)?;
         }
         self.advance_start_offset(self.segments[expired].base);
         let count = self.segments[..expired].partition_point(|segment| segment.unflushed.is_none());
-        if count == 0 {
+        if count == 0 || is_compacting {
             return Ok(None);
         }
         self.folder.doom(self.segments.drain(..count));
@@ -44,16 +47,18 @@ impl Log {
         let is_expired = |index: &usize| {
             let (segment, end) = (&self.segments[*index], self.upper_bound(*index));
             size -= segment.size;
+            // A segment that compaction has emptied goes with the next one.
+            let dated = self.segments[*index..].iter().find(|it| it.size > 0).unwrap_or(segment);
             let is_unwanted = end <= self.start_offset()
                 || max_size.is_some_and(|max| size >= max)
-                || max_age.is_some_and(|max| now.since(segment.largest_timestamp()) > max);
+                || max_age.is_some_and(|max| now.since(dated.largest_timestamp()) > max);
             is_unwanted && end > segment.base && end <= self.high_watermark()
         };
         (0..self.segments.len()).take_while(is_expired).count()
     }
 
     /// Where the segment after the one at `index` starts, or would.
-    pub(super) fn upper_bound(&self, index: usize) -> Offset {
+    fn upper_bound(&self, index: usize) -> Offset {
         self.segments.get(index + 1).map_or(self.end_offset(), |next| next.base)
     }
 }
@@ -61,6 +66,6 @@ impl Log {
 impl Deletion {
     /// Blocks.
     pub fn run(self) -> Result<()> {
-        self.folder.remove_doomed(&mut self.folder.work())
+        self.folder.remove_doomed()
     }
 }

@@ -54,6 +54,14 @@ impl AbortedTransactions {
         self.0 = self.0.skip(self.count_before(offset));
     }
 
+    /// Puts `kept` in the place of the transactions whose markers are in `offsets`.
+    pub(crate) fn replace(&mut self, offsets: Range<Offset>, kept: Self) {
+        let later = self.0.split_off(self.count_before(offsets.end));
+        self.0.truncate(self.count_before(offsets.start));
+        self.0.append(kept.0);
+        self.0.append(later);
+    }
+
     /// The index of a segment: the transactions whose markers are in `offsets`.
     pub(crate) fn encode(&self, offsets: Range<Offset>) -> Vec<u8> {
         let mut bytes = Vec::new();

@@ -32,7 +32,8 @@ pub(crate) struct Stored<E> {
 struct IndexFile {
     storage: Arc<Storage>,
     path: PathBuf,
-    mapping: Mutex<Option<Mapping>>,
+    /// With how many of its entries were current when it was made. Any others may be stale.
+    mapping: Mutex<(Option<Mapping>, usize)>,
 }
 
 /// A search as far as it gets without touching the disk.
@@ -78,6 +79,11 @@ impl<E: Entry> Index<E> {
         }
         self.is_exact = bytes.len() == self.stored.count * E::SIZE;
         Ok(last)
+    }
+
+    /// Takes the file of `other`, which is a copy of its own.
+    pub(crate) fn take_file(&mut self, other: Self) {
+        self.stored.file = other.stored.file;
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -151,12 +157,12 @@ impl<E: Entry> Index<E> {
 impl<E: Entry> Stored<E> {
     /// Blocks, and so may every use of the result.
     pub(crate) fn map(&self) -> Result<Mapped<E>> {
-        let mut mapping = self.file.mapping.lock();
-        let size = |mapping: &Option<Mapping>| mapping.as_ref().map_or(0, |m| (**m).as_ref().len());
-        if size(&mapping) < self.count * E::SIZE {
-            *mapping = self.file.storage.map(&self.file.path)?;
+        let (mapping, current) = &mut *self.file.mapping.lock();
+        if *current < self.count {
+            (*mapping, *current) = (self.file.storage.map(&self.file.path)?, self.count);
         }
-        let count = self.count.min(size(&mapping) / E::SIZE);
+        let size = mapping.as_deref().map_or(0, |bytes| bytes.as_ref().len());
+        let count = self.count.min(size / E::SIZE);
         Ok(Mapped { mapping: mapping.clone(), count, entry: PhantomData })
     }
 }

@@ -17,6 +17,7 @@ use klamm_protocol::{Offset, Timestamp};
 pub(crate) use scan::{Access, Extent, Scanner};
 
 use crate::error::Result;
+use crate::storage::names::FileKind;
 use crate::storage::{Durability, LogFile, Storage};
 
 /// Indexes hold offsets in a signed 32-bit field.
@@ -125,6 +126,13 @@ impl Segment {
     pub(crate) fn mark_indexes_saved(&mut self) {
         self.offsets.mark_saved();
         self.times.mark_saved();
+    }
+
+    /// Refers to the copies of the segment's files in `folder` from now on.
+    pub(crate) fn move_to(&mut self, storage: &Arc<Storage>, folder: &Path) {
+        self.file = LogFile::existing(storage, folder.join(FileKind::Log.name(self.base)));
+        self.offsets.take_file(Index::empty(storage, folder, self.base));
+        self.times.take_file(Index::empty(storage, folder, self.base));
     }
 
     /// Keeps the segment readable after its files' names are gone. Blocks.

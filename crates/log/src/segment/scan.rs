@@ -78,6 +78,11 @@ impl Scanner<'_> {
         self.handle.clone()
     }
 
+    /// Goes to where an earlier walk stopped.
+    pub(crate) fn continue_at(&mut self, position: u64) {
+        self.position = position;
+    }
+
     /// Goes to the batch of an index entry. If there is none, goes to the start and says so.
     pub(crate) fn jump(&mut self, entry: OffsetEntry) -> Result<bool> {
         (self.position, self.next_offset) = (entry.position.into(), self.extent.base);

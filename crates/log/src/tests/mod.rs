@@ -1,10 +1,13 @@
 mod append;
+mod compaction;
+mod compaction_model;
 mod costs;
 mod dirs;
 mod model;
 mod producers;
 mod read;
 mod recovery;
+mod relocation;
 mod retention;
 mod rig;
 mod truncate;

@@ -1,9 +1,9 @@
 use klamm_protocol::records::TxnOutcome::Abort;
-use klamm_protocol::records::testing::{batch, idempotent, marker, transactional};
-use klamm_protocol::{LeaderEpoch, Offset};
+use klamm_protocol::records::testing::{batch, batch_at, idempotent, marker, transactional};
+use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
 use super::rig::*;
-use crate::{LogError, Scope};
+use crate::{Log, LogError, Scope};
 
 #[test]
 fn truncation_removes_whole_batches_with_their_epochs() {
@@ -75,6 +75,24 @@ fn a_checkpoint_or_flush_from_before_a_truncation_vouches_for_nothing() {
     assert_eq!(log.recovery_point(), Offset(5));
     assert_eq!(rig.text("/a/recovery-point-offset-checkpoint"), "0\n1\nt 0 5\n");
     assert!(rig.offsets_of("snapshot").is_empty());
+}
+
+#[test]
+fn an_index_entry_of_a_truncated_record_does_not_come_back() {
+    let mut rig = Rig::new();
+    let mut log = rig.create(0);
+    let add = |log: &mut Log, time| _ = log.add(batch_at(Timestamp(time), &["abcd"]));
+    add(&mut log, 1);
+    let mut log = rig.restart(log);
+    (0..3).for_each(|_| add(&mut log, 2));
+    log.close().unwrap();
+    let mut log = rig.start_one();
+    log.truncate_to(Offset(1)).unwrap();
+    (0..10).for_each(|_| add(&mut log, 9));
+    log.flush_now(Scope::Sealed).unwrap();
+    assert_eq!(log.search_time(Timestamp(5)).run().unwrap().unwrap().offset, Offset(1));
+    let index = log.segments[0].times.encode().unwrap();
+    assert_eq!(index, rig.read(&file(0, "timeindex")));
 }
 
 #[test]

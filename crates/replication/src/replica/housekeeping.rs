@@ -57,7 +57,7 @@ impl Replica {
         self.flush(Scope::Everything).await
     }
 
-    async fn flush(&self, scope: Scope) -> Result<(), ReplicaError> {
+    pub(super) async fn flush(&self, scope: Scope) -> Result<(), ReplicaError> {
         let _turn = self.flushing.lock().await;
         let Some(flush) = self.lock()?.log.begin_flush(scope) else { return Ok(()) };
         let flushed =
@@ -109,7 +109,7 @@ impl Replica {
     }
 
     /// Logs the failure of work that nobody waits for. A replica that has gone is no failure.
-    fn report(&self, action: &str, outcome: Result<(), ReplicaError>) {
+    pub(super) fn report(&self, action: &str, outcome: Result<(), ReplicaError>) {
         if let Err(ReplicaError::Log(error)) = outcome {
             tracing::warn!("Cannot {action} {}: {error}", self.partition);
         }

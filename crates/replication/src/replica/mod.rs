@@ -1,6 +1,7 @@
 //! One partition on this broker: its log, its role, and those who wait on it, under one lock.
 
 mod commit;
+mod compaction;
 mod following;
 mod housekeeping;
 mod isr;
@@ -31,6 +32,7 @@ pub(crate) use following::Progress;
 pub use leadership::Leadership;
 pub(crate) use leading::Append;
 pub use offsets::{ListedOffset, OffsetQuery, OffsetTarget};
+pub(crate) use placement::{Copied, MoveOutcome};
 pub use transactions::TxnCheck;
 
 pub struct Replica {

@@ -1,0 +1,41 @@
+//! AlterReplicaLogDirs: starts moving replicas between this broker's log directories.
+//!
+//! It answers at once. DescribeLogDirs lists a future log for each move that has not ended. Of
+//! several directories for one partition, the last counts.
+
+use std::collections::BTreeMap;
+
+use kafka_protocol::messages::alter_replica_log_dirs_response::{
+    AlterReplicaLogDirPartitionResult, AlterReplicaLogDirTopicResult,
+};
+use kafka_protocol::messages::{AlterReplicaLogDirsRequest, AlterReplicaLogDirsResponse};
+use klamm_protocol::{TopicName, TopicPartition};
+
+use super::Context;
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: AlterReplicaLogDirsRequest,
+) -> AlterReplicaLogDirsResponse {
+    let mut wanted = BTreeMap::<TopicName, BTreeMap<i32, &str>>::new();
+    for dir in &request.dirs {
+        for topic in dir.topics.iter().filter(|topic| !topic.partitions.is_empty()) {
+            let paths = topic.partitions.iter().map(|partition| (*partition, dir.path.as_str()));
+            wanted.entry((&topic.name).into()).or_default().extend(paths);
+        }
+    }
+    let replicas = &context.services.replicas;
+    replicas.settle().await;
+    let results = wanted.into_iter().map(|(topic, paths)| {
+        let partitions = paths.into_iter().map(|(partition, path)| {
+            let moved = replicas.move_replica(&TopicPartition::new(topic.clone(), partition), path);
+            AlterReplicaLogDirPartitionResult::default()
+                .with_partition_index(partition)
+                .with_error_code(moved.err().map_or(0, |error| error.code()))
+        });
+        AlterReplicaLogDirTopicResult::default()
+            .with_partitions(partitions.collect())
+            .with_topic_name((&topic).into())
+    });
+    AlterReplicaLogDirsResponse::default().with_results(results.collect())
+}

@@ -1,0 +1,119 @@
+//! The segment that a group of old ones is compacted into, and how it takes their place on disk.
+//!
+//! It is written as `.log.cleaned`, with its indexes as `.swap`. Renaming it to `.log.swap` commits
+//! it: start-up removes the files before that, and finishes the swap after it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use klamm_config::TopicConfig;
+use klamm_protocol::Offset;
+use klamm_protocol::records::{Batch, Retained};
+
+use super::filter::Verdict;
+use crate::error::Result;
+use crate::log::Folder;
+use crate::producers::AbortedTransactions;
+use crate::segment::Segment;
+use crate::storage::names::{CLEANED, FileKind, SWAP};
+use crate::storage::{Durability, LogFile};
+
+pub(super) struct Output {
+    segment: Segment,
+    cleaned: Arc<LogFile>,
+    /// The end of the segment, which is not written yet.
+    buffer: Vec<u8>,
+    aborted: AbortedTransactions,
+    is_changed: bool,
+}
+
+/// A segment that has replaced others on disk, and has yet to in their log.
+pub(crate) struct Swap {
+    /// From the base of the first old segment to the end of the last.
+    pub(super) offsets: Range<Offset>,
+    pub(super) count: usize,
+    pub(super) segment: Segment,
+    pub(super) aborted: AbortedTransactions,
+}
+
+impl Output {
+    pub(super) fn create(folder: &Folder, old: &[Segment]) -> Result<Self> {
+        let (base, modified) = (old[0].base, old[old.len() - 1].modified);
+        let path = folder.file(FileKind::Log, base);
+        let cleaned = LogFile::create(folder.storage(), path.with_added_extension(CLEANED))?;
+        // From here on, its name may be removed or given to another file at any time.
+        cleaned.pin()?;
+        Ok(Self {
+            segment: folder.segment(base, LogFile::existing(folder.storage(), path), modified),
+            cleaned,
+            buffer: Vec::new(),
+            aborted: AbortedTransactions::default(),
+            is_changed: old.len() > 1,
+        })
+    }
+
+    pub(super) fn push(&mut self, batch: Batch<'_>, verdict: Verdict, config: &TopicConfig) {
+        self.is_changed |= verdict.retained != Retained::Unchanged;
+        let (header, slices) = match &verdict.retained {
+            Retained::Nothing => return,
+            Retained::Unchanged => (batch.header(), [batch.as_bytes(), &[]]),
+            Retained::Rewritten(rewritten) => (rewritten.header(), rewritten.slices()),
+        };
+        slices.into_iter().for_each(|slice| self.buffer.extend_from_slice(slice));
+        self.segment.track(header, config);
+        if let Some(transaction) = verdict.aborted {
+            self.aborted.push(transaction);
+        }
+    }
+
+    /// Writes what was pushed, and says how much that was.
+    pub(super) fn write(&mut self) -> Result<usize> {
+        let size = self.buffer.len();
+        self.cleaned.append([&self.buffer, &[]], self.segment.size - size as u64)?;
+        self.buffer.clear();
+        Ok(size)
+    }
+
+    /// The slow part of a swap, which needs no lock.
+    pub(super) fn sync(&self) -> Result<()> {
+        if self.is_changed { self.cleaned.sync() } else { Ok(()) }
+    }
+
+    /// Replaces `old` on disk, unless that would change nothing. Needs the folder's lock.
+    pub(super) fn swap(mut self, folder: &Folder, old: &[Segment]) -> Result<Option<Swap>> {
+        let (storage, base) = (folder.storage(), self.segment.base);
+        if !self.is_changed {
+            return storage.remove(self.cleaned.path()).map(|_| None);
+        }
+        // The log serves reads from these until it learns of the swap.
+        old.iter().try_for_each(Segment::pin)?;
+        self.segment.seal();
+        let offsets = base..old[old.len() - 1].end;
+        let (aborted, txn_index) =
+            (self.aborted.encode(offsets.clone()), folder.file(FileKind::TxnIndex, base));
+        let swap = |kind| folder.file(kind, base).with_added_extension(SWAP);
+        storage.write(
+            &swap(FileKind::OffsetIndex),
+            &self.segment.offsets.encode()?,
+            Durability::Synced,
+        )?;
+        storage.write(
+            &swap(FileKind::TimeIndex),
+            &self.segment.times.encode()?,
+            Durability::Synced,
+        )?;
+        // Even an empty one, so that no entry can outlive its marker.
+        if !aborted.is_empty() || storage.open(&txn_index)?.is_some() {
+            storage.write(&swap(FileKind::TxnIndex), &aborted, Durability::Synced)?;
+        }
+        folder.sync()?;
+        storage.rename(self.cleaned.path(), &swap(FileKind::Log))?;
+        folder.dir.must_finish(|| {
+            folder.sync()?;
+            folder.swap_in(base, old[1..].iter().map(|segment| segment.base))?;
+            if aborted.is_empty() { storage.remove(&txn_index).map(drop) } else { Ok(()) }
+        })?;
+        self.segment.mark_indexes_saved();
+        Ok(Some(Swap { offsets, count: old.len(), segment: self.segment, aborted: self.aborted }))
+    }
+}

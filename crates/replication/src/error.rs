@@ -74,6 +74,11 @@ impl ReplicaError {
         }
     }
 
+    /// Whether the cluster has no such partition, which Kafka reports before any other fault.
+    pub fn is_unknown_partition(&self) -> bool {
+        matches!(self, Self::UnknownPartition | Self::UnknownTopicId)
+    }
+
     /// Compares the epoch that a request names, if it names one, with the replica's (KIP-320).
     pub(crate) fn check_epoch(
         named: Option<LeaderEpoch>,

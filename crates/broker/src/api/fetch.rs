@@ -181,11 +181,17 @@ impl ReplyBuilder<'_> {
             (ReplicaError::OffsetOutOfRange(bounds), Reader::Follower { .. }) => bounded(*bounds),
             _ => PartitionData::default().with_high_watermark(-1).with_records(Some(Bytes::new())),
         };
+        // As in Kafka, only a partition that does not exist has a list, which is empty.
+        if !error.is_unknown_partition() {
+            data.aborted_transactions = None;
+        }
         let leader = Nodes::of(self.context).new_leader(error.code(), &key.topic, key.partition);
         if let Some((node, epoch)) = leader.filter(|_| self.context.version >= 16) {
             data.current_leader =
                 LeaderIdAndEpoch::default().with_leader_id(node.id).with_leader_epoch(epoch.0);
-            self.leaders.insert(node.id.0, node);
+            if matches!(self.reader, Reader::Consumer { .. }) {
+                self.leaders.insert(node.id.0, node);
+            }
         }
         data.with_error_code(error.code().code())
     }

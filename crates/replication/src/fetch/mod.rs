@@ -141,7 +141,7 @@ impl Replicas {
                 let mut session = Session::default();
                 session.update(&fetch)?;
                 let partitions = session.read(self, &fetch, Listing::All, cut_short).await;
-                let keep = matches!(fetch.session, SessionUse::Open { .. }) && session.len() > 0;
+                let keep = matches!(fetch.session, SessionUse::Open { .. });
                 let slots = self.config().max_incremental_fetch_session_cache_slots;
                 let session_id = keep.then(|| self.sessions.lock().insert(session, owner, slots));
                 Ok(FetchReply { session_id: session_id.flatten(), partitions })

@@ -86,7 +86,10 @@ async fn append_all(
             let produced = async {
                 let records = data.records.unwrap_or_default();
                 let check = checks.next().unwrap_or(Ok(TxnCheck::NotTransactional));
-                let acks = Acks::from_wire(request.acks)?;
+                let acks = Acks::from_wire(request.acks).map_err(|invalid| {
+                    let unknown = replicas.get(key, data.index).err();
+                    unknown.filter(ReplicaError::is_unknown_partition).unwrap_or(invalid)
+                })?;
                 let produce = Produce { records, acks, accepts_zstd: version >= 7, check: check? };
                 replicas.produce(key, data.index, produce, &mut budget).await
             };

@@ -3,7 +3,7 @@
 //! Negative timestamps are named positions, each from the version that brought it. A lookup that
 //! finds nothing gives offset -1 and timestamp -1, with no error.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use kafka_protocol::messages::list_offsets_request::ListOffsetsPartition;
 use kafka_protocol::messages::list_offsets_response::{
@@ -32,9 +32,11 @@ pub(super) async fn handle(
     let is_consumer = BrokerId::from_wire(request.replica_id.0).is_none();
     let isolation = is_consumer.then(|| Isolation::from_wire(request.isolation_level));
     let mut response = ListOffsetsResponse::default();
+    let mut answered = HashSet::new();
     for (key, topic) in &topics {
         let mut replies = ListOffsetsTopicResponse::default().with_name(topic.name.clone());
-        for partition in &topic.partitions {
+        let partitions = topic.partitions.iter();
+        for partition in partitions.filter(|it| answered.insert((key, it.partition_index))) {
             let found = match mentions[&(key, partition.partition_index)] {
                 1 => find(context, key, partition, isolation).await,
                 _ => Err(ErrorCode::InvalidRequest),
@@ -44,6 +46,7 @@ pub(super) async fn handle(
         }
         response.topics.push(replies);
     }
+    response.topics.retain(|topic| !topic.partitions.is_empty());
     response
 }
 

@@ -9,6 +9,7 @@ use kafka_protocol::messages::describe_producers_response::{
 };
 use kafka_protocol::messages::{DescribeProducersRequest, DescribeProducersResponse};
 use klamm_log::ActiveProducer;
+use klamm_metadata::check_topic_name;
 use klamm_protocol::Offset;
 use klamm_replication::{ReplicaError, TopicKey};
 
@@ -30,7 +31,10 @@ pub(super) async fn handle(
             match replica.and_then(|replica| replica.active_producers()) {
                 Ok(producers) => reply.with_active_producers(producers.iter().map(state).collect()),
                 Err(ReplicaError::UnknownPartition) => {
-                    reply.with_error_code(unknown_topic(&topic.name).code())
+                    let illegal = check_topic_name(&topic.name).err();
+                    reply
+                        .with_error_code(unknown_topic(&topic.name).code())
+                        .with_error_message(illegal.and_then(|error| error.wire_message()))
                 }
                 Err(error) => reply.with_error_code(error.code().code()),
             }

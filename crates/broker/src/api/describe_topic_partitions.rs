@@ -40,7 +40,9 @@ pub(super) async fn handle(
             return response.with_next_cursor(cursor(0));
         }
         let Some(topic) = nodes.image.topic(name) else {
-            response.topics.push(failed(name, unknown_topic(name)));
+            let operations = Resource::Topic.authorized_operations(true);
+            let unknown = failed(name, unknown_topic(name));
+            response.topics.push(unknown.with_topic_authorized_operations(operations));
             continue;
         };
         let count = topic.partitions.len();

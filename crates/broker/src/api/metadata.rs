@@ -22,7 +22,7 @@ pub(super) async fn handle(context: &Context<'_>, request: MetadataRequest) -> M
     if context.version < 12 && requested.iter().flatten().any(uses_id) {
         return refusal(requested.into_iter().flatten());
     }
-    let keys: Option<BTreeSet<_>> = requested.map(|topics| topics.iter().map(key).collect());
+    let keys: Option<BTreeSet<_>> = requested.as_deref().map(keys);
     let refused = match &keys {
         Some(keys) => find_or_create(context, keys, request.allow_auto_topic_creation).await,
         None => BTreeMap::new(),
@@ -38,7 +38,8 @@ pub(super) async fn handle(context: &Context<'_>, request: MetadataRequest) -> M
         Some(keys) => keys
             .iter()
             .map(|key| {
-                key.find_in(&nodes.image).map_or_else(|_| missing(key, &refused), |it| describe(it))
+                let found = key.find_in(&nodes.image);
+                found.map_or_else(|_| missing(key, &refused, operations), |it| describe(it))
             })
             .collect(),
     };
@@ -61,6 +62,12 @@ pub(super) async fn handle(context: &Context<'_>, request: MetadataRequest) -> M
 
 fn uses_id(topic: &MetadataRequestTopic) -> bool {
     topic.name.is_none() || !topic.topic_id.is_nil()
+}
+
+/// A request that has any id is answered for its ids alone.
+fn keys(topics: &[MetadataRequestTopic]) -> BTreeSet<TopicKey> {
+    let by_id = topics.iter().any(uses_id);
+    topics.iter().filter(|topic| uses_id(topic) == by_id).map(key).collect()
 }
 
 fn key(topic: &MetadataRequestTopic) -> TopicKey {
@@ -90,7 +97,11 @@ async fn find_or_create(
     services.auto_create(missing).await
 }
 
-fn missing(key: &TopicKey, refused: &BTreeMap<TopicName, ErrorCode>) -> MetadataResponseTopic {
+fn missing(
+    key: &TopicKey,
+    refused: &BTreeMap<TopicName, ErrorCode>,
+    operations: i32,
+) -> MetadataResponseTopic {
     let topic = MetadataResponseTopic::default();
     match key {
         TopicKey::Name(name) => topic
@@ -98,7 +109,8 @@ fn missing(key: &TopicKey, refused: &BTreeMap<TopicName, ErrorCode>) -> Metadata
                 refused.get(name).copied().unwrap_or_else(|| unknown_topic(name)).code(),
             )
             .with_name(Some(name.into()))
-            .with_is_internal(name.is_internal()),
+            .with_is_internal(name.is_internal())
+            .with_topic_authorized_operations(operations),
         TopicKey::Id(id) => topic
             .with_error_code(ErrorCode::UnknownTopicId.code())
             .with_name(None)

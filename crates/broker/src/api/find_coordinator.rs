@@ -29,7 +29,9 @@ pub(super) async fn handle(
         match found {
             Ok(node) => coordinator.with_node_id(node.id).with_host(node.host).with_port(node.port),
             Err(code) => {
-                coordinator.with_error_code(code.code()).with_node_id((-1).into()).with_port(-1)
+                // Given no message, a client shows its own words for the code.
+                let failed = coordinator.with_error_code(code.code()).with_error_message(None);
+                failed.with_node_id((-1).into()).with_port(-1)
             }
         }
     });

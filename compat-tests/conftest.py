@@ -18,6 +18,17 @@ def pytest_addoption(parser):
         metavar="HOST:PORT",
         help="a running single broker to use, except in tests that need one of their own",
     )
+    parser.addoption(
+        "--scenarios",
+        metavar="REGEX",
+        default="",
+        help="play only these scenarios of the differential test, such as ^Fetch",
+    )
+    parser.addoption(
+        "--reference",
+        metavar="HOST:PORT",
+        help="a running Kafka for the differential test, with that test's settings",
+    )
 
 
 def pytest_configure(config):

@@ -1,0 +1,1 @@
+"""Sends one script of requests to Klamm and to Kafka, and compares the replies."""

@@ -1,0 +1,1 @@
+"""One file for each family of APIs. Every file here is played."""

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use klamm_config::Endpoint;
+use klamm_config::{ConfigError, Endpoint};
 use klamm_log::LogError;
 use klamm_metadata::MetadataError;
 use klamm_replication::ServiceError;
@@ -11,6 +11,8 @@ use klamm_replication::ServiceError;
 pub enum BrokerError {
     #[error("cannot listen on {0}: {1}. Check `listeners`")]
     Bind(Endpoint, io::Error),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
     #[error(transparent)]
     Log(#[from] LogError),
     #[error(transparent)]

@@ -5,6 +5,7 @@
 //! - A handler holds no rule of Kafka's beyond the shape of its reply.
 
 mod api;
+mod authentication;
 mod coordinators;
 mod error;
 mod features;

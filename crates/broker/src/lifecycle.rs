@@ -7,15 +7,18 @@ use klamm_config::{BrokerConfig, Endpoint};
 use klamm_controller::Admin;
 use klamm_groups::GroupCoordinator;
 use klamm_log::{DirOptions, Disk, LogDirs, OsDisk};
+use klamm_metadata::store::ZooKeeperAccess;
 use klamm_metadata::{Cluster, MetadataError, Store, open_store};
 use klamm_protocol::{BrokerId, Clock, SystemClock};
 use klamm_replication::{Environment, Network, Replication, Tcp, blocking};
+use klamm_security::{PeerSecurity, zookeeper_access};
 use klamm_transactions::TransactionCoordinator;
 use tokio::task::JoinSet;
 
 use crate::BrokerError;
+use crate::authentication::Authentication;
 use crate::coordinators::Coordinators;
-use crate::network::Listeners;
+use crate::network::{Listeners, SecuredNetwork};
 use crate::producer_ids::ProducerIdBlocks;
 use crate::services::Services;
 use crate::transactions::{LateLeaders, MarkerWriter, Verifier};
@@ -52,11 +55,12 @@ impl Broker {
     }
 
     pub(crate) async fn start_on(
-        machine: Machine,
+        mut machine: Machine,
         mut config: BrokerConfig,
     ) -> Result<Self, BrokerError> {
+        let (authentication, zookeeper) = secure(&mut machine, &config).await?;
         let listeners = Listeners::bind(&mut config).await?;
-        let (id, environment) = open(machine, &config).await?;
+        let (id, environment) = open(machine, &config, zookeeper).await?;
         config.broker_id = Some(id);
         let (config, cluster) = (Arc::new(config), environment.cluster.clone());
         let groups = GroupCoordinator::new(&config, environment.clock.clone(), cluster.rng());
@@ -81,6 +85,7 @@ impl Broker {
         replication.admitted().await;
         let services = Arc::new(Services {
             id,
+            authentication,
             admin: Admin::new(cluster.clone(), config),
             verifier: Verifier::new(id, &cluster, &replicas, &transactions),
             replicas,
@@ -117,11 +122,29 @@ impl Broker {
     }
 }
 
+/// Reads every key, certificate and password that the settings name, and puts the inter-broker
+/// listener's over the machine's network.
+async fn secure(
+    machine: &mut Machine,
+    config: &BrokerConfig,
+) -> Result<(Authentication, ZooKeeperAccess), BrokerError> {
+    let (config, clock, plain) = (config.clone(), machine.clock.clone(), machine.network.clone());
+    let (authentication, zookeeper, network) = blocking(move || {
+        let authentication = Authentication::load(&config, clock.clone())?;
+        let network = SecuredNetwork { plain, security: PeerSecurity::load(&config)?, clock };
+        Ok::<_, BrokerError>((authentication, zookeeper_access(&config)?, network))
+    })
+    .await?;
+    machine.network = Arc::new(network);
+    Ok((authentication, zookeeper))
+}
+
 /// Opens the log directories and the store, and checks that they and the settings agree on which
 /// broker of which cluster this is.
 async fn open(
     machine: Machine,
     config: &BrokerConfig,
+    zookeeper: ZooKeeperAccess,
 ) -> Result<(BrokerId, Environment), BrokerError> {
     let Machine { disk, network, clock, store, mut rng } = machine;
     let recovery_threads = config.num_recovery_threads_per_data_dir * config.log_dirs.len();
@@ -132,7 +155,7 @@ async fn open(
 
     let store = match store {
         Some(store) => store,
-        None => open_store(config).await.map_err(MetadataError::from)?,
+        None => open_store(config, zookeeper).await.map_err(MetadataError::from)?,
     };
     let cluster = Cluster::start(store, stored_cluster.as_deref(), clock.clone(), rng).await?;
     let id = match config.broker_id.or(stored_id) {
@@ -140,6 +163,8 @@ async fn open(
         None => cluster.generate_broker_id(config.reserved_broker_max_id).await?,
     };
     let (adopting, image) = (dirs.clone(), cluster.image());
+    BrokerConfig::check_stored(image.broker_config(None))?;
+    BrokerConfig::check_stored(image.broker_config(Some(id)))?;
     blocking(move || adopting.adopt(image.cluster_id(), id)).await?;
     Ok((id, Environment { cluster, dirs, network, clock }))
 }

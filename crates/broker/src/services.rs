@@ -12,6 +12,7 @@ use klamm_protocol::{BrokerId, ErrorCode, TopicName};
 use klamm_replication::Replicas;
 use klamm_transactions::TransactionCoordinator;
 
+use crate::authentication::Authentication;
 use crate::internal_topics;
 use crate::producer_ids::ProducerIdBlocks;
 use crate::transactions::{MarkerWriter, Verifier};
@@ -23,6 +24,7 @@ pub(crate) struct Services {
     pub(crate) id: BrokerId,
     pub(crate) cluster: Cluster,
     pub(crate) admin: Admin,
+    pub(crate) authentication: Authentication,
     pub(crate) replicas: Arc<Replicas>,
     pub(crate) groups: Arc<GroupCoordinator>,
     pub(crate) transactions: Arc<TransactionCoordinator>,

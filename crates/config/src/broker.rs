@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use klamm_protocol::BrokerId;
 
+use crate::authentication::plain_forms;
 use crate::layers::Layers;
 use crate::listeners::Listeners;
-use crate::table::BROKER;
+use crate::table::{BROKER, is_security};
 use crate::{BrokerConfig, ConfigError, Properties, TopicConfig, checks};
 
 impl BrokerConfig {
@@ -51,6 +52,16 @@ impl BrokerConfig {
         config.topic_defaults = TopicConfig::inherited(&layers);
         config.layers = layers;
         config
+    }
+
+    /// Refuses security settings that Kafka has stored for a broker, since they would be ignored.
+    pub fn check_stored(stored: &Properties) -> Result<(), ConfigError> {
+        let is_dynamic = |name: &str| BROKER.get(name).is_some_and(|setting| setting.dynamic);
+        let is_ignored = |key: &&String| is_security(key) && !plain_forms(key).any(is_dynamic);
+        stored.keys().find(is_ignored).map_or(Ok(()), |key| {
+            let reason = "It is stored under /config/brokers: move it to the settings file";
+            Err(ConfigError::invalid(key, "[hidden]", reason))
+        })
     }
 }
 

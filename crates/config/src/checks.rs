@@ -1,16 +1,21 @@
 //! Rules that span several broker settings.
 
+use crate::authentication::plain_forms;
 use crate::layers::Layers;
-use crate::table::REFUSED;
+use crate::table::{REFUSED, Refused};
 use crate::value::Value;
 use crate::{BrokerConfig, ConfigError};
 
 /// Refuses settings that ask for something which it would be unsafe to run without.
 pub(crate) fn supported(layers: &Layers) -> Result<(), ConfigError> {
-    for refused in REFUSED {
-        let text = layers.fixed.get(refused.name).map_or("", |text| text.trim());
-        if !text.is_empty() && !text.eq_ignore_ascii_case(refused.harmless) {
-            return Err(unsupported(refused.name, text, refused.feature));
+    for (key, text) in layers.fixed.iter().map(|(key, text)| (key, text.trim())) {
+        let is_form_of = |refused: &&Refused| plain_forms(key).any(|name| name == refused.name);
+        if let Some(refused) = REFUSED.iter().find(is_form_of)
+            && !text.is_empty()
+            && !text.eq_ignore_ascii_case(refused.harmless)
+        {
+            let shown = if key.ends_with(".key") { "[hidden]" } else { text };
+            return Err(unsupported(key, shown, refused.feature));
         }
     }
     if layers.get("process.roles").items() == ["controller"] {
@@ -30,7 +35,7 @@ pub(crate) fn supported(layers: &Layers) -> Result<(), ConfigError> {
     }
 }
 
-pub(crate) fn unsupported(name: &str, value: &str, feature: &str) -> ConfigError {
+fn unsupported(name: &str, value: &str, feature: &str) -> ConfigError {
     let reason = format!("Klamm does not support {feature}");
     ConfigError::invalid(name, value, reason)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::layers::Source;
-use crate::setting::Setting;
+use crate::setting::{Kind, Setting};
 use crate::table::{BROKER, TOPIC};
 use crate::topic::override_of;
 use crate::value::Value;
@@ -38,9 +38,9 @@ impl Described {
     fn new(setting: &Setting, value: &Value, synonyms: Vec<Synonym>) -> Self {
         Self {
             name: setting.name.into(),
-            value: value.to_text(),
+            value: shown(setting, value),
             read_only: false,
-            sensitive: false,
+            sensitive: setting.kind == Kind::Password,
             config_type: setting.kind as i8,
             documentation: Some(if setting.acts { setting.doc } else { "Has no effect in Klamm." }),
             synonyms,
@@ -128,5 +128,9 @@ impl BrokerConfig {
 }
 
 fn synonym(setting: &Setting, source: Source, value: &Value) -> Synonym {
-    Synonym { name: setting.name.into(), value: value.to_text(), source }
+    Synonym { name: setting.name.into(), value: shown(setting, value), source }
+}
+
+fn shown(setting: &Setting, value: &Value) -> Option<String> {
+    value.to_text().filter(|_| setting.kind != Kind::Password)
 }

@@ -32,6 +32,14 @@ impl ConfigError {
         }
     }
 
+    /// The same refusal, of another form of its key.
+    pub(crate) fn of_key(mut self, form: &str) -> Self {
+        if let Self::Invalid { key, .. } = &mut self {
+            *key = excerpt(form);
+        }
+        self
+    }
+
     pub fn code(&self) -> ErrorCode {
         ErrorCode::InvalidConfig
     }

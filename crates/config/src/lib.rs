@@ -8,10 +8,12 @@
 //! a bad value there falls back to the next source. No error or description holds a secret.
 
 mod alter;
+mod authentication;
 mod broker;
 mod checks;
 mod describe;
 mod error;
+mod jvm;
 mod layers;
 mod listeners;
 mod reference;
@@ -28,8 +30,8 @@ pub use layers::Source;
 pub use listeners::{Endpoint, ListenerName, SecurityProtocol};
 pub use reference::reference;
 pub use sources::{Sources, UnknownKey};
-pub use table::{BrokerConfig, TopicConfig};
-pub use value::{CleanupPolicy, ConnectionLimits, ReplicaSelector, ThrottledReplicas};
+pub use table::{AuthConfig, BrokerConfig, TopicConfig};
+pub use value::{CleanupPolicy, ConnectionLimits, ReplicaSelector, Secret, ThrottledReplicas};
 
 /// Settings as text, by key.
 pub type Properties = std::collections::BTreeMap<String, String>;

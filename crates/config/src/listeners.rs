@@ -6,7 +6,6 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use crate::ConfigError;
-use crate::checks::unsupported;
 use crate::layers::Layers;
 use crate::setting::list_items;
 
@@ -49,6 +48,14 @@ impl SecurityProtocol {
         [Self::Plaintext, Self::Ssl, Self::SaslPlaintext, Self::SaslSsl]
             .into_iter()
             .find(|protocol| protocol.name().eq_ignore_ascii_case(name.trim()))
+    }
+
+    pub fn has_tls(self) -> bool {
+        matches!(self, Self::Ssl | Self::SaslSsl)
+    }
+
+    pub fn has_sasl(self) -> bool {
+        matches!(self, Self::SaslPlaintext | Self::SaslSsl)
     }
 
     pub fn name(self) -> &'static str {
@@ -136,10 +143,6 @@ impl Listeners {
 fn bound(layers: &Layers) -> Result<Vec<Endpoint>, ConfigError> {
     let bound = endpoints(layers, LISTENERS)?;
     for (index, endpoint) in bound.iter().enumerate() {
-        if endpoint.protocol != SecurityProtocol::Plaintext {
-            let feature = format!("{} listeners", endpoint.protocol.name());
-            return Err(unsupported(LISTENERS, &endpoint.to_string(), &feature));
-        }
         if bound[..index].iter().any(|earlier| earlier.collides_with(endpoint)) {
             let reason = format!("Port {} is used by two listeners", endpoint.port);
             return Err(layers.refuse(LISTENERS, reason));
@@ -182,8 +185,14 @@ fn inter_broker(layers: &Layers, advertised: &[Endpoint]) -> Result<ListenerName
         let reason = format!("Set {INTER_BROKER_NAME} to an advertised listener: {names}");
         return Err(layers.refuse(name, reason));
     }
-    if !is_named && listener.as_str() != SecurityProtocol::Plaintext.name() {
-        return Err(unsupported(name, listener.as_str(), "security between brokers"));
+    let is_of_that_protocol = |endpoint: &Endpoint| {
+        endpoint.listener == listener && endpoint.protocol.name() == listener.as_str()
+    };
+    if layers.fixed.contains_key(INTER_BROKER_PROTOCOL)
+        && !advertised.iter().any(is_of_that_protocol)
+    {
+        let reason = format!("{PROTOCOL_MAP} gives the listener {listener} another protocol");
+        return Err(layers.refuse(name, reason));
     }
     Ok(listener)
 }

@@ -13,6 +13,8 @@ pub(crate) enum Kind {
     Long = 5,
     Double = 6,
     List = 7,
+    Class = 8,
+    Password = 9,
 }
 
 /// What a value must satisfy beyond its type.
@@ -150,7 +152,7 @@ impl Kind {
             Self::Double => (text.parse::<f64>().ok().filter(|number| !number.is_nan()))
                 .map(Value::Double)
                 .ok_or_else(not_a_number),
-            Self::String => Ok(Value::Text(text.into())),
+            Self::String | Self::Class | Self::Password => Ok(Value::Text(text.into())),
             Self::List => Ok(Value::List(list_items(text).map(String::from).collect())),
         }
     }

@@ -7,13 +7,14 @@ use std::{fmt, fs};
 use encoding_rs::UTF_8;
 use java_properties::{LineContent, PropertiesIter};
 
-use crate::checks::unsupported;
 use crate::table::{BROKER, REFUSED, TOPIC, is_known};
-use crate::{BrokerConfig, ConfigError, Origin};
+use crate::{BrokerConfig, ConfigError, Origin, jvm};
 
 /// Stands in for a file. It sets `log.dir`, so that either that key or `log.dirs` replaces it.
 const BUILT_IN: [(&str, &str); 2] =
     [("listeners", "PLAINTEXT://localhost:9092"), ("log.dir", "./klamm-data")];
+
+const JVM_OPTIONS: &str = "KAFKA_OPTS";
 
 /// Everything that the operator gave. A later field wins over an earlier one.
 #[derive(Default)]
@@ -42,15 +43,12 @@ impl Sources {
             warn(UnknownKey { name: name.clone(), origin: origin.clone(), nearest: nearest(name) });
         }
         let properties = winners.values().map(|entry| (entry.name.clone(), entry.text.clone()));
-        let config =
-            BrokerConfig::from_properties(&properties.collect()).map_err(|mut error| {
-                if let ConfigError::Invalid { key, origin, .. } = &mut error {
-                    *origin = winners.get(key.as_str()).map(|entry| entry.origin.clone());
-                }
-                error
-            })?;
-        self.check_jvm_options(&config)?;
-        Ok(config)
+        BrokerConfig::from_properties(&properties.collect()).map_err(|mut error| {
+            if let ConfigError::Invalid { key, origin, .. } = &mut error {
+                *origin = winners.get(key.as_str()).map(|entry| entry.origin.clone());
+            }
+            error
+        })
     }
 
     fn entries(&self) -> Result<Vec<Entry>, ConfigError> {
@@ -59,28 +57,21 @@ impl Sources {
             text: text.into(),
             origin,
         };
-        let mut entries = match &self.file {
+        let options = self.variables.get(JVM_OPTIONS).map_or("", String::as_str);
+        let mut entries: Vec<_> = (jvm::settings(options).iter())
+            .map(|(name, text)| entry(name, text, Origin::Variable(JVM_OPTIONS.into())))
+            .collect();
+        entries.extend(match &self.file {
             Some(path) => read_file(path)
                 .map_err(|reason| ConfigError::UnreadableFile { path: path.clone(), reason })?,
             None => BUILT_IN.map(|(name, text)| entry(name, text, Origin::BuiltIn)).into(),
-        };
+        });
         entries.extend(self.variables.iter().filter_map(|(variable, text)| {
             Some(entry(&key_of(variable)?, text, Origin::Variable(variable.clone())))
         }));
         entries
             .extend(self.overrides.iter().map(|(name, text)| entry(name, text, Origin::Override)));
         Ok(entries)
-    }
-
-    /// Given a JAAS file, Kafka logs in to ZooKeeper with it unless told not to.
-    fn check_jvm_options(&self, config: &BrokerConfig) -> Result<(), ConfigError> {
-        let options = self.variables.get("KAFKA_OPTS").map_or("", String::as_str);
-        let jaas = "-Djava.security.auth.login.config";
-        let logs_in = options.contains(jaas) && !options.contains("-Dzookeeper.sasl.client=false");
-        if logs_in && config.zookeeper_connect.is_some() {
-            return Err(unsupported("KAFKA_OPTS", jaas, "SASL to ZooKeeper"));
-        }
-        Ok(())
     }
 }
 

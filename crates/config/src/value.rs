@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use klamm_protocol::BrokerId;
@@ -111,6 +112,44 @@ impl Field for f64 {
 impl Field for String {
     fn read(value: &Value, _: &Setting) -> Self {
         value.as_text().into()
+    }
+}
+
+impl Field for PathBuf {
+    fn read(value: &Value, _: &Setting) -> Self {
+        value.as_text().into()
+    }
+}
+
+impl Field for Vec<String> {
+    fn read(value: &Value, _: &Setting) -> Self {
+        value.items().to_vec()
+    }
+}
+
+/// Text that is never printed.
+#[derive(Clone)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("[hidden]")
+    }
+}
+
+impl Field for Secret {
+    fn read(value: &Value, _: &Setting) -> Self {
+        Self::new(value.as_text())
     }
 }
 

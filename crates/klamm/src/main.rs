@@ -1,10 +1,12 @@
 //! The `klamm` command. Each subcommand is one file.
 
+mod add_user;
 mod dump_log;
 mod logging;
 mod metadata;
 mod serve;
 mod settings;
+mod store;
 
 use std::process::ExitCode;
 
@@ -24,6 +26,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Serve(serve::Args),
+    AddUser(add_user::Args),
     DumpLog(dump_log::Args),
     Metadata(metadata::Args),
 }
@@ -31,6 +34,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command.unwrap_or(Command::Serve(serve::Args::default())) {
         Command::Serve(args) => serve::run(args),
+        Command::AddUser(args) => add_user::run(args),
         Command::DumpLog(args) => dump_log::run(args),
         Command::Metadata(args) => metadata::run(args),
     };

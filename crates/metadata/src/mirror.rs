@@ -38,6 +38,7 @@ fn stage(path: &Path) -> usize {
         Path::Topic(_)
         | Path::TopicConfig(_)
         | Path::BrokerConfig(_)
+        | Path::UserConfig(_)
         | Path::KeptId(_)
         | Path::Eligibility(..) => 2,
         // A deleted topic must not be seen gone without its tombstone.
@@ -133,6 +134,7 @@ impl Mirror {
             path::TOPICS,
             path::TOPIC_CONFIGS,
             path::BROKER_CONFIGS,
+            path::USER_CONFIGS,
             path::DELETION_REQUESTS,
             path::INCARNATIONS,
             path::ADMISSIONS,

@@ -65,9 +65,14 @@ impl Host {
         let (image, config) = (self.cluster.image(), self.config());
         let endpoint =
             image.broker(broker).and_then(|it| it.endpoint(&config.inter_broker_listener));
-        let connecting = self.network.connect(endpoint.ok_or(PeerError::NotRegistered)?);
-        let stream = tokio::time::timeout(config.replica_socket_timeout, connecting).await;
-        Ok(Peer::new(stream.map_err(|_| PeerError::TimedOut)??, format!("broker-{}", self.id)))
+        let connecting = async {
+            let stream = self.network.connect(endpoint.ok_or(PeerError::NotRegistered)?).await?;
+            let mut peer = Peer::new(stream, format!("broker-{}", self.id));
+            peer.log_in(self.network.clone()).await?;
+            Ok(peer)
+        };
+        let peer = tokio::time::timeout(config.replica_socket_timeout, connecting).await;
+        peer.map_err(|_| PeerError::TimedOut)?
     }
 
     /// Takes a directory offline if `error` shows that it has failed.

@@ -1,6 +1,8 @@
 //! Requests to another broker, over its inter-broker listener.
 
 use std::io;
+use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::BytesMut;
@@ -10,6 +12,7 @@ use klamm_protocol::FrameError;
 use klamm_protocol::frame::{SIZE_PREFIX, decode_response, encode_request, frame_length};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio::time::Instant;
 
 /// The least room that a read is given.
 const READ_SIZE: usize = 16 * 1024;
@@ -23,6 +26,11 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 #[async_trait]
 pub trait Network: Send + Sync {
     async fn connect(&self, endpoint: &Endpoint) -> io::Result<Box<dyn Stream>>;
+
+    /// Proves who this broker is, where that is asked for. Returns how long the proof holds.
+    async fn log_in(&self, _peer: &mut Peer) -> Result<Option<Duration>, PeerError> {
+        Ok(None)
+    }
 }
 
 /// The machine's network.
@@ -45,6 +53,8 @@ pub enum PeerError {
     TimedOut,
     #[error("it answered a request that was not sent")]
     OutOfStep,
+    #[error("cannot log in: {0}")]
+    Login(String),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
@@ -58,14 +68,37 @@ pub struct Peer {
     buffer: BytesMut,
     sent: i32,
     received: i32,
+    /// When to log in again, and through what.
+    renewal: Option<(Instant, Arc<dyn Network>)>,
 }
 
 impl Peer {
     pub fn new(stream: Box<dyn Stream>, client_id: String) -> Self {
-        Self { stream, client_id: client_id.into(), buffer: BytesMut::new(), sent: 0, received: 0 }
+        Self {
+            stream,
+            client_id: client_id.into(),
+            buffer: BytesMut::new(),
+            sent: 0,
+            received: 0,
+            renewal: None,
+        }
+    }
+
+    /// Logs in now, and again between requests once half of each session has passed.
+    pub(crate) async fn log_in(&mut self, network: Arc<dyn Network>) -> Result<(), PeerError> {
+        let started = Instant::now();
+        let lifetime = network.log_in(self).await?;
+        self.renewal = lifetime.and_then(|it| started.checked_add(it / 2)).map(|at| (at, network));
+        Ok(())
     }
 
     pub async fn send<R: Request>(&mut self, request: &R, version: i16) -> Result<(), PeerError> {
+        let is_quiet = self.sent == self.received;
+        if let Some((_, network)) =
+            self.renewal.take_if(|(at, _)| is_quiet && *at <= Instant::now())
+        {
+            self.log_in(network).await?;
+        }
         let mut frame = Vec::with_capacity(256);
         encode_request(&mut frame, self.sent, self.client_id.clone(), version, request)?;
         self.sent = self.sent.wrapping_add(1);

@@ -1,8 +1,19 @@
 //! Who a client is, and what it may do.
 //!
+//! Nothing here touches a client's socket: the broker moves the bytes, and this crate judges them.
+//!
 //! - A setting that cannot be honoured stops start-up by name. None is ignored.
 //! - No error, log line or `Debug` output holds a secret, and secrets are compared in constant time.
 
+mod jaas;
+mod listener;
 mod principal;
+mod reload;
+pub mod sasl;
+pub mod tls;
+mod zookeeper;
 
+pub use jaas::Jaas;
+pub use listener::{ListenerSecurity, PeerSecurity};
 pub use principal::Principal;
+pub use zookeeper::zookeeper_access;

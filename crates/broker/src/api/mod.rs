@@ -11,6 +11,7 @@ mod add_partitions_to_txn;
 mod alter_configs;
 mod alter_partition_reassignments;
 mod alter_replica_log_dirs;
+mod alter_user_scram_credentials;
 mod api_versions;
 mod create_partitions;
 mod create_topics;
@@ -24,6 +25,7 @@ mod describe_log_dirs;
 mod describe_producers;
 mod describe_topic_partitions;
 mod describe_transactions;
+mod describe_user_scram_credentials;
 mod elect_leaders;
 mod end_txn;
 mod fetch;
@@ -44,6 +46,8 @@ mod offset_delete;
 mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
+mod sasl_authenticate;
+mod sasl_handshake;
 mod sync_group;
 mod txn_offset_commit;
 mod write_txn_markers;
@@ -55,10 +59,12 @@ use kafka_protocol::messages::{self, ApiVersionsRequest};
 use kafka_protocol::protocol::{Message, Request, VersionRange};
 use klamm_protocol::FrameError;
 use klamm_protocol::frame::{decode, decode_request_header};
+use klamm_security::sasl::Admission;
 
-use crate::network::{Answer, Client};
+use crate::network::{Answer, Client, Closed};
 use crate::services::Services;
 use context::{Context, IntoAnswer};
+use shared::sasl;
 
 macro_rules! apis {
     ($($request:ident => $module:ident,)*) => {
@@ -100,6 +106,10 @@ apis! {
     OffsetDeleteRequest => offset_delete,
     TxnOffsetCommitRequest => txn_offset_commit,
     ApiVersionsRequest => api_versions,
+    SaslHandshakeRequest => sasl_handshake,
+    SaslAuthenticateRequest => sasl_authenticate,
+    DescribeUserScramCredentialsRequest => describe_user_scram_credentials,
+    AlterUserScramCredentialsRequest => alter_user_scram_credentials,
     CreateTopicsRequest => create_topics,
     DeleteTopicsRequest => delete_topics,
     CreatePartitionsRequest => create_partitions,
@@ -136,6 +146,17 @@ pub(crate) async fn dispatch(
     client: &Client,
     mut frame: Bytes,
 ) -> Answer {
+    if let Some(state) = client.sasl() {
+        match sasl::admit(state, &frame) {
+            Admission::Serve => {}
+            Admission::BareToken => {
+                return Box::pin(sasl::bare_token(services, client, state, frame)).await;
+            }
+            Admission::Refuse(reason) => {
+                return Answer::Close(Closed::Unauthenticated(reason.into()));
+            }
+        }
+    }
     let answer = async {
         let header = decode_request_header(&mut frame)?;
         let key = header.request_api_key;

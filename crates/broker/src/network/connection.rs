@@ -16,6 +16,7 @@ use tokio::time::Instant;
 
 use super::inbound::{BufferPool, Inbound};
 use super::outbound::{Answer, Outbound};
+use super::secured::Sasl;
 use super::transport::Transport;
 use crate::api;
 use crate::services::Services;
@@ -28,16 +29,37 @@ pub(crate) struct Client {
     /// Notified when it sends more, or hangs up, while a request of its own is waiting.
     pub(crate) impatient: Notify,
     principal: OnceLock<Principal>,
+    pub(super) sasl: OnceLock<Arc<Sasl>>,
 }
 
 impl Client {
     pub(super) fn new(address: SocketAddr, listener: ListenerName) -> Self {
-        Self { address, listener, impatient: Notify::new(), principal: OnceLock::new() }
+        Self {
+            address,
+            listener,
+            impatient: Notify::new(),
+            principal: OnceLock::new(),
+            sasl: OnceLock::new(),
+        }
     }
 
     /// Who the client has proved to be. It never changes once requests are served.
     pub(crate) fn principal(&self) -> &Principal {
         self.principal.get().unwrap_or(&Principal::ANONYMOUS)
+    }
+
+    /// Only the first call counts: a later login is as the same user.
+    pub(crate) fn authenticate(&self, principal: Principal) {
+        let _ = self.principal.set(principal);
+    }
+
+    pub(super) fn is_authenticated(&self) -> bool {
+        self.principal.get().is_some()
+    }
+
+    /// `None` on a listener without SASL.
+    pub(crate) fn sasl(&self) -> Option<&Arc<Sasl>> {
+        self.sasl.get()
     }
 }
 
@@ -48,6 +70,8 @@ pub(crate) enum Closed {
     HungUp,
     #[error("it was idle for connections.max.idle.ms")]
     Idle,
+    #[error("it is not authenticated: {0}")]
+    Unauthenticated(String),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
@@ -117,6 +141,11 @@ impl<T: Transport> Connection<'_, T> {
     }
 
     async fn serve_one(&mut self) -> Result<(), Closed> {
+        if let Some(sasl) = self.client.sasl() {
+            let usual = self.services.config().socket_request_max_bytes;
+            let is_known = self.client.is_authenticated();
+            self.inbound.max_frame = if is_known { usual } else { sasl.max_frame.min(usual) };
+        }
         let frame = self.next_frame().await?;
         let answer = self.answer(frame).await;
         self.outbound.push(answer)?;

@@ -39,7 +39,7 @@ impl BufferPool {
 pub(super) struct Inbound<'a> {
     pool: &'a BufferPool,
     buffer: BytesMut,
-    max_frame: usize,
+    pub(super) max_frame: usize,
 }
 
 impl<'a> Inbound<'a> {

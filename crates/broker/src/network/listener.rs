@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 
 use super::connection::{self, Client, Closed};
 use super::inbound::BufferPool;
+use super::secured;
 use crate::BrokerError;
 use crate::services::Services;
 
@@ -79,11 +80,20 @@ async fn serve_client(
     stream: TcpStream,
 ) {
     let address = client.address;
-    match connection::serve(&services, &pool, &client, &stream).await {
+    let closed = match services.authentication.of(&client.listener) {
+        None => connection::serve(&services, &pool, &client, &stream).await,
+        // Boxed, or every plain connection would be as large as a secured one.
+        Some(security) => {
+            Box::pin(secured::serve(&services, &pool, &client, stream, security)).await
+        }
+    };
+    match closed {
         Closed::Frame(error @ FrameError::Unencodable(_)) => {
             tracing::error!("Closed the connection from {address}: {error}. This is a bug");
         }
-        Closed::Frame(error) => tracing::info!("Closed the connection from {address}: {error}"),
+        Closed::Frame(_) | Closed::Unauthenticated(_) => {
+            tracing::info!("Closed the connection from {address}: {closed}")
+        }
         closed => {
             let user = client.principal().name();
             tracing::debug!("The connection of {user:?} from {address} ended: {closed}");

@@ -4,8 +4,13 @@ mod connection;
 mod inbound;
 mod listener;
 mod outbound;
+mod peers;
+mod secured;
+mod tls;
 mod transport;
 
 pub(crate) use connection::{Client, Closed};
 pub(crate) use listener::Listeners;
 pub(crate) use outbound::{Answer, Reply};
+pub(crate) use peers::SecuredNetwork;
+pub(crate) use secured::Sasl;

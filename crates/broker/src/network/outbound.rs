@@ -32,6 +32,8 @@ pub(crate) enum Answer {
     Never,
     /// The connection ends, once the replies before this one are sent.
     Close(Closed),
+    /// The connection ends after this answer.
+    Last(Box<(Answer, Closed)>),
 }
 
 impl From<Result<Reply, FrameError>> for Answer {
@@ -66,6 +68,7 @@ impl Outbound {
             Answer::Later(reply) => self.waiting.push_back(Queued::Pending(reply)),
             Answer::Never => {}
             Answer::Close(closed) => return Err(closed),
+            Answer::Last(last) => return self.push(last.0).and(Err(last.1)),
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use tokio::io::Interest;
 use tokio::net::TcpStream;
 
 /// A byte stream to one client. Every method is cancel-safe: if it has not returned, it has moved
-/// no bytes.
+/// no bytes, or it accounts for them when it is called again with the same ones.
 pub(super) trait Transport: Send + Sync {
     fn readable(&self) -> impl Future<Output = io::Result<()>> + Send;
 

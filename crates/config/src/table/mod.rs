@@ -35,7 +35,7 @@ macro_rules! settings {
         });
 
         impl $name {
-            pub(super) fn settings() -> Vec<Setting> {
+            pub(crate) fn settings() -> Vec<Setting> {
                 vec![$(
                     $(FIELDS.$field.clone(),)*
                     $($(Setting { section: $section, ..$other.doc($other_doc) },)*)?
@@ -62,18 +62,21 @@ macro_rules! settings {
     };
 }
 
+mod authentication;
 mod broker;
 mod other;
 mod topic;
 
+pub use authentication::AuthConfig;
 pub use broker::BrokerConfig;
-pub(crate) use other::{FAMILIES, REFUSED, is_known, is_security};
+pub(crate) use other::{FAMILIES, REFUSED, Refused, is_known, is_security};
 pub use topic::TopicConfig;
 
 pub(crate) static TOPIC: LazyLock<Table> = LazyLock::new(|| Table::new(TopicConfig::settings()));
 
 pub(crate) static BROKER: LazyLock<Table> = LazyLock::new(|| {
     let mut settings = BrokerConfig::settings();
+    settings.extend(AuthConfig::settings());
     settings.extend(TOPIC.iter().flat_map(broker_forms));
     settings.extend(other::settings());
     Table::new(settings)

@@ -1,6 +1,7 @@
 //! The rest of Kafka's broker keys: those that have no effect, and those that stop start-up.
 
 use super::BROKER;
+use crate::authentication::plain_forms;
 use crate::setting::Kind::{Boolean, Double, Int, List, Long, Short, String as Text};
 use crate::setting::{Setting, key};
 
@@ -19,8 +20,26 @@ const fn refused(name: &'static str, harmless: &'static str, feature: &'static s
 
 pub(crate) const REFUSED: &[Refused] = &[
     refused("authorizer.class.name", "", "authorization"),
-    refused("zookeeper.set.acl", "false", "ACLs in ZooKeeper"),
-    refused("zookeeper.ssl.client.enable", "false", "TLS to ZooKeeper"),
+    refused("zookeeper.ssl.cipher.suites", "", "choosing ZooKeeper's cipher suites"),
+    refused("zookeeper.ssl.enabled.protocols", "TLSv1.2", "choosing ZooKeeper's TLS versions"),
+    refused("zookeeper.ssl.crl.enable", "false", "revocation checks"),
+    refused("zookeeper.ssl.ocsp.enable", "false", "revocation checks"),
+    refused("delegation.token.secret.key", "", "delegation tokens"),
+    refused("delegation.token.master.key", "", "delegation tokens"),
+    refused("ssl.engine.factory.class", "", "Java plug-ins"),
+    refused("ssl.provider", "SunJSSE", "Java plug-ins"),
+    refused("sasl.login.class", "", "Java plug-ins"),
+    refused("sasl.client.callback.handler.class", "", "Java plug-ins"),
+    refused(
+        "sasl.oauthbearer.jwt.validator.class",
+        "org.apache.kafka.common.security.oauthbearer.DefaultJwtValidator",
+        "Java plug-ins",
+    ),
+    refused(
+        "sasl.oauthbearer.jwt.retriever.class",
+        "org.apache.kafka.common.security.oauthbearer.DefaultJwtRetriever",
+        "Java plug-ins",
+    ),
     refused(
         "principal.builder.class",
         "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder",
@@ -38,11 +57,36 @@ pub(crate) const REFUSED: &[Refused] = &[
 /// Whole families of keys that have no effect: how their names start, and the reason.
 /// Their values are not checked, and are treated as secrets.
 pub(crate) const FAMILIES: &[(&[&str], &str)] = &[
-    (SECURITY, "Used only with SSL, SASL or an authorizer, which stop start-up."),
+    (
+        &["super.users", "allow.everyone.if.no.acl.found"],
+        "Used only with an authorizer, which stops start-up.",
+    ),
+    (
+        &["sasl.kerberos.", "delegation.token.", "password.encoder."],
+        "Used only with Kerberos, delegation tokens or dynamic passwords, which are refused.",
+    ),
+    (
+        &[
+            "sasl.login.connect.",
+            "sasl.login.read.",
+            "sasl.login.refresh.",
+            "sasl.login.retry.",
+            "sasl.oauthbearer.jwks.endpoint.retry.",
+            "sasl.oauthbearer.scope.claim.name",
+            "ssl.allow.",
+            "ssl.keymanager.algorithm",
+            "ssl.trustmanager.algorithm",
+            "ssl.secure.random.implementation",
+            "ssl.protocol",
+            "zookeeper.ssl.protocol",
+        ],
+        "Tunes Java's TLS or OAuth client.",
+    ),
     (
         &[
             "controller.quorum.",
             "controller.performance.",
+            "sasl.mechanism.controller.protocol",
             "metadata.",
             "internal.metadata.",
             "zookeeper.metadata.migration.",
@@ -93,9 +137,11 @@ pub(crate) fn is_security(name: &str) -> bool {
 }
 
 pub(crate) fn is_known(name: &str) -> bool {
-    BROKER.get(name).is_some()
-        || is_security(name)
-        || FAMILIES.iter().any(|(starts, _)| starts_with_any(name, starts))
+    plain_forms(name).any(|name| {
+        BROKER.get(name).is_some()
+            || REFUSED.iter().any(|refused| refused.name == name)
+            || FAMILIES.iter().any(|(starts, _)| starts_with_any(name, starts))
+    })
 }
 
 /// Keys that have no effect, by the reason why.

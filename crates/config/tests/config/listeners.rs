@@ -69,6 +69,16 @@ fn listeners_that_cannot_work_are_refused() {
 }
 
 #[test]
-fn a_secured_listener_is_refused_whatever_its_name() {
-    assert_refused("listener.security.protocol.map=PLAINTEXT:SSL", "listeners", "SSL listeners");
+fn the_most_specific_form_of_a_security_key_wins() {
+    let config = config(
+        "connections.max.reauth.ms=1 listener.name.in_side.connections.max.reauth.ms=2 \
+         listener.name.in.side.scram.sha.256.connections.max.reauth.ms=3 \
+         listener.name.bad.ssl.client.auth=yes",
+    );
+    let of = |name| config.authentication().of_listener(&klamm_config::ListenerName::new(name));
+    let inside = of("IN_SIDE").unwrap();
+    let scram = inside.of_mechanism("SCRAM-SHA-256").unwrap();
+    let scopes = [of("OTHER").unwrap(), inside.of_mechanism("PLAIN").unwrap(), scram];
+    assert_eq!(scopes.map(|scope| scope.connections_max_reauth.as_millis()), [1, 2, 3]);
+    assert!(of("BAD").unwrap_err().to_string().contains("listener.name.bad.ssl.client.auth"));
 }

@@ -102,9 +102,9 @@ fn kafkas_other_keys_and_jvm_variables_pass_in_silence() {
 }
 
 #[test]
-fn a_jaas_file_for_zookeeper_stops_start_up() {
-    let options = "KAFKA_OPTS=-Djava.security.auth.login.config=/jaas";
-    assert!(load(None, options, "").0.is_ok());
-    let error = load(None, options, "zookeeper.connect=zk:2181").0.unwrap_err();
-    assert!(error.contains("KAFKA_OPTS") && error.contains("SASL to ZooKeeper"), "{error}");
+fn jvm_options_name_the_jaas_file() {
+    let config = load(None, "KAFKA_OPTS=-Djava.security.auth.login.config=/jaas", "").0.unwrap();
+    assert_eq!(config.authentication().klamm_jaas_file, Some("/jaas".into()));
+    let config = load(None, "KAFKA_OPTS=-Dzookeeper.sasl.client=false", "").0.unwrap();
+    assert_eq!(config.authentication().klamm_zookeeper_jaas_section, None);
 }

@@ -93,10 +93,10 @@ fn a_bad_value_names_its_key_and_what_is_allowed() {
 fn security_settings_stop_start_up_unless_they_ask_for_nothing() {
     for (key, value) in [
         ("authorizer.class.name", "kafka.security.authorizer.AclAuthorizer"),
-        ("zookeeper.set.acl", "TRUE"),
-        ("zookeeper.ssl.client.enable", "true"),
+        ("zookeeper.ssl.crl.enable", "TRUE"),
+        ("listener.name.in.principal.builder.class", "my.Builder"),
         ("create.topic.policy.class.name", "my.Policy"),
-        ("listeners", "SASL_SSL://:9093"),
+        ("listener.name.in.plain.sasl.login.class", "my.Login"),
     ] {
         assert_refused(&format!("{key}={value}"), key, "does not support");
     }
@@ -158,7 +158,8 @@ fn connection_limits_match_an_address_however_it_arrives() {
 
 fn broker_key() -> impl Strategy<Value = String> {
     let described = BrokerConfig::default().describe_broker();
-    prop::sample::select(described.into_iter().map(|entry| entry.name).collect::<Vec<_>>())
+    let shown = described.into_iter().filter(|entry| !entry.sensitive);
+    prop::sample::select(shown.map(|entry| entry.name).collect::<Vec<_>>())
 }
 
 proptest! {

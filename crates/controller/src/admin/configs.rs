@@ -1,4 +1,4 @@
-//! Changes the dynamic settings of a topic or broker.
+//! Changes the dynamic settings of a topic, broker or user.
 
 use klamm_config::Properties;
 use klamm_metadata::{Change, ClusterImage, ConfigResource};
@@ -23,6 +23,21 @@ impl Admin {
             Ok((change.filter(|_| edited != *stored), ()))
         };
         self.write_each(&[resource], deadline(DEFAULT_TIMEOUT), prepare).await.remove(0)
+    }
+
+    /// Applies each named user's edit to what is stored for that user, as [`Self::alter_config`].
+    pub async fn alter_users<E>(
+        &self,
+        edits: &[(String, E)],
+        apply: impl Fn(&E, &Properties) -> Result<Properties, ApiError>,
+    ) -> Vec<Result<(), ApiError>> {
+        let prepare = |image: &ClusterImage, (name, edit): &(String, E), _| {
+            let stored = image.user_config(name);
+            let edited = apply(edit, stored)?;
+            let change = Mode::Apply.admit(Change::set_user_config(image, name, &edited))?;
+            Ok((change.filter(|_| edited != *stored), ()))
+        };
+        self.write_each(edits, deadline(DEFAULT_TIMEOUT), prepare).await
     }
 }
 

@@ -38,7 +38,8 @@ impl ClusterImage {
                 Path::ClusterId
                 | Path::Controller
                 | Path::ControllerEpoch
-                | Path::BrokerConfig(_) => {}
+                | Path::BrokerConfig(_)
+                | Path::UserConfig(_) => {}
             }
         }
         for name in &topics {

@@ -17,6 +17,7 @@ pub use self::broker::{Broker, BrokerStatus, LogEnd};
 pub use self::state::{EligibilityBasis, Leadership, PartitionState, StateVersion};
 pub use self::topic::{Assignment, Partition, Partitions, Topic};
 use crate::topic_name::collision_key;
+use crate::znode::path::{desanitize, sanitize};
 use crate::znode::{Path, Znodes, kafka, klamm};
 
 static NO_SETTINGS: Properties = Properties::new();
@@ -95,6 +96,22 @@ impl ClusterImage {
     pub fn broker_config(&self, id: Option<BrokerId>) -> &Properties {
         let stored = self.znodes.get::<kafka::Config>(&Path::BrokerConfig(id));
         stored.map_or(&NO_SETTINGS, |stored| &stored.config)
+    }
+
+    /// A user's SCRAM credentials and quotas.
+    pub fn user_config(&self, name: &str) -> &Properties {
+        let stored = self.znodes.get::<kafka::Config>(&Path::UserConfig(sanitize(name)));
+        stored.map_or(&NO_SETTINGS, |stored| &stored.config)
+    }
+
+    /// The names of the users that have a znode.
+    pub fn users(&self) -> impl Iterator<Item = String> {
+        let znodes =
+            self.znodes.paths(Path::UserConfig("".into())..).map_while(|path| match path {
+                Path::UserConfig(znode) => Some(znode),
+                _ => None,
+            });
+        znodes.filter_map(|znode| desanitize(znode))
     }
 
     pub fn topic(&self, name: &str) -> Option<&Arc<Topic>> {

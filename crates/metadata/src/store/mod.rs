@@ -16,7 +16,7 @@ use klamm_config::BrokerConfig;
 pub use embedded::EmbeddedStore;
 #[cfg(feature = "testing")]
 pub use memory::{Fault, MemoryClient, MemoryStore};
-pub use zookeeper::ZooKeeperStore;
+pub use zookeeper::{ZooKeeperAccess, ZooKeeperStore, ZooKeeperTls};
 
 /// The most that one multi may weigh. ZooKeeper drops the connection a little above this.
 pub const MAX_MULTI_BYTES: usize = 1_000_000;
@@ -26,9 +26,14 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 /// Opens ZooKeeper if `zookeeper.connect` is set and the embedded store if not. It writes nothing
 /// and does not wait for ZooKeeper.
-pub async fn open_store(config: &BrokerConfig) -> Result<Arc<dyn Store>, StoreError> {
+pub async fn open_store(
+    config: &BrokerConfig,
+    access: ZooKeeperAccess,
+) -> Result<Arc<dyn Store>, StoreError> {
     Ok(match &config.zookeeper_connect {
-        Some(connect) => Arc::new(ZooKeeperStore::open(connect, config.zookeeper_session_timeout)),
+        Some(connect) => {
+            Arc::new(ZooKeeperStore::open_as(access, connect, config.zookeeper_session_timeout))
+        }
         None => Arc::new(EmbeddedStore::open(&config.log_dirs).await?),
     })
 }

@@ -12,6 +12,7 @@ pub(crate) use self::batch::commit;
 pub use self::controller::Term;
 use crate::ClusterImage;
 use crate::store::{Op, Refusal};
+use crate::znode::path::sanitize;
 use crate::znode::{Path, kafka};
 
 /// The largest znode that Klamm writes. The rest of a multi is left for what must go with it.
@@ -68,6 +69,11 @@ impl Change {
             ConfigResource::Broker(id) => vec![image.put(Path::BrokerConfig(*id), data)],
         };
         ops.into()
+    }
+
+    /// Replaces a user's SCRAM credentials and quotas.
+    pub fn set_user_config(image: &ClusterImage, name: &str, config: &Properties) -> Self {
+        vec![image.put(Path::UserConfig(sanitize(name)), kafka::Config::encode(config))].into()
     }
 
     /// Whether every znode that this writes is within the size that can always be rewritten.

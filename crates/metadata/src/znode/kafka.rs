@@ -212,7 +212,7 @@ impl State {
     }
 }
 
-/// `/config/topics/T` and `/config/brokers/N`
+/// `/config/topics/T`, `/config/brokers/N` and `/config/users/U`
 #[derive(Deserialize)]
 pub(crate) struct Config {
     pub(crate) config: Properties,

@@ -1,14 +1,17 @@
 //! The layout of the tree.
 
 use std::fmt;
+use std::sync::Arc;
 
 use klamm_protocol::{BrokerId, Incarnation, TopicId, TopicName};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 pub(crate) const BROKER_IDS: &str = "/brokers/ids";
 pub(crate) const BROKER_SEQUENCE: &str = "/brokers/seqid";
 pub(crate) const TOPICS: &str = "/brokers/topics";
 pub(crate) const TOPIC_CONFIGS: &str = "/config/topics";
 pub(crate) const BROKER_CONFIGS: &str = "/config/brokers";
+pub(crate) const USER_CONFIGS: &str = "/config/users";
 pub(crate) const DELETION_REQUESTS: &str = "/admin/delete_topics";
 pub(crate) const PRODUCER_ID_BLOCK: &str = "/latest_producer_id_block";
 pub(crate) const INCARNATIONS: &str = "/klamm/incarnations";
@@ -31,7 +34,7 @@ pub(crate) const SKELETON: &[&str] = &[
     "/config/clients",
     "/config/ips",
     TOPIC_CONFIGS,
-    "/config/users",
+    USER_CONFIGS,
     "/consumers",
     "/isr_change_notification",
     PRODUCER_ID_BLOCK,
@@ -59,6 +62,8 @@ pub(crate) enum Path {
     Topic(TopicName),
     TopicConfig(TopicName),
     BrokerConfig(Option<BrokerId>),
+    /// By the name of the znode: see [`sanitize`].
+    UserConfig(Arc<str>),
     KeptId(TopicId),
     Eligibility(TopicId, i32),
     Tombstone(TopicId),
@@ -83,6 +88,7 @@ impl Path {
             ["config", "topics", name] => Self::TopicConfig(name.into()),
             ["config", "brokers", DEFAULT_BROKER] => Self::BrokerConfig(None),
             ["config", "brokers", id] => Self::BrokerConfig(Some(broker(id)?)),
+            ["config", "users", name] => Self::UserConfig(name.into()),
             ["klamm", "incarnations", name] => {
                 let (id, incarnation) = name.split_once('-')?;
                 Self::Incarnation(broker(id)?, Incarnation(incarnation.parse().ok()?))
@@ -117,6 +123,7 @@ impl fmt::Display for Path {
             Self::TopicConfig(name) => write!(out, "{TOPIC_CONFIGS}/{name}"),
             Self::BrokerConfig(None) => write!(out, "{BROKER_CONFIGS}/{DEFAULT_BROKER}"),
             Self::BrokerConfig(Some(id)) => write!(out, "{BROKER_CONFIGS}/{id}"),
+            Self::UserConfig(name) => write!(out, "{USER_CONFIGS}/{name}"),
             Self::KeptId(id) => write!(out, "{KEPT_IDS}/{id}"),
             Self::Eligibility(id, index) => write!(out, "{KEPT_IDS}/{id}/{index}"),
             Self::Tombstone(id) => write!(out, "{TOMBSTONES}/{id}"),
@@ -128,4 +135,18 @@ impl fmt::Display for Path {
 /// The znode above those of a topic's partitions.
 pub(crate) fn partitions_of(topic: &str) -> String {
     format!("{TOPICS}/{topic}/partitions")
+}
+
+/// The name of the znode of a user or client id, percent-encoded as Kafka does it.
+pub(crate) fn sanitize(name: &str) -> Arc<str> {
+    const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    // No znode can have these names.
+    let encoded = if matches!(name, "." | "..") { NON_ALPHANUMERIC } else { ENCODED };
+    utf8_percent_encode(name, encoded).to_string().into()
+}
+
+/// The name that [`sanitize`] turns into `znode`. There is none for `<default>`.
+pub(crate) fn desanitize(znode: &str) -> Option<String> {
+    let name = percent_decode_str(znode).decode_utf8().ok()?;
+    (*sanitize(&name) == *znode).then(|| name.into())
 }

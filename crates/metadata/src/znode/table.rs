@@ -37,7 +37,9 @@ fn decode(path: &Path, data: &[u8]) -> Result<Content, String> {
             check_topic_name(name).map_err(|_| "that is not a legal topic name")?;
             Arc::new(kafka::Topic::decode(data)?)
         }
-        Path::TopicConfig(_) | Path::BrokerConfig(_) => Arc::new(kafka::Config::decode(data)?),
+        Path::TopicConfig(_) | Path::BrokerConfig(_) | Path::UserConfig(_) => {
+            Arc::new(kafka::Config::decode(data)?)
+        }
         Path::Incarnation(..) => Arc::new(klamm::Presence::decode(data)?),
         Path::Admission(_) => Arc::new(klamm::Admission::decode(data)?),
         Path::KeptId(_) | Path::Tombstone(_) => Arc::new(klamm::Identity::decode(data)?),

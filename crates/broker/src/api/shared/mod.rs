@@ -5,6 +5,7 @@ mod nodes;
 mod offsets;
 mod operations;
 mod repeats;
+pub(super) mod sasl;
 
 use std::collections::HashSet;
 use std::hash::Hash;

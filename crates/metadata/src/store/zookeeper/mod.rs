@@ -1,5 +1,6 @@
 //! The store of a cluster: ZooKeeper 3.6 or later.
 
+mod access;
 mod session;
 
 use std::fmt;
@@ -11,22 +12,21 @@ use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, oneshot, watch};
 use zookeeper_client::{
-    self as zk, Acls, AddWatchMode, Client, CreateMode, CreateOptions, EventType, MultiReadResult,
-    MultiReader, MultiWriteError, PersistentWatcher, WatchedEvent,
+    self as zk, Acls, AddWatchMode, Client, CreateMode, EventType, MultiReadResult, MultiReader,
+    MultiWriteError, PersistentWatcher, WatchedEvent,
 };
 
-use self::session::Link;
+pub use self::access::{ZooKeeperAccess, ZooKeeperTls};
+use self::session::{Link, Target};
 use super::{MAX_MULTI_BYTES, Op, Refusal, SessionId, Stat, Store, StoreError, Watch, Znode};
 
 /// Znodes per multi-read. At Kafka's longest topic name that is a fifth of the request limit.
 const READS_PER_REQUEST: usize = 500;
 
-const LASTING: CreateOptions<'static> = CreateMode::Persistent.with_acls(Acls::anyone_all());
-const EPHEMERAL: CreateOptions<'static> = CreateMode::Ephemeral.with_acls(Acls::anyone_all());
-
 pub struct ZooKeeperStore {
     connect: String,
     session_timeout: Duration,
+    access: ZooKeeperAccess,
     link: watch::Receiver<Link>,
     stop: Mutex<Option<oneshot::Sender<()>>>,
     /// The chroot is created by the first write, so that a refused start leaves no trace.
@@ -36,14 +36,23 @@ pub struct ZooKeeperStore {
 impl ZooKeeperStore {
     /// Starts connecting to `host:port,.../chroot`. Calls wait while there is no connection.
     pub fn open(connect: &str, session_timeout: Duration) -> Self {
+        Self::open_as(ZooKeeperAccess::default(), connect, session_timeout)
+    }
+
+    pub(super) fn open_as(
+        access: ZooKeeperAccess,
+        connect: &str,
+        session_timeout: Duration,
+    ) -> Self {
         let parts: Vec<_> =
             connect.split(',').map(str::trim).filter(|part| !part.is_empty()).collect();
         let connect = parts.join(",").trim_end_matches('/').to_owned();
         let (sender, link) = watch::channel(Link::Down);
         let (stop, stopped) = oneshot::channel();
-        tokio::spawn(session::keep(connect.clone(), session_timeout, sender, stopped));
+        let target = Target { connect: connect.clone(), session_timeout, access: access.clone() };
+        tokio::spawn(session::keep(target, sender, stopped));
         let stop = Mutex::new(Some(stop));
-        Self { connect, session_timeout, link, stop, chroot: OnceCell::new() }
+        Self { connect, session_timeout, access, link, stop, chroot: OnceCell::new() }
     }
 
     async fn client(&self) -> Result<Client, StoreError> {
@@ -74,7 +83,7 @@ impl ZooKeeperStore {
 
 fn failure(error: zk::Error) -> StoreError {
     match error {
-        zk::Error::NoAuth | zk::Error::BadArguments(_) => {
+        zk::Error::NoAuth | zk::Error::InvalidAcl | zk::Error::BadArguments(_) => {
             StoreError::Unusable(format!("ZooKeeper refused a request: {error}"))
         }
         zk::Error::Unimplemented => {
@@ -109,12 +118,12 @@ fn write_failure(error: MultiWriteError) -> StoreError {
     StoreError::Refused { op: index, reason }
 }
 
-async fn create_chroot(client: &Client) -> Result<(), StoreError> {
+async fn create_chroot(client: &Client, acls: Acls<'_>) -> Result<(), StoreError> {
     if client.check_stat("/").await.map_err(failure)?.is_some() {
         return Ok(());
     }
     let root = client.clone().chroot("/").unwrap_or_else(|unchanged| unchanged);
-    root.mkdir(client.path(), &LASTING).await.map_err(failure)
+    root.mkdir(client.path(), &CreateMode::Persistent.with_acls(acls)).await.map_err(failure)
 }
 
 impl fmt::Display for ZooKeeperStore {
@@ -153,15 +162,20 @@ impl Store for ZooKeeperStore {
         if ops.iter().map(|op| op.weight() + chroot_bytes).sum::<usize>() > MAX_MULTI_BYTES {
             return Err(StoreError::TooLarge);
         }
-        self.chroot.get_or_try_init(|| create_chroot(&client)).await?;
+        self.chroot.get_or_try_init(|| create_chroot(&client, self.access.acls("/"))).await?;
         let mut writer = client.new_multi_writer();
         for (index, op) in ops.iter().enumerate() {
+            let options = |mode: CreateMode| mode.with_acls(self.access.acls(op.path()));
             let added = match op {
-                Op::Create { path, data, owner: None } => writer.add_create(path, data, &LASTING),
+                Op::Create { path, data, owner: None } => {
+                    writer.add_create(path, data, &options(CreateMode::Persistent))
+                }
                 Op::Create { owner: Some(owner), .. } if owner.0 != client.session_id().0 => {
                     return Err(StoreError::Refused { op: index, reason: Refusal::SessionEnded });
                 }
-                Op::Create { path, data, .. } => writer.add_create(path, data, &EPHEMERAL),
+                Op::Create { path, data, .. } => {
+                    writer.add_create(path, data, &options(CreateMode::Ephemeral))
+                }
                 Op::Set { path, data, version } => writer.add_set_data(path, data, *version),
                 Op::Delete { path, version } => writer.add_delete(path, *version),
                 Op::Check { path, version } => {

@@ -7,31 +7,35 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 use zookeeper_client::{Client, Error, SessionState};
 
+use super::ZooKeeperAccess;
+
 /// The client's own back-off has no cap, so a new session is sought in short attempts.
 const ATTEMPT_PAUSE: Duration = Duration::from_millis(250);
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(30);
 /// After this, a session that could not be closed is left to expire.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
+pub(super) struct Target {
+    pub(super) connect: String,
+    pub(super) session_timeout: Duration,
+    pub(super) access: ZooKeeperAccess,
+}
+
 #[derive(Clone)]
 pub(super) enum Link {
     Down,
     Up(Client),
-    /// `zookeeper.connect` is malformed.
+    /// `zookeeper.connect` is malformed, or ZooKeeper has refused the first login.
     Invalid(String),
     Closed,
 }
 
 /// Runs until `stop` is dropped. `link` is dropped once the session has ended.
-pub(super) async fn keep(
-    connect: String,
-    session_timeout: Duration,
-    link: watch::Sender<Link>,
-    stop: oneshot::Receiver<()>,
-) {
+pub(super) async fn keep(target: Target, link: watch::Sender<Link>, stop: oneshot::Receiver<()>) {
     tokio::select! {
         _ = stop => {}
-        error = renew(&connect, session_timeout, &link) => {
+        error = renew(&target, &link) => {
+            let connect = &target.connect;
             link.send_replace(Link::Invalid(format!("zookeeper.connect={connect:?}: {error}")));
             return;
         }
@@ -45,9 +49,10 @@ pub(super) async fn keep(
     }
 }
 
-async fn renew(connect: &str, session_timeout: Duration, link: &watch::Sender<Link>) -> Error {
+async fn renew(target: &Target, link: &watch::Sender<Link>) -> Error {
+    let mut is_first = true;
     loop {
-        let client = match establish(connect, session_timeout).await {
+        let client = match establish(target, std::mem::take(&mut is_first)).await {
             Ok(client) => client,
             Err(error) => return error,
         };
@@ -70,13 +75,16 @@ async fn renew(connect: &str, session_timeout: Duration, link: &watch::Sender<Li
     }
 }
 
-async fn establish(connect: &str, session_timeout: Duration) -> Result<Client, Error> {
+/// A refused login stops a broker that is starting. One that is serving keeps trying.
+async fn establish(target: &Target, is_first: bool) -> Result<Client, Error> {
+    let Target { connect, session_timeout, access } = target;
     let mut next_complaint = Instant::now();
     loop {
-        let connector = Client::connector().with_session_timeout(session_timeout);
-        match connector.with_fail_eagerly().connect(connect).await {
+        let connector = Client::connector().with_session_timeout(*session_timeout);
+        match access.connect(connector.with_fail_eagerly(), connect).await {
             Ok(client) => return Ok(client),
             Err(error @ Error::BadArguments(_)) => return Err(error),
+            Err(error @ Error::AuthFailed) if is_first => return Err(error),
             Err(error) if Instant::now() >= next_complaint => {
                 warn!("Waiting for ZooKeeper at {connect:?}: {error}");
                 next_complaint = Instant::now() + COMPLAINT_INTERVAL;

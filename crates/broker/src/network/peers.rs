@@ -1,0 +1,65 @@
+//! Connections to other brokers, with the TLS and SASL of the inter-broker listener.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use kafka_protocol::messages::{SaslAuthenticateRequest, SaslHandshakeRequest};
+use klamm_config::Endpoint;
+use klamm_protocol::Clock;
+use klamm_replication::{Network, Peer, PeerError, Stream, blocking};
+use klamm_security::PeerSecurity;
+use rustls::pki_types::ServerName;
+use tokio_rustls::TlsConnector;
+
+const HANDSHAKE_VERSION: i16 = 1;
+const AUTHENTICATE_VERSION: i16 = 2;
+
+pub(crate) struct SecuredNetwork {
+    pub(crate) plain: Arc<dyn Network>,
+    pub(crate) security: PeerSecurity,
+    pub(crate) clock: Arc<dyn Clock>,
+}
+
+#[async_trait]
+impl Network for SecuredNetwork {
+    async fn connect(&self, endpoint: &Endpoint) -> io::Result<Box<dyn Stream>> {
+        let stream = self.plain.connect(endpoint).await?;
+        let Some(tls) = self.security.tls.clone() else { return Ok(stream) };
+        let host = ServerName::try_from(endpoint.host.clone()).map_err(io::Error::other)?;
+        let runtime = tokio::runtime::Handle::current();
+        // The handshake's signatures are made and checked on the thread that waits for it.
+        let handshake = move || {
+            let handshake = TlsConnector::from(tls.config()).connect(host, stream);
+            runtime.block_on(async { tokio::time::timeout(tls.timeout, handshake).await? })
+        };
+        Ok(Box::new(blocking(handshake).await?))
+    }
+
+    async fn log_in(&self, peer: &mut Peer) -> Result<Option<Duration>, PeerError> {
+        let Some(client) = self.security.sasl.clone() else { return Ok(None) };
+        let mechanism = client.mechanism();
+        let handshake = SaslHandshakeRequest::default().with_mechanism(mechanism.into());
+        peer.send(&handshake, HANDSHAKE_VERSION).await?;
+        if peer.receive::<SaslHandshakeRequest>(HANDSHAKE_VERSION).await?.error_code != 0 {
+            return Err(PeerError::Login(format!("it does not offer {mechanism}")));
+        }
+        let now = self.clock.now();
+        let mut next = Some(blocking(move || client.begin(now)).await.map_err(PeerError::Login)?);
+        let mut lifetime = 0;
+        while let Some((token, attempt)) = next {
+            let request = SaslAuthenticateRequest::default().with_auth_bytes(token.into());
+            peer.send(&request, AUTHENTICATE_VERSION).await?;
+            let response = peer.receive::<SaslAuthenticateRequest>(AUTHENTICATE_VERSION).await?;
+            if response.error_code != 0 {
+                let message = response.error_message.unwrap_or_default();
+                return Err(PeerError::Login(format!("it answers {:?}", message.as_str())));
+            }
+            lifetime = response.session_lifetime_ms;
+            let answer = blocking(move || attempt.answer(&response.auth_bytes));
+            next = answer.await.map_err(PeerError::Login)?;
+        }
+        Ok((lifetime > 0).then(|| Duration::from_millis(lifetime.unsigned_abs())))
+    }
+}

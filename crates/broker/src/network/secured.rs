@@ -1,0 +1,70 @@
+//! A connection to a listener with TLS, SASL or both.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_security::ListenerSecurity;
+use klamm_security::sasl::Login;
+use parking_lot::Mutex;
+use tokio::net::TcpStream;
+
+use super::connection::{self, Client, Closed};
+use super::inbound::BufferPool;
+use super::tls::Tls;
+use crate::services::Services;
+
+/// Where a client of a SASL listener stands.
+pub(crate) struct Sasl {
+    pub(crate) login: Mutex<Login>,
+    pub(crate) mechanisms: Vec<&'static str>,
+    pub(crate) failure_delay: Duration,
+    /// The largest frame before the first login.
+    pub(super) max_frame: usize,
+}
+
+/// Serves the connection until it ends, or until its client has taken too long to say who it is.
+pub(super) async fn serve(
+    services: &Arc<Services>,
+    pool: &BufferPool,
+    client: &Client,
+    stream: TcpStream,
+    security: &Arc<ListenerSecurity>,
+) -> Closed {
+    if let Some(server) = &security.sasl {
+        let _ = client.sasl.set(Arc::new(Sasl {
+            login: Mutex::new(server.login()),
+            mechanisms: server.mechanisms().collect(),
+            failure_delay: server.failure_delay,
+            max_frame: server.max_frame,
+        }));
+    }
+    let serving = async {
+        let Some(demands) = &security.tls else {
+            return connection::serve(services, pool, client, &stream).await;
+        };
+        let tls = match Tls::accept(stream, demands, &services.authentication).await {
+            Ok(tls) => tls,
+            Err(closed) => return closed,
+        };
+        if security.sasl.is_none() {
+            match demands.principal(tls.client_certificate().as_ref()) {
+                Ok(principal) => client.authenticate(principal),
+                Err(reason) => return Closed::Unauthenticated(reason),
+            }
+        }
+        let closed = connection::serve(services, pool, client, &tls).await;
+        tls.say_goodbye();
+        closed
+    };
+    let half_open = async {
+        tokio::time::sleep(security.timeout).await;
+        if client.is_authenticated() {
+            std::future::pending().await
+        }
+    };
+    tokio::select! {
+        biased;
+        closed = serving => closed,
+        () = half_open => Closed::Unauthenticated("klamm.authentication.timeout.ms passed".into()),
+    }
+}

@@ -1,0 +1,143 @@
+//! The settings of TLS and SASL, for clients, between brokers and towards ZooKeeper.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::authentication::Scope;
+use crate::setting::Kind::{Boolean, Class, Int, List, Long, Password, String as Text};
+use crate::setting::{Setting, key};
+use crate::value::{Field, Secret, Value};
+
+const STORE_TYPES: &[&str] = &["JKS", "PKCS12", "PEM"];
+
+settings! {
+    /// The settings of TLS and SASL, as they apply to one listener or one of its mechanisms.
+    #[derive(Clone, Debug)]
+    pub struct AuthConfig {
+        pub(crate) scope: Scope,
+    }
+
+    "TLS" {
+        /// The file with the broker's private key and certificate chain. It is read again when it changes.
+        ssl_keystore_location: Option<PathBuf> = key("ssl.keystore.location", Text);
+        /// The key store's format. As in Java, `JKS` and `PKCS12` each read both.
+        ssl_keystore_type: String = key("ssl.keystore.type", Text).default("JKS").one_of(STORE_TYPES);
+        /// The key store's password.
+        ssl_keystore_password: Option<Secret> = key("ssl.keystore.password", Password);
+        /// The password of a JKS or PEM private key; by default, the key store's.
+        ssl_key_password: Option<Secret> = key("ssl.key.password", Password);
+        /// The private key as PEM text, in place of a key store.
+        ssl_keystore_key: Option<Secret> = key("ssl.keystore.key", Password);
+        /// The certificate chain of that key, as PEM text.
+        ssl_keystore_certificate_chain: Option<Secret> =
+            key("ssl.keystore.certificate.chain", Password);
+        /// The file with the certificates to trust; by default, the system's. It is read again when it changes.
+        ssl_truststore_location: Option<PathBuf> = key("ssl.truststore.location", Text);
+        /// The trust store's format.
+        ssl_truststore_type: String = key("ssl.truststore.type", Text).default("JKS")
+            .one_of(STORE_TYPES);
+        /// The trust store's password.
+        ssl_truststore_password: Option<Secret> = key("ssl.truststore.password", Password);
+        /// The certificates to trust as PEM text, in place of a trust store.
+        ssl_truststore_certificates: Option<Secret> = key("ssl.truststore.certificates", Password);
+        /// Whether clients give a certificate. A SASL_SSL listener heeds only its own form of this key.
+        ssl_client_auth: String = key("ssl.client.auth", Text).default("none")
+            .one_of(&["required", "requested", "none"]);
+        /// Turns a client certificate's subject into a user name.
+        ssl_principal_mapping_rules: String = key("ssl.principal.mapping.rules", Text)
+            .default("DEFAULT");
+        /// The TLS versions to allow. Those before 1.2 are never used.
+        ssl_enabled_protocols: Vec<String> = key("ssl.enabled.protocols", List)
+            .default("TLSv1.2,TLSv1.3");
+        /// The cipher suites to allow, by their IANA names; by default, all that Klamm has.
+        ssl_cipher_suites: Vec<String> = key("ssl.cipher.suites", List).default("");
+        /// If empty, another broker's certificate need not name its host.
+        ssl_endpoint_identification_algorithm: Option<String> =
+            key("ssl.endpoint.identification.algorithm", Text).default("https");
+    }
+
+    "SASL" {
+        /// What clients may log in with: `PLAIN`, `SCRAM-SHA-256`, `SCRAM-SHA-512`, `OAUTHBEARER`.
+        sasl_enabled_mechanisms: Vec<String> = key("sasl.enabled.mechanisms", List)
+            .default("GSSAPI");
+        /// What this broker logs in to the others with.
+        sasl_mechanism_inter_broker_protocol: String =
+            key("sasl.mechanism.inter.broker.protocol", Text).default("GSSAPI");
+        /// One JAAS login module. It counts only as `listener.name.LISTENER.MECHANISM.sasl.jaas.config`.
+        sasl_jaas_config: Option<Secret> = key("sasl.jaas.config", Password);
+        /// The JAAS file. `-Djava.security.auth.login.config` in `KAFKA_OPTS` sets it too.
+        klamm_jaas_file: Option<PathBuf> = key("klamm.jaas.file", Text);
+        /// A SASL session ends after this long, unless the client logs in again; 0 for never.
+        connections_max_reauth: Duration = key("connections.max.reauth.ms", Long).default(0).min(0);
+        /// How long the answer to a failed login is held back.
+        connection_failed_authentication_delay: Duration =
+            key("connection.failed.authentication.delay.ms", Int).default(100).min(0);
+        /// The largest request before a client has logged in.
+        sasl_server_max_receive_size: usize = key("sasl.server.max.receive.size", Int)
+            .default(524_288).min(1);
+        /// A connection that has not finished its TLS handshake and its login by then is closed.
+        klamm_authentication_timeout: Duration = key("klamm.authentication.timeout.ms", Int)
+            .default(30_000).min(1);
+        /// One of Kafka's own handlers. `OAuthBearerValidatorCallbackHandler` makes tokens need a signature.
+        sasl_server_callback_handler_class: Option<String> =
+            key("sasl.server.callback.handler.class", Class);
+        /// One of Kafka's own handlers. `OAuthBearerLoginCallbackHandler` gets this broker's token from the token endpoint.
+        sasl_login_callback_handler_class: Option<String> =
+            key("sasl.login.callback.handler.class", Class);
+        /// The `file:`, `http:` or `https:` URL of the keys that sign tokens.
+        sasl_oauthbearer_jwks_endpoint_url: Option<String> =
+            key("sasl.oauthbearer.jwks.endpoint.url", Text);
+        /// Keys that were fetched this long ago are fetched again.
+        sasl_oauthbearer_jwks_endpoint_refresh: Duration =
+            key("sasl.oauthbearer.jwks.endpoint.refresh.ms", Long).default(3_600_000).min(0);
+        /// A token must be meant for one of these audiences. Without any, it must name none.
+        sasl_oauthbearer_expected_audience: Vec<String> =
+            key("sasl.oauthbearer.expected.audience", List);
+        /// The issuer that a token must name.
+        sasl_oauthbearer_expected_issuer: Option<String> =
+            key("sasl.oauthbearer.expected.issuer", Text);
+        /// The claim that holds the user's name.
+        sasl_oauthbearer_sub_claim_name: String = key("sasl.oauthbearer.sub.claim.name", Text)
+            .default("sub");
+        /// How far the issuer's clock may differ from the broker's.
+        sasl_oauthbearer_clock_skew: Duration = key("sasl.oauthbearer.clock.skew.seconds", Int)
+            .default(30).min(0);
+        /// Where this broker gets a token for the others: a `file:` that holds one, or an OAuth token endpoint.
+        sasl_oauthbearer_token_endpoint_url: Option<String> =
+            key("sasl.oauthbearer.token.endpoint.url", Text);
+    }
+
+    "ZooKeeper security" {
+        /// Lets only this broker's identity change the znodes that it creates, or read those with secrets.
+        zookeeper_set_acl: bool = key("zookeeper.set.acl", Boolean).default(false);
+        /// The JAAS file's section for ZooKeeper; if empty, there is no SASL login.
+        klamm_zookeeper_jaas_section: Option<String> = key("klamm.zookeeper.jaas.section", Text)
+            .default("Client");
+        /// `user:password` for ZooKeeper's `digest` scheme.
+        klamm_zookeeper_digest: Option<Secret> = key("klamm.zookeeper.digest", Password);
+        /// Connects to ZooKeeper with TLS.
+        zookeeper_ssl_client_enable: bool = key("zookeeper.ssl.client.enable", Boolean)
+            .default(false);
+        /// The key and certificate to show to ZooKeeper.
+        zookeeper_ssl_keystore_location: Option<PathBuf> =
+            key("zookeeper.ssl.keystore.location", Text);
+        /// That store's format; by default, `PEM` if its name ends in `.pem`.
+        zookeeper_ssl_keystore_type: Option<String> = key("zookeeper.ssl.keystore.type", Text)
+            .one_of(STORE_TYPES);
+        /// That store's password.
+        zookeeper_ssl_keystore_password: Option<Secret> =
+            key("zookeeper.ssl.keystore.password", Password);
+        /// The certificates that vouch for ZooKeeper; by default, the system's.
+        zookeeper_ssl_truststore_location: Option<PathBuf> =
+            key("zookeeper.ssl.truststore.location", Text);
+        /// That store's format; by default, `PEM` if its name ends in `.pem`.
+        zookeeper_ssl_truststore_type: Option<String> = key("zookeeper.ssl.truststore.type", Text)
+            .one_of(STORE_TYPES);
+        /// That store's password.
+        zookeeper_ssl_truststore_password: Option<Secret> =
+            key("zookeeper.ssl.truststore.password", Password);
+        /// If empty, ZooKeeper's certificate need not name its host.
+        zookeeper_ssl_endpoint_identification_algorithm: Option<String> =
+            key("zookeeper.ssl.endpoint.identification.algorithm", Text).default("HTTPS");
+    }
+}

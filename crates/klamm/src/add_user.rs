@@ -1,0 +1,49 @@
+//! `klamm add-user`: gives a user a SCRAM password without asking a broker.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use klamm_controller::Admin;
+use klamm_metadata::Cluster;
+use klamm_protocol::SystemClock;
+use klamm_security::sasl::scram::{Edits, Hash, ITERATIONS, NewCredential};
+
+use crate::Outcome;
+use crate::settings::SettingsArgs;
+use crate::store::with_store;
+
+/// Set a user's password for SCRAM-SHA-256 and SCRAM-SHA-512, from a line of standard input.
+///
+/// It writes to the store that the settings name, so no broker has to run. Without ZooKeeper,
+/// none may.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The user's name
+    #[arg(long)]
+    name: String,
+    /// How many rounds a guess at the password costs
+    #[arg(long, default_value_t = *ITERATIONS.start(),
+          value_parser = clap::value_parser!(u32).range(i64::from(*ITERATIONS.start())..=i64::from(*ITERATIONS.end())))]
+    iterations: u32,
+    #[command(flatten)]
+    settings: SettingsArgs,
+}
+
+pub(crate) fn run(args: Args) -> Outcome {
+    crate::logging::init(io::stderr)?;
+    let config = Arc::new(args.settings.load()?);
+    let password = io::stdin().lines().next().transpose()?.filter(|line| !line.is_empty());
+    let password = password.ok_or("give the password on standard input")?;
+    let mut edits = Edits::default();
+    for hash in Hash::ALL {
+        let credential = NewCredential::from_password(hash, &password, args.iterations);
+        edits.add(&args.name, hash as i8, Some(credential));
+    }
+    with_store(&config, async |store| {
+        let rng = fastrand::Rng::new();
+        let cluster = Cluster::start(Arc::clone(store), None, Arc::new(SystemClock), rng).await?;
+        let admin = Admin::new(cluster, Arc::clone(&config));
+        Ok(admin.alter_users(&[(args.name.clone(), edits)], Edits::apply).await.remove(0)?)
+    })?;
+    Ok(writeln!(io::stdout(), "Set the password of {:?}.", args.name)?)
+}

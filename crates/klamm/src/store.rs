@@ -1,0 +1,26 @@
+//! The metadata store, for a command that works on it without a broker.
+
+use std::sync::Arc;
+
+use klamm_config::BrokerConfig;
+use klamm_metadata::{Store, open_store};
+use klamm_security::zookeeper_access;
+
+use crate::Outcome;
+
+/// Unlike a broker, a command gives up on a ZooKeeper that is not there.
+pub(crate) fn with_store<T>(
+    config: &BrokerConfig,
+    work: impl AsyncFnOnce(&Arc<dyn Store>) -> Outcome<T>,
+) -> Outcome<T> {
+    let access = zookeeper_access(config)?;
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let store = open_store(config, access).await?;
+        let patience = config.zookeeper_session_timeout;
+        let connected = tokio::time::timeout(patience, store.session()).await;
+        connected.map_err(|_| format!("{store} did not answer within {patience:?}"))??;
+        let result = work(&store).await;
+        store.close().await;
+        result
+    })
+}

@@ -1,0 +1,104 @@
+//! Logs a broker in to another.
+
+use klamm_config::{AuthConfig, ConfigError, ListenerName, Secret};
+use klamm_protocol::Timestamp;
+
+use super::oauth::{self, TokenSource};
+use super::{Mechanism, handler, scram};
+
+const MECHANISM_KEY: &str = "sasl.mechanism.inter.broker.protocol";
+const HANDLER_KEY: &str = "sasl.login.callback.handler.class";
+
+pub struct SaslClient {
+    mechanism: Mechanism,
+    credentials: Credentials,
+}
+
+enum Credentials {
+    Password { user: String, password: Secret },
+    Token(Box<TokenSource>),
+}
+
+/// One login, between two of its tokens.
+pub struct Attempt(Awaiting);
+
+enum Awaiting {
+    Success,
+    ScramChallenge(scram::Greeted),
+    ScramSignature(String),
+    /// The other broker has refused the token, and fails the acknowledgement.
+    Failure,
+}
+
+impl SaslClient {
+    pub(crate) fn load(config: &AuthConfig, listener: &ListenerName) -> Result<Self, ConfigError> {
+        const FROM_ENDPOINT: &str = "OAuthBearerLoginCallbackHandler";
+        let name = &config.sasl_mechanism_inter_broker_protocol;
+        let mechanism = Mechanism::configured(config, MECHANISM_KEY, name)?;
+        if !config.sasl_enabled_mechanisms.iter().any(|it| it.eq_ignore_ascii_case(name)) {
+            let reason = format!("It is not among the sasl.enabled.mechanisms of {listener}");
+            return Err(config.refuse(MECHANISM_KEY, reason));
+        }
+        let config = &config.of_mechanism(mechanism.name())?;
+        let modules = mechanism.modules(config, listener)?;
+        let class = config.sasl_login_callback_handler_class.as_deref();
+        let known = [FROM_ENDPOINT, "OAuthBearerUnsecuredLoginCallbackHandler"];
+        let handler = handler(config, HANDLER_KEY, class, &known)?;
+        let credentials = if mechanism == Mechanism::OAuthBearer {
+            let module =
+                modules.first().ok_or_else(|| mechanism.lacks(config, "a login module"))?;
+            Credentials::Token(Box::new(match handler {
+                Some(FROM_ENDPOINT) => TokenSource::endpoint(config, module)?,
+                _ => TokenSource::unsecured(config, module)?,
+            }))
+        } else {
+            let account = modules.iter().find_map(|module| module.account());
+            let (user, password) =
+                account.ok_or_else(|| mechanism.lacks(config, "a username and a password"))?;
+            Credentials::Password { user: user.into(), password: Secret::new(password) }
+        };
+        Ok(Self { mechanism, credentials })
+    }
+
+    pub fn mechanism(&self) -> &'static str {
+        self.mechanism.name()
+    }
+
+    /// The first token. It blocks, to fetch one.
+    pub fn begin(&self, now: Timestamp) -> Result<(String, Attempt), String> {
+        let (token, awaiting) = match (&self.credentials, self.mechanism) {
+            (Credentials::Token(source), _) => {
+                (oauth::greeting(&source.token(now)?), Awaiting::Success)
+            }
+            (Credentials::Password { user, password }, Mechanism::Scram(hash)) => {
+                let (token, state) = scram::greet(hash, user, password);
+                (token, Awaiting::ScramChallenge(state))
+            }
+            (Credentials::Password { user, password }, _) => {
+                (format!("\0{user}\0{}", password.expose()), Awaiting::Success)
+            }
+        };
+        Ok((token, Attempt(awaiting)))
+    }
+}
+
+impl Attempt {
+    /// The token that answers a challenge, or `None` once logged in. It blocks, to derive a key.
+    pub fn answer(self, challenge: &[u8]) -> Result<Option<(String, Self)>, String> {
+        let next = match self.0 {
+            Awaiting::Success if challenge.is_empty() => None,
+            Awaiting::Success => Some((oauth::SEPARATOR.into(), Awaiting::Failure)),
+            Awaiting::ScramChallenge(state) => {
+                let answer = str::from_utf8(challenge).ok().and_then(|text| state.prove(text));
+                let (proof, signature) = answer.ok_or("its SCRAM challenge is unacceptable")?;
+                Some((proof, Awaiting::ScramSignature(signature)))
+            }
+            Awaiting::ScramSignature(expected) if scram::same(expected.as_bytes(), challenge) => {
+                None
+            }
+            Awaiting::ScramSignature(_) => return Err("it does not know the password".into()),
+            Awaiting::Failure => return Err("it refused the token".into()),
+        };
+        Ok(next.map(|(token, awaiting)| (token, Self(awaiting))))
+    }
+}

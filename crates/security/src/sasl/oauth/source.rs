@@ -1,0 +1,108 @@
+//! Where a broker gets the token that it shows to the others.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use klamm_config::{AuthConfig, ConfigError, Secret};
+use klamm_protocol::Timestamp;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::endpoint::Endpoint;
+use super::{BASE64_URL, count};
+use crate::jaas::Module;
+use crate::sasl::Mechanism;
+
+const URL_KEY: &str = "sasl.oauthbearer.token.endpoint.url";
+
+pub(in crate::sasl) struct TokenSource(Source);
+
+enum Source {
+    Unsecured {
+        claims: Map<String, Value>,
+        lifetime_seconds: u64,
+    },
+    /// A file that holds the token, or an issuer that grants one for the client's credentials.
+    Endpoint {
+        endpoint: Endpoint,
+        authorization: Secret,
+        scope: Option<String>,
+    },
+}
+
+#[derive(Deserialize)]
+struct Grant {
+    access_token: String,
+}
+
+impl TokenSource {
+    pub(in crate::sasl) fn unsecured(
+        config: &AuthConfig,
+        module: &Module,
+    ) -> Result<Self, ConfigError> {
+        let claims: Map<_, _> =
+            module.options.iter().filter_map(|(name, text)| claim(name, text)).collect();
+        if claims.is_empty() {
+            return Err(Mechanism::OAuthBearer.lacks(config, "unsecuredLoginStringClaim_sub"));
+        }
+        let lifetime_seconds =
+            count(config, module, "unsecuredLoginLifetimeSeconds")?.unwrap_or(3600);
+        Ok(Self(Source::Unsecured { claims, lifetime_seconds }))
+    }
+
+    pub(in crate::sasl) fn endpoint(
+        config: &AuthConfig,
+        module: &Module,
+    ) -> Result<Self, ConfigError> {
+        let url = config.sasl_oauthbearer_token_endpoint_url.as_deref();
+        let endpoint =
+            Endpoint::new(url, Some(module)).map_err(|reason| config.refuse(URL_KEY, reason))?;
+        let account = module.option("clientId").zip(module.option("clientSecret"));
+        if account.is_none() && endpoint.path().is_none() {
+            return Err(Mechanism::OAuthBearer.lacks(config, "a clientId and a clientSecret"));
+        }
+        let (id, secret) = account.unwrap_or_default();
+        let authorization = format!("Basic {}", BASE64_STANDARD.encode(format!("{id}:{secret}")));
+        let scope = module.option("scope").map(String::from);
+        Ok(Self(Source::Endpoint { endpoint, authorization: Secret::new(authorization), scope }))
+    }
+
+    /// Blocks.
+    pub(in crate::sasl) fn token(&self, now: Timestamp) -> Result<String, String> {
+        let token = match &self.0 {
+            Source::Unsecured { claims, lifetime_seconds } => {
+                let (mut claims, seconds) = (claims.clone(), now.0 / 1000);
+                claims.insert("iat".into(), seconds.into());
+                claims.insert(
+                    "exp".into(),
+                    seconds.saturating_add_unsigned(*lifetime_seconds).into(),
+                );
+                let claims = BASE64_URL.encode(Value::Object(claims).to_string());
+                Ok(format!("{}.{claims}.", BASE64_URL.encode(r#"{"alg":"none"}"#)))
+            }
+            Source::Endpoint { endpoint: Endpoint::Web { url, agent }, authorization, scope } => {
+                let scope = scope.as_deref().map(|scope| ("scope", scope));
+                let form = [("grant_type", "client_credentials")].into_iter().chain(scope);
+                let request = agent.post(url).header("Authorization", authorization.expose());
+                let text =
+                    request.send_form(form).and_then(|mut it| it.body_mut().read_to_string());
+                text.map_err(|error| error.to_string()).and_then(|text| {
+                    let grant = serde_json::from_str::<Grant>(&text);
+                    grant.map(|it| it.access_token).map_err(|_| "it gave no access_token".into())
+                })
+            }
+            Source::Endpoint { endpoint: file, .. } => file.get().map(|text| text.trim().into()),
+        };
+        token.map_err(|reason| format!("cannot get a token from {URL_KEY}: {reason}"))
+    }
+}
+
+/// The claim that an `unsecuredLogin...Claim_NAME` option makes. A list starts with its separator.
+fn claim(option: &str, text: &str) -> Option<(String, Value)> {
+    let (kind, name) = option.strip_prefix("unsecuredLogin")?.split_once("Claim_")?;
+    let value = match kind {
+        "String" => text.into(),
+        "Number" => text.parse::<f64>().ok()?.into(),
+        "List" => text.split(text.chars().next()?).skip(1).collect(),
+        _ => return None,
+    };
+    Some((name.into(), value))
+}

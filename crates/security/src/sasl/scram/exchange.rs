@@ -1,0 +1,140 @@
+//! SCRAM's four messages. There is no channel binding, as in Kafka.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use klamm_config::{Properties, Secret};
+
+use super::{Credential, Hash, ITERATIONS, attribute, random_text, same};
+use crate::sasl::Rejection::InvalidCredentials;
+use crate::sasl::{Proof, Rejection};
+
+/// Another broker cannot make this one work for longer than this takes.
+const MOST_ITERATIONS: u32 = 1 << 20;
+
+/// A server that has sent its challenge.
+pub(in crate::sasl) struct Challenged {
+    hash: Hash,
+    user: String,
+    credential: Credential,
+    /// The start of the client's first message, which its second must repeat.
+    header: String,
+    client_nonce: String,
+    nonce: String,
+    /// The two messages so far, as both sides sign them.
+    transcript: String,
+}
+
+/// Answers a client's first message.
+pub(in crate::sasl) fn challenge<'a>(
+    hash: Hash,
+    message: &str,
+    stored: impl FnOnce(&str) -> &'a Properties,
+) -> Result<(String, Challenged), Rejection> {
+    let (authorization_id, bare) = split_header(message).ok_or(InvalidCredentials)?;
+    let (user, client_nonce) = read_greeting(bare).ok_or(InvalidCredentials)?;
+    let credential = Credential::stored(hash, stored(&user));
+    let credential = credential.filter(|it| it.iterations >= *ITERATIONS.start());
+    let credential = credential.ok_or(InvalidCredentials)?;
+    Rejection::unless_own(&unescape(authorization_id).ok_or(InvalidCredentials)?, &user)?;
+    let nonce = format!("{client_nonce}{}", random_text());
+    let salt = BASE64_STANDARD.encode(&credential.salt);
+    let challenge = format!("r={nonce},s={salt},i={}", credential.iterations);
+    let state = Challenged {
+        hash,
+        user,
+        credential,
+        header: BASE64_STANDARD.encode(&message[..message.len() - bare.len()]),
+        client_nonce: client_nonce.into(),
+        nonce,
+        transcript: format!("{bare},{challenge}"),
+    };
+    Ok((challenge, state))
+}
+
+/// The authorization id, and the message after it.
+fn split_header(message: &str) -> Option<(&str, &str)> {
+    let (id, bare) = message.strip_prefix("n,")?.split_once(',')?;
+    Some((if id.is_empty() { id } else { id.strip_prefix("a=")? }, bare))
+}
+
+/// The user and the nonce. There are no delegation tokens, so none is taken for a user.
+fn read_greeting(bare: &str) -> Option<(String, &str)> {
+    let mut fields = bare.split(',');
+    let user = unescape(fields.next()?.strip_prefix("n=")?)?;
+    let nonce = fields.next()?.strip_prefix("r=").filter(|nonce| !nonce.is_empty())?;
+    (!fields.any(|extension| extension.eq_ignore_ascii_case("tokenauth=true")))
+        .then_some((user, nonce))
+}
+
+fn escape(name: &str) -> String {
+    name.replace('=', "=3D").replace(',', "=2C")
+}
+
+fn unescape(text: &str) -> Option<String> {
+    let name = text.replace("=2C", ",").replace("=3D", "=");
+    (escape(&name) == text).then_some(name)
+}
+
+fn xor(left: &[u8], right: &[u8]) -> Vec<u8> {
+    left.iter().zip(right).map(|(left, right)| left ^ right).collect()
+}
+
+/// The server's last message, which proves that it has the credential.
+fn signature(hash: Hash, credential: &Credential, transcript: &str) -> String {
+    format!("v={}", BASE64_STANDARD.encode(hash.hmac(&credential.server_key, transcript)))
+}
+
+impl Challenged {
+    /// Checks the client's proof, and answers with the server's own.
+    pub(in crate::sasl) fn verify(self, message: &str) -> Result<(String, Proof), Rejection> {
+        let Self { hash, user, credential, header, client_nonce, nonce, transcript } = self;
+        let (signed, proof) = message.rsplit_once(",p=").ok_or(InvalidCredentials)?;
+        let proof = BASE64_STANDARD.decode(proof).map_err(|_| InvalidCredentials)?;
+        // librdkafka before 2.6.1 puts its own nonce before the whole one.
+        let is_ours =
+            |given: &str| given == nonce || given.strip_prefix(&client_nonce) == Some(&nonce);
+        let transcript = format!("{transcript},{signed}");
+        let client_key = xor(&proof, &hash.hmac(&credential.stored_key, &transcript));
+        let is_proved = same(&hash.digest(&client_key), &credential.stored_key)
+            && proof.len() == client_key.len()
+            && attribute(signed, "r").is_some_and(is_ours)
+            && attribute(signed, "c") == Some(&header);
+        if !is_proved {
+            return Err(InvalidCredentials);
+        }
+        Ok((signature(hash, &credential, &transcript), Proof { user, expires: None }))
+    }
+}
+
+/// A client that has sent its first message.
+pub(in crate::sasl) struct Greeted {
+    hash: Hash,
+    password: Secret,
+    nonce: String,
+    bare: String,
+}
+
+pub(in crate::sasl) fn greet(hash: Hash, user: &str, password: &Secret) -> (String, Greeted) {
+    let nonce = random_text();
+    let bare = format!("n={},r={nonce}", escape(user));
+    (format!("n,,{bare}"), Greeted { hash, password: password.clone(), nonce, bare })
+}
+
+impl Greeted {
+    /// The answer to a challenge, and the message that a true server then sends.
+    pub(in crate::sasl) fn prove(self, challenge: &str) -> Option<(String, String)> {
+        let Self { hash, password, nonce, bare } = self;
+        let nonce = attribute(challenge, "r").filter(|whole| whole.starts_with(&nonce))?;
+        let salt = BASE64_STANDARD.decode(attribute(challenge, "s")?).ok()?;
+        let iterations = attribute(challenge, "i")?.parse().ok()?;
+        if !(*ITERATIONS.start()..=MOST_ITERATIONS).contains(&iterations) {
+            return None;
+        }
+        let salted = hash.salt_password(password.expose(), &salt, iterations);
+        let credential = Credential::new(hash, &salted, &salt, iterations);
+        let signed = format!("c={},r={nonce}", BASE64_STANDARD.encode("n,,"));
+        let transcript = format!("{bare},{challenge},{signed}");
+        let proof = xor(&hash.client_key(&salted), &hash.hmac(&credential.stored_key, &transcript));
+        let answer = format!("{signed},p={}", BASE64_STANDARD.encode(proof));
+        Some((answer, signature(hash, &credential, &transcript)))
+    }
+}

@@ -1,0 +1,95 @@
+//! The mechanisms that a listener offers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_config::{AuthConfig, ConfigError, ListenerName};
+
+use super::scram::Hash;
+use super::{Login, Mechanism, handler, oauth, plain};
+
+const ENABLED_KEY: &str = "sasl.enabled.mechanisms";
+const HANDLER_KEY: &str = "sasl.server.callback.handler.class";
+
+pub struct SaslServer {
+    offers: Arc<[Arc<Offer>]>,
+    /// The largest frame before a client has logged in.
+    pub max_frame: usize,
+    /// How long to hold back the answer to a failed login.
+    pub failure_delay: Duration,
+}
+
+pub(super) struct Offer {
+    pub(super) mechanism: Mechanism,
+    pub(super) check: Check,
+    pub(super) longest_session: Option<Duration>,
+}
+
+/// What a mechanism checks a client against.
+pub(super) enum Check {
+    Plain(plain::Users),
+    Scram(Hash),
+    OAuth(oauth::Validator),
+}
+
+impl SaslServer {
+    pub(crate) fn load(config: &AuthConfig, listener: &ListenerName) -> Result<Self, ConfigError> {
+        if config.sasl_enabled_mechanisms.is_empty() {
+            return Err(config.refuse(ENABLED_KEY, "A SASL listener needs a mechanism"));
+        }
+        let offers = config.sasl_enabled_mechanisms.iter().map(|name| {
+            let mechanism = Mechanism::configured(config, ENABLED_KEY, name)?;
+            Offer::load(&config.of_mechanism(mechanism.name())?, listener, mechanism).map(Arc::new)
+        });
+        Ok(Self {
+            offers: offers.collect::<Result<_, _>>()?,
+            max_frame: config.sasl_server_max_receive_size,
+            failure_delay: config.connection_failed_authentication_delay,
+        })
+    }
+
+    /// The state of a new connection.
+    pub fn login(&self) -> Login {
+        Login::new(Arc::clone(&self.offers))
+    }
+
+    pub fn mechanisms(&self) -> impl Iterator<Item = &'static str> {
+        self.offers.iter().map(|offer| offer.mechanism.name())
+    }
+}
+
+impl Offer {
+    fn load(
+        config: &AuthConfig,
+        listener: &ListenerName,
+        mechanism: Mechanism,
+    ) -> Result<Self, ConfigError> {
+        const SIGNED: &str = "OAuthBearerValidatorCallbackHandler";
+        let known: &[&str] = match mechanism {
+            Mechanism::Plain => &["PlainServerCallbackHandler"],
+            Mechanism::Scram(_) => &["ScramServerCallbackHandler"],
+            Mechanism::OAuthBearer => &[SIGNED, "OAuthBearerUnsecuredValidatorCallbackHandler"],
+        };
+        let class = config.sasl_server_callback_handler_class.as_deref();
+        let handler = handler(config, HANDLER_KEY, class, known)?;
+        let modules = mechanism.modules(config, listener)?;
+        let check = match (mechanism, modules.first()) {
+            (Mechanism::Scram(hash), _) => Check::Scram(hash),
+            (Mechanism::OAuthBearer, module) if handler == Some(SIGNED) => {
+                Check::OAuth(oauth::Validator::signed(config, module)?)
+            }
+            (_, None) => return Err(mechanism.lacks(config, "a login module")),
+            (Mechanism::Plain, Some(_)) => Check::Plain(plain::Users::of(&modules)),
+            (Mechanism::OAuthBearer, Some(module)) => {
+                tracing::warn!(
+                    "Listener {listener} accepts unsigned OAUTHBEARER tokens, so anyone can log in \
+                     as anyone. Set {} to Kafka's {SIGNED}",
+                    config.own_key(HANDLER_KEY)
+                );
+                Check::OAuth(oauth::Validator::unsecured(config, module)?)
+            }
+        };
+        let longest_session = Some(config.connections_max_reauth).filter(|max| !max.is_zero());
+        Ok(Self { mechanism, check, longest_session })
+    }
+}

@@ -1,0 +1,136 @@
+//! From a certificate's subject to a user's name.
+
+use regex_lite::{Captures, Regex};
+use x509_parser::asn1_rs::ToDer;
+use x509_parser::parse_x509_certificate;
+use x509_parser::x509::AttributeTypeAndValue;
+
+/// The subject as Java writes it (RFC 2253), since that is what ACLs and rules hold.
+pub(super) fn distinguished_name(certificate: &[u8]) -> Option<String> {
+    let (_, certificate) = parse_x509_certificate(certificate).ok()?;
+    let parts = certificate
+        .subject()
+        .iter()
+        .map(|part| Some(part.iter().map(attribute).collect::<Option<Vec<_>>>()?.join("+")));
+    let mut parts = parts.collect::<Option<Vec<_>>>()?;
+    parts.reverse();
+    Some(parts.join(","))
+}
+
+fn attribute(attribute: &AttributeTypeAndValue<'_>) -> Option<String> {
+    let oid = attribute.attr_type().to_id_string();
+    let keyword = match oid.as_str() {
+        "2.5.4.3" => "CN",
+        "2.5.4.6" => "C",
+        "2.5.4.7" => "L",
+        "2.5.4.8" => "ST",
+        "2.5.4.9" => "STREET",
+        "2.5.4.10" => "O",
+        "2.5.4.11" => "OU",
+        "0.9.2342.19200300.100.1.1" => "UID",
+        "0.9.2342.19200300.100.1.25" => "DC",
+        other => other,
+    };
+    Some(match attribute.as_str() {
+        Ok(text) if keyword != oid => format!("{keyword}={}", escape(text)),
+        _ => {
+            let der = attribute.attr_value().to_der_vec().ok()?;
+            let hex: String = der.iter().map(|byte| format!("{byte:02x}")).collect();
+            format!("{keyword}=#{hex}")
+        }
+    })
+}
+
+fn escape(text: &str) -> String {
+    let inner = text.len() - text.trim_start_matches(' ').len()..text.trim_end_matches(' ').len();
+    let escaped = text.char_indices().map(|(at, c)| match c {
+        '\0' => "\\00".into(),
+        _ if ",=+<>#;\"\\".contains(c) || !inner.contains(&at) => format!("\\{c}"),
+        _ => c.to_string(),
+    });
+    escaped.collect()
+}
+
+/// `ssl.principal.mapping.rules`: the first rule that matches a whole subject names the user.
+pub(super) struct MappingRules(Vec<Rule>);
+
+struct Rule {
+    pattern: Regex,
+    replacement: String,
+    recase: fn(&str) -> String,
+}
+
+impl MappingRules {
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
+        let next = r"^(?:DEFAULT|RULE:((?:\\.|[^\\/])*)/((?:\\.|[^\\/])*)/([LU]?))[^,]*";
+        let next = Regex::new(next).expect("the syntax of a rule is a valid pattern");
+        let is_separator = |c: char| c == ',' || c.is_whitespace();
+        let (mut rules, mut rest) = (Vec::new(), text.trim_start_matches(is_separator));
+        while !rest.is_empty() {
+            let rule = (next.captures(rest)).ok_or_else(|| {
+                format!("{rest:?} is not DEFAULT or RULE:pattern/replacement/[LU]")
+            })?;
+            let part = |index| rule.get(index).map(|part| part.as_str());
+            rules.push(Rule::new(part(1).unwrap_or("(?s)(.*)"), part(2).unwrap_or("$1"), part(3))?);
+            rest = rest[rule[0].len()..].trim_start_matches(is_separator);
+        }
+        Ok(Self(rules))
+    }
+
+    pub(super) fn apply(&self, subject: &str) -> Option<String> {
+        self.0.iter().find_map(|rule| {
+            let mut name = String::new();
+            rule.pattern.captures(subject)?.expand(&rule.replacement, &mut name);
+            Some((rule.recase)(&name))
+        })
+    }
+}
+
+impl Rule {
+    fn new(pattern: &str, replacement: &str, case: Option<&str>) -> Result<Self, String> {
+        let whole = Regex::new(&format!("^(?:{pattern})$"));
+        let whole =
+            whole.map_err(|error| format!("Cannot use the pattern {pattern:?}: {error}"))?;
+        // In Java a backslash escapes, and `$1x` is the first group and then an x.
+        let java = Regex::new(r"\\(.)|\$(\d+)").expect("this is a valid pattern");
+        let replacement =
+            java.replace_all(replacement, |found: &Captures<'_>| match found.get(1) {
+                Some(literal) => literal.as_str().replace('$', "$$"),
+                None => format!("${{{}}}", &found[2]),
+            });
+        let recase = match case {
+            Some("L") => str::to_lowercase,
+            Some("U") => str::to_uppercase,
+            _ => str::to_owned,
+        };
+        Ok(Self { pattern: whole, replacement: replacement.into(), recase })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_rule_that_matches_the_whole_subject_names_the_user() {
+        let rules = r"RULE:^CN=(.*?),OU=Services.*$/$1_svc/L, RULE:CN=(\w{1,3}),O=a\/b/$1\/\$/U,";
+        let strict = MappingRules::parse(rules).unwrap();
+        assert_eq!(strict.apply("CN=Etl,OU=Services,C=AT").unwrap(), "etl_svc");
+        assert_eq!(strict.apply("CN=bo,O=a/b").unwrap(), "BO/$");
+        assert_eq!(strict.apply("CN=bo,O=a/b,C=AT"), None);
+        let lenient = MappingRules::parse(&format!("{rules} DEFAULT")).unwrap();
+        assert_eq!(lenient.apply("CN=bo,C=AT").unwrap(), "CN=bo,C=AT");
+    }
+
+    #[test]
+    fn a_rule_that_cannot_be_followed_is_refused() {
+        for rules in ["RULE:a/b", "CN=a", "RULE:(?=a)b/c/", "RULE:(/c/"] {
+            assert!(MappingRules::parse(rules).is_err(), "{rules}");
+        }
+    }
+
+    #[test]
+    fn a_value_cannot_pass_for_two_attributes() {
+        assert_eq!(escape(" a,OU=admins "), r"\ a\,OU\=admins\ ");
+    }
+}

@@ -1,0 +1,83 @@
+//! How a broker proves itself to ZooKeeper.
+
+use std::path::Path;
+
+use klamm_config::{AuthConfig, BrokerConfig, ConfigError, Secret};
+use klamm_metadata::store::{ZooKeeperAccess, ZooKeeperTls};
+
+use crate::jaas::{FILE_KEY, Jaas};
+use crate::tls::store::{self, Store};
+
+/// ZooKeeper takes a name and password from either.
+const PASSWORD_MODULES: [&str; 2] = [
+    "org.apache.zookeeper.server.auth.DigestLoginModule",
+    "org.apache.kafka.common.security.plain.PlainLoginModule",
+];
+
+/// Blocks, to read the JAAS file and the stores.
+pub fn zookeeper_access(config: &BrokerConfig) -> Result<ZooKeeperAccess, ConfigError> {
+    if config.zookeeper_connect.is_none() {
+        return Ok(ZooKeeperAccess::default());
+    }
+    let config = config.authentication();
+    let access = ZooKeeperAccess {
+        sasl: sasl_account(&config)?,
+        digest: config.klamm_zookeeper_digest.clone(),
+        tls: config.zookeeper_ssl_client_enable.then(|| tls(&config)).transpose()?,
+        sets_acls: config.zookeeper_set_acl,
+    };
+    if access.digest.as_ref().is_some_and(|digest| !digest.expose().contains(':')) {
+        return Err(config.refuse("klamm.zookeeper.digest", "Write it as user:password"));
+    }
+    let has_certificate = access.tls.as_ref().is_some_and(|tls| tls.identity.is_some());
+    if access.sets_acls && access.sasl.is_none() && access.digest.is_none() && !has_certificate {
+        let reason = "The broker has no identity in ZooKeeper: give the JAAS file a Client \
+                      section, or set klamm.zookeeper.digest or zookeeper.ssl.keystore.location";
+        return Err(config.refuse("zookeeper.set.acl", reason));
+    }
+    Ok(access)
+}
+
+fn sasl_account(config: &AuthConfig) -> Result<Option<(String, Secret)>, ConfigError> {
+    let Some(section) = &config.klamm_zookeeper_jaas_section else { return Ok(None) };
+    let jaas = Jaas::load(config)?;
+    let Some([module, ..]) = jaas.section(section) else { return Ok(None) };
+    if !PASSWORD_MODULES.contains(&module.class.as_str()) {
+        let reason = format!("Klamm does not support {:?} for ZooKeeper", module.class);
+        return Err(config.refuse(FILE_KEY, reason));
+    }
+    let (user, password) = module.account().ok_or_else(|| {
+        config.refuse(FILE_KEY, format!("The section {section} needs a username and a password"))
+    })?;
+    Ok(Some((user.into(), Secret::new(password))))
+}
+
+fn tls(config: &AuthConfig) -> Result<ZooKeeperTls, ConfigError> {
+    if !ZooKeeperTls::IS_BUILT_IN {
+        let reason = "This build lacks TLS to ZooKeeper: build with `--features zookeeper-tls`";
+        return Err(config.refuse("zookeeper.ssl.client.enable", reason));
+    }
+    let trust_store = config.zookeeper_ssl_truststore_location.as_deref().map(|path| {
+        let password = &config.zookeeper_ssl_truststore_password;
+        open(path, &config.zookeeper_ssl_truststore_type, password)
+    });
+    let trusted = store::trusted(trust_store)
+        .map_err(|reason| config.refuse("zookeeper.ssl.truststore.location", reason))?;
+    let identity = config.zookeeper_ssl_keystore_location.as_deref().map(|path| {
+        let password = &config.zookeeper_ssl_keystore_password;
+        open(path, &config.zookeeper_ssl_keystore_type, password).identity(None)
+    });
+    let identity = (identity.transpose())
+        .map_err(|reason| config.refuse("zookeeper.ssl.keystore.location", reason))?;
+    Ok(ZooKeeperTls {
+        trusted: store::certificates_as_pem(&trusted),
+        identity: identity.map(|identity| Secret::new(identity.to_pem())),
+        checks_host: config.zookeeper_ssl_endpoint_identification_algorithm.is_some(),
+    })
+}
+
+fn open<'a>(path: &'a Path, format: &Option<String>, password: &'a Option<Secret>) -> Store<'a> {
+    let is_named_pem = path.extension().is_some_and(|extension| extension == "pem");
+    let is_pem = format.as_ref().map_or(is_named_pem, |format| format == "PEM");
+    Store { path, is_pem, password: password.as_ref().map(Secret::expose) }
+}

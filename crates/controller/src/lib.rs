@@ -14,8 +14,8 @@ mod control;
 mod decide;
 
 pub use admin::{
-    Admin, CreatedTopic, ElectionKind, MAX_PARTITIONS_PER_REQUEST, Mode, NewPartitions, NewTopic,
-    Reassignment, ReplicaCount, TopicRef,
+    Admin, CreatedTopic, ElectionKind, Mode, NewPartitions, NewTopic, Reassignment, ReplicaCount,
+    TopicRef,
 };
 pub use control::run;
 pub use klamm_metadata::ConfigResource;

@@ -142,13 +142,15 @@ impl Cluster {
         Ok(self.commit(&[Change::from(ops)]).await?.remove(0))
     }
 
-    /// Says that `broker` has no log of a deleted topic. The tombstone goes once all replicas have.
+    /// Says that `broker` has no logs of these deleted topics. A tombstone goes once all its
+    /// replicas have.
     pub async fn confirm_deleted(
         &self,
-        topic: TopicId,
+        topics: &[TopicId],
         broker: BrokerId,
     ) -> Result<(), MetadataError> {
-        self.commit_ops(vec![Op::delete(Path::Undeleted(topic, broker), None)]).await.map(drop)
+        let confirm = |&topic| Change::from(vec![Op::delete(Path::Undeleted(topic, broker), None)]);
+        self.commit(&topics.iter().map(confirm).collect::<Vec<_>>()).await.map(drop)
     }
 
     /// A source of randomness that follows from the one given at the start.

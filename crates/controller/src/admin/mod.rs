@@ -27,7 +27,7 @@ pub use self::reassign::{Reassignment, ReplicaCount};
 use crate::decide::settings;
 
 /// The most partitions that one request may create, as in Kafka.
-pub const MAX_PARTITIONS_PER_REQUEST: usize = 10_000;
+const MAX_PARTITIONS_PER_REQUEST: usize = 10_000;
 
 /// For a request without a timeout. Clients send zero by default, and expect the work to be done.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);

@@ -15,7 +15,7 @@ async fn tombstone_waits_for_a_replica_that_is_down_but_the_name_does_not() {
     world.delete().await.unwrap();
     let new = world.create(&[1, 2], &[]).await;
     for id in [1, 2] {
-        world.observer.cluster.confirm_deleted(old, BrokerId(id)).await.unwrap();
+        world.observer.cluster.confirm_deleted(&[old], BrokerId(id)).await.unwrap();
     }
     world.start(3).await;
 
@@ -33,7 +33,7 @@ async fn nothing_is_left_once_every_replica_has_confirmed() {
 
     world.admin.delete_topics(&[TopicRef::Id(id)], TIMEOUT).await.remove(0).unwrap();
     for broker in 1..=3 {
-        world.observer.cluster.confirm_deleted(id, BrokerId(broker)).await.unwrap();
+        world.observer.cluster.confirm_deleted(&[id], BrokerId(broker)).await.unwrap();
     }
     settle().await;
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use klamm_controller::ElectionKind;
-use klamm_metadata::{BrokerStatus, IsrOutcome};
+use klamm_metadata::{BrokerStatus, IsrChange, IsrOutcome};
 use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicPartition};
 use serde_json::json;
 
@@ -147,11 +147,12 @@ async fn eligibility_is_cleared_when_min_isr_changes_even_if_it_changes_back_uns
 #[tokio::test(start_paused = true)]
 async fn min_isr_is_capped_at_the_number_of_replicas() {
     let world = World::with_topic(5).await;
+    let as_the_leader_counts = IsrChange { min_isr: 3, ..world.isr_change(&[1, 2]) };
 
-    let (image, partition) = (world.image(), world.partition());
-    let basis = image.eligibility_basis(image.topic(TOPIC).unwrap(), &partition, 5);
+    world.brokers[&1].0.cluster.change_isr(as_the_leader_counts).await;
+    settle().await;
 
-    assert_eq!(basis.min_isr(), 3);
+    assert_eq!(world.eligible(), [3]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -127,10 +127,8 @@ impl Storage {
         }
         let (cluster, broker) = (self.host.cluster.clone(), self.host.id);
         tokio::spawn(async move {
-            for topic in deleted {
-                // If the store is closed first, the next start confirms it.
-                let _ = cluster.confirm_deleted(topic, broker).await;
-            }
+            // If the store is closed first, the next start confirms them.
+            let _ = cluster.confirm_deleted(&deleted, broker).await;
         });
     }
 }

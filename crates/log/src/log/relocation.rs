@@ -102,6 +102,8 @@ impl Log {
             Err(error) => {
                 job.blame(&error);
                 job.abandon();
+                // In place of any flush that the attempt cancelled.
+                self.flush_now(Scope::Everything).inspect_err(|error| from.blame(error))?;
                 return Err(error);
             }
         };

@@ -280,6 +280,23 @@ fn a_pass_ends_without_a_trace_when_its_log_is_truncated_or_no_longer_compacted(
 }
 
 #[test]
+fn retention_hides_records_during_a_pass_and_removes_their_segments_after_it() {
+    let mut rig = compacted(|config| config.cleanup_policy.delete = true);
+    let mut log = rig.create(0);
+    for _ in 0..2 {
+        put(&mut log, "a a");
+        seal(&mut log);
+    }
+    let job = half_compact(&rig, &mut log);
+    assert!(log.apply_retention(NOW + DAY * 30).unwrap().is_none());
+    assert_eq!(log.start_offset(), Offset(4));
+    finish(&mut log, job);
+    log.apply_retention(NOW).unwrap().unwrap().run().unwrap();
+    assert_eq!(rig.offsets_of("log"), [4]);
+    assert_eq!(rig.start_one().start_offset(), Offset(4));
+}
+
+#[test]
 fn a_damaged_batch_stops_the_pass_and_loses_nothing() {
     let rig = compacted(|_| {});
     let mut log = rig.create(0);

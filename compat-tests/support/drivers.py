@@ -17,7 +17,7 @@ import threading
 from pathlib import Path
 
 from harness.cache import cached, install
-from harness.java import KAFKA_4, client_command
+from harness.java import KAFKA_4, STREAMS, client_command
 from harness.process import run, tethered
 from harness.wait import PATIENCE, wait_until
 
@@ -40,12 +40,18 @@ def _go():
     return cached("go-driver", _sources("go", "*.go", "go.*"), build) / "driver"
 
 
-def _java():
+def _java(name="Driver", jars=KAFKA_4):
     def build(directory):
-        flags = ["-Xlint:all,-path", "-Werror", "-proc:none", "-cp", KAFKA_4.libs() / "*"]
-        install("javac", *flags, "-d", directory, "Driver.java", cwd=TESTS / "java")
+        flags = ["-Xlint:all,-path", "-Werror", "-proc:none", "-cp", jars.libs() / "*"]
+        install("javac", *flags, "-d", directory, f"{name}.java", cwd=TESTS / "java")
 
-    return cached("java-driver", _sources("java", "*.java") + KAFKA_4.name, build)
+    return cached(f"java-{name}", _sources("java", f"{name}.java") + jars.name, build)
+
+
+def streams_application(*arguments):
+    """The command line of ClicksByRegion."""
+    classes = [_java("ClicksByRegion", STREAMS)]
+    return STREAMS.command("ClicksByRegion", *arguments, classes=classes)
 
 
 def _node_modules():
@@ -142,4 +148,5 @@ def wait_until_shared(members, partitions):
 if __name__ == "__main__":
     _go()
     _java()
+    streams_application()
     print(_node_modules())

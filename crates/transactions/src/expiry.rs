@@ -18,7 +18,7 @@ impl Shard {
         effects.allow_split();
         for (id, open) in self.transactions.iter().filter(|(_, it)| it.state == State::Ongoing) {
             if now.since(open.started) > open.timeout {
-                tracing::info!("aborting the transaction of {id:?}, open over {:?}", open.timeout);
+                tracing::info!("Aborting the transaction of {id:?}, open over {:?}", open.timeout);
                 // No other producer has taken its place.
                 effects.write(Record(id.clone(), Some(open.fenced(Some(open.producer), now))));
             } else {

@@ -76,7 +76,7 @@ pub(crate) async fn write_all(leaders: &dyn Leaders, id: &str, mut markers: Mark
         rounds = rounds.saturating_add(1);
         if rounds == ROUNDS_BEFORE_WARNING {
             tracing::warn!(
-                "the transaction of {id:?} cannot finish until {partition} takes its marker: {code}"
+                "The transaction of {id:?} cannot finish until {partition} takes its marker: {code}"
             );
         }
         markers.partitions = failures.into_iter().map(|(partition, _)| partition).collect();

@@ -9,6 +9,7 @@ use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListO
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::{
     DeleteRecordsRequest, FetchRequest, ListOffsetsRequest, ProduceRequest, TopicName,
+    TransactionalId,
 };
 use kafka_protocol::protocol::Request;
 use klamm_config::Endpoint;
@@ -58,10 +59,31 @@ impl Client {
         acks: i16,
         timeout_ms: i32,
     ) -> Result<i64, ErrorCode> {
+        let request = ProduceRequest::default().with_acks(acks).with_timeout_ms(timeout_ms);
+        self.send_batch(request, batch, 9).await
+    }
+
+    /// Produces in a transaction, with `acks=all`.
+    pub(super) async fn produce_in(
+        &mut self,
+        transactional_id: &'static str,
+        batch: ValidBatch,
+        version: i16,
+    ) -> Result<i64, ErrorCode> {
+        let id = Some(TransactionalId(transactional_id.into()));
+        let request = ProduceRequest::default().with_acks(-1).with_timeout_ms(TIMEOUT_MS);
+        self.send_batch(request.with_transactional_id(id), batch, version).await
+    }
+
+    async fn send_batch(
+        &mut self,
+        request: ProduceRequest,
+        batch: ValidBatch,
+        version: i16,
+    ) -> Result<i64, ErrorCode> {
         let data = PartitionProduceData::default().with_records(Some(batch.to_vec().into()));
         let data = TopicProduceData::default().with_name(topic()).with_partition_data(vec![data]);
-        let request = ProduceRequest::default().with_acks(acks).with_timeout_ms(timeout_ms);
-        let response = self.call(request.with_topic_data(vec![data]), 9).await;
+        let response = self.call(request.with_topic_data(vec![data]), version).await;
         let reply = &response.responses[0].partition_responses[0];
         unless(reply.error_code, reply.base_offset)
     }

@@ -7,6 +7,7 @@ mod link;
 mod elections;
 mod followers;
 mod storage;
+mod transactions;
 mod watermark;
 
 use std::time::Duration;

@@ -113,6 +113,11 @@ impl Producer {
     }
 
     pub(super) fn remember(&mut self, batch: SeenBatch) {
+        // After a break, such as an expiry that replay cannot see, old sequences may be used again.
+        let before = batch.last_sequence.wrapping_sub(batch.offset_delta).wrapping_sub(1);
+        if (before ^ self.last_sequence()) & i32::MAX != 0 {
+            self.batches.clear();
+        }
         if self.batches.len() == REMEMBERED_BATCHES {
             self.batches.pop_front();
         }

@@ -89,6 +89,16 @@ fn a_silent_producer_expires_unless_its_transaction_is_open() {
 }
 
 #[test]
+fn a_batch_from_before_an_expiry_is_not_mistaken_for_a_duplicate_after_a_crash() {
+    let mut rig = Rig::new();
+    let mut log = rig.create(0);
+    (0..2).for_each(|sequence| _ = log.add(idempotent(1, 0, sequence, &["old"])));
+    log.expire_producers(NOW + DAY, DAY);
+    log.add(idempotent(1, 0, 0, &["new"]));
+    assert_eq!(rig.start_one().add(idempotent(1, 0, 1, &["new"])), 3);
+}
+
+#[test]
 fn producer_state_outlives_its_records() {
     let mut rig = Rig::new();
     let mut log = rig.create(0);

@@ -1,0 +1,275 @@
+"""Brokers that authenticate to each other and to ZooKeeper."""
+
+import base64
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient, NewTopic
+from kazoo.client import KazooClient
+from kazoo.exceptions import NoAuthError
+
+from harness.cache import CHECKOUT, install
+from harness.ports import HOST, Port
+from harness.process import ProgramFailed
+from harness.wait import wait_until
+from harness.wire import Connection
+from harness.zookeeper import ZooKeeper
+from support.credentials import PASSWORD, Authority, Issuer, keytool, pkcs12
+from support.secured import (
+    MECHANISMS,
+    OAUTH_LOGIN,
+    OAUTH_MODULE,
+    PLAIN_MODULE,
+    SCRAM_MODULE,
+    add_user,
+    authenticate,
+    bearer,
+    handshake,
+    listen,
+    signed_tokens,
+    use_jaas_file,
+)
+
+pytestmark = pytest.mark.klamm_only("uses Klamm's own commands and settings")
+
+DIGEST_MODULE = "org.apache.zookeeper.server.auth.DigestLoginModule required"
+GRANT = b"grant_type=client_credentials"
+SERVER = f"""KafkaServer {{
+    {PLAIN_MODULE} username="broker" password="plain" user_broker="plain";
+    {SCRAM_MODULE} username="broker" password="scram";
+    {OAUTH_MODULE} clientId="broker" clientSecret="oauth";
+}};"""
+
+
+def zookeeper_login(password):
+    return f'Client {{ {DIGEST_MODULE} username="kafka" password="{password}"; }};'
+
+
+@pytest.fixture(scope="module")
+def zookeeper(tmp_path_factory):
+    server = ZooKeeper(tmp_path_factory.mktemp("zookeeper"))
+    use_jaas_file(server, f'Server {{ {DIGEST_MODULE} user_kafka="zk-secret"; }};')
+    server.settings["authProvider.1"] = (
+        "org.apache.zookeeper.server.auth.SASLAuthenticationProvider"
+    )
+    server.start()
+    yield server
+    server.close()
+
+
+@contextmanager
+def stranger(cluster):
+    """A ZooKeeper client that has not logged in."""
+    client = KazooClient(cluster.zookeeper_connect)
+    client.start(timeout=60)
+    yield client
+    client.stop()
+
+
+def acl(client, path):
+    return {(entry.id.scheme, entry.id.id, entry.perms) for entry in client.get_acls(path)[0]}
+
+
+@pytest.fixture
+def provider(tmp_path):
+    """An identity provider on loopback: its keys by GET, and the broker's token by POST."""
+    account = "Basic " + base64.b64encode(b"broker:oauth").decode()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.reply(200, server.issuer.jwks.read_text())
+
+        def do_POST(self):
+            server.grants += 1
+            form = self.rfile.read(int(self.headers["Content-Length"]))
+            is_good = (self.headers["Authorization"], form) == (account, GRANT)
+            self.reply(200 if is_good else 401, json.dumps({"access_token": token}))
+
+        def reply(self, status, text):
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(text)))
+            self.end_headers()
+            self.wfile.write(text.encode())
+
+    with ThreadingHTTPServer((HOST, 0), Handler) as server:
+        server.issuer = Issuer(tmp_path / "issuer")
+        server.grants = 0
+        server.url = f"http://{HOST}:{server.server_port}/"
+        token = server.issuer.token(sub="broker")
+        threading.Thread(target=server.serve_forever).start()
+        yield server
+        server.shutdown()
+
+
+def test_three_brokers_replicate_over_sasl_ssl(new_cluster, zookeeper, provider, tmp_path):
+    authority = Authority(tmp_path / "ca")
+    settings = signed_tokens("INSIDE", provider.url) | {
+        "inter.broker.listener.name": "INSIDE",
+        "ssl.keystore.password": PASSWORD,
+        "ssl.truststore.location": authority.trust_store("PKCS12"),
+        "ssl.truststore.password": PASSWORD,
+        "listener.name.inside.ssl.client.auth": "required",
+        "sasl.enabled.mechanisms": ",".join(MECHANISMS),
+        "sasl.login.callback.handler.class": OAUTH_LOGIN,
+        "sasl.oauthbearer.token.endpoint.url": provider.url,
+        "connections.max.reauth.ms": 3000,
+        "zookeeper.set.acl": True,
+        "min.insync.replicas": 3,
+    }
+    cluster = new_cluster(3, zookeeper=zookeeper, settings=settings)
+    for broker, mechanism in zip(cluster.brokers, ["PLAIN", *MECHANISMS[2:]], strict=True):
+        listen(broker, INSIDE="SASL_SSL")
+        use_jaas_file(broker, SERVER + zookeeper_login("zk-secret"))
+        broker.settings["sasl.mechanism.inter.broker.protocol"] = mechanism
+        own = authority.issue(broker.name, f"/CN={broker.name}")
+        broker.settings["ssl.keystore.location"] = pkcs12(own)
+    add_user(cluster.brokers[0], "broker", "scram")
+    cluster.start()
+
+    # The third broker takes a token for each of its two connections, and for each renewal.
+    replicate(cluster, until=lambda: provider.grants >= 8)
+    # Without renewals, at least six sessions would have run out. A stall may cost a few.
+    assert sum(it.output().count("session has expired") for it in cluster.brokers[:2]) < 6
+
+    with stranger(cluster) as client:
+        for path in ("/", "/brokers/ids/1", "/brokers/topics/t/partitions/0/state", "/klamm"):
+            assert ("world", "anyone", 1) in acl(client, path)
+            assert ("sasl", "kafka", 31) in acl(client, path)
+            with pytest.raises(NoAuthError):
+                client.set(path, b"")
+        with pytest.raises(NoAuthError):
+            client.get("/config/users/broker")
+
+
+def replicate(cluster, until=lambda: True):
+    """Has each broker lead a partition, and all the others acknowledge records of it."""
+    admin = AdminClient({"bootstrap.servers": cluster.bootstrap})
+    ids = [broker.id for broker in cluster.brokers]
+    assignment = [ids[first:] + ids[:first] for first in range(len(ids))]
+    admin.create_topics([NewTopic("t", len(ids), replica_assignment=assignment)])["t"].result()
+    producer, errors = Producer({"bootstrap.servers": cluster.bootstrap}), []
+
+    def produce():
+        for index in range(len(ids)):
+            value = bytes(300_000)
+            producer.produce("t", value, partition=index, on_delivery=lambda e, _: errors.append(e))
+        assert producer.flush(100) == 0
+        return until()
+
+    wait_until("enough records", produce)
+    assert errors and not any(errors)
+    for index in range(len(ids)):
+        logs = [it.partition_dir("t", index) / f"{0:020}.log" for it in cluster.brokers]
+        assert len({log.read_bytes() for log in logs}) == 1
+
+
+def test_brokers_may_share_a_self_signed_java_key(new_cluster, zookeeper, tmp_path):
+    """It names its host only as its CN, and Java leaves the public half out of an EC key."""
+    store = tmp_path / "shared.jks"
+    key = ["-keyalg", "EC", "-dname", "CN=localhost", "-ext", "bc=ca:true"]
+    keytool("-genkeypair", *key, "-keystore", store, "-storepass", PASSWORD)
+    settings = {"ssl.client.auth": "required", "min.insync.replicas": 2}
+    for kind in ("keystore", "truststore"):
+        settings |= {f"ssl.{kind}.location": store, f"ssl.{kind}.password": PASSWORD}
+    settings |= {"klamm.zookeeper.digest": "kafka:secret", "zookeeper.set.acl": True}
+    cluster = new_cluster(2, zookeeper=zookeeper, settings=settings)
+    for broker in cluster.brokers:
+        by_name = listen(broker, SSL="SSL")["SSL"].replace(HOST, "localhost")
+        broker.settings["advertised.listeners"] = f"PLAINTEXT://{broker.address},SSL://{by_name}"
+        broker.settings["security.inter.broker.protocol"] = "SSL"
+    cluster.start()
+
+    replicate(cluster)
+
+    with stranger(cluster) as client:
+        assert {scheme for scheme, *_ in acl(client, "/controller")} == {"digest", "world"}
+
+
+def test_a_broker_does_not_trust_a_certificate_for_another_host(new_cluster, zookeeper, tmp_path):
+    authority = Authority(tmp_path / "ca")
+    settings = {
+        "security.inter.broker.protocol": "SSL",
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": authority.issue("other", "/CN=other", host="DNS:other"),
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.certificates": authority.certificate.read_text().replace("\n", " "),
+    }
+    cluster = new_cluster(2, zookeeper=zookeeper, settings=settings)
+    for broker in cluster.brokers:
+        listen(broker, SSL="SSL")
+    leader, follower = cluster.brokers
+    cluster.start()
+    admin = AdminClient({"bootstrap.servers": leader.address})
+    admin.create_topics([NewTopic("t", 1, replica_assignment=[[1, 2]])])["t"].result()
+    wait_until("a complaint", lambda: "not valid for name" in follower.output())
+
+
+def test_a_wrong_zookeeper_password_is_reported(new_cluster, zookeeper):
+    (broker,) = new_cluster(zookeeper=zookeeper).brokers
+    use_jaas_file(broker, zookeeper_login("not-it"))
+    with pytest.raises(ProgramFailed, match=r"zookeeper\.connect.*auth") as failure:
+        add_user(broker, "alice", "secret")
+    assert "not-it" not in failure.value.output
+
+
+def test_a_new_signing_key_is_fetched_when_a_token_names_it(new_cluster, provider, tmp_path):
+    (broker,) = new_cluster(settings=signed_tokens("SASL", provider.url)).brokers
+    address = listen(broker, SASL="SASL_PLAINTEXT")["SASL"]
+    broker.settings["sasl.enabled.mechanisms"] = "OAUTHBEARER"
+    broker.start()
+
+    def is_accepted(issuer):
+        with Connection(address) as connection:
+            handshake(connection, "OAUTHBEARER")
+            return authenticate(connection, bearer(issuer.token())).session_lifetime_ms > 0
+
+    old = provider.issuer
+    assert is_accepted(old)
+    provider.issuer = Issuer(tmp_path / "rotated", key_id="second")
+    assert is_accepted(provider.issuer)
+    assert not is_accepted(old)
+
+
+def test_the_first_user_of_a_single_broker_is_made_before_it_runs(new_cluster):
+    (broker,) = new_cluster().brokers
+    address = listen(broker, SASL="SASL_PLAINTEXT")["SASL"]
+    broker.settings["sasl.enabled.mechanisms"] = "SCRAM-SHA-256"
+    add_user(broker, "admin", "secret")
+    broker.start()
+    login = {"sasl.mechanism": "SCRAM-SHA-256", "sasl.username": "admin", "sasl.password": "secret"}
+    login |= {"bootstrap.servers": address, "security.protocol": "SASL_PLAINTEXT"}
+    assert AdminClient(login).list_topics(timeout=60).brokers
+
+
+@pytest.mark.long
+def test_a_certificate_is_an_identity_in_zookeeper(new_cluster, tmp_path, monkeypatch):
+    target = CHECKOUT / "target" / "zookeeper-tls"
+    build = ["build", "-p", "klamm", "--features", "zookeeper-tls", "--target-dir", target]
+    install("cargo", *build, cwd=CHECKOUT)
+    monkeypatch.setenv("KLAMM_BIN", str(target / "debug" / "klamm"))
+    authority, secure = Authority(tmp_path / "ca"), Port()
+    cluster = new_cluster(zookeeper=True)
+    cluster.zookeeper.settings |= {
+        "secureClientPort": secure.number,
+        "secureClientPortAddress": HOST,
+        "serverCnxnFactory": "org.apache.zookeeper.server.NettyServerCnxnFactory",
+        "ssl.keyStore.location": authority.issue("zookeeper", "/CN=zookeeper"),
+        "ssl.trustStore.location": authority.certificate,
+        "ssl.trustStore.type": "PEM",
+    }
+    cluster.brokers[0].settings |= {
+        "zookeeper.connect": secure.address,
+        "zookeeper.set.acl": True,
+        "zookeeper.ssl.client.enable": True,
+        "zookeeper.ssl.keystore.location": pkcs12(authority.issue("broker", "/CN=broker")),
+        "zookeeper.ssl.keystore.password": PASSWORD,
+        "zookeeper.ssl.truststore.location": authority.certificate,
+        "zookeeper.ssl.truststore.type": "PEM",
+    }
+    cluster.start()
+    with stranger(cluster) as client:
+        assert ("x509", "CN=broker", 31) in acl(client, "/controller")

@@ -1,5 +1,7 @@
 """librdkafka's transactional producer, which uses the classic protocol."""
 
+from contextlib import suppress
+
 import pytest
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
@@ -20,7 +22,9 @@ def start(bootstrap):
 
     yield started
     for producer in producers:
-        producer.close()
+        # A fenced producer repeats its error.
+        with suppress(KafkaException):
+            producer.close()
 
 
 def begin(producer, topic, value, partitions=1):

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
-use zookeeper_client::{Client, Error, SessionState};
+use zookeeper_client::{Client, Error, SessionInfo, SessionState};
 
 use super::ZooKeeperAccess;
 
@@ -50,9 +50,9 @@ pub(super) async fn keep(target: Target, link: watch::Sender<Link>, stop: onesho
 }
 
 async fn renew(target: &Target, link: &watch::Sender<Link>) -> Error {
-    let mut is_first = true;
+    let mut former = None;
     loop {
-        let client = match establish(target, std::mem::take(&mut is_first)).await {
+        let client = match establish(target, former.take()).await {
             Ok(client) => client,
             Err(error) => return error,
         };
@@ -71,20 +71,36 @@ async fn renew(target: &Target, link: &watch::Sender<Link>) -> Error {
             }
         }
         link.send_replace(Link::Down);
-        warn!("The ZooKeeper session has ended ({state}); starting a new one");
+        former = Some(client.session().clone());
     }
 }
 
 /// A refused login stops a broker that is starting. One that is serving keeps trying.
-async fn establish(target: &Target, is_first: bool) -> Result<Client, Error> {
+///
+/// The client gives a session up after a long silence, but ZooKeeper's clock stops while it is
+/// down. Resuming the `former` session spares every broker a new registration after an outage.
+async fn establish(target: &Target, mut former: Option<SessionInfo>) -> Result<Client, Error> {
+    let is_first = former.is_none();
     let Target { connect, session_timeout, access } = target;
     let mut next_complaint = Instant::now();
     loop {
-        let connector = Client::connector().with_session_timeout(*session_timeout);
+        let mut connector = Client::connector().with_session_timeout(*session_timeout);
+        if let Some(session) = &former {
+            connector = connector.with_session(session.clone());
+        }
         match access.connect(connector.with_fail_eagerly(), connect).await {
-            Ok(client) => return Ok(client),
+            Ok(client) => {
+                if !is_first {
+                    info!("Reconnected to ZooKeeper");
+                }
+                return Ok(client);
+            }
             Err(error @ Error::BadArguments(_)) => return Err(error),
             Err(error @ Error::AuthFailed) if is_first => return Err(error),
+            Err(Error::SessionExpired) if former.take().is_some() => {
+                warn!("The ZooKeeper session has expired; starting a new one");
+                continue;
+            }
             Err(error) if Instant::now() >= next_complaint => {
                 warn!("Waiting for ZooKeeper at {connect:?}: {error}");
                 next_complaint = Instant::now() + COMPLAINT_INTERVAL;

@@ -20,7 +20,8 @@ pub(super) async fn handle(
             .with_error_message(error.wire_message());
     }
     let nodes = Nodes::of(context);
-    let brokers = nodes.all().map(|node| {
+    let config = context.services.config();
+    let brokers = nodes.all(&config).map(|node| {
         DescribeClusterBroker::default()
             .with_broker_id(node.id)
             .with_host(node.host)

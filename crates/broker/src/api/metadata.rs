@@ -43,7 +43,8 @@ pub(super) async fn handle(context: &Context<'_>, request: MetadataRequest) -> M
             })
             .collect(),
     };
-    let brokers = nodes.all().map(|node| {
+    let config = context.services.config();
+    let brokers = nodes.all(&config).map(|node| {
         MetadataResponseBroker::default()
             .with_node_id(node.id)
             .with_host(node.host)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kafka_protocol::messages;
 use kafka_protocol::protocol::StrBytes;
-use klamm_config::ListenerName;
+use klamm_config::{BrokerConfig, Endpoint, ListenerName};
 use klamm_metadata::{Broker, ClusterImage, Partition, Topic};
 use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch};
 use klamm_replication::TopicKey;
@@ -18,6 +18,17 @@ pub(crate) struct Node {
     pub(crate) host: StrBytes,
     pub(crate) port: i32,
     pub(crate) rack: Option<StrBytes>,
+}
+
+impl Node {
+    fn new(id: BrokerId, endpoint: &Endpoint, rack: Option<&String>) -> Self {
+        Self {
+            id: id.into(),
+            host: endpoint.host.clone().into(),
+            port: endpoint.port.into(),
+            rack: rack.cloned().map(Into::into),
+        }
+    }
 }
 
 /// Where a client stands, for a reply that is finished after its handler has returned.
@@ -48,19 +59,18 @@ impl Nodes {
         Viewpoint::of(context).nodes()
     }
 
-    pub(crate) fn all(&self) -> impl Iterator<Item = Node> {
-        self.image.brokers().filter_map(|broker| self.get(broker.id))
+    /// Always includes this broker, even while it registers again: told of no brokers at all,
+    /// librdkafka drops every connection, and its consumers may never make another.
+    pub(crate) fn all(&self, config: &BrokerConfig) -> impl Iterator<Item = Node> {
+        let own = config.advertised_listeners.iter().find(|it| it.listener == self.listener);
+        let unlisted = own.filter(|_| self.live(self.own_id).is_none());
+        let unlisted = unlisted.map(|it| Node::new(self.own_id, it, config.broker_rack.as_ref()));
+        self.image.brokers().filter_map(|broker| self.get(broker.id)).chain(unlisted)
     }
 
     pub(crate) fn get(&self, id: BrokerId) -> Option<Node> {
         let broker = self.live(id)?;
-        let endpoint = broker.endpoint(&self.listener)?;
-        Some(Node {
-            id: id.into(),
-            host: endpoint.host.clone().into(),
-            port: endpoint.port.into(),
-            rack: broker.rack.clone().map(Into::into),
-        })
+        Some(Node::new(id, broker.endpoint(&self.listener)?, broker.rack.as_ref()))
     }
 
     /// Clients send admin requests there. Any broker serves those, so between controllers it is us.

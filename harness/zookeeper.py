@@ -19,9 +19,9 @@ class ZooKeeper(Server):
             "clientPortAddress": HOST,
             "admin.enableServer": False,
             "maxClientCnxns": 0,
-            # Allows sessions from one second to one minute.
+            # Allows sessions from one second to ten minutes.
             "tickTime": 500,
-            "maxSessionTimeout": 60_000,
+            "maxSessionTimeout": 600_000,
         }
         if jvm is Jvm.TEST:
             # Tests kill processes, never the machine, so the page cache is durable enough.

@@ -5,8 +5,9 @@ import time
 
 import pytest
 
+from harness.wait import wait_until
 from support.load import Load
-from support.site import SESSION_MS
+from support.site import SESSION
 
 OFFSETS = "__consumer_offsets"
 
@@ -50,6 +51,22 @@ def pause_coordinator(site, load):
     pause_past_its_session(site, load, site.coordinator(load.group))
 
 
+def pause_all(site, load):
+    for broker in site.cluster.brokers:
+        broker.pause()
+    with site.tree() as tree:
+        wait_until("every session to expire", lambda: not tree.client.get_children("/brokers/ids"))
+    for broker in site.cluster.brokers:
+        broker.resume()
+
+    def registered_again():
+        assert all(site.on(broker.id).cluster().brokers for broker in site.cluster.brokers)
+        with site.tree() as tree:
+            return len(tree.client.get_children("/brokers/ids")) == 3
+
+    wait_until("every broker to register again", registered_again)
+
+
 def wipe_leader(site, load):
     broker = site.leader(load.topic)
     site.kill(broker)
@@ -80,7 +97,7 @@ def restart_zookeeper(site, load):
 
 def lose_zookeeper_for_longer_than_a_session(site, load):
     site.cluster.zookeeper.kill()
-    deadline = time.monotonic() + 2 * SESSION_MS[site.cluster.product] / 1000
+    deadline = time.monotonic() + 2 * site.cluster.brokers[0].settings[SESSION] / 1000
     while time.monotonic() < deadline:
         load.wait_for_progress()
     site.cluster.zookeeper.start()
@@ -104,6 +121,7 @@ BROKER_FAULTS = {
     "kill-each-role": [kill_leader, kill_controller, kill_coordinator],
     "fast-restart": [restart_before_anyone_notices],
     "pause": [pause_controller, pause_coordinator],
+    "pause-all": [pause_all, kill_coordinator],
     "wipe": [wipe_leader],
     "kill-all": [kill_all],
     "rolling-restart": [rolling_restart],
@@ -120,6 +138,25 @@ def test_broker_faults(site, faults):
 def test_zookeeper_faults(new_site, fault):
     # The failover afterwards shows that the brokers' watches work again.
     survive(new_site(zookeeper=True), [fault, kill_leader])
+
+
+def test_zookeeper_outage_costs_no_broker_its_registration(new_site):
+    # The session also has to cover ZooKeeper's start, whose clock runs before it serves.
+    site = new_site(zookeeper=True, settings={SESSION: 12_000})
+    topic = site.create_topic()
+
+    def registrations():
+        with site.tree() as tree:
+            return [tree.client.exists(f"/brokers/ids/{n}").czxid for n in [1, 2, 3]]
+
+    before = registrations()
+    with Load(site.cluster, topic, 3) as load:
+        load.wait_for_progress()
+        lose_zookeeper_for_longer_than_a_session(site, load)
+    # Needs every broker back in touch with ZooKeeper.
+    site.wait_in_sync(site.create_topic())
+
+    assert registrations() == before
 
 
 @pytest.mark.long

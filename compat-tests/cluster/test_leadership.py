@@ -91,7 +91,7 @@ def test_leadership_returns_to_the_preferred_replica_by_itself(new_site):
 
 
 def test_lagging_follower_hides_records_until_it_leaves_the_isr(new_site):
-    site = new_site(settings={"zookeeper.session.timeout.ms": 60_000})
+    site = new_site(settings={"zookeeper.session.timeout.ms": 600_000})
     slow = next(broker for broker in site.cluster.brokers if broker is not site.controller())
     leader = site.controller().id
     topic = site.create_topic([[leader, slow.id]])

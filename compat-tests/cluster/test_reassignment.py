@@ -51,9 +51,9 @@ def test_move_to_a_stalled_broker_is_listed_and_cancelled(site, reassign):
     topic = site.create_topic([[1, 2]])
     with Load(site.cluster, topic, 1) as load:
         load.wait_for_progress()
-        # Dead, but registered for another minute: a move to it can start, and cannot finish.
+        # Dead, but still registered: a move to it can start, and cannot finish.
         stalled = site.cluster.add_broker()
-        stalled.settings["zookeeper.session.timeout.ms"] = 60_000
+        stalled.settings["zookeeper.session.timeout.ms"] = 600_000
         site.cluster.start()
         stalled.kill()
 

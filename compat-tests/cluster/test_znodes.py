@@ -16,6 +16,8 @@ REQUIRED = re.compile(
 IGNORED = re.compile(r"/(klamm|isr_change_notification/|config/changes/).*")
 # What differs between any two runs. Only the shape of these is compared.
 VARYING = {"timestamp", "port", "endpoints", "topic_id", "id"}
+# So that no replica leaves an ISR except by being killed.
+UNHURRIED = {"replica.lag.time.max.ms": 300_000}
 
 
 def shape(value):
@@ -27,6 +29,9 @@ def snapshot(site):
     def normal(data):
         content = json.loads(data) if data else None
         if isinstance(content, dict):
+            # Kafka replaces a dead controller's leaders in two writes, and so with two epochs.
+            if content.get("leader_epoch", 0) > 0:
+                content["leader_epoch"] = "raised"
             return {key: shape(v) if key in VARYING else v for key, v in content.items()}
         return content
 
@@ -60,7 +65,7 @@ def history(site):
 
 
 def test_znodes_match_those_of_kafka_3_9(new_site):
-    options = {"racks": ["a", "b"], "start": False}
+    options = {"racks": ["a", "b"], "start": False, "settings": UNHURRIED}
     ours, kafka = new_site(2, **options), new_site(2, product=Product.KAFKA_3, **options)
 
     for our_tree, kafka_tree in zip(history(ours), history(kafka), strict=True):

@@ -2,11 +2,11 @@
 
 import threading
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 
-from harness.wait import wait_until
+from harness.wait import PATIENCE, wait_until
 from support.api import Api, unique
 from support.groups import Group
 
@@ -47,7 +47,8 @@ class Load:
     def __exit__(self, *_):
         self._stop_producing.set()
         self._stop_consuming.set()
-        self._threads.shutdown()
+        wait(self._consumers, PATIENCE)
+        self._threads.shutdown(wait=False)
         for producer in (each.result() for each in self._producers):
             producer.purge()
             producer.close()
@@ -66,7 +67,7 @@ class Load:
         self._wait_for_commits({p: len(self._acknowledged[p]) for p in self._partitions})
         self._stop_consuming.set()
         for consumer in self._consumers:
-            consumer.result()
+            consumer.result(PATIENCE)
 
         api = Api(self._cluster.serving()[0].address)
         api.wait_for_leaders(self.topic, len(self._partitions))

@@ -59,8 +59,8 @@ def _compat(against: str, arguments: list[str]) -> None:
     _require(_COMPAT_NEEDS)
     if against == "klamm" and "KLAMM_BIN" not in os.environ:
         _run(["cargo", "build", "--locked", "--bin", "klamm"])
-    workers = f"--numprocesses={_WORKERS}"
-    _run([sys.executable, "-m", "pytest", f"--against={against}", workers, *arguments])
+    workers = [f"--numprocesses={_WORKERS}", "--dist=worksteal"]
+    _run([sys.executable, "-m", "pytest", f"--against={against}", *workers, *arguments])
 
 
 def main() -> None:

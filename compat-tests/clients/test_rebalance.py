@@ -2,31 +2,13 @@
 
 import pytest
 
-from harness.wait import wait_until
-from support.api import Error, unique
-from support.batches import batch
-from support.drivers import CLIENTS, wait_until_shared
+from support.api import Error
+from support.drivers import CLIENTS, check_owners_receive, wait_until_shared
 from support.groups import Group
 
 # Longer than any test waits, so only leaving can explain a rebalance.
 LONG_SESSION = 290_000
 SHORTEST_SESSION = 6000
-
-
-def check_owners_receive(api, topic, members, partitions):
-    """A record sent to each partition reaches the member that owns it."""
-    wait_until_shared(members, partitions)
-    marker = unique("marker")
-    for partition in range(partitions):
-        api.append(topic, batch(marker.encode()), partition=partition)
-
-    def received():
-        seen = {
-            r["partition"] for member in members for r in member.records if r["value"] == marker
-        }
-        return len(seen) == partitions
-
-    wait_until("a record from every partition", received)
 
 
 @pytest.mark.parametrize(

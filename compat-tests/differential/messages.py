@@ -2,9 +2,11 @@
 
 from kafka.protocol import admin, consumer, metadata, producer, sasl
 
+from support import consumer_protocol
+
 REQUESTS = {
     name.removesuffix("Request"): request
-    for module in (admin, consumer, metadata, producer, sasl)
+    for module in (admin, consumer, consumer_protocol, metadata, producer, sasl)
     for name, request in vars(module).items()
     if name.endswith("Request") and hasattr(request, "API_KEY")
 }

@@ -9,7 +9,7 @@ from differential.messages import build
 from differential.normalise import Normaliser
 from harness.wait import wait_until
 from harness.wire import Connection
-from support.api import Error
+from support.api import GROUP_RESOURCE, Error
 
 BROKER = 1
 NO_SUCH_ID = uuid.UUID(int=2**100)
@@ -22,7 +22,6 @@ _METADATA_WRITES = {
     *("CreateTopics", "DeleteTopics", "CreatePartitions", "AlterConfigs"),
     *("IncrementalAlterConfigs", "AlterPartitionReassignments"),
 }
-_GROUP_RESOURCE = 32
 _LISTED_BY = {"name", "topic", "resource_name", "group_id", "transactional_id"}
 
 
@@ -165,7 +164,7 @@ class Session:
 
     def _await_a_later_write(self):
         key, value = "consumer.session.timeout.ms", str(next(self._beats))
-        resource = {"resource_type": _GROUP_RESOURCE, "resource_name": f"clock-{self.prefix}"}
+        resource = {"resource_type": GROUP_RESOURCE, "resource_name": f"clock-{self.prefix}"}
         change = resource | {"configs": [{"name": key, "value": value}]}
         self._connection.call(build("IncrementalAlterConfigs", 1, {"resources": [change]}))
 

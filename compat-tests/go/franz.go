@@ -64,6 +64,12 @@ func (franz) consume(ctx context.Context, o options) {
 			kgo.MetadataMinAge(metadataInterval/2),
 			kgo.MetadataMaxAge(metadataInterval))
 	}
+	if o.Protocol == "consumer" {
+		settings = append(settings,
+			kgo.ServerSideBalancer(),
+			kgo.MetadataMinAge(metadataInterval/2),
+			kgo.MetadataMaxAge(metadataInterval))
+	}
 	consumer, err := kgo.NewClient(settings...)
 	check(err)
 	defer consumer.Close()

@@ -21,6 +21,7 @@ type options struct {
 	Topic     string   `json:"topic"`
 	Codec     string   `json:"codec"`
 	Group     string   `json:"group"`
+	Protocol  string   `json:"protocol"`
 	SessionMs int64    `json:"session_ms"`
 }
 

@@ -87,6 +87,10 @@ public final class Driver {
             String assignor = ASSIGNORS.get(options.get("assignor").asText());
             config.put("partition.assignment.strategy", "org.apache.kafka.clients.consumer." + assignor);
         }
+        if (options.has("protocol")) {
+            config.put("group.protocol", options.get("protocol").asText());
+            config.put("metadata.max.age.ms", 1000);
+        }
         if (options.has("instance")) {
             config.put("group.instance.id", options.get("instance").asText());
         }

@@ -49,6 +49,8 @@ def consume(options, config):
         }
     if assignor := options.get("assignor"):
         config["partition.assignment.strategy"] = assignor
+    if protocol := options.get("protocol"):
+        config |= {"group.protocol": protocol, "topic.metadata.refresh.interval.ms": 1000}
     if instance := options.get("instance"):
         config["group.instance.id"] = instance
     consumer = Consumer(config)

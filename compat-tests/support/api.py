@@ -11,6 +11,7 @@ from support.batches import records_in
 
 EARLIEST, LATEST, MAX_TIMESTAMP = -2, -1, -3
 TOPIC_RESOURCE, BROKER_RESOURCE = 2, 4
+GROUP_RESOURCE = 32
 
 
 class Error(IntEnum):

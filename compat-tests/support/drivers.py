@@ -6,7 +6,8 @@
 
 A record is {partition, key, value, headers, timestamp}. OPTIONS is JSON with `bootstrap`, `topic`
 and `group`. The rest are optional, and without them the library runs on its defaults: `codec`,
-`assignor`, `instance`, and `session_ms`, which also hurries heartbeats and metadata refreshes.
+`assignor`, `instance`, `protocol` ("consumer" for KIP-848), and `session_ms`, which also hurries
+heartbeats and metadata refreshes.
 """
 
 import json
@@ -20,6 +21,8 @@ from harness.cache import cached, install
 from harness.java import KAFKA_4, STREAMS, client_command
 from harness.process import run, tethered
 from harness.wait import PATIENCE, wait_until
+from support.api import unique
+from support.batches import batch
 
 TESTS = Path(__file__).resolve().parent.parent
 CLIENTS = ["java", "confluent-kafka", "kafka-python", "franz-go", "sarama", "sarama-4.0", "kafkajs"]
@@ -143,6 +146,22 @@ def wait_until_shared(members, partitions):
         return owned == list(range(partitions)) and max(sizes) - min(sizes) <= 1
 
     wait_until(f"{len(members)} consumers to share {partitions} partitions", shared)
+
+
+def check_owners_receive(api, topic, members, partitions):
+    """A record sent to each partition reaches the member that owns it."""
+    wait_until_shared(members, partitions)
+    marker = unique("marker")
+    for partition in range(partitions):
+        api.append(topic, batch(marker.encode()), partition=partition)
+
+    def received():
+        seen = {
+            r["partition"] for member in members for r in member.records if r["value"] == marker
+        }
+        return len(seen) == partitions
+
+    wait_until("a record from every partition", received)
 
 
 if __name__ == "__main__":

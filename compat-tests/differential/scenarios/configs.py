@@ -4,7 +4,7 @@ from differential.script import BROKER, scenario
 from support.api import BROKER_RESOURCE, TOPIC_RESOURCE
 
 SET, DELETE, APPEND, SUBTRACT = range(4)
-GROUP_RESOURCE = 32
+LOGGER_RESOURCE = 8
 
 BAD_TOPIC_SETTINGS = [
     ("no.such.key", "1"),
@@ -73,8 +73,8 @@ def describing(broker):
         broker.ask(label, describe(target))
     broker.ask("no broker id", describe(resource("one", BROKER_RESOURCE)), own_words=True)
     broker.ask("unknown type", describe(resource("any", 64)), own_words=True)
-    group = describe(resource(broker.name("group"), GROUP_RESOURCE), keys=["no.such.key"])
-    broker.ask("a group", group, differs={"topics-and-brokers-only": "error_"})
+    loggers = describe(resource(BROKER, LOGGER_RESOURCE), keys=["no.such.key"])
+    broker.ask("loggers", loggers, differs={"no-logger-settings": "error_"})
     fixed = describe(own, keys=["num.recovery.threads.per.data.dir"])
     broker.ask("a key that only Kafka can change", fixed, differs={"fixed-settings": "read_only"})
 

@@ -1,18 +1,21 @@
-//! Gives the coordinators the partitions that this broker leads.
+//! Gives the coordinators the partitions that this broker leads, and news of the cluster.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use klamm_config::{BrokerConfig, GroupConfig};
 use klamm_coordinator::StateLog;
-use klamm_groups::GroupCoordinator;
+use klamm_groups::{Catalog, GroupCoordinator, assignor};
 use klamm_metadata::{ClusterImage, Topic};
 use klamm_protocol::records::ValidBatch;
-use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicName, TopicPartition};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId, TopicName, TopicPartition};
 use klamm_replication::{Leadership, Observer};
 use klamm_transactions::TransactionCoordinator;
 
 pub(crate) struct Coordinators {
+    /// With the dynamic settings of the last image.
+    pub(crate) config: Arc<BrokerConfig>,
     pub(crate) groups: Arc<GroupCoordinator>,
     pub(crate) transactions: Arc<TransactionCoordinator>,
 }
@@ -25,7 +28,16 @@ impl Observer for Coordinators {
         if let Some(topic) = image.topic(TopicName::TRANSACTION_STATE) {
             self.transactions.set_partition_count(topic.partitions.len() as i32);
         }
-        let mut deleted = image.topics_changed_since(older);
+        if let Some(id) = self.config.broker_id
+            && image.broker_config_changed_since(older, id)
+        {
+            let (shared, own) = (image.broker_config(None), image.broker_config(Some(id)));
+            self.config = Arc::new(self.config.with_dynamic(shared, own));
+        }
+        let changed = image.topics_changed_since(older);
+        let catalog = ImageCatalog { image: image.clone(), config: self.config.clone() };
+        self.groups.set_catalog(Arc::new(catalog), &changed);
+        let mut deleted = changed;
         deleted.retain(|name| older.topic(name).is_some_and(|old| is_gone(image, old)));
         self.groups.topics_deleted(&deleted);
     }
@@ -54,6 +66,30 @@ fn is_gone(image: &ClusterImage, old: &Topic) -> bool {
     match image.topic(&old.name) {
         Some(namesake) => namesake.id != old.id,
         None => image.is_deleted(old.id) || !image.is_name_taken(&old.name),
+    }
+}
+
+struct ImageCatalog {
+    image: ClusterImage,
+    config: Arc<BrokerConfig>,
+}
+
+impl Catalog for ImageCatalog {
+    fn topic(&self, name: &str) -> Option<assignor::Topic> {
+        let topic = self.image.topic(name)?;
+        Some(assignor::Topic { id: topic.id, partitions: topic.partitions.len() as i32 })
+    }
+
+    fn topic_name(&self, id: TopicId) -> Option<TopicName> {
+        self.image.topic_by_id(id).map(|topic| topic.name.clone())
+    }
+
+    fn topic_names(&self) -> Vec<TopicName> {
+        self.image.topics().map(|topic| topic.name.clone()).collect()
+    }
+
+    fn group_config(&self, group_id: &str) -> GroupConfig {
+        self.config.group_config(self.image.group_config(group_id))
     }
 }
 

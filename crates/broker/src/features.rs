@@ -1,5 +1,7 @@
 //! The features that ApiVersions announces, by which a client chooses between protocols.
 
+use klamm_config::BrokerConfig;
+
 /// A client takes up new levels only when this grows.
 pub(crate) const EPOCH: i64 = 0;
 
@@ -10,7 +12,12 @@ pub(crate) struct Feature {
     pub(crate) level: i16,
 }
 
-pub(crate) fn all() -> Vec<Feature> {
-    // Level 2 is KIP-890. The coordinator writes its newer records only for clients that use it.
-    vec![Feature { name: "transaction.version", max_level: 2, level: 2 }]
+pub(crate) fn all(config: &BrokerConfig) -> Vec<Feature> {
+    let consumer_protocol = config.group_coordinator_rebalance_protocols.consumer;
+    vec![
+        // Level 1 is KIP-848.
+        Feature { name: "group.version", max_level: 1, level: consumer_protocol.into() },
+        // Level 2 is KIP-890. The coordinator writes its newer records only for clients that use it.
+        Feature { name: "transaction.version", max_level: 2, level: 2 },
+    ]
 }

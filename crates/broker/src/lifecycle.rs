@@ -73,8 +73,11 @@ impl Broker {
             producer_ids.clone(),
             leaders.clone(),
         ));
-        let coordinators =
-            Coordinators { groups: groups.clone(), transactions: transactions.clone() };
+        let coordinators = Coordinators {
+            config: config.clone(),
+            groups: groups.clone(),
+            transactions: transactions.clone(),
+        };
         let replication = Replication::start(id, &config, environment, coordinators).await?;
         let replicas = replication.replicas().clone();
         let marker_writer = Arc::new(MarkerWriter::new(id, &cluster, &replicas, &groups));

@@ -81,6 +81,18 @@ impl Alteration {
         Ok(altered)
     }
 
+    /// A group's overrides after this change, within the bounds that `config` sets.
+    pub fn apply_to_group(
+        &self,
+        stored: &Properties,
+        config: &BrokerConfig,
+    ) -> Result<Properties, ApiError> {
+        // No key of a group is a list, and any that the table knows as one is refused below.
+        let altered = self.apply(stored, &TOPIC)?;
+        config.validate_group(self.written(&altered), &altered)?;
+        Ok(altered)
+    }
+
     /// A broker's stored settings, or those of every broker, after this change. `config` is what
     /// the broker that was asked runs with now.
     pub fn apply_to_broker(

@@ -1,6 +1,7 @@
 //! Rules that span several broker settings.
 
 use crate::authentication::plain_forms;
+use crate::group::GROUP_KEYS;
 use crate::layers::Layers;
 use crate::table::{REFUSED, Refused};
 use crate::value::Value;
@@ -59,6 +60,14 @@ pub(crate) fn consistent(config: &BrokerConfig) -> Result<(), ConfigError> {
     }
     ordered(layers, "replica.fetch.wait.max.ms", "replica.socket.timeout.ms")?;
     ordered(layers, "replica.fetch.wait.max.ms", "replica.lag.time.max.ms")?;
+    for key in &GROUP_KEYS {
+        ordered(layers, key.min, key.default)?;
+        ordered(layers, key.default, key.max)?;
+    }
+    if config.group_consumer_heartbeat_interval >= config.group_consumer_session_timeout {
+        let reason = "It must be below group.consumer.session.timeout.ms";
+        return Err(layers.refuse("group.consumer.heartbeat.interval.ms", reason));
+    }
     ordered(layers, "group.min.session.timeout.ms", "group.max.session.timeout.ms")
 }
 

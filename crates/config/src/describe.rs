@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::group::{GROUP_KEYS, GroupKey};
 use crate::layers::Source;
 use crate::setting::{Kind, Setting};
 use crate::table::{BROKER, TOPIC};
@@ -62,6 +63,17 @@ impl BrokerConfig {
             Some(Described::new(setting, &value, synonyms))
         };
         TOPIC.iter().filter_map(describe).collect()
+    }
+
+    /// Every setting of a group with these overrides.
+    pub fn describe_group(&self, overrides: &Properties) -> Vec<Described> {
+        let describe = |key: &GroupKey| {
+            let (setting, own) = (key.setting(), key.override_in(overrides));
+            let own_synonym = own.as_ref().map(|value| synonym(&setting, Source::Group, value));
+            let synonyms = own_synonym.into_iter().chain(self.synonyms(&[key.default])).collect();
+            Described::new(&setting, &own.unwrap_or_else(|| self.layers.get(key.default)), synonyms)
+        };
+        GROUP_KEYS.iter().map(describe).collect()
     }
 
     /// Every setting of this broker, and every other key that it was given.

@@ -32,6 +32,14 @@ impl<M: StateMachine> Active<M> {
         Self { machine, timers: Timers::new(), applied: log.end_offset(), log, clock }
     }
 
+    pub(crate) fn machine(&self) -> &M {
+        &self.machine
+    }
+
+    pub(crate) fn applied(&self) -> Offset {
+        self.applied
+    }
+
     pub(crate) fn decide<T>(
         &mut self,
         decision: impl FnOnce(&mut M, &mut Effects<M>) -> T,

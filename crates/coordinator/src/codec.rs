@@ -52,6 +52,11 @@ impl Writer {
     /// The most bytes that a string can have.
     pub const MAX_STRING: usize = i16::MAX as usize;
 
+    /// For the content of a tagged field.
+    pub fn flexible() -> Self {
+        Self { bytes: Vec::new(), flexible: true }
+    }
+
     /// Writes the version that opens a value. See [`Reader::version`].
     pub fn version(&mut self, version: i16, first_flexible: i16) {
         self.i16(version);

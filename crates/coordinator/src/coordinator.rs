@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::active::Active;
 use crate::effects::{Written, after};
 use crate::shard::{Leadership, Shard};
-use crate::{Effects, Parked, StateLog, StateMachine};
+use crate::{Effects, Parked, StateLog, StateMachine, Steps};
 
 /// The partition that holds a group or transactional id, by Java's `String.hashCode`.
 pub fn partition_for(key: &str, partition_count: i32) -> i32 {
@@ -112,16 +112,48 @@ impl<M: StateMachine> Coordinator<M> {
         }
     }
 
+    /// Like [`Self::decide`], for a request that takes several decisions.
+    pub fn decide_steps<T, E, F>(
+        &self,
+        key: &str,
+        decisions: F,
+    ) -> impl Future<Output = Result<T, E>> + use<M, T, E, F>
+    where
+        E: From<ErrorCode>,
+        F: FnOnce(&mut Steps<M>) -> Result<T, E>,
+    {
+        let decided = self.run(self.partition_of(key), |active| {
+            (decisions(&mut Steps(active)), active.applied())
+        });
+        let deadline = after(self.commit_timeout);
+        async move {
+            let (shard, (reply, applied)) = decided?;
+            commit(&*shard.log, Ok(applied), deadline).await?;
+            reply
+        }
+    }
+
     /// Makes a decision that may leave its request for a later decision to answer.
     pub async fn decide_parked<T>(
         &self,
         key: &str,
         decision: impl FnOnce(&mut M, Parked<T>, &mut Effects<M>),
     ) -> Result<T, ErrorCode> {
+        let decided = self.decide_parked_steps(key, |steps, parked| {
+            steps.finish(|machine, effects| decision(machine, parked, effects));
+        });
+        decided.await
+    }
+
+    /// Like [`Self::decide_parked`], for a request that takes several decisions.
+    pub async fn decide_parked_steps<T>(
+        &self,
+        key: &str,
+        decisions: impl FnOnce(&mut Steps<M>, Parked<T>),
+    ) -> Result<T, ErrorCode> {
         let (sender, answer) = oneshot::channel();
-        let (shard, _) = self.run(self.partition_of(key), |active| {
-            active.decide(|machine, effects| decision(machine, Parked(sender), effects))
-        })?;
+        let (shard, ()) = self
+            .run(self.partition_of(key), |active| decisions(&mut Steps(active), Parked(sender)))?;
         let (reply, written) = answer.await.map_err(|_| ErrorCode::NotCoordinator)?;
         commit(&*shard.log, written, after(self.commit_timeout)).await?;
         reply
@@ -187,7 +219,7 @@ async fn commit(log: &dyn StateLog, written: Written, deadline: Instant) -> Resu
 }
 
 /// A partition's error, as a coordinator's client understands it.
-fn for_client(code: ErrorCode) -> ErrorCode {
+pub(crate) fn for_client(code: ErrorCode) -> ErrorCode {
     match code {
         ErrorCode::UnknownTopicOrPartition
         | ErrorCode::NotEnoughReplicas

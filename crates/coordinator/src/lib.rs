@@ -19,6 +19,7 @@ mod load;
 mod machine;
 mod shard;
 mod state_log;
+mod steps;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(test)]
@@ -29,3 +30,4 @@ pub use coordinator::{Coordinator, partition_for};
 pub use effects::{Effects, Parked};
 pub use machine::{Origin, StateMachine};
 pub use state_log::StateLog;
+pub use steps::Steps;

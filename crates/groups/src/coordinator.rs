@@ -8,19 +8,26 @@ use kafka_protocol::messages::describe_groups_response::DescribedGroup;
 use kafka_protocol::messages::leave_group_request::MemberIdentity;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
 use kafka_protocol::messages::{
-    JoinGroupRequest, JoinGroupResponse, ListGroupsRequest, SyncGroupRequest, SyncGroupResponse,
+    ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, JoinGroupRequest,
+    JoinGroupResponse, ListGroupsRequest, SyncGroupRequest, SyncGroupResponse,
+    consumer_group_describe_response,
 };
 use kafka_protocol::protocol::StrBytes;
-use klamm_config::BrokerConfig;
+use klamm_config::{BrokerConfig, Properties};
 use klamm_coordinator::{Coordinator, StateLog};
 use klamm_protocol::records::Marker;
-use klamm_protocol::{Clock, ErrorCode, ProducerEpoch, ProducerId, TopicName, TopicPartition};
+use klamm_protocol::{
+    ApiError, Clock, ErrorCode, ProducerEpoch, ProducerId, TopicName, TopicPartition,
+};
 use parking_lot::Mutex;
 
-use crate::classic::{ClassicGroup, Join, MemberMemory, refusal};
+use crate::catalog::LatestView;
+use crate::classic::{Join, MemberMemory, refusal};
+use crate::consumer::{self, Heard, Heartbeat, Matches};
+use crate::group::Group;
 use crate::settings::Settings;
 use crate::shard::Shard;
-use crate::{Caller, Client, Commit, CommitKind, FetchedOffset, Isolation};
+use crate::{Caller, Catalog, Client, Commit, CommitKind, FetchedOffset, Isolation};
 
 /// The result for each item of a request, in the request's order.
 pub type Outcomes = Vec<Result<(), ErrorCode>>;
@@ -29,19 +36,22 @@ pub type Outcomes = Vec<Result<(), ErrorCode>>;
 pub struct GroupCoordinator {
     shards: Coordinator<Shard>,
     settings: Settings,
+    view: LatestView,
     pub(crate) member_memory: MemberMemory,
 }
 
 impl GroupCoordinator {
     pub fn new(config: &BrokerConfig, clock: Arc<dyn Clock>, rng: Rng) -> Self {
         let (settings, rng) = (Settings::from(config), Mutex::new(rng));
+        let view = LatestView::new(config.group_config(&Properties::new()));
+        let shared = (settings.clone(), view.clone());
         let shards = Coordinator::new(
             TopicName::CONSUMER_OFFSETS.into(),
             config.offsets_commit_timeout,
             clock,
-            move |_, _| Shard::new(settings, rng.lock().fork()),
+            move |_, _| Shard::new(shared.0.clone(), rng.lock().fork(), shared.1.clone()),
         );
-        Self { shards, settings, member_memory: MemberMemory::new(MemberMemory::LIMIT) }
+        Self { shards, settings, view, member_memory: MemberMemory::new(MemberMemory::LIMIT) }
     }
 
     pub fn set_partition_count(&self, count: i32) {
@@ -54,6 +64,11 @@ impl GroupCoordinator {
 
     pub fn resign(&self, partition: i32) {
         self.shards.resign(partition);
+    }
+
+    /// Replaces the catalog. Only the `touched` topics may differ from the last one's.
+    pub fn set_catalog(&self, catalog: Arc<dyn Catalog>, touched: &[TopicName]) {
+        self.view.set(catalog, touched);
     }
 
     /// Removes every group's offsets for topics that no longer exist.
@@ -72,8 +87,12 @@ impl GroupCoordinator {
             Ok(join) => join,
             Err(code) => return refusal(code, &request.member_id),
         };
-        let joined = self.shards.decide_parked(&request.group_id, |shard, parked, effects| {
-            shard.join(join, parked, effects);
+        let joined = self.shards.decide_parked_steps(&request.group_id, |steps, parked| {
+            let served = consumer::join_classic_member(steps, &join, &self.settings);
+            steps.finish(|shard, effects| match served.map_err(|error| error.code).transpose() {
+                Some(reply) => effects.reply(parked, reply),
+                None => shard.join(join, parked, effects),
+            });
         });
         joined.await.unwrap_or_else(|code| refusal(code, ""))
     }
@@ -81,19 +100,19 @@ impl GroupCoordinator {
     pub async fn sync(&self, request: &SyncGroupRequest) -> Result<SyncGroupResponse, ErrorCode> {
         let id = named(&request.group_id)?;
         let synced = self.shards.decide_parked(id, |shard, parked, effects| {
-            match shard.group_of_member(id) {
-                Ok(group) => group.sync(request, parked, effects),
-                Err(code) => effects.reply(parked, Err(code)),
-            }
+            let reply = match shard.groups.get_mut(id) {
+                Some(Group::Classic(group)) => return group.sync(request, parked, effects),
+                Some(Group::Consumer(it)) => it.classic_sync(request, &shard.view.get(), effects),
+                None => Err(ErrorCode::UnknownMemberId),
+            };
+            effects.reply(parked, reply);
         });
         synced.await
     }
 
     pub async fn heartbeat(&self, caller: Caller<'_>) -> Result<(), ErrorCode> {
         let id = named(caller.group_id)?;
-        let heard = self
-            .shards
-            .decide(id, |shard, effects| shard.group_of_member(id)?.heartbeat(caller, effects));
+        let heard = self.shards.decide(id, |shard, effects| shard.heartbeat(caller, effects));
         match heard.await {
             // The member may as well carry on: its session starts anew when the load ends.
             Err(ErrorCode::CoordinatorLoadInProgress) => Ok(()),
@@ -106,13 +125,32 @@ impl GroupCoordinator {
         group_id: &str,
         members: &[MemberIdentity],
     ) -> Result<Outcomes, ErrorCode> {
-        let left = self.shards.decide(named(group_id)?, |shard, effects| {
-            Ok(match shard.group_of_member(group_id) {
-                Ok(group) => group.leave(members, effects),
-                Err(code) => vec![Err(code); members.len()],
-            })
-        });
+        let left = self
+            .shards
+            .decide(named(group_id)?, |shard, effects| Ok(shard.leave(group_id, members, effects)));
         left.await
+    }
+
+    /// A member's regex finds only the topics that it `may_see`.
+    pub async fn consumer_heartbeat(
+        &self,
+        request: &ConsumerGroupHeartbeatRequest,
+        client: Client<'_>,
+        may_see: impl Fn(&str) -> bool,
+    ) -> Result<ConsumerGroupHeartbeatResponse, ApiError> {
+        let beat = Heartbeat::admit(request, client, &self.settings)?;
+        let mut matched = None;
+        loop {
+            let heard = self.shards.decide_steps(&request.group_id, |steps| {
+                consumer::heartbeat(steps, &beat, matched, &self.settings, &self.member_memory)
+            });
+            let regex = match heard.await? {
+                Heard::Reply(reply) => return Ok(reply),
+                Heard::Unmatched(regex) => regex,
+            };
+            let matches = Matches::find(regex.clone(), self.view.get(), &may_see).await?;
+            matched = Some((regex, matches));
+        }
     }
 
     /// Commits offsets of partitions that the caller has found to exist. A member of a group that
@@ -163,14 +201,21 @@ impl GroupCoordinator {
         self.shards.write_marker(partition, producer, epoch, marker, check)
     }
 
-    /// The offsets of `partitions` in their order or, given none, all of the group's by topic.
+    /// The offsets of `partitions` in their order or, given none, all of the group's by topic. A
+    /// `member` of a consumer group gives its id and epoch, which must be current.
     pub async fn fetch_offsets(
         &self,
         group_id: &str,
+        member: Option<(&str, i32)>,
         partitions: Option<&[TopicPartition]>,
         isolation: Isolation,
     ) -> Result<Vec<FetchedOffset>, ErrorCode> {
         let fetched = self.shards.decide(group_id, |shard, _| {
+            if let (Some(Group::Consumer(group)), Some((id, epoch))) =
+                (shard.groups.get(group_id), member)
+            {
+                group.admit_fetch(id, epoch)?;
+            }
             Ok(match partitions {
                 Some(partitions) => shard.offsets.fetch(group_id, partitions, isolation),
                 None => shard.offsets.fetch_all(group_id, isolation),
@@ -196,11 +241,27 @@ impl GroupCoordinator {
         self.shards.decide(id, |shard, effects| shard.delete_group(id, effects)).await
     }
 
-    pub async fn describe_group(&self, id: &str) -> Result<DescribedGroup, ErrorCode> {
+    pub async fn describe_group(&self, id: &str) -> Result<DescribedGroup, ApiError> {
         let described = self.shards.decide(id, |shard, _| {
-            shard.groups.get(id).map(ClassicGroup::describe).ok_or(ErrorCode::GroupIdNotFound)
+            let message = match shard.groups.get(id) {
+                Some(Group::Classic(group)) => return Ok(Ok(group.describe())),
+                Some(Group::Consumer(_)) => format!("Group {id:.1000} is not a classic group."),
+                None => format!("Group {id:.1000} not found."),
+            };
+            Ok(Err(ApiError::new(ErrorCode::GroupIdNotFound, message)))
         });
-        described.await
+        described.await?
+    }
+
+    pub async fn describe_consumer_group(
+        &self,
+        id: &str,
+    ) -> Result<consumer_group_describe_response::DescribedGroup, ApiError> {
+        let described = self.shards.decide(named(id)?, |shard, _| {
+            let view = shard.view.get();
+            Ok(shard.consumer_group(id).map(|group| group.describe(&self.settings, &view)))
+        });
+        described.await?
     }
 
     /// This broker's groups, by id.
@@ -211,7 +272,7 @@ impl GroupCoordinator {
         let mut groups = Vec::new();
         for partition in self.shards.led_partitions() {
             let listed = self.shards.decide_in(partition, |shard, _| {
-                Ok(shard.groups.values().map(ClassicGroup::listing).collect::<Vec<_>>())
+                Ok(shard.groups.values().map(Group::listing).collect::<Vec<_>>())
             });
             match listed.await {
                 Ok(listed) => groups.extend(listed),

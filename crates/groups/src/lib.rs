@@ -5,12 +5,18 @@
 //! does I/O, and no client hears of anything that is not committed.
 //!
 //! - `classic` is the JoinGroup and SyncGroup protocol, with a file for each phase.
+//! - `consumer` is the protocol of KIP-848, in which an [`assignor`] on the broker shares out the
+//!   partitions. It also serves the classic members of a group that is changing protocol.
 //! - `offsets` is independent of protocol. It asks a group only who may commit, and which topics
 //!   are in use.
-//! - `records` is the stored form of both, which is Kafka's.
+//! - `records` is the stored form of all three, which is Kafka's.
 
+pub mod assignor;
+mod catalog;
 mod classic;
+mod consumer;
 mod coordinator;
+mod group;
 mod names;
 mod offsets;
 mod records;
@@ -19,6 +25,7 @@ mod shard;
 #[cfg(test)]
 mod tests;
 
+pub use catalog::Catalog;
 pub use classic::Client;
 pub use coordinator::{GroupCoordinator, Outcomes};
 pub use names::Caller;

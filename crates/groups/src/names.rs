@@ -5,7 +5,10 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use fastrand::Rng;
+use kafka_protocol::messages::SyncGroupRequest;
 use kafka_protocol::protocol::StrBytes;
+use uuid::Uuid;
 
 macro_rules! name {
     ($(#[$doc:meta])* $name:ident) => {
@@ -52,7 +55,7 @@ name! {
     GroupId
 }
 name! {
-    /// Given out by the coordinator, for as long as one run of a client stays in its group.
+    /// Names one run of a client, for as long as it stays in its group.
     MemberId
 }
 name! {
@@ -64,12 +67,28 @@ name! {
     Text
 }
 
+/// For a member id.
+pub(crate) fn new_uuid(rng: &mut Rng) -> Uuid {
+    uuid::Builder::from_random_bytes(rng.u128(..).to_be_bytes()).into_uuid()
+}
+
 /// Who a request says it is from. A client that only stores offsets has no member id, and
-/// generation -1.
+/// generation -1. In a consumer group the generation is the member's epoch.
 #[derive(Clone, Copy, Debug)]
 pub struct Caller<'a> {
     pub group_id: &'a str,
     pub member_id: &'a str,
     pub instance_id: Option<&'a str>,
     pub generation: i32,
+}
+
+impl<'a> From<&'a SyncGroupRequest> for Caller<'a> {
+    fn from(sync: &'a SyncGroupRequest) -> Self {
+        Self {
+            group_id: &sync.group_id,
+            member_id: &sync.member_id,
+            instance_id: sync.group_instance_id.as_deref(),
+            generation: sync.generation_id,
+        }
+    }
 }

@@ -1,10 +1,11 @@
 //! The broker's settings that groups obey.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_config::BrokerConfig;
+use klamm_config::{Assignor, BrokerConfig, MigrationPolicy};
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) min_session_timeout: Duration,
     pub(crate) max_session_timeout: Duration,
@@ -13,6 +14,16 @@ pub(crate) struct Settings {
     pub(crate) max_offset_metadata: usize,
     pub(crate) offsets_retention: Duration,
     pub(crate) retention_check_interval: Duration,
+    pub(crate) max_consumer_group_size: usize,
+    pub(crate) assignors: Arc<[Assignor]>,
+    pub(crate) migration_policy: MigrationPolicy,
+    pub(crate) regex_refresh_interval: Duration,
+}
+
+impl Settings {
+    pub(crate) fn assignor(&self, name: &str) -> Option<Assignor> {
+        self.assignors.iter().copied().find(|assignor| assignor.name() == name)
+    }
 }
 
 impl From<&BrokerConfig> for Settings {
@@ -25,6 +36,10 @@ impl From<&BrokerConfig> for Settings {
             max_offset_metadata: config.offset_metadata_max_bytes,
             offsets_retention: config.offsets_retention,
             retention_check_interval: config.offsets_retention_check_interval,
+            max_consumer_group_size: config.group_consumer_max_size,
+            assignors: config.group_consumer_assignors.as_slice().into(),
+            migration_policy: config.group_consumer_migration_policy,
+            regex_refresh_interval: config.group_consumer_regex_refresh_interval,
         }
     }
 }

@@ -3,25 +3,34 @@
 use std::collections::HashMap;
 
 use fastrand::Rng;
+use kafka_protocol::messages::leave_group_request::MemberIdentity;
 use klamm_coordinator::{Origin, StateMachine};
 use klamm_protocol::records::TxnOutcome;
-use klamm_protocol::{ErrorCode, ProducerId};
+use klamm_protocol::{ApiError, ErrorCode, ProducerId};
 
-use crate::classic::ClassicGroup;
+use crate::catalog::LatestView;
+use crate::classic::{ClassicGroup, Roster};
+use crate::consumer::{Change, ConsumerGroup};
+use crate::group::Group;
 use crate::names::{GroupId, MemberId};
 use crate::offsets::OffsetStore;
 use crate::records::Record;
 use crate::settings::Settings;
 
 pub(crate) type Effects<'a> = klamm_coordinator::Effects<'a, Shard>;
+pub(crate) type Steps<'a> = klamm_coordinator::Steps<'a, Shard>;
 
 /// A timer may outlive what it was set for, so each checks that it still matters.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Timer {
     /// A member, or one that has only been given its id, must show that it is alive.
     Session(GroupId, MemberId),
-    /// The current phase of a rebalance stops waiting for members.
+    /// The current phase of a classic rebalance stops waiting for members.
     Rebalance(GroupId),
+    /// A member of a consumer group must have done its part in a rebalance.
+    MemberRebalance(GroupId, MemberId),
+    /// A member leaves the classic group that its leaving has made.
+    Departure(GroupId, MemberId),
     /// A group is checked for expired offsets.
     Retention(GroupId),
 }
@@ -29,24 +38,63 @@ pub(crate) enum Timer {
 pub(crate) struct Shard {
     pub(crate) settings: Settings,
     pub(crate) rng: Rng,
+    pub(crate) view: LatestView,
     /// A group that is not here is what Kafka calls Dead. One that only stores offsets is Empty.
-    pub(crate) groups: HashMap<GroupId, ClassicGroup>,
+    pub(crate) groups: HashMap<GroupId, Group>,
     /// Apart from the groups, because offsets stay when a group changes its protocol.
     pub(crate) offsets: OffsetStore,
 }
 
 impl Shard {
-    pub(crate) fn new(settings: Settings, rng: Rng) -> Self {
-        Self { settings, rng, groups: HashMap::new(), offsets: OffsetStore::default() }
+    pub(crate) fn new(settings: Settings, rng: Rng, view: LatestView) -> Self {
+        Self { settings, rng, view, groups: HashMap::new(), offsets: OffsetStore::default() }
     }
 
-    /// The group that a caller claims to be a member of.
-    pub(crate) fn group_of_member(&mut self, id: &str) -> Result<&mut ClassicGroup, ErrorCode> {
-        self.groups.get_mut(id).ok_or(ErrorCode::UnknownMemberId)
+    pub(crate) fn consumer_group(&mut self, id: &str) -> Result<&mut ConsumerGroup, ApiError> {
+        let message = match self.groups.get_mut(id) {
+            Some(Group::Consumer(group)) => return Ok(group),
+            Some(Group::Classic(_)) => format!("Group {id:.1000} is not a consumer group."),
+            None => format!("Group {id:.1000} not found."),
+        };
+        Err(ApiError::new(ErrorCode::GroupIdNotFound, message))
     }
 
-    pub(crate) fn group_or_new(&mut self, id: GroupId) -> &mut ClassicGroup {
-        self.groups.entry(id).or_insert_with_key(|id| ClassicGroup::new(id.clone()))
+    pub(crate) fn group_or_new(&mut self, id: GroupId) -> &mut Group {
+        self.groups.entry(id).or_insert_with_key(|id| Group::new(id.clone()))
+    }
+
+    /// Offsets that outlast their group, as when it changes protocol, keep an empty one alive.
+    fn forget(&mut self, id: GroupId) {
+        self.groups.remove(&id);
+        if self.offsets.has_any(&id) {
+            self.group_or_new(id);
+        }
+    }
+
+    fn apply_roster(&mut self, id: GroupId, roster: Option<Box<Roster>>) {
+        match (self.groups.get_mut(&id), roster) {
+            (Some(Group::Classic(group)), Some(roster)) => group.apply(*roster),
+            (Some(Group::Classic(_)), None) => self.forget(id),
+            (_, Some(roster)) => {
+                let mut group = Box::new(ClassicGroup::new(id.clone()));
+                group.apply(*roster);
+                self.groups.insert(id, Group::Classic(group));
+            }
+            (_, None) => {}
+        }
+    }
+
+    fn apply_change(&mut self, id: GroupId, change: Change) {
+        match (self.groups.get_mut(&id), change) {
+            (Some(Group::Consumer(_)), Change::Epoch(None)) => self.forget(id),
+            (Some(Group::Consumer(group)), change) => group.apply(change),
+            (_, change) if change.is_tombstone() => {}
+            (_, change) => {
+                let mut group = Box::new(ConsumerGroup::new(id.clone()));
+                group.apply(change);
+                self.groups.insert(id, Group::Consumer(group));
+            }
+        }
     }
 
     /// Every group has this timer, from the decision that creates it.
@@ -72,12 +120,8 @@ impl StateMachine for Shard {
                 self.offsets.insert(group, partition, offset, origin);
             }
             Record::Offset(group, partition, None) => self.offsets.remove(&group, &partition),
-            Record::Group(group, Some(roster)) => self.group_or_new(group).apply(*roster),
-            // Kafka writes this alone when a group moves to a protocol with other records.
-            Record::Group(group, None) if self.offsets.has_any(&group) => {
-                self.groups.insert(group.clone(), ClassicGroup::new(group));
-            }
-            Record::Group(group, None) => drop(self.groups.remove(&group)),
+            Record::Group(group, roster) => self.apply_roster(group, roster),
+            Record::Consumer(group, change) => self.apply_change(group, change),
         }
     }
 
@@ -86,35 +130,49 @@ impl StateMachine for Shard {
     }
 
     fn loaded(&mut self, effects: &mut Effects) {
-        let max_size = self.settings.max_group_size;
+        let (max_size, view) = (self.settings.max_group_size, self.view.get());
         for id in self.sorted_group_ids() {
             self.schedule_retention(&id, effects);
-            self.group_or_new(id).resume(max_size, effects);
+            match self.group_or_new(id) {
+                Group::Classic(group) => group.resume(max_size, effects),
+                Group::Consumer(group) => group.resume(&view, effects),
+            }
         }
     }
 
     fn timer_fired(&mut self, timer: Timer, effects: &mut Effects) {
-        match timer {
-            Timer::Session(group, member) => {
-                if let Some(group) = self.groups.get_mut(&group) {
-                    group.session_expired(&member, effects);
-                }
+        let (Timer::Session(id, _)
+        | Timer::Rebalance(id)
+        | Timer::MemberRebalance(id, _)
+        | Timer::Departure(id, _)
+        | Timer::Retention(id)) = &timer;
+        let Some(group) = self.groups.get_mut(id) else { return };
+        match (timer, group) {
+            (Timer::Retention(id), _) => self.expire_offsets(&id, effects),
+            (Timer::Departure(group, id), _) => {
+                let leaver = MemberIdentity::default().with_member_id(id.to_wire());
+                self.leave(&group, &[leaver], effects);
             }
-            Timer::Rebalance(group) => {
-                if let Some(group) = self.groups.get_mut(&group) {
-                    group.rebalance_timed_out(effects);
-                }
+            (Timer::Session(_, id), Group::Classic(group)) => group.session_expired(&id, effects),
+            (Timer::Rebalance(_), Group::Classic(group)) => group.rebalance_timed_out(effects),
+            (Timer::Session(_, id), Group::Consumer(group)) => {
+                group.session_expired(id, &self.settings, &self.view.get(), effects);
             }
-            Timer::Retention(group) => self.expire_offsets(&group, effects),
+            (Timer::MemberRebalance(_, id), Group::Consumer(group)) => {
+                group.rebalance_timed_out(id, &self.settings, &self.view.get(), effects);
+            }
+            // The group has changed its protocol since.
+            (Timer::Rebalance(_) | Timer::MemberRebalance(..), _) => {}
         }
     }
 
     fn refused(&mut self, records: Vec<Record>, effects: &mut Effects) {
         for record in records {
-            if let Record::Group(group, Some(roster)) = record
-                && let Some(group) = self.groups.get_mut(&group)
-            {
-                group.roster_refused(&roster, effects);
+            let Record::Group(id, Some(roster)) = record else { continue };
+            match self.groups.get_mut(&id) {
+                Some(Group::Classic(group)) => group.roster_refused(&roster, effects),
+                Some(Group::Consumer(group)) => group.roster_refused(),
+                None => {}
             }
         }
     }

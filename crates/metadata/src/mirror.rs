@@ -39,6 +39,7 @@ fn stage(path: &Path) -> usize {
         | Path::TopicConfig(_)
         | Path::BrokerConfig(_)
         | Path::UserConfig(_)
+        | Path::GroupConfig(_)
         | Path::KeptId(_)
         | Path::Eligibility(..) => 2,
         // A deleted topic must not be seen gone without its tombstone.
@@ -138,6 +139,7 @@ impl Mirror {
             path::DELETION_REQUESTS,
             path::INCARNATIONS,
             path::ADMISSIONS,
+            path::GROUP_CONFIGS,
             path::KEPT_IDS,
             path::TOMBSTONES,
         ];

@@ -11,6 +11,13 @@ pub struct ApiError {
     pub message: String,
 }
 
+/// With no message, so that clients show their own words for the code.
+impl From<ErrorCode> for ApiError {
+    fn from(code: ErrorCode) -> Self {
+        Self::new(code, "")
+    }
+}
+
 impl ApiError {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }

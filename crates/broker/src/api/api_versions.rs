@@ -24,11 +24,12 @@ pub(super) async fn handle(
     }
     let mut apis: Vec<_> = listed().collect();
     apis.sort_unstable_by_key(|api| api.api_key);
-    with_features(ApiVersionsResponse::default().with_api_keys(apis), context.version)
+    with_features(ApiVersionsResponse::default().with_api_keys(apis), context)
 }
 
-fn with_features(mut response: ApiVersionsResponse, version: i16) -> ApiVersionsResponse {
-    for feature in features::all().into_iter().filter(|_| version >= 3) {
+fn with_features(mut response: ApiVersionsResponse, context: &Context) -> ApiVersionsResponse {
+    let version = context.version;
+    for feature in features::all(&context.services.config()).into_iter().filter(|_| version >= 3) {
         let name = StrBytes::from(feature.name);
         // Clients before v4 cannot read a range that starts at level 0, which means "off".
         if version >= 4 {

@@ -1,4 +1,4 @@
-//! DescribeConfigs: the settings of topics and of this broker, and those stored for every broker.
+//! DescribeConfigs: the settings of topics, groups and this broker, and those stored for every broker.
 //!
 //! Documentation and types are sent from v3.
 
@@ -70,6 +70,7 @@ fn describe(
             // With an empty message, clients show their own words for the code.
             None => Err(ApiError::new(ErrorCode::UnknownTopicOrPartition, "")),
         },
+        ConfigResource::Group(id) => Ok(config.describe_group(image.group_config(id))),
         ConfigResource::Broker(Some(_)) => Ok(config.describe_broker()),
         ConfigResource::Broker(None) => Ok(config.describe_cluster_defaults()),
     }

@@ -1,6 +1,6 @@
 //! DescribeGroups: the state and members of classic groups.
 //!
-//! A group that does not exist is Dead, which is an error only from v6. A group named twice is
+//! A group that does not exist or is not classic is Dead, which is an error only from v6. A group named twice is
 //! described once.
 
 use futures_util::future::join_all;
@@ -28,10 +28,12 @@ async fn describe(context: &Context<'_>, id: &GroupId) -> DescribedGroup {
     let dead = || bare().with_group_state("Dead".into());
     match context.services.groups.describe_group(id).await {
         Ok(group) => group,
-        Err(ErrorCode::GroupIdNotFound) if context.version < 6 => dead(),
-        Err(code @ ErrorCode::GroupIdNotFound) => dead()
-            .with_error_code(code.code())
-            .with_error_message(Some(format!("Group {} not found.", id.0).into())),
-        Err(code) => bare().with_error_code(code.code()),
+        Err(error) if error.code != ErrorCode::GroupIdNotFound => {
+            bare().with_error_code(error.code.code())
+        }
+        Err(_) if context.version < 6 => dead(),
+        Err(error) => {
+            dead().with_error_code(error.code.code()).with_error_message(error.wire_message())
+        }
     }
 }

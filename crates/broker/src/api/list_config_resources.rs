@@ -1,6 +1,6 @@
-//! ListConfigResources: the topics and brokers whose settings can be described.
+//! ListConfigResources: the topics and brokers, and the groups that have settings of their own.
 //!
-//! Loggers, client metrics subscriptions and groups are valid types of which there are none.
+//! Loggers and client metrics subscriptions are valid types of which there are none.
 //! Version 0 asks only for subscriptions.
 
 use kafka_protocol::messages::list_config_resources_response::ConfigResource;
@@ -8,11 +8,10 @@ use kafka_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesRe
 use klamm_protocol::ErrorCode;
 
 use super::Context;
-use super::shared::configs::{BROKER, TOPIC};
+use super::shared::configs::{BROKER, GROUP, TOPIC};
 
 const BROKER_LOGGER: i8 = 8;
 const CLIENT_METRICS: i8 = 16;
-const GROUP: i8 = 32;
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -36,6 +35,9 @@ pub(super) async fn handle(
         response
             .config_resources
             .extend(brokers.map(|broker| resource(BROKER, broker.id.to_string())));
+    }
+    if wants(GROUP) {
+        response.config_resources.extend(image.configured_groups().map(|id| resource(GROUP, id)));
     }
     if wants(TOPIC) {
         response

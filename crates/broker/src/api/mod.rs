@@ -13,6 +13,8 @@ mod alter_partition_reassignments;
 mod alter_replica_log_dirs;
 mod alter_user_scram_credentials;
 mod api_versions;
+mod consumer_group_describe;
+mod consumer_group_heartbeat;
 mod create_partitions;
 mod create_topics;
 mod delete_groups;
@@ -100,6 +102,8 @@ apis! {
     HeartbeatRequest => heartbeat,
     LeaveGroupRequest => leave_group,
     SyncGroupRequest => sync_group,
+    ConsumerGroupHeartbeatRequest => consumer_group_heartbeat,
+    ConsumerGroupDescribeRequest => consumer_group_describe,
     DescribeGroupsRequest => describe_groups,
     ListGroupsRequest => list_groups,
     DeleteGroupsRequest => delete_groups,

@@ -1,7 +1,7 @@
 //! OffsetCommit: stores where a group will go on reading, and answers once that is replicated.
 //!
 //! Up to v4 a client may set its own retention. Before v9 a member of a group that does not exist
-//! is told that its generation is illegal.
+//! is told that its generation is illegal, and members of the consumer protocol are refused.
 
 use std::time::Duration;
 
@@ -28,7 +28,10 @@ pub(super) async fn handle(
     let retention = (request.retention_time_ms != -1)
         .then(|| Duration::from_millis(request.retention_time_ms.try_into().unwrap_or(0)));
     let topics: Vec<_> = request.topics.iter().map(|it| (&it.name, &*it.partitions)).collect();
-    let (kind, admission) = (CommitKind::Plain { retention }, async { Ok(|| Ok(())) });
+    let (kind, admission) =
+        (CommitKind::Plain { retention, knows_member_epochs: context.version >= 9 }, async {
+            Ok(|| Ok(()))
+        });
     let outcomes = commit_offsets(context, caller, kind, &topics, admission).await;
     let mut codes = outcomes.into_iter().map(|outcome| match outcome {
         Err(ErrorCode::GroupIdNotFound) if context.version < 9 => {

@@ -1,7 +1,8 @@
 //! OffsetFetch: where groups will go on reading. A partition with no commit is at -1.
 //!
 //! From v8 a request has several groups. From v2 a null list of topics means all that the group has
-//! offsets for, and the group has an error code; v1 repeats that code in each partition.
+//! offsets for, and the group has an error code; v1 repeats that code in each partition. From v9
+//! a member of a consumer group names itself and its epoch.
 
 use std::collections::{HashMap, HashSet};
 
@@ -57,7 +58,10 @@ async fn fetch(
 ) -> OffsetFetchResponseGroup {
     let partitions = group.topics.as_deref().map(partitions_of);
     let groups = &context.services.groups;
-    let fetched = groups.fetch_offsets(&group.group_id, partitions.as_deref(), isolation).await;
+    let member = (group.member_id.is_some() || group.member_epoch >= 0)
+        .then(|| (group.member_id.as_deref().unwrap_or_default(), group.member_epoch));
+    let fetched =
+        groups.fetch_offsets(&group.group_id, member, partitions.as_deref(), isolation).await;
     let code = error_code(&fetched);
     let topics = match (fetched, group.topics.zip(partitions)) {
         (Ok(fetched), None) => by_topic(fetched),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use klamm_protocol::BrokerId;
 
 use super::TopicConfig;
+use crate::group::{Assignor, GroupProtocols, MigrationPolicy};
 use crate::layers::Layers;
 use crate::listeners::{Endpoint, ListenerName};
 use crate::setting::Kind::{Boolean, Double, Int, List, Long, Short, String as Text};
@@ -202,17 +203,59 @@ settings! {
     }
 
     "Groups" {
-        /// The shortest session timeout that a member may ask for.
+        /// The shortest session timeout that a classic member may ask for.
         group_min_session_timeout: Duration = key("group.min.session.timeout.ms", Int)
             .default(6000).min(0);
-        /// The longest session timeout that a member may ask for.
+        /// The longest session timeout that a classic member may ask for.
         group_max_session_timeout: Duration = key("group.max.session.timeout.ms", Int)
             .default(1_800_000).min(0);
-        /// How long an empty group's first rebalance waits for more members.
+        /// How long an empty classic group's first rebalance waits for more members.
         group_initial_rebalance_delay: Duration = key("group.initial.rebalance.delay.ms", Int)
             .default(3000).min(0);
-        /// The most members in a group.
+        /// The most members in a classic group.
         group_max_size: usize = key("group.max.size", Int).default(i32::MAX).min(1);
+    }
+
+    "Groups of the consumer protocol" {
+        /// Without `consumer`, only classic groups are served. `share` and `streams` have no effect.
+        group_coordinator_rebalance_protocols: GroupProtocols =
+            key("group.coordinator.rebalance.protocols", List).default("classic,consumer")
+                .one_of(&["classic", "consumer", "share", "streams"]);
+        /// A member that is silent for this long is removed.
+        group_consumer_session_timeout: Duration = key("group.consumer.session.timeout.ms", Int)
+            .default(45_000).min(1);
+        /// How often members are told to send heartbeats.
+        group_consumer_heartbeat_interval: Duration =
+            key("group.consumer.heartbeat.interval.ms", Int).default(5000).min(1);
+        /// The least time between two assignments of a group.
+        group_consumer_assignment_interval: Duration =
+            key("group.consumer.assignment.interval.ms", Int).default(1000).min(0).dynamic();
+        /// The most members in a group.
+        group_consumer_max_size: usize = key("group.consumer.max.size", Int)
+            .default(i32::MAX).min(1);
+        /// The assignors that members may ask for. The first is the default.
+        group_consumer_assignors: Vec<Assignor> = key("group.consumer.assignors", List)
+            .default("uniform,range").such("a list of `uniform` and `range`", Assignor::is_list);
+        /// Which ways a group with members may change its protocol.
+        group_consumer_migration_policy: MigrationPolicy =
+            key("group.consumer.migration.policy", Text).default("bidirectional")
+                .one_of(&["bidirectional", "upgrade", "downgrade", "disabled"]);
+        /// How soon a regex subscription follows a change of ACLs. It follows topics at once.
+        group_consumer_regex_refresh_interval: Duration =
+            key("group.consumer.regex.refresh.interval.ms", Int).default(600_000).min(10_000);
+    } also {
+        /// The shortest session timeout that a group may be given.
+        key("group.consumer.min.session.timeout.ms", Int).default(45_000).min(1);
+        /// The longest session timeout that a group may be given.
+        key("group.consumer.max.session.timeout.ms", Int).default(60_000).min(1);
+        /// The shortest heartbeat interval that a group may be given.
+        key("group.consumer.min.heartbeat.interval.ms", Int).default(5000).min(1);
+        /// The longest heartbeat interval that a group may be given.
+        key("group.consumer.max.heartbeat.interval.ms", Int).default(15_000).min(1);
+        /// The shortest assignment interval that a group may be given.
+        key("group.consumer.min.assignment.interval.ms", Int).default(0).min(0);
+        /// The longest assignment interval that a group may be given.
+        key("group.consumer.max.assignment.interval.ms", Int).default(15_000).min(0);
     }
 
     "Offsets" {

@@ -98,9 +98,10 @@ pub(crate) const FAMILIES: &[(&[&str], &str)] = &[
         &["remote.", "rsm.config.", "rlmm.config.", "follower.fetch.last.tiered."],
         "There is no tiered storage.",
     ),
+    (&["group.share.", "group.streams.", "share."], "There are no share groups or Streams groups."),
     (
-        &["group.consumer.", "group.coordinator.", "group.share.", "group.streams.", "share."],
-        "Groups use the classic protocol.",
+        &["group.coordinator.", "group.consumer.assignor.offload."],
+        "Tunes threads, queues or buffers that Klamm does not have.",
     ),
     (
         &[

@@ -1,4 +1,4 @@
-//! Changes the dynamic settings of a topic, broker or user.
+//! Changes the dynamic settings of a topic, broker, group or user.
 
 use klamm_config::Properties;
 use klamm_metadata::{Change, ClusterImage, ConfigResource};
@@ -47,6 +47,7 @@ fn stored<'a>(
 ) -> Result<&'a Properties, ApiError> {
     match resource {
         ConfigResource::Broker(id) => Ok(image.broker_config(*id)),
+        ConfigResource::Group(id) => Ok(image.group_config(id)),
         ConfigResource::Topic(name) => {
             image.topic(name).map(|topic| &topic.config).ok_or_else(|| {
                 let message = format!("The topic '{name:.1000}' does not exist.");

@@ -4,18 +4,18 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use fastrand::Rng;
 use kafka_protocol::messages::JoinGroupRequest;
 use klamm_coordinator::codec::Writer;
 use klamm_protocol::ErrorCode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use uuid::Uuid;
 use uuid::fmt::Hyphenated;
 
 use super::{Member, Protocol, Timeouts};
 use crate::names::MemberId;
 use crate::settings::Settings;
 
-/// Where a JoinGroup request came from.
+/// Where a request to join came from.
 #[derive(Clone, Copy, Debug)]
 pub struct Client<'a> {
     pub id: &'a str,
@@ -34,18 +34,29 @@ pub(crate) type Charge = Arc<OwnedSemaphorePermit>;
 impl MemberMemory {
     pub(crate) const LIMIT: usize = 256 << 20;
     const PER_MEMBER: usize = 1024;
-    const PER_PROTOCOL: usize = 128;
 
     pub(crate) fn new(limit: usize) -> Self {
         Self(Arc::new(Semaphore::new(limit)))
     }
 
-    fn charge(&self, request: &JoinGroupRequest, client: Client) -> Option<Charge> {
-        let metadata = request.protocols.iter().map(|it| Self::PER_PROTOCOL + it.metadata.len());
-        // Twice, because the member id repeats one of them.
-        let strings = strings(request, client).map(|text| 2 * text.len());
-        let size = u32::try_from(Self::PER_MEMBER + metadata.chain(strings).sum::<usize>()).ok()?;
-        self.0.clone().try_acquire_many_owned(size).ok().map(Arc::new)
+    /// Reserves room for a member that brings `size` bytes of its own.
+    pub(crate) fn charge(
+        &self,
+        size: usize,
+        group_id: &str,
+        client: Client,
+    ) -> Result<Charge, ErrorCode> {
+        let size = u32::try_from(Self::PER_MEMBER + size).unwrap_or(u32::MAX);
+        self.0.clone().try_acquire_many_owned(size).map(Arc::new).map_err(|_| {
+            tracing::warn!(
+                "client {:?} at {} cannot join group {group_id:?}: the members of this broker's \
+                 groups would take more than {} MiB",
+                client.id,
+                client.host,
+                Self::LIMIT >> 20
+            );
+            ErrorCode::CoordinatorNotAvailable
+        })
     }
 }
 
@@ -54,8 +65,8 @@ pub(crate) struct Join<'a> {
     pub(crate) group_id: &'a str,
     /// Empty if the client has no id yet.
     pub(crate) member_id: &'a str,
-    pub(super) protocol_type: &'a str,
-    pub(super) member: Member,
+    pub(crate) protocol_type: &'a str,
+    pub(crate) member: Member,
     version: i16,
 }
 
@@ -78,17 +89,7 @@ impl<'a> Join<'a> {
         if strings(request, client).any(|text| text.len() > Self::MAX_STRING) {
             return Err(ErrorCode::InvalidRequest);
         }
-        let Some(charge) = memory.charge(request, client) else {
-            tracing::warn!(
-                "client {:?} at {} cannot join group {:?}: the members of this broker's groups \
-                 would take more than {} MiB",
-                client.id,
-                client.host,
-                request.group_id.as_str(),
-                MemberMemory::LIMIT >> 20
-            );
-            return Err(ErrorCode::CoordinatorNotAvailable);
-        };
+        let charge = memory.charge(size(request, client), &request.group_id, client)?;
         let member = Member {
             instance_id: request.group_instance_id.as_deref().map(Into::into),
             client_id: client.id.into(),
@@ -102,18 +103,17 @@ impl<'a> Join<'a> {
         Ok(Self { group_id, member_id, protocol_type, member, version: client.version })
     }
 
-    pub(super) fn instance_id(&self) -> Option<&str> {
+    pub(crate) fn instance_id(&self) -> Option<&str> {
         self.member.instance_id.as_deref()
     }
 
-    pub(super) fn new_member_id(&self, rng: &mut Rng) -> MemberId {
+    pub(crate) fn new_member_id(&self, uuid: Uuid) -> MemberId {
         let prefix = self.instance_id().unwrap_or(&self.member.client_id);
-        let uuid = uuid::Builder::from_random_bytes(rng.u128(..).to_be_bytes()).into_uuid();
         format!("{prefix}-{uuid}").as_str().into()
     }
 
     /// Whether the client must first be told its id, so that its retries add no members (KIP-394).
-    pub(super) fn needs_id_first(&self) -> bool {
+    pub(crate) fn needs_id_first(&self) -> bool {
         self.version >= 4 && self.instance_id().is_none()
     }
 
@@ -121,6 +121,13 @@ impl<'a> Join<'a> {
     pub(super) fn can_skip_assignment(&self) -> bool {
         self.version >= 9
     }
+}
+
+fn size(request: &JoinGroupRequest, client: Client) -> usize {
+    const PER_PROTOCOL: usize = 128;
+    let metadata = request.protocols.iter().map(|it| PER_PROTOCOL + it.metadata.len());
+    // Twice, because the member id repeats one of them.
+    metadata.chain(strings(request, client).map(|text| 2 * text.len())).sum()
 }
 
 fn strings<'a>(request: &'a JoinGroupRequest, client: Client<'a>) -> impl Iterator<Item = &'a str> {

@@ -10,7 +10,8 @@ use klamm_coordinator::Parked;
 use klamm_protocol::ErrorCode;
 
 use super::{ClassicGroup, Join, Joined, Phase, Roster};
-use crate::names::{GroupId, InstanceId, MemberId, Text};
+use crate::group::Group;
+use crate::names::{GroupId, InstanceId, MemberId, Text, new_uuid};
 use crate::settings::Settings;
 use crate::shard::{Effects, Shard};
 
@@ -27,8 +28,10 @@ impl Shard {
             self.group_or_new(id);
         }
         match self.groups.get_mut(join.group_id) {
-            Some(group) => group.join(join, request, &self.settings, &mut self.rng, effects),
-            None => refuse(request, ErrorCode::UnknownMemberId, join.member_id, effects),
+            Some(Group::Classic(group)) => {
+                group.join(join, request, &self.settings, &mut self.rng, effects)
+            }
+            _ => refuse(request, ErrorCode::UnknownMemberId, join.member_id, effects),
         }
     }
 }
@@ -50,7 +53,7 @@ impl ClassicGroup {
         } else if !self.shares_protocol_with(&join) {
             refuse(request, ErrorCode::InconsistentGroupProtocol, join.member_id, effects);
         } else if join.member_id.is_empty() {
-            let id = join.new_member_id(rng);
+            let id = join.new_member_id(new_uuid(rng));
             match self.predecessor(&join).cloned() {
                 Some(old) => self.replace_static(&old, id, join, request, effects),
                 None if join.needs_id_first() => self.give_id(id, join, request, effects),

@@ -134,7 +134,7 @@ impl Members {
     }
 
     /// Each member votes for its favourite among the common protocols. A tie goes by name.
-    pub(super) fn elect_protocol(&self) -> Option<Text> {
+    pub(crate) fn elect_protocol(&self) -> Option<Text> {
         let mut votes = BTreeMap::<&Text, usize>::new();
         for name in self.by_id.values().filter_map(|member| self.first_common(&member.protocols)) {
             *votes.entry(name).or_default() += 1;

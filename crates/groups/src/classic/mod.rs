@@ -83,6 +83,10 @@ impl ClassicGroup {
         &self.id
     }
 
+    pub(crate) fn roster(&self) -> &Roster {
+        &self.roster
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         matches!(self.phase, Phase::Empty)
     }

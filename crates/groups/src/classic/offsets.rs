@@ -7,11 +7,9 @@ use klamm_protocol::{ErrorCode, Timestamp};
 
 use super::{ClassicGroup, Phase};
 use crate::Caller;
+use crate::consumer::CONSUMER;
 use crate::offsets::TopicsInUse;
 use crate::shard::Effects;
-
-/// The one protocol type whose subscriptions a coordinator understands.
-const CONSUMER: &str = "consumer";
 
 impl ClassicGroup {
     /// A member's commit also counts as a heartbeat.

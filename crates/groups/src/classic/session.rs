@@ -1,5 +1,7 @@
 //! How members stay and how they go: heartbeats, LeaveGroup and expired sessions.
 
+use std::mem;
+
 use kafka_protocol::messages::leave_group_request::MemberIdentity;
 use klamm_protocol::ErrorCode;
 
@@ -89,6 +91,23 @@ impl ClassicGroup {
         }
         self.unsynced.remove(id);
         effects.cancel(&self.session_timer(id));
+    }
+
+    /// Has the members whose requests are parked ask again, as the group changes its protocol.
+    pub(crate) fn release_parked(&mut self, effects: &mut Effects) {
+        match &mut self.phase {
+            Phase::PreparingRebalance { joined, .. } => {
+                for (id, member) in mem::take(joined) {
+                    refuse(member.request, ErrorCode::RebalanceInProgress, &id, effects);
+                }
+            }
+            Phase::CompletingRebalance { waiting } => {
+                for request in mem::take(waiting).into_values() {
+                    effects.reply(request, Err(ErrorCode::RebalanceInProgress));
+                }
+            }
+            Phase::Empty | Phase::Stable => {}
+        }
     }
 
     pub(super) fn restart_session(&self, id: &MemberId, effects: &mut Effects) {

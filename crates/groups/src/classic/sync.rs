@@ -44,12 +44,7 @@ impl ClassicGroup {
     }
 
     fn check_sync(&self, sync: &SyncGroupRequest) -> Result<MemberId, ErrorCode> {
-        let id = self.current_member(Caller {
-            group_id: &sync.group_id,
-            member_id: &sync.member_id,
-            instance_id: sync.group_instance_id.as_deref(),
-            generation: sync.generation_id,
-        })?;
+        let id = self.current_member(Caller::from(sync))?;
         let differ = |sent: Option<&str>, own| sent.zip(own).is_some_and(|(sent, own)| sent != own);
         if differ(sync.protocol_type.as_deref(), Some(&*self.roster.protocol_type))
             || differ(sync.protocol_name.as_deref(), self.roster.protocol.as_deref())

@@ -6,6 +6,7 @@ use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, ProducerEpoch, ProducerId, 
 
 use super::CommittedOffset;
 use crate::Caller;
+use crate::group::Group;
 use crate::names::GroupId;
 use crate::records::Record;
 use crate::settings::Settings;
@@ -22,8 +23,13 @@ pub struct Commit<'a> {
 
 #[derive(Clone, Copy, Debug)]
 pub enum CommitKind {
-    /// Takes effect at once. Old clients may say how long the offsets are kept.
-    Plain { retention: Option<Duration> },
+    /// Takes effect at once.
+    Plain {
+        /// Old clients may say how long the offsets are kept.
+        retention: Option<Duration>,
+        /// Whether the client can be told `StaleMemberEpoch`.
+        knows_member_epochs: bool,
+    },
     /// Takes effect when the producer's transaction commits.
     Transactional(ProducerId, ProducerEpoch),
 }
@@ -47,10 +53,10 @@ impl Shard {
         commits: &[Commit],
         effects: &mut Effects,
     ) -> Result<(), ErrorCode> {
-        let group = self.admit_commit(caller, kind, effects)?;
+        let group = self.admit_commit(caller, kind, commits, effects)?;
         let now = effects.now();
         let expires_at = match kind {
-            CommitKind::Plain { retention } => retention.map(|retention| now + retention),
+            CommitKind::Plain { retention, .. } => retention.map(|retention| now + retention),
             CommitKind::Transactional(producer, epoch) => {
                 effects.in_transaction(producer, epoch);
                 None
@@ -74,6 +80,7 @@ impl Shard {
         &self,
         caller: Caller,
         kind: CommitKind,
+        commits: &[Commit],
         effects: &mut Effects,
     ) -> Result<GroupId, ErrorCode> {
         let Some(group) = self.groups.get(caller.group_id) else {
@@ -84,10 +91,15 @@ impl Shard {
             self.schedule_retention(&id, effects);
             return Ok(id);
         };
-        match kind {
-            CommitKind::Plain { .. } => group.admit_commit(caller, effects)?,
-            CommitKind::Transactional(..) => group.admit_transactional_commit(caller)?,
-        }
+        match (group, kind) {
+            (Group::Classic(group), CommitKind::Plain { .. }) => {
+                group.admit_commit(caller, effects)
+            }
+            (Group::Classic(group), _) => group.admit_transactional_commit(caller),
+            (Group::Consumer(group), _) => {
+                group.admit_commit(caller, kind, commits, &self.view.get())
+            }
+        }?;
         Ok(group.id().clone())
     }
 }

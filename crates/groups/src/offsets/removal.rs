@@ -40,7 +40,7 @@ impl Shard {
         for (partition, _) in self.offsets.slots(id) {
             delete(group.id(), partition, effects);
         }
-        effects.write(Record::Group(group.id().clone(), None));
+        group.erase(effects);
         Ok(())
     }
 
@@ -70,7 +70,7 @@ impl Shard {
             }
         }
         if group.is_abandoned() && !any_left {
-            effects.write(Record::Group(id.clone(), None));
+            group.erase(effects);
         } else {
             self.schedule_retention(id, effects);
         }

@@ -34,7 +34,7 @@ pub(super) fn encode(roster: &Roster, value: &mut Writer) -> Result<(), TooLong>
     Ok(())
 }
 
-fn millis(timeout: Duration) -> Result<i32, TooLong> {
+pub(super) fn millis(timeout: Duration) -> Result<i32, TooLong> {
     timeout.as_millis().try_into().map_err(|_| TooLong)
 }
 

@@ -1,8 +1,10 @@
 //! The records of `__consumer_offsets`, in Kafka's formats.
 //!
-//! A key opens with the record's type, and a value with its version. Every version is read. What
-//! is written is the last version before the flexible ones, which Kafka 3.9 and 4 both read.
+//! A key opens with the record's type, and a value with its version. Every version is read. Offsets
+//! and classic groups are written in the last version before the flexible ones, which Kafka 3.9
+//! and 4 both read.
 
+mod consumer;
 mod group;
 mod offset;
 #[cfg(test)]
@@ -11,7 +13,9 @@ mod tests;
 use klamm_coordinator::codec::{Malformed, Reader, StateRecord, TooLong, Writer};
 use klamm_protocol::TopicPartition;
 
+pub(crate) use self::consumer::by_topic;
 use crate::classic::Roster;
+use crate::consumer::Change;
 use crate::names::GroupId;
 use crate::offsets::CommittedOffset;
 
@@ -19,7 +23,7 @@ const LEGACY_OFFSET: i16 = 0;
 const OFFSET: i16 = 1;
 const CLASSIC_GROUP: i16 = 2;
 
-/// The newest version of both kinds of value, and the first flexible one.
+/// The newest version of the values of those types, and the first flexible one.
 const FLEXIBLE: i16 = 4;
 
 /// A key and its value, which is `None` in a tombstone.
@@ -27,6 +31,7 @@ const FLEXIBLE: i16 = 4;
 pub(crate) enum Record {
     Offset(GroupId, TopicPartition, Option<CommittedOffset>),
     Group(GroupId, Option<Box<Roster>>),
+    Consumer(GroupId, Change),
 }
 
 impl StateRecord for Record {
@@ -43,6 +48,7 @@ impl StateRecord for Record {
                 key.i16(CLASSIC_GROUP);
                 key.string(group)
             }
+            Self::Consumer(group, change) => consumer::encode_key(group, change, key),
         }
     }
 
@@ -51,25 +57,28 @@ impl StateRecord for Record {
             Self::Offset(_, _, Some(offset)) => offset::encode(offset, value),
             Self::Group(_, Some(roster)) => group::encode(roster, value),
             Self::Offset(_, _, None) | Self::Group(_, None) => Ok(()),
+            Self::Consumer(_, change) => consumer::encode_value(change, value),
         }
     }
 
     fn decode(mut key: Reader, mut value: Option<Reader>) -> Result<Option<Self>, Malformed> {
+        let kind = key.i16()?;
+        if !(LEGACY_OFFSET..=CLASSIC_GROUP).contains(&kind) {
+            let decoded = consumer::decode(kind, key, value)?;
+            return Ok(decoded.map(|(group, change)| Self::Consumer(group, change)));
+        }
         let version = value.as_mut().map_or(Ok(0), |value| value.version(FLEXIBLE))?;
         if !(0..=FLEXIBLE).contains(&version) {
             return Ok(None);
         }
-        Ok(match key.i16()? {
-            LEGACY_OFFSET | OFFSET => Some(Self::Offset(
-                key.string()?.into(),
-                TopicPartition::new(key.string()?, key.i32()?),
-                value.map(|value| offset::decode(value, version)).transpose()?,
-            )),
-            CLASSIC_GROUP => Some(Self::Group(
-                key.string()?.into(),
-                value.map(|value| group::decode(value, version)).transpose()?.map(Box::new),
-            )),
-            _ => None,
-        })
+        let group = key.string()?.into();
+        Ok(Some(if kind == CLASSIC_GROUP {
+            let roster = value.map(|value| group::decode(value, version)).transpose()?;
+            Self::Group(group, roster.map(Box::new))
+        } else {
+            let partition = TopicPartition::new(key.string()?, key.i32()?);
+            let offset = value.map(|value| offset::decode(value, version)).transpose()?;
+            Self::Offset(group, partition, offset)
+        }))
     }
 }

@@ -1,5 +1,6 @@
 //! The coordinator's behaviour, seen through its interface, on a fake log and a paused clock.
 
+mod consumer;
 mod durability;
 mod joining;
 mod offsets;

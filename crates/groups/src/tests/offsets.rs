@@ -14,7 +14,7 @@ async fn a_client_that_is_no_member_creates_an_empty_group_with_its_offsets() {
     rig.commit(OUTSIDER, PLAIN, commit).unwrap();
     rig.commit(OUTSIDER, PLAIN, at("a", 1)).unwrap();
     let rig = rig.fail_over().await;
-    let all = now(rig.groups.fetch_offsets("g", None, Isolation::Stable)).unwrap();
+    let all = now(rig.groups.fetch_offsets("g", None, None, Isolation::Stable)).unwrap();
     assert_eq!(all.iter().map(|it| it.partition.to_string()).collect::<Vec<_>>(), ["a-0", "t-0"]);
     let expected = CommittedOffset {
         offset: Offset(7),
@@ -75,7 +75,7 @@ async fn an_offset_that_is_not_replicated_is_neither_acknowledged_nor_fetched() 
     rig.log.hold_commits(true);
     let committed = rig.groups.commit_offsets(OUTSIDER, PLAIN, &[at("t", 1)]).await;
     assert_eq!(committed, [Err(CoordinatorNotAvailable)]);
-    let fetched = rig.groups.fetch_offsets("g", None, Isolation::LastCommitted).await;
+    let fetched = rig.groups.fetch_offsets("g", None, None, Isolation::LastCommitted).await;
     assert_eq!(fetched, Err(NotCoordinator));
 }
 
@@ -88,7 +88,7 @@ async fn offsets_go_with_their_topic_however_many_there_are() {
     }
     rig.commit(OUTSIDER, PLAIN, at("kept", 1)).unwrap();
     rig.groups.topics_deleted(&["gone".into()]);
-    let all = now(rig.groups.fetch_offsets("g", None, Isolation::Stable)).unwrap();
+    let all = now(rig.groups.fetch_offsets("g", None, None, Isolation::Stable)).unwrap();
     assert_eq!(all.iter().map(|it| it.partition.to_string()).collect::<Vec<_>>(), ["kept-0"]);
 }
 

@@ -49,7 +49,12 @@ async fn a_subscribed_topics_offsets_age_only_once_the_group_is_empty() {
 #[tokio::test(start_paused = true)]
 async fn an_old_clients_own_retention_replaces_the_brokers() {
     let rig = rig();
-    rig.commit(OUTSIDER, CommitKind::Plain { retention: Some(2 * RETENTION) }, at("t", 1)).unwrap();
+    rig.commit(
+        OUTSIDER,
+        CommitKind::Plain { retention: Some(2 * RETENTION), knows_member_epochs: true },
+        at("t", 1),
+    )
+    .unwrap();
     let rig = rig.fail_over().await;
     pass(2 * RETENTION - CHECK).await;
     assert_eq!(rig.offset("t"), Some(1));

@@ -30,7 +30,8 @@ pub(super) const INITIAL_DELAY: Duration = Duration::from_secs(3);
 pub(super) const SESSION: Duration = Duration::from_secs(10);
 pub(super) const REBALANCE: Duration = Duration::from_secs(8);
 
-pub(super) const PLAIN: CommitKind = CommitKind::Plain { retention: None };
+pub(super) const PLAIN: CommitKind =
+    CommitKind::Plain { retention: None, knows_member_epochs: true };
 pub(super) const OUTSIDER: Caller =
     Caller { group_id: "g", member_id: "", instance_id: None, generation: -1 };
 
@@ -158,7 +159,12 @@ impl Rig {
     }
 
     pub(super) async fn loaded(self) -> Self {
-        while self.groups.describe_group("g").await == Err(CoordinatorLoadInProgress) {
+        while self
+            .groups
+            .describe_group("g")
+            .await
+            .is_err_and(|it| it.code == CoordinatorLoadInProgress)
+        {
             tokio::task::yield_now().await;
         }
         self
@@ -227,7 +233,7 @@ impl Rig {
     }
 
     pub(super) fn describe(&self) -> Result<DescribedGroup, ErrorCode> {
-        now(self.groups.describe_group("g"))
+        now(self.groups.describe_group("g")).map_err(|error| error.code)
     }
 
     /// The group's state and size, such as "Stable 2", or "Dead".
@@ -263,7 +269,8 @@ impl Rig {
         isolation: Isolation,
     ) -> Result<Option<i64>, ErrorCode> {
         let partitions = [TopicPartition::new(topic, 0)];
-        let fetched = now(self.groups.fetch_offsets("g", Some(&partitions), isolation))?.remove(0);
+        let fetched =
+            now(self.groups.fetch_offsets("g", None, Some(&partitions), isolation))?.remove(0);
         Ok(fetched.offset?.map(|committed| committed.offset.0))
     }
 

@@ -38,6 +38,7 @@ impl ClusterImage {
                 Path::ClusterId
                 | Path::Controller
                 | Path::ControllerEpoch
+                | Path::GroupConfig(_)
                 | Path::BrokerConfig(_)
                 | Path::UserConfig(_) => {}
             }

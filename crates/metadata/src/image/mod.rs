@@ -114,6 +114,22 @@ impl ClusterImage {
         znodes.filter_map(|znode| desanitize(znode))
     }
 
+    /// A group's overrides. It need not exist to have some.
+    pub fn group_config(&self, id: &str) -> &Properties {
+        let stored = self.znodes.get::<kafka::Config>(&Path::GroupConfig(sanitize(id)));
+        stored.map_or(&NO_SETTINGS, |stored| &stored.config)
+    }
+
+    /// The ids of the groups that have overrides.
+    pub fn configured_groups(&self) -> impl Iterator<Item = String> {
+        let znodes =
+            self.znodes.paths(Path::GroupConfig("".into())..).map_while(|path| match path {
+                Path::GroupConfig(znode) => Some(znode),
+                _ => None,
+            });
+        znodes.filter_map(|znode| desanitize(znode)).filter(|id| !self.group_config(id).is_empty())
+    }
+
     pub fn topic(&self, name: &str) -> Option<&Arc<Topic>> {
         self.topics.get(name).map(|listed| &listed.0)
     }

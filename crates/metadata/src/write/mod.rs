@@ -46,6 +46,7 @@ pub enum ConfigResource {
     Topic(TopicName),
     /// One broker, or with `None` the defaults for all.
     Broker(Option<BrokerId>),
+    Group(String),
 }
 
 impl From<Vec<Op>> for Change {
@@ -55,7 +56,7 @@ impl From<Vec<Op>> for Change {
 }
 
 impl Change {
-    /// Replaces the dynamic settings of a topic or broker.
+    /// Replaces the dynamic settings of a topic, broker or group.
     pub fn set_config(
         image: &ClusterImage,
         resource: &ConfigResource,
@@ -66,6 +67,7 @@ impl Change {
             ConfigResource::Topic(name) => {
                 vec![image.put(Path::TopicConfig(name.clone()), data), image.check_same_topic(name)]
             }
+            ConfigResource::Group(id) => vec![image.put(Path::GroupConfig(sanitize(id)), data)],
             ConfigResource::Broker(id) => vec![image.put(Path::BrokerConfig(*id), data)],
         };
         ops.into()

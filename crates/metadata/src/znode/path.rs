@@ -16,6 +16,7 @@ pub(crate) const DELETION_REQUESTS: &str = "/admin/delete_topics";
 pub(crate) const PRODUCER_ID_BLOCK: &str = "/latest_producer_id_block";
 pub(crate) const INCARNATIONS: &str = "/klamm/incarnations";
 pub(crate) const ADMISSIONS: &str = "/klamm/admitted";
+pub(crate) const GROUP_CONFIGS: &str = "/klamm/groups";
 pub(crate) const KEPT_IDS: &str = "/klamm/topics";
 pub(crate) const TOMBSTONES: &str = "/klamm/deleted";
 
@@ -42,6 +43,7 @@ pub(crate) const SKELETON: &[&str] = &[
     "/klamm",
     ADMISSIONS,
     TOMBSTONES,
+    GROUP_CONFIGS,
     INCARNATIONS,
     KEPT_IDS,
 ];
@@ -64,6 +66,8 @@ pub(crate) enum Path {
     BrokerConfig(Option<BrokerId>),
     /// By the name of the znode: see [`sanitize`].
     UserConfig(Arc<str>),
+    /// By the name of the znode. Kafka 3.9 has no place for these.
+    GroupConfig(Arc<str>),
     KeptId(TopicId),
     Eligibility(TopicId, i32),
     Tombstone(TopicId),
@@ -93,6 +97,7 @@ impl Path {
                 let (id, incarnation) = name.split_once('-')?;
                 Self::Incarnation(broker(id)?, Incarnation(incarnation.parse().ok()?))
             }
+            ["klamm", "groups", name] => Self::GroupConfig(name.into()),
             ["klamm", "admitted", id] => Self::Admission(broker(id)?),
             ["klamm", "topics", id] => Self::KeptId(id.parse().ok()?),
             ["klamm", "topics", id, index] => {
@@ -124,6 +129,7 @@ impl fmt::Display for Path {
             Self::BrokerConfig(None) => write!(out, "{BROKER_CONFIGS}/{DEFAULT_BROKER}"),
             Self::BrokerConfig(Some(id)) => write!(out, "{BROKER_CONFIGS}/{id}"),
             Self::UserConfig(name) => write!(out, "{USER_CONFIGS}/{name}"),
+            Self::GroupConfig(name) => write!(out, "{GROUP_CONFIGS}/{name}"),
             Self::KeptId(id) => write!(out, "{KEPT_IDS}/{id}"),
             Self::Eligibility(id, index) => write!(out, "{KEPT_IDS}/{id}/{index}"),
             Self::Tombstone(id) => write!(out, "{TOMBSTONES}/{id}"),
@@ -137,7 +143,7 @@ pub(crate) fn partitions_of(topic: &str) -> String {
     format!("{TOPICS}/{topic}/partitions")
 }
 
-/// The name of the znode of a user or client id, percent-encoded as Kafka does it.
+/// The name of the znode of a user, client or group id, percent-encoded as Kafka does it.
 pub(crate) fn sanitize(name: &str) -> Arc<str> {
     const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     // No znode can have these names.

@@ -40,6 +40,7 @@ fn decode(path: &Path, data: &[u8]) -> Result<Content, String> {
         Path::TopicConfig(_) | Path::BrokerConfig(_) | Path::UserConfig(_) => {
             Arc::new(kafka::Config::decode(data)?)
         }
+        Path::GroupConfig(_) => Arc::new(kafka::Config::decode(data)?),
         Path::Incarnation(..) => Arc::new(klamm::Presence::decode(data)?),
         Path::Admission(_) => Arc::new(klamm::Admission::decode(data)?),
         Path::KeptId(_) | Path::Tombstone(_) => Arc::new(klamm::Identity::decode(data)?),

@@ -12,6 +12,10 @@ use crate::services::Services;
 
 pub(crate) const TOPIC: i8 = 2;
 pub(crate) const BROKER: i8 = 4;
+pub(crate) const GROUP: i8 = 32;
+
+/// It becomes the name of a znode.
+const MAX_GROUP_ID: usize = 1000;
 
 /// How many of one request's resources are being written at once.
 const CONCURRENT_WRITES: usize = 64;
@@ -19,7 +23,7 @@ const CONCURRENT_WRITES: usize = 64;
 /// A resource's type and name, as a request gives them.
 pub(crate) type Named<'a> = (i8, &'a StrBytes);
 
-/// A broker answers for any topic, for itself, and for the defaults of all brokers.
+/// A broker answers for any topic or group, for itself, and for the defaults of all brokers.
 pub(crate) fn resource(
     services: &Services,
     (kind, name): Named,
@@ -27,6 +31,11 @@ pub(crate) fn resource(
     let own = services.id;
     match (kind, name.as_str()) {
         (TOPIC, name) => check_topic_name(name).map(|()| ConfigResource::Topic(name.into())),
+        (GROUP, "") => Err(bad_request("Group name must not be empty")),
+        (GROUP, id) if id.len() > MAX_GROUP_ID => {
+            Err(bad_request(format!("A group with settings may have {MAX_GROUP_ID} bytes of id")))
+        }
+        (GROUP, id) => Ok(ConfigResource::Group(id.into())),
         (BROKER, "") => Ok(ConfigResource::Broker(None)),
         (BROKER, id) if id.parse().map(BrokerId) == Ok(own) => {
             Ok(ConfigResource::Broker(Some(own)))
@@ -78,9 +87,13 @@ async fn alter_one(
     if named.0 == TOPIC && named.1.is_empty() {
         return Err(bad_request("Default topic resources are not allowed."));
     }
+    if named.0 == GROUP && named.1.is_empty() {
+        return Err(bad_request("Default group resources are not allowed."));
+    }
     let resource = resource(services, named)?;
     let edit = |stored: &Properties| match resource {
         ConfigResource::Topic(_) => alteration.apply_to_topic(stored),
+        ConfigResource::Group(_) => alteration.apply_to_group(stored, &services.config()),
         ConfigResource::Broker(id) => {
             let scope = id.map_or(BrokerScope::EveryBroker, |_| BrokerScope::ThisBroker);
             let config = settings_in(services, &services.cluster.image());

@@ -1,6 +1,7 @@
 //! Pieces of requests and replies that several APIs have in common.
 
 pub(super) mod configs;
+mod hosts;
 mod nodes;
 mod offsets;
 mod operations;
@@ -17,6 +18,7 @@ use klamm_metadata::check_topic_name;
 use klamm_protocol::{ApiError, BrokerId, ErrorCode, TopicId};
 use klamm_replication::TopicKey;
 
+pub(super) use hosts::member_host;
 pub(super) use nodes::{Node, Nodes, Viewpoint};
 pub(super) use offsets::{Existence, commit_offsets};
 pub(super) use operations::Resource;

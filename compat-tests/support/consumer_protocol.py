@@ -1,0 +1,84 @@
+"""The requests of KIP-848, which kafka-python lacks, built by it from Kafka's own schemas."""
+
+import sys
+import zipfile
+
+from kafka.protocol.api_message import ApiMessage
+
+from harness.cache import cached
+from harness.java import KAFKA_4
+from support.api import Error
+from support.groups import Group
+
+# Sessions outlast any test, so that only leaving can explain a rebalance.
+SETTINGS = {
+    "group.initial.rebalance.delay.ms": 0,
+    "group.consumer.min.heartbeat.interval.ms": 300,
+    "group.consumer.heartbeat.interval.ms": 300,
+    "group.consumer.min.session.timeout.ms": 6000,
+    "group.consumer.session.timeout.ms": 290_000,
+    "group.consumer.max.session.timeout.ms": 290_000,
+}
+CLIENTS = ["java", "confluent-kafka", "franz-go"]
+_SCHEMAS = "kafka_schemas"
+
+
+def _extract_schemas(directory):
+    package = directory / _SCHEMAS
+    package.mkdir()
+    (package / "__init__.py").touch()
+    (jar,) = KAFKA_4.libs().glob("kafka-clients-*[0-9].jar")
+    with zipfile.ZipFile(jar) as archive:
+        for schema in (zipfile.Path(archive) / "common" / "message").iterdir():
+            (package / schema.name).write_bytes(schema.read_bytes())
+
+
+sys.path.append(str(cached("schemas", KAFKA_4.name, _extract_schemas)))
+
+
+class ConsumerGroupHeartbeatRequest(ApiMessage, load_json=_SCHEMAS):
+    pass
+
+
+class ConsumerGroupHeartbeatResponse(ApiMessage, load_json=_SCHEMAS):
+    pass
+
+
+class ConsumerGroupDescribeRequest(ApiMessage, load_json=_SCHEMAS):
+    pass
+
+
+class ConsumerGroupDescribeResponse(ApiMessage, load_json=_SCHEMAS):
+    pass
+
+
+def describe(api, group):
+    request = ConsumerGroupDescribeRequest[1](group_ids=[group])
+    return Group(api, group).api.call(request).groups[0]
+
+
+class ScriptedMember:
+    """A member that revokes only when the test has it send a heartbeat."""
+
+    def __init__(self, api, group, topic):
+        self._group, self._topic, self._epoch, self._assigned = Group(api, group), topic, 0, []
+        self.heartbeat()
+
+    def heartbeat(self):
+        request = ConsumerGroupHeartbeatRequest
+        owned = [
+            request.TopicPartitions(topic_id=topic.topic_id, partitions=topic.partitions)
+            for topic in self._assigned
+        ]
+        reply = self._group.api.call(
+            request[1](
+                group_id=self._group.name,
+                member_id="scripted",
+                member_epoch=self._epoch,
+                rebalance_timeout_ms=290_000,
+                subscribed_topic_names=[self._topic],
+                topic_partitions=owned,
+            )
+        )
+        assert reply.error_code == Error.NONE, reply
+        self._epoch, self._assigned = reply.member_epoch, reply.assignment.topic_partitions

@@ -1,0 +1,42 @@
+//! ConsumerGroupDescribe: the epochs, members and assignments of groups of the consumer protocol.
+//!
+//! A classic group is not found, and clients then ask DescribeGroups. A group named twice is
+//! described once. From v1 each member shows which protocol it speaks.
+
+use futures_util::future::join_all;
+use kafka_protocol::messages::consumer_group_describe_response::DescribedGroup;
+use kafka_protocol::messages::{
+    ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, GroupId,
+};
+use klamm_protocol::{ApiError, ErrorCode};
+
+use super::Context;
+use super::shared::{Resource, distinct};
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: ConsumerGroupDescribeRequest,
+) -> ConsumerGroupDescribeResponse {
+    let with_operations = request.include_authorized_operations;
+    let groups = distinct(&request.group_ids).map(|id| async move {
+        describe(context, id, with_operations).await.unwrap_or_else(|error| {
+            DescribedGroup::default()
+                .with_group_id(id.clone())
+                .with_error_code(error.code.code())
+                .with_error_message(error.wire_message().filter(|message| !message.is_empty()))
+        })
+    });
+    ConsumerGroupDescribeResponse::default().with_groups(join_all(groups).await)
+}
+
+async fn describe(
+    context: &Context<'_>,
+    id: &GroupId,
+    with_operations: bool,
+) -> Result<DescribedGroup, ApiError> {
+    if !context.services.config().group_coordinator_rebalance_protocols.consumer {
+        return Err(ErrorCode::UnsupportedVersion.into());
+    }
+    let group = context.services.groups.describe_consumer_group(id).await?;
+    Ok(group.with_authorized_operations(Resource::Group.authorized_operations(with_operations)))
+}

@@ -1,0 +1,39 @@
+//! ConsumerGroupHeartbeat: the one request of a member of the consumer protocol (KIP-848).
+//!
+//! From v1 a member chooses its own id, and may subscribe by regex.
+
+use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
+use klamm_groups::Client;
+use klamm_protocol::{ApiError, ErrorCode};
+
+use super::Context;
+use super::shared::member_host;
+
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: ConsumerGroupHeartbeatRequest,
+) -> ConsumerGroupHeartbeatResponse {
+    heartbeat(context, &request).await.unwrap_or_else(|error| {
+        ConsumerGroupHeartbeatResponse::default()
+            .with_error_code(error.code.code())
+            .with_error_message(error.wire_message().filter(|message| !message.is_empty()))
+    })
+}
+
+async fn heartbeat(
+    context: &Context<'_>,
+    request: &ConsumerGroupHeartbeatRequest,
+) -> Result<ConsumerGroupHeartbeatResponse, ApiError> {
+    let services = context.services;
+    if !services.config().group_coordinator_rebalance_protocols.consumer {
+        return Err(ErrorCode::UnsupportedVersion.into());
+    }
+    if let Some(names) = &request.subscribed_topic_names {
+        // Or a topic that was created a moment ago would have to wait for the next heartbeat.
+        services.image_with(|image| names.iter().all(|name| image.topic(name).is_some())).await;
+        services.replicas.settle().await;
+    }
+    let host = member_host(context.client.address.ip());
+    let client = Client { id: &context.client_id, host: &host, version: context.version };
+    services.groups.consumer_heartbeat(request, client, |_| true).await
+}

@@ -1,0 +1,197 @@
+//! ConsumerGroupHeartbeat, by which a member joins, stays, follows its target and leaves.
+
+use kafka_protocol::messages::ConsumerGroupHeartbeatResponse;
+use kafka_protocol::messages::consumer_group_heartbeat_response::{Assignment, TopicPartitions};
+use klamm_config::GroupConfig;
+use klamm_protocol::{ApiError, ErrorCode, TopicId};
+
+use super::member::{AWAY, JOINING, LEAVING, Member, Stage};
+use super::reconcile::Report;
+use super::{Change, ConsumerGroup, Heartbeat, Matches, step};
+use crate::catalog::View;
+use crate::classic::MemberMemory;
+use crate::names::{MemberId, Text, new_uuid};
+use crate::records::by_topic;
+use crate::settings::Settings;
+use crate::shard::{Effects, Steps};
+
+pub(crate) enum Heard {
+    Reply(ConsumerGroupHeartbeatResponse),
+    /// Nothing was done. Match this regex against the topics, without the lock, and ask again.
+    Unmatched(Text),
+}
+
+/// Every step leaves a sound group, so the log may refuse or lose any of them.
+pub(crate) fn heartbeat(
+    steps: &mut Steps,
+    beat: &Heartbeat,
+    matched: Option<(Text, Matches)>,
+    settings: &Settings,
+    memory: &MemberMemory,
+) -> Result<Heard, ApiError> {
+    let (group_id, view) = (beat.group_id(), steps.machine().view.get());
+    if beat.request.member_epoch < JOINING {
+        let leave = |group: &mut ConsumerGroup, effects: &mut Effects| {
+            group.leave(beat, settings, &view, effects)
+        };
+        return step(steps, group_id, leave).map(Heard::Reply);
+    }
+    let config = view.catalog.group_config(group_id);
+    let (id, unmatched) = steps.decide(|shard, effects| {
+        let unmatched = matched.is_none().then(|| shard.stale_regex(beat, &view, effects.now()));
+        let unmatched = unmatched.flatten();
+        if unmatched.is_none() && beat.request.member_epoch == JOINING {
+            shard.make_consumer_group(group_id, &view, effects)?;
+        }
+        let id = match beat.request.member_id.as_str() {
+            "" => MemberId::from(&*TopicId(new_uuid(&mut shard.rng)).to_string()),
+            id => id.into(),
+        };
+        Ok::<_, ApiError>((id, unmatched))
+    })?;
+    if let Some(regex) = unmatched {
+        return Ok(Heard::Unmatched(regex));
+    }
+    let resubscribed = step(steps, group_id, |group, effects| {
+        let resubscribed = group.hear(&id, beat, settings, memory, effects)?;
+        effects.schedule(group.session_timer(&id), config.session_timeout);
+        Ok(resubscribed)
+    })?;
+    if let Some((regex, matches)) = matched {
+        super::regex::store(steps, group_id, regex, matches)?;
+    }
+    let report = Report { owned: beat.owned.as_ref(), resubscribed };
+    let reassigned =
+        super::reconcile::advance(steps, group_id, &id, report, config.assignment_interval, &view)?;
+    step(steps, group_id, |group, effects| {
+        let with_assignment = reassigned || beat.is_full();
+        group.reply(&id, with_assignment, &config, effects).map(Heard::Reply)
+    })
+}
+
+impl ConsumerGroup {
+    /// Stores what a member says of itself. Returns whether its subscription has changed.
+    fn hear(
+        &self,
+        id: &MemberId,
+        beat: &Heartbeat,
+        settings: &Settings,
+        memory: &MemberMemory,
+        effects: &mut Effects,
+    ) -> Result<bool, ApiError> {
+        let predecessor = if beat.request.member_epoch == JOINING {
+            self.admit_joiner(id, beat, settings)?
+        } else {
+            let (_, member) = self.members.identify(&self.id, id, beat.instance_id())?;
+            check_epoch(member, beat)?;
+            None
+        };
+        let former = self.members.get(predecessor.unwrap_or(id)).map(|member| &member.profile);
+        let mut profile = match former {
+            Some(former) => beat.update(former),
+            None => beat.update(&Default::default()),
+        };
+        if predecessor.is_none() && former == Some(&profile) {
+            return Ok(false);
+        }
+        beat.reserve(&mut profile, memory)?;
+        Ok(self.enrol(id, predecessor, profile, effects))
+    }
+
+    /// Returns the earlier run of a static member, whose place the joiner takes.
+    fn admit_joiner(
+        &self,
+        id: &MemberId,
+        beat: &Heartbeat,
+        settings: &Settings,
+    ) -> Result<Option<&MemberId>, ApiError> {
+        let instance = beat.instance_id();
+        match instance.and_then(|instance| self.members.of_instance(instance)) {
+            None => self.check_room(id, settings).map(|()| None),
+            // A classic member does not say when it stops.
+            Some((owner, it)) if it.progress.epoch == AWAY || it.profile.classic.is_some() => {
+                Ok(Some(owner))
+            }
+            Some((owner, _)) if owner == id => Ok(None),
+            Some((owner, _)) => Err(ApiError::new(
+                ErrorCode::UnreleasedInstanceId,
+                format!(
+                    "Static member {:.1000} with instance id {:.1000} cannot join the group \
+                     because the instance id is owned by {:.1000} member.",
+                    &**id,
+                    instance.unwrap_or_default(),
+                    &**owner
+                ),
+            )),
+        }
+    }
+
+    fn leave(
+        &mut self,
+        beat: &Heartbeat,
+        settings: &Settings,
+        view: &View,
+        effects: &mut Effects,
+    ) -> Result<ConsumerGroupHeartbeatResponse, ApiError> {
+        let request = beat.request;
+        let (id, member) =
+            self.members.identify(&self.id, &request.member_id, beat.instance_id())?;
+        let id = id.clone();
+        if request.member_epoch == LEAVING {
+            self.remove(&[id.clone()].into(), settings, view, effects);
+        } else {
+            let progress = Box::new(member.progress.between_runs(AWAY));
+            self.write(Change::Progress(id.clone(), Some(progress)), effects);
+        }
+        Ok(ConsumerGroupHeartbeatResponse::default()
+            .with_member_id(Some(id.to_wire()))
+            .with_member_epoch(request.member_epoch))
+    }
+
+    fn reply(
+        &self,
+        id: &MemberId,
+        with_assignment: bool,
+        config: &GroupConfig,
+        effects: &mut Effects,
+    ) -> Result<ConsumerGroupHeartbeatResponse, ApiError> {
+        let (_, member) = self.members.identify(&self.id, id, None)?;
+        if member.progress.stage == Stage::Unrevoked {
+            self.start_rebalance_timeout(id, member, effects);
+        }
+        let assignment = with_assignment.then(|| {
+            let topics = by_topic(member.progress.assigned.keys()).into_iter();
+            let topics = topics.map(|(topic, partitions)| {
+                TopicPartitions::default().with_topic_id(topic.0).with_partitions(partitions)
+            });
+            Assignment::default().with_topic_partitions(topics.collect())
+        });
+        Ok(ConsumerGroupHeartbeatResponse::default()
+            .with_member_id(Some(id.to_wire()))
+            .with_member_epoch(member.progress.epoch)
+            .with_heartbeat_interval_ms(config.heartbeat_interval.as_millis() as i32)
+            .with_assignment(assignment))
+    }
+}
+
+/// A member that missed the reply with its new epoch may go on, if it owns nothing that it lost.
+fn check_epoch(member: &Member, beat: &Heartbeat) -> Result<(), ApiError> {
+    let (sent, progress) = (beat.request.member_epoch, &member.progress);
+    let owns_only_its_own = || {
+        let owned = beat.owned.as_ref();
+        owned.is_some_and(|owned| owned.iter().all(|it| progress.assigned.contains_key(it)))
+    };
+    let comparison = if sent > progress.epoch {
+        "greater"
+    } else if sent < progress.epoch && !(sent == progress.previous_epoch && owns_only_its_own()) {
+        "smaller"
+    } else {
+        return Ok(());
+    };
+    let message = format!(
+        "The consumer group member has a {comparison} member epoch ({sent}) than the one known by \
+         the group coordinator ({}). The member must abandon all its partitions and rejoin.",
+        progress.epoch
+    );
+    Err(ApiError::new(ErrorCode::FencedMemberEpoch, message))
+}

@@ -1,0 +1,138 @@
+//! How members of either protocol come and go, and the timeouts that remove them.
+
+use std::collections::BTreeSet;
+
+use klamm_protocol::{ApiError, ErrorCode};
+
+use super::member::{JOINING, Member, Profile, Stage};
+use super::{Change, ConsumerGroup, GroupEpoch};
+use crate::catalog::View;
+use crate::names::MemberId;
+use crate::settings::Settings;
+use crate::shard::{Effects, Timer};
+
+impl ConsumerGroup {
+    pub(super) fn check_room(&self, id: &str, settings: &Settings) -> Result<(), ApiError> {
+        let max = settings.max_consumer_group_size;
+        if self.members.len() < max || self.members.get(id).is_some() {
+            return Ok(());
+        }
+        let message =
+            format!("The consumer group has reached its maximum capacity of {max} members.");
+        Err(ApiError::new(ErrorCode::GroupMaxSizeReached, message))
+    }
+
+    /// Stores a member's profile. A static member inherits the partitions of its `predecessor`.
+    /// Returns whether the subscription has changed, which begins a new group epoch.
+    pub(super) fn enrol(
+        &self,
+        id: &MemberId,
+        predecessor: Option<&MemberId>,
+        profile: Profile,
+        effects: &mut Effects,
+    ) -> bool {
+        let former = self.members.get(predecessor.unwrap_or(id));
+        let resubscribed = match former {
+            Some(former) => !former.profile.subscribes_as(&profile),
+            None => !Profile::default().subscribes_as(&profile),
+        };
+        if let Some(old) = predecessor {
+            self.erase_member(old, effects);
+        }
+        self.write(Change::Profile(id.clone(), Some(Box::new(profile))), effects);
+        if let Some((old, former)) = predecessor.zip(former) {
+            let progress = Box::new(former.progress.between_runs(JOINING));
+            self.write(Change::Target(id.clone(), Some(self.target_of(old).clone())), effects);
+            self.write(Change::Progress(id.clone(), Some(progress)), effects);
+        }
+        // An id that was a member's in its own right has just lost that member's partitions.
+        let displaced = predecessor.is_some_and(|old| old != id && self.members.get(id).is_some());
+        if resubscribed || displaced {
+            self.begin_epoch(effects);
+        }
+        resubscribed
+    }
+
+    /// Frees the leavers' partitions. Their sessions run out unheeded.
+    pub(super) fn remove(
+        &mut self,
+        leavers: &BTreeSet<MemberId>,
+        settings: &Settings,
+        view: &View,
+        effects: &mut Effects,
+    ) {
+        if leavers.is_empty() || self.downgrade_without(leavers, settings, view, effects) {
+            return;
+        }
+        for id in leavers {
+            self.erase_member(id, effects);
+            effects.cancel(&self.rebalance_timer(id));
+        }
+        self.begin_epoch(effects);
+    }
+
+    fn begin_epoch(&self, effects: &mut Effects) {
+        let epoch = self.current.epoch.saturating_add(1);
+        self.write(Change::Epoch(Some(GroupEpoch { epoch, ..self.current })), effects);
+    }
+
+    /// Carries on from the log: each member has its timeouts in full to find this coordinator.
+    pub(crate) fn resume(&self, view: &View, effects: &mut Effects) {
+        let session_timeout = view.catalog.group_config(&self.id).session_timeout;
+        for (id, member) in self.members.sorted() {
+            let classic = member.profile.classic.as_ref();
+            let timeout = classic.map_or(session_timeout, |classic| classic.session_timeout);
+            effects.schedule(self.session_timer(id), timeout);
+            if member.progress.stage == Stage::Unrevoked {
+                self.start_rebalance_timeout(id, member, effects);
+            }
+        }
+    }
+
+    pub(crate) fn session_expired(
+        &mut self,
+        id: MemberId,
+        settings: &Settings,
+        view: &View,
+        effects: &mut Effects,
+    ) {
+        if self.members.get(&id).is_some() {
+            tracing::info!("member {id:?} of group {:?} stopped sending heartbeats", self.id);
+            self.remove(&[id].into(), settings, view, effects);
+        }
+    }
+
+    /// A member has not revoked its partitions in time, or a classic one not joined or synced.
+    pub(crate) fn rebalance_timed_out(
+        &mut self,
+        id: MemberId,
+        settings: &Settings,
+        view: &View,
+        effects: &mut Effects,
+    ) {
+        let is_late = |member: &Member| {
+            member.progress.stage == Stage::Unrevoked || member.profile.classic.is_some()
+        };
+        if self.members.get(&id).is_some_and(is_late) {
+            tracing::info!("member {id:?} of group {:?} did not rebalance in time", self.id);
+            self.remove(&[id].into(), settings, view, effects);
+        }
+    }
+
+    pub(super) fn start_rebalance_timeout(
+        &self,
+        id: &MemberId,
+        member: &Member,
+        effects: &mut Effects,
+    ) {
+        effects.schedule_if_absent(self.rebalance_timer(id), member.profile.rebalance_timeout);
+    }
+
+    pub(super) fn session_timer(&self, id: &MemberId) -> Timer {
+        Timer::Session(self.id.clone(), id.clone())
+    }
+
+    pub(super) fn rebalance_timer(&self, id: &MemberId) -> Timer {
+        Timer::MemberRebalance(self.id.clone(), id.clone())
+    }
+}

@@ -1,0 +1,72 @@
+//! Runs the assignor, and stores each member's target.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::time::Duration;
+
+use klamm_config::Assignor;
+
+use super::{AssignmentEpoch, Change, ConsumerGroup, Profile};
+use crate::assignor::{Subscriber, assign};
+use crate::catalog::View;
+use crate::settings::Settings;
+use crate::shard::Effects;
+
+impl ConsumerGroup {
+    /// Assigns the group's epoch, unless that is done or the last assignment is too recent. The
+    /// `interval` lets one assignment serve all the members that start together (KIP-1263).
+    pub(super) fn assign(
+        &self,
+        interval: Duration,
+        settings: &Settings,
+        view: &View,
+        effects: &mut Effects,
+    ) {
+        let (now, last) = (effects.now(), self.assigned.at);
+        if self.assigned.epoch >= self.current.epoch || (last..last + interval).contains(&now) {
+            return;
+        }
+        let mut named: Vec<_> = self.existing_topics(view).into_iter().collect();
+        named.sort_unstable_by_key(|&(_, topic)| topic);
+        let positions: HashMap<_, _> = named.iter().map(|&(name, _)| name).zip(0..).collect();
+        let topics: Vec<_> = named.into_iter().map(|(_, topic)| topic).collect();
+
+        // Static members come first, so that `range` treats them alike whatever their ids.
+        let mut members = self.members.sorted();
+        members.sort_by_key(|(_, it)| (it.profile.instance_id.is_none(), &it.profile.instance_id));
+        let subscriptions: Vec<_> =
+            members.iter().map(|(_, it)| self.positions_of(&it.profile, &positions)).collect();
+        let subscribers = members.iter().zip(&subscriptions);
+        let subscribers = subscribers
+            .map(|((id, _), topics)| Subscriber { topics, previous: self.target_of(id) });
+        let targets = assign(self.assignor(settings), &topics, &subscribers.collect::<Vec<_>>());
+
+        // Without the epoch, which comes last, the assignment is simply made again.
+        effects.allow_split();
+        for ((id, _), target) in members.into_iter().zip(targets) {
+            if self.targets.get(id) != Some(&target) {
+                self.write(Change::Target(id.clone(), Some(target)), effects);
+            }
+        }
+        let assigned = AssignmentEpoch { epoch: self.current.epoch, at: now };
+        self.write(Change::AssignmentEpoch(Some(assigned)), effects);
+    }
+
+    fn positions_of(&self, profile: &Profile, positions: &HashMap<&str, usize>) -> Vec<usize> {
+        let names = self.topics_of(profile).into_iter().flatten();
+        let mut found: Vec<_> = names.filter_map(|name| positions.get(&**name).copied()).collect();
+        found.sort_unstable();
+        found.dedup();
+        found
+    }
+
+    /// The one that most members ask for. A tie goes to the first in `group.consumer.assignors`.
+    pub(super) fn assignor(&self, settings: &Settings) -> Assignor {
+        let members = self.members.sorted();
+        let votes = |assignor: &Assignor| {
+            let wishes = members.iter().map(|(_, member)| member.profile.assignor.as_deref());
+            Reverse(wishes.filter(|wish| *wish == Some(assignor.name())).count())
+        };
+        settings.assignors.iter().copied().min_by_key(votes).unwrap_or(Assignor::Uniform)
+    }
+}

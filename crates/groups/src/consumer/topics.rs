@@ -1,0 +1,62 @@
+//! The topics that a group subscribes to, and how it notices that they have changed.
+
+use std::collections::BTreeMap;
+
+use klamm_protocol::TopicName;
+
+use super::member::Profile;
+use super::{Change, ConsumerGroup, GroupEpoch};
+use crate::assignor::Topic;
+use crate::catalog::View;
+use crate::shard::Effects;
+
+impl ConsumerGroup {
+    /// Calls for a new assignment if a subscribed topic has come, gone or grown. This looks at the
+    /// topics only after a change to the catalog or to a subscription.
+    pub(super) fn check_topics(&mut self, view: &View, effects: &mut Effects) {
+        if self.topics_checked == Some(view.version) {
+            return;
+        }
+        for regex in self.regexes.keys().filter(|regex| !self.members.use_regex(regex)) {
+            self.write(Change::Regex(None, regex.clone()), effects);
+        }
+        match hash(self.existing_topics(view).into_values()) {
+            same if same == self.current.topics_hash => self.topics_checked = Some(view.version),
+            topics_hash => self.call_for_assignment(topics_hash, effects),
+        }
+    }
+
+    /// An epoch that has no assignment yet will do.
+    pub(super) fn call_for_assignment(&self, topics_hash: i64, effects: &mut Effects) {
+        let epoch = self.current.epoch.max(self.assigned.epoch.saturating_add(1));
+        self.write(Change::Epoch(Some(GroupEpoch { epoch, topics_hash })), effects);
+    }
+
+    /// What any member subscribes to, by name or by regex. In no order, and with repeats.
+    pub(super) fn subscribed_topics(&self) -> impl Iterator<Item = &TopicName> {
+        let in_use = self.regexes.iter().filter(|(regex, _)| self.members.use_regex(regex));
+        self.members.named_topics().chain(in_use.flat_map(|(_, resolved)| &resolved.topics))
+    }
+
+    pub(super) fn existing_topics(&self, view: &View) -> BTreeMap<&str, Topic> {
+        let names = self.subscribed_topics();
+        names.filter_map(|name| Some((&**name, view.catalog.topic(name)?))).collect()
+    }
+
+    /// The topics that a member names, and those that its regex matches. Each list is sorted.
+    pub(super) fn topics_of<'a>(&'a self, profile: &'a Profile) -> [&'a [TopicName]; 2] {
+        [&profile.topics, self.regexes.get(&profile.regex).map_or(&[], |it| &it.topics)]
+    }
+}
+
+/// Ids are random, so mixing in each size is enough. Any other hash in the log, such as Kafka's,
+/// costs the group one epoch in which nothing moves.
+fn hash(topics: impl Iterator<Item = Topic>) -> i64 {
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mix = |hash: u64, word: u64| (hash ^ word).wrapping_mul(ODD).rotate_left(29);
+    let words = topics.flat_map(|topic| {
+        let (high, low) = topic.id.0.as_u64_pair();
+        [high, low, topic.partitions.unsigned_abs().into()]
+    });
+    words.fold(0, mix).cast_signed()
+}

@@ -1,0 +1,115 @@
+//! A group of either protocol, and what can be asked of both.
+
+use kafka_protocol::messages::leave_group_request::MemberIdentity;
+use kafka_protocol::messages::list_groups_response::ListedGroup;
+use klamm_protocol::{ErrorCode, Timestamp};
+
+use crate::classic::ClassicGroup;
+use crate::consumer::ConsumerGroup;
+use crate::names::GroupId;
+use crate::offsets::TopicsInUse;
+use crate::records::Record;
+use crate::shard::{Effects, Shard};
+use crate::{Caller, Outcomes};
+
+pub(crate) enum Group {
+    Classic(Box<ClassicGroup>),
+    Consumer(Box<ConsumerGroup>),
+}
+
+impl Group {
+    /// An empty classic group, which is also what holds the offsets of clients that join nothing.
+    pub(crate) fn new(id: GroupId) -> Self {
+        Self::Classic(Box::new(ClassicGroup::new(id)))
+    }
+
+    pub(crate) fn id(&self) -> &GroupId {
+        match self {
+            Self::Classic(group) => group.id(),
+            Self::Consumer(group) => group.id(),
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        match self {
+            Self::Classic(group) => group.is_empty(),
+            Self::Consumer(group) => group.is_empty(),
+        }
+    }
+
+    /// Whether the group has no members, and none about to join.
+    pub(crate) fn is_abandoned(&self) -> bool {
+        match self {
+            Self::Classic(group) => group.is_abandoned(),
+            Self::Consumer(group) => group.is_empty(),
+        }
+    }
+
+    /// When the last member went. The consumer protocol's records do not say.
+    pub(crate) fn empty_since(&self) -> Option<Timestamp> {
+        match self {
+            Self::Classic(group) => group.empty_since(),
+            Self::Consumer(_) => None,
+        }
+    }
+
+    /// The topics whose offsets cannot be deleted.
+    pub(crate) fn topics_in_use(&self) -> Result<TopicsInUse<'_>, ErrorCode> {
+        match self {
+            Self::Classic(group) => group.topics_in_use(),
+            Self::Consumer(group) => Ok(group.topics_in_use()),
+        }
+    }
+
+    /// The topics whose offsets cannot expire.
+    pub(crate) fn topics_retained(&self) -> TopicsInUse<'_> {
+        match self {
+            Self::Classic(group) => group.topics_retained(),
+            Self::Consumer(group) => group.topics_in_use(),
+        }
+    }
+
+    pub(crate) fn listing(&self) -> ListedGroup {
+        match self {
+            Self::Classic(group) => group.listing(),
+            Self::Consumer(group) => group.listing(),
+        }
+    }
+
+    /// Writes the tombstones of everything but its offsets.
+    pub(crate) fn erase(&self, effects: &mut Effects) {
+        match self {
+            Self::Classic(group) => effects.write(Record::Group(group.id().clone(), None)),
+            Self::Consumer(group) => group.erase(effects),
+        }
+    }
+}
+
+/// The requests of classic members, who may be in a group of either protocol.
+impl Shard {
+    pub(crate) fn heartbeat(
+        &mut self,
+        caller: Caller,
+        effects: &mut Effects,
+    ) -> Result<(), ErrorCode> {
+        match self.groups.get_mut(caller.group_id).ok_or(ErrorCode::UnknownMemberId)? {
+            Group::Classic(group) => group.heartbeat(caller, effects),
+            Group::Consumer(group) => group.classic_heartbeat(caller, &self.view.get(), effects),
+        }
+    }
+
+    pub(crate) fn leave(
+        &mut self,
+        group_id: &str,
+        leavers: &[MemberIdentity],
+        effects: &mut Effects,
+    ) -> Outcomes {
+        match self.groups.get_mut(group_id) {
+            Some(Group::Classic(group)) => group.leave(leavers, effects),
+            Some(Group::Consumer(group)) => {
+                group.classic_leave(leavers, &self.settings, &self.view.get(), effects)
+            }
+            None => vec![Err(ErrorCode::UnknownMemberId); leavers.len()],
+        }
+    }
+}

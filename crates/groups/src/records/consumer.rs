@@ -1,0 +1,267 @@
+//! Kafka 4's `ConsumerGroup*` records. Each value is at version 0, which is flexible.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use klamm_coordinator::codec::{Malformed, Reader, TooLong, Writer};
+use klamm_protocol::{Timestamp, TopicId};
+use uuid::Uuid;
+
+use super::group::millis;
+use crate::assignor::Partition;
+use crate::classic::Protocol;
+use crate::consumer::{
+    AssignmentEpoch, Change, ClassicProfile, GroupEpoch, Held, Matches, Profile, Progress, Stage,
+};
+use crate::names::GroupId;
+
+const EPOCH: i16 = 3;
+const TOPIC_LIST: i16 = 4;
+const PROFILE: i16 = 5;
+const ASSIGNMENT_EPOCH: i16 = 6;
+const TARGET: i16 = 7;
+const PROGRESS: i16 = 8;
+const REGEX: i16 = 16;
+
+const VERSION: i16 = 0;
+/// No structure has more than one tagged field.
+const TAG: usize = 0;
+
+/// Sorted partitions in the shape that records and replies have.
+pub(crate) fn by_topic<'a>(
+    partitions: impl Iterator<Item = &'a Partition>,
+) -> Vec<(TopicId, Vec<i32>)> {
+    let mut topics: Vec<(TopicId, Vec<i32>)> = Vec::new();
+    for &Partition { topic, index } in partitions {
+        match topics.last_mut() {
+            Some((last, indexes)) if *last == topic => indexes.push(index),
+            _ => topics.push((topic, vec![index])),
+        }
+    }
+    topics
+}
+
+pub(super) fn encode_key(group: &str, change: &Change, key: &mut Writer) -> Result<(), TooLong> {
+    let (kind, name): (_, Option<&str>) = match change {
+        Change::Epoch(_) => (EPOCH, None),
+        Change::TopicListGone => (TOPIC_LIST, None),
+        Change::Profile(member, _) => (PROFILE, Some(member)),
+        Change::AssignmentEpoch(_) => (ASSIGNMENT_EPOCH, None),
+        Change::Target(member, _) => (TARGET, Some(member)),
+        Change::Progress(member, _) => (PROGRESS, Some(member)),
+        Change::Regex(_, regex) => (REGEX, Some(regex)),
+    };
+    key.i16(kind);
+    key.string(group)?;
+    name.map_or(Ok(()), |name| key.string(name))
+}
+
+pub(super) fn encode_value(change: &Change, value: &mut Writer) -> Result<(), TooLong> {
+    if change.is_tombstone() {
+        return Ok(());
+    }
+    value.version(VERSION, VERSION);
+    let mut tagged = Writer::flexible();
+    match change {
+        Change::Epoch(Some(GroupEpoch { epoch, topics_hash: extra }))
+        | Change::AssignmentEpoch(Some(AssignmentEpoch { epoch, at: Timestamp(extra) })) => {
+            value.i32(*epoch);
+            if *extra != 0 {
+                tagged.i64(*extra);
+            }
+        }
+        Change::Profile(_, Some(profile)) => encode_profile(profile, value, &mut tagged)?,
+        Change::Target(_, Some(target)) => encode_partitions(target.iter(), None, value)?,
+        Change::Progress(_, Some(progress)) => {
+            value.i32(progress.epoch);
+            value.i32(progress.previous_epoch);
+            value.i8(progress.stage as i8);
+            for held in [&progress.assigned, &progress.revoking] {
+                encode_partitions(held.keys(), Some(held), value)?;
+            }
+        }
+        Change::Regex(Some(matches), _) => {
+            value.count(matches.topics.len())?;
+            matches.topics.iter().try_for_each(|topic| value.string(topic))?;
+            value.i64(matches.version);
+            value.i64(matches.at.0);
+        }
+        _ => {}
+    }
+    end_structure(value, &tagged);
+    Ok(())
+}
+
+fn end_structure(value: &mut Writer, tagged: &Writer) {
+    value.tagged_fields(tagged.written().map(|field| (TAG, field.to_vec())).as_slice());
+}
+
+fn encode_profile(it: &Profile, value: &mut Writer, tagged: &mut Writer) -> Result<(), TooLong> {
+    value.nullable_string(it.instance_id.as_deref())?;
+    value.nullable_string(it.rack.as_deref())?;
+    value.string(&it.client_id)?;
+    value.string(&it.client_host)?;
+    value.count(it.topics.len())?;
+    it.topics.iter().try_for_each(|topic| value.string(topic))?;
+    value.string(&it.regex)?;
+    value.i32(millis(it.rebalance_timeout)?);
+    value.nullable_string(it.assignor.as_deref())?;
+    let Some(classic) = &it.classic else { return Ok(()) };
+    // The structure is not null.
+    tagged.i8(1);
+    tagged.i32(millis(classic.session_timeout)?);
+    tagged.count(classic.protocols.len())?;
+    for protocol in classic.protocols.iter() {
+        tagged.string(&protocol.name)?;
+        tagged.bytes(&protocol.metadata)?;
+        tagged.tagged_fields(&[]);
+    }
+    tagged.tagged_fields(&[]);
+    Ok(())
+}
+
+fn encode_partitions<'a>(
+    partitions: impl Iterator<Item = &'a Partition>,
+    epochs: Option<&Held>,
+    value: &mut Writer,
+) -> Result<(), TooLong> {
+    let topics = by_topic(partitions);
+    let mut epochs = epochs.map(Held::values);
+    value.count(topics.len())?;
+    for (topic, indexes) in topics {
+        let (high, low) = topic.0.as_u64_pair();
+        value.i64(high.cast_signed());
+        value.i64(low.cast_signed());
+        value.count(indexes.len())?;
+        indexes.iter().for_each(|&index| value.i32(index));
+        let mut tagged = Writer::flexible();
+        if let Some(epochs) = &mut epochs {
+            tagged.count(indexes.len())?;
+            epochs.take(indexes.len()).for_each(|&epoch| tagged.i32(epoch));
+        }
+        end_structure(value, &tagged);
+    }
+    Ok(())
+}
+
+/// Gives `None` for any other type or version of record.
+pub(super) fn decode(
+    kind: i16,
+    mut key: Reader,
+    mut value: Option<Reader>,
+) -> Result<Option<(GroupId, Change)>, Malformed> {
+    let is_known = [EPOCH, PROFILE, ASSIGNMENT_EPOCH, TARGET, PROGRESS, REGEX].contains(&kind);
+    if !is_known || value.as_mut().map_or(Ok(VERSION), |it| it.version(VERSION))? != VERSION {
+        return Ok(None);
+    }
+    let (group, value) = (key.string()?.into(), value.as_mut());
+    let change = match kind {
+        EPOCH => {
+            let read = value.map(decode_epoch).transpose()?;
+            Change::Epoch(read.map(|(epoch, topics_hash)| GroupEpoch { epoch, topics_hash }))
+        }
+        ASSIGNMENT_EPOCH => {
+            let read = value.map(decode_epoch).transpose()?;
+            Change::AssignmentEpoch(
+                read.map(|(epoch, at)| AssignmentEpoch { epoch, at: Timestamp(at) }),
+            )
+        }
+        PROFILE => Change::Profile(key.string()?.into(), value.map(decode_profile).transpose()?),
+        TARGET => {
+            let held = value.map(|value| decode_partitions(value, 0)).transpose()?;
+            Change::Target(key.string()?.into(), held.map(|held| held.into_keys().collect()))
+        }
+        PROGRESS => Change::Progress(key.string()?.into(), value.map(decode_progress).transpose()?),
+        _ => Change::Regex(value.map(decode_matches).transpose()?, key.string()?.into()),
+    };
+    Ok(Some((group, change)))
+}
+
+fn array<'a, T>(
+    value: &mut Reader<'a>,
+    element: impl Fn(&mut Reader<'a>) -> Result<T, Malformed>,
+) -> Result<Vec<T>, Malformed> {
+    (0..value.nullable_count()?.unwrap_or(0)).map(|_| element(value)).collect()
+}
+
+/// Ends a structure, and reads its tagged field if it has that.
+fn tagged<'a, T>(
+    value: &mut Reader<'a>,
+    read: impl Fn(&mut Reader<'a>) -> Result<T, Malformed>,
+) -> Result<Option<T>, Malformed> {
+    let mut found = None;
+    value.tagged_fields(|tag, mut field| {
+        if tag == TAG {
+            found = Some(read(&mut field)?);
+        }
+        Ok(())
+    })?;
+    Ok(found)
+}
+
+fn timeout(value: &mut Reader) -> Result<Duration, Malformed> {
+    Ok(Duration::from_millis(value.i32()?.try_into().unwrap_or(0)))
+}
+
+fn decode_epoch(value: &mut Reader) -> Result<(i32, i64), Malformed> {
+    Ok((value.i32()?, tagged(value, Reader::i64)?.unwrap_or(0)))
+}
+
+fn decode_profile(value: &mut Reader) -> Result<Box<Profile>, Malformed> {
+    Ok(Box::new(Profile {
+        instance_id: value.nullable_string()?.map(Into::into),
+        rack: value.nullable_string()?.map(Into::into),
+        client_id: value.string()?.into(),
+        client_host: value.string()?.into(),
+        topics: Profile::sorted_topics(array(value, Reader::string)?.into_iter()),
+        regex: value.nullable_string()?.unwrap_or_default().into(),
+        rebalance_timeout: timeout(value)?,
+        assignor: value.nullable_string()?.map(Into::into),
+        classic: tagged(value, decode_classic_profile)?.flatten(),
+        memory: None.into(),
+    }))
+}
+
+fn decode_classic_profile(value: &mut Reader) -> Result<Option<ClassicProfile>, Malformed> {
+    if value.i8()? <= 0 {
+        return Ok(None);
+    }
+    let session_timeout = timeout(value)?;
+    let protocols = array(value, |value| {
+        let (name, metadata) = (value.string()?.into(), Bytes::copy_from_slice(value.bytes()?));
+        value.skip_tagged_fields().map(|()| Protocol { name, metadata })
+    })?;
+    Ok(Some(ClassicProfile { session_timeout, protocols: protocols.into() }))
+}
+
+fn decode_progress(value: &mut Reader) -> Result<Box<Progress>, Malformed> {
+    let (epoch, previous_epoch) = (value.i32()?, value.i32()?);
+    let stage = match value.i8()? {
+        0 => Stage::Stable,
+        2 => Stage::Unreleased,
+        // From here a member's next heartbeat works out where it stands.
+        _ => Stage::Unrevoked,
+    };
+    let assigned = decode_partitions(value, epoch.max(0))?;
+    let revoking = decode_partitions(value, epoch.max(0))?;
+    Ok(Box::new(Progress { epoch, previous_epoch, stage, assigned, revoking }))
+}
+
+/// Before Kafka 4.3 a partition has no epoch of its own.
+fn decode_partitions(value: &mut Reader, default_epoch: i32) -> Result<Held, Malformed> {
+    let mut held = Held::new();
+    for _ in 0..value.count()? {
+        let (high, low) = (value.i64()?.cast_unsigned(), value.i64()?.cast_unsigned());
+        let topic = TopicId(Uuid::from_u64_pair(high, low));
+        let indexes = array(value, Reader::i32)?;
+        let epochs = tagged(value, |field| array(field, Reader::i32))?.unwrap_or_default();
+        let epochs = epochs.into_iter().chain(std::iter::repeat(default_epoch));
+        held.extend(indexes.into_iter().map(|index| Partition { topic, index }).zip(epochs));
+    }
+    Ok(held)
+}
+
+fn decode_matches(value: &mut Reader) -> Result<Matches, Malformed> {
+    let topics = Profile::sorted_topics(array(value, Reader::string)?.into_iter());
+    Ok(Matches { topics: (*topics).into(), version: value.i64()?, at: Timestamp(value.i64()?) })
+}

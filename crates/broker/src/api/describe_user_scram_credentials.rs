@@ -45,7 +45,7 @@ pub(super) async fn handle(
         DescribeUserScramCredentialsResult::default()
             .with_user(name.into())
             .with_error_code(code)
-            .with_error_message(message)
+            .with_error_message(Some(message.unwrap_or_default()))
             .with_credential_infos(described.unwrap_or_default())
     });
     DescribeUserScramCredentialsResponse::default().with_results(results.collect())

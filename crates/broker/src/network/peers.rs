@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::future::{Either, select};
 use kafka_protocol::messages::{SaslAuthenticateRequest, SaslHandshakeRequest};
 use klamm_config::Endpoint;
 use klamm_protocol::Clock;
 use klamm_replication::{Network, Peer, PeerError, Stream, blocking};
 use klamm_security::PeerSecurity;
 use rustls::pki_types::ServerName;
+use tokio::sync::oneshot;
 use tokio_rustls::TlsConnector;
 
 const HANDSHAKE_VERSION: i16 = 1;
@@ -29,10 +31,14 @@ impl Network for SecuredNetwork {
         let Some(tls) = self.security.tls.clone() else { return Ok(stream) };
         let host = ServerName::try_from(endpoint.host.clone()).map_err(io::Error::other)?;
         let runtime = tokio::runtime::Handle::current();
-        // The handshake's signatures are made and checked on the thread that waits for it.
+        let (_still_wanted, abandoned) = oneshot::channel::<()>();
+        // Signatures are made and checked on the thread that waits for the handshake.
         let handshake = move || {
             let handshake = TlsConnector::from(tls.config()).connect(host, stream);
-            runtime.block_on(async { tokio::time::timeout(tls.timeout, handshake).await? })
+            match runtime.block_on(select(handshake, abandoned)) {
+                Either::Left((stream, _)) => stream,
+                Either::Right(_) => Err(io::ErrorKind::Interrupted.into()),
+            }
         };
         Ok(Box::new(blocking(handshake).await?))
     }

@@ -1,1 +1,187 @@
+use std::sync::LazyLock;
+use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use kafka_protocol::messages::ApiKey;
+use klamm_config::{BrokerConfig, ConfigError, Properties};
+use klamm_protocol::{ApiError, ErrorCode, Timestamp};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use ring::{digest, hmac};
+
+use super::scram::{Edits, Hash, NewCredential};
+use super::{Admission, Login, Step};
+use crate::{ListenerSecurity, PeerSecurity, zookeeper_access};
+
+const NOW: Timestamp = Timestamp(1_700_000_000_000);
+const ALL: &str = "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER";
+const JAAS: [(&str, &str); 4] = [
+    ("plain", "plain.PlainLoginModule required username=u password=pw user_u=pw;"),
+    ("scram-sha-256", "scram.ScramLoginModule required username=u password=pw;"),
+    ("scram-sha-512", "scram.ScramLoginModule required username=u password=wrong;"),
+    ("oauthbearer", "oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub=u;"),
+];
+
+/// A broker with one SASL listener. `settings` are parted by `|`.
+fn load(settings: &str) -> Result<(ListenerSecurity, PeerSecurity), ConfigError> {
+    let base = "listeners=IN://h:1|listener.security.protocol.map=IN:SASL_PLAINTEXT|\
+                inter.broker.listener.name=IN|zookeeper.connect=zk:1|\
+                sasl.mechanism.inter.broker.protocol=PLAIN";
+    let modules = JAAS.map(|(mechanism, text)| {
+        let key = format!("listener.name.in.{mechanism}.sasl.jaas.config");
+        (key, format!("{}{text}", super::KAFKA_PACKAGE))
+    });
+    let pairs = base.split('|').chain(settings.split('|')).filter_map(|pair| pair.split_once('='));
+    let pairs = modules.into_iter().chain(pairs.map(|(key, text)| (key.into(), text.into())));
+    let config = BrokerConfig::from_properties(&pairs.collect())?;
+    zookeeper_access(&config)?;
+    Ok((ListenerSecurity::load(&config, &config.listeners[0])?, PeerSecurity::load(&config)?))
+}
+
+/// Derived once, since that is slow on purpose.
+fn stored_user() -> Properties {
+    static USER: LazyLock<Properties> = LazyLock::new(|| {
+        let mut edits = Edits::default();
+        for hash in Hash::ALL {
+            edits.add("u", hash as i8, Some(NewCredential::from_password(hash, "pw", 4096)));
+        }
+        edits.apply(&Properties::new()).unwrap()
+    });
+    USER.clone()
+}
+
+fn after_handshake(mechanism: &str) -> Login {
+    let mut login = load(ALL).unwrap().0.sasl.unwrap().login();
+    login.handshake(mechanism, 1).unwrap();
+    login
+}
+
+/// Logs a broker in to itself.
+fn log_in(mechanism: &str) -> Result<(Login, Step), ApiError> {
+    let settings = format!("{ALL}|sasl.mechanism.inter.broker.protocol={mechanism}");
+    let (mut login, user) = (after_handshake(mechanism), stored_user());
+    let (mut token, mut attempt) = load(&settings).unwrap().1.sasl.unwrap().begin(NOW).unwrap();
+    loop {
+        assert_ne!(login.admit(Some(ApiKey::Metadata)), Admission::Serve);
+        let step = login.step(token.as_bytes(), |_| &user, NOW)?;
+        let Some(next) = attempt.answer(&step.challenge).unwrap() else { return Ok((login, step)) };
+        (token, attempt) = next;
+    }
+}
+
+#[test]
+fn a_broker_logs_in_with_each_mechanism_and_the_right_password() {
+    for mechanism in ["PLAIN", "SCRAM-SHA-256", "OAUTHBEARER"] {
+        let (login, step) = log_in(mechanism).unwrap();
+        assert_eq!(step.principal.unwrap().to_string(), "User:u");
+        assert_eq!(login.admit(Some(ApiKey::Metadata)), Admission::Serve);
+    }
+    assert_eq!(log_in("SCRAM-SHA-512").err().unwrap().code, ErrorCode::SaslAuthenticationFailed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_session_ends_with_its_token() {
+    let (login, step) = log_in("OAUTHBEARER").unwrap();
+    assert_eq!(step.lifetime, Some(Duration::from_secs(3600)));
+    tokio::time::advance(Duration::from_secs(3600)).await;
+    assert!(matches!(login.admit(Some(ApiKey::Fetch)), Admission::Refuse(_)));
+    assert_eq!(login.admit(Some(ApiKey::SaslHandshake)), Admission::Serve);
+}
+
+/// Whether a proof that is right in all else is accepted with this in place of the nonce.
+fn accepts_nonce(form: fn(&str) -> String) -> bool {
+    let new = NewCredential::from_password(Hash::Sha256, "pw", 4096);
+    let sign = |key: &[u8], text: &str| {
+        hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), text.as_bytes()).as_ref().to_vec()
+    };
+    let client_key = sign(&new.salted_password, "Client Key");
+    let mut edits = Edits::default();
+    edits.add("u", 1, Some(new));
+    let (user, mut login) =
+        (edits.apply(&Properties::new()).unwrap(), after_handshake("SCRAM-SHA-256"));
+
+    let challenge = login.step(b"n,,n=u,r=mine", |_| &user, NOW).unwrap().challenge;
+    let challenge = String::from_utf8(challenge).unwrap();
+    let signed = format!("c=biws,r={}", form(&challenge[2..challenge.find(',').unwrap()]));
+    let stored_key = digest::digest(&digest::SHA256, &client_key);
+    let signature = sign(stored_key.as_ref(), &format!("n=u,r=mine,{challenge},{signed}"));
+    let proof: Vec<u8> = client_key.iter().zip(signature).map(|(a, b)| a ^ b).collect();
+    let last = format!("{signed},p={}", BASE64_STANDARD.encode(proof));
+    login.step(last.as_bytes(), |_| &user, NOW).is_ok()
+}
+
+#[test]
+fn scram_takes_the_exact_nonce_and_that_of_old_librdkafka_and_no_other() {
+    assert!(accepts_nonce(|nonce| nonce.into()));
+    assert!(accepts_nonce(|nonce| format!("mine{nonce}")));
+    assert!(!accepts_nonce(|nonce| format!("other{nonce}")));
+    assert!(!accepts_nonce(|nonce| format!("minemine{nonce}")));
+    assert!(!accepts_nonce(|_| "mine".into()));
+}
+
+#[test]
+fn changing_a_credential_keeps_the_users_quotas() {
+    let mut user = stored_user();
+    user.insert("producer_byte_rate".into(), "1".into());
+    let mut edits = Edits::default();
+    edits.add("u", 1, None);
+    let user = edits.apply(&user).unwrap();
+    assert_eq!(user.keys().collect::<Vec<_>>(), ["SCRAM-SHA-512", "producer_byte_rate"]);
+    assert_eq!(edits.apply(&user).unwrap_err().code, ErrorCode::ResourceNotFound);
+}
+
+#[test]
+fn what_cannot_be_honoured_stops_start_up_by_name() {
+    let handler = "listener.name.in.plain.sasl.server.callback.handler.class";
+    let jaas = "listener.name.in.plain.sasl.jaas.config";
+    for (key, text, reason) in [
+        ("sasl.enabled.mechanisms", "PLAIN,GSSAPI", "Kerberos"),
+        ("sasl.mechanism.inter.broker.protocol", "GSSAPI", "Kerberos"),
+        (handler, "my.PlainServerCallbackHandler", "plug-ins"),
+        (jaas, "my.Module required password=hunter2;", "my.Module"),
+        (jaas, "my.Module required password=hunter2", "line 1"),
+        ("klamm.jaas.file", "/no/such/file", "No such file"),
+        ("klamm.zookeeper.digest", "hunter2", "user:password"),
+        ("zookeeper.set.acl", "true", "no identity"),
+    ] {
+        let error = load(&format!("{ALL}|{key}={text}")).err().unwrap().to_string();
+        assert!(error.contains(key) && error.contains(reason), "{error}");
+        assert!(!error.contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
+fn a_tls_listener_without_a_usable_key_stops_start_up() {
+    for (settings, key) in [
+        ("", "ssl.keystore.location"),
+        ("ssl.keystore.location=Cargo.toml", "ssl.keystore.location"),
+        ("listener.name.in.ssl.keystore.key=hunter2", "listener.name.in.ssl.keystore.key"),
+        ("ssl.enabled.protocols=TLSv1.1", "ssl.enabled.protocols"),
+        ("ssl.cipher.suites=TLS_RSA_WITH_RC4_128_SHA", "ssl.cipher.suites"),
+    ] {
+        let error = load(&format!("listener.security.protocol.map=IN:SSL|{settings}"));
+        let error = error.err().unwrap().to_string();
+        assert!(error.contains(key) && !error.contains("hunter2"), "{error}");
+    }
+}
+
+proptest! {
+    #![proptest_config(Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        cases: 64,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn tokens_without_the_password_log_nobody_in(
+        mechanism in "PLAIN|SCRAM-SHA-256|OAUTHBEARER",
+        tokens in prop::collection::vec(r"(n,,|n=u|,r=x|c=biws|,p=|\x00|u|\x01|auth=Bearer |e30\.|=|é){0,9}", 1..4),
+    ) {
+        let (mut login, user) = (after_handshake(&mechanism), stored_user());
+        for token in tokens {
+            let _ = login.step(token.as_bytes(), |_| &user, NOW);
+            prop_assert_ne!(login.admit(Some(ApiKey::Metadata)), Admission::Serve);
+        }
+    }
+}

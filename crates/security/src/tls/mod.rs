@@ -7,7 +7,6 @@ mod verify;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use klamm_config::{AuthConfig, ConfigError, SecurityProtocol};
 use rustls::crypto::CryptoProvider;
@@ -67,22 +66,17 @@ impl ServerTls {
 
 /// What a broker trusts of the others, and the certificate that it shows them.
 #[derive(Clone)]
-pub struct ClientTls {
-    config: Arc<Reloading<ClientConfig>>,
-    /// How long a handshake may take.
-    pub timeout: Duration,
-}
+pub struct ClientTls(Arc<Reloading<ClientConfig>>);
 
 impl ClientTls {
     pub(crate) fn load(config: &AuthConfig) -> Result<Self, ConfigError> {
-        let (config, timeout) = (config.clone(), config.klamm_authentication_timeout);
-        let config = Reloading::new(files(&config), move || client(&config))?;
-        Ok(Self { config: Arc::new(config), timeout })
+        let config = config.clone();
+        Reloading::new(files(&config), move || client(&config)).map(Arc::new).map(Self)
     }
 
     /// Blocks, to read any store that has changed.
     pub fn config(&self) -> Arc<ClientConfig> {
-        self.config.get()
+        self.0.get()
     }
 }
 

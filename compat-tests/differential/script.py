@@ -20,7 +20,7 @@ TIMEOUT_MS = 60_000
 # Kafka answers these before its broker has applied them. Klamm must not, so it gets no time.
 _METADATA_WRITES = {
     *("CreateTopics", "DeleteTopics", "CreatePartitions", "AlterConfigs"),
-    *("IncrementalAlterConfigs", "AlterPartitionReassignments"),
+    *("IncrementalAlterConfigs", "AlterPartitionReassignments", "AlterClientQuotas"),
 }
 _LISTED_BY = {"name", "topic", "resource_name", "group_id", "transactional_id"}
 

@@ -11,6 +11,8 @@ use klamm_metadata::store::ZooKeeperAccess;
 use klamm_metadata::{Cluster, MetadataError, Store, open_store};
 use klamm_protocol::{BrokerId, Clock, SystemClock};
 use klamm_replication::{Environment, Network, Replication, Tcp, blocking};
+use klamm_security::acl::Authorizer;
+use klamm_security::quota::Meters;
 use klamm_security::{PeerSecurity, zookeeper_access};
 use klamm_transactions::TransactionCoordinator;
 use tokio::task::JoinSet;
@@ -18,7 +20,7 @@ use tokio::task::JoinSet;
 use crate::BrokerError;
 use crate::authentication::Authentication;
 use crate::coordinators::Coordinators;
-use crate::network::{Listeners, SecuredNetwork};
+use crate::network::{Listeners, Memory, SecuredNetwork};
 use crate::producer_ids::ProducerIdBlocks;
 use crate::services::Services;
 use crate::transactions::{LateLeaders, MarkerWriter, Verifier};
@@ -89,6 +91,9 @@ impl Broker {
         let services = Arc::new(Services {
             id,
             authentication,
+            authorizer: Authorizer::new(&config),
+            meters: Meters::new(&config),
+            memory: Memory::new(&config),
             admin: Admin::new(cluster.clone(), config),
             verifier: Verifier::new(id, &cluster, &replicas, &transactions),
             replicas,

@@ -10,10 +10,13 @@ use klamm_groups::GroupCoordinator;
 use klamm_metadata::{Cluster, ClusterImage};
 use klamm_protocol::{BrokerId, ErrorCode, TopicName};
 use klamm_replication::Replicas;
+use klamm_security::acl::Authorizer;
+use klamm_security::quota::Meters;
 use klamm_transactions::TransactionCoordinator;
 
 use crate::authentication::Authentication;
 use crate::internal_topics;
+use crate::network::Memory;
 use crate::producer_ids::ProducerIdBlocks;
 use crate::transactions::{MarkerWriter, Verifier};
 
@@ -24,6 +27,9 @@ pub(crate) struct Services {
     pub(crate) id: BrokerId,
     pub(crate) cluster: Cluster,
     pub(crate) admin: Admin,
+    pub(crate) authorizer: Option<Authorizer>,
+    pub(crate) meters: Meters,
+    pub(crate) memory: Memory,
     pub(crate) authentication: Authentication,
     pub(crate) replicas: Arc<Replicas>,
     pub(crate) groups: Arc<GroupCoordinator>,

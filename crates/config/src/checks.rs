@@ -55,7 +55,9 @@ pub(crate) fn consistent(config: &BrokerConfig) -> Result<(), ConfigError> {
     let layers = &config.layers;
     broker_id(config)?;
     consistent_while_running(config)?;
-    if config.queued_max_request_bytes.is_some_and(|bytes| bytes > 0) {
+    if layers.fixed.contains_key("queued.max.request.bytes")
+        && config.queued_max_request_bytes.is_some_and(|bytes| bytes > 0)
+    {
         ordered(layers, "socket.request.max.bytes", "queued.max.request.bytes")?;
     }
     ordered(layers, "replica.fetch.wait.max.ms", "replica.socket.timeout.ms")?;

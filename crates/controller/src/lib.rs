@@ -14,8 +14,8 @@ mod control;
 mod decide;
 
 pub use admin::{
-    Admin, CreatedTopic, ElectionKind, Mode, NewPartitions, NewTopic, Reassignment, ReplicaCount,
-    TopicRef,
+    AclEdit, Admin, CreatedTopic, ElectionKind, Mode, NewPartitions, NewTopic, Reassignment,
+    ReplicaCount, TopicRef,
 };
 pub use control::run;
 pub use klamm_metadata::ConfigResource;

@@ -9,6 +9,7 @@
 //! - Every write is conditional on what the writer's image showed, so a stale image does no harm.
 //! - A write whose outcome is unknown is repeated until the store gives an answer.
 
+pub mod acl;
 mod bootstrap;
 mod cluster;
 mod error;
@@ -26,8 +27,9 @@ mod znode;
 pub use cluster::Cluster;
 pub use error::MetadataError;
 pub use image::{
-    Assignment, Broker, BrokerStatus, ClusterImage, EligibilityBasis, Leadership, LogEnd,
-    Partition, PartitionState, Partitions, StateVersion, Topic, Upkeep,
+    Acls, Assignment, Broker, BrokerStatus, ClusterImage, EligibilityBasis, EntityName, Leadership,
+    LogEnd, Partition, PartitionState, Partitions, QuotaEntity, QuotaKind, Quotas, Rules,
+    StateVersion, Topic, Upkeep,
 };
 pub use isr::{IsrChange, IsrOutcome};
 pub use membership::{Membership, Registration};

@@ -15,7 +15,7 @@ use tracing::{error, warn};
 
 use crate::image::ClusterImage;
 use crate::store::{Store, StoreError, Watch, children};
-use crate::znode::{Path, Update, Znodes, kafka, path};
+use crate::znode::{Path, Update, Znodes, acl, kafka, path};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// For a fault that only an operator can mend.
@@ -40,6 +40,8 @@ fn stage(path: &Path) -> usize {
         | Path::BrokerConfig(_)
         | Path::UserConfig(_)
         | Path::GroupConfig(_)
+        | Path::ClientConfig(..)
+        | Path::Acl(_)
         | Path::KeptId(_)
         | Path::Eligibility(..) => 2,
         // A deleted topic must not be seen gone without its tombstone.
@@ -136,6 +138,7 @@ impl Mirror {
             path::TOPIC_CONFIGS,
             path::BROKER_CONFIGS,
             path::USER_CONFIGS,
+            path::CLIENT_CONFIGS,
             path::DELETION_REQUESTS,
             path::INCARNATIONS,
             path::ADMISSIONS,
@@ -143,10 +146,12 @@ impl Mirror {
             path::KEPT_IDS,
             path::TOMBSTONES,
         ];
-        let found = children(&*self.store, &directories.map(str::to_owned)).await?;
+        let directories = directories.into_iter().map(str::to_owned).chain(acl::directories());
+        let found = children(&*self.store, &directories.collect::<Vec<_>>()).await?;
         let found: Vec<_> = found.iter().filter_map(|path| Path::parse(path)).collect();
         let parents = found.iter().filter_map(|path| match path {
             Path::Topic(name) => Some(path::partitions_of(name)),
+            Path::UserConfig(user) => Some(path::clients_of(user)),
             Path::KeptId(_) | Path::Tombstone(_) => Some(path.to_string()),
             _ => None,
         });
@@ -180,7 +185,14 @@ impl Mirror {
             return Err(StoreError::Unusable(format!("{store} no longer holds cluster {id:?}")));
         }
         for (path, reason) in round.malformed {
-            warn!("Ignoring the malformed znode {path:?} until it is rewritten: {reason}");
+            let text = path.to_string();
+            if matches!(path, Path::Acl(_)) {
+                error!(
+                    "The malformed znode {text:?} denies everything until it is rewritten: {reason}"
+                );
+            } else {
+                warn!("Ignoring the malformed znode {text:?} until it is rewritten: {reason}");
+            }
         }
         let image = Arc::new(last.next(round.znodes, &round.changed));
         self.reflection.latest.store(Arc::clone(&image));
@@ -193,7 +205,7 @@ impl Mirror {
 struct Round {
     znodes: Znodes,
     changed: Vec<Path>,
-    malformed: Vec<(String, String)>,
+    malformed: Vec<(Path, String)>,
 }
 
 impl Round {
@@ -206,7 +218,7 @@ impl Round {
             match self.znodes.update(&path, znode) {
                 Update::Unchanged => continue,
                 Update::Changed => {}
-                Update::Malformed(reason) => self.malformed.push((path.to_string(), reason)),
+                Update::Malformed(reason) => self.malformed.push((path.clone(), reason)),
                 Update::Older => {
                     return Err(StoreError::Unusable(format!(
                         "{store} has gone back in time; if it was restored from a backup, \

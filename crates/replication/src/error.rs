@@ -34,6 +34,8 @@ pub enum ReplicaError {
     NotEnoughReplicas,
     #[error("fewer replicas than min.insync.replicas have stayed in sync")]
     NotEnoughReplicasAfterAppend,
+    #[error("the client lacks the right")]
+    Denied(ErrorCode),
     #[error("the replicas did not follow in time")]
     TimedOut,
     #[error("a transactional batch needs a transactional id")]
@@ -65,6 +67,7 @@ impl ReplicaError {
             Self::DeletionForbidden => ErrorCode::PolicyViolation,
             Self::NotEnoughReplicas => ErrorCode::NotEnoughReplicas,
             Self::NotEnoughReplicasAfterAppend => ErrorCode::NotEnoughReplicasAfterAppend,
+            Self::Denied(code) => *code,
             Self::TimedOut => ErrorCode::RequestTimedOut,
             Self::NoTransactionalId => ErrorCode::TransactionalIdAuthorizationFailed,
             Self::LateMarker => ErrorCode::InvalidProducerEpoch,

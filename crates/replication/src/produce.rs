@@ -1,13 +1,22 @@
 //! Serves Produce: checks a batch, and appends it where this broker leads.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use klamm_log::AppendOrigin;
-use klamm_protocol::records::{Budget, ProduceRules, ValidBatch, validate, validate_within};
+use klamm_protocol::records::{
+    Budget, InvalidBatch, MAX_DECOMPRESSED_SIZE, ProduceRules, ValidBatch, validate_up_to,
+    validate_within,
+};
 use klamm_protocol::{Offset, Timestamp};
+use tokio::sync::Semaphore;
 
 use crate::host::blocking;
 use crate::replica::Append;
 use crate::{Commit, ReplicaError, Replicas, TopicKey, TxnCheck};
+
+/// More than the batches of clients with usual settings decompress to.
+const ORDINARY_EXPANSION: usize = 16 << 20;
 
 /// Which replicas must have a batch before it is acknowledged.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,18 +82,31 @@ impl Replicas {
         Ok(produced)
     }
 
+    /// A batch that expands hugely starts again in a queue of its own, where it holds up no
+    /// ordinary one, and only one at a time takes that much memory.
     async fn validate_heavy(
         &self,
         records: Bytes,
         rules: ProduceRules,
-    ) -> Result<ValidBatch, ReplicaError> {
-        // The permit goes with the work, which runs on if the client hangs up.
-        let permit = self.heavy_validations.clone().acquire_owned().await;
-        let batch = blocking(move || {
-            let batch = validate(records, &rules);
-            drop(permit);
-            batch
-        });
-        Ok(batch.await?)
+    ) -> Result<ValidBatch, InvalidBatch> {
+        let attempt = |turns: &Arc<Semaphore>, limit| {
+            let (turn, records) = (turns.clone().acquire_owned(), records.clone());
+            async move {
+                // The permit goes with the work, which runs on if the client hangs up.
+                let permit = turn.await;
+                blocking(move || {
+                    let batch = validate_up_to(records, &rules, limit);
+                    drop(permit);
+                    batch
+                })
+                .await
+            }
+        };
+        match attempt(&self.heavy_validations, ORDINARY_EXPANSION).await {
+            Err(InvalidBatch::ExpandsTooFar) => {
+                attempt(&self.huge_validations, MAX_DECOMPRESSED_SIZE).await
+            }
+            outcome => outcome,
+        }
     }
 }

@@ -28,6 +28,7 @@ pub struct Replicas {
     pub(crate) host: Arc<Host>,
     pub(crate) sessions: Mutex<SessionCache>,
     pub(crate) heavy_validations: Arc<Semaphore>,
+    pub(crate) huge_validations: Arc<Semaphore>,
     pub(crate) index: RwLock<Index>,
     /// The image that the replicas match.
     pub(crate) applied: watch::Sender<Arc<ClusterImage>>,
@@ -72,6 +73,7 @@ impl Replicas {
         Self {
             sessions: Mutex::new(SessionCache::new(host.cluster.rng())),
             heavy_validations: Arc::new(Semaphore::new(HEAVY_VALIDATIONS)),
+            huge_validations: Arc::new(Semaphore::new(1)),
             index: RwLock::default(),
             applied: watch::Sender::default(),
             checkpointing: <_>::default(),

@@ -5,9 +5,11 @@
 //! - A setting that cannot be honoured stops start-up by name. None is ignored.
 //! - No error, log line or `Debug` output holds a secret, and secrets are compared in constant time.
 
+pub mod acl;
 mod jaas;
 mod listener;
 mod principal;
+pub mod quota;
 mod reload;
 pub mod sasl;
 pub mod tls;

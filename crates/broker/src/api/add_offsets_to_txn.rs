@@ -3,6 +3,7 @@
 use kafka_protocol::messages::{AddOffsetsToTxnRequest, AddOffsetsToTxnResponse};
 use klamm_protocol::records::TxnProtocol;
 use klamm_protocol::{ErrorCode, TopicName};
+use klamm_security::acl::{Operation, Resource};
 use klamm_transactions::Producer;
 
 use super::Context;
@@ -18,6 +19,8 @@ pub(super) async fn handle(
 }
 
 async fn add(context: &Context<'_>, request: &AddOffsetsToTxnRequest) -> Result<(), ErrorCode> {
+    context.authorize(Operation::Write, Resource::TransactionalId(&request.transactional_id))?;
+    context.authorize(Operation::Read, Resource::Group(&request.group_id))?;
     let (services, topic) = (context.services, TopicName::CONSUMER_OFFSETS);
     // A producer sends this before it looks for the group's coordinator, which creates the topic.
     if services.cluster.image().topic(topic).is_none() {

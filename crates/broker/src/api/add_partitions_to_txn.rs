@@ -9,12 +9,14 @@ use kafka_protocol::messages::add_partitions_to_txn_response::{
     AddPartitionsToTxnPartitionResult, AddPartitionsToTxnResult, AddPartitionsToTxnTopicResult,
 };
 use kafka_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
-use klamm_protocol::ErrorCode;
 use klamm_protocol::records::TxnProtocol;
+use klamm_protocol::{ErrorCode, TopicName};
+use klamm_security::acl::Denied;
+use klamm_security::acl::{Operation, Resource};
 use klamm_transactions::{Outcomes, Producer};
 
 use super::Context;
-use super::shared::{Existence, error_code, fenced_since};
+use super::shared::{Existence, error_code, fenced_since, refuse_all};
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -22,6 +24,9 @@ pub(super) async fn handle(
 ) -> AddPartitionsToTxnResponse {
     let response = AddPartitionsToTxnResponse::default();
     if context.version >= 4 {
+        if let Err(denied) = context.authorize_broker() {
+            return response.with_error_code(denied.code());
+        }
         let results =
             request.transactions.into_iter().map(|it| serve(context, it, TxnProtocol::V2));
         return response.with_results_by_transaction(join_all(results).await);
@@ -63,7 +68,20 @@ async fn add(
     protocol: TxnProtocol,
 ) -> Outcomes {
     let topics: Vec<_> = transaction.topics.iter().map(|it| (&it.name, &*it.partitions)).collect();
-    let (existence, existing) = Existence::of(context, &topics, |index| *index).await;
+    let is_client = context.version < 4;
+    if is_client
+        && let Err(denied) = context
+            .authorize(Operation::Write, Resource::TransactionalId(&transaction.transactional_id))
+    {
+        return refuse_all(&topics, denied);
+    }
+    let authorize = |topic: &str| match topic {
+        _ if !is_client => Ok(()),
+        // Only AddOffsetsToTxn puts an internal topic in a client's transaction.
+        _ if TopicName::from(topic).is_internal() => Err(Denied::Topic),
+        _ => context.authorize(Operation::Write, Resource::Topic(topic)),
+    };
+    let (existence, existing) = Existence::of(context, &topics, |index| *index, authorize).await;
     let partitions: Vec<_> = existing.into_iter().map(|(partition, _)| partition).collect();
     let (coordinator, id) = (&context.services.transactions, &transaction.transactional_id);
     let producer = Producer::from_wire(transaction.producer_id.0, transaction.producer_epoch);

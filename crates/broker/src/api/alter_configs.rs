@@ -15,7 +15,7 @@ pub(super) async fn handle(
         let entries = resource.configs.iter().map(|entry| (&*entry.name, entry.value.as_deref()));
         ((resource.resource_type, &resource.resource_name), Alteration::replace(entries))
     });
-    let results = configs::alter(context.services, changes.collect(), request.validate_only).await;
+    let results = configs::alter(context, changes.collect(), request.validate_only).await;
     let responses = request.resources.into_iter().zip(results).map(|(resource, result)| {
         let (code, message) = code_and_message(&result);
         AlterConfigsResourceResponse::default()

@@ -9,7 +9,8 @@ use kafka_protocol::messages::{
     AlterPartitionReassignmentsRequest, AlterPartitionReassignmentsResponse,
 };
 use klamm_controller::{Reassignment, ReplicaCount};
-use klamm_protocol::{TopicName, TopicPartition};
+use klamm_protocol::{ApiError, TopicName, TopicPartition};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::{broker_ids, code_and_message, millis};
@@ -29,7 +30,13 @@ pub(super) async fn handle(
     let may_change = request.allow_replication_factor_change;
     let count = if may_change { ReplicaCount::MayChange } else { ReplicaCount::Fixed };
     let admin = &context.services.admin;
-    let mut results = admin.reassign(&moves, count, millis(request.timeout_ms)).await.into_iter();
+    let permitted = context.authorize(Operation::Alter, Resource::Cluster).map_err(ApiError::from);
+    let mut results = match &permitted {
+        Ok(()) => admin.reassign(&moves, count, millis(request.timeout_ms)).await,
+        Err(_) => vec![permitted.clone(); moves.len()],
+    }
+    .into_iter();
+    let (code, message) = code_and_message(&permitted);
 
     let responses = request.topics.into_iter().map(|topic| {
         let partitions = topic.partitions.iter().zip(&mut results).map(|(partition, result)| {
@@ -45,6 +52,7 @@ pub(super) async fn handle(
     });
     AlterPartitionReassignmentsResponse::default()
         .with_allow_replication_factor_change(may_change)
-        .with_error_message(None)
+        .with_error_code(code)
+        .with_error_message(message)
         .with_responses(responses.collect())
 }

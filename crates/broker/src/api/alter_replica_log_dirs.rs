@@ -9,7 +9,8 @@ use kafka_protocol::messages::alter_replica_log_dirs_response::{
     AlterReplicaLogDirPartitionResult, AlterReplicaLogDirTopicResult,
 };
 use kafka_protocol::messages::{AlterReplicaLogDirsRequest, AlterReplicaLogDirsResponse};
-use klamm_protocol::{TopicName, TopicPartition};
+use klamm_protocol::{ErrorCode, TopicName, TopicPartition};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 
@@ -24,11 +25,13 @@ pub(super) async fn handle(
             wanted.entry((&topic.name).into()).or_default().extend(paths);
         }
     }
+    let permitted = context.authorize(Operation::Alter, Resource::Cluster).map_err(ErrorCode::from);
     let replicas = &context.services.replicas;
     replicas.settle().await;
     let results = wanted.into_iter().map(|(topic, paths)| {
         let partitions = paths.into_iter().map(|(partition, path)| {
-            let moved = replicas.move_replica(&TopicPartition::new(topic.clone(), partition), path);
+            let moving = TopicPartition::new(topic.clone(), partition);
+            let moved = permitted.and_then(|()| replicas.move_replica(&moving, path));
             AlterReplicaLogDirPartitionResult::default()
                 .with_partition_index(partition)
                 .with_error_code(moved.err().map_or(0, |error| error.code()))

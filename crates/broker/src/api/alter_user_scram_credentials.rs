@@ -8,6 +8,7 @@ use kafka_protocol::messages::alter_user_scram_credentials_response::AlterUserSc
 use kafka_protocol::messages::{
     AlterUserScramCredentialsRequest, AlterUserScramCredentialsResponse,
 };
+use klamm_security::acl::{Operation, Resource};
 use klamm_security::sasl::scram::{Edits, NewCredential};
 
 use super::Context;
@@ -17,9 +18,19 @@ pub(super) async fn handle(
     context: &Context<'_>,
     request: AlterUserScramCredentialsRequest,
 ) -> AlterUserScramCredentialsResponse {
-    let edits = context.services.authentication.compute(move || by_user(&request)).await;
-    let outcomes = context.services.admin.alter_users(&edits, Edits::apply).await;
-    let results = edits.into_iter().zip(outcomes).map(|((user, _), outcome)| {
+    let outcomes: BTreeMap<_, _> = match context.authorize(Operation::Alter, Resource::Cluster) {
+        Ok(()) => {
+            let edits = context.services.authentication.compute(move || by_user(&request)).await;
+            let outcomes = context.services.admin.alter_users(&edits, Edits::apply).await;
+            edits.into_iter().map(|(user, _)| user).zip(outcomes).collect()
+        }
+        Err(denied) => {
+            let deleted = request.deletions.iter().map(|it| &it.name);
+            let users = deleted.chain(request.upsertions.iter().map(|it| &it.name));
+            users.map(|user| (user.to_string(), Err(denied.into()))).collect()
+        }
+    };
+    let results = outcomes.into_iter().map(|(user, outcome)| {
         let (code, message) = code_and_message(&outcome);
         AlterUserScramCredentialsResult::default()
             .with_user(user.into())

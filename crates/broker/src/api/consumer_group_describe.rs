@@ -9,9 +9,10 @@ use kafka_protocol::messages::{
     ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, GroupId,
 };
 use klamm_protocol::{ApiError, ErrorCode};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
-use super::shared::{Resource, distinct};
+use super::shared::distinct;
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -37,6 +38,12 @@ async fn describe(
     if !context.services.config().group_coordinator_rebalance_protocols.consumer {
         return Err(ErrorCode::UnsupportedVersion.into());
     }
+    context.authorize(Operation::Describe, Resource::Group(id))?;
     let group = context.services.groups.describe_consumer_group(id).await?;
-    Ok(group.with_authorized_operations(Resource::Group.authorized_operations(with_operations)))
+    let assignments = group.members.iter().flat_map(|it| [&it.assignment, &it.target_assignment]);
+    for topic in assignments.flat_map(|it| &it.topic_partitions) {
+        context.authorize(Operation::Describe, Resource::Topic(&topic.topic_name))?;
+    }
+    let operations = context.authorized_operations(Resource::Group(id), with_operations);
+    Ok(group.with_authorized_operations(operations))
 }

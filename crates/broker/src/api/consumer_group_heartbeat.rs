@@ -5,6 +5,7 @@
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 use klamm_groups::Client;
 use klamm_protocol::{ApiError, ErrorCode};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::member_host;
@@ -28,12 +29,17 @@ async fn heartbeat(
     if !services.config().group_coordinator_rebalance_protocols.consumer {
         return Err(ErrorCode::UnsupportedVersion.into());
     }
+    context.authorize(Operation::Read, Resource::Group(&request.group_id))?;
     if let Some(names) = &request.subscribed_topic_names {
+        for name in names {
+            context.authorize(Operation::Describe, Resource::Topic(name))?;
+        }
         // Or a topic that was created a moment ago would have to wait for the next heartbeat.
         services.image_with(|image| names.iter().all(|name| image.topic(name).is_some())).await;
         services.replicas.settle().await;
     }
     let host = member_host(context.client.address.ip());
     let client = Client { id: &context.client_id, host: &host, version: context.version };
-    services.groups.consumer_heartbeat(request, client, |_| true).await
+    let may_see = |topic: &str| context.allows(Operation::Describe, Resource::Topic(topic));
+    services.groups.consumer_heartbeat(request, client, may_see).await
 }

@@ -1,12 +1,14 @@
 //! What a handler knows besides its request, and how its response becomes a reply.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use kafka_protocol::messages::RequestHeader;
 use kafka_protocol::protocol::{Encodable, HeaderVersion, StrBytes};
 use klamm_log::FileRange;
 use klamm_protocol::FrameError;
 use klamm_protocol::frame::encode_response;
+use klamm_security::quota::Allowance;
 
 use crate::network::{Answer, Client, Reply};
 use crate::services::Services;
@@ -19,6 +21,9 @@ pub(crate) struct Context<'a> {
     pub(super) client: &'a Client,
     pub(super) client_id: StrBytes,
     pub(super) version: i16,
+    pub(super) allowance: Allowance,
+    /// Set for a request of another broker's, which no quota holds back.
+    pub(super) is_exempt: AtomicBool,
     correlation_id: i32,
 }
 
@@ -28,10 +33,19 @@ impl<'a> Context<'a> {
         client: &'a Client,
         header: RequestHeader,
     ) -> Self {
+        let client_id = header.client_id.unwrap_or_default();
+        // Clients that have yet to log in must not use up a quota that they would all share.
+        let allowance = if client.sasl().is_some() && !client.is_authenticated() {
+            Allowance::default()
+        } else {
+            services.meters.allowance(&services.cluster.image(), client.principal(), &client_id)
+        };
         Self {
             services,
             client,
-            client_id: header.client_id.unwrap_or_default(),
+            client_id,
+            allowance,
+            is_exempt: AtomicBool::new(false),
             version: header.request_api_version,
             correlation_id: header.correlation_id,
         }
@@ -65,18 +79,19 @@ impl Envelope {
 }
 
 /// What a handler may return: a response, or an [`Answer`] of its own making.
-pub(super) trait IntoAnswer {
-    fn into_answer(self, context: &Context<'_>) -> Answer;
+pub(super) trait IntoAnswer<R> {
+    fn into_answer(self, context: &Context<'_>, throttle: impl FnOnce(&mut R)) -> Answer;
 }
 
-impl<R: Encodable + HeaderVersion> IntoAnswer for R {
-    fn into_answer(self, context: &Context<'_>) -> Answer {
+impl<R: Encodable + HeaderVersion> IntoAnswer<R> for R {
+    fn into_answer(mut self, context: &Context<'_>, throttle: impl FnOnce(&mut R)) -> Answer {
+        throttle(&mut self);
         context.envelope().seal(&self, Vec::new()).into()
     }
 }
 
-impl IntoAnswer for Answer {
-    fn into_answer(self, _: &Context<'_>) -> Answer {
+impl<R> IntoAnswer<R> for Answer {
+    fn into_answer(self, _: &Context<'_>, _: impl FnOnce(&mut R)) -> Answer {
         self
     }
 }

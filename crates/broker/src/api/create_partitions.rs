@@ -4,6 +4,7 @@ use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use kafka_protocol::messages::create_partitions_response::CreatePartitionsTopicResult;
 use kafka_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
 use klamm_controller::{Mode, NewPartitions};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::{broker_ids, code_and_message, millis, remove_repeated, repeated_topic_name};
@@ -13,12 +14,19 @@ pub(super) async fn handle(
     mut request: CreatePartitionsRequest,
 ) -> CreatePartitionsResponse {
     let repeated = remove_repeated(&mut request.topics, |topic| topic.name.clone());
+    let mut refusals: Vec<_> =
+        repeated.into_iter().map(|name| (name, Err(repeated_topic_name()))).collect();
+    request.topics.retain(|topic| {
+        let denied = context.authorize(Operation::Alter, Resource::Topic(&topic.name)).err();
+        refusals.extend(denied.map(|denied| (topic.name.clone(), Err(denied.into()))));
+        denied.is_none()
+    });
     let wanted: Vec<_> = request.topics.iter().map(new_partitions).collect();
     let (mode, timeout) = (Mode::from_wire(request.validate_only), millis(request.timeout_ms));
     let results = context.services.admin.create_partitions(&wanted, mode, timeout).await;
 
     let answers = request.topics.into_iter().map(|topic| topic.name).zip(results);
-    let refusals = repeated.into_iter().map(|name| (name, Err(repeated_topic_name())));
+
     let results = answers.chain(refusals).map(|(name, result)| {
         let (code, message) = code_and_message(&result);
         CreatePartitionsTopicResult::default()

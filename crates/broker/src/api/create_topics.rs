@@ -11,6 +11,7 @@ use kafka_protocol::messages::{self, CreateTopicsRequest, CreateTopicsResponse};
 use klamm_config::{BrokerConfig, Properties};
 use klamm_controller::{CreatedTopic, Mode, NewTopic};
 use klamm_protocol::{ApiError, ErrorCode};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::{broker_ids, millis, remove_repeated, repeated_topic_name};
@@ -24,7 +25,9 @@ pub(super) async fn handle(
         repeated.into_iter().map(|name| refused(name, &repeated_topic_name())).collect();
     let mut topics = Vec::new();
     for topic in &request.topics {
-        match new_topic(topic) {
+        let permitted =
+            context.authorize_topic_or_cluster(Operation::Create, &topic.name, Operation::Create);
+        match permitted.map_err(ApiError::from).and_then(|()| new_topic(topic)) {
             Ok(topic) => topics.push(topic),
             Err(error) => refusals.push(refused(topic.name.clone(), &error)),
         }
@@ -34,6 +37,15 @@ pub(super) async fn handle(
 
     let config = context.services.config();
     let answers = topics.iter().zip(results).map(|(topic, result)| match result {
+        Ok(created)
+            if context.version >= 5
+                && !context.allows(Operation::DescribeConfigs, Resource::Topic(&topic.name)) =>
+        {
+            accepted(topic, created)
+                .with_num_partitions(-1)
+                .with_replication_factor(-1)
+                .with_topic_config_error_code(ErrorCode::TopicAuthorizationFailed.code())
+        }
         Ok(created) if context.version >= 5 => {
             accepted(topic, created).with_configs(Some(settings(&config, &topic.config)))
         }

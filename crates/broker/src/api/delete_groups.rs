@@ -3,6 +3,7 @@
 use futures_util::future::join_all;
 use kafka_protocol::messages::delete_groups_response::DeletableGroupResult;
 use kafka_protocol::messages::{DeleteGroupsRequest, DeleteGroupsResponse};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::{distinct, error_code};
@@ -12,7 +13,11 @@ pub(super) async fn handle(
     request: DeleteGroupsRequest,
 ) -> DeleteGroupsResponse {
     let results = distinct(&request.groups_names).map(|id| async move {
-        let outcome = context.services.groups.delete_group(id).await;
+        let outcome = async {
+            context.authorize(Operation::Delete, Resource::Group(id))?;
+            context.services.groups.delete_group(id).await
+        }
+        .await;
         DeletableGroupResult::default()
             .with_group_id(id.clone())
             .with_error_code(error_code(&outcome))

@@ -8,7 +8,8 @@ use kafka_protocol::messages::delete_topics_response::DeletableTopicResult;
 use kafka_protocol::messages::{DeleteTopicsRequest, DeleteTopicsResponse};
 use klamm_controller::TopicRef;
 use klamm_metadata::ClusterImage;
-use klamm_protocol::{ApiError, ErrorCode, TopicId};
+use klamm_protocol::{ApiError, ErrorCode, TopicId, TopicName};
+use klamm_security::acl::{Denied, Operation, Resource};
 
 use super::Context;
 use super::shared::{millis, remove_repeated, repeated_topic_name};
@@ -25,7 +26,15 @@ pub(super) async fn handle(
             TopicRef::Id(_) => refused(entry(&topic), &invalid("Duplicate topic id.")),
         });
     }
-    responses.extend(remove_aliases(&mut topics, &context.services.cluster.image()));
+    let is_known = |image: &ClusterImage, topic: &TopicRef| {
+        name_in(image, topic).is_some_and(|name| image.topic(name).is_some())
+    };
+    let image =
+        context.services.image_with(|image| topics.iter().all(|it| is_known(image, it))).await;
+    topics.retain(|topic| {
+        authorize(context, &image, topic).map_err(|it| responses.push(*it)).is_ok()
+    });
+    responses.extend(remove_aliases(&mut topics, &image));
 
     let results = context.services.admin.delete_topics(&topics, timeout).await;
     responses.extend(topics.iter().zip(results).map(|(topic, result)| match result {
@@ -36,6 +45,40 @@ pub(super) async fn handle(
         Err(error) => refused(entry(topic), &error),
     }));
     DeleteTopicsResponse::default().with_responses(responses)
+}
+
+fn name_in<'a>(image: &'a ClusterImage, topic: &'a TopicRef) -> Option<&'a TopicName> {
+    match topic {
+        TopicRef::Name(name) => Some(name),
+        TopicRef::Id(id) => image.topic_by_id(*id).map(|topic| &topic.name),
+    }
+}
+
+/// Only a client that may describe a topic learns its name, or that it does not exist.
+fn authorize(
+    context: &Context<'_>,
+    image: &ClusterImage,
+    topic: &TopicRef,
+) -> Result<(), Box<DeletableTopicResult>> {
+    let refuse = |entry, error: ApiError| Err(Box::new(refused(entry, &error)));
+    if context.allows(Operation::Delete, Resource::Cluster) {
+        return Ok(());
+    }
+    let Some(name) = name_in(image, topic) else {
+        let error =
+            ApiError::new(ErrorCode::UnknownTopicId, "This server does not host this topic ID.");
+        return refuse(entry(topic), error);
+    };
+    let may_describe = context.allows(Operation::Describe, Resource::Topic(name));
+    match context.authorize(Operation::Delete, Resource::Topic(name)) {
+        Ok(()) if may_describe || matches!(topic, TopicRef::Id(_)) => Ok(()),
+        _ if !may_describe => refuse(entry(topic), Denied::Topic.into()),
+        _ if image.topic(name).is_none() => {
+            let message = "This server does not host this topic-partition.";
+            refuse(entry(topic), ApiError::new(ErrorCode::UnknownTopicOrPartition, message))
+        }
+        _ => refuse(entry(topic).with_name(Some(name.into())), Denied::Topic.into()),
+    }
 }
 
 /// The topics to delete, and the answers to entries that name none.
@@ -65,12 +108,8 @@ fn requested(request: DeleteTopicsRequest) -> (Vec<TopicRef>, Vec<DeletableTopic
 
 /// Refuses each topic that is given once by name and once by id.
 fn remove_aliases(topics: &mut Vec<TopicRef>, image: &ClusterImage) -> Vec<DeletableTopicResult> {
-    let by_name = |topic: &TopicRef| match topic {
-        TopicRef::Id(id) => {
-            image.topic_by_id(*id).map_or(topic.clone(), |it| TopicRef::Name(it.name.clone()))
-        }
-        TopicRef::Name(_) => topic.clone(),
-    };
+    let by_name =
+        |topic: &TopicRef| name_in(image, topic).cloned().map_or(topic.clone(), TopicRef::Name);
     let aliased: BTreeSet<_> = remove_repeated(topics, by_name);
     let error = invalid("The provided topic name maps to an ID that was already supplied.");
     let refusals = aliased.iter().map(|topic| {

@@ -5,7 +5,7 @@ use kafka_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
 use klamm_protocol::{ApiError, ErrorCode};
 
 use super::Context;
-use super::shared::{Nodes, Resource};
+use super::shared::Nodes;
 
 const BROKERS: i8 = 1;
 const CONTROLLERS: i8 = 2;
@@ -19,6 +19,7 @@ pub(super) async fn handle(
             .with_error_code(error.code.code())
             .with_error_message(error.wire_message());
     }
+    let operations = context.cluster_operations(request.include_cluster_authorized_operations);
     let nodes = Nodes::of(context);
     let config = context.services.config();
     let brokers = nodes.all(&config).map(|node| {
@@ -32,9 +33,7 @@ pub(super) async fn handle(
         .with_cluster_id(nodes.image.cluster_id().to_string().into())
         .with_controller_id(nodes.controller())
         .with_brokers(brokers.collect())
-        .with_cluster_authorized_operations(
-            Resource::Cluster.authorized_operations(request.include_cluster_authorized_operations),
-        )
+        .with_cluster_authorized_operations(operations)
 }
 
 fn check_endpoint_type(endpoint_type: i8) -> Result<(), ApiError> {

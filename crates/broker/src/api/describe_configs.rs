@@ -12,6 +12,7 @@ use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 use klamm_config::{BrokerConfig, Described};
 use klamm_metadata::{ClusterImage, ConfigResource};
 use klamm_protocol::{ApiError, ErrorCode};
+use klamm_security::acl::Operation;
 
 use super::Context;
 use super::shared::configs::{self, TOPIC};
@@ -34,7 +35,10 @@ pub(super) async fn handle(
     let mut mentions = HashMap::new();
     let mut results = Vec::new();
     for asked in &request.resources {
-        let resource = configs::resource(services, (asked.resource_type, &asked.resource_name));
+        let named = (asked.resource_type, &asked.resource_name);
+        let permitted = configs::authorize(context, Operation::DescribeConfigs, named);
+        let resource =
+            permitted.map_err(ApiError::from).and_then(|()| configs::resource(services, named));
         let described = resource.and_then(|resource| {
             count_mention(&mut mentions, &resource)?;
             describe(&resource, &image, &config)

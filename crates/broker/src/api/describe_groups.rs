@@ -7,9 +7,10 @@ use futures_util::future::join_all;
 use kafka_protocol::messages::describe_groups_response::DescribedGroup;
 use kafka_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse, GroupId};
 use klamm_protocol::ErrorCode;
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
-use super::shared::{Resource, distinct};
+use super::shared::distinct;
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -17,14 +18,19 @@ pub(super) async fn handle(
 ) -> DescribeGroupsResponse {
     let mut groups = join_all(distinct(&request.groups).map(|id| describe(context, id))).await;
     for group in groups.iter_mut().filter(|group| group.error_code == 0) {
-        group.authorized_operations =
-            Resource::Group.authorized_operations(request.include_authorized_operations);
+        group.authorized_operations = context.authorized_operations(
+            Resource::Group(&group.group_id),
+            request.include_authorized_operations,
+        );
     }
     DescribeGroupsResponse::default().with_groups(groups)
 }
 
 async fn describe(context: &Context<'_>, id: &GroupId) -> DescribedGroup {
     let bare = || DescribedGroup::default().with_group_id(id.clone());
+    if let Err(denied) = context.authorize(Operation::Describe, Resource::Group(id)) {
+        return bare().with_error_code(denied.code());
+    }
     let dead = || bare().with_group_state("Dead".into());
     match context.services.groups.describe_group(id).await {
         Ok(group) => group,

@@ -10,6 +10,7 @@ use kafka_protocol::messages::describe_log_dirs_response::{
 use kafka_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
 use klamm_protocol::{ErrorCode, TopicPartition};
 use klamm_replication::{DirUsage, LogUsage};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 
@@ -17,6 +18,10 @@ pub(super) async fn handle(
     context: &Context<'_>,
     request: DescribeLogDirsRequest,
 ) -> DescribeLogDirsResponse {
+    if let Err(denied) = context.authorize(Operation::Describe, Resource::Cluster) {
+        // Before v3 the only sign of it is that there are no directories.
+        return DescribeLogDirsResponse::default().with_error_code(denied.code());
+    }
     let mut named = BTreeSet::new();
     for topic in request.topics.iter().flatten() {
         named.extend(topic.partitions.iter().map(|partition| (topic.topic.as_str(), *partition)));

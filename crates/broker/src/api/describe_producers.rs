@@ -12,6 +12,7 @@ use klamm_log::ActiveProducer;
 use klamm_metadata::check_topic_name;
 use klamm_protocol::Offset;
 use klamm_replication::{ReplicaError, TopicKey};
+use klamm_security::acl::Operation;
 
 use super::Context;
 use super::shared::unknown_topic;
@@ -23,10 +24,14 @@ pub(super) async fn handle(
     let mut seen = HashSet::new();
     let topics = request.topics.iter().map(|topic| {
         let key = TopicKey::Name((&topic.name).into());
+        let refusal = context.authorize_topic(Operation::Read, &key).err().map(|it| it.code());
         let indexes =
             topic.partition_indexes.iter().filter(|&index| seen.insert((&topic.name, index)));
         let partitions = indexes.map(|&index| {
             let reply = PartitionResponse::default().with_partition_index(index);
+            if let Some(code) = refusal {
+                return reply.with_error_code(code.code());
+            }
             let replica = context.services.replicas.get(&key, index);
             match replica.and_then(|replica| replica.active_producers()) {
                 Ok(producers) => reply.with_active_producers(producers.iter().map(state).collect()),

@@ -10,9 +10,10 @@ use kafka_protocol::messages::describe_topic_partitions_response::{
 use kafka_protocol::messages::{DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse};
 use klamm_metadata::Topic;
 use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicName};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
-use super::shared::{Nodes, Resource, unknown_topic};
+use super::shared::{Nodes, unknown_topic};
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -25,10 +26,17 @@ pub(super) async fn handle(
         let refuse = |name| failed(name, ErrorCode::InvalidRequest);
         return response.with_topics(names.iter().map(refuse).collect());
     };
+    let lists_all = names.is_empty();
+    names.retain(|name| {
+        let denied = context.authorize(Operation::Describe, Resource::Topic(name)).err();
+        response.topics.extend(denied.map(|denied| failed(name, denied.into())));
+        denied.is_none()
+    });
     context.services.image_with(|image| names.iter().all(|name| image.topic(name).is_some())).await;
     let nodes = Nodes::of(context);
-    if names.is_empty() {
-        names.extend(nodes.image.topics().map(|topic| topic.name.clone()));
+    if lists_all {
+        let all = nodes.image.topics().map(|topic| topic.name.clone());
+        names.extend(all.filter(|name| context.allows(Operation::Describe, Resource::Topic(name))));
     }
     let limit = context.services.config().max_request_partition_size_limit;
     let mut room = usize::try_from(request.response_partition_limit).unwrap_or(0).clamp(1, limit);
@@ -39,8 +47,8 @@ pub(super) async fn handle(
         if room == 0 {
             return response.with_next_cursor(cursor(0));
         }
+        let operations = context.authorized_operations(Resource::Topic(name), true);
         let Some(topic) = nodes.image.topic(name) else {
-            let operations = Resource::Topic.authorized_operations(true);
             let unknown = failed(name, unknown_topic(name));
             response.topics.push(unknown.with_topic_authorized_operations(operations));
             continue;
@@ -49,7 +57,9 @@ pub(super) async fn handle(
         let from = if *name == first_topic { first_partition.min(count) } else { 0 };
         let page = from..count.min(from + room);
         room -= page.len();
-        response.topics.push(describe(&nodes, topic, page.clone()));
+        response.topics.push(
+            describe(&nodes, topic, page.clone()).with_topic_authorized_operations(operations),
+        );
         if page.end < count {
             return response.with_next_cursor(cursor(page.end));
         }
@@ -94,5 +104,4 @@ fn describe(nodes: &Nodes, topic: &Topic, page: Range<usize>) -> TopicReply {
         .with_topic_id(topic.id.0)
         .with_is_internal(topic.name.is_internal())
         .with_partitions(partitions.collect())
-        .with_topic_authorized_operations(Resource::Topic.authorized_operations(true))
 }

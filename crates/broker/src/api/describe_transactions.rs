@@ -3,6 +3,7 @@
 use kafka_protocol::messages::describe_transactions_response::TransactionState;
 use kafka_protocol::messages::{DescribeTransactionsRequest, DescribeTransactionsResponse};
 use klamm_protocol::ErrorCode;
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::distinct;
@@ -13,9 +14,16 @@ pub(super) async fn handle(
 ) -> DescribeTransactionsResponse {
     let mut states = Vec::new();
     for id in distinct(&request.transactional_ids) {
-        let described = context.services.transactions.describe(id).await;
+        let described = describe(context, id).await;
         let refusal = |code: ErrorCode| TransactionState::default().with_error_code(code.code());
         states.push(described.unwrap_or_else(refusal).with_transactional_id(id.clone()));
     }
     DescribeTransactionsResponse::default().with_transaction_states(states)
+}
+
+async fn describe(context: &Context<'_>, id: &str) -> Result<TransactionState, ErrorCode> {
+    context.authorize(Operation::Describe, Resource::TransactionalId(id))?;
+    let mut state = context.services.transactions.describe(id).await?;
+    state.topics.retain(|it| context.allows(Operation::Describe, Resource::Topic(&it.topic)));
+    Ok(state)
 }

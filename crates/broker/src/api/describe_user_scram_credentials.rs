@@ -10,6 +10,7 @@ use kafka_protocol::messages::{
 };
 use klamm_metadata::ClusterImage;
 use klamm_protocol::{ApiError, ErrorCode};
+use klamm_security::acl::{Operation, Resource};
 use klamm_security::sasl::scram;
 
 use super::Context;
@@ -21,6 +22,9 @@ pub(super) async fn handle(
     context: &Context<'_>,
     request: DescribeUserScramCredentialsRequest,
 ) -> DescribeUserScramCredentialsResponse {
+    if let Err(denied) = context.authorize(Operation::Describe, Resource::Cluster) {
+        return refusal(request, &denied.into());
+    }
     // Another broker may just have altered them.
     context.services.cluster.catch_up().await;
     let image = context.services.cluster.image();
@@ -49,6 +53,21 @@ pub(super) async fn handle(
             .with_credential_infos(described.unwrap_or_default())
     });
     DescribeUserScramCredentialsResponse::default().with_results(results.collect())
+}
+
+fn refusal(
+    request: DescribeUserScramCredentialsRequest,
+    error: &ApiError,
+) -> DescribeUserScramCredentialsResponse {
+    let results = request.users.into_iter().flatten().map(|_| {
+        DescribeUserScramCredentialsResult::default()
+            .with_error_code(error.code.code())
+            .with_error_message(error.wire_message())
+    });
+    DescribeUserScramCredentialsResponse::default()
+        .with_error_code(error.code.code())
+        .with_error_message(error.wire_message())
+        .with_results(results.collect())
 }
 
 fn describe(image: &ClusterImage, name: &str) -> Credentials {

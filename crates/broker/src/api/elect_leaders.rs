@@ -8,6 +8,7 @@ use kafka_protocol::messages::elect_leaders_response::{PartitionResult, ReplicaE
 use kafka_protocol::messages::{ElectLeadersRequest, ElectLeadersResponse};
 use klamm_controller::ElectionKind;
 use klamm_protocol::{ApiError, ErrorCode, TopicName, TopicPartition};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::{code_and_message, millis};
@@ -16,6 +17,9 @@ pub(super) async fn handle(
     context: &Context<'_>,
     request: ElectLeadersRequest,
 ) -> ElectLeadersResponse {
+    if let Err(denied) = context.authorize(Operation::Alter, Resource::Cluster) {
+        return failure(context, &request.topic_partitions.unwrap_or_default(), &denied.into());
+    }
     let timeout = millis(request.timeout_ms);
     let kind = match request.election_type {
         0 => ElectionKind::Preferred,

@@ -1,7 +1,8 @@
 //! Fetch: reads partitions, for a consumer or a follower.
 //!
 //! `records` is empty rather than null, errors included, which librdkafka needs. A follower that
-//! sends another request has new partitions to fetch, so its wait ends at once.
+//! sends another request has new partitions to fetch, so its wait ends at once. So does
+//! that of any client that hangs up.
 
 use std::collections::BTreeMap;
 
@@ -13,38 +14,56 @@ use kafka_protocol::messages::fetch_response::{
 };
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
 use klamm_log::FileRange;
+use klamm_metadata::QuotaKind;
 use klamm_protocol::frame::records_placeholder;
 use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, Offset, TopicId};
 use klamm_replication::{
     Bounds, Content, Fetch, FetchReply, Fetched, Isolation, PartitionKey, Position, Reader,
     Records, ReplicaError, SessionUse, TopicKey,
 };
+use klamm_security::acl::{Denied, Operation};
 
 use super::Context;
+use super::access::replica_error;
 use super::shared::{Node, Nodes, millis, topic_key};
 use crate::network::Answer;
 
 pub(super) async fn handle(context: &Context<'_>, request: FetchRequest) -> Answer {
-    let fetch = read_request(context, &request);
-    let reader = fetch.reader.clone();
-    drop(request);
-    let impatient = context.client.impatient.notified();
-    let cut_short = async {
-        match reader {
-            Reader::Follower { .. } => impatient.await,
-            Reader::Consumer { .. } => std::future::pending().await,
-        }
+    let mut reader = reader(&request, context.version);
+    let is_follower = matches!(reader, Reader::Follower { .. });
+    let is_impostor = is_follower && context.authorize_broker().is_err();
+    if is_impostor {
+        reader = Reader::Consumer { isolation: Isolation::ReadUncommitted, rack: None };
+    }
+    let may_read = |topic: &TopicKey| match (is_follower, is_impostor) {
+        (_, true) => Err(replica_error(Denied::Topic)),
+        (true, _) => Ok(()),
+        _ => context.authorize_topic(Operation::Read, topic),
     };
+    let fetch = read_request(context, &request, reader.clone(), &may_read);
+
+    drop(request);
+    let client = context.client;
+    let cut_short = if is_follower { client.impatient.notified() } else { client.gone.notified() };
     let mut builder =
         ReplyBuilder { context, reader: &reader, files: Vec::new(), leaders: BTreeMap::new() };
     let response = match context.services.replicas.fetch(fetch, cut_short).await {
         Ok(reply) => builder.response(reply),
         Err(error) => FetchResponse::default().with_error_code(error.code()),
     };
+    let partitions = response.responses.iter().flat_map(|topic| &topic.partitions);
+    let copied = partitions.flat_map(|partition| &partition.records).map(Bytes::len);
+    let bytes = copied.chain(builder.files.iter().map(FileRange::len)).sum();
+    let response = response.with_throttle_time_ms(context.throttle_bytes(QuotaKind::Fetch, bytes));
     context.envelope().seal(&response, builder.files).into()
 }
 
-fn read_request(context: &Context<'_>, request: &FetchRequest) -> Fetch {
+fn read_request<'a>(
+    context: &Context<'_>,
+    request: &FetchRequest,
+    reader: Reader,
+    may_read: &'a (dyn Fn(&TopicKey) -> Result<(), ReplicaError> + Sync),
+) -> Fetch<'a> {
     let version = context.version;
     let mut positions = Vec::new();
     for topic in &request.topics {
@@ -61,8 +80,11 @@ fn read_request(context: &Context<'_>, request: &FetchRequest) -> Fetch {
             .extend(partitions.map(|&partition| PartitionKey { topic: key.clone(), partition }));
     }
     let max_bytes = size(request.max_bytes).min(context.services.config().fetch_max_bytes);
+    let max_bytes = max_bytes.min(context.max_fetch_bytes());
     Fetch {
-        reader: reader(request, version),
+        reader,
+        may_read,
+        rights_version: context.rights_version(),
         session: match request.session_epoch {
             -1 => SessionUse::None { closing: request.session_id },
             0 => SessionUse::Open { closing: request.session_id },

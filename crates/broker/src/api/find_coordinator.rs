@@ -7,6 +7,7 @@ use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
 use klamm_coordinator::partition_for;
 use klamm_protocol::{ErrorCode, TopicName};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::{Node, Nodes};
@@ -19,10 +20,20 @@ pub(super) async fn handle(
     request: FindCoordinatorRequest,
 ) -> FindCoordinatorResponse {
     let keys = if context.version < 4 { vec![request.key] } else { request.coordinator_keys };
-    let topic = find_or_create_topic(context, request.key_type).await;
+    let authorize = |key: &str| match request.key_type {
+        GROUP => context.authorize(Operation::Describe, Resource::Group(key)),
+        TRANSACTION => context.authorize(Operation::Describe, Resource::TransactionalId(key)),
+        _ => Ok(()),
+    };
+    let permits: Vec<_> = keys.iter().map(|key| authorize(key).map_err(ErrorCode::from)).collect();
+    let topic = if permits.contains(&Ok(())) {
+        find_or_create_topic(context, request.key_type).await
+    } else {
+        Err(ErrorCode::CoordinatorNotAvailable)
+    };
     let nodes = Nodes::of(context);
-    let coordinators = keys.into_iter().map(|key| {
-        let found = topic.and_then(|topic| {
+    let coordinators = keys.into_iter().zip(permits).map(|(key, permit)| {
+        let found = permit.and(topic).and_then(|topic| {
             leader(&nodes, topic, &key).ok_or(ErrorCode::CoordinatorNotAvailable)
         });
         let coordinator = Coordinator::default().with_key(key);

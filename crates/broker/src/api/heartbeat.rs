@@ -2,11 +2,15 @@
 
 use kafka_protocol::messages::{HeartbeatRequest, HeartbeatResponse};
 use klamm_groups::Caller;
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::error_code;
 
 pub(super) async fn handle(context: &Context<'_>, request: HeartbeatRequest) -> HeartbeatResponse {
+    if let Err(denied) = context.authorize(Operation::Read, Resource::Group(&request.group_id)) {
+        return HeartbeatResponse::default().with_error_code(denied.code());
+    }
     let caller = Caller {
         group_id: &request.group_id,
         member_id: &request.member_id,

@@ -17,7 +17,7 @@ pub(super) async fn handle(
         let edits = edits.map(|edit| (&*edit.name, edit.config_operation, edit.value.as_deref()));
         ((resource.resource_type, &resource.resource_name), Alteration::incremental(edits))
     });
-    let results = configs::alter(context.services, changes.collect(), request.validate_only).await;
+    let results = configs::alter(context, changes.collect(), request.validate_only).await;
     let responses = request.resources.into_iter().zip(results).map(|(resource, result)| {
         let (code, message) = code_and_message(&result);
         AlterConfigsResourceResponse::default()

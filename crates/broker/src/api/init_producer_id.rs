@@ -5,6 +5,7 @@
 
 use kafka_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse};
 use klamm_protocol::ErrorCode;
+use klamm_security::acl::{Operation, Resource};
 use klamm_transactions::{Producer, ProducerIds};
 
 use super::Context;
@@ -30,6 +31,11 @@ async fn init(
     context: &Context<'_>,
     request: &InitProducerIdRequest,
 ) -> Result<Producer, ErrorCode> {
+    match &request.transactional_id {
+        Some(id) => context.authorize(Operation::Write, Resource::TransactionalId(id))?,
+        None if context.may_write_some_topic() => {}
+        None => context.authorize(Operation::IdempotentWrite, Resource::Cluster)?,
+    }
     let claim = match (request.producer_id.0, request.producer_epoch) {
         (-1, -1) => None,
         (-1, _) | (_, -1) => return Err(ErrorCode::InvalidRequest),

@@ -5,6 +5,7 @@
 
 use kafka_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
 use klamm_groups::Client;
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::member_host;
@@ -12,7 +13,13 @@ use super::shared::member_host;
 pub(super) async fn handle(context: &Context<'_>, request: JoinGroupRequest) -> JoinGroupResponse {
     let host = member_host(context.client.address.ip());
     let client = Client { id: &context.client_id, host: &host, version: context.version };
-    let mut response = context.services.groups.join(&request, client).await;
+    let mut response = match context.authorize(Operation::Read, Resource::Group(&request.group_id))
+    {
+        Ok(()) => context.services.groups.join(&request, client).await,
+        Err(denied) => {
+            JoinGroupResponse::default().with_error_code(denied.code()).with_protocol_name(None)
+        }
+    };
     if context.version < 7 {
         response.protocol_name.get_or_insert_default();
     }

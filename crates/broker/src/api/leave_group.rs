@@ -5,6 +5,7 @@
 use kafka_protocol::messages::leave_group_request::MemberIdentity;
 use kafka_protocol::messages::leave_group_response::MemberResponse;
 use kafka_protocol::messages::{LeaveGroupRequest, LeaveGroupResponse};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::error_code;
@@ -13,6 +14,9 @@ pub(super) async fn handle(
     context: &Context<'_>,
     request: LeaveGroupRequest,
 ) -> LeaveGroupResponse {
+    if let Err(denied) = context.authorize(Operation::Read, Resource::Group(&request.group_id)) {
+        return LeaveGroupResponse::default().with_error_code(denied.code());
+    }
     let groups = &context.services.groups;
     if context.version < 3 {
         let member = MemberIdentity::default().with_member_id(request.member_id);

@@ -6,6 +6,7 @@
 use kafka_protocol::messages::list_config_resources_response::ConfigResource;
 use kafka_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesResponse};
 use klamm_protocol::ErrorCode;
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::configs::{BROKER, GROUP, TOPIC};
@@ -17,6 +18,9 @@ pub(super) async fn handle(
     context: &Context<'_>,
     request: ListConfigResourcesRequest,
 ) -> ListConfigResourcesResponse {
+    if let Err(denied) = context.authorize(Operation::DescribeConfigs, Resource::Cluster) {
+        return ListConfigResourcesResponse::default().with_error_code(denied.code());
+    }
     let mut response = ListConfigResourcesResponse::default();
     let kinds = request.resource_types;
     if !kinds

@@ -12,6 +12,7 @@ use kafka_protocol::messages::list_offsets_response::{
 use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, Timestamp};
 use klamm_replication::{Isolation, ListedOffset, OffsetQuery, OffsetTarget, TopicKey};
+use klamm_security::acl::Operation;
 
 use super::Context;
 
@@ -35,10 +36,12 @@ pub(super) async fn handle(
     let mut answered = HashSet::new();
     for (key, topic) in &topics {
         let mut replies = ListOffsetsTopicResponse::default().with_name(topic.name.clone());
+        let permitted = context.authorize_topic(Operation::Describe, key).map_err(|it| it.code());
         let partitions = topic.partitions.iter();
         for partition in partitions.filter(|it| answered.insert((key, it.partition_index))) {
-            let found = match mentions[&(key, partition.partition_index)] {
-                1 => find(context, key, partition, isolation).await,
+            let found = match (permitted, mentions[&(key, partition.partition_index)]) {
+                (Err(code), _) => Err(code),
+                (_, 1) => find(context, key, partition, isolation).await,
                 _ => Err(ErrorCode::InvalidRequest),
             };
             let reply = reply(found, context.version);

@@ -8,7 +8,8 @@ use kafka_protocol::messages::{
     ListPartitionReassignmentsRequest, ListPartitionReassignmentsResponse,
 };
 use klamm_metadata::{Partition, Topic};
-use klamm_protocol::BrokerId;
+use klamm_protocol::{ApiError, BrokerId};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 
@@ -16,6 +17,11 @@ pub(super) async fn handle(
     context: &Context<'_>,
     request: ListPartitionReassignmentsRequest,
 ) -> ListPartitionReassignmentsResponse {
+    if let Err(denied) = context.authorize(Operation::Describe, Resource::Cluster) {
+        return ListPartitionReassignmentsResponse::default()
+            .with_error_code(denied.code())
+            .with_error_message(ApiError::from(denied).wire_message());
+    }
     // A tool takes an empty list to mean that the move it began through another broker is over.
     context.services.cluster.catch_up().await;
     let image = context.services.cluster.image();

@@ -3,6 +3,7 @@
 //! They are filtered by state and producer id, from v1 by age, and from v2 by a regular expression.
 
 use kafka_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 
@@ -11,5 +12,10 @@ pub(super) async fn handle(
     request: ListTransactionsRequest,
 ) -> ListTransactionsResponse {
     let listed = context.services.transactions.list(&request).await;
-    listed.unwrap_or_else(|code| ListTransactionsResponse::default().with_error_code(code.code()))
+    let mut response = listed
+        .unwrap_or_else(|code| ListTransactionsResponse::default().with_error_code(code.code()));
+    response.transaction_states.retain(|it| {
+        context.allows(Operation::Describe, Resource::TransactionalId(&it.transactional_id))
+    });
+    response
 }

@@ -12,10 +12,11 @@ use kafka_protocol::messages::metadata_response::{
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
 use klamm_metadata::{Partition, Topic};
 use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicId, TopicName};
-use klamm_replication::TopicKey;
+use klamm_replication::{ReplicaError, TopicKey};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
-use super::shared::{Nodes, Resource, unknown_topic};
+use super::shared::{Nodes, unknown_topic};
 
 pub(super) async fn handle(context: &Context<'_>, request: MetadataRequest) -> MetadataResponse {
     let requested = request.topics.filter(|topics| context.version > 0 || !topics.is_empty());
@@ -28,18 +29,34 @@ pub(super) async fn handle(context: &Context<'_>, request: MetadataRequest) -> M
         None => BTreeMap::new(),
     };
     let nodes = Nodes::of(context);
-    let operations =
-        Resource::Topic.authorized_operations(request.include_topic_authorized_operations);
+    let operations = |name: &str| {
+        context.authorized_operations(
+            Resource::Topic(name),
+            request.include_topic_authorized_operations,
+        )
+    };
     let describe = |topic: &Topic| {
+        let operations = operations(&topic.name);
         describe_topic(&nodes, topic, context.version).with_topic_authorized_operations(operations)
     };
     let topics = match &keys {
-        None => nodes.image.topics().map(|topic| describe(topic)).collect(),
+        None => nodes
+            .image
+            .topics()
+            .filter(|topic| context.allows(Operation::Describe, Resource::Topic(&topic.name)))
+            .map(|topic| describe(topic))
+            .collect(),
         Some(keys) => keys
             .iter()
             .map(|key| {
-                let found = key.find_in(&nodes.image);
-                found.map_or_else(|_| missing(key, &refused, operations), |it| describe(it))
+                match (context.authorize_topic(Operation::Describe, key), key.find_in(&nodes.image))
+                {
+                    (Ok(()), Ok(topic)) => describe(topic),
+                    (Err(ReplicaError::Denied(code)), _) => missing(key, &refused, |_| i32::MIN)
+                        .with_error_code(code.code())
+                        .with_is_internal(false),
+                    _ => missing(key, &refused, operations),
+                }
             })
             .collect(),
     };
@@ -57,7 +74,7 @@ pub(super) async fn handle(context: &Context<'_>, request: MetadataRequest) -> M
         .with_controller_id(nodes.controller())
         .with_topics(topics)
         .with_cluster_authorized_operations(
-            Resource::Cluster.authorized_operations(request.include_cluster_authorized_operations),
+            context.cluster_operations(request.include_cluster_authorized_operations),
         )
 }
 
@@ -91,17 +108,26 @@ async fn find_or_create(
         TopicKey::Name(name) if image.topic(name).is_none() => Some(name.clone()),
         _ => None,
     });
-    let missing: Vec<_> = missing.collect();
+    let visible = |name: &TopicName| context.allows(Operation::Describe, Resource::Topic(name));
+    let mut missing: Vec<_> = missing.filter(visible).collect();
     if missing.is_empty() || !may_create || !services.config().auto_create_topics_enable {
         return BTreeMap::new();
     }
-    services.auto_create(missing).await
+    let mut refused = BTreeMap::new();
+    missing.retain(|name| {
+        let denied =
+            context.authorize_topic_or_cluster(Operation::Create, name, Operation::Create).err();
+        refused.extend(denied.map(|denied| (name.clone(), denied.into())));
+        denied.is_none()
+    });
+    refused.extend(services.auto_create(missing).await);
+    refused
 }
 
 fn missing(
     key: &TopicKey,
     refused: &BTreeMap<TopicName, ErrorCode>,
-    operations: i32,
+    operations: impl Fn(&str) -> i32,
 ) -> MetadataResponseTopic {
     let topic = MetadataResponseTopic::default();
     match key {
@@ -111,7 +137,7 @@ fn missing(
             )
             .with_name(Some(name.into()))
             .with_is_internal(name.is_internal())
-            .with_topic_authorized_operations(operations),
+            .with_topic_authorized_operations(operations(name)),
         TopicKey::Id(id) => topic
             .with_error_code(ErrorCode::UnknownTopicId.code())
             .with_name(None)

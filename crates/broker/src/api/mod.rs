@@ -1,13 +1,17 @@
 //! The requests that the broker serves: one file each, and one line in the table below.
 //!
-//! A handler is `async fn handle(&Context, XRequest) -> XResponse`. It calls one domain operation
-//! and shapes the reply. ApiVersions is derived from the table, so what is listed is served.
+//! A handler is `async fn handle(&Context, XRequest) -> XResponse`. It authorises, calls one domain
+//! operation and shapes the reply. ApiVersions is derived from the table, so what is listed is
+//! served.
 
+mod access;
 mod context;
 mod shared;
+mod throttle;
 
 mod add_offsets_to_txn;
 mod add_partitions_to_txn;
+mod alter_client_quotas;
 mod alter_configs;
 mod alter_partition_reassignments;
 mod alter_replica_log_dirs;
@@ -15,11 +19,15 @@ mod alter_user_scram_credentials;
 mod api_versions;
 mod consumer_group_describe;
 mod consumer_group_heartbeat;
+mod create_acls;
 mod create_partitions;
 mod create_topics;
+mod delete_acls;
 mod delete_groups;
 mod delete_records;
 mod delete_topics;
+mod describe_acls;
+mod describe_client_quotas;
 mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
@@ -54,38 +62,59 @@ mod sync_group;
 mod txn_offset_commit;
 mod write_txn_markers;
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use kafka_protocol::messages::{self, ApiVersionsRequest};
 use kafka_protocol::protocol::{Message, Request, VersionRange};
 use klamm_protocol::FrameError;
-use klamm_protocol::frame::{decode, decode_request_header};
+use klamm_protocol::frame::decode_request_header;
 use klamm_security::sasl::Admission;
 
 use crate::network::{Answer, Client, Closed};
 use crate::services::Services;
 use context::{Context, IntoAnswer};
-use shared::sasl;
+use shared::{decoding, sasl};
+
+/// Puts the throttle time in a response, unless its API is marked as having none.
+macro_rules! throttle {
+    ($request:ident, $context:ident) => {
+        |response: &mut <messages::$request as Request>::Response| {
+            response.throttle_time_ms = $context.throttle()
+        }
+    };
+    ($request:ident, $context:ident, unthrottled) => {
+        |_: &mut <messages::$request as Request>::Response| {}
+    };
+}
 
 macro_rules! apis {
-    ($($request:ident => $module:ident,)*) => {
+    ($($request:ident => $module:ident $(($unthrottled:ident))?,)*) => {
         /// Each API's key, and the versions of it that are served.
         const SERVED: &[(i16, VersionRange)] =
             &[$((messages::$request::KEY, messages::$request::VERSIONS)),*];
 
         async fn route(key: i16, context: &Context<'_>, body: Bytes) -> Result<Answer, FrameError> {
             let version = context.version;
-            match key {
+            let (serving, share) = match key {
                 $(messages::$request::KEY if is_served::<messages::$request>(version) => {
-                    let request: messages::$request = decode(body, version)?;
+                    let (request, share) = decoding::admit(context, body).await?;
                     // Boxed, or every connection would be as large as the largest handler.
-                    let response = Box::pin($module::handle(context, request)).await;
-                    Ok(response.into_answer(context))
+                    let serving: BoxFuture<Answer> = Box::pin(async move {
+                        let throttle = throttle!($request, context $(, $unthrottled)?);
+                        $module::handle(context, request).await.into_answer(context, throttle)
+                    });
+                    (serving, share)
                 })*
-                ApiVersionsRequest::KEY => Ok(api_versions::too_new(context)),
-                _ => Err(FrameError::Unsupported { key, version }),
-            }
+                ApiVersionsRequest::KEY => return Ok(api_versions::too_new(context)),
+                _ => return Err(FrameError::Unsupported { key, version }),
+            };
+            Ok(match share {
+                Some(share) => Box::pin(decoding::serve_within(share, serving)).await,
+                None => serving.await,
+            })
         }
     };
 }
@@ -110,8 +139,8 @@ apis! {
     OffsetDeleteRequest => offset_delete,
     TxnOffsetCommitRequest => txn_offset_commit,
     ApiVersionsRequest => api_versions,
-    SaslHandshakeRequest => sasl_handshake,
-    SaslAuthenticateRequest => sasl_authenticate,
+    SaslHandshakeRequest => sasl_handshake (unthrottled),
+    SaslAuthenticateRequest => sasl_authenticate (unthrottled),
     DescribeUserScramCredentialsRequest => describe_user_scram_credentials,
     AlterUserScramCredentialsRequest => alter_user_scram_credentials,
     CreateTopicsRequest => create_topics,
@@ -125,7 +154,7 @@ apis! {
     AddPartitionsToTxnRequest => add_partitions_to_txn,
     AddOffsetsToTxnRequest => add_offsets_to_txn,
     EndTxnRequest => end_txn,
-    WriteTxnMarkersRequest => write_txn_markers,
+    WriteTxnMarkersRequest => write_txn_markers (unthrottled),
     DescribeProducersRequest => describe_producers,
     DescribeTransactionsRequest => describe_transactions,
     ListTransactionsRequest => list_transactions,
@@ -136,6 +165,11 @@ apis! {
     ListConfigResourcesRequest => list_config_resources,
     AlterReplicaLogDirsRequest => alter_replica_log_dirs,
     DescribeLogDirsRequest => describe_log_dirs,
+    DescribeAclsRequest => describe_acls,
+    CreateAclsRequest => create_acls,
+    DeleteAclsRequest => delete_acls,
+    DescribeClientQuotasRequest => describe_client_quotas,
+    AlterClientQuotasRequest => alter_client_quotas,
     DescribeClusterRequest => describe_cluster,
     DescribeTopicPartitionsRequest => describe_topic_partitions,
 }
@@ -164,7 +198,8 @@ pub(crate) async fn dispatch(
     let answer = async {
         let header = decode_request_header(&mut frame)?;
         let key = header.request_api_key;
-        route(key, &Context::new(services, client, header), frame).await
+        let context = Context::new(services, client, header);
+        context.timed(pin!(route(key, &context, frame))).await
     };
     answer.await.unwrap_or_else(|error| Answer::Close(error.into()))
 }

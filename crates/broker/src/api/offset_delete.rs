@@ -4,6 +4,7 @@ use kafka_protocol::messages::offset_delete_response::{
     OffsetDeleteResponsePartition, OffsetDeleteResponseTopic,
 };
 use kafka_protocol::messages::{OffsetDeleteRequest, OffsetDeleteResponse};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::{Existence, error_code};
@@ -12,8 +13,13 @@ pub(super) async fn handle(
     context: &Context<'_>,
     request: OffsetDeleteRequest,
 ) -> OffsetDeleteResponse {
+    if let Err(denied) = context.authorize(Operation::Delete, Resource::Group(&request.group_id)) {
+        return OffsetDeleteResponse::default().with_error_code(denied.code());
+    }
+    let authorize = |topic: &str| context.authorize(Operation::Read, Resource::Topic(topic));
     let topics: Vec<_> = request.topics.iter().map(|it| (&it.name, &*it.partitions)).collect();
-    let (existence, existing) = Existence::of(context, &topics, |it| it.partition_index).await;
+    let (existence, existing) =
+        Existence::of(context, &topics, |it| it.partition_index, authorize).await;
     let existing: Vec<_> = existing.into_iter().map(|(partition, _)| partition).collect();
     let mut outcomes =
         match context.services.groups.delete_offsets(&request.group_id, &existing).await {

@@ -16,7 +16,8 @@ use kafka_protocol::messages::offset_fetch_response::{
 };
 use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
 use klamm_groups::{FetchedOffset, Isolation};
-use klamm_protocol::{LeaderEpoch, Offset, TopicName, TopicPartition};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicName, TopicPartition};
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::error_code;
@@ -57,11 +58,7 @@ async fn fetch(
     isolation: Isolation,
 ) -> OffsetFetchResponseGroup {
     let partitions = group.topics.as_deref().map(partitions_of);
-    let groups = &context.services.groups;
-    let member = (group.member_id.is_some() || group.member_epoch >= 0)
-        .then(|| (group.member_id.as_deref().unwrap_or_default(), group.member_epoch));
-    let fetched =
-        groups.fetch_offsets(&group.group_id, member, partitions.as_deref(), isolation).await;
+    let fetched = visible_offsets(context, &group, partitions.as_deref(), isolation).await;
     let code = error_code(&fetched);
     let topics = match (fetched, group.topics.zip(partitions)) {
         (Ok(fetched), None) => by_topic(fetched),
@@ -76,6 +73,32 @@ async fn fetch(
         .with_group_id(group.group_id)
         .with_topics(topics)
         .with_error_code(code)
+}
+
+/// A topic that the client may not describe is refused if it was named, and left out if not.
+async fn visible_offsets(
+    context: &Context<'_>,
+    group: &OffsetFetchRequestGroup,
+    partitions: Option<&[TopicPartition]>,
+    isolation: Isolation,
+) -> Result<Vec<FetchedOffset>, ErrorCode> {
+    context.authorize(Operation::Describe, Resource::Group(&group.group_id))?;
+    let member = (group.member_id.is_some() || group.member_epoch >= 0)
+        .then(|| (group.member_id.as_deref().unwrap_or_default(), group.member_epoch));
+    let groups = &context.services.groups;
+    let mut fetched = groups.fetch_offsets(&group.group_id, member, partitions, isolation).await?;
+    if partitions.is_none() {
+        fetched
+            .retain(|it| context.allows(Operation::Describe, Resource::Topic(&it.partition.topic)));
+    }
+    for it in &mut fetched {
+        if let Err(denied) =
+            context.authorize(Operation::Describe, Resource::Topic(&it.partition.topic))
+        {
+            it.offset = Err(denied.into());
+        }
+    }
+    Ok(fetched)
 }
 
 fn partitions_of(topics: &[OffsetFetchRequestTopics]) -> Vec<TopicPartition> {

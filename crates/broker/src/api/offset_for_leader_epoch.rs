@@ -9,6 +9,7 @@ use kafka_protocol::messages::offset_for_leader_epoch_response::{
 use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
 use klamm_protocol::LeaderEpoch;
 use klamm_replication::{Replicas, TopicKey};
+use klamm_security::acl::Operation;
 
 use super::Context;
 
@@ -23,8 +24,17 @@ pub(super) async fn handle(
     });
     replicas.catch_up_for(partitions).await;
     let topics = keys.iter().zip(request.topics).map(|(key, topic)| {
-        let partitions =
-            topic.partitions.iter().map(|partition| end_offset(replicas, key, partition));
+        let permitted = context.authorize_topic_or_cluster(
+            Operation::Describe,
+            &topic.topic,
+            Operation::ClusterAction,
+        );
+        let partitions = topic.partitions.iter().map(|asked| match permitted {
+            Ok(()) => end_offset(replicas, key, asked),
+            Err(denied) => EpochEndOffset::default()
+                .with_partition(asked.partition)
+                .with_error_code(denied.code()),
+        });
         OffsetForLeaderTopicResult::default()
             .with_partitions(partitions.collect())
             .with_topic(topic.topic)

@@ -5,18 +5,22 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use kafka_protocol::messages::produce_request::TopicProduceData;
 use kafka_protocol::messages::produce_response::{
     BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse,
     TopicProduceResponse,
 };
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
+use klamm_metadata::QuotaKind;
 use klamm_protocol::records::Budget;
 use klamm_protocol::{ErrorCode, Timestamp, TopicId};
 use klamm_replication::{Acks, Commit, Produce, Produced, ReplicaError, TopicKey, TxnCheck};
+use klamm_security::acl::{Operation, Resource};
 use tokio::time::Instant;
 
 use super::Context;
+use super::access::replica_error;
 use super::shared::{Nodes, Viewpoint, millis, topic_key};
 use crate::network::{Answer, Closed};
 use crate::transactions::{Dialect, Writer};
@@ -33,7 +37,10 @@ struct Awaited {
 
 pub(super) async fn handle(context: &Context<'_>, request: ProduceRequest) -> Answer {
     let (acks, timeout) = (request.acks, millis(request.timeout_ms));
+    let partitions = request.topic_data.iter().flat_map(|topic| &topic.partition_data);
+    let bytes = partitions.flat_map(|partition| &partition.records).map(Bytes::len).sum();
     let (mut response, awaited) = append_all(context, request).await;
+    response.throttle_time_ms = context.throttle_bytes(QuotaKind::Produce, bytes);
     if acks == 0 {
         let mut partitions = response.responses.iter().flat_map(|it| &it.partition_responses);
         let failed = partitions.any(|partition| partition.error_code != 0);
@@ -73,7 +80,10 @@ async fn append_all(
         topic.partition_data.iter().map(move |partition| (key, partition.index))
     });
     replicas.catch_up_for(partitions).await;
-    let mut checks = match &request.transactional_id {
+    let id = request.transactional_id.as_ref();
+    let permitted =
+        id.map_or(Ok(()), |id| context.authorize(Operation::Write, Resource::TransactionalId(id)));
+    let mut checks = match id.filter(|_| permitted.is_ok()) {
         Some(id) => Box::pin(admit(context, id, &keys, &topics)).await.into_iter(),
         None => <_>::default(),
     };
@@ -86,6 +96,8 @@ async fn append_all(
             let produced = async {
                 let records = data.records.unwrap_or_default();
                 let check = checks.next().unwrap_or(Ok(TxnCheck::NotTransactional));
+                permitted.map_err(replica_error)?;
+                context.authorize_topic(Operation::Write, key)?;
                 let acks = Acks::from_wire(request.acks).map_err(|invalid| {
                     let unknown = replicas.get(key, data.index).err();
                     unknown.filter(ReplicaError::is_unknown_partition).unwrap_or(invalid)
@@ -126,10 +138,11 @@ async fn admit(
 ) -> Vec<Result<TxnCheck, ReplicaError>> {
     let mut batches = Vec::new();
     for (key, topic) in keys.iter().zip(topics) {
-        let partitions = topic.partition_data.iter();
-        batches.extend(
-            partitions.map(|it| (key, it.index, it.records.as_deref().unwrap_or_default())),
-        );
+        // A topic that will be refused must not join the transaction.
+        let is_permitted = context.authorize_topic(Operation::Write, key).is_ok();
+        batches.extend(topic.partition_data.iter().map(|it| {
+            (key, it.index, it.records.as_deref().filter(|_| is_permitted).unwrap_or_default())
+        }));
     }
     let writer = Writer { transactional_id, dialect: Dialect::of(context.version, FIRST_V2) };
     context.services.verifier.admit_batches(writer, &batches).await

@@ -18,7 +18,7 @@ pub(super) async fn handle(context: &Context<'_>, request: SaslAuthenticateReque
             SaslAuthenticateResponse::default()
                 .with_auth_bytes(step.challenge.into())
                 .with_session_lifetime_ms(lifetime.try_into().unwrap_or(i64::MAX))
-                .into_answer(context)
+                .into_answer(context, |_| {})
         }
         Err(error) => refuse(sasl, failure(context, &error), error.message).await,
     }
@@ -28,5 +28,5 @@ fn failure(context: &Context<'_>, error: &ApiError) -> Answer {
     SaslAuthenticateResponse::default()
         .with_error_code(error.code.code())
         .with_error_message(error.wire_message())
-        .into_answer(context)
+        .into_answer(context, |_| {})
 }

@@ -13,13 +13,13 @@ use crate::network::Answer;
 pub(super) async fn handle(context: &Context<'_>, request: SaslHandshakeRequest) -> Answer {
     let Some(sasl) = context.client.sasl().filter(|sasl| !sasl.login.lock().is_final()) else {
         let code = ErrorCode::IllegalSaslState.code();
-        return SaslHandshakeResponse::default().with_error_code(code).into_answer(context);
+        return SaslHandshakeResponse::default().with_error_code(code).into_answer(context, |_| {});
     };
     let outcome = sasl.login.lock().handshake(&request.mechanism, context.version);
     let answer = SaslHandshakeResponse::default()
         .with_error_code(error_code(&outcome))
         .with_mechanisms(sasl.mechanisms.iter().map(|name| (*name).into()).collect())
-        .into_answer(context);
+        .into_answer(context, |_| {});
     match outcome {
         Ok(()) => answer,
         Err(code) => {

@@ -4,13 +4,18 @@
 
 use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 use klamm_protocol::ErrorCode;
+use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 
 pub(super) async fn handle(context: &Context<'_>, request: SyncGroupRequest) -> SyncGroupResponse {
     let names_protocol = request.protocol_type.is_some() && request.protocol_name.is_some();
     let synced = if context.version < 5 || names_protocol {
-        context.services.groups.sync(&request).await
+        async {
+            context.authorize(Operation::Read, Resource::Group(&request.group_id))?;
+            context.services.groups.sync(&request).await
+        }
+        .await
     } else {
         Err(ErrorCode::InconsistentGroupProtocol)
     };

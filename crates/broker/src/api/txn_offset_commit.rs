@@ -9,10 +9,11 @@ use kafka_protocol::messages::txn_offset_commit_response::{
 use kafka_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 use klamm_groups::{Caller, CommitKind, Outcomes};
 use klamm_protocol::ErrorCode;
+use klamm_security::acl::{Operation, Resource};
 use klamm_transactions::Producer;
 
 use super::Context;
-use super::shared::{commit_offsets, error_code};
+use super::shared::{commit_offsets, error_code, refuse_all};
 use crate::transactions::{Dialect, Writer};
 
 /// From this version on, committing adds the group's partition to the transaction.
@@ -45,6 +46,11 @@ pub(super) async fn handle(
 
 async fn commit(context: &Context<'_>, request: &TxnOffsetCommitRequest) -> Outcomes {
     let topics: Vec<_> = request.topics.iter().map(|it| (&it.name, &*it.partitions)).collect();
+    if let Err(denied) =
+        context.authorize(Operation::Write, Resource::TransactionalId(&request.transactional_id))
+    {
+        return refuse_all(&topics, denied);
+    }
     let producer = Producer::from_wire(request.producer_id.0, request.producer_epoch);
     let dialect = Dialect::of(context.version, FIRST_V2);
     let writer = Writer { transactional_id: &request.transactional_id, dialect };

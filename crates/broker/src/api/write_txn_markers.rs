@@ -10,6 +10,8 @@ use kafka_protocol::messages::write_txn_markers_response::{
 use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 use klamm_protocol::records::{Marker, TxnOutcome};
 use klamm_protocol::{TopicName, TopicPartition};
+use klamm_security::acl::Denied;
+use klamm_security::acl::{Operation, Resource};
 use klamm_transactions::{Markers, Producer};
 
 use super::Context;
@@ -20,12 +22,22 @@ pub(super) async fn handle(
     context: &Context<'_>,
     request: WriteTxnMarkersRequest,
 ) -> WriteTxnMarkersResponse {
-    let results = request.markers.into_iter().map(|marker| write(context, marker));
+    let is_operator = context.allows(Operation::Alter, Resource::Cluster);
+    let permitted = if is_operator { Ok(()) } else { context.authorize_broker() };
+    let results = request.markers.into_iter().map(|marker| write(context, marker, permitted));
     WriteTxnMarkersResponse::default().with_markers(join_all(results).await)
 }
 
-async fn write(context: &Context<'_>, marker: WritableTxnMarker) -> WritableTxnMarkerResult {
-    let outcomes = context.services.marker_writer.write_here(&from_wire(&marker)).await;
+async fn write(
+    context: &Context<'_>,
+    marker: WritableTxnMarker,
+    permitted: Result<(), Denied>,
+) -> WritableTxnMarkerResult {
+    let markers = from_wire(&marker);
+    let outcomes = match permitted {
+        Ok(()) => context.services.marker_writer.write_here(&markers).await,
+        Err(denied) => vec![Err(denied.into()); markers.partitions.len()],
+    };
     let mut codes = outcomes.iter().map(error_code);
     let topics = marker.topics.into_iter().map(|topic| {
         let partitions =

@@ -28,6 +28,10 @@ pub(crate) struct Client {
     pub(crate) listener: ListenerName,
     /// Notified when it sends more, or hangs up, while a request of its own is waiting.
     pub(crate) impatient: Notify,
+    /// Notified when it hangs up then, or has sent too much for that to be seen.
+    pub(crate) gone: Notify,
+    /// Until when it is not read from, for being over a quota.
+    muted: parking_lot::Mutex<Option<Instant>>,
     principal: OnceLock<Principal>,
     pub(super) sasl: OnceLock<Arc<Sasl>>,
 }
@@ -38,9 +42,16 @@ impl Client {
             address,
             listener,
             impatient: Notify::new(),
+            gone: Notify::new(),
+            muted: <_>::default(),
             principal: OnceLock::new(),
             sasl: OnceLock::new(),
         }
+    }
+
+    pub(crate) fn mute_until(&self, end: Instant) {
+        let mut muted = self.muted.lock();
+        *muted = muted.max(Some(end));
     }
 
     /// Who the client has proved to be. It never changes once requests are served.
@@ -53,7 +64,7 @@ impl Client {
         let _ = self.principal.set(principal);
     }
 
-    pub(super) fn is_authenticated(&self) -> bool {
+    pub(crate) fn is_authenticated(&self) -> bool {
         self.principal.get().is_some()
     }
 
@@ -72,6 +83,8 @@ pub(crate) enum Closed {
     Idle,
     #[error("it is not authenticated: {0}")]
     Unauthenticated(String),
+    #[error("it was too slow with memory that other clients were waiting for")]
+    HeldMemory,
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
@@ -93,7 +106,7 @@ pub(super) async fn serve(
         services,
         client,
         transport,
-        inbound: Inbound::new(pool, max_frame),
+        inbound: Inbound::new(pool, &services.memory, max_frame),
         outbound: Outbound::default(),
         last_active: &last_active,
     };
@@ -131,8 +144,9 @@ impl<T: Transport> Connection<'_, T> {
     async fn run(&mut self) -> Closed {
         loop {
             if let Err(closed) = self.serve_one().await {
+                self.inbound.discard();
                 // The requests before a bad one were good, and their replies are still owed.
-                if !matches!(closed, Closed::Io(_)) {
+                if !matches!(closed, Closed::Io(_) | Closed::HeldMemory) {
                     let _ = self.outbound.drain(self.transport).await;
                 }
                 return closed;
@@ -149,10 +163,35 @@ impl<T: Transport> Connection<'_, T> {
         let frame = self.next_frame().await?;
         let answer = self.answer(frame).await;
         self.outbound.push(answer)?;
-        self.outbound.make_room(self.transport).await?;
+        if self.outbound.is_full() {
+            self.make_room().await?;
+        }
+        let muted = self.client.muted.lock().take();
+        if let Some(end) = muted {
+            self.stay_mute(end).await?;
+        }
         // A client that always has a request ready takes turns with the others.
         tokio::task::consume_budget().await;
         Ok(())
+    }
+
+    async fn make_room(&mut self) -> Result<(), Closed> {
+        let size = self.outbound.size();
+        tokio::select! {
+            biased;
+            sent = self.outbound.make_room(self.transport) => sent,
+            () = self.services.memory.hold_reply(size) => Err(Closed::HeldMemory),
+            never = self.inbound.rest() => match never {},
+        }
+    }
+
+    async fn stay_mute(&mut self, end: Instant) -> Result<(), Closed> {
+        tokio::select! {
+            biased;
+            closed = self.outbound.run(self.transport) => Err(closed),
+            () = tokio::time::sleep_until(end) => Ok(()),
+            never = self.inbound.rest() => match never {},
+        }
     }
 
     async fn next_frame(&mut self) -> Result<Bytes, Closed> {
@@ -175,20 +214,34 @@ impl<T: Transport> Connection<'_, T> {
 
     async fn answer(&mut self, frame: Bytes) -> Answer {
         let Self { services, client, transport, inbound, outbound, .. } = self;
+        let share = inbound.take_share();
+        let overdue = async {
+            match &share {
+                Some(share) => share.overdue().await,
+                None => std::future::pending().await,
+            }
+        };
         let watch_for_more = async {
-            if inbound.is_empty() {
-                inbound.release();
+            inbound.release();
+            loop {
+                if !inbound.is_empty() {
+                    client.impatient.notify_waiters();
+                }
                 // A failure is met again by the next read.
-                let _ = inbound.fill(*transport).await;
+                if !inbound.may_read_ahead() || !matches!(inbound.fill(*transport).await, Ok(1..)) {
+                    break;
+                }
             }
             client.impatient.notify_waiters();
-            std::future::pending().await
+            client.gone.notify_waiters();
+            inbound.rest().await
         };
         tokio::select! {
             biased;
             answer = api::dispatch(services, client, frame) => answer,
             closed = outbound.run(*transport) => Answer::Close(closed),
-            never = watch_for_more => never,
+            never = watch_for_more => match never {},
+            () = overdue => Answer::Close(Closed::HeldMemory),
         }
     }
 }

@@ -11,7 +11,9 @@ use klamm_protocol::FrameError;
 use rustix::io::Errno;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
+use super::census::{Census, Seat};
 use super::connection::{self, Client, Closed};
 use super::inbound::BufferPool;
 use super::secured;
@@ -20,6 +22,9 @@ use crate::services::Services;
 
 /// The pause after a failed accept, in which descriptors may be freed.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+
+/// Refused connections are logged at most this often.
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 pub(crate) struct Listeners(Vec<(ListenerName, TcpListener)>);
 
@@ -46,18 +51,28 @@ impl Listeners {
     pub(crate) async fn serve(self, services: Arc<Services>) {
         let pool = Arc::new(BufferPool::default());
         let mut connections = JoinSet::new();
+        let (census, mut quiet_until) = (Census::new(), Instant::now());
         loop {
             tokio::select! {
                 biased;
                 Some(_) = connections.join_next() => {}
-                (client, stream) = self.accept() => {
-                    connections.spawn(serve_client(services.clone(), pool.clone(), client, stream));
-                }
+                (client, stream) = self.accept() => match census.admit(&client, &services.config()) {
+                    Ok(seat) => {
+                        let (services, pool) = (services.clone(), pool.clone());
+                        connections.spawn(serve_client(services, pool, client, stream, seat));
+                    }
+                    Err(limit) if Instant::now() >= quiet_until => {
+                        tracing::warn!("Refusing {} and others: {limit} is reached", client.address);
+                        quiet_until = Instant::now() + WARNING_INTERVAL;
+                    }
+                    Err(_) => {}
+                },
             }
         }
     }
 
     async fn accept(&self) -> (Client, TcpStream) {
+        let mut has_warned = false;
         loop {
             let sockets = self.0.iter().map(|(_, socket)| Box::pin(socket.accept()));
             let (accepted, index, _) = select_all(sockets).await;
@@ -65,7 +80,9 @@ impl Listeners {
             match accepted {
                 Ok((stream, address)) => return (Client::new(address, listener), stream),
                 Err(error) => {
-                    tracing::warn!("Listener {listener} cannot accept a connection: {error}");
+                    if !std::mem::replace(&mut has_warned, true) {
+                        tracing::warn!("Listener {listener} cannot accept a connection: {error}");
+                    }
                     tokio::time::sleep(ACCEPT_BACKOFF).await;
                 }
             }
@@ -78,6 +95,7 @@ async fn serve_client(
     pool: Arc<BufferPool>,
     client: Client,
     stream: TcpStream,
+    _seat: Seat,
 ) {
     let address = client.address;
     let closed = match services.authentication.of(&client.listener) {
@@ -91,7 +109,7 @@ async fn serve_client(
         Closed::Frame(error @ FrameError::Unencodable(_)) => {
             tracing::error!("Closed the connection from {address}: {error}. This is a bug");
         }
-        Closed::Frame(_) | Closed::Unauthenticated(_) => {
+        Closed::Frame(_) | Closed::Unauthenticated(_) | Closed::HeldMemory => {
             tracing::info!("Closed the connection from {address}: {closed}")
         }
         closed => {

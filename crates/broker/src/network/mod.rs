@@ -1,8 +1,10 @@
 //! Sockets: accepting connections, reading requests from them and writing replies.
 
+mod census;
 mod connection;
 mod inbound;
 mod listener;
+mod memory;
 mod outbound;
 mod peers;
 mod secured;
@@ -11,6 +13,7 @@ mod transport;
 
 pub(crate) use connection::{Client, Closed};
 pub(crate) use listener::Listeners;
+pub(crate) use memory::{Memory, Share};
 pub(crate) use outbound::{Answer, Reply};
 pub(crate) use peers::SecuredNetwork;
 pub(crate) use secured::Sasl;

@@ -97,7 +97,16 @@ impl Outbound {
         Ok(())
     }
 
-    fn is_full(&self) -> bool {
+    /// The bytes that are held in memory.
+    pub(super) fn size(&self) -> usize {
+        let newest = match self.waiting.back() {
+            Some(Queued::Ready(reply)) => reply.frame.len(),
+            _ => 0,
+        };
+        self.bytes.len() + newest
+    }
+
+    pub(super) fn is_full(&self) -> bool {
         let holds_a_large_reply = matches!(
             self.waiting.back(),
             Some(Queued::Ready(reply)) if reply.frame.len() >= MAX_BYTES || !reply.records.is_empty()

@@ -13,6 +13,12 @@ use crate::setting::Kind::{Boolean, Double, Int, List, Long, Short, String as Te
 use crate::setting::{Setting, key};
 use crate::value::{ConnectionLimits, Field, ReplicaSelector, Value};
 
+const AUTHORIZERS: [&str; 3] = [
+    "",
+    "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+    "kafka.security.authorizer.AclAuthorizer",
+];
+
 settings! {
     /// A broker's settings, checked and resolved.
     #[derive(Clone, Debug)]
@@ -85,8 +91,30 @@ settings! {
         max_connections_per_ip_overrides: ConnectionLimits =
             key("max.connections.per.ip.overrides", Text).default("").dynamic()
             .such("a list of ip:count", |value| ConnectionLimits::parse(value).is_some());
-        /// The most memory held by requests that have been read and not answered; -1 for no limit.
-        queued_max_request_bytes: Option<usize> = key("queued.max.request.bytes", Long).default(-1);
+        /// The most memory in frames of over 64 KiB that are being read or served; -1 for no limit.
+        queued_max_request_bytes: Option<usize> = key("queued.max.request.bytes", Long)
+            .default(100 << 20);
+    }
+
+    "ACLs and quotas" {
+        /// Either of Kafka's authorizers switches ACLs on.
+        authorizer_class_name: Option<String> = key("authorizer.class.name", Text).default("")
+            .such("empty, or the full name of Kafka's StandardAuthorizer or AclAuthorizer", |value| {
+                AUTHORIZERS.contains(&value.as_text())
+            });
+        /// The principals that may do anything.
+        super_users: Option<String> = key("super.users", Text)
+            .such("a list like User:alice;User:bob", |value| {
+                let mut principals = value.as_text().split(';').map(str::trim);
+                principals.all(|principal| principal.is_empty() || principal.starts_with("User:"))
+            });
+        /// Whether a resource with no ACLs is open to everyone, or only to super users.
+        allow_everyone_if_no_acl_found: bool = key("allow.everyone.if.no.acl.found", Boolean)
+            .default(false);
+        /// A client may use the quota of this many windows, less one, at once.
+        quota_window_num: usize = key("quota.window.num", Int).default(11).min(1);
+        /// The length of a quota's window.
+        quota_window_size: Duration = key("quota.window.size.seconds", Int).default(1).min(1);
     }
 
     "Requests" {

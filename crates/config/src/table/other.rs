@@ -19,7 +19,6 @@ const fn refused(name: &'static str, harmless: &'static str, feature: &'static s
 }
 
 pub(crate) const REFUSED: &[Refused] = &[
-    refused("authorizer.class.name", "", "authorization"),
     refused("zookeeper.ssl.cipher.suites", "", "choosing ZooKeeper's cipher suites"),
     refused("zookeeper.ssl.enabled.protocols", "TLSv1.2", "choosing ZooKeeper's TLS versions"),
     refused("zookeeper.ssl.crl.enable", "false", "revocation checks"),
@@ -57,10 +56,6 @@ pub(crate) const REFUSED: &[Refused] = &[
 /// Whole families of keys that have no effect: how their names start, and the reason.
 /// Their values are not checked, and are treated as secrets.
 pub(crate) const FAMILIES: &[(&[&str], &str)] = &[
-    (
-        &["super.users", "allow.everyone.if.no.acl.found"],
-        "Used only with an authorizer, which stops start-up.",
-    ),
     (
         &["sasl.kerberos.", "delegation.token.", "password.encoder."],
         "Used only with Kerberos, delegation tokens or dynamic passwords, which are refused.",
@@ -105,7 +100,6 @@ pub(crate) const FAMILIES: &[(&[&str], &str)] = &[
     ),
     (
         &[
-            "quota.window.",
             "controller.quota.window.",
             "replication.quota.window.",
             "alter.log.dirs.replication.quota.window.",
@@ -122,6 +116,7 @@ const SECURITY: &[&str] = &[
     "zookeeper.ssl.",
     "delegation.token.",
     "password.encoder.",
+    "authorizer.",
     "super.users",
     "allow.everyone.if.no.acl.found",
     "connections.max.reauth.ms",

@@ -92,7 +92,6 @@ fn a_bad_value_names_its_key_and_what_is_allowed() {
 #[test]
 fn security_settings_stop_start_up_unless_they_ask_for_nothing() {
     for (key, value) in [
-        ("authorizer.class.name", "kafka.security.authorizer.AclAuthorizer"),
         ("zookeeper.ssl.crl.enable", "TRUE"),
         ("listener.name.in.principal.builder.class", "my.Builder"),
         ("create.topic.policy.class.name", "my.Policy"),
@@ -100,6 +99,8 @@ fn security_settings_stop_start_up_unless_they_ask_for_nothing() {
     ] {
         assert_refused(&format!("{key}={value}"), key, "does not support");
     }
+    assert_refused("authorizer.class.name=my.Authorizer", "authorizer.class.name", "AclAuthorizer");
+    assert_refused("super.users=admin", "super.users", "User:alice");
     config("authorizer.class.name= zookeeper.set.acl=False ssl.keystore.password=unused");
 }
 

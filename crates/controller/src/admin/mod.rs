@@ -3,6 +3,7 @@
 //! Each is checked against an up-to-date image as Kafka would check it, written as a conditional
 //! change, and answered once this broker's own image shows the result.
 
+mod access;
 mod assignment;
 mod configs;
 mod create;
@@ -19,6 +20,7 @@ use klamm_metadata::{Change, Cluster, ClusterImage, Outcome};
 use klamm_protocol::{ApiError, ErrorCode};
 use tokio::time::{Instant, timeout_at};
 
+pub use self::access::AclEdit;
 pub use self::create::{CreatedTopic, NewTopic};
 pub use self::delete::TopicRef;
 pub use self::elect::ElectionKind;

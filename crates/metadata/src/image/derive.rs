@@ -6,9 +6,12 @@ use std::sync::Arc;
 use klamm_config::Properties;
 use klamm_protocol::{BrokerId, TopicId, TopicName};
 
-use super::{Assignment, Broker, ClusterImage, Listed, Partition, PartitionState, Topic, Upkeep};
+use super::{
+    Assignment, Broker, ClusterImage, Listed, Partition, PartitionState, Rules, Topic, Upkeep,
+};
+use crate::acl::Pattern;
 use crate::topic_name::collision_key;
-use crate::znode::{Path, Znodes, kafka, klamm};
+use crate::znode::{Path, Znodes, acl, kafka, klamm};
 
 impl ClusterImage {
     pub(crate) fn next(&self, znodes: Znodes, changed: &[Path]) -> Self {
@@ -39,8 +42,9 @@ impl ClusterImage {
                 | Path::Controller
                 | Path::ControllerEpoch
                 | Path::GroupConfig(_)
-                | Path::BrokerConfig(_)
-                | Path::UserConfig(_) => {}
+                | Path::BrokerConfig(_) => {}
+                Path::UserConfig(_) | Path::ClientConfig(..) => image.derive_quotas(path),
+                Path::Acl(pattern) => image.derive_acls(pattern),
             }
         }
         for name in &topics {
@@ -60,6 +64,16 @@ impl ClusterImage {
             Some(broker) => self.brokers.insert(id, Arc::new(broker)),
             None => self.brokers.remove(&id),
         };
+    }
+
+    fn derive_acls(&mut self, pattern: &Pattern) {
+        let path = Path::Acl(pattern.clone());
+        let rules = match self.znodes.get::<acl::Acls>(&path) {
+            Some(stored) if stored.0.is_empty() => None,
+            Some(stored) => Some(Rules::Entries(stored.0.clone())),
+            None => self.znodes.stat(&path).map(|_| Rules::Malformed),
+        };
+        self.acls.set(pattern.clone(), rules);
     }
 
     fn derive_tombstone(&mut self, id: TopicId) {

@@ -1,7 +1,9 @@
 //! The cluster at one moment, as one broker sees it.
 
+mod acls;
 mod broker;
 mod derive;
+mod quotas;
 mod state;
 mod topic;
 
@@ -13,7 +15,9 @@ use imbl::{OrdMap, OrdSet};
 use klamm_config::Properties;
 use klamm_protocol::{BrokerId, TopicId, TopicName, TopicPartition};
 
+pub use self::acls::{Acls, Rules};
 pub use self::broker::{Broker, BrokerStatus, LogEnd};
+pub use self::quotas::{EntityName, QuotaEntity, QuotaKind, Quotas};
 pub use self::state::{EligibilityBasis, Leadership, PartitionState, StateVersion};
 pub use self::topic::{Assignment, Partition, Partitions, Topic};
 use crate::topic_name::collision_key;
@@ -36,6 +40,8 @@ pub struct ClusterImage {
     /// The brokers that have yet to delete their logs.
     tombstones: OrdMap<TopicId, Vec<BrokerId>>,
     upkeep: OrdMap<TopicName, Upkeep>,
+    acls: Acls,
+    quotas: OrdMap<QuotaEntity, Quotas>,
 }
 
 /// Compared by identity, which is all that finding the changed topics needs.
@@ -128,6 +134,10 @@ impl ClusterImage {
                 _ => None,
             });
         znodes.filter_map(|znode| desanitize(znode)).filter(|id| !self.group_config(id).is_empty())
+    }
+
+    pub fn acls(&self) -> &Acls {
+        &self.acls
     }
 
     pub fn topic(&self, name: &str) -> Option<&Arc<Topic>> {

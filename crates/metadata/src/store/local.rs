@@ -91,6 +91,7 @@ impl Tree {
                 self.znodes.remove(&key(path));
             }
             Op::Check { path, version } => drop(self.check(path, *version)?),
+            Op::Notify { .. } => {}
         }
         Ok(())
     }
@@ -112,7 +113,7 @@ impl Tree {
 
 /// The paths that a multi changes.
 pub(super) fn written(ops: &[Op]) -> impl Iterator<Item = &str> {
-    ops.iter().filter(|op| !matches!(op, Op::Check { .. })).map(Op::path)
+    ops.iter().filter(|op| !matches!(op, Op::Check { .. } | Op::Notify { .. })).map(Op::path)
 }
 
 /// The sending ends of a store's watches. Dropping it breaks them.

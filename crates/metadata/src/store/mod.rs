@@ -106,10 +106,29 @@ pub struct Stat {
 /// One step of a multi. A version of `None` matches any.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Op {
-    Create { path: String, data: Vec<u8>, owner: Option<SessionId> },
-    Set { path: String, data: Vec<u8>, version: Option<i32> },
-    Delete { path: String, version: Option<i32> },
-    Check { path: String, version: Option<i32> },
+    Create {
+        path: String,
+        data: Vec<u8>,
+        owner: Option<SessionId>,
+    },
+    Set {
+        path: String,
+        data: Vec<u8>,
+        version: Option<i32>,
+    },
+    Delete {
+        path: String,
+        version: Option<i32>,
+    },
+    Check {
+        path: String,
+        version: Option<i32>,
+    },
+    /// Creates a sequential znode for Kafka's listeners. Other stores than ZooKeeper have none.
+    Notify {
+        path: String,
+        data: Vec<u8>,
+    },
 }
 
 impl Op {
@@ -149,7 +168,8 @@ impl Op {
         let (Self::Create { path, .. }
         | Self::Set { path, .. }
         | Self::Delete { path, .. }
-        | Self::Check { path, .. }) = self;
+        | Self::Check { path, .. }
+        | Self::Notify { path, .. }) = self;
         path
     }
 
@@ -157,7 +177,9 @@ impl Op {
     pub(crate) fn weight(&self) -> usize {
         const FRAMING: usize = 48;
         let data = match self {
-            Self::Create { data, .. } | Self::Set { data, .. } => data.len(),
+            Self::Create { data, .. } | Self::Set { data, .. } | Self::Notify { data, .. } => {
+                data.len()
+            }
             Self::Delete { .. } | Self::Check { .. } => 0,
         };
         FRAMING + self.path().len() + data

@@ -1,5 +1,6 @@
 //! Writes to the tree, each conditional on the image it was decided from.
 
+mod acl;
 mod batch;
 mod controller;
 mod state;
@@ -10,10 +11,10 @@ use klamm_protocol::{BrokerId, TopicName};
 
 pub(crate) use self::batch::commit;
 pub use self::controller::Term;
-use crate::ClusterImage;
 use crate::store::{Op, Refusal};
 use crate::znode::path::sanitize;
 use crate::znode::{Path, kafka};
+use crate::{ClusterImage, QuotaEntity};
 
 /// The largest znode that Klamm writes. The rest of a multi is left for what must go with it.
 pub(crate) const MAX_ZNODE_BYTES: usize = 768 * 1024;
@@ -78,9 +79,26 @@ impl Change {
         vec![image.put(Path::UserConfig(sanitize(name)), kafka::Config::encode(config))].into()
     }
 
+    /// Replaces all that is stored for a user, a client id, or the two together.
+    pub fn set_entity_config(
+        image: &ClusterImage,
+        entity: &QuotaEntity,
+        config: &Properties,
+    ) -> Self {
+        let path = entity.path();
+        Self::from(vec![image.put(path.clone(), kafka::Config::encode(config))]).below(&path)
+    }
+
     /// Whether every znode that this writes is within the size that can always be rewritten.
     pub fn fits(&self) -> bool {
         self.ops.iter().all(|op| op.weight() <= MAX_ZNODE_BYTES)
+    }
+
+    /// Has the znodes above `path` created beforehand.
+    fn below(mut self, path: &Path) -> Self {
+        let path = path.to_string();
+        self.parents.extend(path.match_indices('/').skip(1).map(|(end, _)| path[..end].to_owned()));
+        self
     }
 
     /// Makes one change of two.

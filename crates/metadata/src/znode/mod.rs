@@ -1,5 +1,6 @@
 //! Where each znode lives, and what it holds.
 
+pub(crate) mod acl;
 pub(crate) mod kafka;
 pub(crate) mod klamm;
 pub(crate) mod path;

@@ -6,12 +6,16 @@ use std::sync::Arc;
 use klamm_protocol::{BrokerId, Incarnation, TopicId, TopicName};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
+use super::acl;
+use crate::acl::Pattern;
+
 pub(crate) const BROKER_IDS: &str = "/brokers/ids";
 pub(crate) const BROKER_SEQUENCE: &str = "/brokers/seqid";
 pub(crate) const TOPICS: &str = "/brokers/topics";
 pub(crate) const TOPIC_CONFIGS: &str = "/config/topics";
 pub(crate) const BROKER_CONFIGS: &str = "/config/brokers";
 pub(crate) const USER_CONFIGS: &str = "/config/users";
+pub(crate) const CLIENT_CONFIGS: &str = "/config/clients";
 pub(crate) const DELETION_REQUESTS: &str = "/admin/delete_topics";
 pub(crate) const PRODUCER_ID_BLOCK: &str = "/latest_producer_id_block";
 pub(crate) const INCARNATIONS: &str = "/klamm/incarnations";
@@ -32,7 +36,7 @@ pub(crate) const SKELETON: &[&str] = &[
     "/config",
     BROKER_CONFIGS,
     "/config/changes",
-    "/config/clients",
+    CLIENT_CONFIGS,
     "/config/ips",
     TOPIC_CONFIGS,
     USER_CONFIGS,
@@ -48,7 +52,7 @@ pub(crate) const SKELETON: &[&str] = &[
     KEPT_IDS,
 ];
 
-const DEFAULT_BROKER: &str = "<default>";
+pub(crate) const DEFAULT_ENTITY: &str = "<default>";
 
 /// A znode that the image is built from. As text it is the path.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,6 +72,9 @@ pub(crate) enum Path {
     UserConfig(Arc<str>),
     /// By the name of the znode. Kafka 3.9 has no place for these.
     GroupConfig(Arc<str>),
+    /// The znode names of a user, if any, and of a client id.
+    ClientConfig(Option<Arc<str>>, Arc<str>),
+    Acl(Pattern),
     KeptId(TopicId),
     Eligibility(TopicId, i32),
     Tombstone(TopicId),
@@ -90,9 +97,13 @@ impl Path {
             }
             ["admin", "delete_topics", name] => Self::DeletionRequest(name.into()),
             ["config", "topics", name] => Self::TopicConfig(name.into()),
-            ["config", "brokers", DEFAULT_BROKER] => Self::BrokerConfig(None),
+            ["config", "brokers", DEFAULT_ENTITY] => Self::BrokerConfig(None),
             ["config", "brokers", id] => Self::BrokerConfig(Some(broker(id)?)),
             ["config", "users", name] => Self::UserConfig(name.into()),
+            ["config", "users", user, "clients", client] => {
+                Self::ClientConfig(Some(user.into()), client.into())
+            }
+            ["config", "clients", client] => Self::ClientConfig(None, client.into()),
             ["klamm", "incarnations", name] => {
                 let (id, incarnation) = name.split_once('-')?;
                 Self::Incarnation(broker(id)?, Incarnation(incarnation.parse().ok()?))
@@ -107,7 +118,7 @@ impl Path {
             ["klamm", "deleted", id, replica] => {
                 Self::Undeleted(id.parse().ok()?, broker(replica)?)
             }
-            _ => return None,
+            _ => Self::Acl(acl::pattern_at(&segments)?),
         };
         Some(path)
     }
@@ -126,10 +137,15 @@ impl fmt::Display for Path {
             Self::State(name, index) => write!(out, "{TOPICS}/{name}/partitions/{index}/state"),
             Self::Topic(name) => write!(out, "{TOPICS}/{name}"),
             Self::TopicConfig(name) => write!(out, "{TOPIC_CONFIGS}/{name}"),
-            Self::BrokerConfig(None) => write!(out, "{BROKER_CONFIGS}/{DEFAULT_BROKER}"),
+            Self::BrokerConfig(None) => write!(out, "{BROKER_CONFIGS}/{DEFAULT_ENTITY}"),
             Self::BrokerConfig(Some(id)) => write!(out, "{BROKER_CONFIGS}/{id}"),
             Self::UserConfig(name) => write!(out, "{USER_CONFIGS}/{name}"),
             Self::GroupConfig(name) => write!(out, "{GROUP_CONFIGS}/{name}"),
+            Self::ClientConfig(None, client) => write!(out, "{CLIENT_CONFIGS}/{client}"),
+            Self::ClientConfig(Some(user), client) => write!(out, "{}/{client}", clients_of(user)),
+            Self::Acl(Pattern { resource_type, pattern_type, name }) => {
+                write!(out, "{}/{name}", acl::directory(*resource_type, *pattern_type))
+            }
             Self::KeptId(id) => write!(out, "{KEPT_IDS}/{id}"),
             Self::Eligibility(id, index) => write!(out, "{KEPT_IDS}/{id}/{index}"),
             Self::Tombstone(id) => write!(out, "{TOMBSTONES}/{id}"),
@@ -141,6 +157,11 @@ impl fmt::Display for Path {
 /// The znode above those of a topic's partitions.
 pub(crate) fn partitions_of(topic: &str) -> String {
     format!("{TOPICS}/{topic}/partitions")
+}
+
+/// The znode above those of a user's client ids.
+pub(crate) fn clients_of(user: &str) -> String {
+    format!("{USER_CONFIGS}/{user}/clients")
 }
 
 /// The name of the znode of a user, client or group id, percent-encoded as Kafka does it.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 
-use super::{Path, kafka, klamm};
+use super::{Path, acl, kafka, klamm};
 use crate::check_topic_name;
 use crate::store::{Stat, Znode};
 
@@ -37,10 +37,12 @@ fn decode(path: &Path, data: &[u8]) -> Result<Content, String> {
             check_topic_name(name).map_err(|_| "that is not a legal topic name")?;
             Arc::new(kafka::Topic::decode(data)?)
         }
-        Path::TopicConfig(_) | Path::BrokerConfig(_) | Path::UserConfig(_) => {
-            Arc::new(kafka::Config::decode(data)?)
-        }
-        Path::GroupConfig(_) => Arc::new(kafka::Config::decode(data)?),
+        Path::TopicConfig(_)
+        | Path::BrokerConfig(_)
+        | Path::UserConfig(_)
+        | Path::GroupConfig(_)
+        | Path::ClientConfig(..) => Arc::new(kafka::Config::decode(data)?),
+        Path::Acl(_) => Arc::new(acl::Acls::decode(data)?),
         Path::Incarnation(..) => Arc::new(klamm::Presence::decode(data)?),
         Path::Admission(_) => Arc::new(klamm::Admission::decode(data)?),
         Path::KeptId(_) | Path::Tombstone(_) => Arc::new(klamm::Identity::decode(data)?),
@@ -77,8 +79,9 @@ impl Znodes {
         let (content, update) = match decode(path, &data) {
             Ok(content) => (Some(content), Update::Changed),
             Err(reason) => {
-                // The last good content stands in, except where electing by it could lose records.
-                let may_be_stale = !matches!(path, Path::State(..) | Path::Eligibility(..));
+                // The last good content stands in, except where it could lose records or grant rights.
+                let may_be_stale =
+                    !matches!(path, Path::State(..) | Path::Eligibility(..) | Path::Acl(_));
                 let last = known.filter(|(old, _)| may_be_stale && old.czxid == stat.czxid);
                 (last.and_then(|(_, content)| content.clone()), Update::Malformed(reason))
             }

@@ -17,8 +17,18 @@ use super::FrameError;
 /// The most fields in one message: enough to fetch 40,000 partitions at once.
 pub(super) const MAX_FIELDS: usize = 500_000;
 
+/// About the most memory that a field takes, once decoded and answered.
+const FIELD_WEIGHT: usize = 128;
+
 /// Decodes a message from the front of `bytes`, and advances past it.
 pub(super) fn decode<T: Decodable>(bytes: &mut Bytes, version: i16) -> Result<T, FrameError> {
+    decode_and_weigh(bytes, version).map(|(message, _)| message)
+}
+
+pub(super) fn decode_and_weigh<T: Decodable>(
+    bytes: &mut Bytes,
+    version: i16,
+) -> Result<(T, usize), FrameError> {
     let mut guard = Guard { bytes: bytes.clone(), fields: 0, hidden: Hidden::Nothing, exact: true };
     let mut decoded = T::decode(&mut guard, version);
     if guard.refuses() {
@@ -30,7 +40,8 @@ pub(super) fn decode<T: Decodable>(bytes: &mut Bytes, version: i16) -> Result<T,
         drop(decoded);
         decoded = T::decode(bytes, version);
     }
-    decoded.map_err(|error| FrameError::Malformed(error.to_string()))
+    let message = decoded.map_err(|error| FrameError::Malformed(error.to_string()))?;
+    Ok((message, guard.fields * FIELD_WEIGHT))
 }
 
 struct Guard {

@@ -41,6 +41,14 @@ pub fn decode<T: Decodable>(mut bytes: Bytes, version: i16) -> Result<T, FrameEr
     guard::decode(&mut bytes, version)
 }
 
+/// As [`decode`], and also estimates the bytes of memory that the message's fields take.
+pub fn decode_and_weigh<T: Decodable>(
+    mut bytes: Bytes,
+    version: i16,
+) -> Result<(T, usize), FrameError> {
+    guard::decode_and_weigh(&mut bytes, version)
+}
+
 /// Takes the header off a request frame, leaving the message.
 pub fn decode_request_header(frame: &mut Bytes) -> Result<RequestHeader, FrameError> {
     let mut start = &frame[..];

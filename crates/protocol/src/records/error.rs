@@ -17,7 +17,9 @@ pub enum InvalidBatch {
     Checksum { stored: u32, computed: u32 },
     #[error("the record batch has {size} bytes, and max.message.bytes is {max}")]
     TooLarge { size: usize, max: usize },
-    #[error("the record batch decompresses to more than {MAX_DECOMPRESSED_SIZE} bytes")]
+    #[error(
+        "the record batch decompresses to more than {MAX_DECOMPRESSED_SIZE} bytes, or one record to more than a quarter of that"
+    )]
     ExpandsTooFar,
     #[error("the record batch has the unknown compression type {0}")]
     UnknownCompression(u8),

@@ -33,4 +33,4 @@ pub use reader::Records;
 pub use record::{Header, Headers, Record};
 pub use retain::Retained;
 pub use valid::ValidBatch;
-pub use validate::{Budget, ProduceRules, validate, validate_within};
+pub use validate::{Budget, ProduceRules, validate, validate_up_to, validate_within};

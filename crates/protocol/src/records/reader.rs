@@ -12,12 +12,26 @@ pub struct Records<'a> {
     header: BatchHeader,
     body: Body<'a>,
     index: i32,
+    longest_record: usize,
 }
 
 impl<'a> Records<'a> {
     /// Reads `body`, which may decompress to `limit` bytes.
     pub(super) fn new(header: BatchHeader, body: &'a [u8], limit: usize) -> Self {
-        Self { header, body: Body::new(header.compression(), body, limit), index: 0 }
+        Self {
+            header,
+            body: Body::new(header.compression(), body, limit),
+            index: 0,
+            longest_record: usize::MAX,
+        }
+    }
+
+    /// A compressed record is decompressed whole, so one that claims more than `length` is refused.
+    pub(super) fn refusing_records_over(mut self, length: usize) -> Self {
+        if matches!(self.body, Body::Compressed(_)) {
+            self.longest_record = length;
+        }
+        self
     }
 
     /// The next record, or `None` once the body has proved to hold as many as the header counts.
@@ -35,6 +49,9 @@ impl<'a> Records<'a> {
         let malformed = || InvalidBatch::MalformedRecord(index);
         let mut rest = ahead;
         let length = varint::take_size(&mut rest).ok_or_else(malformed)?;
+        if length > self.longest_record {
+            return Err(InvalidBatch::ExpandsTooFar);
+        }
         let start = ahead.len() - rest.len();
         let bytes = self.body.take(start + length)?.ok_or_else(malformed)?;
         self.index += 1;

@@ -47,9 +47,20 @@ impl Budget {
 ///
 /// The body is shared with `records`, unless it has to be compressed or numbered anew.
 pub fn validate(records: Bytes, rules: &ProduceRules) -> Result<ValidBatch, InvalidBatch> {
+    validate_up_to(records, rules, MAX_DECOMPRESSED_SIZE)
+}
+
+/// As [`validate`], but a batch that decompresses to more than `limit` bytes expands too far.
+/// So does one with a record of over a quarter of that, unless the topic would take it uncompressed.
+pub fn validate_up_to(
+    records: Bytes,
+    rules: &ProduceRules,
+    limit: usize,
+) -> Result<ValidBatch, InvalidBatch> {
     let batch = only_batch(&records, rules)?;
     let header = check_header(&batch, rules)?;
-    let reader = || Records::new(header, batch.body(), MAX_DECOMPRESSED_SIZE);
+    let longest = (limit / 4).max(rules.max_message_bytes);
+    let reader = || Records::new(header, batch.body(), limit).refusing_records_over(longest);
     let summary = check_records(&mut reader(), batch.header(), rules)?;
     if summary.is_consecutive && keeps_compression(&header, rules) {
         Ok(in_place(&records, &batch, summary.max_timestamp, rules))

@@ -9,7 +9,7 @@ use std::time::Duration;
 use klamm_log::AbortedTransaction;
 use klamm_protocol::{BrokerId, ErrorCode, Incarnation, LeaderEpoch, Offset};
 
-use crate::{PartitionKey, ReplicaError, Replicas};
+use crate::{PartitionKey, ReplicaError, Replicas, TopicKey};
 use cache::Owner;
 pub(crate) use cache::SessionCache;
 pub use records::Records;
@@ -66,7 +66,7 @@ pub enum SessionUse {
     Continue { id: i32, epoch: i32 },
 }
 
-pub struct Fetch {
+pub struct Fetch<'a> {
     pub reader: Reader,
     pub session: SessionUse,
     pub positions: Vec<(PartitionKey, Position)>,
@@ -74,6 +74,10 @@ pub struct Fetch {
     pub max_wait: Duration,
     pub min_bytes: usize,
     pub max_bytes: usize,
+    /// Asked before each read of a partition.
+    pub may_read: &'a (dyn Fn(&TopicKey) -> Result<(), ReplicaError> + Sync),
+    /// When it moves, `may_read` is also asked about the idle partitions of the session.
+    pub rights_version: u64,
 }
 
 /// The offsets that go with every fetched partition.
@@ -127,7 +131,7 @@ impl Replicas {
     /// `cut_short` completes.
     pub async fn fetch(
         &self,
-        fetch: Fetch,
+        fetch: Fetch<'_>,
         cut_short: impl Future<Output = ()>,
     ) -> Result<FetchReply, ErrorCode> {
         let owner = match fetch.reader {

@@ -22,10 +22,15 @@ impl Records {
         }
     }
 
-    /// Copies a small range, and brings a large one into the page cache for `sendfile`.
-    pub(super) async fn load(&mut self, replica: &Replica) -> Result<(), ReplicaError> {
+    /// Copies a small range if there is `room`, and brings any other into the page cache.
+    pub(super) async fn load(
+        &mut self,
+        replica: &Replica,
+        room: &mut usize,
+    ) -> Result<(), ReplicaError> {
         let Self::InFile(range) = self else { return Ok(()) };
-        if range.len() <= COPY_LIMIT || range.fd().is_none() {
+        if range.len() <= COPY_LIMIT.min(*room) || range.fd().is_none() {
+            *room = room.saturating_sub(range.len());
             *self = Self::Copied(Self::copy(range, replica).await?);
         } else if !range.is_cached() {
             let cold = range.clone();

@@ -1,6 +1,6 @@
 //! The partitions that one reader fetches. A fetch without a session uses one and drops it.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::mem::{Discriminant, discriminant};
 use std::pin::pin;
 use std::sync::Arc;
@@ -16,6 +16,9 @@ use crate::{PartitionKey, ReplicaError, Replicas, TopicKey};
 
 type Outcome = Result<Fetched, ReplicaError>;
 
+/// The most record bytes that one reply holds in memory. The rest is sent from the files.
+const MAX_COPIED: usize = 1 << 20;
+
 /// Which partitions a reply lists.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Listing {
@@ -30,6 +33,7 @@ pub(super) struct Session {
     due: VecDeque<PartitionKey>,
     inbox: Arc<Inbox>,
     naming: Option<Discriminant<TopicKey>>,
+    rights_version: u64,
 }
 
 struct Slot {
@@ -56,6 +60,11 @@ impl Session {
 
     /// Takes in the partitions that a request adds, moves and forgets.
     pub(super) fn update(&mut self, fetch: &Fetch) -> Result<(), ErrorCode> {
+        if std::mem::replace(&mut self.rights_version, fetch.rights_version) != fetch.rights_version
+        {
+            let keys: BTreeSet<_> = self.slots.keys().cloned().collect();
+            keys.into_iter().for_each(|key| self.make_due(key));
+        }
         for (key, position) in &fetch.positions {
             let naming = discriminant(&key.topic);
             if *self.naming.get_or_insert(naming) != naming {
@@ -81,7 +90,7 @@ impl Session {
     pub(super) async fn read(
         &mut self,
         replicas: &Replicas,
-        fetch: &Fetch,
+        fetch: &Fetch<'_>,
         listing: Listing,
         cut_short: impl Future<Output = ()>,
     ) -> Vec<(PartitionKey, Outcome)> {
@@ -111,7 +120,12 @@ impl Session {
     }
 
     /// Reads the partitions that are due, and lets go of those with nothing to report.
-    async fn read_due(&mut self, replicas: &Replicas, fetch: &Fetch, listing: Listing) -> Round {
+    async fn read_due(
+        &mut self,
+        replicas: &Replicas,
+        fetch: &Fetch<'_>,
+        listing: Listing,
+    ) -> Round {
         for key in self.inbox.take() {
             if let Some(subscription) = self.slots.get(&key).and_then(|it| it.subscription.as_ref())
             {
@@ -128,7 +142,10 @@ impl Session {
                 at_least_one_batch: round.bytes == 0,
             };
             let watch = || Watch::new(key.clone(), interest, self.inbox.clone());
-            let outcome = slot.read(replicas, key, &fetch.reader, limit, watch).await;
+            let outcome = match (fetch.may_read)(&key.topic) {
+                Ok(()) => slot.read(replicas, key, &fetch.reader, limit, watch).await,
+                Err(refusal) => Err(refusal),
+            };
             let is_news = match &outcome {
                 Ok(Fetched { content: Content::Records { records, .. }, .. }) => {
                     round.bytes += records.size();
@@ -157,10 +174,11 @@ impl Session {
 
     /// Makes the records of a round ready to be sent without waiting for the disk.
     async fn load(&self, round: &mut Round) {
+        let mut copy_room = MAX_COPIED;
         for (key, outcome) in &mut round.outcomes {
             if let Ok(Fetched { content: Content::Records { records, .. }, .. }) = outcome
                 && let Some(subscription) = &self.slots[key].subscription
-                && let Err(error) = records.load(&subscription.replica).await
+                && let Err(error) = records.load(&subscription.replica, &mut copy_room).await
             {
                 *outcome = Err(error);
             }

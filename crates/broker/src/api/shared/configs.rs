@@ -7,7 +7,9 @@ use kafka_protocol::protocol::StrBytes;
 use klamm_config::{Alteration, BrokerConfig, BrokerScope, Properties};
 use klamm_metadata::{ClusterImage, ConfigResource, check_topic_name};
 use klamm_protocol::{ApiError, BrokerId, ErrorCode};
+use klamm_security::acl::{Denied, Operation, Resource};
 
+use crate::api::Context;
 use crate::services::Services;
 
 pub(crate) const TOPIC: i8 = 2;
@@ -22,6 +24,19 @@ const CONCURRENT_WRITES: usize = 64;
 
 /// A resource's type and name, as a request gives them.
 pub(crate) type Named<'a> = (i8, &'a StrBytes);
+
+pub(crate) fn authorize(
+    context: &Context<'_>,
+    operation: Operation,
+    (kind, name): Named,
+) -> Result<(), Denied> {
+    let resource = match kind {
+        TOPIC => Resource::Topic(name),
+        GROUP => Resource::Group(name),
+        _ => Resource::Cluster,
+    };
+    context.authorize(operation, resource)
+}
 
 /// A broker answers for any topic or group, for itself, and for the defaults of all brokers.
 pub(crate) fn resource(
@@ -56,10 +71,11 @@ pub(crate) fn settings_in(services: &Services, image: &ClusterImage) -> BrokerCo
 
 /// Makes each change by itself, and returns once they are in force on this broker.
 pub(crate) async fn alter(
-    services: &Services,
+    context: &Context<'_>,
     changes: Vec<(Named<'_>, Result<Alteration, ApiError>)>,
     validate_only: bool,
 ) -> Vec<Result<(), ApiError>> {
+    let services = context.services;
     let mut mentions = HashMap::new();
     for (named, _) in &changes {
         *mentions.entry(*named).or_insert(0) += 1;
@@ -67,7 +83,9 @@ pub(crate) async fn alter(
     let mut writes = Vec::new();
     for (named, alteration) in changes {
         let alteration = match mentions[&named] {
-            1 => alteration,
+            1 => authorize(context, Operation::AlterConfigs, named)
+                .map_err(ApiError::from)
+                .and(alteration),
             _ => Err(bad_request("Each resource must appear at most once.")),
         };
         writes.push(alter_one(services, named, alteration, validate_only));

@@ -1,10 +1,10 @@
 //! Pieces of requests and replies that several APIs have in common.
 
 pub(super) mod configs;
+pub(super) mod decoding;
 mod hosts;
 mod nodes;
 mod offsets;
-mod operations;
 mod repeats;
 pub(super) mod sasl;
 
@@ -20,8 +20,7 @@ use klamm_replication::TopicKey;
 
 pub(super) use hosts::member_host;
 pub(super) use nodes::{Node, Nodes, Viewpoint};
-pub(super) use offsets::{Existence, commit_offsets};
-pub(super) use operations::Resource;
+pub(super) use offsets::{Existence, commit_offsets, refuse_all};
 pub(super) use repeats::{remove_repeated, repeated_topic_name};
 
 /// A `timeout_ms` or `max_wait_ms` field. A negative one does not wait.

@@ -176,6 +176,9 @@ impl Store for ZooKeeperStore {
                 Op::Create { path, data, .. } => {
                     writer.add_create(path, data, &options(CreateMode::Ephemeral))
                 }
+                Op::Notify { path, data } => {
+                    writer.add_create(path, data, &options(CreateMode::PersistentSequential))
+                }
                 Op::Set { path, data, version } => writer.add_set_data(path, data, *version),
                 Op::Delete { path, version } => writer.add_delete(path, *version),
                 Op::Check { path, version } => {

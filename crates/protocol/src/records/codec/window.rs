@@ -52,7 +52,10 @@ impl Window {
     pub(super) fn room(&mut self, length: usize) -> &mut [u8] {
         let unread = self.start..self.end;
         let needed = unread.len() + length;
-        if needed > self.buffer.len() {
+        if needed > self.buffer.len() && self.start == 0 && unread.len() > MAX_SPARE_SIZE {
+            // A huge record grows where it is: a copy would hold it twice.
+            self.buffer.resize(needed, 0);
+        } else if needed > self.buffer.len() {
             // Unlike `resize`, this leaves pages that are never written untouched.
             let mut grown = vec![0; needed.next_power_of_two()];
             grown[..unread.len()].copy_from_slice(self.unread());

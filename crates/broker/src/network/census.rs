@@ -1,0 +1,80 @@
+//! Counts connections, and refuses those beyond the limits.
+//!
+//! Where brokers have a listener of their own, its connections are counted apart and only by
+//! address, so that clients cannot lock replication out.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use klamm_config::BrokerConfig;
+use parking_lot::Mutex;
+use rustix::process::{Resource, getrlimit};
+
+use super::Client;
+
+pub(super) struct Census {
+    /// The rest of the process's descriptors is for logs, peers and the metadata store.
+    descriptors: usize,
+    counts: Mutex<Counts>,
+}
+
+#[derive(Default)]
+struct Counts {
+    clients: usize,
+    by_origin: HashMap<Origin, usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Origin {
+    address: IpAddr,
+    is_broker: bool,
+}
+
+/// A connection's place in the count.
+pub(super) struct Seat {
+    census: Arc<Census>,
+    origin: Origin,
+}
+
+impl Census {
+    pub(super) fn new() -> Arc<Self> {
+        let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        Arc::new(Self { descriptors: (limit / 8 * 5) as usize, counts: Mutex::default() })
+    }
+
+    /// The error names the limit that has been reached.
+    pub(super) fn admit(
+        self: &Arc<Self>,
+        client: &Client,
+        config: &BrokerConfig,
+    ) -> Result<Seat, &'static str> {
+        let address = client.address.ip().to_canonical();
+        let is_broker =
+            config.listeners.len() > 1 && client.listener == config.inter_broker_listener;
+        let origin = Origin { address, is_broker };
+        let own_limit = config.max_connections_per_ip_overrides.get(address);
+        let mut counts = self.counts.lock();
+        let from_there = counts.by_origin.get(&origin).copied().unwrap_or(0);
+        if from_there >= own_limit.unwrap_or(config.max_connections_per_ip) {
+            return Err("max.connections.per.ip");
+        } else if !is_broker && counts.clients >= config.max_connections {
+            return Err("max.connections");
+        } else if !is_broker && counts.clients >= self.descriptors {
+            return Err("the limit on open files (ulimit -n)");
+        }
+        counts.by_origin.insert(origin, from_there + 1);
+        counts.clients += usize::from(!is_broker);
+        Ok(Seat { census: self.clone(), origin })
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        let mut counts = self.census.counts.lock();
+        counts.clients -= usize::from(!self.origin.is_broker);
+        if let Some(count @ 2..) = counts.by_origin.remove(&self.origin) {
+            counts.by_origin.insert(self.origin, count - 1);
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Writes ACLs, and the notifications that Kafka writes with them.
+
+use std::collections::BTreeSet;
+
+use super::Change;
+use crate::acl::{Entry, Pattern, PatternType};
+use crate::store::{Op, children};
+use crate::znode::{Path, acl};
+use crate::{Cluster, ClusterImage, MetadataError};
+
+/// How many notifications of each kind stay, for a listener that is behind.
+const KEPT_NOTIFICATIONS: usize = 1000;
+
+impl Change {
+    /// Replaces the ACLs of one pattern. With none left, its znode goes.
+    pub fn set_acls(image: &ClusterImage, pattern: &Pattern, entries: &BTreeSet<Entry>) -> Self {
+        let path = Path::Acl(pattern.clone());
+        let notifications = acl::notifications(pattern.pattern_type);
+        let notify = Op::Notify {
+            path: format!("{notifications}/acl_changes_"),
+            data: acl::encode_notification(pattern),
+        };
+        let change = if entries.is_empty() {
+            Self::from(vec![Op::delete(&path, image.version(&path)), notify])
+        } else {
+            Self::from(vec![image.put(path.clone(), acl::Acls::encode(entries)), notify])
+        };
+        change.below(&path).and(Self { parents: vec![notifications.into()], ..Self::default() })
+    }
+}
+
+impl Cluster {
+    /// Deletes all but the latest notifications of changes to ACLs.
+    pub async fn trim_acl_notifications(&self) -> Result<(), MetadataError> {
+        for &pattern_type in PatternType::ALL {
+            let mut old =
+                children(&*self.0.store, &[acl::notifications(pattern_type).into()]).await?;
+            old.truncate(old.len().saturating_sub(KEPT_NOTIFICATIONS));
+            let deletions = old.into_iter().map(|path| Change::from(vec![Op::delete(path, None)]));
+            self.commit(&deletions.collect::<Vec<_>>()).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! What a request acts on, and the error for a client that may not.
+
+use klamm_metadata::acl::{Operation, ResourceType};
+use klamm_protocol::{ApiError, ErrorCode};
+
+#[derive(Clone, Copy)]
+pub enum Resource<'a> {
+    Cluster,
+    Topic(&'a str),
+    Group(&'a str),
+    TransactionalId(&'a str),
+}
+
+/// A refusal for want of rights.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Denied {
+    Cluster,
+    Topic,
+    Group,
+    TransactionalId,
+}
+
+impl<'a> Resource<'a> {
+    pub(super) fn kind(self) -> ResourceType {
+        match self {
+            Self::Cluster => ResourceType::Cluster,
+            Self::Topic(_) => ResourceType::Topic,
+            Self::Group(_) => ResourceType::Group,
+            Self::TransactionalId(_) => ResourceType::TransactionalId,
+        }
+    }
+
+    pub(super) fn name(self) -> &'a str {
+        match self {
+            Self::Cluster => "kafka-cluster",
+            Self::Topic(name) | Self::Group(name) | Self::TransactionalId(name) => name,
+        }
+    }
+
+    pub(super) fn denied(self) -> Denied {
+        match self {
+            Self::Cluster => Denied::Cluster,
+            Self::Topic(_) => Denied::Topic,
+            Self::Group(_) => Denied::Group,
+            Self::TransactionalId(_) => Denied::TransactionalId,
+        }
+    }
+
+    /// The operations that mean something for it.
+    pub fn operations(self) -> &'static [Operation] {
+        use Operation::*;
+        match self {
+            Self::Cluster => &[
+                Create,
+                Alter,
+                Describe,
+                ClusterAction,
+                DescribeConfigs,
+                AlterConfigs,
+                IdempotentWrite,
+            ],
+            Self::Topic(_) => {
+                &[Read, Write, Create, Delete, Alter, Describe, DescribeConfigs, AlterConfigs]
+            }
+            Self::Group(_) => &[Read, Delete, Describe, DescribeConfigs, AlterConfigs],
+            Self::TransactionalId(_) => &[Write, Describe],
+        }
+    }
+}
+
+impl Denied {
+    /// The value of an `error_code` field.
+    pub fn code(self) -> i16 {
+        ErrorCode::from(self).code()
+    }
+}
+
+impl From<Denied> for ErrorCode {
+    fn from(denied: Denied) -> Self {
+        match denied {
+            Denied::Cluster => Self::ClusterAuthorizationFailed,
+            Denied::Topic => Self::TopicAuthorizationFailed,
+            Denied::Group => Self::GroupAuthorizationFailed,
+            Denied::TransactionalId => Self::TransactionalIdAuthorizationFailed,
+        }
+    }
+}
+
+impl From<Denied> for ApiError {
+    fn from(denied: Denied) -> Self {
+        let message = match denied {
+            Denied::Cluster => "Cluster authorization failed.",
+            Denied::Topic => "Topic authorization failed.",
+            Denied::Group => "Group authorization failed.",
+            Denied::TransactionalId => "Transactional Id authorization failed.",
+        };
+        Self::new(denied.into(), message)
+    }
+}

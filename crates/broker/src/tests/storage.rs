@@ -99,3 +99,19 @@ async fn a_failed_directory_moves_leadership_and_its_log_is_not_made_again_empty
     assert_eq!(cluster[1].client().await.consume(0).await, "KafkaStorageError");
     assert!(!cluster[1].has_log_in(DIRS[1]));
 }
+
+#[tokio::test]
+async fn a_replica_whose_name_is_held_in_a_failed_directory_gives_up_leadership() {
+    let cluster = TestCluster::start(2, &[]).await;
+    let mut client = cluster[1].client().await;
+    assert_eq!(client.commit("old").await, Ok(0));
+    cluster[1].disk.set_broken(&[DIRS[0].into()]);
+    assert_eq!(client.commit("refused").await, Err(ErrorCode::KafkaStorageError));
+    cluster.settle_on(Some(2), &[2]).await;
+
+    delete_topic(&cluster).await;
+    cluster.create_topic(&[1, 2]).await;
+    cluster[2].services().cluster.sync().await.unwrap();
+    cluster.settle_on(Some(2), &[2]).await;
+    assert_eq!(cluster[2].client().await.commit("new").await, Ok(0));
+}

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use klamm_config::TopicConfig;
-use klamm_log::Log;
+use klamm_log::{Log, LogError};
 use klamm_metadata::{ClusterImage, Topic};
 use klamm_protocol::{TopicId, TopicPartition};
 
@@ -70,7 +70,12 @@ impl Storage {
             }
             Err(error) => {
                 tracing::error!("Cannot create the log of {}-{index}: {error}", topic.name);
-                self.retry_later();
+                if matches!(error, LogError::Exists { .. }) {
+                    // An earlier log that could not be removed keeps the name until a restart.
+                    self.replicas.index.write().offline.insert((topic.id, index));
+                } else {
+                    self.retry_later();
+                }
                 None
             }
         }

@@ -83,6 +83,9 @@ impl Host {
                 self.dirs.path(dir)
             );
             self.dir_failed.notify_one();
+        } else if matches!(error, LogError::Closed) {
+            // A truncation that failed half way has closed the log. Its replica goes offline.
+            self.dir_failed.notify_one();
         }
         error.into()
     }

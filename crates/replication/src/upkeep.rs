@@ -61,11 +61,8 @@ impl Replicas {
         if let Err(error) = written.await {
             tracing::error!("Cannot write the checkpoint files: {error}");
         }
-        let is_lost = |replica: &Arc<Replica>| {
-            replica.dir().is_some_and(|dir| !self.host.dirs.is_online(dir))
-        };
         if !self.host.dirs.has_online()
-            || self.host.dirs.has_offline() && self.all().iter().any(is_lost)
+            || self.host.dirs.has_offline() && self.all().iter().any(|replica| replica.is_lost())
         {
             self.host.dir_failed.notify_one();
         }

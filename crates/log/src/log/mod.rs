@@ -273,6 +273,11 @@ impl Log {
         &self.segments[..self.segments.len() - 1]
     }
 
+    /// False once the log is closed, as by a truncation that failed, or its directory is offline.
+    pub fn is_usable(&self) -> bool {
+        self.check_open().is_ok()
+    }
+
     pub(crate) fn check_open(&self) -> Result<()> {
         if self.is_closed { Err(LogError::Closed) } else { self.folder.dir.check_online() }
     }

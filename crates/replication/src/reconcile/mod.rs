@@ -62,7 +62,7 @@ struct Run {
 /// What a pass is for, besides a new image.
 enum Cause {
     Image,
-    /// A directory has failed, or work on one has to be tried again.
+    /// A directory or a log has failed, or work on one has to be tried again.
     Storage,
     /// The image is now no older than the store was when these were first seen unassigned.
     Synced(BTreeSet<TopicPartition>),
@@ -179,7 +179,7 @@ impl Reconciler {
 
     fn review_everything(&mut self, incarnation: Incarnation) {
         for replica in self.replicas.all() {
-            if replica.dir().is_some_and(|dir| !self.host.dirs.is_online(dir)) {
+            if replica.is_lost() {
                 self.suspend(&replica);
                 self.storage.lose(&replica);
             }

@@ -81,7 +81,7 @@ impl Storage {
         }
     }
 
-    /// Gives up a replica whose directory has failed, and leaves its files alone.
+    /// Gives up a replica whose log or directory has failed, and leaves its files alone.
     pub(super) fn lose(&self, replica: &Replica) {
         self.replicas
             .index

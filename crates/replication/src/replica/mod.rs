@@ -136,6 +136,11 @@ impl Replica {
         self.lock().is_err()
     }
 
+    /// Whether its log is of no more use until the broker restarts.
+    pub(crate) fn is_lost(&self) -> bool {
+        self.lock().is_ok_and(|state| !state.log.is_usable())
+    }
+
     /// Takes the role that the image gives this broker.
     pub(crate) fn assign(self: &Arc<Self>, assignment: &Assignment<'_>) {
         let Assignment { partition, config, min_isr, incarnation } = *assignment;

@@ -157,6 +157,8 @@ impl Fetcher {
 enum CopyError {
     #[error("it answers {0:?}")]
     Leader(ErrorCode),
+    #[error("its next batch is cut short, or is of a later leader epoch than the partition's")]
+    Unusable,
     #[error(transparent)]
     Replica(#[from] ReplicaError),
 }
@@ -181,7 +183,11 @@ async fn copy(
         (None, None) => {
             let records = data.records.unwrap_or_default();
             let high_watermark = Offset(data.high_watermark);
-            return Ok(replica.append_copy(epoch, &records, high_watermark, leader_start).await?);
+            let progress =
+                replica.append_copy(epoch, &records, high_watermark, leader_start).await?;
+            // The leader would send the same records again at once.
+            let is_stuck = progress == Progress::None && !records.is_empty();
+            return if is_stuck { Err(CopyError::Unusable) } else { Ok(progress) };
         }
     }
     Ok(Progress::Moved)

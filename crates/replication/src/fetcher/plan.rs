@@ -25,6 +25,8 @@ pub(super) struct Plan {
     paused: BTreeMap<Key, Instant>,
     /// The id of the leader's session, and the epoch of our next request in it.
     session: Option<(i32, i32)>,
+    /// The id of the last session given up, or 0. A full request asks the leader to close it.
+    abandoned: i32,
     /// Partitions that the session has wrong or should drop.
     stale: BTreeSet<Key>,
     /// Where the next full request starts, so that without a session no partition starves.
@@ -46,6 +48,7 @@ impl Plan {
             partitions: BTreeMap::new(),
             paused: BTreeMap::new(),
             session: None,
+            abandoned: 0,
             stale: BTreeSet::new(),
             rotation: 0,
         }
@@ -73,7 +76,9 @@ impl Plan {
     }
 
     pub(super) fn forget_session(&mut self) {
-        self.session = None;
+        if let Some((id, _)) = self.session.take() {
+            self.abandoned = id;
+        }
     }
 
     pub(super) fn continue_session(&mut self, id: i32) {
@@ -114,7 +119,7 @@ impl Plan {
         self.stale.extend(resumed.map(|(key, _)| key));
         let next_resume = self.paused.values().min().map(|until| *until - now);
         let max_wait = next_resume.unwrap_or(Duration::MAX).min(config.replica_fetch_wait_max);
-        let (id, epoch) = self.session.unwrap_or((0, 0));
+        let (id, epoch) = self.session.unwrap_or((self.abandoned, 0));
         let mut request = FetchRequest::default()
             .with_replica_state(self.follower.clone())
             .with_max_wait_ms(max_wait.as_micros().div_ceil(1000) as i32)

@@ -82,3 +82,20 @@ async fn partitions_keep_serving_while_the_store_is_away() {
     assert_eq!(client.commit("a").await, Ok(0));
     assert_eq!(client.consume(0).await, "a");
 }
+
+#[tokio::test]
+async fn an_emptied_log_beats_one_that_holds_only_deleted_records() {
+    let mut cluster = TestCluster::start(2, &[]).await;
+    let mut client = cluster[1].client().await;
+    assert_eq!(client.commit("a").await, Ok(0));
+    cluster[2].kill().await;
+    cluster.settle_on(Some(1), &[1]).await;
+    assert_eq!(client.commit("b").await, Ok(1));
+    assert_eq!(client.delete_before(2).await, Ok(2));
+    cluster[1].kill().await;
+
+    cluster[1].start().await;
+    cluster[2].start().await;
+    cluster.settle_on(Some(1), &[1, 2]).await;
+    assert_eq!(cluster[1].client().await.commit("c").await, Ok(2));
+}

@@ -140,9 +140,13 @@ impl Case<'_> {
         (end.leader_epoch == state.leader_epoch).then_some(end)
     }
 
-    /// A later epoch beats a greater offset, which may be a tail that was never committed.
+    /// A later epoch beats a greater offset, which may be a tail that was never committed. A log
+    /// emptied by retention has no epoch, and beats any that holds only what it has deleted.
     fn log_length(&self, id: BrokerId) -> impl Ord + use<> {
-        self.log_end(id).map(|end| (end.last_epoch, end.end_offset))
+        let ends = self.partition.replicas.iter().filter_map(|&id| self.log_end(id));
+        let deleted = ends.filter(|end| end.last_epoch.is_none()).map(|end| end.end_offset).max();
+        let epoch = |end: &LogEnd| end.last_epoch.filter(|_| Some(end.end_offset) > deleted);
+        self.log_end(id).map(|end| (epoch(end), end.end_offset))
     }
 
     /// The replicas that may be elected, in the order of the assignment.

@@ -12,6 +12,8 @@ use super::session::Session;
 
 /// A session unused for this long makes way for a new one, when the cache is full.
 const EVICTABLE_AFTER: Duration = Duration::from_secs(120);
+/// A session unused for this long goes in any case, as every commit still signals it.
+const EXPIRES_AFTER: Duration = Duration::from_secs(600);
 /// The most partitions in all sessions together. Past it, clients fetch without one.
 const MAX_PARTITIONS: usize = 500_000;
 
@@ -84,6 +86,11 @@ impl SessionCache {
             self.remove(id);
         }
         kept
+    }
+
+    pub(crate) fn expire(&mut self) {
+        let expired = self.entries.extract_if(.., |_, it| it.last_used.elapsed() >= EXPIRES_AFTER);
+        self.partitions -= expired.map(|(_, entry)| entry.partitions).sum::<usize>();
     }
 
     pub(super) fn remove(&mut self, id: i32) {

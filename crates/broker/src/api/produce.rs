@@ -27,6 +27,8 @@ use crate::transactions::{Dialect, Writer};
 
 /// From this version on, a transactional batch adds its partition to the transaction.
 const FIRST_V2: i16 = 12;
+/// The most faulty records that a whole reply lists. A hundred compressed bytes can hold as many.
+const MAX_RECORD_ERRORS: usize = 1000;
 
 /// A batch that waits for its replicas, and its place in the response.
 struct Awaited {
@@ -89,7 +91,7 @@ async fn append_all(
     };
 
     let (mut responses, mut awaited) = (Vec::with_capacity(topics.len()), Vec::new());
-    let mut budget = Budget::REACTOR;
+    let (mut budget, mut room_for_errors) = (Budget::REACTOR, MAX_RECORD_ERRORS);
     for (key, topic) in keys.iter().zip(topics) {
         let mut replies = Vec::with_capacity(topic.partition_data.len());
         for data in topic.partition_data {
@@ -106,7 +108,9 @@ async fn append_all(
                 replicas.produce(key, data.index, produce, &mut budget).await
             };
             let reply = produced.await.map_or_else(
-                |error| failure(&error),
+                |error| {
+                    failure(&error).with_record_errors(record_errors(&error, &mut room_for_errors))
+                },
                 |mut produced| {
                     let (topic, partition) = (responses.len(), replies.len());
                     awaited.extend(produced.commit.take().map(|commit| Awaited {
@@ -158,19 +162,25 @@ fn success(produced: &Produced) -> PartitionProduceResponse {
 fn failure(error: &ReplicaError) -> PartitionProduceResponse {
     let reply = PartitionProduceResponse::default().with_error_code(error.code().code());
     let reply = reply.with_base_offset(-1);
-    let invalid = match error {
-        ReplicaError::Batch(invalid) => invalid,
+    match error {
+        ReplicaError::Batch(invalid) => reply.with_error_message(Some(invalid.to_string().into())),
         ReplicaError::Unconfirmed(error) if !error.message.is_empty() => {
-            return reply.with_error_message(error.wire_message());
+            reply.with_error_message(error.wire_message())
         }
-        _ => return reply,
-    };
-    let records = invalid.record_errors().iter().map(|record| {
+        _ => reply,
+    }
+}
+
+/// As many of the records at fault as the reply has `room` for.
+fn record_errors(error: &ReplicaError, room: &mut usize) -> Vec<BatchIndexAndErrorMessage> {
+    let ReplicaError::Batch(invalid) = error else { return Vec::new() };
+    let listed = invalid.record_errors().iter().take(*room).map(|record| {
         BatchIndexAndErrorMessage::default()
             .with_batch_index(record.index)
             .with_batch_index_error_message(Some(record.fault.to_string().into()))
     });
-    reply.with_record_errors(records.collect()).with_error_message(Some(invalid.to_string().into()))
+    *room -= listed.len();
+    listed.collect()
 }
 
 fn name_new_leaders(response: &mut ProduceResponse, version: i16, nodes: impl Fn() -> Nodes) {

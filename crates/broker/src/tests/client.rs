@@ -38,7 +38,7 @@ impl Client {
         Self(Peer::new(Tcp.connect(endpoint).await.unwrap(), "test".into()))
     }
 
-    async fn call<R: Request>(&mut self, request: R, version: i16) -> R::Response {
+    pub(super) async fn call<R: Request>(&mut self, request: R, version: i16) -> R::Response {
         self.0.send(&request, version).await.unwrap();
         self.0.receive::<R>(version).await.unwrap()
     }

@@ -4,6 +4,7 @@ mod client;
 mod cluster;
 mod link;
 
+mod amplification;
 mod elections;
 mod followers;
 mod storage;

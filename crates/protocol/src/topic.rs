@@ -33,9 +33,13 @@ impl From<&str> for TopicName {
     }
 }
 
+/// Cuts short a name that is far too long to be a topic's. A request gives it once, and it may then
+/// be hashed, compared or copied for each of 100,000 partitions.
 impl From<&messages::TopicName> for TopicName {
     fn from(name: &messages::TopicName) -> Self {
-        name.as_str().into()
+        const KEPT: usize = 1024;
+        let name = name.as_str();
+        Self::from(&name[..name.floor_char_boundary(KEPT)])
     }
 }
 

@@ -8,7 +8,7 @@ use kafka_protocol::messages::describe_log_dirs_response::{
     DescribeLogDirsPartition, DescribeLogDirsResult, DescribeLogDirsTopic,
 };
 use kafka_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
-use klamm_protocol::{ErrorCode, TopicPartition};
+use klamm_protocol::{ErrorCode, TopicName, TopicPartition};
 use klamm_replication::{DirUsage, LogUsage};
 use klamm_security::acl::{Operation, Resource};
 
@@ -24,11 +24,11 @@ pub(super) async fn handle(
     }
     let mut named = BTreeSet::new();
     for topic in request.topics.iter().flatten() {
-        named.extend(topic.partitions.iter().map(|partition| (topic.topic.as_str(), *partition)));
+        let name = TopicName::from(&topic.topic);
+        named
+            .extend(topic.partitions.iter().map(|&index| TopicPartition::new(name.clone(), index)));
     }
-    let is_wanted = |it: &TopicPartition| {
-        request.topics.is_none() || named.contains(&(&*it.topic, it.partition))
-    };
+    let is_wanted = |it: &TopicPartition| request.topics.is_none() || named.contains(it);
     let replicas = &context.services.replicas;
     replicas.settle().await;
     let dirs = replicas.describe_log_dirs(is_wanted).await;

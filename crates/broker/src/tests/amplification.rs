@@ -23,3 +23,12 @@ async fn a_reply_lists_a_thousand_faulty_records_however_many_batches_have_them(
     assert!(replies.iter().all(|it| it.error_code == ErrorCode::InvalidTimestamp.code()));
     assert_eq!(replies.iter().map(|it| it.record_errors.len()).collect::<Vec<_>>(), [600, 400, 0]);
 }
+
+#[tokio::test]
+async fn a_huge_topic_name_is_cut_short_and_stays_unknown() {
+    let cluster = TestCluster::start(1, &[]).await;
+    let request = produce(&"€".repeat(10_000), vec![PartitionProduceData::default()]);
+    let reply = cluster[1].client().await.call(request, 9).await.responses.remove(0);
+    assert_eq!(reply.name.as_str(), "€".repeat(341));
+    assert_eq!(reply.partition_responses[0].error_code, ErrorCode::UnknownTopicOrPartition.code());
+}

@@ -7,11 +7,14 @@ use klamm_config::BrokerConfig;
 use klamm_log::{DirId, LogDirs, LogError};
 use klamm_metadata::{Cluster, ClusterImage};
 use klamm_protocol::{BrokerId, Clock};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 
 use crate::ReplicaError;
 use crate::peer::{Network, Peer, PeerError};
 use crate::throttle::Throttle;
+
+/// How many searches by time may run at once. Each may decompress a batch into memory of its own.
+const TIME_SEARCHES: usize = 4;
 
 /// Everything outside the process, each behind a seam that a test can replace.
 pub struct Environment {
@@ -29,6 +32,7 @@ pub(crate) struct Host {
     pub(crate) dir_failed: Notify,
     pub(crate) leader_throttle: Throttle,
     pub(crate) follower_throttle: Throttle,
+    pub(crate) time_searches: Arc<Semaphore>,
     network: Arc<dyn Network>,
     config: ArcSwap<BrokerConfig>,
 }
@@ -45,6 +49,7 @@ impl Host {
             dir_failed: Notify::new(),
             leader_throttle: Throttle::default(),
             follower_throttle: Throttle::default(),
+            time_searches: Arc::new(Semaphore::new(TIME_SEARCHES)),
             network,
             config,
         }

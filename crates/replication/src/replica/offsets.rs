@@ -47,7 +47,14 @@ impl Replica {
             Lookup::Done(found) => return Ok(found),
             Lookup::Search { search, limit, is_settled } => (search, limit, is_settled),
         };
-        let found = blocking(move || search.run()).await.map_err(|error| self.job_failed(error))?;
+        // The permit goes with the work, which runs on if the client hangs up.
+        let permit = self.host.time_searches.clone().acquire_owned().await;
+        let found = blocking(move || {
+            let found = search.run();
+            drop(permit);
+            found
+        });
+        let found = found.await.map_err(|error| self.job_failed(error))?;
         match found.filter(|found| found.offset < limit) {
             Some(it) => Ok(Some(ListedOffset {
                 offset: it.offset,

@@ -197,6 +197,8 @@ impl<T: Transport> Connection<'_, T> {
     async fn next_frame(&mut self) -> Result<Bytes, Closed> {
         loop {
             if let Some(frame) = self.inbound.take_frame()? {
+                // It may have been read while the request before it waited.
+                *self.last_active.lock() = Instant::now();
                 return Ok(frame);
             }
             self.inbound.release();

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use klamm_coordinator::codec::Writer;
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicPartition};
 
 use super::CommittedOffset;
@@ -86,6 +87,10 @@ impl Shard {
         let Some(group) = self.groups.get(caller.group_id) else {
             if caller.generation >= 0 {
                 return Err(ErrorCode::GroupIdNotFound);
+            }
+            // No record can hold it, and the timer would keep all of it in memory.
+            if caller.group_id.len() > Writer::MAX_STRING {
+                return Err(ErrorCode::InvalidGroupId);
             }
             let id = caller.group_id.into();
             self.schedule_retention(&id, effects);

@@ -59,6 +59,13 @@ async fn long_metadata_fails_only_its_own_partition() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_group_id_that_cannot_be_stored_is_refused() {
+    let (rig, id) = (Rig::new(), "g".repeat(32_768));
+    let outsider = Caller { group_id: &id, ..OUTSIDER };
+    assert_eq!(rig.commit(outsider, PLAIN, at("t", 1)), Err(InvalidGroupId));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_commit_that_the_log_refuses_changes_nothing() {
     let rig = Rig::new();
     let too_many = vec![at("t", 1); 10_000];

@@ -1,6 +1,5 @@
 //! Writes batches.
 
-use super::valid::MaxTimestamp;
 use super::{BatchHeader, Compression, HEADER_SIZE, Header, Headers, Record, ValidBatch};
 use crate::{Offset, ProducerEpoch, ProducerId, Timestamp};
 
@@ -10,7 +9,7 @@ pub struct BatchBuilder {
     pub(super) header: BatchHeader,
     body: Vec<u8>,
     count: i32,
-    max_timestamp: MaxTimestamp,
+    max_timestamp: Timestamp,
 }
 
 impl BatchBuilder {
@@ -22,7 +21,7 @@ impl BatchBuilder {
     }
 
     pub(super) fn with_header(header: BatchHeader) -> Self {
-        Self { header, body: Vec::new(), count: 0, max_timestamp: MaxTimestamp::NONE }
+        Self { header, body: Vec::new(), count: 0, max_timestamp: Timestamp::NONE }
     }
 
     #[must_use]
@@ -74,8 +73,7 @@ impl BatchBuilder {
 
     pub(super) fn push_record(&mut self, record: &Record<'_>) {
         record.put(&mut self.body, &self.header);
-        let offset_delta = (record.offset - self.header.base_offset()) as i32;
-        self.max_timestamp.observe(record.timestamp, offset_delta);
+        self.max_timestamp = self.max_timestamp.max(record.timestamp);
         self.count += 1;
     }
 
@@ -84,9 +82,8 @@ impl BatchBuilder {
         let Self { mut header, body, count, max_timestamp } = self;
         let body = header.compression().compress(body, level);
         header.set_record_count(count);
-        header.set_max_timestamp(header.timestamp_type(), max_timestamp.timestamp);
+        header.set_max_timestamp(header.timestamp_type(), max_timestamp);
         header.seal(&body);
-        let offset_delta_of_max_timestamp = max_timestamp.offset_delta;
-        ValidBatch { header, body: body.into(), offset_delta_of_max_timestamp }
+        ValidBatch { header, body: body.into() }
     }
 }

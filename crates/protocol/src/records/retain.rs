@@ -56,7 +56,7 @@ impl Batch<'_> {
         header.set_base_timestamp(Timestamp::NONE);
         header.set_record_count(0);
         header.seal(&[]);
-        ValidBatch { header, body: Bytes::new(), offset_delta_of_max_timestamp: 0 }
+        ValidBatch { header, body: Bytes::new() }
     }
 
     fn rewrite(

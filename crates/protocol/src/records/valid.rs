@@ -11,7 +11,6 @@ use crate::{LeaderEpoch, Offset, Timestamp};
 pub struct ValidBatch {
     pub(super) header: BatchHeader,
     pub(super) body: Bytes,
-    pub(super) offset_delta_of_max_timestamp: i32,
 }
 
 impl ValidBatch {
@@ -27,12 +26,6 @@ impl ValidBatch {
     /// Makes `now` the timestamp of every record.
     pub fn set_log_append_time(&mut self, now: Timestamp) {
         self.set_max_timestamp(TimestampType::LogAppendTime, now);
-        self.offset_delta_of_max_timestamp = 0;
-    }
-
-    /// Which record is the first with the batch's greatest timestamp.
-    pub fn offset_delta_of_max_timestamp(&self) -> i32 {
-        self.offset_delta_of_max_timestamp
     }
 
     /// The header and the body, for one vectored write.
@@ -53,23 +46,6 @@ impl ValidBatch {
         if (self.header.timestamp_type(), self.header.max_timestamp()) != (kind, timestamp) {
             self.header.set_max_timestamp(kind, timestamp);
             self.header.seal(&self.body);
-        }
-    }
-}
-
-/// The greatest timestamp among some records, and the first record that has it.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct MaxTimestamp {
-    pub(super) timestamp: Timestamp,
-    pub(super) offset_delta: i32,
-}
-
-impl MaxTimestamp {
-    pub(super) const NONE: Self = Self { timestamp: Timestamp::NONE, offset_delta: 0 };
-
-    pub(super) fn observe(&mut self, timestamp: Timestamp, offset_delta: i32) {
-        if timestamp > self.timestamp {
-            *self = Self { timestamp, offset_delta };
         }
     }
 }

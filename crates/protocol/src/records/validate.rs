@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::valid::MaxTimestamp;
 use super::{
     Batch, BatchBuilder, BatchHeader, Compression, HEADER_SIZE, InvalidBatch,
     MAX_DECOMPRESSED_SIZE, Record, RecordError, RecordFault, Records, TimestampType, ValidBatch,
@@ -149,7 +148,7 @@ fn check_header(batch: &Batch<'_>, rules: &ProduceRules) -> Result<BatchHeader, 
 }
 
 struct Summary {
-    max_timestamp: MaxTimestamp,
+    max_timestamp: Timestamp,
     /// Whether the records are numbered from 0 without gaps. Some clients get that wrong.
     is_consecutive: bool,
 }
@@ -173,7 +172,7 @@ fn check_records(
         }
     };
 
-    let mut summary = Summary { max_timestamp: MaxTimestamp::NONE, is_consecutive: true };
+    let mut summary = Summary { max_timestamp: Timestamp::NONE, is_consecutive: true };
     let mut errors = Vec::new();
     let mut index = 0;
     while let Some(record) = records.next()? {
@@ -183,7 +182,7 @@ fn check_records(
                 break;
             }
         }
-        summary.max_timestamp.observe(record.timestamp, index);
+        summary.max_timestamp = summary.max_timestamp.max(record.timestamp);
         summary.is_consecutive &= record.offset == Offset(index.into());
         index += 1;
     }
@@ -197,15 +196,14 @@ fn keeps_compression(header: &BatchHeader, rules: &ProduceRules) -> bool {
 fn in_place(
     records: &Bytes,
     batch: &Batch<'_>,
-    max: MaxTimestamp,
+    max_timestamp: Timestamp,
     rules: &ProduceRules,
 ) -> ValidBatch {
     let mut valid = ValidBatch {
         header: *batch.header(),
         body: records.slice(HEADER_SIZE..batch.header().size()),
-        offset_delta_of_max_timestamp: max.offset_delta,
     };
-    valid.set_max_timestamp(rules.timestamp_type, max.timestamp);
+    valid.set_max_timestamp(rules.timestamp_type, max_timestamp);
     valid
 }
 

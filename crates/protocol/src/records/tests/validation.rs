@@ -49,7 +49,6 @@ fn a_wrong_max_timestamp_is_corrected() {
         let valid = accept(patched(sound.to_vec(), MAX_TIMESTAMP, &[0xff; 8])).unwrap();
         assert_eq!(valid, sound);
         assert_eq!(valid.header().max_timestamp(), Timestamp(9));
-        assert_eq!(valid.offset_delta_of_max_timestamp(), 1);
     }
 }
 

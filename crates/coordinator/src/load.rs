@@ -1,11 +1,16 @@
 //! Rebuilds a state machine by replaying its partition.
 
+use std::time::Duration;
+
 use klamm_protocol::records::{Batch, InvalidBatch, batches};
 use klamm_protocol::{ErrorCode, Offset};
 use tokio::task::{JoinError, spawn_blocking};
+use tokio::time::sleep;
 
 use crate::codec::{Malformed, Reader, StateRecord};
 use crate::{Origin, StateLog, StateMachine};
+
+const STORAGE_RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum LoadError {
@@ -26,7 +31,14 @@ pub(crate) async fn load<M: StateMachine>(machine: M, log: &dyn StateLog) -> Res
     let mut replay = Replay { machine, next: Offset(0) };
     loop {
         let from = replay.next;
-        let bytes = log.read(from).await.map_err(|code| LoadError::Read(from, code))?;
+        let bytes = match log.read(from).await {
+            // Descriptors may have run out. A disk that has failed ends the epoch instead.
+            Err(ErrorCode::KafkaStorageError) => {
+                sleep(STORAGE_RETRY).await;
+                continue;
+            }
+            read => read.map_err(|code| LoadError::Read(from, code))?,
+        };
         if bytes.is_empty() {
             return Ok(replay.machine);
         }

@@ -28,6 +28,7 @@ pub(super) struct Source {
     pub(super) handle: Arc<dyn File>,
     /// Whether these are among the last bytes written, and so taken to be in the page cache.
     pub(super) is_recent: bool,
+    pub(super) is_sealed: bool,
 }
 
 impl FileRange {
@@ -51,6 +52,11 @@ impl FileRange {
     /// Every whole batch in the range is below this offset, which is at or a little past their end.
     pub fn upper_bound(&self) -> Offset {
         self.upper_bound
+    }
+
+    /// Whether its segment takes no more appends, so that reading again could give no more.
+    pub fn is_sealed(&self) -> bool {
+        self.source.as_ref().is_some_and(|source| source.is_sealed)
     }
 
     /// The descriptor for `sendfile`, if the disk has such.

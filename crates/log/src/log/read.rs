@@ -32,6 +32,7 @@ struct Plan {
     stop: Place,
     limit: ReadLimit,
     upper_bound: Offset,
+    is_sealed: bool,
 }
 
 /// A batch in the segment.
@@ -61,7 +62,8 @@ impl Log {
             _ => bound(segment.offsets.recent(), segment.base, from, limit),
         };
         let upper_bound = bound.unwrap_or(segment.end).min(upto);
-        Plan { extent: segment.extent(), first, stop, limit, upper_bound }
+        let is_sealed = segment.base != self.active().base;
+        Plan { extent: segment.extent(), first, stop, limit, upper_bound, is_sealed }
     }
 
     fn place(&self, segment: &Segment, offset: Offset) -> Place {
@@ -130,6 +132,7 @@ impl Plan {
                 version: self.extent.version,
                 handle: scanner.handle(),
                 is_recent: matches!(self.first, Place::At(_)),
+                is_sealed: self.is_sealed,
             }),
             position: first.start,
             len: available.min(max_bytes.max(first_size)) as usize,

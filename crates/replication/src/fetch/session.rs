@@ -9,7 +9,7 @@ use klamm_log::ReadLimit;
 use klamm_protocol::ErrorCode;
 use tokio::time::Instant;
 
-use super::{Bounds, Content, Fetch, Fetched, Position, Reader};
+use super::{Bounds, Content, Fetch, Fetched, Position, Reader, Records};
 use crate::replica::Subscription;
 use crate::watch::{Inbox, Interest, Watch};
 use crate::{PartitionKey, ReplicaError, Replicas, TopicKey};
@@ -149,6 +149,7 @@ impl Session {
             let is_news = match &outcome {
                 Ok(Fetched { content: Content::Records { records, .. }, .. }) => {
                     round.bytes += records.size();
+                    round.urgent |= matches!(records, Records::InFile(range) if range.is_sealed());
                     true
                 }
                 Ok(Fetched { content: Content::CaughtUp | Content::Deferred, bounds }) => {

@@ -14,11 +14,12 @@ pub(crate) const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
 
 /// Runs every job, for as long as it is polled.
 pub(crate) async fn run(replicas: Arc<Replicas>) {
-    let followers = every(
+    let readers = every(
         &replicas,
         |config| config.replica_lag_time_max / 2,
         async || {
             replicas.all().iter().for_each(Replica::check_followers);
+            replicas.sessions.lock().expire();
         },
     );
     let checkpoints =
@@ -41,7 +42,7 @@ pub(crate) async fn run(replicas: Arc<Replicas>) {
         },
     );
     tokio::join!(
-        followers,
+        readers,
         checkpoints,
         retention,
         producers,

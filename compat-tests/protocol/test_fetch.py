@@ -92,6 +92,16 @@ def test_waiting_fetch_returns_once_min_bytes_have_arrived(api, topic):
     assert values_in(reply.records) == [b"small", b"x" * 1000]
 
 
+def test_fetch_at_the_end_of_a_segment_does_not_wait_for_min_bytes(api):
+    topic = api.create_topic(config={"segment.bytes": str(2**20)})
+    for value in (b"x" * 600_000, b"y" * 600_000):
+        api.append(topic, batch(value))
+
+    reply = api.fetch(topic, max_wait_ms=FOREVER, min_bytes=700_000)
+
+    assert values_in(reply.records) == [b"x" * 600_000]
+
+
 def test_waiting_fetch_ends_when_its_topic_is_deleted(api, topic):
     request = fetch_request(fetch_topic(topic, {0: 0}), max_wait_ms=FOREVER)
     with Connection(api.address) as connection:

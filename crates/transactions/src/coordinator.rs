@@ -147,7 +147,8 @@ impl TransactionCoordinator {
         &self,
         request: &ListTransactionsRequest,
     ) -> Result<ListTransactionsResponse, ErrorCode> {
-        let (filter, mut listed) = (Filter::of(request)?, Vec::new());
+        let (request, mut listed) = (request.clone(), Vec::new());
+        let filter = blocking(move || Filter::of(&request)).await??;
         for partition in self.shards.led_partitions() {
             let list =
                 |shard: &mut Shard, effects: &mut Effects| Ok(shard.list(&filter, effects.now()));
@@ -157,7 +158,7 @@ impl TransactionCoordinator {
                 Err(code) => return Err(code),
             }
         }
-        spawn_blocking(|| filter.reply(listed)).await.map_err(|_| ErrorCode::UnknownServerError)
+        blocking(|| filter.reply(listed)).await
     }
 
     /// Makes a decision, and makes it again when what it lacked is there.
@@ -195,6 +196,12 @@ fn wait_for_markers<T>(shard: &mut Shard, id: &str, effects: &Effects) -> Attemp
     let prepared = shard.transactions.get(id).filter(|it| it.state != State::Ongoing);
     let waited = prepared.map_or(Duration::ZERO, |it| effects.now().since(it.updated));
     Attempt::Wait(shard.watch(id), MARKER_WAIT.saturating_sub(waited))
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, ErrorCode> {
+    spawn_blocking(work).await.map_err(|_| ErrorCode::UnknownServerError)
 }
 
 fn valid(id: &str) -> Result<&str, ErrorCode> {

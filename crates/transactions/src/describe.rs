@@ -16,8 +16,11 @@ use crate::transaction::{State, Transaction};
 /// States that Kafka names but never stores or lists.
 const TRANSIENT_STATES: [&str; 2] = ["Dead", "PrepareEpochFence"];
 
-/// The most bytes that a pattern may have, as text or compiled. Matching takes time in proportion.
-const PATTERN_LIMIT: usize = 1 << 20;
+/// Before a pattern is compiled, a class as short as `\pL` is expanded to thousands of bytes.
+const MAX_PATTERN_BYTES: usize = 1024;
+
+/// Matching takes time in proportion to the compiled pattern.
+const MAX_PROGRAM_BYTES: usize = 1 << 20;
 
 impl Shard {
     pub(crate) fn describe(&self, id: &str) -> Result<described::TransactionState, ErrorCode> {
@@ -55,6 +58,7 @@ pub(crate) struct Filter {
 }
 
 impl Filter {
+    /// It may take long.
     pub(crate) fn of(request: &ListTransactionsRequest) -> Result<Self, ErrorCode> {
         let pattern = request.transactional_id_pattern.as_deref().filter(|it| !it.is_empty());
         Ok(Self {
@@ -91,11 +95,11 @@ impl Filter {
 }
 
 fn whole_match(pattern: &str) -> Result<Regex, ErrorCode> {
-    if pattern.len() > PATTERN_LIMIT {
+    if pattern.len() > MAX_PATTERN_BYTES {
         return Err(ErrorCode::InvalidRegularExpression);
     }
     let compile = |pattern: &str| {
-        let compiled = RegexBuilder::new(pattern).size_limit(PATTERN_LIMIT).build();
+        let compiled = RegexBuilder::new(pattern).size_limit(MAX_PROGRAM_BYTES).build();
         compiled.map_err(|_| ErrorCode::InvalidRegularExpression)
     };
     // On its own first, since the brackets around it could balance a broken one.

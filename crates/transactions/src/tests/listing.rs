@@ -55,7 +55,7 @@ async fn unknown_states_are_named_and_match_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn broken_and_huge_patterns_are_refused() {
-    for pattern in ["a)|(b", "(a{1000}){1000}"] {
+    for pattern in ["a)|(b".to_owned(), "(a{1000}){1000}".to_owned(), "a".repeat(1025)] {
         let request =
             ListTransactionsRequest::default().with_transactional_id_pattern(Some(pattern.into()));
         assert_eq!(list(&Rig::new(), request).await, Err(ErrorCode::InvalidRegularExpression));

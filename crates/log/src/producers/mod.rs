@@ -68,9 +68,8 @@ impl Producers {
             if producer.transaction_start.is_some() && !batch.is_transactional() {
                 return Err(ProducerError::OutsideTransaction);
             }
-        }
-        if has_sequence && let Some(verification) = self.verifications.get(&id) {
-            verification.check_sequence(batch.base_sequence(), producer.is_some())?;
+        } else if has_sequence && let Some(verification) = self.verifications.get(&id) {
+            verification.check_first_sequence(batch.base_sequence())?;
         }
         Ok(None)
     }

@@ -48,10 +48,10 @@ impl Verification {
         self.protocol == TxnProtocol::V2 && epoch <= self.epoch
     }
 
-    /// A batch may not overtake an earlier one whose verification failed and will be retried.
-    pub(super) fn check_sequence(&self, sent: i32, is_known: bool) -> Result<(), ProducerError> {
-        let starts_at_zero = self.protocol == TxnProtocol::V2 && !is_known;
-        let expected = if starts_at_zero { 0 } else { self.lowest_sequence };
+    /// An unknown producer's batch may not overtake an earlier one whose verification failed and
+    /// will be retried. A known producer's own sequence sees to that.
+    pub(super) fn check_first_sequence(&self, sent: i32) -> Result<(), ProducerError> {
+        let expected = if self.protocol == TxnProtocol::V2 { 0 } else { self.lowest_sequence };
         if sent > expected {
             return Err(ProducerError::OutOfSequence { sent, expected });
         }

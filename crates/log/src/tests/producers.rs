@@ -211,3 +211,15 @@ fn a_batch_cannot_overtake_one_that_is_being_verified() {
     log.begin_verification(batch(2, 4).header(), TxnProtocol::V2, NOW);
     assert_eq!(refusal(&mut log, batch(2, 4)), ErrorCode::OutOfOrderSequenceNumber);
 }
+
+#[test]
+fn a_late_batch_that_is_refused_does_not_hold_up_the_producers_next() {
+    let mut log = Rig::new().create(0);
+    let (fenced, resent) = (transactional(1, 0, 0, &["fenced"]), transactional(1, 1, 0, &["a"]));
+    log.add(resent.clone());
+    log.begin_verification(fenced.header(), TxnProtocol::Classic, NOW);
+    assert_eq!(log.add(transactional(1, 1, 1, &["b"])), 1);
+    log.add(marker(1, 1, Commit));
+    log.begin_verification(resent.header(), TxnProtocol::Classic, NOW);
+    assert_eq!(log.add(transactional(1, 1, 2, &["c"])), 3);
+}

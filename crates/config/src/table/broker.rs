@@ -306,7 +306,7 @@ settings! {
             .default(3).when_embedded(1).min(1);
         /// Segment size of `__consumer_offsets`, when it is created.
         offsets_topic_segment_bytes: u64 = key("offsets.topic.segment.bytes", Int)
-            .default(100 << 20).min(1);
+            .default(100 << 20).min(1 << 20);
     }
 
     "Producers and transactions" {
@@ -344,7 +344,7 @@ settings! {
             .default(2).when_embedded(1).min(1);
         /// Segment size of `__transaction_state`, when it is created.
         transaction_state_log_segment_bytes: u64 = key("transaction.state.log.segment.bytes", Int)
-            .default(100 << 20).min(1);
+            .default(100 << 20).min(1 << 20);
     }
 }
 

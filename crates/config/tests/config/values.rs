@@ -72,6 +72,8 @@ fn a_bad_value_names_its_key_and_what_is_allowed() {
         ("num.partitions", "0", "at least 1"),
         ("num.partitions", "3000000000", "type INT"),
         ("num.io.threads", "many", "type INT"),
+        ("offsets.topic.segment.bytes", "1000", "at least 1048576"),
+        ("transaction.state.log.segment.bytes", "1000", "at least 1048576"),
         ("delete.topic.enable", "yes", "true or false"),
         ("compression.type", "brotli", "one of: uncompressed, zstd"),
         ("log.cleaner.min.cleanable.ratio", "NaN", "type DOUBLE"),

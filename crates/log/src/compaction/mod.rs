@@ -24,6 +24,8 @@ use crate::error::Result;
 use crate::segment::{MAX_RELATIVE_OFFSET, Segment};
 use crate::{Log, Scope};
 
+const MIN_ROLL_INTERVAL: Duration = Duration::from_secs(15);
+
 /// A swap holds every segment of its group open.
 const MAX_GROUP: usize = 32;
 
@@ -53,7 +55,13 @@ impl Log {
 
     /// Rolls an active segment that `max.compaction.lag.ms` will wait for no longer.
     pub fn roll_if_overdue(&mut self, now: Timestamp) -> Result<()> {
-        if self.may_compact() && self.is_overdue(self.active(), now) {
+        // Old records that are being loaded are overdue at once, and must not start pass after pass.
+        let least_age = self.config.max_compaction_lag.min(MIN_ROLL_INTERVAL);
+        let active = self.active();
+        if self.may_compact()
+            && self.is_overdue(active, now)
+            && now.since(active.created) >= least_age
+        {
             self.roll(self.end_offset(), now)?;
         }
         Ok(())

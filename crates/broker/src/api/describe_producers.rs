@@ -26,7 +26,10 @@ pub(super) async fn handle(
         let key = TopicKey::Name((&topic.name).into());
         let refusal = context.authorize_topic(Operation::Read, &key).err().map(|it| it.code());
         let indexes =
-            topic.partition_indexes.iter().filter(|&index| seen.insert((&topic.name, index)));
+            topic.partition_indexes.iter().filter(|&&index| seen.insert((key.clone(), index)));
+        // The message holds the name, so only the first partition gets it.
+        let mut illegal = check_topic_name(&topic.name).err();
+        let unknown = unknown_topic(&topic.name);
         let partitions = indexes.map(|&index| {
             let reply = PartitionResponse::default().with_partition_index(index);
             if let Some(code) = refusal {
@@ -35,12 +38,9 @@ pub(super) async fn handle(
             let replica = context.services.replicas.get(&key, index);
             match replica.and_then(|replica| replica.active_producers()) {
                 Ok(producers) => reply.with_active_producers(producers.iter().map(state).collect()),
-                Err(ReplicaError::UnknownPartition) => {
-                    let illegal = check_topic_name(&topic.name).err();
-                    reply
-                        .with_error_code(unknown_topic(&topic.name).code())
-                        .with_error_message(illegal.and_then(|error| error.wire_message()))
-                }
+                Err(ReplicaError::UnknownPartition) => reply
+                    .with_error_code(unknown.code())
+                    .with_error_message(illegal.take().and_then(|error| error.wire_message())),
                 Err(error) => reply.with_error_code(error.code().code()),
             }
         });

@@ -154,18 +154,8 @@ impl GroupCoordinator {
     }
 
     /// Commits offsets of partitions that the caller has found to exist. A member of a group that
-    /// does not exist gets `GroupIdNotFound`.
+    /// does not exist gets `GroupIdNotFound`. No marker comes between `check` and the commit.
     pub async fn commit_offsets(
-        &self,
-        caller: Caller<'_>,
-        kind: CommitKind,
-        commits: &[Commit<'_>],
-    ) -> Outcomes {
-        self.commit_offsets_if(caller, kind, commits, || Ok(())).await
-    }
-
-    /// Like [`Self::commit_offsets`], unless `check` refuses. No marker comes between the two.
-    pub async fn commit_offsets_if(
         &self,
         caller: Caller<'_>,
         kind: CommitKind,

@@ -53,7 +53,7 @@ async fn long_metadata_fails_only_its_own_partition() {
     let rig = Rig::with(|config| config.offset_metadata_max_bytes = 3);
     let commits =
         [("a", "äöü"), ("b", "four")].map(|(topic, metadata)| Commit { metadata, ..at(topic, 1) });
-    let outcomes = now(rig.groups.commit_offsets(OUTSIDER, PLAIN, &commits));
+    let outcomes = now(rig.groups.commit_offsets(OUTSIDER, PLAIN, &commits, || Ok(())));
     assert_eq!(outcomes, [Ok(()), Err(OffsetMetadataTooLarge)]);
     assert_eq!((rig.offset("a"), rig.offset("b")), (Some(1), None));
 }
@@ -69,7 +69,7 @@ async fn a_group_id_that_cannot_be_stored_is_refused() {
 async fn a_commit_that_the_log_refuses_changes_nothing() {
     let rig = Rig::new();
     let too_many = vec![at("t", 1); 10_000];
-    let outcomes = now(rig.groups.commit_offsets(OUTSIDER, PLAIN, &too_many));
+    let outcomes = now(rig.groups.commit_offsets(OUTSIDER, PLAIN, &too_many, || Ok(())));
     assert_eq!(outcomes[0], Err(UnknownServerError));
     rig.log.refuse_appends(Some(NotEnoughReplicas));
     assert_eq!(rig.commit(OUTSIDER, PLAIN, at("t", 1)), Err(CoordinatorNotAvailable));
@@ -80,7 +80,7 @@ async fn a_commit_that_the_log_refuses_changes_nothing() {
 async fn an_offset_that_is_not_replicated_is_neither_acknowledged_nor_fetched() {
     let rig = Rig::with(|config| config.offsets_commit_timeout = Duration::from_secs(1));
     rig.log.hold_commits(true);
-    let committed = rig.groups.commit_offsets(OUTSIDER, PLAIN, &[at("t", 1)]).await;
+    let committed = rig.groups.commit_offsets(OUTSIDER, PLAIN, &[at("t", 1)], || Ok(())).await;
     assert_eq!(committed, [Err(CoordinatorNotAvailable)]);
     let fetched = rig.groups.fetch_offsets("g", None, None, Isolation::LastCommitted).await;
     assert_eq!(fetched, Err(NotCoordinator));

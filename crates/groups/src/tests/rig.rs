@@ -251,7 +251,7 @@ impl Rig {
         kind: CommitKind,
         commit: Commit,
     ) -> Result<(), ErrorCode> {
-        now(self.groups.commit_offsets(caller, kind, &[commit]))[0]
+        now(self.groups.commit_offsets(caller, kind, &[commit], || Ok(())))[0]
     }
 
     pub(super) fn end_transaction(

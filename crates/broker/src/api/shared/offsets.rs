@@ -117,8 +117,10 @@ pub(crate) async fn commit_offsets<P: CommittedPartition>(
     if commits.is_empty() {
         return existence.merge(Vec::new()).collect();
     }
+    // The offsets of a deleted topic must be gone before any of its successor are stored.
+    context.services.replicas.settle().await;
     let outcomes = match admission.await {
-        Ok(check) => context.services.groups.commit_offsets_if(caller, kind, &commits, check).await,
+        Ok(check) => context.services.groups.commit_offsets(caller, kind, &commits, check).await,
         Err(code) => vec![Err(code); commits.len()],
     };
     existence.merge(outcomes).collect()

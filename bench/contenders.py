@@ -55,7 +55,7 @@ class Brokers(Contender):
         self.cluster = cluster
 
     def pids(self) -> list[int]:
-        return [broker.pid for broker in self.cluster.running()]
+        return [broker.pid for broker in self.cluster.serving()]
 
     @contextmanager
     def topic(self, partitions: int) -> Iterator[Topic]:

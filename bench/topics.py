@@ -15,7 +15,7 @@ _LATEST = -1
 
 def controller(cluster: Cluster) -> str:
     """Where admin requests go: Kafka on ZooKeeper takes them nowhere else."""
-    return cluster.broker(metadata(cluster.running()[0].address).controller_id).address
+    return cluster.broker(metadata(cluster.serving()[0].address).controller_id).address
 
 
 def create(cluster: Cluster, names: list[str], partitions: int) -> None:

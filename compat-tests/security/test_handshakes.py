@@ -202,6 +202,33 @@ def test_a_new_certificate_is_used_without_a_restart(tls):
     assert "ssl.keystore.location" in broker.output()
 
 
+def test_a_user_in_the_trust_store_cannot_vouch_for_another(tls, tmp_path):
+    broker, addresses, authority, _ = tls
+    alice, forged = authority.issue("alice", "/CN=alice"), tmp_path / "forged.pem"
+    new = ["-nodes", "-newkey", "rsa:2048", "-keyout", forged, "-subj", "/CN=admin"]
+    signer = ["-CA", alice, "-CAkey", alice, "-addext", "basicConstraints=CA:false"]
+    signed = run(["openssl", "req", "-x509", *new, *signer])
+    forged.write_text(forged.read_text() + signed)
+    broker.settings |= {"ssl.truststore.type": "PEM", "ssl.truststore.location": alice}
+    broker.settings["ssl.client.auth"] = "required"
+    broker.start()
+
+    def is_let_in(identity):
+        context = ssl.create_default_context(cafile=authority.certificate)
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        context.load_cert_chain(identity)
+        with Connection(addresses["SSL"]) as connection:
+            try:
+                plain = connection.socket
+                connection.socket = context.wrap_socket(plain, server_hostname="127.0.0.1")
+                return is_served(connection)
+            except ssl.SSLError:
+                return False
+
+    assert is_let_in(alice)
+    assert not is_let_in(forged)
+
+
 @pytest.mark.klamm_only("Kafka waits for connections.max.idle.ms")
 def test_a_half_open_handshake_is_closed(tls):
     broker, addresses, *_ = tls

@@ -16,25 +16,31 @@ use rustls::{
 use webpki::{EndEntityCert, KeyUsage};
 use x509_parser::extensions::GeneralName;
 use x509_parser::parse_x509_certificate;
+use x509_parser::x509::X509Version;
 
 use super::store::Certificates;
 
 #[derive(Debug)]
 pub(super) struct Trust {
+    /// Those of the listed certificates that may vouch for others.
     roots: RootCertStore,
+    subjects: Vec<DistinguishedName>,
     listed: HashSet<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
 impl Trust {
     pub(super) fn new(certificates: Certificates) -> Result<Self, String> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(certificates.iter().cloned());
-        if roots.is_empty() {
+        let mut usable = RootCertStore::empty();
+        usable.add_parsable_certificates(certificates.iter().cloned());
+        if usable.is_empty() {
             return Err("There is no usable certificate to trust".into());
         }
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(certificates.iter().filter(|it| is_authority(it)).cloned());
+        let subjects = usable.subjects();
         let algorithms = super::provider().signature_verification_algorithms;
-        Ok(Self { roots, listed: certificates.into_iter().collect(), algorithms })
+        Ok(Self { roots, subjects, listed: certificates.into_iter().collect(), algorithms })
     }
 
     fn check(
@@ -60,6 +66,16 @@ fn refusal(error: webpki::Error) -> Error {
         webpki::Error::UnknownIssuer => CertificateError::UnknownIssuer,
         webpki::Error::CertExpired { .. } => CertificateError::Expired,
         other => CertificateError::Other(rustls::OtherError(std::sync::Arc::new(other))),
+    })
+}
+
+/// webpki lets any root sign, and then a user in the trust store could make itself any other.
+/// Version 1 has no way to say that it is an authority, and Java takes it for one.
+fn is_authority(certificate: &[u8]) -> bool {
+    parse_x509_certificate(certificate).is_ok_and(|(_, certificate)| {
+        let usage = certificate.key_usage();
+        let may_sign = usage.is_ok_and(|usage| usage.is_none_or(|it| it.value.key_cert_sign()));
+        certificate.version() == X509Version::V1 || (certificate.is_ca() && may_sign)
     })
 }
 
@@ -115,13 +131,12 @@ macro_rules! handshake_signatures {
 #[derive(Debug)]
 pub(super) struct ClientVerifier {
     trust: Trust,
-    issuers: Vec<DistinguishedName>,
     is_required: bool,
 }
 
 impl ClientVerifier {
     pub(super) fn new(trust: Trust, is_required: bool) -> Self {
-        Self { issuers: trust.roots.subjects(), trust, is_required }
+        Self { trust, is_required }
     }
 }
 
@@ -131,7 +146,7 @@ impl ClientCertVerifier for ClientVerifier {
     }
 
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
-        &self.issuers
+        &self.trust.subjects
     }
 
     fn verify_client_cert(

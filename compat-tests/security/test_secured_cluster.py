@@ -143,6 +143,8 @@ def test_three_brokers_replicate_over_sasl_ssl(new_cluster, zookeeper, provider,
                 client.set(path, b"")
         with pytest.raises(NoAuthError):
             client.get("/config/users/broker")
+        for path in ("/kafka-acl/Topic", "/kafka-acl-extended/prefixed/Group"):
+            assert ("sasl", "kafka", 31) in acl(client, path)
 
 
 def replicate(cluster, until=lambda: True):

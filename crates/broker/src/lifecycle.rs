@@ -166,6 +166,9 @@ async fn open(
         None => open_store(config, zookeeper).await.map_err(MetadataError::from)?,
     };
     let cluster = Cluster::start(store, stored_cluster.as_deref(), clock.clone(), rng).await?;
+    if config.authentication().zookeeper_set_acl {
+        cluster.claim_acl_znodes().await?;
+    }
     let id = match config.broker_id.or(stored_id) {
         Some(id) => id,
         None => cluster.generate_broker_id(config.reserved_broker_max_id).await?,

@@ -30,6 +30,18 @@ impl Change {
 }
 
 impl Cluster {
+    /// Creates the znodes above all ACLs. Anyone may write to ZooKeeper's own root, and whoever
+    /// creates these first can grant any right.
+    pub async fn claim_acl_znodes(&self) -> Result<(), MetadataError> {
+        let mut parents = Vec::new();
+        for directory in acl::directories() {
+            let above = directory.match_indices('/').skip(1);
+            parents.extend(above.map(|(end, _)| directory[..end].to_owned()));
+            parents.push(directory);
+        }
+        self.commit(&[Change { parents, ..Change::default() }]).await.map(drop)
+    }
+
     /// Deletes all but the latest notifications of changes to ACLs.
     pub async fn trim_acl_notifications(&self) -> Result<(), MetadataError> {
         for &pattern_type in PatternType::ALL {

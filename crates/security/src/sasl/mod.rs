@@ -57,6 +57,10 @@ impl Mechanism {
         }
     }
 
+    fn owns(self, module: &Module) -> bool {
+        module.class.strip_prefix(KAFKA_PACKAGE) == Some(self.login_module())
+    }
+
     /// The login modules that count for this mechanism on a listener: its own inline one, or else
     /// the JAAS file's. `config` is the mechanism's.
     fn modules(
@@ -76,15 +80,12 @@ impl Mechanism {
             }
         };
         let mut modules = modules.map_err(|reason| config.refuse(key, reason))?;
-        let is_for = |module: &Module, mechanism: Self| {
-            module.class.strip_prefix(KAFKA_PACKAGE) == Some(mechanism.login_module())
-        };
-        let is_foreign = |module: &&Module| !Self::ALL.iter().any(|it| is_for(module, *it));
+        let is_foreign = |module: &&Module| !Self::ALL.iter().any(|it| it.owns(module));
         if let Some(Module { class, .. }) = modules.iter().find(is_foreign) {
             return Err(config.refuse(key, format!("Klamm does not support the module {class:?}")));
         }
         // As in Kafka, a broker may log in with the account of another mechanism's module.
-        modules.sort_by_key(|module| !is_for(module, self));
+        modules.sort_by_key(|module| !self.owns(module));
         Ok(modules)
     }
 

@@ -80,6 +80,9 @@ impl Offer {
             }
             (_, None) => return Err(mechanism.lacks(config, "a login module")),
             (Mechanism::Plain, Some(_)) => Check::Plain(plain::Users::of(&modules)),
+            (Mechanism::OAuthBearer, Some(module)) if !mechanism.owns(module) => {
+                return Err(mechanism.lacks(config, "an OAuthBearerLoginModule"));
+            }
             (Mechanism::OAuthBearer, Some(module)) => {
                 tracing::warn!(
                     "Listener {listener} accepts unsigned OAUTHBEARER tokens, so anyone can log in \

@@ -151,6 +151,14 @@ fn what_cannot_be_honoured_stops_start_up_by_name() {
 }
 
 #[test]
+fn unsigned_tokens_are_not_accepted_on_the_word_of_another_mechanisms_module() {
+    let key = "listener.name.in.oauthbearer.sasl.jaas.config";
+    let settings = format!("{ALL}|{key}={}{}", super::KAFKA_PACKAGE, JAAS[0].1);
+    let error = load(&settings).err().unwrap().to_string();
+    assert!(error.contains(key) && error.contains("OAuthBearerLoginModule"), "{error}");
+}
+
+#[test]
 fn a_tls_listener_without_a_usable_key_stops_start_up() {
     for (settings, key) in [
         ("", "ssl.keystore.location"),

@@ -84,6 +84,11 @@ impl Mechanism {
         if let Some(Module { class, .. }) = modules.iter().find(is_foreign) {
             return Err(config.refuse(key, format!("Klamm does not support the module {class:?}")));
         }
+        // Java would put a property there. Taken as it stands, it is a password that is no secret.
+        let mut values = modules.iter().flat_map(|module| module.options.values());
+        if inline.is_none() && values.any(|value| value.contains("${")) {
+            return Err(config.refuse(key, "Klamm does not expand ${...}: write the value itself"));
+        }
         // As in Kafka, a broker may log in with the account of another mechanism's module.
         modules.sort_by_key(|module| !self.owns(module));
         Ok(modules)

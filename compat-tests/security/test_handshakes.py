@@ -121,6 +121,15 @@ def test_frames_are_small_until_the_login(listeners, connection):
         assert known.call(MetadataRequest[12](topics=topics)).brokers
 
 
+def test_frames_are_small_during_a_renewal(listeners):
+    with Connection(listeners["BRIEF"]) as connection:
+        log_in(connection)
+        assert handshake(connection, "PLAIN").error_code == 0
+        connection.socket.sendall(struct.pack(">i", 600_000))
+        with pytest.raises(ConnectionError):
+            connection.receive_frame()
+
+
 def test_a_session_without_an_end_cannot_be_renewed(connection):
     assert log_in(connection).session_lifetime_ms == 0
     assert handshake(connection, "PLAIN").error_code == ILLEGAL_SASL_STATE

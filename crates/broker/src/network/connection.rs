@@ -157,7 +157,7 @@ impl<T: Transport> Connection<'_, T> {
     async fn serve_one(&mut self) -> Result<(), Closed> {
         if let Some(sasl) = self.client.sasl() {
             let usual = self.services.config().socket_request_max_bytes;
-            let is_known = self.client.is_authenticated();
+            let is_known = sasl.login.lock().is_complete();
             self.inbound.max_frame = if is_known { usual } else { sasl.max_frame.min(usual) };
         }
         let frame = self.next_frame().await?;

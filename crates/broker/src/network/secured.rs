@@ -18,7 +18,7 @@ pub(crate) struct Sasl {
     pub(crate) login: Mutex<Login>,
     pub(crate) mechanisms: Vec<&'static str>,
     pub(crate) failure_delay: Duration,
-    /// The largest frame before the first login.
+    /// The largest frame before a login, and during a later one.
     pub(super) max_frame: usize,
 }
 

@@ -120,6 +120,13 @@ fn scram_takes_the_exact_nonce_and_that_of_old_librdkafka_and_no_other() {
 }
 
 #[test]
+fn a_huge_scram_nonce_is_not_kept() {
+    let (user, mut login) = (stored_user(), after_handshake("SCRAM-SHA-256"));
+    let greeting = format!("n,,n=u,r={}", "x".repeat(10_000));
+    assert!(login.step(greeting.as_bytes(), |_| &user, NOW).is_err());
+}
+
+#[test]
 fn changing_a_credential_keeps_the_users_quotas() {
     let mut user = stored_user();
     user.insert("producer_byte_rate".into(), "1".into());

@@ -9,6 +9,8 @@ use crate::sasl::{Proof, Rejection};
 
 /// Another broker cannot make this one work for longer than this takes.
 const MOST_ITERATIONS: u32 = 1 << 20;
+/// A client's first message is kept, four times over, until it sends its second.
+const LONGEST_GREETING: usize = 8 * 1024;
 
 /// A server that has sent its challenge.
 pub(in crate::sasl) struct Challenged {
@@ -29,6 +31,9 @@ pub(in crate::sasl) fn challenge<'a>(
     message: &str,
     stored: impl FnOnce(&str) -> &'a Properties,
 ) -> Result<(String, Challenged), Rejection> {
+    if message.len() > LONGEST_GREETING {
+        return Err(InvalidCredentials);
+    }
     let (authorization_id, bare) = split_header(message).ok_or(InvalidCredentials)?;
     let (user, client_nonce) = read_greeting(bare).ok_or(InvalidCredentials)?;
     let credential = Credential::stored(hash, stored(&user));

@@ -48,7 +48,7 @@ impl Listeners {
     }
 
     /// Serves clients. Dropping the future ends their connections.
-    pub(crate) async fn serve(self, services: Arc<Services>) {
+    pub(crate) async fn serve(mut self, services: Arc<Services>) {
         let pool = Arc::new(BufferPool::default());
         let mut connections = JoinSet::new();
         let (census, mut quiet_until) = (Census::new(), Instant::now());
@@ -71,12 +71,14 @@ impl Listeners {
         }
     }
 
-    async fn accept(&self) -> (Client, TcpStream) {
+    async fn accept(&mut self) -> (Client, TcpStream) {
         let mut has_warned = false;
         loop {
             let sockets = self.0.iter().map(|(_, socket)| Box::pin(socket.accept()));
             let (accepted, index, _) = select_all(sockets).await;
             let listener = self.0[index].0.clone();
+            // It goes last, so that a flood at one listener does not shut the others.
+            self.0.rotate_left(index + 1);
             match accepted {
                 Ok((stream, address)) => return (Client::new(address, listener), stream),
                 Err(error) => {

@@ -89,6 +89,10 @@ impl<'a> Join<'a> {
         if strings(request, client).any(|text| text.len() > Self::MAX_STRING) {
             return Err(ErrorCode::InvalidRequest);
         }
+        // A consumer group takes in any id, and its timer would keep one that no record can hold.
+        if request.member_id.len() > Writer::MAX_STRING {
+            return Err(ErrorCode::UnknownMemberId);
+        }
         let charge = memory.charge(size(request, client), &request.group_id, client)?;
         let member = Member {
             instance_id: request.group_instance_id.as_deref().map(Into::into),
@@ -127,7 +131,8 @@ fn size(request: &JoinGroupRequest, client: Client) -> usize {
     const PER_PROTOCOL: usize = 128;
     let metadata = request.protocols.iter().map(|it| PER_PROTOCOL + it.metadata.len());
     // Twice, because the member id repeats one of them.
-    metadata.chain(strings(request, client).map(|text| 2 * text.len())).sum()
+    let texts = strings(request, client).map(|text| 2 * text.len());
+    metadata.chain(texts).chain([request.member_id.len()]).sum()
 }
 
 fn strings<'a>(request: &'a JoinGroupRequest, client: Client<'a>) -> impl Iterator<Item = &'a str> {

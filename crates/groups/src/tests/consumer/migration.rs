@@ -116,3 +116,10 @@ async fn an_empty_group_takes_any_protocol_and_keeps_its_offsets() {
     let rig = rig.fail_over().await;
     assert_eq!((rig.state().as_str(), rig.offset("t")), ("Stable 1", Some(5)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_classic_member_id_that_no_record_can_hold_is_unknown() {
+    let (rig, [_]) = stable().await;
+    let join = eager(newcomer()).with_member_id(text(&"m".repeat(40_000)));
+    assert_eq!(error(&rig.join(join).reply()), Some(UnknownMemberId));
+}

@@ -13,7 +13,7 @@ use crate::classic::MemberMemory;
 use crate::names::{MemberId, Text, new_uuid};
 use crate::records::by_topic;
 use crate::settings::Settings;
-use crate::shard::{Effects, Steps};
+use crate::shard::{Effects, Steps, Timer};
 
 pub(crate) enum Heard {
     Reply(ConsumerGroupHeartbeatResponse),
@@ -55,6 +55,8 @@ pub(crate) fn heartbeat(
     let resubscribed = step(steps, group_id, |group, effects| {
         let resubscribed = group.hear(&id, beat, settings, memory, effects)?;
         effects.schedule(group.session_timer(&id), config.session_timeout);
+        // Left over from a downgrade that the log refused.
+        effects.cancel(&Timer::Departure(group.id.clone(), id.clone()));
         Ok(resubscribed)
     })?;
     if let Some((regex, matches)) = matched {

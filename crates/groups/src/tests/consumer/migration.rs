@@ -123,3 +123,16 @@ async fn a_classic_member_id_that_no_record_can_hold_is_unknown() {
     let join = eager(newcomer()).with_member_id(text(&"m".repeat(40_000)));
     assert_eq!(error(&rig.join(join).reply()), Some(UnknownMemberId));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_member_that_returns_after_a_refused_downgrade_stays() {
+    let (rig, _, new) = mixed().await;
+    rig.log.refuse_appends(Some(NotEnoughReplicas));
+    assert_eq!(new.leave(&rig, -1).await, Err(CoordinatorNotAvailable));
+    pass(Duration::ZERO).await;
+    rig.log.refuse_appends(None);
+    let mut new = Consumer::of("new", "t");
+    new.beat(&rig).await.unwrap();
+    pass(Duration::from_secs(1)).await;
+    assert_eq!((new.beat(&rig).await, new.assigned.len()), (Ok(()), 3));
+}

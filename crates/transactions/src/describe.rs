@@ -7,20 +7,14 @@ use kafka_protocol::messages::describe_transactions_response::{self as described
 use kafka_protocol::messages::list_transactions_response as listed;
 use kafka_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
 use kafka_protocol::protocol::StrBytes;
+use klamm_coordinator::{Alphabet, Pattern};
 use klamm_protocol::{ErrorCode, Timestamp};
-use regex::{Regex, RegexBuilder};
 
 use crate::shard::Shard;
 use crate::transaction::{State, Transaction};
 
 /// States that Kafka names but never stores or lists.
 const TRANSIENT_STATES: [&str; 2] = ["Dead", "PrepareEpochFence"];
-
-/// Before a pattern is compiled, a class as short as `\pL` is expanded to thousands of bytes.
-const MAX_PATTERN_BYTES: usize = 1024;
-
-/// Matching takes time in proportion to the compiled pattern.
-const MAX_PROGRAM_BYTES: usize = 1 << 20;
 
 impl Shard {
     pub(crate) fn describe(&self, id: &str) -> Result<described::TransactionState, ErrorCode> {
@@ -54,18 +48,19 @@ pub(crate) struct Filter {
     states: BTreeSet<StrBytes>,
     producer_ids: HashSet<i64>,
     older_than: Option<Duration>,
-    pattern: Option<Regex>,
+    pattern: Option<Pattern>,
 }
 
 impl Filter {
     /// It may take long.
     pub(crate) fn of(request: &ListTransactionsRequest) -> Result<Self, ErrorCode> {
         let pattern = request.transactional_id_pattern.as_deref().filter(|it| !it.is_empty());
+        let pattern = pattern.map(|it| Pattern::compile(it, Alphabet::Unicode)).transpose();
         Ok(Self {
             states: request.state_filters.iter().cloned().collect(),
             producer_ids: request.producer_id_filters.iter().map(|id| id.0).collect(),
             older_than: request.duration_filter.try_into().ok().map(Duration::from_millis),
-            pattern: pattern.map(whole_match).transpose()?,
+            pattern: pattern.map_err(|_| ErrorCode::InvalidRegularExpression)?,
         })
     }
 
@@ -84,7 +79,7 @@ impl Filter {
         mut listed: Vec<listed::TransactionState>,
     ) -> ListTransactionsResponse {
         if let Some(pattern) = &self.pattern {
-            listed.retain(|transaction| pattern.is_match(&transaction.transactional_id));
+            listed.retain(|transaction| pattern.matches(&transaction.transactional_id));
         }
         let known = [&State::ALL.map(State::name)[..], &TRANSIENT_STATES].concat();
         let unknown = self.states.into_iter().filter(|name| !known.contains(&name.as_str()));
@@ -92,17 +87,4 @@ impl Filter {
             .with_unknown_state_filters(unknown.collect())
             .with_transaction_states(listed)
     }
-}
-
-fn whole_match(pattern: &str) -> Result<Regex, ErrorCode> {
-    if pattern.len() > MAX_PATTERN_BYTES {
-        return Err(ErrorCode::InvalidRegularExpression);
-    }
-    let compile = |pattern: &str| {
-        let compiled = RegexBuilder::new(pattern).size_limit(MAX_PROGRAM_BYTES).build();
-        compiled.map_err(|_| ErrorCode::InvalidRegularExpression)
-    };
-    // On its own first, since the brackets around it could balance a broken one.
-    compile(pattern)?;
-    compile(&format!("^(?:{pattern})$"))
 }

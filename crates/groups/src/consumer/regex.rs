@@ -3,18 +3,14 @@
 //! A regex is matched off the shard's lock, during the heartbeat of a member that uses it, so that
 //! it finds only topics that the member may see.
 
+use klamm_coordinator::{Alphabet, Pattern};
 use klamm_protocol::{ApiError, ErrorCode, Timestamp, TopicName};
-use regex::bytes::{Regex, RegexBuilder};
 
 use super::{Change, Heartbeat, step};
 use crate::catalog::View;
 use crate::group::Group;
 use crate::names::Text;
 use crate::shard::{Shard, Steps};
-
-const MAX_REGEX_BYTES: usize = 32_000;
-/// Matching takes time in proportion to this and to the length of the names.
-const MAX_PROGRAM_BYTES: usize = 1 << 20;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Matches {
@@ -35,7 +31,7 @@ impl Matches {
         let found = tokio::task::spawn_blocking(move || {
             let regex = compile(&regex)?;
             let mut names = catalog.topic_names();
-            names.retain(|name| regex.is_match(name.as_bytes()));
+            names.retain(|name| regex.matches(name));
             names.sort_unstable();
             Ok::<_, ApiError>(names)
         });
@@ -92,48 +88,11 @@ pub(super) fn store(
     })
 }
 
-/// The syntax is RE2's, and the whole name must match.
-fn compile(regex: &str) -> Result<Regex, ApiError> {
-    let invalid = |reason: &str| {
+fn compile(regex: &str) -> Result<Pattern, ApiError> {
+    Pattern::compile(regex, Alphabet::Ascii).map_err(|reason| {
         let message = format!(
             "SubscribedTopicRegex `{regex:.1000}` is not a valid regular expression: {reason}."
         );
         ApiError::new(ErrorCode::InvalidRegularExpression, message)
-    };
-    if regex.len() > MAX_REGEX_BYTES {
-        return Err(invalid(&format!("it has more than {MAX_REGEX_BYTES} bytes")));
-    }
-    // Topic names are ASCII, and Unicode classes would fill the program for nothing.
-    let build = |pattern: &str| {
-        let built = RegexBuilder::new(pattern).unicode(false).size_limit(MAX_PROGRAM_BYTES).build();
-        built.map_err(|error| {
-            let error = error.to_string();
-            let reason = error.lines().last().unwrap_or_default();
-            invalid(reason.trim_start_matches("error: ").trim_end_matches('.'))
-        })
-    };
-    let pattern = unquote(regex);
-    // Alone first, or `a)|(b` would pass.
-    build(&pattern)?;
-    build(&format!("^(?:{pattern})$"))
-}
-
-/// Escapes what stands between `\Q` and `\E`, as Java's `Pattern.quote` writes it.
-fn unquote(mut rest: &str) -> String {
-    let mut pattern = String::new();
-    while let Some((plain, escaped)) = rest.split_once('\\') {
-        pattern.push_str(plain);
-        let mut after = escaped.chars();
-        let letter = after.next();
-        rest = after.as_str();
-        if letter == Some('Q') {
-            let (quoted, tail) = rest.split_once("\\E").unwrap_or((rest, ""));
-            pattern.push_str(&regex::escape(quoted));
-            rest = tail;
-        } else {
-            pattern.push('\\');
-            pattern.extend(letter);
-        }
-    }
-    pattern + rest
+    })
 }

@@ -36,6 +36,7 @@ async fn every_filter_narrows_the_list() {
         all().with_producer_id_filters(vec![producer.id.0.into()]),
         all().with_duration_filter(1000),
         all().with_transactional_id_pattern(Some("pay|ord.*".into())),
+        all().with_transactional_id_pattern(Some(r"\Qord\E.*".into())),
     ] {
         assert_eq!(list(&rig, request).await.unwrap(), [ID]);
     }

@@ -33,6 +33,9 @@ impl Pattern {
             return Err(format!("it has more than {max} bytes"));
         }
         let pattern = unquote(pattern);
+        if alphabet == Alphabet::Ascii && may_turn_on_unicode(&pattern) {
+            return Err("the flags u and x are not supported".into());
+        }
         // Alone first, or `a)|(b` would pass.
         build(&pattern, alphabet)?;
         build(&format!("^(?:{pattern})$"), alphabet).map(Self)
@@ -50,6 +53,14 @@ fn build(pattern: &str, alphabet: Alphabet) -> Result<Regex, String> {
         let error = error.to_string();
         let reason = error.lines().last().unwrap_or_default();
         reason.trim_start_matches("error: ").trim_end_matches('.').to_owned()
+    })
+}
+
+/// RE2 has neither flag. Under `x`, spaces could hide a `u` from this search.
+fn may_turn_on_unicode(pattern: &str) -> bool {
+    pattern.split("(?").skip(1).any(|group| {
+        let mut flags = group.chars().take_while(char::is_ascii_alphabetic);
+        flags.any(|flag| matches!(flag, 'u' | 'x'))
     })
 }
 

@@ -52,7 +52,7 @@ async fn a_regex_matches_whole_names_and_may_quote() {
 #[tokio::test(start_paused = true)]
 async fn a_bad_or_huge_regex_is_refused_and_creates_no_group() {
     let rig = Rig::new();
-    for regex in ["[", "a)|(b", "((a{1000}){1000}){1000}", "a".repeat(32_001).leak()] {
+    for regex in ["[", "a)|(b", r"(?iu)\pL", "((a{1000}){1000}){1000}", "a".repeat(32_001).leak()] {
         assert_eq!(matching(regex).beat(&rig).await, Err(InvalidRegularExpression));
     }
     assert_eq!(rig.consumer_group(), Err(GroupIdNotFound));

@@ -5,12 +5,12 @@
 
 use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
-use klamm_coordinator::partition_for;
 use klamm_protocol::{ErrorCode, TopicName};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::{Node, Nodes};
+use crate::transactions::home_of;
 
 const GROUP: i8 = 0;
 const TRANSACTION: i8 = 1;
@@ -85,7 +85,6 @@ async fn find_or_create_topic(
 }
 
 fn leader(nodes: &Nodes, topic: &str, key: &str) -> Option<Node> {
-    let topic = nodes.image.topic(topic)?;
-    let index = partition_for(key, topic.partitions.len().try_into().ok()?);
-    nodes.get(topic.partition(index)?.leader()?)
+    let home = home_of(&nodes.image, topic, key)?;
+    nodes.get(nodes.image.partition(&home)?.leader()?)
 }

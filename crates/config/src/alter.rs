@@ -58,15 +58,19 @@ impl Alteration {
                 (2, Some(value)) => Edit::Append(value),
                 (3, Some(value)) => Edit::Subtract(value),
                 (_, None) => {
-                    return Err(bad_request(format!(
+                    return Err(ApiError::invalid_request(format!(
                         "Null value not supported for : {}",
                         excerpt(name)
                     )));
                 }
-                _ => return Err(bad_request(format!("Unknown operations type {operation}"))),
+                _ => {
+                    return Err(ApiError::invalid_request(format!(
+                        "Unknown operations type {operation}"
+                    )));
+                }
             };
             if edits.insert(name.to_owned(), edit).is_some() {
-                return Err(bad_request("Error due to duplicate config keys"));
+                return Err(ApiError::invalid_request("Error due to duplicate config keys"));
             }
         }
         Ok(Self { replaces: false, edits })
@@ -109,10 +113,12 @@ impl Alteration {
             self.written(&altered).map(|(name, _)| name).filter(is_fixed).collect();
         if !fixed.is_empty() {
             let names = excerpt(&fixed.join(", "));
-            return Err(bad_request(format!("Cannot update these configs dynamically: [{names}]")));
+            return Err(ApiError::invalid_request(format!(
+                "Cannot update these configs dynamically: [{names}]"
+            )));
         }
         // Kafka answers a bad broker value with INVALID_REQUEST, unlike a bad topic value.
-        let refuse = |error: ConfigError| bad_request(error.to_string());
+        let refuse = |error: ConfigError| ApiError::invalid_request(error.to_string());
         for (name, text) in self.written(&altered) {
             BROKER.get(name).map(|setting| setting.parse(text)).transpose().map_err(refuse)?;
         }
@@ -181,8 +187,4 @@ fn append(list: &str, more: &str) -> String {
 fn subtract(list: &str, less: &str) -> String {
     let less: BTreeSet<&str> = list_items(less).collect();
     list_items(list).filter(|item| !less.contains(item)).collect::<Vec<_>>().join(",")
-}
-
-fn bad_request(message: impl Into<String>) -> ApiError {
-    ApiError::new(ErrorCode::InvalidRequest, message)
 }

@@ -23,6 +23,10 @@ impl ApiError {
         Self { code, message: message.into() }
     }
 
+    pub fn invalid_request(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::InvalidRequest, message)
+    }
+
     /// The value of a reply's `error_message` field.
     pub fn wire_message(&self) -> Option<StrBytes> {
         Some(StrBytes::from_string(self.message.clone()))

@@ -56,7 +56,7 @@ fn count_mention(
     let count = mentions.entry(resource.clone()).or_default();
     *count += 1;
     if *count > MAX_MENTIONS {
-        return Err(configs::bad_request(format!(
+        return Err(ApiError::invalid_request(format!(
             "A resource may appear at most {MAX_MENTIONS} times."
         )));
     }

@@ -6,7 +6,7 @@ use futures_util::{StreamExt, stream};
 use kafka_protocol::protocol::StrBytes;
 use klamm_config::{Alteration, BrokerConfig, BrokerScope, Properties};
 use klamm_metadata::{ClusterImage, ConfigResource, check_topic_name};
-use klamm_protocol::{ApiError, BrokerId, ErrorCode};
+use klamm_protocol::{ApiError, BrokerId};
 use klamm_security::acl::{Denied, Operation, Resource};
 
 use crate::api::Context;
@@ -46,19 +46,19 @@ pub(crate) fn resource(
     let own = services.id;
     match (kind, name.as_str()) {
         (TOPIC, name) => check_topic_name(name).map(|()| ConfigResource::Topic(name.into())),
-        (GROUP, "") => Err(bad_request("Group name must not be empty")),
-        (GROUP, id) if id.len() > MAX_GROUP_ID => {
-            Err(bad_request(format!("A group with settings may have {MAX_GROUP_ID} bytes of id")))
-        }
+        (GROUP, "") => Err(ApiError::invalid_request("Group name must not be empty")),
+        (GROUP, id) if id.len() > MAX_GROUP_ID => Err(ApiError::invalid_request(format!(
+            "A group with settings may have {MAX_GROUP_ID} bytes of id"
+        ))),
         (GROUP, id) => Ok(ConfigResource::Group(id.into())),
         (BROKER, "") => Ok(ConfigResource::Broker(None)),
         (BROKER, id) if id.parse().map(BrokerId) == Ok(own) => {
             Ok(ConfigResource::Broker(Some(own)))
         }
-        (BROKER, id) => Err(bad_request(format!(
+        (BROKER, id) => Err(ApiError::invalid_request(format!(
             "Unexpected broker id, expected {own} or empty string, but received {id:.100}"
         ))),
-        _ => Err(bad_request(format!("Unknown resource type {kind}"))),
+        _ => Err(ApiError::invalid_request(format!("Unknown resource type {kind}"))),
     }
 }
 
@@ -86,7 +86,7 @@ pub(crate) async fn alter(
             1 => authorize(context, Operation::AlterConfigs, named)
                 .map_err(ApiError::from)
                 .and(alteration),
-            _ => Err(bad_request("Each resource must appear at most once.")),
+            _ => Err(ApiError::invalid_request("Each resource must appear at most once.")),
         };
         writes.push(alter_one(services, named, alteration, validate_only));
     }
@@ -103,10 +103,10 @@ async fn alter_one(
 ) -> Result<(), ApiError> {
     let alteration = alteration?;
     if named.0 == TOPIC && named.1.is_empty() {
-        return Err(bad_request("Default topic resources are not allowed."));
+        return Err(ApiError::invalid_request("Default topic resources are not allowed."));
     }
     if named.0 == GROUP && named.1.is_empty() {
-        return Err(bad_request("Default group resources are not allowed."));
+        return Err(ApiError::invalid_request("Default group resources are not allowed."));
     }
     let resource = resource(services, named)?;
     let edit = |stored: &Properties| match resource {
@@ -119,8 +119,4 @@ async fn alter_one(
         }
     };
     services.admin.alter_config(resource.clone(), validate_only, edit).await
-}
-
-pub(crate) fn bad_request(message: impl Into<String>) -> ApiError {
-    ApiError::new(ErrorCode::InvalidRequest, message)
 }

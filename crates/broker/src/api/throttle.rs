@@ -25,10 +25,13 @@ impl Context<'_> {
         self.charge(QuotaKind::Request, 0.0)
     }
 
-    /// The most that one fetch may return, so that it alone does not earn a long silence.
+    /// The most that one fetch may return, so that it alone does not earn a long silence. A client
+    /// that is in debt gets a single batch, or each new connection would bring it a whole burst.
     pub(super) fn max_fetch_bytes(&self) -> usize {
-        let quota = self.quota(QuotaKind::Fetch);
-        quota.map_or(usize::MAX, |quota| self.services.meters.burst(quota) as usize)
+        let Some(quota) = self.quota(QuotaKind::Fetch) else { return usize::MAX };
+        let meters = &self.services.meters;
+        let is_in_debt = meters.charge(quota, 0.0, Instant::now()).as_millis() > 0;
+        if is_in_debt { 1 } else { meters.burst(quota) as usize }
     }
 
     /// Charges the time that `work` runs for, and not the time that it waits.

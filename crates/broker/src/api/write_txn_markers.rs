@@ -22,7 +22,8 @@ pub(super) async fn handle(
     context: &Context<'_>,
     request: WriteTxnMarkersRequest,
 ) -> WriteTxnMarkersResponse {
-    let is_operator = context.allows(Operation::Alter, Resource::Cluster);
+    let may = |operation| context.allows(operation, Resource::Cluster);
+    let is_operator = !may(Operation::ClusterAction) && may(Operation::Alter);
     let permitted = if is_operator { Ok(()) } else { context.authorize_broker() };
     let results = request.markers.into_iter().map(|marker| write(context, marker, permitted));
     WriteTxnMarkersResponse::default().with_markers(join_all(results).await)

@@ -1,7 +1,7 @@
 //! Counts connections, and refuses those beyond the limits.
 //!
-//! Where brokers have a listener of their own, its connections are counted apart and only by
-//! address, so that clients cannot lock replication out.
+//! Where brokers have a listener of their own, its connections are counted apart and have
+//! descriptors in reserve, so that clients cannot lock replication out.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -14,13 +14,14 @@ use rustix::process::{Resource, getrlimit};
 use super::Client;
 
 pub(super) struct Census {
-    /// The rest of the process's descriptors is for logs, peers and the metadata store.
+    /// Clients may have five eighths of these, and brokers one more. The rest is for logs.
     descriptors: usize,
     counts: Mutex<Counts>,
 }
 
 #[derive(Default)]
 struct Counts {
+    all: usize,
     clients: usize,
     by_origin: HashMap<Origin, usize>,
 }
@@ -40,7 +41,7 @@ pub(super) struct Seat {
 impl Census {
     pub(super) fn new() -> Arc<Self> {
         let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        Arc::new(Self { descriptors: (limit / 8 * 5) as usize, counts: Mutex::default() })
+        Arc::new(Self { descriptors: limit as usize, counts: Mutex::default() })
     }
 
     /// The error names the limit that has been reached.
@@ -60,10 +61,13 @@ impl Census {
             return Err("max.connections.per.ip");
         } else if !is_broker && counts.clients >= config.max_connections {
             return Err("max.connections");
-        } else if !is_broker && counts.clients >= self.descriptors {
+        } else if counts.all >= self.descriptors / 8 * 6
+            || !is_broker && counts.clients >= self.descriptors / 8 * 5
+        {
             return Err("the limit on open files (ulimit -n)");
         }
         counts.by_origin.insert(origin, from_there + 1);
+        counts.all += 1;
         counts.clients += usize::from(!is_broker);
         Ok(Seat { census: self.clone(), origin })
     }
@@ -72,6 +76,7 @@ impl Census {
 impl Drop for Seat {
     fn drop(&mut self) {
         let mut counts = self.census.counts.lock();
+        counts.all -= 1;
         counts.clients -= usize::from(!self.origin.is_broker);
         if let Some(count @ 2..) = counts.by_origin.remove(&self.origin) {
             counts.by_origin.insert(self.origin, count - 1);

@@ -5,13 +5,14 @@ use std::io;
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes, BytesMut};
+use futures_util::FutureExt;
 use klamm_protocol::FrameError;
 use klamm_protocol::frame::{SIZE_PREFIX, frame_length};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::Closed;
-use super::memory::{Memory, Share, UNCOUNTED};
+use super::memory::{GRACE, Memory, Share, UNCOUNTED};
 use super::transport::Transport;
 
 /// How far a read may run past the frame in hand. Those bytes may be moved once; the rest never are.
@@ -126,12 +127,17 @@ impl<'a> Inbound<'a> {
     /// Waits for more bytes, and returns how many came: none when the client has hung up.
     pub(super) async fn fill(&mut self, transport: &impl Transport) -> Result<usize, Closed> {
         if let Some(length) = self.counted_length().filter(|_| self.share.is_none()) {
-            let memory = self.memory;
+            let (memory, asked) = (self.memory, Instant::now());
             self.share = tokio::select! {
                 biased;
                 share = memory.for_frame(length) => Some(share),
                 never = self.rest() => match never {},
             };
+            // It has had its grace while it waited, and must not hold up the queue for another.
+            let readable = tokio::task::unconstrained(transport.readable());
+            if asked.elapsed() >= GRACE && readable.now_or_never().is_none() {
+                return Err(Closed::HeldMemory);
+            }
         }
         loop {
             self.readable(transport).await?;

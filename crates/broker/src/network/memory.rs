@@ -19,7 +19,7 @@ const UNCOUNTED_DECODED: usize = 512 * 1024;
 const ORDINARY_FRAME: usize = 2 << 20;
 
 /// How long a share is safe at the least.
-const GRACE: Duration = Duration::from_secs(1);
+pub(super) const GRACE: Duration = Duration::from_secs(1);
 /// The slowest that a frame may arrive, and a reply leave, in bytes a second.
 const SLOWEST_FRAME: f64 = 256.0 * 1024.0;
 const SLOWEST_REPLY: f64 = 4.0 * 1024.0 * 1024.0;

@@ -23,7 +23,9 @@ pub(super) async fn handle(
     for topic in remove_repeated(&mut topics, TopicRef::clone) {
         responses.push(match topic {
             TopicRef::Name(_) => refused(entry(&topic), &repeated_topic_name()),
-            TopicRef::Id(_) => refused(entry(&topic), &invalid("Duplicate topic id.")),
+            TopicRef::Id(_) => {
+                refused(entry(&topic), &ApiError::invalid_request("Duplicate topic id."))
+            }
         });
     }
     let is_known = |image: &ClusterImage, topic: &TopicRef| {
@@ -40,7 +42,7 @@ pub(super) async fn handle(
     responses.extend(topics.iter().zip(results).map(|(topic, result)| match result {
         Ok((name, id)) => entry(&TopicRef::Name(name)).with_topic_id(id.0),
         Err(error) if error.code == ErrorCode::TopicDeletionDisabled && context.version < 3 => {
-            refused(entry(topic), &invalid(&error.message))
+            refused(entry(topic), &ApiError::invalid_request(&error.message))
         }
         Err(error) => refused(entry(topic), &error),
     }));
@@ -99,7 +101,7 @@ fn requested(request: DeleteTopicsRequest) -> (Vec<TopicRef>, Vec<DeletableTopic
                 let entry = DeletableTopicResult::default()
                     .with_name(topic.name)
                     .with_topic_id(topic.topic_id);
-                refusals.push(refused(entry, &invalid(message)));
+                refusals.push(refused(entry, &ApiError::invalid_request(message)));
             }
         }
     }
@@ -111,17 +113,15 @@ fn remove_aliases(topics: &mut Vec<TopicRef>, image: &ClusterImage) -> Vec<Delet
     let by_name =
         |topic: &TopicRef| name_in(image, topic).cloned().map_or(topic.clone(), TopicRef::Name);
     let aliased: BTreeSet<_> = remove_repeated(topics, by_name);
-    let error = invalid("The provided topic name maps to an ID that was already supplied.");
+    let error = ApiError::invalid_request(
+        "The provided topic name maps to an ID that was already supplied.",
+    );
     let refusals = aliased.iter().map(|topic| {
         let entry = entry(topic);
         let id = entry.name.as_ref().and_then(|name| image.topic(name)).map(|topic| topic.id.0);
         refused(entry.with_topic_id(id.unwrap_or_default()), &error)
     });
     refusals.collect()
-}
-
-fn invalid(message: &str) -> ApiError {
-    ApiError::new(ErrorCode::InvalidRequest, message)
 }
 
 fn entry(topic: &TopicRef) -> DeletableTopicResult {

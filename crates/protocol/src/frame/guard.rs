@@ -14,7 +14,7 @@ use kafka_protocol::protocol::buf::{ByteBuf, NotEnoughBytesError};
 
 use super::FrameError;
 
-/// The most fields in one message: enough to fetch 40,000 partitions at once.
+/// The most fields in one message: enough for a reply to a fetch of 40,000 partitions.
 pub(super) const MAX_FIELDS: usize = 500_000;
 
 /// About the most memory that a field takes, once decoded and answered.

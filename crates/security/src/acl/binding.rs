@@ -4,7 +4,7 @@ use klamm_metadata::acl::{
     Entry, Operation, Pattern, PatternType, Permission, ResourceType, WILDCARD,
 };
 use klamm_metadata::{Acls, Rules};
-use klamm_protocol::{ApiError, ErrorCode};
+use klamm_protocol::ApiError;
 
 use super::Resource;
 
@@ -27,12 +27,8 @@ pub struct WireAcl<Text> {
     pub permission: i8,
 }
 
-fn invalid(message: impl Into<String>) -> ApiError {
-    ApiError::new(ErrorCode::InvalidRequest, message)
-}
-
 fn known<T>(field: &str, code: i8, parse: fn(i8) -> Option<T>) -> Result<T, ApiError> {
-    parse(code).ok_or_else(|| invalid(format!("Invalid {field} {code}")))
+    parse(code).ok_or_else(|| ApiError::invalid_request(format!("Invalid {field} {code}")))
 }
 
 fn known_or_any<T>(
@@ -58,15 +54,21 @@ pub fn new_acl(acl: WireAcl<&str>) -> Result<(Pattern, Entry), ApiError> {
     };
     let cluster = Resource::Cluster.name();
     if pattern.resource_type == ResourceType::Cluster && acl.name != cluster {
-        Err(invalid(format!("The only valid name for the CLUSTER resource is {cluster}")))
+        Err(ApiError::invalid_request(format!(
+            "The only valid name for the CLUSTER resource is {cluster}"
+        )))
     } else if acl.name.is_empty() {
-        Err(invalid("Invalid empty resource name"))
+        Err(ApiError::invalid_request("Invalid empty resource name"))
     } else if !pattern.is_storable() {
-        Err(invalid("The resource name must be a legal name for a znode, without any '/'"))
+        Err(ApiError::invalid_request(
+            "The resource name must be a legal name for a znode, without any '/'",
+        ))
     } else if !acl.principal.contains(':') {
-        Err(invalid("A principal must have its type, as in User:alice"))
+        Err(ApiError::invalid_request("A principal must have its type, as in User:alice"))
     } else if [acl.name, acl.principal, acl.host].iter().any(|text| text.len() > MAX_TEXT) {
-        Err(invalid(format!("A name, principal or host may have at most {MAX_TEXT} bytes")))
+        Err(ApiError::invalid_request(format!(
+            "A name, principal or host may have at most {MAX_TEXT} bytes"
+        )))
     } else {
         Ok((pattern, entry))
     }

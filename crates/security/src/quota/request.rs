@@ -12,10 +12,6 @@ const IP: &str = "ip";
 /// A longer name could not be described in version 0.
 const MAX_NAME: usize = i16::MAX as usize;
 
-fn invalid(message: impl Into<String>) -> ApiError {
-    ApiError::new(ErrorCode::InvalidRequest, message)
-}
-
 /// Reads an entity from the type and name of each of its parts. A null name is the default.
 pub fn entity_from_wire<'a>(
     parts: impl Iterator<Item = (&'a str, Option<&'a str>)>,
@@ -25,11 +21,17 @@ pub fn entity_from_wire<'a>(
         let part = match kind {
             USER => &mut user,
             CLIENT_ID => &mut client,
-            IP => return Err(invalid("Klamm has no quotas for addresses")),
-            _ => return Err(invalid(format!("Unhandled client quota entity type: {kind:.100}"))),
+            IP => return Err(ApiError::invalid_request("Klamm has no quotas for addresses")),
+            _ => {
+                return Err(ApiError::invalid_request(format!(
+                    "Unhandled client quota entity type: {kind:.100}"
+                )));
+            }
         };
         if name.is_some_and(|name| name.is_empty() || name.len() > MAX_NAME) {
-            return Err(invalid(format!("A {kind} must have from 1 to {MAX_NAME} bytes")));
+            return Err(ApiError::invalid_request(format!(
+                "A {kind} must have from 1 to {MAX_NAME} bytes"
+            )));
         }
         *part = Some(name.map_or(EntityName::Default, |name| EntityName::Given(name.into())));
     }
@@ -37,7 +39,7 @@ pub fn entity_from_wire<'a>(
         (Some(user), Some(client)) => Ok(QuotaEntity::UserAndClient(user, client)),
         (Some(user), None) => Ok(QuotaEntity::User(user)),
         (None, Some(client)) => Ok(QuotaEntity::Client(client)),
-        (None, None) => Err(invalid("Invalid empty client quota entity")),
+        (None, None) => Err(ApiError::invalid_request("Invalid empty client quota entity")),
     }
 }
 
@@ -68,11 +70,13 @@ impl QuotaEdit {
                 if value.is_none() {
                     continue;
                 }
-                return Err(invalid(format!("Invalid configuration key {key:.100}")));
+                return Err(ApiError::invalid_request(format!(
+                    "Invalid configuration key {key:.100}"
+                )));
             };
             value.map_or(Ok(()), |value| check_value(kind, value))?;
             if edit.insert(kind.key(), value).is_some() {
-                return Err(invalid(format!("Duplicate quota key {key}")));
+                return Err(ApiError::invalid_request(format!("Duplicate quota key {key}")));
             }
         }
         Ok(Self(edit))
@@ -94,11 +98,11 @@ impl QuotaEdit {
 fn check_value(kind: QuotaKind, value: f64) -> Result<(), ApiError> {
     let key = kind.key();
     if value.is_nan() || value <= 0.0 {
-        Err(invalid(format!("Quota {key} must be greater than 0")))
+        Err(ApiError::invalid_request(format!("Quota {key} must be greater than 0")))
     } else if value > i64::MAX as f64 {
-        Err(invalid(format!("Proposed value for {key} is too large for a LONG.")))
+        Err(ApiError::invalid_request(format!("Proposed value for {key} is too large for a LONG.")))
     } else if kind != QuotaKind::Request && value.fract() != 0.0 {
-        Err(invalid(format!("{key} cannot be a fractional value.")))
+        Err(ApiError::invalid_request(format!("{key} cannot be a fractional value.")))
     } else {
         Ok(())
     }
@@ -125,7 +129,7 @@ impl<'a> QuotaFilter<'a> {
         let mut parts = BTreeMap::new();
         for (kind, match_type, name) in components {
             if kind.is_empty() {
-                return Err(invalid("Invalid empty entity type."));
+                return Err(ApiError::invalid_request("Invalid empty entity type."));
             } else if ![USER, CLIENT_ID, IP].contains(&kind) {
                 let message = format!("Unsupported entity type {kind:.100}");
                 return Err(ApiError::new(ErrorCode::UnsupportedVersion, message));
@@ -134,15 +138,21 @@ impl<'a> QuotaFilter<'a> {
                 (0, Some(_)) | (1, None) => Wanted::Name(name),
                 (2, None) => Wanted::Any,
                 _ => {
-                    return Err(invalid(format!("Match type {match_type} does not fit its name.")));
+                    return Err(ApiError::invalid_request(format!(
+                        "Match type {match_type} does not fit its name."
+                    )));
                 }
             };
             if parts.insert(kind, wanted).is_some() {
-                return Err(invalid(format!("Entity type {kind} cannot appear more than once.")));
+                return Err(ApiError::invalid_request(format!(
+                    "Entity type {kind} cannot appear more than once."
+                )));
             }
         }
         if parts.contains_key(IP) && parts.len() > 1 {
-            return Err(invalid("An IP filter cannot be combined with a user or client id."));
+            return Err(ApiError::invalid_request(
+                "An IP filter cannot be combined with a user or client id.",
+            ));
         }
         Ok(Self { parts, strict })
     }

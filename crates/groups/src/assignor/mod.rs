@@ -8,7 +8,7 @@ mod range;
 mod tests;
 mod uniform;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use klamm_config::Assignor;
 use klamm_protocol::TopicId;
@@ -37,16 +37,44 @@ pub struct Subscriber<'a> {
 
 /// An assignment for each member. `topics` are sorted by id.
 pub fn assign(assignor: Assignor, topics: &[Topic], members: &[Subscriber]) -> Vec<Assignment> {
-    let mut subscribers = vec![Vec::new(); topics.len()];
-    for (member, subscriber) in members.iter().enumerate() {
-        subscriber.topics.iter().for_each(|&topic| subscribers[topic].push(member));
-    }
+    let audiences = Audiences::of(topics.len(), members);
     let shares = match assignor {
-        Assignor::Uniform => uniform::assign(topics, &subscribers, members),
-        Assignor::Range => range::assign(topics, &subscribers, members.len()),
+        Assignor::Uniform => uniform::assign(topics, &audiences, members),
+        Assignor::Range => range::assign(topics, &audiences, members.len()),
     };
     let partition = |(topic, index): (usize, i32)| Partition { topic: topics[topic].id, index };
     shares.into_iter().map(|share| share.into_iter().map(partition).collect()).collect()
+}
+
+/// Who subscribes to each topic. Topics with the same subscribers share one list.
+struct Audiences {
+    list_of_topic: Vec<usize>,
+    /// Positions in the list of members, ascending.
+    lists: Vec<Vec<usize>>,
+}
+
+impl Audiences {
+    /// Works on runs of members that subscribe alike, of which most groups have only one.
+    fn of(topics: usize, members: &[Subscriber]) -> Self {
+        let (mut runs_of_topic, mut start) = (vec![Vec::new(); topics], 0);
+        for run in members.chunk_by(|one, next| one.topics == next.topics) {
+            let positions = start..start + run.len();
+            run[0].topics.iter().for_each(|&topic| runs_of_topic[topic].push(positions.clone()));
+            start = positions.end;
+        }
+        let (mut known, mut lists) = (HashMap::new(), Vec::new());
+        let list_of_topic = runs_of_topic.into_iter().map(|runs| {
+            *known.entry(runs).or_insert_with_key(|runs| {
+                lists.push(runs.iter().cloned().flatten().collect());
+                lists.len() - 1
+            })
+        });
+        Self { list_of_topic: list_of_topic.collect(), lists }
+    }
+
+    fn of_topic(&self, topic: usize) -> &[usize] {
+        &self.lists[self.list_of_topic[topic]]
+    }
 }
 
 /// One member's partitions, each as its topic's position and its index.

@@ -5,22 +5,22 @@
 //! subscriptions nobody both gives and takes, which is why no move is wasted.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::BinaryHeap;
 
-use super::{Share, Subscriber, Topic};
+use super::{Audiences, Share, Subscriber, Topic};
 
 /// Equal subscriptions need one pass. In others a move may open the way for the next.
 const MAX_PASSES: usize = 16;
 
 pub(super) fn assign(
     topics: &[Topic],
-    subscribers: &[Vec<usize>],
+    audiences: &Audiences,
     members: &[Subscriber],
 ) -> Vec<Share> {
     let mut owned: Vec<_> = topics.iter().map(|it| vec![false; it.partitions as usize]).collect();
     let mut shares: Vec<_> = members.iter().map(|it| keep(it, topics, &mut owned)).collect();
-    let mut pools = Pools::new(subscribers);
-    fill(&mut shares, &mut pools, subscribers, &owned);
+    let mut pools = Pools { audiences, queues: vec![BinaryHeap::new(); audiences.lists.len()] };
+    fill(&mut shares, &mut pools, &owned);
     for _ in 0..MAX_PASSES {
         if !level(&mut shares, &mut pools) {
             break;
@@ -41,9 +41,9 @@ fn keep(member: &Subscriber, topics: &[Topic], owned: &mut [Vec<bool>]) -> Share
 }
 
 /// Topics with the least choice of member go first.
-fn fill(shares: &mut [Share], pools: &mut Pools, subscribers: &[Vec<usize>], owned: &[Vec<bool>]) {
+fn fill(shares: &mut [Share], pools: &mut Pools, owned: &[Vec<bool>]) {
     let mut topics: Vec<_> = (0..owned.len()).collect();
-    topics.sort_by_key(|&topic| subscribers[topic].len());
+    topics.sort_by_key(|&topic| pools.audiences.of_topic(topic).len());
     for topic in topics {
         for (index, _) in (0..).zip(&owned[topic]).filter(|(_, is_owned)| !**is_owned) {
             let Some(member) = pools.least_loaded(topic, shares) else { break };
@@ -75,33 +75,18 @@ fn level(shares: &mut [Share], pools: &mut Pools) -> bool {
     moved
 }
 
-/// The subscribers of each topic, by load. Topics with the same subscribers share a pool.
+/// The members of each audience, by load.
 struct Pools<'a> {
-    pool_of_topic: Vec<usize>,
-    pools: Vec<Pool<'a>>,
+    audiences: &'a Audiences,
+    /// Each is built at first use. An entry's load is corrected when it reaches the front.
+    queues: Vec<BinaryHeap<Reverse<(usize, usize)>>>,
 }
 
-struct Pool<'a> {
-    members: &'a [usize],
-    /// Built at first use. An entry's load is corrected when it reaches the front.
-    queue: BinaryHeap<Reverse<(usize, usize)>>,
-}
-
-impl<'a> Pools<'a> {
-    fn new(subscribers: &'a [Vec<usize>]) -> Self {
-        let (mut known, mut pools) = (HashMap::new(), Vec::new());
-        let pool_of = |members: &'a Vec<usize>| {
-            *known.entry(members).or_insert_with(|| {
-                pools.push(Pool { members, queue: BinaryHeap::new() });
-                pools.len() - 1
-            })
-        };
-        Self { pool_of_topic: subscribers.iter().map(pool_of).collect(), pools }
-    }
-
+impl Pools<'_> {
     /// A member whose load has fallen may be overlooked until the next [`Self::reset`].
     fn least_loaded(&mut self, topic: usize, shares: &[Share]) -> Option<usize> {
-        let Pool { members, queue } = &mut self.pools[self.pool_of_topic[topic]];
+        let members = self.audiences.of_topic(topic);
+        let queue = &mut self.queues[self.audiences.list_of_topic[topic]];
         if queue.is_empty() {
             queue.extend(members.iter().map(|&member| Reverse((shares[member].len(), member))));
         }
@@ -116,6 +101,6 @@ impl<'a> Pools<'a> {
     }
 
     fn reset(&mut self) {
-        self.pools.iter_mut().for_each(|pool| pool.queue.clear());
+        self.queues.iter_mut().for_each(BinaryHeap::clear);
     }
 }

@@ -230,6 +230,9 @@ def test_kafka_configs_manages_scram_users(secured):
     login = Case("new user", "SASL_SSL", "SCRAM-SHA-512", user=user, secret="s3cret")
     credential = "SCRAM-SHA-512=[iterations=8192,password=s3cret]"
     secured.configure_user("--alter", "--add-config", credential, user=user)
+    secured.configure_user("--alter", "--add-config", "producer_byte_rate=1000", user=user)
+    described = secured.configure_user("--describe", user=user)
+    assert "SCRAM-SHA-512=iterations=8192" in described and "producer_byte_rate=1000" in described
     assert secured.librdkafka_outcome(login) == ""
 
     admin = AdminClient({"bootstrap.servers": secured.broker.address})

@@ -4,7 +4,9 @@ An API that is missing from `CASES` and `OPEN` fails the walk.
 """
 
 import uuid
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 
 import pytest
 
@@ -222,12 +224,14 @@ def _requests(guarded, topic=TOPIC):
 def _surprises(guarded, requests, expectations):
     """`expectations(case)` gives pairs of a user and the right whose lack is to be reported."""
     found = {}
-    for case, version in requests:
-        for user, right in expectations(case):
-            expected = {REFUSALS[case.refused_as or right[0]]} if right else set()
-            codes = error_codes(guarded.ask(user, case.api, case.fields, version))
-            if (codes if right else codes & set(REFUSALS.values())) != expected:
-                found.setdefault(f"{case.api} by {user}: {codes}", []).append(version)
+    with ExitStack() as stack:
+        connection = cache(lambda user: stack.enter_context(guarded.login(user)))
+        for case, version in requests:
+            for user, right in expectations(case):
+                expected = {REFUSALS[case.refused_as or right[0]]} if right else set()
+                codes = error_codes(connection(user).call(build(case.api, version, case.fields)))
+                if (codes if right else codes & set(REFUSALS.values())) != expected:
+                    found.setdefault(f"{case.api} by {user}: {codes}", []).append(version)
     return found
 
 

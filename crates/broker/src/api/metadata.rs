@@ -29,36 +29,25 @@ pub(super) async fn handle(context: &Context<'_>, request: MetadataRequest) -> M
         None => BTreeMap::new(),
     };
     let nodes = Nodes::of(context);
-    let operations = |name: &str| {
-        context.authorized_operations(
-            Resource::Topic(name),
-            request.include_topic_authorized_operations,
-        )
-    };
+    let with_operations = request.include_topic_authorized_operations;
+    let operations =
+        |name: &str| context.authorized_operations(Resource::Topic(name), with_operations);
     let describe = |topic: &Topic| {
-        let operations = operations(&topic.name);
-        describe_topic(&nodes, topic, context.version).with_topic_authorized_operations(operations)
+        describe_topic(&nodes, topic, context.version)
+            .with_topic_authorized_operations(operations(&topic.name))
     };
+    let look_up = |key: &TopicKey| {
+        let permitted = context.authorize_topic(Operation::Describe, key);
+        match permitted.and_then(|()| key.find_in(&nodes.image)) {
+            Ok(topic) => describe(topic),
+            Err(ReplicaError::Denied(code)) => hidden(key, code),
+            Err(_) => missing(key, &refused, operations),
+        }
+    };
+    let all = nodes.image.topics().filter(|topic| is_visible(context, &topic.name));
     let topics = match &keys {
-        None => nodes
-            .image
-            .topics()
-            .filter(|topic| context.allows(Operation::Describe, Resource::Topic(&topic.name)))
-            .map(|topic| describe(topic))
-            .collect(),
-        Some(keys) => keys
-            .iter()
-            .map(|key| {
-                match (context.authorize_topic(Operation::Describe, key), key.find_in(&nodes.image))
-                {
-                    (Ok(()), Ok(topic)) => describe(topic),
-                    (Err(ReplicaError::Denied(code)), _) => missing(key, &refused, |_| i32::MIN)
-                        .with_error_code(code.code())
-                        .with_is_internal(false),
-                    _ => missing(key, &refused, operations),
-                }
-            })
-            .collect(),
+        None => all.map(|topic| describe(topic)).collect(),
+        Some(keys) => keys.iter().map(look_up).collect(),
     };
     let config = context.services.config();
     let brokers = nodes.all(&config).map(|node| {
@@ -76,6 +65,10 @@ pub(super) async fn handle(context: &Context<'_>, request: MetadataRequest) -> M
         .with_cluster_authorized_operations(
             context.cluster_operations(request.include_cluster_authorized_operations),
         )
+}
+
+fn is_visible(context: &Context<'_>, topic: &str) -> bool {
+    context.allows(Operation::Describe, Resource::Topic(topic))
 }
 
 fn uses_id(topic: &MetadataRequestTopic) -> bool {
@@ -108,8 +101,8 @@ async fn find_or_create(
         TopicKey::Name(name) if image.topic(name).is_none() => Some(name.clone()),
         _ => None,
     });
-    let visible = |name: &TopicName| context.allows(Operation::Describe, Resource::Topic(name));
-    let mut missing: Vec<_> = missing.filter(visible).collect();
+
+    let mut missing: Vec<_> = missing.filter(|name| is_visible(context, name)).collect();
     if missing.is_empty() || !may_create || !services.config().auto_create_topics_enable {
         return BTreeMap::new();
     }
@@ -142,6 +135,15 @@ fn missing(
             .with_error_code(ErrorCode::UnknownTopicId.code())
             .with_name(None)
             .with_topic_id(id.0),
+    }
+}
+
+/// Says no more of a topic than the client did.
+fn hidden(key: &TopicKey, error: ErrorCode) -> MetadataResponseTopic {
+    let topic = MetadataResponseTopic::default().with_error_code(error.code());
+    match key {
+        TopicKey::Name(name) => topic.with_name(Some(name.into())),
+        TopicKey::Id(id) => topic.with_name(None).with_topic_id(id.0),
     }
 }
 

@@ -110,6 +110,7 @@ impl<'a> Inbound<'a> {
 
     /// Gives up a large buffer during a long wait.
     pub(super) async fn rest(&mut self) -> Infallible {
+        self.release();
         shrink_in_time(&mut self.buffer, &mut self.linger).await
     }
 

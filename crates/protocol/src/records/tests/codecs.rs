@@ -108,3 +108,15 @@ fn a_batch_may_not_expand_past_the_limit() {
     let verdict = accept(with_body(Compression::Zstd, count as i32, &frames));
     assert_eq!(verdict, Err(InvalidBatch::ExpandsTooFar));
 }
+
+#[test]
+fn one_record_may_take_a_quarter_of_the_limit_unless_its_topic_allows_more() {
+    let body = Compression::Zstd.compress(body_of(&[&"a".repeat(3000)]), None);
+    let verdict = |limit, max_message_bytes| {
+        let batch = with_body(Compression::Zstd, 1, &body).into();
+        validate_up_to(batch, &ProduceRules { max_message_bytes, ..LENIENT }, limit).map(drop)
+    };
+    assert_eq!(verdict(8000, 1000), Err(InvalidBatch::ExpandsTooFar));
+    assert_eq!(verdict(8000, 4000), Ok(()));
+    assert_eq!(verdict(16_000, 1000), Ok(()));
+}

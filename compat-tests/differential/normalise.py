@@ -22,7 +22,7 @@ _ORDERED = {"synonyms", "records"}
 _NAMES = (
     *("name", "topic", "topic_name", "resource_name", "group_id", "transactional_id", "key"),
     *("partition_index", "partition", "partition_id", "index", "batch_index", "api_key"),
-    *("group_instance_id", "member_id", "producer_id", "topic_id", "log_dir"),
+    *("group_instance_id", "member_id", "producer_id", "topic_id", "log_dir", "entity_type"),
 )
 _STOCK_MESSAGES = (
     "NONE",

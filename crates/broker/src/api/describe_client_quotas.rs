@@ -18,7 +18,7 @@ pub(super) async fn handle(
     let (code, message) = code_and_message(&found);
     DescribeClientQuotasResponse::default()
         .with_error_code(code)
-        .with_error_message(message)
+        .with_error_message(Some(message.unwrap_or_default()))
         .with_entries(found.ok())
 }
 

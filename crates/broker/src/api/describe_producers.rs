@@ -17,18 +17,20 @@ use klamm_security::acl::Operation;
 use super::Context;
 use super::shared::unknown_topic;
 
+/// A message repeats its topic's name, so a small request could otherwise get a huge reply.
+const MAX_MESSAGES: usize = 1000;
+
 pub(super) async fn handle(
     context: &Context<'_>,
     request: DescribeProducersRequest,
 ) -> DescribeProducersResponse {
-    let mut seen = HashSet::new();
+    let (mut seen, mut messages) = (HashSet::new(), 0..MAX_MESSAGES);
     let topics = request.topics.iter().map(|topic| {
         let key = TopicKey::Name((&topic.name).into());
         let refusal = context.authorize_topic(Operation::Read, &key).err().map(|it| it.code());
         let indexes =
             topic.partition_indexes.iter().filter(|&&index| seen.insert((key.clone(), index)));
-        // The message holds the name, so only the first partition gets it.
-        let mut illegal = check_topic_name(&topic.name).err();
+        let illegal = check_topic_name(&topic.name).err();
         let unknown = unknown_topic(&topic.name);
         let partitions = indexes.map(|&index| {
             let reply = PartitionResponse::default().with_partition_index(index);
@@ -38,9 +40,14 @@ pub(super) async fn handle(
             let replica = context.services.replicas.get(&key, index);
             match replica.and_then(|replica| replica.active_producers()) {
                 Ok(producers) => reply.with_active_producers(producers.iter().map(state).collect()),
-                Err(ReplicaError::UnknownPartition) => reply
-                    .with_error_code(unknown.code())
-                    .with_error_message(illegal.take().and_then(|error| error.wire_message())),
+                Err(ReplicaError::UnknownPartition) => {
+                    reply.with_error_code(unknown.code()).with_error_message(
+                        illegal
+                            .as_ref()
+                            .filter(|_| messages.next().is_some())
+                            .and_then(|error| error.wire_message()),
+                    )
+                }
                 Err(error) => reply.with_error_code(error.code().code()),
             }
         });

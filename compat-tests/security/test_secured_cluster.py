@@ -118,6 +118,8 @@ def test_three_brokers_replicate_over_sasl_ssl(new_cluster, zookeeper, provider,
         "sasl.oauthbearer.token.endpoint.url": provider.url,
         "connections.max.reauth.ms": 3000,
         "zookeeper.set.acl": True,
+        "authorizer.class.name": "kafka.security.authorizer.AclAuthorizer",
+        "super.users": "User:broker;User:ANONYMOUS",
         "min.insync.replicas": 3,
     }
     cluster = new_cluster(3, zookeeper=zookeeper, settings=settings)

@@ -30,3 +30,5 @@ pub use classic::Client;
 pub use coordinator::{GroupCoordinator, Outcomes};
 pub use names::Caller;
 pub use offsets::{Commit, CommitKind, CommittedOffset, FetchedOffset, Isolation};
+#[cfg(feature = "testing")]
+pub use records::decode_record;

@@ -10,7 +10,7 @@ use klamm_config::{AuthConfig, ConfigError};
 pub(crate) const FILE_KEY: &str = "klamm.jaas.file";
 
 /// A JAAS file's sections, by name.
-#[derive(Default)]
+#[derive(Default, PartialEq, Eq)]
 pub struct Jaas(BTreeMap<String, Vec<Module>>);
 
 /// One login module. Its options hold passwords.

@@ -32,4 +32,6 @@ mod transaction;
 
 pub use coordinator::{Outcomes, ProducerIds, TransactionCoordinator};
 pub use markers::{Leaders, Location, Markers};
+#[cfg(feature = "testing")]
+pub use record::decode_record;
 pub use transaction::Producer;

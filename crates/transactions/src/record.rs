@@ -116,3 +116,12 @@ fn decode_partitions(value: &mut Reader) -> Result<BTreeSet<TopicPartition>, Mal
     }
     Ok(partitions)
 }
+
+/// Decodes a record as a load does.
+#[cfg(feature = "testing")]
+pub fn decode_record(
+    key: Reader,
+    value: Option<Reader>,
+) -> Result<Option<impl StateRecord + use<>>, Malformed> {
+    Record::decode(key, value)
+}

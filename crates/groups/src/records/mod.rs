@@ -82,3 +82,12 @@ impl StateRecord for Record {
         }))
     }
 }
+
+/// Decodes a record as a load does.
+#[cfg(feature = "testing")]
+pub fn decode_record(
+    key: Reader,
+    value: Option<Reader>,
+) -> Result<Option<impl StateRecord + use<>>, Malformed> {
+    Record::decode(key, value)
+}

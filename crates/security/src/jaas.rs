@@ -112,15 +112,23 @@ impl<'a> Parser<'a> {
             match self.rest.next() {
                 None | Some('\n') => return Err(self.expected("a closing quote")),
                 Some(c) if c == quote => return Ok(text),
-                Some('\\') => text.extend(self.rest.next().map(|escaped| match escaped {
-                    'n' => '\n',
-                    'r' => '\r',
-                    't' => '\t',
-                    other => other,
-                })),
+                Some('\\') => text.extend(self.escaped()),
                 Some(c) => text.push(c),
             }
         }
+    }
+
+    /// What follows a backslash in quotes, which may be the end of a line.
+    fn escaped(&mut self) -> Option<char> {
+        self.rest.next_if_eq(&'\r');
+        let escaped = self.rest.next()?;
+        self.line += usize::from(escaped == '\n');
+        Some(match escaped {
+            'n' => '\n',
+            'r' => '\r',
+            't' => '\t',
+            other => other,
+        })
     }
 
     fn take(&mut self, mark: char) -> bool {
@@ -187,6 +195,15 @@ mod tests {
         let error = Jaas::parse("A {\n a.B required\n password=\"hunter2\"\n};").err().unwrap();
         assert!(error.contains("line 4") && !error.contains("hunter2"), "{error}");
         assert!(parse_inline("a.B required; c.D required;").is_err());
+    }
+
+    #[test]
+    fn an_escaped_line_end_is_the_same_in_a_windows_file_and_counts_as_a_line() {
+        for end in ["\n", "\r\n"] {
+            let text = format!("a.B required password=\"x\\{end}y\"");
+            assert_eq!(parse_inline(&format!("{text};")).unwrap().option("password"), Some("x\ny"));
+            assert!(parse_inline(&text).err().unwrap().contains("line 2"));
+        }
     }
 
     proptest! {

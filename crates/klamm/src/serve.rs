@@ -22,6 +22,8 @@ pub(crate) fn run(args: Args) -> Outcome {
     logging::init(io::stdout)?;
     let config = args.settings.load()?;
     raise_open_file_limit();
+    #[cfg(target_env = "gnu")]
+    return_large_buffers();
     let runtime = Runtime::new()?;
     let outcome = runtime.block_on(serve(config));
     // After an interrupted start, recovery may still be running. It is safe to abandon.
@@ -72,5 +74,18 @@ fn raise_open_file_limit() {
     let maximum = getrlimit(Resource::Nofile).maximum;
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
         tracing::warn!("Cannot raise the limit on open files: {error}");
+    }
+}
+
+/// Left alone, glibc learns to keep freed buffers of up to 32 MiB, so a burst of huge requests
+/// would hold a hundred megabytes beyond what the limits allow.
+#[cfg(target_env = "gnu")]
+#[expect(unsafe_code, reason = "the allocator has no safe interface")]
+fn return_large_buffers() {
+    const LARGE: i32 = 2 << 20;
+    // SAFETY: `mallopt` takes two integers, and no other thread has been started yet.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, LARGE);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * LARGE);
     }
 }

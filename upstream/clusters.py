@@ -1,0 +1,51 @@
+"""The clusters that the suites of client libraries assume."""
+
+from collections.abc import Sequence
+
+from harness.broker import Broker, KraftController
+from harness.cluster import Cluster, Product
+from harness.ports import Port
+from harness.server import Settings
+
+USER, PASSWORD = "admin", "admin-secret"
+
+# Checks ACLs, but only on resources that have some.
+OPEN_AUTHORIZER: Settings = {
+    "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+    "allow.everyone.if.no.acl.found": True,
+}
+
+_SECURITY = "org.apache.kafka.common.security"
+_LOGIN_MODULES = {
+    "PLAIN": f'{_SECURITY}.plain.PlainLoginModule required user_{USER}="{PASSWORD}";',
+    "SCRAM-SHA-256": f"{_SECURITY}.scram.ScramLoginModule required;",
+    "OAUTHBEARER": f"{_SECURITY}.oauthbearer.OAuthBearerLoginModule required"
+    f' unsecuredLoginStringClaim_sub="{USER}";',
+}
+
+
+def configured(
+    product: Product, brokers: int, settings: Settings, racks: Sequence[str] = ()
+) -> Cluster:
+    """A cluster, not yet started, whose KRaft controller has the settings too."""
+    cluster = Cluster(product, brokers, settings=settings, racks=racks)
+    for server in cluster.servers:
+        if isinstance(server, KraftController):
+            server.settings |= settings
+    return cluster
+
+
+def add_sasl_listener(cluster: Cluster, *mechanisms: str) -> str:
+    """Gives every broker one, and returns their addresses."""
+    for broker in cluster.brokers:
+        broker.settings["sasl.enabled.mechanisms"] = ",".join(mechanisms)
+        for mechanism in mechanisms:
+            key = f"listener.name.sasl_plaintext.{mechanism.lower()}.sasl.jaas.config"
+            broker.settings[key] = _LOGIN_MODULES[mechanism]
+    return ",".join(_listen(broker, "SASL_PLAINTEXT") for broker in cluster.brokers)
+
+
+def _listen(broker: Broker, protocol: str) -> str:
+    port = Port()
+    broker.settings["listeners"] = f"{broker.settings['listeners']},{protocol}://{port.address}"
+    return port.address

@@ -1,0 +1,109 @@
+"""Runs each of librdkafka's test numbers in a process of its own, as a timeout ends the runner."""
+
+import functools
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.cluster import Product
+from upstream import clusters
+from upstream.distribution import kafka_home
+from upstream.librdkafka import build, runner
+from upstream.program import execute
+from upstream.suite import Result, Run
+
+_SETTINGS = {
+    **clusters.OPEN_AUTHORIZER,
+    "num.partitions": 4,
+    "default.replication.factor": 3,
+    "replica.selector.class": "org.apache.kafka.common.replica.RackAwareReplicaSelector",
+    "connections.max.reauth.ms": 10_000,
+}
+
+# These skip themselves unless the client logs in.
+_SASL_UNITS = ("0135", "0142")
+
+
+@dataclass(frozen=True)
+class _Brokers:
+    plain: str
+    sasl: str
+
+    def client_settings(self, unit: str) -> str:
+        if unit not in _SASL_UNITS:
+            return f"bootstrap.servers={self.plain}\n"
+        return (
+            f"bootstrap.servers={self.sasl}\nsecurity.protocol=sasl_plaintext\n"
+            f"sasl.mechanism=PLAIN\nsasl.username={clusters.USER}\n"
+            f"sasl.password={clusters.PASSWORD}\n"
+        )
+
+
+@contextmanager
+def _cluster(product: Product, scenario: str) -> Iterator[_Brokers]:
+    settings = _SETTINGS | {"auto.create.topics.enable": scenario != "noautocreate"}
+    cluster = clusters.configured(product, 3, settings, racks=["RACK1", "RACK2", "RACK3"])
+    sasl = clusters.add_sasl_listener(cluster, "PLAIN")
+    with cluster:
+        yield _Brokers(cluster.bootstrap, sasl)
+
+
+@functools.cache
+def _tests() -> dict[str, list[str]]:
+    return runner.broker_tests((build.tests_directory() / "test.c").read_text())
+
+
+class Librdkafka:
+    version = build.VERSION
+    jobs = 6  # Most of the time goes on waiting.
+    slice = ("0012", "0017", "0054", "0073", "0099", "0129")
+
+    def __init__(self, name: str, group_protocol: str) -> None:
+        self.name = name
+        self.expected = Path(__file__).with_name(f"expected-{group_protocol}.toml")
+        self._group_protocol = group_protocol
+
+    def units(self) -> list[str]:
+        kafka_home()
+        # The few that need a second cluster come last.
+        return sorted(_tests(), key=len)
+
+    @contextmanager
+    def running(self, product: Product) -> Iterator[Run]:
+        with ExitStack() as stack:
+            starting = threading.Lock()
+
+            @functools.cache
+            def start(scenario: str) -> _Brokers:
+                return stack.enter_context(_cluster(product, scenario))
+
+            def run(unit: str, log: Path) -> list[Result]:
+                number, _, scenario = unit.partition("-")
+                with starting:
+                    brokers = start(scenario)
+                self._execute(number, scenario or "default", brokers, log)
+                return runner.results(_tests()[unit], log.read_text(errors="replace"))
+
+            yield run
+
+    def _execute(self, number: str, scenario: str, brokers: _Brokers, log: Path) -> None:
+        tests = build.tests_directory()
+        with tempfile.NamedTemporaryFile("w", suffix=".conf") as settings:
+            settings.write(f"{brokers.client_settings(number)}test.timeout.multiplier=4\n")
+            settings.flush()
+            environment = {
+                "TESTS": number,
+                "TEST_SCENARIO": scenario,
+                "TEST_CONSUMER_GROUP_PROTOCOL": self._group_protocol,
+                # The protocol that Klamm serves. From 4.2, the tests of share groups run too.
+                "TEST_KAFKA_VERSION": "4.1.0",
+                "CI": "",  # If set, the checks of timing only warn.
+                "RDKAFKA_TEST_CONF": settings.name,
+                "BROKERS": brokers.plain,
+                "KAFKA_PATH": str(kafka_home()),
+                "LD_LIBRARY_PATH": "../src:../src-cpp",
+            }
+            execute([tests / "test-runner", "-L"], log, 2400, tests, environment)

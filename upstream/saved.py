@@ -1,0 +1,33 @@
+"""The latest results and log of each unit, kept in the test cache."""
+
+import json
+from pathlib import Path
+from urllib.parse import quote
+
+from harness.cache import CACHE
+from harness.cluster import Product
+from upstream.suite import Outcome, Result, Suite
+
+
+class Saved:
+    def __init__(self, suite: Suite, product: Product) -> None:
+        self.directory = CACHE / "results" / f"{suite.name}-{suite.version}" / product.value
+        self.directory.mkdir(parents=True, exist_ok=True)
+
+    def log(self, unit: str) -> Path:
+        return self._path(unit, "log")
+
+    def results(self, unit: str) -> list[Result]:
+        """Empty if the unit has not run."""
+        path = self._path(unit, "json")
+        rows = json.loads(path.read_text()) if path.exists() else []
+        return [Result(name, Outcome(outcome), detail) for name, outcome, detail in rows]
+
+    def save(self, unit: str, results: list[Result]) -> None:
+        rows = [[result.name, result.outcome.value, result.detail] for result in results]
+        partial = self._path(unit, "partial")
+        partial.write_text(json.dumps(rows, indent=1))
+        partial.replace(self._path(unit, "json"))
+
+    def _path(self, unit: str, extension: str) -> Path:
+        return self.directory / f"{quote(unit, safe='')}.{extension}"

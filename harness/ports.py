@@ -22,6 +22,7 @@ class Port:
             except OSError:
                 claim.close()
                 continue
+            self.host = HOST
             self.number = candidate
             self._claim = claim
             return
@@ -29,7 +30,7 @@ class Port:
 
     @property
     def address(self) -> str:
-        return f"{HOST}:{self.number}"
+        return f"{self.host}:{self.number}"
 
     def release(self) -> None:
         self._claim.close()

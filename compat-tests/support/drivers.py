@@ -57,6 +57,11 @@ def streams_application(*arguments):
     return STREAMS.command("ClicksByRegion", *arguments, classes=classes)
 
 
+def transfers_program(*arguments):
+    """The command line of Transfers."""
+    return client_command("Transfers", *arguments, classes=[_java("Transfers")])
+
+
 def _node_modules():
     def build(directory):
         for name in ["package.json", "package-lock.json"]:
@@ -168,4 +173,5 @@ if __name__ == "__main__":
     _go()
     _java()
     streams_application()
+    _java("Transfers")
     print(_node_modules())

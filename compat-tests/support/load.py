@@ -11,7 +11,7 @@ from support.api import Api, unique
 from support.groups import Group
 
 # Each producer sends this many records to every partition at each tick, and has a bounded backlog.
-_BURST, _TICK, _BACKLOG, _MOST_TICKS = 3, 0.05, 2000, 12_000
+_BURST, _TICK, _BACKLOG = 3, 0.05, 2000
 
 # Only so that clients notice a recovery soon.
 _HURRIED = {
@@ -19,15 +19,16 @@ _HURRIED = {
     "topic.metadata.refresh.interval.ms": 1000,
     "socket.timeout.ms": 10_000,
     "socket.connection.setup.timeout.ms": 3000,
-    "log_level": 3,
+    "log_level": 2,
 }
 
 
 class Load:
     """Runs while inside `with`. A value is its producer's name and its number in the partition."""
 
-    def __init__(self, cluster, topic, partitions):
+    def __init__(self, cluster, topic, partitions, seconds=600):
         self.group = unique("load")
+        self._most_ticks = int(seconds / _TICK)
         self._cluster, self.topic, self._partitions = cluster, topic, range(partitions)
         self._config = _HURRIED | {"bootstrap.servers": cluster.bootstrap, "error_cb": self._error}
         self._failures = []
@@ -59,7 +60,7 @@ class Load:
         self._wait_for_commits({p: mark + 4 * _BURST for p, mark in marks.items()})
 
     def verify(self):
-        """Stops, and checks that nothing acknowledged was lost, duplicated or reordered."""
+        """Stops, checks that no record was lost, duplicated or reordered, and counts them."""
         self._stop_producing.set()
         for producer in self._producers:
             producer.result()
@@ -78,6 +79,7 @@ class Load:
             _check_log(log, self._acknowledged[partition])
             assert self._consumed[partition] == log
             assert group.committed(self.topic, partition).committed_offset == len(log)
+        return sum(map(len, self._acknowledged.values()))
 
     def _is_flushed(self):
         self._check_clients()
@@ -109,7 +111,7 @@ class Load:
         reliable = {"enable.idempotence": True, "acks": "all", "message.timeout.ms": 0}
         producer = Producer(self._config | reliable)
         number = 0
-        for _ in range(_MOST_TICKS):
+        for _ in range(self._most_ticks):
             producer.poll(0)
             if self._stop_producing.wait(_TICK):
                 break

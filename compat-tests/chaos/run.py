@@ -1,0 +1,105 @@
+"""What scripts/chaos runs: rounds of random faults under load, and then every check."""
+
+import random
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from chaos.ensemble import Ensemble
+from chaos.faults import FAULTS, Round
+from chaos.footprint import Footprint
+from chaos.leaders import LeaderWatch
+from chaos.network import Network
+from chaos.transfers import Transfers
+from support.load import Load
+from support.site import SESSION, SETTINGS, Site
+
+# The first broker is never killed, so that a leak would show. One partition does without it.
+ASSIGNMENT = [[1, 2, 3], [2, 3, 4], [3, 4, 1], [4, 1, 2]]
+INTERNAL_TOPICS = ["__consumer_offsets", "__transaction_state"]
+BROKER_SETTINGS = SETTINGS | {
+    SESSION: 4000,
+    "min.insync.replicas": 2,
+    "transaction.state.log.num.partitions": 3,
+    "leader.imbalance.check.interval.seconds": 10,
+    "log.segment.bytes": 2**20,
+}
+# From well inside a ZooKeeper session to well past it, and past the clients' timeouts.
+SECONDS_OF_FAULT = (1, 12)
+
+
+@pytest.fixture(scope="module")
+def network():
+    return Network()
+
+
+@pytest.fixture
+def ensemble(tmp_path, network):
+    ensemble = Ensemble(tmp_path, network)
+    for member in ensemble.members:
+        member.launch()
+    ensemble.wait_for_leader()
+    yield ensemble
+    for member in ensemble.members:
+        member.close()
+
+
+@pytest.fixture
+def site(new_cluster, network, ensemble):
+    settings = BROKER_SETTINGS | {"zookeeper.connect": ensemble.address}
+    cluster = new_cluster(4, zookeeper=ensemble.members[0], settings=settings)
+    for broker in cluster.brokers:
+        network.place(broker)
+        broker.settings["listeners"] = f"PLAINTEXT://{broker.address}"
+    cluster.start()
+    return Site(cluster)
+
+
+def say(text):
+    print(time.strftime("%H:%M:%S"), text, flush=True)
+
+
+def disturb(now):
+    """Starts up to three faults one after another, heals them, and returns their number."""
+    faults = now.rng.sample(FAULTS, now.rng.choice([1, 2, 2, 3]))
+    with ExitStack() as active:
+        for fault in faults:
+            say(f"{fault.__name__}: {active.enter_context(fault(now))}")
+            time.sleep(now.rng.uniform(*SECONDS_OF_FAULT) / len(faults))
+    return len(faults)
+
+
+@pytest.mark.timeout(0)
+def test_chaos(pytestconfig, network, ensemble, site):
+    seed, seconds = pytestconfig.option.seed, pytestconfig.option.minutes * 60
+    say(f"seed {seed}, files in {site.cluster.directory}")
+    rng, brokers, partitions = random.Random(seed), site.cluster.brokers, len(ASSIGNMENT)
+    topics = [site.create_topic(ASSIGNMENT, name=name) for name in ["ledger", "transfers"]]
+    footprint, faults = Footprint(brokers[0]), 0
+    with (
+        Load(site.cluster, "ledger", partitions, seconds=seconds + 600) as load,
+        Transfers(site, "transfers", partitions) as transfers,
+        LeaderWatch(brokers, "ledger", partitions) as leaders,
+    ):
+
+        def recover():
+            site.cluster.wait_ready()
+            load.wait_for_progress()
+            transfers.wait_for_progress()
+            site.wait_in_sync(*topics, *INTERNAL_TOPICS)
+            say(f"serving and in sync; {brokers[0].name} has {footprint.sample()}")
+
+        recover()
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            faults += disturb(Round(site, ensemble, network, brokers[0], rng))
+            recover()
+
+        say(f"Checking the history of {faults} faults")
+        say(f"{load.verify():,} records, none lost, duplicated or reordered")
+        say(f"{transfers.verify()}, each atomic")
+        say(f"{leaders.verify()}, each with one leader and none going back")
+    site.check_replicas_identical(*topics, *INTERNAL_TOPICS)
+    say("every replica is identical")
+    say(f"{brokers[0].name} stayed level: {footprint.verify()}")

@@ -1,0 +1,100 @@
+"""Java producers whose transactions write to every partition, and the verdict on them."""
+
+import re
+import threading
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+
+from harness.process import Process
+from harness.wait import wait_until
+from support.batches import batch
+from support.committed import CommittedReader
+from support.drivers import transfers_program
+from support.groups import Group
+from support.transactions import Transactional
+
+_PRODUCERS = ["transfers-a", "transfers-b", "transfers-c"]
+_END = b"end"
+
+
+def check_producer(read, attempted, confirmed, committed_offset):
+    """One producer's transactions, by number: `read` has those of each partition, in order."""
+    first, *others = read
+    assert all(other == first for other in others), "a transaction is in only some partitions"
+    assert first == sorted(set(first)), "a transaction is duplicated or out of order"
+    assert confirmed <= set(first), "a committed transaction is lost"
+    assert set(first) <= attempted, "an aborted transaction was read"
+    assert committed_offset == first[-1], "offsets were not committed with their records"
+
+
+class Transfers:
+    """Runs while inside `with`, beside a consumer that reads only what is committed."""
+
+    def __init__(self, site, topic, partitions):
+        self._site, self._topic, self._partitions = site, topic, partitions
+        self._program = Process(site.cluster.directory / "transfers.log")
+        self._stop = threading.Event()
+
+    def __enter__(self):
+        arguments = [self._site.cluster.bootstrap, self._topic, str(self._partitions), *_PRODUCERS]
+        self._program.spawn(transfers_program(*arguments))
+        self._threads = ThreadPoolExecutor(1)
+        self._live = self._threads.submit(self._read)
+        return self
+
+    def __exit__(self, *_):
+        self._program.kill()
+        self._stop.set()
+        self._threads.shutdown()
+
+    def wait_for_progress(self):
+        """Waits until each producer has committed again."""
+        mark = self._program.log.stat().st_size
+
+        def committed():
+            self._program.check_running()
+            with self._program.log.open(errors="replace") as log:
+                log.seek(mark)
+                news = log.read()
+            return all(f"{producer} committed" in news for producer in _PRODUCERS)
+
+        wait_until("a transaction of each producer", committed)
+
+    def verify(self):
+        """Kills the producers, checks their history, and returns what was checked."""
+        self._program.kill()
+        for producer in _PRODUCERS:
+            # A successor, which ends what was left open.
+            Transactional(self._site.api, producer)
+        for partition in range(self._partitions):
+            leader = self._site.on(self._site.leader(self._topic, partition).id)
+            leader.append(self._topic, batch(_END), partition=partition)
+        log = self._read()
+        assert self._live.result() == log, "what was read during the faults is not the log"
+
+        said = defaultdict(set)
+        events = re.findall(r"^(\S+) (\w+) (\d+)$", self._program.output(), re.MULTILINE)
+        for producer, event, number in events:
+            said[producer, event].add(int(number))
+        for producer in _PRODUCERS:
+            prefix = f"{producer}:".encode()
+            read = [[int(v.removeprefix(prefix)) for v in p if v.startswith(prefix)] for p in log]
+            stored = Group(self._site.api, producer).committed(self._topic, require_stable=True)
+            attempted, confirmed = said[producer, "committing"], said[producer, "committed"]
+            check_producer(read, attempted, confirmed, stored.committed_offset)
+        committed, aborted = (
+            sum(len(said[producer, event]) for producer in _PRODUCERS)
+            for event in ["committed", "aborted"]
+        )
+        return f"{committed:,} committed and {aborted:,} aborted transactions"
+
+    def _read(self):
+        """Each partition's values, up to the mark that `verify` writes."""
+        log = [[] for _ in range(self._partitions)]
+        with CommittedReader(self._site.cluster.bootstrap, self._topic, len(log)) as reader:
+            while not all(values[-1:] == [_END] for values in log) and not self._stop.wait(0.1):
+                reader.count()
+                for message in reader.messages:
+                    log[message.partition()].append(message.value())
+                reader.messages.clear()
+        return log

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness.cluster import Product
 from harness.java import KAFKA_3, KAFKA_4
-from harness.process import tethered
 from upstream import expected
 from upstream.registry import SUITES
 from upstream.report import Report, judge
@@ -39,7 +38,7 @@ def _isolate() -> None:
     KAFKA_3.libs()
     KAFKA_4.libs()
     private = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"']
-    again = tethered([sys.executable, "-m", "upstream", *sys.argv[1:]])
+    again = [sys.executable, "-m", "upstream", *sys.argv[1:]]
     os.execvpe(private[0], (*private, "sh", *again), os.environ | {_ISOLATED: "1"})
 
 

@@ -11,9 +11,12 @@ mod error;
 mod features;
 mod internal_topics;
 mod lifecycle;
+mod machine;
 mod network;
 mod producer_ids;
 mod services;
+#[cfg(feature = "testing")]
+pub mod testing;
 #[cfg(test)]
 mod tests;
 mod transactions;

@@ -6,11 +6,11 @@ use fastrand::Rng;
 use klamm_config::{BrokerConfig, Endpoint};
 use klamm_controller::Admin;
 use klamm_groups::GroupCoordinator;
-use klamm_log::{DirOptions, Disk, LogDirs, OsDisk};
+use klamm_log::{DirOptions, LogDirs, OsDisk};
 use klamm_metadata::store::ZooKeeperAccess;
-use klamm_metadata::{Cluster, MetadataError, Store, open_store};
-use klamm_protocol::{BrokerId, Clock, SystemClock};
-use klamm_replication::{Environment, Network, Replication, Tcp, blocking};
+use klamm_metadata::{Cluster, MetadataError, open_store};
+use klamm_protocol::{BrokerId, SystemClock};
+use klamm_replication::{Environment, Replication, Tcp, blocking};
 use klamm_security::acl::Authorizer;
 use klamm_security::quota::Meters;
 use klamm_security::{PeerSecurity, zookeeper_access};
@@ -20,27 +20,18 @@ use tokio::task::JoinSet;
 use crate::BrokerError;
 use crate::authentication::Authentication;
 use crate::coordinators::Coordinators;
+use crate::machine::Machine;
 use crate::network::{Listeners, Memory, SecuredNetwork};
 use crate::producer_ids::ProducerIdBlocks;
 use crate::services::Services;
 use crate::transactions::{LateLeaders, MarkerWriter, Verifier};
-
-/// What a broker runs on. Tests put parts here that they can make fail.
-pub(crate) struct Machine {
-    pub(crate) disk: Arc<dyn Disk>,
-    pub(crate) network: Arc<dyn Network>,
-    pub(crate) clock: Arc<dyn Clock>,
-    /// In place of the store that the settings name.
-    pub(crate) store: Option<Arc<dyn Store>>,
-    pub(crate) rng: Rng,
-}
 
 /// A running broker. Dropping it stops it as a crash would.
 pub struct Broker {
     pub(crate) services: Arc<Services>,
     replication: Replication,
     /// The listeners with their connections, and the controller.
-    tasks: JoinSet<()>,
+    pub(crate) tasks: JoinSet<()>,
 }
 
 impl Broker {

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use klamm_blocking::spawn_blocking;
 use klamm_protocol::records::{Batch, InvalidBatch, batches};
 use klamm_protocol::{ErrorCode, Offset};
-use tokio::task::{JoinError, spawn_blocking};
+use tokio::task::JoinError;
 use tokio::time::sleep;
 
 use crate::codec::{Malformed, Reader, StateRecord};

@@ -98,7 +98,7 @@ impl Host {
 
 /// Runs work that may wait for the disk, off the reactor.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+    match klamm_blocking::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
         Ok(value) => value,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and takes this task with it.

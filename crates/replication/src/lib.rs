@@ -36,6 +36,8 @@ pub use log_dirs::{DirUsage, LogUsage};
 pub use peer::{Network, Peer, PeerError, Stream, Tcp};
 pub use produce::{Acks, Produce, Produced};
 pub use reconcile::Observer;
+#[cfg(feature = "testing")]
+pub use replica::ReplicaView;
 pub use replica::{Commit, Leadership, ListedOffset, OffsetQuery, OffsetTarget, Replica, TxnCheck};
 pub use replicas::Replicas;
 pub use service::{Replication, ServiceError};

@@ -6,13 +6,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use kafka_protocol::messages::describe_transactions_response::TransactionState;
 use kafka_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
+use klamm_blocking::spawn_blocking;
 use klamm_config::BrokerConfig;
 use klamm_coordinator::codec::Writer;
 use klamm_coordinator::{Coordinator, StateLog};
 use klamm_protocol::records::{TxnOutcome, TxnProtocol};
 use klamm_protocol::{Clock, ErrorCode, ProducerId, TopicName, TopicPartition};
 use tokio::sync::watch;
-use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout_at};
 
 use crate::describe::Filter;

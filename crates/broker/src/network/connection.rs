@@ -37,7 +37,7 @@ pub(crate) struct Client {
 }
 
 impl Client {
-    pub(super) fn new(address: SocketAddr, listener: ListenerName) -> Self {
+    pub(crate) fn new(address: SocketAddr, listener: ListenerName) -> Self {
         Self {
             address,
             listener,
@@ -94,7 +94,7 @@ pub(crate) enum Closed {
 }
 
 /// Serves a connection until it ends.
-pub(super) async fn serve(
+pub(crate) async fn serve(
     services: &Arc<Services>,
     pool: &BufferPool,
     client: &Client,

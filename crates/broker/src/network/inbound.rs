@@ -29,7 +29,7 @@ const LINGER: Duration = Duration::from_millis(50);
 /// Read buffers between uses. A quiet connection holds none, and a busy one reads into memory that
 /// is already mapped and cached.
 #[derive(Default)]
-pub(super) struct BufferPool(Mutex<Vec<BytesMut>>);
+pub(crate) struct BufferPool(Mutex<Vec<BytesMut>>);
 
 impl BufferPool {
     fn take(&self) -> BytesMut {

@@ -49,6 +49,9 @@ impl Listeners {
 
     /// Serves clients. Dropping the future ends their connections.
     pub(crate) async fn serve(mut self, services: Arc<Services>) {
+        if self.0.is_empty() {
+            return;
+        }
         let pool = Arc::new(BufferPool::default());
         let mut connections = JoinSet::new();
         let (census, mut quiet_until) = (Census::new(), Instant::now());

@@ -17,3 +17,9 @@ pub(crate) use memory::{Memory, Share};
 pub(crate) use outbound::{Answer, Reply};
 pub(crate) use peers::SecuredNetwork;
 pub(crate) use secured::Sasl;
+#[cfg(feature = "testing")]
+pub(crate) use {
+    connection::serve,
+    inbound::BufferPool,
+    transport::{More, Transport},
+};

@@ -9,7 +9,7 @@ use tokio::net::TcpStream;
 
 /// A byte stream to one client. Every method is cancel-safe: if it has not returned, it has moved
 /// no bytes, or it accounts for them when it is called again with the same ones.
-pub(super) trait Transport: Send + Sync {
+pub(crate) trait Transport: Send + Sync {
     fn readable(&self) -> impl Future<Output = io::Result<()>> + Send;
 
     /// Reads what has arrived, or fails with `WouldBlock`.
@@ -27,7 +27,7 @@ pub(super) trait Transport: Send + Sync {
 
 /// Whether another write comes at once, so that the two can share a packet.
 #[derive(Clone, Copy)]
-pub(super) enum More {
+pub(crate) enum More {
     Follows,
     Nothing,
 }

@@ -18,7 +18,7 @@ use super::client::Client;
 use super::link::Link;
 use super::{PATIENCE, eventually};
 use crate::Broker;
-use crate::lifecycle::Machine;
+use crate::machine::Machine;
 use crate::services::Services;
 
 pub(super) const TOPIC: &str = "orders";

@@ -28,7 +28,7 @@ impl Matches {
         may_see: impl Fn(&str) -> bool,
     ) -> Result<Self, ApiError> {
         let View { catalog, version } = view;
-        let found = tokio::task::spawn_blocking(move || {
+        let found = klamm_blocking::spawn_blocking(move || {
             let regex = compile(&regex)?;
             let mut names = catalog.topic_names();
             names.retain(|name| regex.matches(name));

@@ -34,6 +34,7 @@ struct Connection {
     faults: VecDeque<Fault>,
     in_flight: Vec<(SessionId, Vec<Op>)>,
     latency: Duration,
+    jitter: Option<Box<dyn FnMut() -> Duration + Send>>,
     reads: usize,
 }
 
@@ -65,6 +66,7 @@ impl MemoryStore {
             faults: VecDeque::new(),
             in_flight: Vec::new(),
             latency: Duration::ZERO,
+            jitter: None,
             reads: 0,
         });
         Arc::new(MemoryClient { store: self.clone(), index: ensemble.connections.len() - 1 })
@@ -160,6 +162,17 @@ impl MemoryClient {
         });
     }
 
+    /// Ends a lag, as the server catches up by itself.
+    pub fn stop_lagging(&self) {
+        self.with(Connection::stop_lagging);
+    }
+
+    /// Delays each request and each reply by a time from `jitter`. The two halves of a read are
+    /// then read at different moments, and a reply is lost if the link goes down under it.
+    pub fn set_jitter(&self, jitter: impl FnMut() -> Duration + Send + 'static) {
+        self.with(|connection| connection.jitter = Some(Box::new(jitter)));
+    }
+
     /// Makes each call take this long to reach the ensemble.
     pub fn set_latency(&self, latency: Duration) {
         self.with(|connection| connection.latency = latency);
@@ -183,7 +196,9 @@ impl MemoryClient {
     }
 
     async fn reach(&self) -> Result<(), StoreError> {
-        let latency = self.with(|connection| connection.latency);
+        let latency = self.with(|connection| {
+            connection.latency + connection.jitter.as_mut().map_or(Duration::ZERO, |next| next())
+        });
         if !latency.is_zero() {
             tokio::time::sleep(latency).await;
         }
@@ -192,6 +207,43 @@ impl MemoryClient {
             Link::Down => Err(StoreError::Unavailable("disconnected".to_owned())),
             Link::Closed => Err(StoreError::Closed),
         }
+    }
+
+    async fn reply<T>(&self, answer: Result<T, StoreError>) -> Result<T, StoreError> {
+        if self.with(|connection| connection.jitter.is_some()) {
+            self.reach().await?;
+        }
+        answer
+    }
+
+    async fn look<T>(
+        &self,
+        paths: &[String],
+        look: fn(&Tree, &[String]) -> Vec<T>,
+    ) -> Result<Vec<T>, StoreError> {
+        let is_split = self.with(|connection| connection.jitter.is_some());
+        let (early, late) = paths.split_at(if is_split { paths.len() / 2 } else { 0 });
+        let mut found = Vec::new();
+        if !early.is_empty() {
+            found = look(&self.view(early.len()).await?, early);
+        }
+        found.extend(look(&self.view(late.len()).await?, late));
+        self.reply(Ok(found)).await
+    }
+
+    fn write(&self, ops: &[Op]) -> Result<(), StoreError> {
+        let mut ensemble = self.store.0.lock();
+        let connection = &mut ensemble.connections[self.index];
+        let session = connection.session;
+        let Some(fault) = connection.faults.pop_front() else {
+            return ensemble.apply(ops, session);
+        };
+        match fault {
+            Fault::LoseRequest => {}
+            Fault::LoseReply => drop(ensemble.apply(ops, session)),
+            Fault::Delay => connection.in_flight.push((session, ops.to_vec())),
+        }
+        Err(StoreError::Unavailable(format!("{fault:?}")))
     }
 
     async fn view(&self, reads: usize) -> Result<Tree, StoreError> {
@@ -212,32 +264,21 @@ impl fmt::Display for MemoryClient {
 #[async_trait]
 impl Store for MemoryClient {
     async fn read(&self, paths: &[String]) -> Result<Vec<Option<Znode>>, StoreError> {
-        Ok(self.view(paths.len()).await?.read(paths))
+        self.look(paths, Tree::read).await
     }
 
     async fn list(&self, paths: &[String]) -> Result<Vec<Vec<String>>, StoreError> {
-        Ok(self.view(paths.len()).await?.list(paths))
+        self.look(paths, Tree::list).await
     }
 
     async fn multi(&self, ops: &[Op]) -> Result<(), StoreError> {
         self.sync().await?;
-        let mut ensemble = self.store.0.lock();
-        let connection = &mut ensemble.connections[self.index];
-        let session = connection.session;
-        let Some(fault) = connection.faults.pop_front() else {
-            return ensemble.apply(ops, session);
-        };
-        match fault {
-            Fault::LoseRequest => {}
-            Fault::LoseReply => drop(ensemble.apply(ops, session)),
-            Fault::Delay => connection.in_flight.push((session, ops.to_vec())),
-        }
-        Err(StoreError::Unavailable(format!("{fault:?}")))
+        self.reply(self.write(ops)).await
     }
 
     async fn sync(&self) -> Result<(), StoreError> {
         self.reach().await?;
-        self.with(Connection::stop_lagging);
+        self.stop_lagging();
         Ok(())
     }
 

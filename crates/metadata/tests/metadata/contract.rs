@@ -1,4 +1,4 @@
-//! What every store must do. Each test runs on all three.
+//! What every store must do. Each test runs on all of them.
 
 use klamm_metadata::Store;
 use klamm_metadata::store::{MAX_MULTI_BYTES, MemoryStore, Op, Refusal, SessionId, StoreError};
@@ -15,6 +15,12 @@ macro_rules! on_every_store {
             async fn in_memory() {
                 let ensemble = MemoryStore::default();
                 $test(&*ensemble.connect(), async || ensemble.connect() as _).await;
+            }
+
+            #[tokio::test]
+            async fn simulated() {
+                let ensemble = MemoryStore::default();
+                $test(&*jittery(&ensemble), async || jittery(&ensemble)).await;
             }
 
             #[tokio::test]
@@ -45,6 +51,13 @@ on_every_store! {
 }
 
 type Opened = std::sync::Arc<dyn Store>;
+
+/// The in-memory store as the simulation uses it, with requests and replies that take time.
+fn jittery(ensemble: &MemoryStore) -> Opened {
+    let (client, mut rng) = (ensemble.connect(), fastrand::Rng::with_seed(0));
+    client.set_jitter(move || std::time::Duration::from_millis(rng.u64(..3)));
+    client
+}
 
 async fn reads_and_lists_show_what_was_written(store: &dyn Store, _: impl AsyncFn() -> Opened) {
     assert_eq!((read(store, "/a").await, list(store, "/").await), (None, vec![]));

@@ -10,6 +10,8 @@ mod leading;
 mod offsets;
 mod placement;
 mod reading;
+#[cfg(feature = "testing")]
+mod testing;
 mod transactions;
 
 use std::sync::Arc;
@@ -33,6 +35,8 @@ pub use leadership::Leadership;
 pub(crate) use leading::Append;
 pub use offsets::{ListedOffset, OffsetQuery, OffsetTarget};
 pub(crate) use placement::{Copied, MoveOutcome};
+#[cfg(feature = "testing")]
+pub use testing::ReplicaView;
 pub use transactions::TxnCheck;
 
 pub struct Replica {

@@ -1,0 +1,47 @@
+//! The seam between the reactor and the threads that may block.
+//!
+//! A broker starts all such work here, so that a simulation can run it in an order of its choosing.
+
+use tokio::task::JoinHandle;
+
+/// Runs `work` on a thread that may block. It runs to its end even if the handle is dropped.
+pub fn spawn_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> JoinHandle<T> {
+    #[cfg(feature = "testing")]
+    if let Some(delay) = testing::DELAY.get() {
+        return testing::spawn(delay, work);
+    }
+    tokio::task::spawn_blocking(work)
+}
+
+/// Changes nothing until [`testing::run_as_tasks`] is called.
+#[cfg(feature = "testing")]
+pub mod testing {
+    use std::cell::Cell;
+    use std::time::Duration;
+
+    use tokio::task::JoinHandle;
+    use tokio::time::sleep;
+
+    thread_local! {
+        pub(super) static DELAY: Cell<Option<fn() -> Duration>> = const { Cell::new(None) };
+    }
+
+    /// From now on, work that this thread starts runs on its own runtime, between two `delay`s.
+    pub fn run_as_tasks(delay: fn() -> Duration) {
+        DELAY.set(Some(delay));
+    }
+
+    pub(super) fn spawn<T: Send + 'static>(
+        delay: fn() -> Duration,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> JoinHandle<T> {
+        tokio::spawn(async move {
+            sleep(delay()).await;
+            let done = work();
+            sleep(delay()).await;
+            done
+        })
+    }
+}

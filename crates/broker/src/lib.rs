@@ -9,6 +9,7 @@ mod authentication;
 mod coordinators;
 mod error;
 mod features;
+mod gateway;
 mod internal_topics;
 mod lifecycle;
 mod machine;
@@ -23,3 +24,6 @@ mod transactions;
 
 pub use error::BrokerError;
 pub use lifecycle::Broker;
+// For the console alone.
+#[doc(hidden)]
+pub use {gateway::Gateway, gateway::Visitor, network::bind_endpoint};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use klamm_config::{BrokerConfig, Endpoint};
+use klamm_config::{BrokerConfig, Endpoint, ListenerName};
 use klamm_controller::Admin;
 use klamm_groups::GroupCoordinator;
 use klamm_log::{DirOptions, LogDirs, OsDisk};
@@ -17,7 +17,6 @@ use klamm_security::{PeerSecurity, zookeeper_access};
 use klamm_transactions::TransactionCoordinator;
 use tokio::task::JoinSet;
 
-use crate::BrokerError;
 use crate::authentication::Authentication;
 use crate::coordinators::Coordinators;
 use crate::machine::Machine;
@@ -25,6 +24,7 @@ use crate::network::{Listeners, Memory, SecuredNetwork};
 use crate::producer_ids::ProducerIdBlocks;
 use crate::services::Services;
 use crate::transactions::{LateLeaders, MarkerWriter, Verifier};
+use crate::{BrokerError, Gateway};
 
 /// A running broker. Dropping it stops it as a crash would.
 pub struct Broker {
@@ -105,6 +105,12 @@ impl Broker {
     /// Where clients are told to connect, with the real port in place of any 0.
     pub fn endpoints(&self) -> Vec<Endpoint> {
         self.services.config().advertised_listeners.clone()
+    }
+
+    /// For the console, whose visitors count as clients of `listener`.
+    #[doc(hidden)]
+    pub fn gateway(&self, listener: ListenerName) -> Gateway {
+        Gateway::new(self.services.clone(), listener)
     }
 
     /// Completes if the broker can no longer do its job.

@@ -7,6 +7,7 @@ use crate::table::{AuthConfig, BROKER};
 use crate::{BrokerConfig, ConfigError, ListenerName, Properties};
 
 const LISTENER_PREFIX: &str = "listener.name.";
+const HTTP_PREFIX: &str = "klamm.http.";
 
 /// Which listener and mechanism some settings are for.
 #[derive(Clone)]
@@ -45,7 +46,8 @@ fn as_variable(key: &str) -> String {
 pub(crate) fn plain_forms(key: &str) -> impl Iterator<Item = &str> {
     let scoped = key.strip_prefix(LISTENER_PREFIX).unwrap_or_default();
     let endings = scoped.match_indices('.').map(move |(dot, _)| &scoped[dot + 1..]);
-    std::iter::once(key).chain(endings)
+    let of_http = key.strip_prefix(HTTP_PREFIX).filter(|name| name.starts_with("ssl."));
+    std::iter::once(key).chain(endings).chain(of_http)
 }
 
 impl BrokerConfig {
@@ -66,6 +68,11 @@ impl AuthConfig {
     pub fn of_mechanism(&self, mechanism: &str) -> Result<Self, ConfigError> {
         let listener = self.scope.prefixes.first().map_or("", String::as_str);
         self.under(format!("{listener}{}.", mechanism.to_lowercase()))
+    }
+
+    /// These settings under those that start with `klamm.http.`.
+    pub fn of_http(&self) -> Result<Self, ConfigError> {
+        self.under(HTTP_PREFIX.into())
     }
 
     fn under(&self, prefix: String) -> Result<Self, ConfigError> {

@@ -10,7 +10,7 @@ use crate::authentication::plain_forms;
 use crate::layers::Layers;
 use crate::listeners::Listeners;
 use crate::table::{BROKER, is_security};
-use crate::{BrokerConfig, ConfigError, Properties, TopicConfig, checks};
+use crate::{BrokerConfig, ConfigError, HttpConfig, Properties, TopicConfig, checks};
 
 impl BrokerConfig {
     /// Checks and resolves the settings given at start-up. Unknown keys are kept and ignored.
@@ -25,6 +25,7 @@ impl BrokerConfig {
         let layers = Layers { fixed: Arc::new(fixed), ..Layers::default() };
         checks::supported(&layers)?;
         let listeners = Listeners::resolve(&layers)?;
+        let http = HttpConfig::resolve(&layers, &listeners.bound)?;
         let resolved = (
             broker_id(&layers)?,
             listeners.bound,
@@ -32,6 +33,7 @@ impl BrokerConfig {
             listeners.inter_broker,
             log_dirs(&layers)?,
             TopicConfig::inherited(&layers),
+            http,
             layers.clone(),
         );
         let config = Self::read(|setting| layers.value(setting), resolved);

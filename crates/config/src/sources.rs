@@ -8,11 +8,14 @@ use encoding_rs::UTF_8;
 use java_properties::{LineContent, PropertiesIter};
 
 use crate::table::{BROKER, REFUSED, TOPIC, is_known};
-use crate::{BrokerConfig, ConfigError, Origin, jvm};
+use crate::{BrokerConfig, ConfigError, Origin, http, jvm};
 
 /// Stands in for a file. It sets `log.dir`, so that either that key or `log.dirs` replaces it.
-const BUILT_IN: [(&str, &str); 2] =
-    [("listeners", "PLAINTEXT://localhost:9092"), ("log.dir", "./klamm-data")];
+const BUILT_IN: [(&str, &str); 3] = [
+    ("listeners", "PLAINTEXT://localhost:9092"),
+    ("log.dir", "./klamm-data"),
+    (http::LISTENER, "127.0.0.1:8048"),
+];
 
 const JVM_OPTIONS: &str = "KAFKA_OPTS";
 
@@ -43,12 +46,17 @@ impl Sources {
             warn(UnknownKey { name: name.clone(), origin: origin.clone(), nearest: nearest(name) });
         }
         let properties = winners.values().map(|entry| (entry.name.clone(), entry.text.clone()));
-        BrokerConfig::from_properties(&properties.collect()).map_err(|mut error| {
-            if let ConfigError::Invalid { key, origin, .. } = &mut error {
-                *origin = winners.get(key.as_str()).map(|entry| entry.origin.clone());
-            }
-            error
-        })
+        let mut config =
+            BrokerConfig::from_properties(&properties.collect()).map_err(|mut error| {
+                if let ConfigError::Invalid { key, origin, .. } = &mut error {
+                    *origin = winners.get(key.as_str()).map(|entry| entry.origin.clone());
+                }
+                error
+            })?;
+        if let Some(http) = &mut config.http {
+            http.is_built_in = winners[http::LISTENER].origin == Origin::BuiltIn;
+        }
+        Ok(config)
     }
 
     fn entries(&self) -> Result<Vec<Entry>, ConfigError> {

@@ -4,6 +4,7 @@ use std::io;
 
 use klamm_broker::Broker;
 use klamm_config::BrokerConfig;
+use klamm_console::Console;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -33,10 +34,12 @@ pub(crate) fn run(args: Args) -> Outcome {
 
 async fn serve(config: BrokerConfig) -> Outcome {
     let mut signals = StopSignals::listen()?;
+    let console = Console::start(&config).await?;
     let broker = tokio::select! {
         started = Broker::start(config) => started?,
         () = signals.next() => return Ok(()),
     };
+    console.iter().for_each(|console| console.attach(&broker));
     let (id, version) = (broker.id(), env!("CARGO_PKG_VERSION"));
     let endpoints: Vec<String> = broker.endpoints().iter().map(ToString::to_string).collect();
     tracing::info!("Klamm {version} is serving as broker {id} on {}", endpoints.join(", "));
@@ -44,6 +47,7 @@ async fn serve(config: BrokerConfig) -> Outcome {
         error = broker.failed() => return Err(error.into()),
         () = signals.next() => tracing::info!("Stopping"),
     }
+    console.iter().for_each(Console::begin_stopping);
     // Further signals are ignored: `timeout` and some supervisors send each one twice.
     broker.stop().await?;
     tracing::info!("Stopped");

@@ -7,7 +7,7 @@ use klamm_config::{BrokerConfig, ConfigError, Sources};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct SettingsArgs {
-    /// Kafka's settings file [default: listen on localhost:9092, keep data in ./klamm-data]
+    /// Kafka's settings file [default: listen on localhost:9092, serve the console on 127.0.0.1:8048, keep data in ./klamm-data]
     #[arg(value_name = "server.properties")]
     file: Option<PathBuf>,
 

@@ -6,6 +6,7 @@
 //! - No error, log line or `Debug` output holds a secret, and secrets are compared in constant time.
 
 pub mod acl;
+mod http;
 mod jaas;
 mod listener;
 mod principal;
@@ -15,6 +16,7 @@ pub mod sasl;
 pub mod tls;
 mod zookeeper;
 
+pub use http::HttpSecurity;
 pub use jaas::Jaas;
 pub use listener::{ListenerSecurity, PeerSecurity};
 pub use principal::Principal;

@@ -35,7 +35,8 @@ impl<'a> Context<'a> {
     ) -> Self {
         let client_id = header.client_id.unwrap_or_default();
         // Clients that have yet to log in must not use up a quota that they would all share.
-        let allowance = if client.sasl().is_some() && !client.is_authenticated() {
+        let is_unknown = client.sasl().is_some() && !client.is_authenticated();
+        let allowance = if is_unknown || client.is_observer {
             Allowance::default()
         } else {
             services.meters.allowance(&services.cluster.image(), client.principal(), &client_id)

@@ -6,8 +6,10 @@
 
 mod access;
 mod context;
+pub(crate) mod envelope;
 mod shared;
 mod throttle;
+mod whole;
 
 mod add_offsets_to_txn;
 mod add_partitions_to_txn;
@@ -67,7 +69,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use kafka_protocol::messages::{self, ApiVersionsRequest};
+use kafka_protocol::messages::{self, ApiVersionsRequest, EnvelopeRequest};
 use kafka_protocol::protocol::{Message, Request, VersionRange};
 use klamm_protocol::FrameError;
 use klamm_protocol::frame::decode_request_header;
@@ -77,6 +79,7 @@ use crate::network::{Answer, Client, Closed};
 use crate::services::Services;
 use context::{Context, IntoAnswer};
 use shared::{decoding, sasl};
+pub(crate) use whole::serve_whole;
 
 /// Puts the throttle time in a response, unless its API is marked as having none.
 macro_rules! throttle {
@@ -109,6 +112,9 @@ macro_rules! apis {
                     (serving, share)
                 })*
                 ApiVersionsRequest::KEY => return Ok(api_versions::too_new(context)),
+                EnvelopeRequest::KEY if envelope::is_served(context) => {
+                    return Box::pin(envelope::serve(context, body)).await;
+                }
                 _ => return Err(FrameError::Unsupported { key, version }),
             };
             Ok(match share {

@@ -18,8 +18,8 @@ use super::inbound::{BufferPool, Inbound};
 use super::outbound::{Answer, Outbound};
 use super::secured::Sasl;
 use super::transport::Transport;
-use crate::api;
 use crate::services::Services;
+use crate::{Visitor, api};
 
 /// The other end of a connection.
 pub(crate) struct Client {
@@ -30,6 +30,8 @@ pub(crate) struct Client {
     pub(crate) impatient: Notify,
     /// Notified when it hangs up then, or has sent too much for that to be seen.
     pub(crate) gone: Notify,
+    /// Whether it is [`Visitor::Observer`].
+    pub(crate) is_observer: bool,
     /// Until when it is not read from, for being over a quota.
     muted: parking_lot::Mutex<Option<Instant>>,
     principal: OnceLock<Principal>,
@@ -43,10 +45,25 @@ impl Client {
             listener,
             impatient: Notify::new(),
             gone: Notify::new(),
+            is_observer: false,
             muted: <_>::default(),
             principal: OnceLock::new(),
             sasl: OnceLock::new(),
         }
+    }
+
+    /// A visitor of the console, who has no connection and has logged in already.
+    pub(crate) fn absent(visitor: &Visitor, listener: ListenerName) -> Self {
+        let mut client = Self::new((visitor.address(), 0).into(), listener);
+        match visitor {
+            Visitor::User { principal, .. } => client.authenticate(principal.clone()),
+            Visitor::Observer => client.is_observer = true,
+        }
+        client
+    }
+
+    pub(crate) fn take_mute(&self) -> Option<Instant> {
+        self.muted.lock().take()
     }
 
     pub(crate) fn mute_until(&self, end: Instant) {
@@ -166,8 +183,7 @@ impl<T: Transport> Connection<'_, T> {
         if self.outbound.is_full() {
             self.make_room().await?;
         }
-        let muted = self.client.muted.lock().take();
-        if let Some(end) = muted {
+        if let Some(end) = self.client.take_mute() {
             self.stay_mute(end).await?;
         }
         // A client that always has a request ready takes turns with the others.

@@ -126,7 +126,7 @@ async fn serve_client(
 
 /// Listens on each address of the endpoint's host that this machine has, so that `localhost` works
 /// whether a client takes it for IPv4 or for IPv6.
-async fn bind_endpoint(
+pub async fn bind_endpoint(
     endpoint: &mut Endpoint,
     config: &BrokerConfig,
 ) -> io::Result<Vec<TcpListener>> {

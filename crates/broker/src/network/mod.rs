@@ -13,6 +13,7 @@ mod transport;
 
 pub(crate) use connection::{Client, Closed};
 pub(crate) use listener::Listeners;
+pub use listener::bind_endpoint;
 pub(crate) use memory::{Memory, Share};
 pub(crate) use outbound::{Answer, Reply};
 pub(crate) use peers::SecuredNetwork;

@@ -7,6 +7,7 @@ use klamm_protocol::BrokerId;
 
 use super::TopicConfig;
 use crate::group::{Assignor, GroupProtocols, MigrationPolicy};
+use crate::http::HttpConfig;
 use crate::layers::Layers;
 use crate::listeners::{Endpoint, ListenerName};
 use crate::setting::Kind::{Boolean, Double, Int, List, Long, Short, String as Text};
@@ -33,6 +34,7 @@ settings! {
         pub log_dirs: Vec<PathBuf>,
         /// What a topic without overrides gets: `message.max.bytes`, `log.retention.ms` and so on.
         pub topic_defaults: TopicConfig,
+        pub(crate) http: Option<HttpConfig>,
         pub(crate) layers: Layers,
     }
 
@@ -65,6 +67,17 @@ settings! {
             .one_of(&["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]);
         /// KRaft controller listeners, which are neither bound nor advertised.
         key("controller.listener.names", List);
+    }
+
+    "HTTP" {} also {
+        /// Where to serve health, metrics and the console, as `host:port` or `https://host:port`. Without a settings file, `127.0.0.1:8048`.
+        key("klamm.http.listener", Text);
+        /// The listener whose credentials the console takes; by default, the first that asks for any.
+        key("klamm.http.login.listener", Text);
+        /// The names under which browsers may reach it, besides addresses, `localhost` and the listeners' hosts; `*` for any.
+        key("klamm.http.allowed.hosts", List);
+        /// How often throughput and lag are sampled while somebody is looking at them.
+        key("klamm.http.sample.interval.ms", Int).default(5000).min(100);
     }
 
     "Connections" {

@@ -9,10 +9,10 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-/// `klamm` with these arguments, in `home` and with an empty environment.
+/// `klamm` with these arguments, in `home`, with an empty environment and no fixed HTTP port.
 fn klamm(home: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_klamm"));
-    command.current_dir(home).env_clear().args(arguments);
+    command.current_dir(home).env_clear().env("KAFKA_KLAMM_HTTP_LISTENER", "").args(arguments);
     command
 }
 

@@ -168,7 +168,7 @@ fn the_limit_on_open_files_is_raised_to_the_hard_one() {
     let home = tempdir().unwrap();
     let serve = serve(home.path(), &[]);
     let mut limited = Command::new("sh");
-    limited.current_dir(home.path()).env_clear();
+    limited.current_dir(home.path()).env_clear().env("KAFKA_KLAMM_HTTP_LISTENER", "");
     limited.args(["-c", r#"ulimit -Sn 64 && ulimit -Hn 512 && exec "$0" "$@""#]);
     let broker = Running::start(limited.arg(serve.get_program()).args(serve.get_args()));
 

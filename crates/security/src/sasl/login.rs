@@ -154,8 +154,7 @@ impl Login {
             let reason = "Cannot change principals or mechanisms during re-authentication";
             return Err(Rejection::Explained(reason.into()));
         }
-        let left = proof.expires.map(|expiry| expiry.since(now));
-        let lifetime = left.into_iter().chain(offer.longest_session).min();
+        let lifetime = offer.lifetime(&proof, now);
         let ends = lifetime.and_then(|lifetime| Instant::now().checked_add(lifetime));
         self.session = Some(Session { mechanism, principal: principal.clone(), ends });
         self.phase = Phase::LoggedIn;

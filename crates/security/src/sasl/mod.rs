@@ -1,6 +1,7 @@
 //! SASL, as a listener offers it and as a broker uses it towards the others.
 
 mod client;
+mod direct;
 mod login;
 mod oauth;
 mod plain;
@@ -13,6 +14,7 @@ use klamm_config::{AuthConfig, ConfigError, ListenerName};
 use klamm_protocol::Timestamp;
 
 pub use self::client::{Attempt, SaslClient};
+pub use self::direct::{Credential, Ticket};
 pub use self::login::{Admission, Login, Step};
 use self::scram::Hash;
 pub use self::server::SaslServer;

@@ -4,15 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_config::{AuthConfig, ConfigError, ListenerName};
+use klamm_protocol::Timestamp;
 
 use super::scram::Hash;
-use super::{Login, Mechanism, handler, oauth, plain};
+use super::{Login, Mechanism, Proof, handler, oauth, plain};
 
 const ENABLED_KEY: &str = "sasl.enabled.mechanisms";
 const HANDLER_KEY: &str = "sasl.server.callback.handler.class";
 
 pub struct SaslServer {
-    offers: Arc<[Arc<Offer>]>,
+    pub(super) offers: Arc<[Arc<Offer>]>,
     /// The largest frame before a client has logged in.
     pub max_frame: usize,
     /// How long to hold back the answer to a failed login.
@@ -22,7 +23,7 @@ pub struct SaslServer {
 pub(super) struct Offer {
     pub(super) mechanism: Mechanism,
     pub(super) check: Check,
-    pub(super) longest_session: Option<Duration>,
+    longest_session: Option<Duration>,
 }
 
 /// What a mechanism checks a client against.
@@ -59,6 +60,12 @@ impl SaslServer {
 }
 
 impl Offer {
+    /// How long a login holds, if not for ever.
+    pub(super) fn lifetime(&self, proof: &Proof, now: Timestamp) -> Option<Duration> {
+        let left = proof.expires.map(|expiry| expiry.since(now));
+        left.into_iter().chain(self.longest_session).min()
+    }
+
     fn load(
         config: &AuthConfig,
         listener: &ListenerName,

@@ -1,0 +1,96 @@
+//! Envelope (KIP-590): a request that another broker makes for a user of its console.
+//!
+//! It is served only on a cluster's inter-broker listener, and never advertised. The request inside
+//! is authorised as that user's, from that user's address. One without a user is the other broker's
+//! own, and may describe anything and do nothing else.
+
+use std::net::IpAddr;
+
+use bytes::{Buf, BufMut, Bytes};
+use kafka_protocol::messages::{ApiKey, DefaultPrincipalData, EnvelopeRequest, EnvelopeResponse};
+use kafka_protocol::protocol::Encodable;
+use klamm_protocol::{ErrorCode, FrameError, decode};
+use klamm_security::Principal;
+
+use super::{Context, IntoAnswer, decoding, serve_whole};
+use crate::Visitor;
+use crate::network::{Answer, Client};
+
+pub(crate) const VERSION: i16 = 0;
+const PRINCIPAL_VERSION: i16 = 0;
+const PRINCIPAL_TYPE: &str = "User";
+
+/// The requests that only one broker can answer. No right can be granted through an envelope.
+const CARRIED: [ApiKey; 12] = [
+    ApiKey::ApiVersions,
+    ApiKey::Produce,
+    ApiKey::Fetch,
+    ApiKey::ListOffsets,
+    ApiKey::ListGroups,
+    ApiKey::DescribeGroups,
+    ApiKey::ConsumerGroupDescribe,
+    ApiKey::DeleteGroups,
+    ApiKey::OffsetFetch,
+    ApiKey::OffsetCommit,
+    ApiKey::DescribeConfigs,
+    ApiKey::DescribeLogDirs,
+];
+
+pub(super) fn is_served(context: &Context<'_>) -> bool {
+    let config = context.services.config();
+    context.version == VERSION
+        && config.zookeeper_connect.is_some()
+        && context.client.listener == config.inter_broker_listener
+}
+
+pub(super) async fn serve(context: &Context<'_>, body: Bytes) -> Result<Answer, FrameError> {
+    // The share is not kept, since the request inside waits for one of its own.
+    let (request, _) = decoding::admit(context, body).await?;
+    let response = match open(context, request).await {
+        Ok(frame) => EnvelopeResponse::default().with_response_data(Some(frame)),
+        Err(error) => EnvelopeResponse::default().with_error_code(error.code()),
+    };
+    Ok(response.into_answer(context, |_| {}))
+}
+
+async fn open(context: &Context<'_>, request: EnvelopeRequest) -> Result<Bytes, ErrorCode> {
+    context.authorize_broker()?;
+    let key = request.request_data.clone().try_get_i16().ok();
+    if !CARRIED.iter().any(|api| Some(*api as i16) == key) {
+        return Err(ErrorCode::InvalidRequest);
+    }
+    let client = Client::absent(&visitor(&request)?, context.client.listener.clone());
+    let served = serve_whole(context.services, &client, request.request_data).await;
+    served.map_err(|_| ErrorCode::InvalidRequest)
+}
+
+fn visitor(request: &EnvelopeRequest) -> Result<Visitor, ErrorCode> {
+    let Some(mut bytes) = request.request_principal.clone() else { return Ok(Visitor::Observer) };
+    let principal = (bytes.try_get_i16().ok())
+        .and_then(|version| decode::<DefaultPrincipalData>(bytes, version).ok())
+        .filter(|principal| principal._type == *PRINCIPAL_TYPE)
+        .ok_or(ErrorCode::PrincipalDeserializationFailure)?;
+    let octets = &request.client_host_address[..];
+    let address = (<[u8; 4]>::try_from(octets).map(IpAddr::from))
+        .or_else(|_| <[u8; 16]>::try_from(octets).map(IpAddr::from))
+        .map_err(|_| ErrorCode::InvalidRequest)?;
+    Ok(Visitor::User { principal: Principal::user(&principal.name), address })
+}
+
+/// Puts a request's frame, which has no size before it, in an envelope from `visitor`.
+pub(crate) fn wrap(visitor: &Visitor, frame: Bytes) -> EnvelopeRequest {
+    let envelope = EnvelopeRequest::default().with_request_data(frame);
+    let Visitor::User { principal, address } = visitor else {
+        return envelope.with_request_principal(None);
+    };
+    let mut bytes = Vec::new();
+    bytes.put_i16(PRINCIPAL_VERSION);
+    let data = DefaultPrincipalData::default().with_type(PRINCIPAL_TYPE.into());
+    let data = data.with_name(principal.name().to_owned().into());
+    data.encode(&mut bytes, PRINCIPAL_VERSION).expect("a name of any length can be encoded");
+    let octets = match address {
+        IpAddr::V4(address) => address.octets().to_vec(),
+        IpAddr::V6(address) => address.octets().to_vec(),
+    };
+    envelope.with_request_principal(Some(bytes.into())).with_client_host_address(octets.into())
+}

@@ -1,0 +1,178 @@
+//! The console's way into the cluster: Kafka requests, made in a visitor's name.
+//!
+//! A request for this broker goes straight to its handler, and one for another travels in an
+//! Envelope. Either way, the handler that checks any client's rights checks the visitor's.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use kafka_protocol::messages::{EnvelopeRequest, EnvelopeResponse};
+use klamm_config::{BrokerConfig, ListenerName};
+use klamm_metadata::ClusterImage;
+use klamm_protocol::{BrokerId, ErrorCode};
+use klamm_replication::{Peer, PeerError};
+use klamm_security::Principal;
+use klamm_security::acl::{Caller, Operation, Resource};
+use klamm_security::sasl::{Credential, SaslServer, Ticket};
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+
+use crate::api::{envelope, serve_whole};
+use crate::network::Client;
+use crate::services::Services;
+
+/// The unused connections that are kept to each other broker.
+const IDLE_PEERS: usize = 4;
+
+/// For whom a request is made.
+#[derive(Clone, Debug)]
+pub enum Visitor {
+    User {
+        principal: Principal,
+        address: IpAddr,
+    },
+    /// A broker that samples the cluster. It may describe anything, and do nothing else.
+    Observer,
+}
+
+impl Visitor {
+    pub(crate) const OBSERVED: Operation = Operation::Describe;
+
+    pub(crate) fn address(&self) -> IpAddr {
+        match self {
+            Self::User { address, .. } => *address,
+            Self::Observer => Ipv4Addr::UNSPECIFIED.into(),
+        }
+    }
+}
+
+/// It may be used from any runtime. Handlers run on the broker's.
+#[derive(Clone)]
+pub struct Gateway {
+    services: Arc<Services>,
+    /// The listener that visitors are taken to have come through.
+    listener: ListenerName,
+    runtime: Handle,
+    idle: Arc<Mutex<BTreeMap<BrokerId, Vec<Peer>>>>,
+}
+
+impl Gateway {
+    pub(crate) fn new(services: Arc<Services>, listener: ListenerName) -> Self {
+        Self { services, listener, runtime: Handle::current(), idle: Arc::default() }
+    }
+
+    pub fn id(&self) -> BrokerId {
+        self.services.id
+    }
+
+    pub fn config(&self) -> Arc<BrokerConfig> {
+        self.services.config()
+    }
+
+    /// Everything in the cluster, whoever asks: show a visitor only what [`Self::allows`].
+    pub fn image(&self) -> Arc<ClusterImage> {
+        self.services.cluster.image()
+    }
+
+    /// For what is shown without a request, such as history.
+    pub fn allows(&self, visitor: &Visitor, operation: Operation, resource: Resource<'_>) -> bool {
+        let Visitor::User { principal, address } = visitor else {
+            return operation == Visitor::OBSERVED;
+        };
+        self.services.authorizer.as_ref().is_none_or(|authorizer| {
+            let caller = Caller { principal, address: *address };
+            authorizer.allows(self.image().acls(), caller, operation, resource)
+        })
+    }
+
+    /// `None` if the listener has no SASL.
+    pub fn sasl(&self) -> Option<&SaslServer> {
+        self.services.authentication.of(&self.listener)?.sasl.as_ref()
+    }
+
+    /// Checks a credential as the listener would, and is as slow to refuse it.
+    pub async fn log_in(
+        &self,
+        credential: Credential,
+        mechanism: Option<String>,
+    ) -> Option<Ticket> {
+        let (this, authentication) = (self.clone(), &self.services.authentication);
+        let (image, now) = (self.image(), authentication.clock.now());
+        let verify = move || {
+            this.sasl()?.verify(
+                &credential,
+                mechanism.as_deref(),
+                |user| image.user_config(user),
+                now,
+            )
+        };
+        let ticket = authentication.compute(verify).await;
+        if ticket.is_none() {
+            tokio::time::sleep(self.sasl()?.failure_delay).await;
+        }
+        ticket
+    }
+
+    /// Sends a request's frame to `broker`, and returns the response's. Neither has its size.
+    pub async fn send(
+        &self,
+        visitor: &Visitor,
+        broker: BrokerId,
+        frame: Bytes,
+    ) -> io::Result<Bytes> {
+        // In a set, so that the request ends if its sender stops waiting.
+        let (mut task, this) = (JoinSet::new(), self.clone());
+        if broker == self.id() {
+            let client = Client::absent(visitor, self.listener.clone());
+            let serve = async move { serve_whole(&this.services, &client, frame).await };
+            task.spawn_on(async { serve.await.map_err(io::Error::other) }, &self.runtime);
+        } else {
+            let request = envelope::wrap(visitor, frame);
+            task.spawn_on(async move { this.forward(broker, request).await }, &self.runtime);
+        }
+        task.join_next().await.expect("a task was spawned")?
+    }
+
+    async fn forward(&self, broker: BrokerId, request: EnvelopeRequest) -> io::Result<Bytes> {
+        let response = self.exchange(broker, &request).await.map_err(io::Error::other)?;
+        match ErrorCode::try_from_code(response.error_code) {
+            Some(error) => Err(io::Error::other(format!("it refuses this broker: {error}"))),
+            None => Ok(response.response_data.unwrap_or_default()),
+        }
+    }
+
+    /// Sends once only, since a request such as Produce must not be carried out twice.
+    async fn exchange(
+        &self,
+        broker: BrokerId,
+        request: &EnvelopeRequest,
+    ) -> Result<EnvelopeResponse, PeerError> {
+        let mut peer = match self.take_idle(broker) {
+            Some(peer) => peer,
+            None => self.services.replicas.connect(broker).await?,
+        };
+        peer.send(request, envelope::VERSION).await?;
+        let response = peer.receive::<EnvelopeRequest>(envelope::VERSION).await?;
+        let mut idle = self.idle.lock();
+        let peers = idle.entry(broker).or_default();
+        if peers.len() < IDLE_PEERS {
+            peers.push(peer);
+        }
+        Ok(response)
+    }
+
+    /// Passes over connections that the other broker has closed: reading those does not wait.
+    fn take_idle(&self, broker: BrokerId) -> Option<Peer> {
+        let mut idle = self.idle.lock();
+        let peers = idle.get_mut(&broker)?;
+        std::iter::from_fn(|| peers.pop()).find_map(|mut peer| {
+            let read = peer.receive::<EnvelopeRequest>(envelope::VERSION);
+            read.now_or_never().is_none().then_some(peer)
+        })
+    }
+}

@@ -1,0 +1,67 @@
+//! The settings of the HTTP listener, which serves health, metrics and the console.
+
+use std::time::Duration;
+
+use crate::layers::Layers;
+use crate::{BrokerConfig, ConfigError, Endpoint, ListenerName, SecurityProtocol};
+
+pub(crate) const LISTENER: &str = "klamm.http.listener";
+const LOGIN_LISTENER: &str = "klamm.http.login.listener";
+
+#[derive(Clone, Debug)]
+pub struct HttpConfig {
+    /// Named `HTTP` or `HTTPS`.
+    pub endpoint: Endpoint,
+    /// Whether nobody asked for it, so that the broker can do without.
+    pub is_built_in: bool,
+    /// The listener whose credentials count, if the operator chose one.
+    pub login_listener: Option<Endpoint>,
+    pub allowed_hosts: Vec<String>,
+    pub sample_interval: Duration,
+}
+
+impl HttpConfig {
+    pub(crate) fn resolve(
+        layers: &Layers,
+        listeners: &[Endpoint],
+    ) -> Result<Option<Self>, ConfigError> {
+        let address = layers.get(LISTENER);
+        if address.is_none() {
+            return Ok(None);
+        }
+        let endpoint = endpoint(address.as_text())
+            .ok_or_else(|| layers.refuse(LISTENER, "It must be host:port or https://host:port"))?;
+        let chosen = layers.get(LOGIN_LISTENER);
+        let name = ListenerName::new(chosen.as_text());
+        let login_listener = listeners.iter().find(|it| it.listener == name).cloned();
+        if login_listener.is_none() && !chosen.is_none() {
+            return Err(layers.refuse(LOGIN_LISTENER, format!("{name} is not among the listeners")));
+        }
+        let sample_interval = layers.get("klamm.http.sample.interval.ms").as_integer();
+        Ok(Some(Self {
+            endpoint,
+            is_built_in: false,
+            login_listener,
+            allowed_hosts: layers.get("klamm.http.allowed.hosts").items().to_vec(),
+            sample_interval: Duration::from_millis(sample_interval.unsigned_abs()),
+        }))
+    }
+}
+
+impl BrokerConfig {
+    /// `None` if there is to be no HTTP listener.
+    pub fn http(&self) -> Option<&HttpConfig> {
+        self.http.as_ref()
+    }
+}
+
+fn endpoint(address: &str) -> Option<Endpoint> {
+    let scheme = if address.contains("://") { "" } else { "http://" };
+    let url = format!("{scheme}{}", address.trim_end_matches('/'));
+    let protocol = |scheme: &ListenerName| match scheme.as_str() {
+        "HTTP" => Some(SecurityProtocol::Plaintext),
+        "HTTPS" => Some(SecurityProtocol::Ssl),
+        _ => None,
+    };
+    Endpoint::parse(&url, protocol).ok()
+}

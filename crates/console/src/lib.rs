@@ -1,0 +1,19 @@
+//! The HTTP listener: health checks, metrics, and the web console with its JSON API.
+//!
+//! - It is an ordinary client of the cluster. What it shows or changes goes through Kafka requests
+//!   in the name of whoever is logged in, and the broker's handlers check that principal's rights.
+//!   What it keeps between requests is shown only where those rights allow.
+//! - It has a thread of its own, so a page, a scan or a TLS handshake never holds up a reactor.
+//! - Connections, bodies, sessions, login attempts, scans and history are all bounded.
+
+mod assets;
+mod connections;
+mod failure;
+mod guard;
+mod input;
+mod login;
+mod routes;
+mod server;
+mod site;
+
+pub use server::{Console, ConsoleError};

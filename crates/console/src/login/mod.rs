@@ -1,0 +1,213 @@
+//! Who is asking: by a session's cookie, an `Authorization` header or a client certificate.
+
+mod attempts;
+mod sessions;
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Extension, State};
+use axum::http::header::{AUTHORIZATION, SET_COOKIE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use klamm_config::{Endpoint, Secret};
+use klamm_security::Principal;
+use klamm_security::sasl::{Credential, Ticket};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use self::attempts::Attempts;
+use self::sessions::{Cookie, Sessions};
+use crate::connections::Remote;
+use crate::failure::Failure;
+use crate::input::Body;
+use crate::site::Site;
+
+pub(crate) struct Logins {
+    cookie: Cookie,
+    sessions: Mutex<Sessions<Ticket>>,
+    attempts: Mutex<Attempts>,
+}
+
+impl Logins {
+    pub(crate) fn new(endpoint: &Endpoint) -> Self {
+        Self { cookie: Cookie::new(endpoint), sessions: <_>::default(), attempts: <_>::default() }
+    }
+}
+
+/// What a request has proved. A long one asks [`Identity::holds`] again as it goes.
+#[derive(Clone)]
+pub(crate) enum Identity {
+    /// A certificate's user, or the anonymous one where no login is needed.
+    Fixed(Principal),
+    Session {
+        token: Secret,
+        ticket: Ticket,
+    },
+    Header {
+        ticket: Ticket,
+        ends: Instant,
+    },
+}
+
+impl Identity {
+    pub(crate) async fn of(
+        site: &Site,
+        remote: &Remote,
+        headers: &HeaderMap,
+    ) -> Result<Option<Self>, Failure> {
+        if site.security.needs_certificate && remote.certified.is_none() {
+            return Ok(None);
+        }
+        if site.gateway()?.sasl().is_none() {
+            return Ok(Some(Self::Fixed(remote.certified.clone().unwrap_or(Principal::ANONYMOUS))));
+        }
+        if let Some(credential) = authorization(headers) {
+            let ticket = verify(site, remote, credential, None).await?;
+            let ends = sessions::end(ticket.lifetime, Instant::now());
+            return Ok(Some(Self::Header { ticket, ends }));
+        }
+        let session = site.logins.cookie.read(headers).and_then(|token| {
+            let ticket = site.logins.sessions.lock().renew(token, Instant::now())?.clone();
+            Some(Self::Session { token: Secret::new(token), ticket })
+        });
+        Ok(session.filter(|session| session.holds(site)))
+    }
+
+    pub(crate) fn principal(&self) -> &Principal {
+        match self {
+            Self::Fixed(principal) => principal,
+            Self::Session { ticket, .. } | Self::Header { ticket, .. } => &ticket.principal,
+        }
+    }
+
+    /// False after a logout, once a token has expired, and once a password is no longer the user's.
+    pub(crate) fn holds(&self, site: &Site) -> bool {
+        let is_current = |ticket: &Ticket| {
+            let image = site.gateway().map(|gateway| gateway.image());
+            image.is_ok_and(|image| ticket.is_current(image.user_config(ticket.principal.name())))
+        };
+        match self {
+            Self::Fixed(_) => true,
+            Self::Header { ticket, ends } => Instant::now() < *ends && is_current(ticket),
+            Self::Session { token, ticket } => {
+                let mut sessions = site.logins.sessions.lock();
+                is_current(ticket) && sessions.renew(token.expose(), Instant::now()).is_some()
+            }
+        }
+    }
+}
+
+fn authorization(headers: &HeaderMap) -> Option<Credential> {
+    let (scheme, value) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    match scheme.to_ascii_lowercase().as_str() {
+        "bearer" => Some(Credential::Token(Secret::new(value.trim()))),
+        "basic" => {
+            let pair = String::from_utf8(BASE64_STANDARD.decode(value.trim()).ok()?).ok()?;
+            let (user, password) = pair.split_once(':')?;
+            Some(Credential::Password { user: user.into(), password: Secret::new(password) })
+        }
+        _ => None,
+    }
+}
+
+async fn verify(
+    site: &Site,
+    remote: &Remote,
+    credential: Credential,
+    mechanism: Option<String>,
+) -> Result<Ticket, Failure> {
+    let (gateway, address) = (site.gateway()?, remote.address);
+    if !site.logins.attempts.lock().begin(address, Instant::now()) {
+        let message = "Too many logins have failed. Try again in a minute.";
+        return Err(Failure::new(StatusCode::TOO_MANY_REQUESTS, "TOO_MANY_LOGINS", message));
+    }
+    let Some(ticket) = gateway.log_in(credential, mechanism).await else {
+        tracing::info!("A login to the console from {address} failed");
+        let message = "The credentials are not valid.";
+        return Err(Failure::new(StatusCode::UNAUTHORIZED, "SASL_AUTHENTICATION_FAILED", message));
+    };
+    site.logins.attempts.lock().succeed(address);
+    Ok(ticket)
+}
+
+pub(crate) fn required(site: &Site, remote: &Remote) -> Failure {
+    let lacks_certificate = site.security.needs_certificate && remote.certified.is_none();
+    let message =
+        if lacks_certificate { "A client certificate is needed." } else { "Log in first." };
+    Failure::new(StatusCode::UNAUTHORIZED, "LOGIN_REQUIRED", message)
+}
+
+#[derive(Serialize)]
+pub(crate) struct Status {
+    login_required: bool,
+    needs_certificate: bool,
+    mechanisms: Vec<&'static str>,
+    principal: Option<String>,
+    version: &'static str,
+}
+
+fn status(site: &Site, principal: Option<&Principal>) -> Result<Json<Status>, Failure> {
+    let (sasl, needs_certificate) = (site.gateway()?.sasl(), site.security.needs_certificate);
+    let login_required = sasl.is_some() || needs_certificate;
+    Ok(Json(Status {
+        login_required,
+        needs_certificate,
+        mechanisms: sasl.into_iter().flat_map(|sasl| sasl.mechanisms()).collect(),
+        principal: principal.filter(|_| login_required).map(Principal::to_string),
+        version: env!("CARGO_PKG_VERSION"),
+    }))
+}
+
+pub(crate) async fn describe(
+    State(site): State<Arc<Site>>,
+    Extension(remote): Extension<Remote>,
+    headers: HeaderMap,
+) -> Result<Json<Status>, Failure> {
+    let identity = Identity::of(&site, &remote, &headers).await?;
+    status(&site, identity.as_ref().map(Identity::principal))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Login {
+    mechanism: Option<String>,
+    username: Option<String>,
+    password: Option<String>,
+    token: Option<String>,
+}
+
+pub(crate) async fn log_in(
+    State(site): State<Arc<Site>>,
+    Extension(remote): Extension<Remote>,
+    Body(login): Body<Login>,
+) -> Result<impl IntoResponse, Failure> {
+    if site.security.needs_certificate && remote.certified.is_none() {
+        return Err(required(&site, &remote));
+    }
+    let credential = match (login.username, login.password, login.token) {
+        (Some(user), Some(password), None) => {
+            Credential::Password { user, password: Secret::new(password) }
+        }
+        (None, None, Some(token)) => Credential::Token(Secret::new(token.trim())),
+        _ => return Err(Failure::invalid("Give either a username and a password, or a token.")),
+    };
+    let ticket = verify(&site, &remote, credential, login.mechanism).await?;
+    let (principal, now) = (ticket.principal.clone(), Instant::now());
+    let ends = sessions::end(ticket.lifetime, now);
+    let token = site.logins.sessions.lock().open(principal.clone(), ticket, now, ends);
+    Ok(([(SET_COOKIE, site.logins.cookie.set(&token))], status(&site, Some(&principal))?))
+}
+
+pub(crate) async fn log_out(
+    State(site): State<Arc<Site>>,
+    headers: HeaderMap,
+) -> impl IntoResponse {
+    let Logins { cookie, sessions, .. } = &site.logins;
+    if let Some(token) = cookie.read(&headers) {
+        sessions.lock().close(token);
+    }
+    (StatusCode::NO_CONTENT, [(SET_COOKIE, cookie.clear())])
+}

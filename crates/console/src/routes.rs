@@ -1,0 +1,47 @@
+//! Every path that is served.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::StatusCode;
+use axum::middleware::{from_fn_with_state, map_response};
+use axum::routing::get;
+
+use crate::failure::Failure;
+use crate::site::Site;
+use crate::{assets, guard, login};
+
+/// Room for a message of the default `message.max.bytes`, as Base64.
+const MAX_BODY: usize = 2 << 20;
+/// Anyone may send a login, so it gets less.
+const MAX_LOGIN_BODY: usize = 64 * 1024;
+
+pub(crate) fn router(site: Arc<Site>) -> Router {
+    let guarded = Router::new()
+        .route("/", get(assets::index))
+        .route("/assets/{*path}", get(assets::file))
+        .nest("/api/v1", api())
+        .fallback(async || Failure::not_found("There is no such path."))
+        .layer(from_fn_with_state(site.clone(), guard::check));
+    // A probe may name the broker as it likes, and learns nothing.
+    guarded
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(readiness))
+        .layer(map_response(guard::restrict))
+        .with_state(site)
+}
+
+fn api() -> Router<Arc<Site>> {
+    let session = get(login::describe).post(login::log_in).delete(login::log_out);
+    Router::new()
+        .route("/session", session.layer(DefaultBodyLimit::max(MAX_LOGIN_BODY)))
+        .layer(DefaultBodyLimit::max(MAX_BODY))
+}
+
+async fn readiness(State(site): State<Arc<Site>>) -> (StatusCode, String) {
+    match site.unready() {
+        None => (StatusCode::OK, "ready\n".into()),
+        Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n")),
+    }
+}

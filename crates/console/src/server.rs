@@ -1,0 +1,110 @@
+//! Starts the listener on its own thread, and tells it how the broker is doing.
+
+use std::io;
+use std::sync::Arc;
+
+use klamm_broker::{Broker, bind_endpoint};
+use klamm_config::{BrokerConfig, ConfigError, Endpoint, HttpConfig};
+use klamm_security::HttpSecurity;
+use tokio::net::TcpListener;
+use tokio::runtime::{self, Handle};
+use tokio::sync::oneshot;
+
+use crate::connections;
+use crate::site::Site;
+
+/// The threads for scans and logins, besides the one that serves.
+const BLOCKING_THREADS: usize = 2;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConsoleError {
+    #[error("cannot listen on {0}: {1}. Check `klamm.http.listener`")]
+    Bind(String, io::Error),
+    #[error("cannot start the console's thread: {0}")]
+    Thread(io::Error),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+}
+
+/// A running HTTP listener. Dropping it closes its connections.
+pub struct Console {
+    site: Arc<Site>,
+    _running: oneshot::Sender<()>,
+}
+
+impl Console {
+    /// Listens at once, so that health checks are answered while the broker starts. `None` if the
+    /// settings ask for no listener, or if the built-in one cannot be had.
+    pub async fn start(config: &BrokerConfig) -> Result<Option<Self>, ConsoleError> {
+        let Some(http) = config.http() else { return Ok(None) };
+        match Self::listen(config, http.clone()).await {
+            Err(ConsoleError::Bind(url, error)) if http.is_built_in => {
+                tracing::warn!(
+                    "Going on without the console, which cannot listen on {url}: {error}. \
+                     Set klamm.http.listener to another address, or to nothing"
+                );
+                Ok(None)
+            }
+            started => started.map(Some),
+        }
+    }
+
+    async fn listen(config: &BrokerConfig, mut http: HttpConfig) -> Result<Self, ConsoleError> {
+        let security = HttpSecurity::load(config, &http)?;
+        let (runtime, running) = spawn_runtime().map_err(ConsoleError::Thread)?;
+        let bound = bind(&mut http.endpoint, config, &runtime).await;
+        let sockets = bound.map_err(|error| ConsoleError::Bind(url(&http.endpoint), error))?;
+        tracing::info!("The console is at {}", url(&http.endpoint));
+        warn_of_weak_logins(&http.endpoint, &security, &sockets);
+        let site = Arc::new(Site::new(config, http, security));
+        runtime.spawn(connections::serve(sockets, site.clone()));
+        Ok(Self { site, _running: running })
+    }
+
+    /// The broker has started.
+    pub fn attach(&self, broker: &Broker) {
+        self.site.attach(broker);
+    }
+
+    /// The broker is about to stop, and so is no longer ready.
+    pub fn begin_stopping(&self) {
+        self.site.begin_stopping();
+    }
+}
+
+/// A runtime that ends when the sender is dropped.
+fn spawn_runtime() -> io::Result<(Handle, oneshot::Sender<()>)> {
+    let mut builder = runtime::Builder::new_current_thread();
+    let runtime = builder.enable_all().max_blocking_threads(BLOCKING_THREADS).build()?;
+    let (handle, (running, ended)) = (runtime.handle().clone(), oneshot::channel());
+    std::thread::Builder::new().name("console".into()).spawn(move || runtime.block_on(ended))?;
+    Ok((handle, running))
+}
+
+async fn bind(
+    endpoint: &mut Endpoint,
+    config: &BrokerConfig,
+    runtime: &Handle,
+) -> io::Result<Vec<TcpListener>> {
+    let sockets = bind_endpoint(endpoint, config).await?;
+    let _there = runtime.enter();
+    sockets.into_iter().map(|socket| TcpListener::from_std(socket.into_std()?)).collect()
+}
+
+fn url(endpoint: &Endpoint) -> String {
+    let host = if endpoint.host.is_empty() { "0.0.0.0" } else { &endpoint.host };
+    Endpoint { host: host.into(), ..endpoint.clone() }.to_string().to_lowercase()
+}
+
+fn warn_of_weak_logins(endpoint: &Endpoint, security: &HttpSecurity, sockets: &[TcpListener]) {
+    const ADVICE: &str = "Start klamm.http.listener with https://";
+    let is_local = |socket: &TcpListener| socket.local_addr().is_ok_and(|it| it.ip().is_loopback());
+    if endpoint.protocol.has_tls() {
+        return;
+    }
+    if security.needs_certificate {
+        tracing::warn!("Nobody can log in to the console, which needs a certificate. {ADVICE}");
+    } else if security.listener.protocol.has_sasl() && !sockets.iter().all(is_local) {
+        tracing::warn!("Logins to the console cross the network unencrypted. {ADVICE}");
+    }
+}

@@ -1,0 +1,85 @@
+//! Checks a password or a token that is handed over whole, as a browser does.
+//!
+//! It plays the client's side of each mechanism, so what passes here passes on the listener.
+
+use std::time::Duration;
+
+use klamm_config::{Properties, Secret};
+use klamm_protocol::Timestamp;
+
+use super::scram::{self, Hash};
+use super::server::{Check, Offer};
+use super::{Proof, SaslServer, oauth};
+use crate::Principal;
+
+pub enum Credential {
+    Password { user: String, password: Secret },
+    Token(Secret),
+}
+
+/// A login that succeeded.
+#[derive(Clone)]
+pub struct Ticket {
+    pub principal: Principal,
+    /// How long it holds at most.
+    pub lifetime: Option<Duration>,
+    /// The stored SCRAM credential that it was checked against.
+    scram: Option<(Hash, Secret)>,
+}
+
+impl Ticket {
+    /// Whether its password is still the user's. `stored` is what the cluster keeps for the user.
+    pub fn is_current(&self, stored: &Properties) -> bool {
+        self.scram.as_ref().is_none_or(|(hash, credential)| {
+            stored.get(hash.mechanism()).is_some_and(|now| now == credential.expose())
+        })
+    }
+}
+
+impl SaslServer {
+    /// Tries `mechanism`, or else each that takes such a credential. It blocks, to salt a password
+    /// or fetch a key. `stored` gives what the cluster keeps for a user.
+    pub fn verify<'a>(
+        &self,
+        credential: &Credential,
+        mechanism: Option<&str>,
+        stored: impl Fn(&str) -> &'a Properties,
+        now: Timestamp,
+    ) -> Option<Ticket> {
+        let is_meant = |offer: &Offer| mechanism.is_none_or(|name| name == offer.mechanism.name());
+        self.offers.iter().filter(|offer| is_meant(offer)).find_map(|offer| {
+            let proof = prove(offer, credential, &stored, now)?;
+            let scram = match offer.check {
+                Check::Scram(hash) => {
+                    Some((hash, Secret::new(stored(&proof.user).get(hash.mechanism())?)))
+                }
+                _ => None,
+            };
+            let lifetime = offer.lifetime(&proof, now);
+            Some(Ticket { principal: Principal::user(&proof.user), lifetime, scram })
+        })
+    }
+}
+
+fn prove<'a>(
+    offer: &Offer,
+    credential: &Credential,
+    stored: impl FnOnce(&str) -> &'a Properties,
+    now: Timestamp,
+) -> Option<Proof> {
+    match (&offer.check, credential) {
+        (Check::Plain(users), Credential::Password { user, password }) => {
+            users.check(&format!("\0{user}\0{}", password.expose())).ok()
+        }
+        (Check::Scram(hash), Credential::Password { user, password }) => {
+            let (greeting, client) = scram::greet(*hash, user, password);
+            let (challenge, server) = scram::challenge(*hash, &greeting, stored).ok()?;
+            let (answer, _) = client.prove(&challenge)?;
+            server.verify(&answer).ok().map(|(_, proof)| proof)
+        }
+        (Check::OAuth(validator), Credential::Token(token)) => {
+            validator.check(&oauth::greeting(token.expose()), now).ok().flatten()
+        }
+        _ => None,
+    }
+}

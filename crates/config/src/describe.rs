@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::group::{GROUP_KEYS, GroupKey};
+use crate::group::{GROUP_KEYS, GroupKey, idle_group_settings};
 use crate::layers::Source;
 use crate::setting::{Kind, Setting};
 use crate::table::{BROKER, TOPIC};
@@ -65,7 +65,7 @@ impl BrokerConfig {
         TOPIC.iter().filter_map(describe).collect()
     }
 
-    /// Every setting of a group with these overrides.
+    /// Every setting of a group with these overrides; one with no effect only if it is set.
     pub fn describe_group(&self, overrides: &Properties) -> Vec<Described> {
         let describe = |key: &GroupKey| {
             let (setting, own) = (key.setting(), key.override_in(overrides));
@@ -73,7 +73,12 @@ impl BrokerConfig {
             let synonyms = own_synonym.into_iter().chain(self.synonyms(&[key.default])).collect();
             Described::new(&setting, &own.unwrap_or_else(|| self.layers.get(key.default)), synonyms)
         };
-        GROUP_KEYS.iter().map(describe).collect()
+        let describe_idle = |setting: Setting| {
+            let value = override_of(&setting, overrides)?;
+            Some(Described::new(&setting, &value, vec![synonym(&setting, Source::Group, &value)]))
+        };
+        let idle = idle_group_settings().filter_map(describe_idle);
+        GROUP_KEYS.iter().map(describe).chain(idle).collect()
     }
 
     /// Every setting of this broker, and every other key that it was given.

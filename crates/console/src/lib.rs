@@ -13,6 +13,7 @@ mod guard;
 mod input;
 mod login;
 mod routes;
+mod search;
 mod server;
 mod site;
 

@@ -1,0 +1,116 @@
+//! A condition's truth for one message. As in SQL, a comparison with something absent is
+//! unknown, and so is its negation.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::cmp::Ordering;
+
+use serde_json::{Number, Value};
+
+use super::{Candidate, Condition, Field, Step};
+
+pub(super) struct Message<'a> {
+    candidate: &'a Candidate<'a>,
+    key: Document<'a>,
+    value: Document<'a>,
+}
+
+impl<'a> Message<'a> {
+    pub(super) fn new(candidate: &'a Candidate<'a>) -> Self {
+        Self { candidate, key: Document::new(candidate.key), value: Document::new(candidate.value) }
+    }
+
+    pub(super) fn truth(&self, condition: &Condition) -> Option<bool> {
+        match condition {
+            Condition::All(operands) => self.decided_by(false, operands),
+            Condition::Any(operands) => self.decided_by(true, operands),
+            Condition::Not(operand) => self.truth(operand).map(|truth| !truth),
+            Condition::Compare(field, accepts, literal) => {
+                compare(&*self.field(field)?, literal).map(accepts)
+            }
+            Condition::Like(field, pattern) => Some(pattern.is_match(self.field(field)?.as_str()?)),
+            Condition::IsNull(field) => Some(self.field(field).is_none_or(|value| value.is_null())),
+        }
+    }
+
+    /// One `decisive` operand settles the whole, even beside unknown ones.
+    fn decided_by(&self, decisive: bool, operands: &[Condition]) -> Option<bool> {
+        let mut otherwise = Some(!decisive);
+        for operand in operands {
+            match self.truth(operand) {
+                Some(truth) if truth == decisive => return Some(decisive),
+                Some(_) => {}
+                None => otherwise = None,
+            }
+        }
+        otherwise
+    }
+
+    fn field(&self, field: &Field) -> Option<Cow<'_, Value>> {
+        let Candidate { partition, offset, timestamp, headers, .. } = *self.candidate;
+        Some(match field {
+            Field::Key(steps) => Cow::Borrowed(self.key.at(steps)?),
+            Field::Value(steps) => Cow::Borrowed(self.value.at(steps)?),
+            Field::Partition => Cow::Owned(partition.into()),
+            Field::Offset => Cow::Owned(offset.into()),
+            Field::Time => Cow::Owned(timestamp.into()),
+            Field::Header(wanted) => {
+                let named = |name: &[u8]| name.eq_ignore_ascii_case(wanted.as_bytes());
+                Cow::Owned(text(headers.iter().rfind(|(name, _)| named(name))?.1?))
+            }
+        })
+    }
+}
+
+/// A key or value, decoded at most once and only if the condition asks.
+struct Document<'a> {
+    bytes: Option<&'a [u8]>,
+    text: OnceCell<Value>,
+    json: OnceCell<Value>,
+}
+
+impl<'a> Document<'a> {
+    fn new(bytes: Option<&'a [u8]>) -> Self {
+        Self { bytes, text: OnceCell::new(), json: OnceCell::new() }
+    }
+
+    fn at(&self, steps: &[Step]) -> Option<&Value> {
+        let bytes = self.bytes?;
+        if steps.is_empty() {
+            return Some(self.text.get_or_init(|| text(bytes)));
+        }
+        let json = self.json.get_or_init(|| serde_json::from_slice(bytes).unwrap_or_default());
+        steps.iter().try_fold(json, |value, step| match step {
+            Step::Member(name) => value.get(name),
+            Step::Index(index) => value.get(index),
+        })
+    }
+}
+
+fn text(bytes: &[u8]) -> Value {
+    String::from_utf8_lossy(bytes).into()
+}
+
+fn compare(field: &Value, literal: &Value) -> Option<Ordering> {
+    match (field, literal) {
+        (Value::String(field), Value::String(literal)) => Some(field.cmp(literal)),
+        (Value::Bool(field), Value::Bool(literal)) => Some(field.cmp(literal)),
+        (Value::Number(field), Value::Number(literal)) => compare_numbers(field, literal),
+        // Keys and headers are always text, and JSON often quotes its 64-bit ids and its prices.
+        (Value::String(field), Value::Number(literal)) => {
+            compare_numbers(&field.parse().ok()?, literal)
+        }
+        (Value::Number(field), Value::String(literal)) => {
+            compare_numbers(field, &literal.parse().ok()?)
+        }
+        _ => None,
+    }
+}
+
+/// Integers are compared exactly, which floating point would not do above 2⁵³.
+fn compare_numbers(left: &Number, right: &Number) -> Option<Ordering> {
+    match (left.as_i128(), right.as_i128()) {
+        (Some(left), Some(right)) => Some(left.cmp(&right)),
+        _ => left.as_f64()?.partial_cmp(&right.as_f64()?),
+    }
+}

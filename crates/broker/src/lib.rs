@@ -15,6 +15,7 @@ mod lifecycle;
 mod machine;
 mod network;
 mod producer_ids;
+mod request_metrics;
 mod services;
 #[cfg(feature = "testing")]
 pub mod testing;

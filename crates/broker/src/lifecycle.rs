@@ -22,6 +22,7 @@ use crate::coordinators::Coordinators;
 use crate::machine::Machine;
 use crate::network::{Listeners, Memory, SecuredNetwork};
 use crate::producer_ids::ProducerIdBlocks;
+use crate::request_metrics::RequestMetrics;
 use crate::services::Services;
 use crate::transactions::{LateLeaders, MarkerWriter, Verifier};
 use crate::{BrokerError, Gateway};
@@ -84,6 +85,7 @@ impl Broker {
             authentication,
             authorizer: Authorizer::new(&config),
             meters: Meters::new(&config),
+            request_metrics: RequestMetrics::new(),
             memory: Memory::new(&config),
             admin: Admin::new(cluster.clone(), config),
             verifier: Verifier::new(id, &cluster, &replicas, &transactions),

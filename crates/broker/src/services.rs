@@ -18,6 +18,7 @@ use crate::authentication::Authentication;
 use crate::internal_topics;
 use crate::network::Memory;
 use crate::producer_ids::ProducerIdBlocks;
+use crate::request_metrics::RequestMetrics;
 use crate::transactions::{MarkerWriter, Verifier};
 
 /// How long a request waits for the topics that it creates in passing.
@@ -29,6 +30,7 @@ pub(crate) struct Services {
     pub(crate) admin: Admin,
     pub(crate) authorizer: Option<Authorizer>,
     pub(crate) meters: Meters,
+    pub(crate) request_metrics: RequestMetrics,
     pub(crate) memory: Memory,
     pub(crate) authentication: Authentication,
     pub(crate) replicas: Arc<Replicas>,

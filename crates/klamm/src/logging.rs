@@ -1,4 +1,4 @@
-//! Sends the log to a stream, at the level that Kafka's images take from the environment.
+//! Sends the log to a stream. The environment gives its format, and its level as in Kafka's images.
 
 use std::env;
 
@@ -10,14 +10,24 @@ use tracing_subscriber::prelude::*;
 use crate::Outcome;
 
 const LEVEL_VARIABLE: &str = "KAFKA_LOG4J_ROOT_LOGLEVEL";
+const FORMAT_VARIABLE: &str = "KLAMM_LOG_FORMAT";
 
 pub(crate) fn init(stream: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> Outcome {
     let level = level()?;
     // What a library calls information is detail to an operator.
     let libraries = if level == LevelFilter::INFO { LevelFilter::WARN } else { level };
+    let lines = fmt::layer().with_writer(stream).with_target(false).log_internal_errors(false);
+    let format = env::var(FORMAT_VARIABLE).unwrap_or_default();
+    let lines = match format.trim().to_lowercase().as_str() {
+        "text" | "" => lines.boxed(),
+        "json" => lines.json().flatten_event(true).boxed(),
+        _ => {
+            return Err(format!("{FORMAT_VARIABLE} is {format:?}, and must be text or json").into());
+        }
+    };
     tracing_subscriber::registry()
         .with(Targets::new().with_target("klamm", level).with_default(libraries))
-        .with(fmt::layer().with_writer(stream).with_target(false).log_internal_errors(false))
+        .with(lines)
         .init();
     Ok(())
 }

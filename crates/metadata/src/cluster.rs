@@ -70,6 +70,11 @@ impl Cluster {
         self.0.reflection.latest.load_full()
     }
 
+    /// Whether the store answers, so that the image keeps up with it.
+    pub fn is_following(&self) -> bool {
+        self.0.reflection.progress.borrow().fault.is_none()
+    }
+
     pub fn watch(&self) -> watch::Receiver<Arc<ClusterImage>> {
         self.0.reflection.images.subscribe()
     }

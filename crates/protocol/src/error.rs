@@ -1,7 +1,13 @@
 //! Errors as a client sees them.
 
+use heck::ToShoutySnakeCase;
 pub use kafka_protocol::ResponseError as ErrorCode;
 use kafka_protocol::protocol::StrBytes;
+
+/// Kafka's name for a code, such as `NOT_LEADER_OR_FOLLOWER`.
+pub fn error_name(code: ErrorCode) -> String {
+    format!("{code:?}").to_shouty_snake_case()
+}
 
 /// An error code, with the text that some replies carry beside it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -10,7 +10,7 @@ pub mod records;
 mod time;
 mod topic;
 
-pub use error::{ApiError, ErrorCode};
+pub use error::{ApiError, ErrorCode, error_name};
 pub use frame::{FrameError, decode};
 pub use ids::{BrokerId, Incarnation, LeaderEpoch, Offset, ProducerEpoch, ProducerId};
 pub use time::{Clock, SystemClock, Timestamp};

@@ -11,6 +11,7 @@ use tokio::sync::{Notify, Semaphore};
 
 use crate::ReplicaError;
 use crate::peer::{Network, Peer, PeerError};
+use crate::statistics::IsrChanges;
 use crate::throttle::Throttle;
 
 /// How many searches by time may run at once. Each may decompress a batch into memory of its own.
@@ -33,6 +34,7 @@ pub(crate) struct Host {
     pub(crate) leader_throttle: Throttle,
     pub(crate) follower_throttle: Throttle,
     pub(crate) time_searches: Arc<Semaphore>,
+    pub(crate) isr_changes: Arc<IsrChanges>,
     network: Arc<dyn Network>,
     config: ArcSwap<BrokerConfig>,
 }
@@ -50,6 +52,7 @@ impl Host {
             leader_throttle: Throttle::default(),
             follower_throttle: Throttle::default(),
             time_searches: Arc::new(Semaphore::new(TIME_SEARCHES)),
+            isr_changes: Arc::default(),
             network,
             config,
         }

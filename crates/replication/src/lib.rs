@@ -22,6 +22,7 @@ mod reconcile;
 mod replica;
 mod replicas;
 mod service;
+pub mod statistics;
 mod throttle;
 mod upkeep;
 mod watch;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
 use klamm_config::{BrokerConfig, ReplicaSelector};
+use klamm_log::Log;
 use klamm_metadata::ClusterImage;
 use klamm_protocol::{BrokerId, Offset, TopicId, TopicName, TopicPartition};
 use parking_lot::{Mutex, RwLock};
@@ -54,9 +55,14 @@ impl Index {
         self.topics.get(topic).into_iter().flat_map(BTreeMap::values).cloned().collect()
     }
 
-    pub(crate) fn insert(&mut self, replica: Arc<Replica>) {
-        let TopicPartition { topic, partition } = replica.partition().clone();
-        self.topics.entry(topic).or_default().insert(partition, replica);
+    /// Makes a replica of a log.
+    pub(crate) fn add(&mut self, host: Arc<Host>, log: Log, topic_id: TopicId) -> Arc<Replica> {
+        let TopicPartition { topic, partition } = log.partition().clone();
+        let siblings = self.topics.entry(topic).or_default();
+        let traffic = siblings.values().next().map(|it| it.traffic.clone()).unwrap_or_default();
+        let replica = Replica::new(host, log, topic_id, traffic);
+        siblings.insert(partition, replica.clone());
+        replica
     }
 
     pub(crate) fn remove(&mut self, TopicPartition { topic, partition }: &TopicPartition) {

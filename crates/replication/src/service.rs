@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 
 use crate::host::{Environment, Host, blocking};
 use crate::reconcile::Reconciler;
-use crate::{Observer, Replica, Replicas, upkeep};
+use crate::{Observer, Replicas, upkeep};
 
 /// How long a stopping broker waits for the controller to move its leadership.
 const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(15);
@@ -162,7 +162,7 @@ fn load(replicas: &Replicas, image: &ClusterImage) -> Result<bool, LogError> {
                 log.partition()
             );
         }
-        index.insert(Replica::new(host.clone(), log, id));
+        index.add(host.clone(), log, id);
     }
     let mut is_whole = true;
     for topic in image.topics() {

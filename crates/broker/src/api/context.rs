@@ -6,11 +6,14 @@ use std::sync::atomic::AtomicBool;
 use kafka_protocol::messages::RequestHeader;
 use kafka_protocol::protocol::{Encodable, HeaderVersion, StrBytes};
 use klamm_log::FileRange;
-use klamm_protocol::FrameError;
 use klamm_protocol::frame::encode_response;
+use klamm_protocol::{ErrorCode, FrameError};
 use klamm_security::quota::Allowance;
+use tokio::time::Instant;
 
+use super::error_codes::ErrorCodes;
 use crate::network::{Answer, Client, Reply};
+use crate::request_metrics::ApiMetrics;
 use crate::services::Services;
 
 /// Room for most replies, and for those that join one in the same write.
@@ -25,6 +28,8 @@ pub(crate) struct Context<'a> {
     /// Set for a request of another broker's, which no quota holds back.
     pub(super) is_exempt: AtomicBool,
     correlation_id: i32,
+    metrics: &'a Arc<ApiMetrics>,
+    arrived: Instant,
 }
 
 impl<'a> Context<'a> {
@@ -49,28 +54,43 @@ impl<'a> Context<'a> {
             is_exempt: AtomicBool::new(false),
             version: header.request_api_version,
             correlation_id: header.correlation_id,
+            metrics: services.request_metrics.arrive(header.request_api_key),
+            arrived: Instant::now(),
         }
     }
 
     pub(super) fn envelope(&self) -> Envelope {
-        Envelope { correlation_id: self.correlation_id, version: self.version }
+        let Self { correlation_id, version, metrics, arrived, .. } = *self;
+        Envelope { correlation_id, version, metrics: metrics.clone(), arrived }
     }
 }
 
 /// All that is needed to reply, for a handler that does so after it has returned.
-#[derive(Clone, Copy)]
 pub(super) struct Envelope {
     correlation_id: i32,
     pub(super) version: i16,
+    metrics: Arc<ApiMetrics>,
+    arrived: Instant,
 }
 
 impl Envelope {
+    /// Counts a response, whether or not it will be sent.
+    pub(super) fn count(&self, response: &impl ErrorCodes) {
+        self.metrics.took(self.arrived.elapsed());
+        response.each_code(|code| {
+            if let Some(error) = ErrorCode::try_from_code(code) {
+                self.metrics.failed(error);
+            }
+        });
+    }
+
     /// `records` go where the response has placeholders, in order.
-    pub(super) fn seal<R: Encodable + HeaderVersion>(
+    pub(super) fn seal<R: Encodable + HeaderVersion + ErrorCodes>(
         self,
         response: &R,
         records: Vec<FileRange>,
     ) -> Result<Reply, FrameError> {
+        self.count(response);
         let mut frame = Vec::with_capacity(REPLY_CAPACITY);
         let sizes: Vec<usize> = records.iter().map(FileRange::len).collect();
         let holes =
@@ -84,7 +104,7 @@ pub(super) trait IntoAnswer<R> {
     fn into_answer(self, context: &Context<'_>, throttle: impl FnOnce(&mut R)) -> Answer;
 }
 
-impl<R: Encodable + HeaderVersion> IntoAnswer<R> for R {
+impl<R: Encodable + HeaderVersion + ErrorCodes> IntoAnswer<R> for R {
     fn into_answer(mut self, context: &Context<'_>, throttle: impl FnOnce(&mut R)) -> Answer {
         throttle(&mut self);
         context.envelope().seal(&self, Vec::new()).into()

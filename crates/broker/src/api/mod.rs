@@ -7,6 +7,7 @@
 mod access;
 mod context;
 pub(crate) mod envelope;
+mod error_codes;
 mod shared;
 mod throttle;
 mod whole;

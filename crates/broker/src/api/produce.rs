@@ -43,7 +43,9 @@ pub(super) async fn handle(context: &Context<'_>, request: ProduceRequest) -> An
     let bytes = partitions.flat_map(|partition| &partition.records).map(Bytes::len).sum();
     let (mut response, awaited) = append_all(context, request).await;
     response.throttle_time_ms = context.throttle_bytes(QuotaKind::Produce, bytes);
+    let envelope = context.envelope();
     if acks == 0 {
+        envelope.count(&response);
         let mut partitions = response.responses.iter().flat_map(|it| &it.partition_responses);
         let failed = partitions.any(|partition| partition.error_code != 0);
         return if failed {
@@ -52,7 +54,6 @@ pub(super) async fn handle(context: &Context<'_>, request: ProduceRequest) -> An
             Answer::Never
         };
     }
-    let envelope = context.envelope();
     if awaited.is_empty() {
         name_new_leaders(&mut response, envelope.version, || Nodes::of(context));
         return envelope.seal(&response, Vec::new()).into();

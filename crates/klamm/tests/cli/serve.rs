@@ -99,6 +99,19 @@ fn the_log_level_comes_from_the_environment() {
 }
 
 #[test]
+fn json_logs_have_one_object_on_each_line() {
+    let home = tempdir().unwrap();
+    let mut command = serve(home.path(), &["a\"b\nc=1"]);
+    let log = Running::start(command.env("KLAMM_LOG_FORMAT", " JSON")).stop(Signal::TERM);
+    let lines: Vec<serde_json::Value> =
+        log.iter().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(lines[0]["level"], "WARN");
+    assert_eq!(lines.last().unwrap()["message"], "Stopped");
+    assert!(lines.iter().all(|line| line["timestamp"].is_string()));
+    assert_refuses(command.env("KLAMM_LOG_FORMAT", "xml"), &["KLAMM_LOG_FORMAT", "xml", "json"]);
+}
+
+#[test]
 fn a_bad_setting_is_refused_before_anything_is_written() {
     let home = tempdir().unwrap();
     assert_refuses(

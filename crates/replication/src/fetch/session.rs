@@ -100,7 +100,7 @@ impl Session {
         loop {
             let mut round = self.read_due(replicas, fetch, listing).await;
             if !may_wait || round.urgent || round.bytes >= fetch.min_bytes {
-                self.load(&mut round).await;
+                self.load(&mut round, &fetch.reader).await;
                 return self.report(round);
             }
             drop(round);
@@ -174,14 +174,16 @@ impl Session {
     }
 
     /// Makes the records of a round ready to be sent without waiting for the disk.
-    async fn load(&self, round: &mut Round) {
+    async fn load(&self, round: &mut Round, reader: &Reader) {
         let mut copy_room = MAX_COPIED;
         for (key, outcome) in &mut round.outcomes {
             if let Ok(Fetched { content: Content::Records { records, .. }, .. }) = outcome
                 && let Some(subscription) = &self.slots[key].subscription
-                && let Err(error) = records.load(&subscription.replica, &mut copy_room).await
             {
-                *outcome = Err(error);
+                match records.load(&subscription.replica, &mut copy_room).await {
+                    Ok(()) => subscription.replica.traffic.sent_to(reader).add(records.size()),
+                    Err(error) => *outcome = Err(error),
+                }
             }
         }
     }

@@ -63,11 +63,7 @@ impl Storage {
         }
         let partition = TopicPartition { topic: topic.name.clone(), partition: index };
         match self.host.dirs.create(partition, topic.id, config.clone(), self.host.clock.now()) {
-            Ok(log) => {
-                let replica = Replica::new(self.host.clone(), log, topic.id);
-                self.replicas.index.write().insert(replica.clone());
-                Some(replica)
-            }
+            Ok(log) => Some(self.replicas.index.write().add(self.host.clone(), log, topic.id)),
             Err(error) => {
                 tracing::error!("Cannot create the log of {}-{index}: {error}", topic.name);
                 if matches!(error, LogError::Exists { .. }) {

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::{Replica, Role, State};
 use crate::leader::{FollowerFetch, Moment};
+use crate::statistics::IsrChanges;
 
 /// A refusal means that our image is behind. This gives it time to catch up.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_millis(100);
@@ -68,7 +69,8 @@ impl Replica {
     /// A write that settles comes back through the image. Until then it stays proposed.
     async fn write_isr(self: Arc<Self>, change: IsrChange) {
         let (epoch, based_on) = (change.leader_epoch, change.based_on);
-        if change.admitted.is_empty() {
+        let is_shrink = change.admitted.is_empty();
+        if is_shrink {
             let remaining: Vec<i32> = change.isr.iter().map(|id| id.0).collect();
             tracing::info!(
                 "Shrinking the ISR of {} to {remaining:?}: the others are more than \
@@ -77,7 +79,8 @@ impl Replica {
             );
         }
         if self.host.cluster.change_isr(change).await == IsrOutcome::Settled {
-            return;
+            let IsrChanges { shrinks, expansions } = &*self.host.isr_changes;
+            return if is_shrink { shrinks } else { expansions }.add(1);
         }
         tokio::time::sleep(PAUSE_AFTER_REFUSAL).await;
         let Ok(mut state) = self.lock() else { return };

@@ -50,8 +50,15 @@ impl Replica {
         }
         check.run(log, batch.header())?;
         leading.leader.before_append(log.end_offset(), Instant::now);
+        let (old_end, size) = (log.end_offset(), batch.header().size());
+        let records = if batch.header().is_control() { 0 } else { batch.header().record_count() };
         let appended = log.append_as_leader(batch, leading.leader.epoch, origin, now);
         let appended = self.checked(log.dir(), appended)?;
+        // A duplicate adds nothing, and a marker is no record of a client's.
+        if log.end_offset() > old_end {
+            self.traffic.bytes_in.add(size);
+            self.traffic.records_in.add(records as usize);
+        }
         state.signal(Change::Appended);
         state.advance_high_watermark();
         Ok(Produced {

@@ -27,6 +27,7 @@ use tokio::time::Instant;
 use crate::ReplicaError;
 use crate::host::Host;
 use crate::leader::Leader;
+use crate::statistics::{IsrHealth, ReplicaStatistics, Traffic};
 use crate::watch::{Change, Watch};
 pub use commit::Commit;
 use commit::Commits;
@@ -43,6 +44,7 @@ pub struct Replica {
     partition: TopicPartition,
     topic_id: TopicId,
     host: Arc<Host>,
+    pub(crate) traffic: Arc<Traffic>,
     /// `None` once the replica is retired: deleted, offline or closed.
     state: Mutex<Option<State>>,
     /// Held during a flush, so that those who queue behind it share the next one.
@@ -107,13 +109,19 @@ impl Duty {
 }
 
 impl Replica {
-    pub(crate) fn new(host: Arc<Host>, log: Log, topic_id: TopicId) -> Arc<Self> {
+    pub(crate) fn new(
+        host: Arc<Host>,
+        log: Log,
+        topic_id: TopicId,
+        traffic: Arc<Traffic>,
+    ) -> Arc<Self> {
         let partition = log.partition().clone();
         let state = State { log, role: Role::Idle, watches: Vec::new(), flushes: <_>::default() };
         Arc::new(Self {
             partition,
             topic_id,
             host,
+            traffic,
             state: Mutex::new(Some(state)),
             flushing: <_>::default(),
             followers_moved: Notify::new(),
@@ -143,6 +151,15 @@ impl Replica {
     /// Whether its log is of no more use until the broker restarts.
     pub(crate) fn is_lost(&self) -> bool {
         self.lock().is_ok_and(|state| !state.log.is_usable())
+    }
+
+    pub(crate) fn statistics(&self) -> Option<ReplicaStatistics> {
+        let mut state = self.lock().ok()?;
+        let isr = state.leading(None).ok().map(|(_, Leading { leader, min_isr, .. })| IsrHealth {
+            is_under_replicated: leader.followers().iter().any(|it| !leader.is_in_sync(it.id)),
+            is_under_min_isr: !leader.has_min_isr(*min_isr),
+        });
+        Some(ReplicaStatistics { partition: self.partition.clone(), size: state.log.size(), isr })
     }
 
     /// Takes the role that the image gives this broker.

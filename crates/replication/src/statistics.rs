@@ -1,0 +1,86 @@
+//! What the replicas count, for monitoring.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use klamm_protocol::{TopicName, TopicPartition};
+
+use crate::{Reader, Replicas};
+
+#[derive(Default)]
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    pub(crate) fn add(&self, amount: usize) {
+        self.0.fetch_add(amount as u64, Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+/// Shared by a topic's replicas, so that no total falls when one of them moves away.
+#[derive(Default)]
+pub struct Traffic {
+    /// Appended as leader, and as compressed.
+    pub bytes_in: Counter,
+    pub records_in: Counter,
+    pub bytes_to_consumers: Counter,
+    pub bytes_to_followers: Counter,
+}
+
+impl Traffic {
+    pub(crate) fn sent_to(&self, reader: &Reader) -> &Counter {
+        match reader {
+            Reader::Consumer { .. } => &self.bytes_to_consumers,
+            Reader::Follower { .. } => &self.bytes_to_followers,
+        }
+    }
+}
+
+/// The changes that this broker made as leader. A dead broker is dropped by the controller.
+#[derive(Default)]
+pub struct IsrChanges {
+    pub shrinks: Counter,
+    pub expansions: Counter,
+}
+
+/// How well a partition that this broker leads is replicated.
+#[derive(Clone, Copy)]
+pub struct IsrHealth {
+    pub is_under_replicated: bool,
+    pub is_under_min_isr: bool,
+}
+
+pub struct ReplicaStatistics {
+    pub partition: TopicPartition,
+    pub size: u64,
+    /// `None` unless this broker leads it.
+    pub isr: Option<IsrHealth>,
+}
+
+pub struct Statistics {
+    pub replicas: Vec<ReplicaStatistics>,
+    /// The replicas that belong here and are in a directory that has failed.
+    pub offline_replicas: usize,
+    pub traffic: BTreeMap<TopicName, Arc<Traffic>>,
+    pub isr_changes: Arc<IsrChanges>,
+}
+
+impl Replicas {
+    /// Takes each replica's lock in turn, so it belongs on a thread that may wait.
+    pub fn statistics(&self) -> Statistics {
+        let replicas = self.all();
+        let traffic = replicas.iter().map(|it| (it.partition().topic.clone(), it.traffic.clone()));
+        let offline_replicas = self.index.read().offline.len();
+        Statistics {
+            traffic: traffic.collect(),
+            replicas: replicas.iter().filter_map(|replica| replica.statistics()).collect(),
+            offline_replicas,
+            isr_changes: self.host.isr_changes.clone(),
+        }
+    }
+}

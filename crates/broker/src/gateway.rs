@@ -14,11 +14,13 @@ use kafka_protocol::messages::{EnvelopeRequest, EnvelopeResponse};
 use klamm_config::{BrokerConfig, ListenerName};
 use klamm_metadata::ClusterImage;
 use klamm_protocol::{BrokerId, ErrorCode};
+use klamm_replication::statistics::Statistics;
 use klamm_replication::{Peer, PeerError};
 use klamm_security::Principal;
 use klamm_security::acl::{Caller, Operation, Resource};
 use klamm_security::sasl::{Credential, SaslServer, Ticket};
 use parking_lot::Mutex;
+use prometheus::proto::MetricFamily;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
@@ -77,6 +79,18 @@ impl Gateway {
     /// Everything in the cluster, whoever asks: show a visitor only what [`Self::allows`].
     pub fn image(&self) -> Arc<ClusterImage> {
         self.services.cluster.image()
+    }
+
+    pub fn is_following_store(&self) -> bool {
+        self.services.cluster.is_following()
+    }
+
+    pub fn replica_statistics(&self) -> Statistics {
+        self.services.replicas.statistics()
+    }
+
+    pub fn request_metrics(&self) -> Vec<MetricFamily> {
+        self.services.request_metrics.collect()
     }
 
     /// For what is shown without a request, such as history.

@@ -12,6 +12,7 @@ mod failure;
 mod guard;
 mod input;
 mod login;
+mod metrics;
 mod routes;
 mod search;
 mod server;

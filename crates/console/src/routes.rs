@@ -10,7 +10,7 @@ use axum::routing::get;
 
 use crate::failure::Failure;
 use crate::site::Site;
-use crate::{assets, guard, login};
+use crate::{assets, guard, login, metrics};
 
 /// Room for a message of the default `message.max.bytes`, as Base64.
 const MAX_BODY: usize = 2 << 20;
@@ -21,6 +21,7 @@ pub(crate) fn router(site: Arc<Site>) -> Router {
     let guarded = Router::new()
         .route("/", get(assets::index))
         .route("/assets/{*path}", get(assets::file))
+        .route("/metrics", get(metrics::scrape))
         .nest("/api/v1", api())
         .fallback(async || Failure::not_found("There is no such path."))
         .layer(from_fn_with_state(site.clone(), guard::check));

@@ -1,0 +1,62 @@
+// One group: how far behind it is, and who reads what.
+
+import { withQuery } from "../../core/api.js";
+import { h } from "../../core/dom.js";
+import { count, duration, UNKNOWN } from "../../core/format.js";
+import { href } from "../../core/route.js";
+import { watch } from "../../core/watch.js";
+import { chartCard, RECORDS, throughputCard } from "../../parts/chart.js";
+import { button } from "../../parts/controls.js";
+import { catchUp, groupState, isBehind } from "../../parts/lag.js";
+import { badge, pageHeader, stats } from "../../parts/layout.js";
+import { pageBody } from "../../parts/states.js";
+import { deleteGroup, resetOffsets } from "./changes.js";
+import { membersCard, offsetsCard } from "./tables.js";
+
+export function groupPage(query, signal) {
+  const { id = "" } = query;
+  const watched = watch(withQuery("group", { group: id }), signal);
+  const history = watch(withQuery("history", { group: id }), signal);
+  const [offsets, members] = [offsetsCard(query), membersCard()];
+
+  const header = (group) =>
+    pageHeader({
+      title: id,
+      parent: ["Groups", href("groups")],
+      badges: group && [groupState(group.state), group.type && badge(`${group.type} protocol`)],
+      actions: group && [
+        button("Delete", { symbol: "trash", onclick: () => deleteGroup(watched) }),
+        button("Reset offsets", {
+          symbol: "rewind",
+          class: "primary",
+          onclick: () => resetOffsets(watched),
+        }),
+      ],
+    });
+  const body = (group) => [
+    figures(group),
+    h(
+      "div.columns",
+      chartCard("Lag", history, RECORDS, [["lag", "Messages", "fourth"]]),
+      throughputCard(history),
+    ),
+    offsets(group),
+    members(group),
+  ];
+  return { title: id, view: () => [header(watched.data), pageBody(watched, body)] };
+}
+
+function figures(group) {
+  const tone = isBehind(group) && "warning";
+  return stats(
+    { label: "Lag", value: count(group.lag), tone },
+    { label: "Behind by", value: duration(group.lag_seconds), tone },
+    { label: "Catches up in", value: catchUp(group) },
+    { label: "Members", value: count(group.member_count) },
+    { label: "Assignor", value: group.assignor || UNKNOWN },
+    {
+      label: "Coordinator",
+      value: group.coordinator == null ? UNKNOWN : `Broker ${group.coordinator}`,
+    },
+  );
+}

@@ -1,0 +1,75 @@
+// A topic's configuration, with its own settings first.
+
+import { h } from "../../core/dom.js";
+import { bytes, duration, UNKNOWN } from "../../core/format.js";
+import { iconButton } from "../../parts/controls.js";
+import { badge, muted } from "../../parts/layout.js";
+import { emptyState } from "../../parts/states.js";
+import { List } from "../../parts/table.js";
+import { changeConfig } from "./changes.js";
+
+const SOURCES = ["topic", "broker", "default"];
+const LONG_MAX = "9223372036854775807";
+
+/** A size or time as people say it, or null for any other setting. */
+function meaning({ name, value }) {
+  if (!/\.(ms|bytes)$/.test(name) || !/^-?\d+$/.test(value)) return null;
+  if (value === "-1" || value === LONG_MAX) return "Unlimited";
+  if (Number(value) < 1024) return null;
+  return name.endsWith(".ms") ? duration(value / 1000) : bytes(Number(value));
+}
+
+export function retention(configs) {
+  const named = (name) => configs?.find((config) => config.name === name);
+  if (named("cleanup.policy")?.value === "compact") return "Compacted";
+  const time = named("retention.ms");
+  return time ? (meaning(time) ?? `${time.value} ms`) : UNKNOWN;
+}
+
+export function configsTab({ name, query, refresh }) {
+  const byName = (config) => config.name;
+  const list = new List({
+    label: "Configuration",
+    query,
+    sort: "source",
+    key: byName,
+    text: byName,
+  });
+  const edit = (config) =>
+    iconButton("edit", `Change ${config.name}`, () => changeConfig(name, config, refresh));
+  const columns = [
+    { id: "name", label: "Name", class: "mono wraps", cell: byName, sort: byName },
+    { label: "Value", class: "wraps", cell: value },
+    {
+      id: "source",
+      label: "Set by",
+      class: "wide",
+      cell: source,
+      sort: (each) => SOURCES.indexOf(each.source),
+    },
+    { label: h("span.unseen", "Change"), class: "action", cell: edit },
+  ];
+  return ({ configs }) =>
+    h(
+      "section.card",
+      configs
+        ? [h("div.toolbar", list.filterBox("Filter settings")), list.view(columns, configs)]
+        : emptyState(
+            "lock",
+            "You lack the right to see this",
+            "It takes DescribeConfigs on the topic.",
+          ),
+    );
+}
+
+function value(config) {
+  if (config.sensitive) return muted("Hidden");
+  return config.value
+    ? [h("span.mono.spaced", config.value), " ", muted(meaning(config))]
+    : muted(UNKNOWN);
+}
+
+function source(config) {
+  if (config.source === "default") return muted("Default");
+  return config.source === "topic" ? badge("Topic", "info") : badge("Broker");
+}

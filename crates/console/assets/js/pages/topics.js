@@ -1,0 +1,95 @@
+// The list of topics.
+
+import { h } from "../core/dom.js";
+import { bytes, count, rate } from "../core/format.js";
+import { amendQuery, topicHref } from "../core/route.js";
+import { watch } from "../core/watch.js";
+import { button } from "../parts/controls.js";
+import { badge, nameLink, pageHeader, stats } from "../parts/layout.js";
+import { emptyState, pageBody } from "../parts/states.js";
+import { List, numberColumn } from "../parts/table.js";
+import { createTopic } from "./topic/changes.js";
+import { topicHealth } from "./topic/partitions.js";
+
+const COLUMNS = [
+  {
+    id: "name",
+    label: "Topic",
+    class: "main",
+    cell: ({ name, internal }) =>
+      h("span.row", nameLink(topicHref(name), name), internal && badge("Internal")),
+    sort: (topic) => topic.name,
+  },
+  {
+    id: "health",
+    label: "Health",
+    class: "wide",
+    cell: topicHealth,
+    sort: (topic) => (topic.offline ? 0 : 2 - Math.sign(topic.under_replicated)),
+  },
+  numberColumn("partition_count", "Partitions", count, "wide"),
+  numberColumn("replication_factor", "Replicas", count, "wide"),
+  numberColumn("records", "Messages", count),
+  numberColumn("records_in", "Produced", rate, "wide"),
+  numberColumn("size", "Size", bytes),
+];
+
+export function topicsPage(query, signal) {
+  const topics = watch("topics", signal);
+  const byName = (topic) => topic.name;
+  const list = new List({ label: "Topics", query, sort: "name", key: byName, text: byName });
+  let showInternal = Boolean(query.internal);
+
+  function onchange(event) {
+    showInternal = event.target.checked;
+    amendQuery({ internal: showInternal });
+  }
+
+  const create = (kind) =>
+    button("Create topic", { symbol: "plus", class: kind, onclick: createTopic });
+  const body = (shown) => [
+    totals(shown),
+    h(
+      "section.card",
+      h(
+        "div.toolbar",
+        list.filterBox("Filter topics"),
+        h(
+          "label.check",
+          h("input", { type: "checkbox", checked: showInternal, onchange }),
+          "Internal topics",
+        ),
+      ),
+      shown.length
+        ? list.view(COLUMNS, shown)
+        : emptyState(
+            "topics",
+            "No topics",
+            "There are none yet, or none that you may see.",
+            create(),
+          ),
+    ),
+  ];
+  const view = () => [
+    pageHeader({ title: "Topics", actions: create("primary") }),
+    pageBody(topics, (data) =>
+      body(data.topics.filter((topic) => showInternal || !topic.internal)),
+    ),
+  ];
+  return { title: "Topics", view };
+}
+
+function totals(topics) {
+  const sum = (name) => {
+    const known = topics.filter((topic) => topic[name] != null);
+    return topics.length && !known.length
+      ? null
+      : known.reduce((total, topic) => total + topic[name], 0);
+  };
+  return stats(
+    { label: "Topics", value: count(topics.length) },
+    { label: "Partitions", value: count(sum("partition_count")) },
+    { label: "Produced", value: rate(sum("records_in")) },
+    { label: "Size", value: bytes(sum("size")) },
+  );
+}

@@ -15,6 +15,16 @@ pub fn spawn_blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(work)
 }
 
+/// Runs work that may wait for the disk, or compute for long, off the reactor.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and takes this task with it.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
 /// Changes nothing until [`testing::run_as_tasks`] is called.
 #[cfg(feature = "testing")]
 pub mod testing {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use klamm_config::{BrokerConfig, Endpoint, ListenerName};
+use klamm_connection::SecuredNetwork;
 use klamm_controller::Admin;
 use klamm_groups::GroupCoordinator;
 use klamm_log::{DirOptions, LogDirs, OsDisk};
@@ -20,7 +21,7 @@ use tokio::task::JoinSet;
 use crate::authentication::Authentication;
 use crate::coordinators::Coordinators;
 use crate::machine::Machine;
-use crate::network::{Listeners, Memory, SecuredNetwork};
+use crate::network::{Listeners, Memory};
 use crate::producer_ids::ProducerIdBlocks;
 use crate::request_metrics::RequestMetrics;
 use crate::services::Services;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use crate::layers::Layers;
 use crate::setting::{Kind, Setting};
 use crate::table::{AuthConfig, BROKER};
-use crate::{BrokerConfig, ConfigError, ListenerName, Properties};
+use crate::{BrokerConfig, ConfigError, ListenerName, Properties, jvm};
 
 const LISTENER_PREFIX: &str = "listener.name.";
 const HTTP_PREFIX: &str = "klamm.http.";
@@ -59,6 +60,21 @@ impl BrokerConfig {
 }
 
 impl AuthConfig {
+    /// The settings of TLS and SASL among a client's. `jvm_options` may name its JAAS file.
+    pub fn of_client(properties: &Properties, jvm_options: &str) -> Result<Self, ConfigError> {
+        let mut fixed: Properties = jvm::settings(jvm_options).into_iter().collect();
+        fixed.extend(properties.clone());
+        for setting in Self::settings() {
+            if let Some(text) = fixed.get_mut(setting.name) {
+                *text = setting.tidy(text);
+                setting.parse(text)?;
+            }
+        }
+        let layers = Layers { fixed: Arc::new(fixed), ..Layers::default() };
+        let scope = Scope { given: Arc::clone(&layers.fixed), prefixes: Vec::new() };
+        Ok(Self::read(|setting| layers.value(setting), (scope,)))
+    }
+
     /// These settings under those that start with `listener.name.LISTENER.`.
     pub fn of_listener(&self, listener: &ListenerName) -> Result<Self, ConfigError> {
         self.under(format!("{LISTENER_PREFIX}{}.", listener.as_str().to_lowercase()))

@@ -33,7 +33,7 @@ pub use http::HttpConfig;
 pub use layers::Source;
 pub use listeners::{Endpoint, ListenerName, SecurityProtocol};
 pub use reference::reference;
-pub use sources::{Sources, UnknownKey};
+pub use sources::{Sources, UnknownKey, read_properties};
 pub use table::{AuthConfig, BrokerConfig, TopicConfig};
 pub use value::{CleanupPolicy, ConnectionLimits, ReplicaSelector, Secret, ThrottledReplicas};
 

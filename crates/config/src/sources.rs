@@ -83,6 +83,13 @@ impl Sources {
     }
 }
 
+/// A client's settings file, read by the same rules as a broker's.
+pub fn read_properties(path: &Path) -> Result<crate::Properties, ConfigError> {
+    let unreadable = |reason| ConfigError::UnreadableFile { path: path.into(), reason };
+    let entries = read_file(path).map_err(unreadable)?;
+    Ok(entries.into_iter().map(|entry| (entry.name, entry.text)).collect())
+}
+
 fn read_file(path: &Path) -> Result<Vec<Entry>, String> {
     let bytes = fs::read(path).map_err(|error| error.to_string())?;
     // Decoded first, because the parser panics on input that ends inside a character.

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use arc_swap::{ArcSwap, Guard};
 use klamm_config::BrokerConfig;
+use klamm_connection::{Network, Peer, PeerError};
 use klamm_log::{DirId, LogDirs, LogError};
 use klamm_metadata::{Cluster, ClusterImage};
 use klamm_protocol::{BrokerId, Clock};
 use tokio::sync::{Notify, Semaphore};
 
 use crate::ReplicaError;
-use crate::peer::{Network, Peer, PeerError};
 use crate::statistics::IsrChanges;
 use crate::throttle::Throttle;
 
@@ -96,15 +96,5 @@ impl Host {
             self.dir_failed.notify_one();
         }
         error.into()
-    }
-}
-
-/// Runs work that may wait for the disk, off the reactor.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match klamm_blocking::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
-        Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and takes this task with it.
-        Err(Err(_)) => std::future::pending().await,
     }
 }

@@ -16,7 +16,6 @@ mod host;
 mod key;
 mod leader;
 mod log_dirs;
-mod peer;
 mod produce;
 mod reconcile;
 mod replica;
@@ -31,10 +30,11 @@ pub use error::ReplicaError;
 pub use fetch::{
     Bounds, Content, Fetch, FetchReply, Fetched, Isolation, Position, Reader, Records, SessionUse,
 };
-pub use host::{Environment, blocking};
+pub use host::Environment;
 pub use key::{PartitionKey, TopicKey};
+pub use klamm_blocking::blocking;
+pub use klamm_connection::{Network, Peer, PeerError, Stream, Tcp};
 pub use log_dirs::{DirUsage, LogUsage};
-pub use peer::{Network, Peer, PeerError, Stream, Tcp};
 pub use produce::{Acks, Produce, Produced};
 pub use reconcile::Observer;
 #[cfg(feature = "testing")]

@@ -9,7 +9,7 @@ use klamm_protocol::{ErrorCode, TopicPartition};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::host::blocking;
+use crate::blocking;
 use crate::replica::{Copied, MoveOutcome};
 use crate::throttle::Throttle;
 use crate::{Replica, ReplicaError, Replicas, TopicKey};

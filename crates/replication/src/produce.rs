@@ -11,7 +11,7 @@ use klamm_protocol::records::{
 use klamm_protocol::{Offset, Timestamp};
 use tokio::sync::Semaphore;
 
-use crate::host::blocking;
+use crate::blocking;
 use crate::replica::Append;
 use crate::{Commit, ReplicaError, Replicas, TopicKey, TxnCheck};
 

@@ -10,7 +10,8 @@ use klamm_protocol::{BrokerId, TopicName};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::host::{Environment, Host, blocking};
+use crate::blocking;
+use crate::host::{Environment, Host};
 use crate::reconcile::Reconciler;
 use crate::{Observer, Replicas, upkeep};
 

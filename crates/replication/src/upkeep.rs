@@ -6,7 +6,7 @@ use std::time::Duration;
 use klamm_config::BrokerConfig;
 use tokio::time::sleep;
 
-use crate::host::blocking;
+use crate::blocking;
 use crate::{Replica, Replicas, cleaner, log_dirs};
 
 /// However the settings read, no job runs more often than this.

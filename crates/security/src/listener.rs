@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_config::{BrokerConfig, ConfigError, Endpoint};
+use klamm_config::{AuthConfig, BrokerConfig, ConfigError, Endpoint, SecurityProtocol};
 
 use crate::sasl::{SaslClient, SaslServer};
 use crate::tls::{ClientTls, ServerTls};
@@ -29,13 +29,26 @@ impl ListenerSecurity {
     }
 }
 
-/// How a broker connects to the inter-broker listener of another.
+/// How a broker connects to the inter-broker listener of another, or a client to any.
 pub struct PeerSecurity {
     pub tls: Option<ClientTls>,
     pub sasl: Option<Arc<SaslClient>>,
 }
 
 impl PeerSecurity {
+    /// Blocks, to read stores. `mechanism` is the client's `sasl.mechanism`.
+    pub fn of_client(
+        config: &AuthConfig,
+        protocol: SecurityProtocol,
+        mechanism: &str,
+    ) -> Result<Self, ConfigError> {
+        let sasl = protocol.has_sasl().then(|| SaslClient::of_client(config, mechanism));
+        Ok(Self {
+            tls: protocol.has_tls().then(|| ClientTls::load(config)).transpose()?,
+            sasl: sasl.transpose()?.map(Arc::new),
+        })
+    }
+
     /// Blocks, to read stores. A broker without ZooKeeper has no peers, and needs nothing.
     pub fn load(config: &BrokerConfig) -> Result<Self, ConfigError> {
         let listener = &config.inter_broker_listener;

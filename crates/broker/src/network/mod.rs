@@ -6,7 +6,6 @@ mod inbound;
 mod listener;
 mod memory;
 mod outbound;
-mod peers;
 mod secured;
 mod tls;
 mod transport;
@@ -16,7 +15,6 @@ pub(crate) use listener::Listeners;
 pub use listener::bind_endpoint;
 pub(crate) use memory::{Memory, Share};
 pub(crate) use outbound::{Answer, Reply};
-pub(crate) use peers::SecuredNetwork;
 pub(crate) use secured::Sasl;
 #[cfg(feature = "testing")]
 pub(crate) use {

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use bytes::{Buf, BufMut, Bytes};
+use bytes::{Buf, Bytes};
 use kafka_protocol::messages::consumer_protocol_assignment::TopicPartition;
 use kafka_protocol::messages::{ConsumerProtocolAssignment, ConsumerProtocolSubscription};
-use kafka_protocol::protocol::{Decodable, Encodable, Message};
-use klamm_protocol::{TopicName, decode};
+use kafka_protocol::protocol::Message;
+use klamm_protocol::TopicName;
+use klamm_protocol::frame::{decode_embedded, encode_embedded};
 
 use super::{ClassicProfile, Profile};
 use crate::assignor::{Assignment, Partition};
@@ -20,7 +21,8 @@ pub(crate) const CONSUMER: &str = "consumer";
 /// A classic member in the terms of the consumer protocol, and the partitions that it says it owns.
 /// `None` if its subscription is malformed.
 pub(super) fn read_member(member: &classic::Member, view: &View) -> Option<(Profile, Assignment)> {
-    let subscription: ConsumerProtocolSubscription = read(&member.protocols.first()?.metadata)?;
+    let subscription: ConsumerProtocolSubscription =
+        decode_embedded(&member.protocols.first()?.metadata)?;
     let topics: Arc<[TopicName]> =
         Profile::sorted_topics(subscription.topics.iter().map(|name| name.as_str()));
     let profile = Profile {
@@ -51,7 +53,8 @@ pub(super) fn read_assignment(bytes: &Bytes, view: &View) -> Result<Assignment, 
     if bytes.is_empty() {
         return Ok(Assignment::new());
     }
-    let assignment: ConsumerProtocolAssignment = read(bytes).ok_or(Unreadable::Malformed)?;
+    let assignment: ConsumerProtocolAssignment =
+        decode_embedded(bytes).ok_or(Unreadable::Malformed)?;
     if assignment.user_data.is_some_and(|data| !data.is_empty()) {
         return Err(Unreadable::Custom);
     }
@@ -74,17 +77,7 @@ pub(super) fn write_assignment<'a>(
         .with_user_data(None);
     let version = protocols.first().and_then(|it| it.metadata.clone().try_get_i16().ok());
     let version = version.unwrap_or(0).clamp(0, ConsumerProtocolAssignment::VERSIONS.max);
-    let mut bytes = Vec::new();
-    bytes.put_i16(version);
-    assignment.encode(&mut bytes, version).expect("every version holds any topic's partitions");
-    bytes.into()
-}
-
-/// Later versions only add fields at the end.
-fn read<T: Decodable + Message>(bytes: &Bytes) -> Option<T> {
-    let mut bytes = bytes.clone();
-    let version = bytes.try_get_i16().ok().filter(|version| *version >= 0)?;
-    decode(bytes, version.min(T::VERSIONS.max)).ok()
+    encode_embedded(&assignment, version).expect("every version holds any topic's partitions")
 }
 
 fn existing<'a>(topics: impl Iterator<Item = (&'a str, &'a [i32])>, view: &View) -> Assignment {

@@ -5,7 +5,7 @@ mod guard;
 
 use bytes::{Buf, Bytes};
 use kafka_protocol::messages::{ApiKey, RequestHeader, ResponseHeader};
-use kafka_protocol::protocol::{Decodable, HeaderVersion, Request};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Message, Request};
 
 pub use encode::{Hole, encode_request, encode_response, records_placeholder};
 
@@ -47,6 +47,21 @@ pub fn decode_and_weigh<T: Decodable>(
     version: i16,
 ) -> Result<(T, usize), FrameError> {
     guard::decode_and_weigh(&mut bytes, version)
+}
+
+/// Decodes a consumer's subscription or assignment, which opens with its version. A later version
+/// only adds fields at the end.
+pub fn decode_embedded<T: Decodable + Message>(bytes: &Bytes) -> Option<T> {
+    let mut bytes = bytes.clone();
+    let version = bytes.try_get_i16().ok().filter(|version| *version >= 0)?;
+    decode(bytes, version.min(T::VERSIONS.max)).ok()
+}
+
+/// The reverse of [`decode_embedded`].
+pub fn encode_embedded(message: &impl Encodable, version: i16) -> Result<Bytes, FrameError> {
+    let mut bytes = version.to_be_bytes().to_vec();
+    let encoded = message.encode(&mut bytes, version);
+    encoded.map(|()| bytes.into()).map_err(|error| FrameError::Unencodable(error.to_string()))
 }
 
 /// Takes the header off a request frame, leaving the message.

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use klamm_log::FileRange;
 
-use crate::host::blocking;
+use crate::blocking;
 use crate::{Replica, ReplicaError};
 
 /// Up to this size, copying records into the reply costs less than two more writes to the socket.

@@ -16,8 +16,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::ReplicaError;
 use crate::host::Host;
-use crate::peer::{Peer, PeerError};
 use crate::replica::{Progress, Replica};
+use crate::{Peer, PeerError};
 use backoff::Backoff;
 use plan::{Key, Plan};
 

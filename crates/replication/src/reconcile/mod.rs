@@ -16,8 +16,9 @@ use klamm_metadata::{ClusterImage, Membership, Partition, Topic};
 use klamm_protocol::{BrokerId, Incarnation, TopicName, TopicPartition};
 use tokio::sync::watch;
 
+use crate::blocking;
 use crate::fetcher::{Changes, Fetchers};
-use crate::host::{Host, blocking};
+use crate::host::Host;
 use crate::replica::{Assignment, Duty};
 use crate::service::Phase;
 use crate::{Leadership, Replica, Replicas};

@@ -5,7 +5,7 @@ use klamm_log::{Scope, Urgency};
 
 use super::Replica;
 use crate::ReplicaError;
-use crate::host::blocking;
+use crate::blocking;
 use crate::throttle::Throttle;
 
 impl Replica {

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::{Replica, Role, State};
 use crate::ReplicaError;
-use crate::host::blocking;
+use crate::blocking;
 use crate::watch::Change;
 
 /// Where a follower's log begins and ends.

@@ -8,7 +8,7 @@ use klamm_protocol::Timestamp;
 
 use super::{Replica, State};
 use crate::ReplicaError;
-use crate::host::blocking;
+use crate::blocking;
 use crate::watch::Change;
 
 /// A `flush.ms` above this is Kafka's way to say never, and gets no timer.

@@ -4,7 +4,7 @@ use klamm_log::TimeSearch;
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
 use super::Replica;
-use crate::host::blocking;
+use crate::blocking;
 use crate::{Isolation, ReplicaError};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -7,7 +7,7 @@ use klamm_log::{DirId, Move, MoveStep, Scope};
 use klamm_protocol::Offset;
 
 use super::Replica;
-use crate::host::blocking;
+use crate::blocking;
 use crate::throttle::Throttle;
 use crate::{LogUsage, ReplicaError};
 

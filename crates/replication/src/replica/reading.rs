@@ -8,7 +8,7 @@ use klamm_protocol::{BrokerId, Offset};
 use tokio::time::Instant;
 
 use super::{Replica, Role, State};
-use crate::host::blocking;
+use crate::blocking;
 use crate::leader::FollowerFetch;
 use crate::{Bounds, Content, Fetched, Isolation, Position, Reader, Records, ReplicaError};
 

@@ -1,10 +1,11 @@
-//! Logs a broker in to another.
+//! Logs a broker in to another, or a client in to a broker.
 
 use klamm_config::{AuthConfig, ConfigError, ListenerName, Secret};
 use klamm_protocol::Timestamp;
 
 use super::oauth::{self, TokenSource};
-use super::{Mechanism, handler, scram};
+use super::{Mechanism, SERVER_SECTION, handler, scram};
+use crate::jaas::Module;
 
 const MECHANISM_KEY: &str = "sasl.mechanism.inter.broker.protocol";
 const HANDLER_KEY: &str = "sasl.login.callback.handler.class";
@@ -32,7 +33,6 @@ enum Awaiting {
 
 impl SaslClient {
     pub(crate) fn load(config: &AuthConfig, listener: &ListenerName) -> Result<Self, ConfigError> {
-        const FROM_ENDPOINT: &str = "OAuthBearerLoginCallbackHandler";
         let name = &config.sasl_mechanism_inter_broker_protocol;
         let mechanism = Mechanism::configured(config, MECHANISM_KEY, name)?;
         if !config.sasl_enabled_mechanisms.iter().any(|it| it.eq_ignore_ascii_case(name)) {
@@ -40,21 +40,37 @@ impl SaslClient {
             return Err(config.refuse(MECHANISM_KEY, reason));
         }
         let config = &config.of_mechanism(mechanism.name())?;
-        let modules = mechanism.modules(config, listener)?;
+        Self::new(config, mechanism, &mechanism.modules(config, listener)?, SERVER_SECTION)
+    }
+
+    pub(crate) fn of_client(config: &AuthConfig, name: &str) -> Result<Self, ConfigError> {
+        const SECTION: &str = "KafkaClient";
+        let mechanism = Mechanism::configured(config, "sasl.mechanism", name)?;
+        let modules =
+            mechanism.modules_from(config, config.sasl_jaas_config.as_ref(), &[SECTION])?;
+        Self::new(config, mechanism, &modules, SECTION)
+    }
+
+    fn new(
+        config: &AuthConfig,
+        mechanism: Mechanism,
+        modules: &[Module],
+        section: &str,
+    ) -> Result<Self, ConfigError> {
+        const FROM_ENDPOINT: &str = "OAuthBearerLoginCallbackHandler";
+        let lacks = |what| mechanism.lacks_in(config, section, what);
         let class = config.sasl_login_callback_handler_class.as_deref();
         let known = [FROM_ENDPOINT, "OAuthBearerUnsecuredLoginCallbackHandler"];
         let handler = handler(config, HANDLER_KEY, class, &known)?;
         let credentials = if mechanism == Mechanism::OAuthBearer {
-            let module =
-                modules.first().ok_or_else(|| mechanism.lacks(config, "a login module"))?;
+            let module = modules.first().ok_or_else(|| lacks("a login module"))?;
             Credentials::Token(Box::new(match handler {
                 Some(FROM_ENDPOINT) => TokenSource::endpoint(config, module)?,
                 _ => TokenSource::unsecured(config, module)?,
             }))
         } else {
             let account = modules.iter().find_map(|module| module.account());
-            let (user, password) =
-                account.ok_or_else(|| mechanism.lacks(config, "a username and a password"))?;
+            let (user, password) = account.ok_or_else(|| lacks("a username and a password"))?;
             Credentials::Password { user: user.into(), password: Secret::new(password) }
         };
         Ok(Self { mechanism, credentials })

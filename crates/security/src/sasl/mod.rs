@@ -10,7 +10,7 @@ mod server;
 
 use std::fmt;
 
-use klamm_config::{AuthConfig, ConfigError, ListenerName};
+use klamm_config::{AuthConfig, ConfigError, ListenerName, Secret};
 use klamm_protocol::Timestamp;
 
 pub use self::client::{Attempt, SaslClient};
@@ -21,6 +21,7 @@ pub use self::server::SaslServer;
 use crate::jaas::{self, Jaas, Module};
 
 const KAFKA_PACKAGE: &str = "org.apache.kafka.common.security.";
+const SERVER_SECTION: &str = "KafkaServer";
 const INLINE_KEY: &str = "sasl.jaas.config";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,13 +72,22 @@ impl Mechanism {
         listener: &ListenerName,
     ) -> Result<Vec<Module>, ConfigError> {
         let inline = config.sasl_jaas_config.as_ref().filter(|_| config.is_own(INLINE_KEY));
+        let own = format!("{}.{SERVER_SECTION}", listener.as_str().to_lowercase());
+        self.modules_from(config, inline, &[&own, SERVER_SECTION])
+    }
+
+    /// The `inline` module, or else those in the first of `sections` that the JAAS file has.
+    fn modules_from(
+        self,
+        config: &AuthConfig,
+        inline: Option<&Secret>,
+        sections: &[&str],
+    ) -> Result<Vec<Module>, ConfigError> {
         let (key, modules) = match inline {
             Some(text) => (INLINE_KEY, jaas::parse_inline(text.expose()).map(|it| vec![it])),
             None => {
                 let file = Jaas::load(config)?;
-                let own =
-                    file.section(&format!("{}.KafkaServer", listener.as_str().to_lowercase()));
-                let section = own.or_else(|| file.section("KafkaServer"));
+                let section = sections.iter().find_map(|name| file.section(name));
                 (jaas::FILE_KEY, Ok(section.unwrap_or_default().to_vec()))
             }
         };
@@ -98,8 +108,12 @@ impl Mechanism {
 
     /// The refusal for a mechanism whose login module lacks something.
     fn lacks(self, config: &AuthConfig, what: &str) -> ConfigError {
+        self.lacks_in(config, SERVER_SECTION, what)
+    }
+
+    fn lacks_in(self, config: &AuthConfig, section: &str, what: &str) -> ConfigError {
         let reason = format!(
-            "{self} needs {what}, here or in the KafkaServer section of a JAAS file in KAFKA_OPTS"
+            "{self} needs {what}, here or in the {section} section of a JAAS file in KAFKA_OPTS"
         );
         config.refuse(&config.own_key(INLINE_KEY), reason)
     }

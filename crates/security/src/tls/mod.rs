@@ -64,7 +64,7 @@ impl ServerTls {
     }
 }
 
-/// What a broker trusts of the others, and the certificate that it shows them.
+/// What a caller trusts of brokers, and any certificate that it shows them.
 #[derive(Clone)]
 pub struct ClientTls(Arc<Reloading<ClientConfig>>);
 
@@ -113,5 +113,8 @@ fn client(config: &AuthConfig) -> Result<ClientConfig, ConfigError> {
     let verifier = ServerVerifier { trust: options::trust(config)?, checks_host };
     let builder = options::negotiable(config, ClientConfig::builder_with_provider)?;
     let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+    if config.ssl_keystore_location.is_none() && config.ssl_keystore_key.is_none() {
+        return Ok(builder.with_no_client_auth());
+    }
     Ok(builder.with_client_cert_resolver(options::identity(config)?))
 }

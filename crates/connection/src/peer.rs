@@ -1,11 +1,12 @@
-//! Requests to another broker, over its inter-broker listener.
+//! Requests to one broker.
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bytes::BytesMut;
+use bytes::{Buf, Bytes, BytesMut};
 use kafka_protocol::protocol::{Request, StrBytes};
 use klamm_config::Endpoint;
 use klamm_protocol::FrameError;
@@ -17,17 +18,20 @@ use tokio::time::Instant;
 /// The least room that a read is given.
 const READ_SIZE: usize = 16 * 1024;
 
+/// Where a request's frame has its correlation id: after the size, the API key and the version.
+const CORRELATION_ID: Range<usize> = 8..12;
+
 /// A byte stream to a peer.
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
-/// The seam through which a broker reaches the others.
+/// The seam through which brokers are reached.
 #[async_trait]
 pub trait Network: Send + Sync {
     async fn connect(&self, endpoint: &Endpoint) -> io::Result<Box<dyn Stream>>;
 
-    /// Proves who this broker is, where that is asked for. Returns how long the proof holds.
+    /// Proves who the caller is, where that is asked for. Returns how long the proof holds.
     async fn log_in(&self, _peer: &mut Peer) -> Result<Option<Duration>, PeerError> {
         Ok(None)
     }
@@ -85,7 +89,7 @@ impl Peer {
     }
 
     /// Logs in now, and again between requests once half of each session has passed.
-    pub(crate) async fn log_in(&mut self, network: Arc<dyn Network>) -> Result<(), PeerError> {
+    pub async fn log_in(&mut self, network: Arc<dyn Network>) -> Result<(), PeerError> {
         let started = Instant::now();
         let lifetime = network.log_in(self).await?;
         self.renewal = lifetime.and_then(|it| started.checked_add(it / 2)).map(|at| (at, network));
@@ -93,14 +97,20 @@ impl Peer {
     }
 
     pub async fn send<R: Request>(&mut self, request: &R, version: i16) -> Result<(), PeerError> {
+        let mut frame = Vec::with_capacity(256);
+        encode_request(&mut frame, 0, self.client_id.clone(), version, request)?;
+        self.send_frame(frame).await
+    }
+
+    /// Sends a request that is already encoded, under this connection's next correlation id.
+    pub async fn send_frame(&mut self, mut frame: Vec<u8>) -> Result<(), PeerError> {
         let is_quiet = self.sent == self.received;
         if let Some((_, network)) =
             self.renewal.take_if(|(at, _)| is_quiet && *at <= Instant::now())
         {
             self.log_in(network).await?;
         }
-        let mut frame = Vec::with_capacity(256);
-        encode_request(&mut frame, self.sent, self.client_id.clone(), version, request)?;
+        frame[CORRELATION_ID].copy_from_slice(&self.sent.to_be_bytes());
         self.sent = self.sent.wrapping_add(1);
         self.stream.write_all(&frame).await?;
         Ok(self.stream.flush().await?)
@@ -108,6 +118,11 @@ impl Peer {
 
     /// The response to the oldest request still unanswered, which was an `R`. Cancel-safe.
     pub async fn receive<R: Request>(&mut self, version: i16) -> Result<R::Response, PeerError> {
+        Ok(decode_response::<R>(self.receive_frame().await?, version)?.1)
+    }
+
+    /// As [`Self::receive`], but not decoded. The frame comes without its size.
+    pub async fn receive_frame(&mut self) -> Result<Bytes, PeerError> {
         let length = loop {
             let length = frame_length(&self.buffer, i32::MAX as usize)?;
             let missing = length.unwrap_or(SIZE_PREFIX).saturating_sub(self.buffer.len());
@@ -120,11 +135,10 @@ impl Peer {
             }
         };
         let frame = self.buffer.split_to(length).freeze().slice(SIZE_PREFIX..);
-        let (correlation_id, response) = decode_response::<R>(frame, version)?;
-        if correlation_id != self.received {
+        if (&frame[..]).try_get_i32() != Ok(self.received) {
             return Err(PeerError::OutOfStep);
         }
         self.received = self.received.wrapping_add(1);
-        Ok(response)
+        Ok(frame)
     }
 }

@@ -1,4 +1,4 @@
-//! Connections to other brokers, with the TLS and SASL of the inter-broker listener.
+//! Connections with the TLS and SASL that a listener asks for.
 
 use std::io;
 use std::sync::Arc;
@@ -7,21 +7,23 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::future::{Either, select};
 use kafka_protocol::messages::{SaslAuthenticateRequest, SaslHandshakeRequest};
+use klamm_blocking::blocking;
 use klamm_config::Endpoint;
 use klamm_protocol::Clock;
-use klamm_replication::{Network, Peer, PeerError, Stream, blocking};
 use klamm_security::PeerSecurity;
 use rustls::pki_types::ServerName;
 use tokio::sync::oneshot;
 use tokio_rustls::TlsConnector;
 
+use crate::{Network, Peer, PeerError, Stream};
+
 const HANDSHAKE_VERSION: i16 = 1;
 const AUTHENTICATE_VERSION: i16 = 2;
 
-pub(crate) struct SecuredNetwork {
-    pub(crate) plain: Arc<dyn Network>,
-    pub(crate) security: PeerSecurity,
-    pub(crate) clock: Arc<dyn Clock>,
+pub struct SecuredNetwork {
+    pub plain: Arc<dyn Network>,
+    pub security: PeerSecurity,
+    pub clock: Arc<dyn Clock>,
 }
 
 #[async_trait]

@@ -1,0 +1,210 @@
+//! The settings of topics, brokers and groups.
+
+use std::collections::BTreeMap;
+
+use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use kafka_protocol::messages::describe_configs_response::DescribeConfigsResourceResult;
+use kafka_protocol::messages::incremental_alter_configs_request::{
+    AlterConfigsResource, AlterableConfig,
+};
+use kafka_protocol::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRequest};
+use kafka_protocol::protocol::{Request, StrBytes};
+use klamm_protocol::{BrokerId, ErrorCode, TopicName};
+
+use crate::client::wire;
+use crate::{Client, Each, Error, Result};
+
+/// Keeps a reply within the limit on a message's fields.
+const RESOURCES_AT_ONCE: usize = 250;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ConfigResource {
+    Topic(TopicName),
+    Broker(BrokerId),
+    /// What is stored for every broker.
+    BrokerDefaults,
+    Group(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConfigSource {
+    Topic,
+    DynamicBroker,
+    DynamicBrokerDefault,
+    StaticBroker,
+    Default,
+    Group,
+    Unknown,
+}
+
+#[derive(Clone, Debug)]
+pub struct ConfigValue {
+    pub name: String,
+    /// `None` also for a secret.
+    pub value: Option<String>,
+    pub source: ConfigSource,
+}
+
+#[derive(Clone, Debug)]
+pub struct ConfigEntry {
+    pub name: String,
+    /// `None` also for a secret.
+    pub value: Option<String>,
+    pub source: ConfigSource,
+    pub is_sensitive: bool,
+    pub is_read_only: bool,
+    /// Every value that could apply, the one that wins first.
+    pub synonyms: Vec<ConfigValue>,
+}
+
+/// Sets a key, or with no value takes it back to its default.
+#[derive(Clone)]
+pub struct ConfigChange {
+    pub name: String,
+    pub value: Option<String>,
+}
+
+impl ConfigResource {
+    fn to_wire(&self) -> (i8, StrBytes) {
+        match self {
+            Self::Topic(name) => (2, wire(name)),
+            Self::Broker(id) => (4, id.to_string().into()),
+            Self::BrokerDefaults => (4, StrBytes::new()),
+            Self::Group(name) => (32, wire(name)),
+        }
+    }
+
+    /// The broker that has to be asked, unless any will do.
+    fn home(&self) -> Option<BrokerId> {
+        if let Self::Broker(id) = self { Some(*id) } else { None }
+    }
+}
+
+impl ConfigSource {
+    fn from_wire(source: i8) -> Self {
+        match source {
+            1 => Self::Topic,
+            2 => Self::DynamicBroker,
+            3 => Self::DynamicBrokerDefault,
+            4 => Self::StaticBroker,
+            5 => Self::Default,
+            8 => Self::Group,
+            _ => Self::Unknown,
+        }
+    }
+
+    /// Kafka's name for it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Topic => "DYNAMIC_TOPIC_CONFIG",
+            Self::DynamicBroker => "DYNAMIC_BROKER_CONFIG",
+            Self::DynamicBrokerDefault => "DYNAMIC_DEFAULT_BROKER_CONFIG",
+            Self::StaticBroker => "STATIC_BROKER_CONFIG",
+            Self::Default => "DEFAULT_CONFIG",
+            Self::Group => "DYNAMIC_GROUP_CONFIG",
+            Self::Unknown => "UNKNOWN",
+        }
+    }
+}
+
+impl ConfigEntry {
+    fn read(entry: &DescribeConfigsResourceResult) -> Self {
+        let synonyms = entry.synonyms.iter().map(|synonym| ConfigValue {
+            name: synonym.name.to_string(),
+            value: synonym.value.as_ref().map(ToString::to_string),
+            source: ConfigSource::from_wire(synonym.source),
+        });
+        Self {
+            name: entry.name.to_string(),
+            value: entry.value.as_ref().map(ToString::to_string),
+            source: ConfigSource::from_wire(entry.config_source),
+            is_sensitive: entry.is_sensitive,
+            is_read_only: entry.read_only,
+            synonyms: synonyms.collect(),
+        }
+    }
+}
+
+impl Client {
+    /// The settings of each resource: those in `keys`, or else all.
+    pub async fn describe_configs(
+        &self,
+        resources: &[ConfigResource],
+        keys: Option<&[&str]>,
+    ) -> Each<ConfigResource, Vec<ConfigEntry>> {
+        let keys = &keys.map(|keys| keys.iter().map(|key| wire(key)).collect::<Vec<StrBytes>>());
+        let homes = |resources: Vec<ConfigResource>| async {
+            resources.into_iter().map(|it| (it.clone(), Ok(it.home()))).collect()
+        };
+        let describe = |home, resources: Vec<ConfigResource>| async move {
+            let mut asked: BTreeMap<_, _> =
+                resources.into_iter().map(|it| (it.to_wire(), it)).collect();
+            let request = describe_request(asked.keys(), keys);
+            let results = self.send_home(home, &request).await?.results.into_iter();
+            let results = results.filter_map(|it| {
+                let entries = Error::check_with(it.error_code, &it.error_message)
+                    .map(|()| it.configs.iter().map(ConfigEntry::read).collect());
+                Some((asked.remove(&(it.resource_type, it.resource_name))?, entries))
+            });
+            Ok(results.collect())
+        };
+        self.scatter(resources.to_vec(), RESOURCES_AT_ONCE, homes, describe).await
+    }
+
+    /// Makes all of the changes or none, and leaves other keys as they are.
+    pub async fn alter_configs(
+        &self,
+        resource: &ConfigResource,
+        changes: &[ConfigChange],
+    ) -> Result<()> {
+        const SET: i8 = 0;
+        const DELETE: i8 = 1;
+        let configs = changes.iter().map(|change| {
+            AlterableConfig::default()
+                .with_name(wire(&change.name))
+                .with_config_operation(if change.value.is_some() { SET } else { DELETE })
+                .with_value(change.value.as_deref().map(wire))
+        });
+        let (kind, name) = resource.to_wire();
+        let entry = AlterConfigsResource::default()
+            .with_resource_type(kind)
+            .with_resource_name(name)
+            .with_configs(configs.collect());
+        let request = IncrementalAlterConfigsRequest::default().with_resources(vec![entry]);
+        let attempt = || async {
+            let reply = self.send_home(resource.home(), &request).await?;
+            let result = reply.responses.first().ok_or_else(Error::unanswered)?;
+            Error::check_with(result.error_code, &result.error_message)
+        };
+        self.retry(attempt).await
+    }
+
+    async fn send_home<R: Request>(
+        &self,
+        home: Option<BrokerId>,
+        request: &R,
+    ) -> Result<R::Response> {
+        let Some(id) = home else { return self.send_to_any(request).await };
+        let cluster = self.ask_metadata(Some(&[]), false).await?;
+        let broker = cluster.broker(id).ok_or_else(|| Error::Refused {
+            code: ErrorCode::BrokerNotAvailable,
+            message: Some(format!("Broker {id} is not running.")),
+        })?;
+        self.send(&broker.address, request).await
+    }
+}
+
+fn describe_request<'a>(
+    resources: impl Iterator<Item = &'a (i8, StrBytes)>,
+    keys: &Option<Vec<StrBytes>>,
+) -> DescribeConfigsRequest {
+    let resources = resources.map(|(kind, name)| {
+        DescribeConfigsResource::default()
+            .with_resource_type(*kind)
+            .with_resource_name(name.clone())
+            .with_configuration_keys(keys.clone())
+    });
+    DescribeConfigsRequest::default()
+        .with_resources(resources.collect())
+        .with_include_synonyms(true)
+}

@@ -1,0 +1,101 @@
+//! Why an operation failed, and whether to try it again.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+
+use kafka_protocol::messages::ApiKey;
+use kafka_protocol::protocol::StrBytes;
+use klamm_connection::PeerError;
+use klamm_protocol::ErrorCode;
+
+use crate::Address;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A result for each key that was asked about.
+pub type Each<K, V> = BTreeMap<K, Result<V>>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// A broker's answer. Many come without a message.
+    #[error("{}", message.clone().unwrap_or_else(|| code.to_string()))]
+    Refused { code: ErrorCode, message: Option<String> },
+    #[error("cannot reach {address}: {cause}")]
+    Unreachable { address: Address, cause: String },
+    /// TLS or SASL failed.
+    #[error("{address}: {cause}")]
+    Untrusted { address: Address, cause: String },
+    #[error("{address} has no version of {api:?} in common with this client")]
+    Unsupported { address: Address, api: ApiKey },
+    /// A request, a reply or a batch that makes no sense.
+    #[error("{0}")]
+    Malformed(String),
+}
+
+impl Error {
+    /// Reads a reply's `error_code`.
+    pub fn check(code: i16) -> Result<()> {
+        Self::check_with(code, &None)
+    }
+
+    /// Reads a reply's `error_code` and `error_message`.
+    pub fn check_with(code: i16, message: &Option<StrBytes>) -> Result<()> {
+        let Some(code) = ErrorCode::try_from_code(code) else { return Ok(()) };
+        let message = message.as_ref().filter(|text| !text.is_empty()).map(ToString::to_string);
+        Err(Self::Refused { code, message })
+    }
+
+    /// Reads a leader's answer. One that does not know a partition has yet to hear of it, or the
+    /// topic is gone: fresh metadata tells which.
+    pub(crate) fn check_leader(code: i16, message: &Option<StrBytes>) -> Result<()> {
+        Self::check_with(code, message).map_err(|error| match error.code() {
+            Some(ErrorCode::UnknownTopicOrPartition) => ErrorCode::NotLeaderOrFollower.into(),
+            _ => error,
+        })
+    }
+
+    pub(crate) fn of_exchange(address: &Address, error: PeerError) -> Self {
+        let (address, cause) = (address.clone(), error.to_string());
+        match error {
+            PeerError::Login(_) => Self::Untrusted { address, cause },
+            PeerError::Io(error) if error.kind() == ErrorKind::InvalidData => {
+                Self::Untrusted { address, cause: format!("TLS failed: {cause}") }
+            }
+            PeerError::Frame(_) | PeerError::OutOfStep => Self::Malformed(format!(
+                "{address} does not speak this security.protocol, or is no broker: {cause}"
+            )),
+            _ => Self::Unreachable { address, cause },
+        }
+    }
+
+    pub(crate) fn unanswered() -> Self {
+        Self::Malformed("the broker left it out of its reply".into())
+    }
+
+    pub fn code(&self) -> Option<ErrorCode> {
+        match self {
+            Self::Refused { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    /// Whether the same request may succeed in a moment.
+    pub fn is_passing(&self) -> bool {
+        match self.code() {
+            Some(ErrorCode::UnknownTopicOrPartition | ErrorCode::CorruptMessage) => false,
+            Some(code) => code.is_retriable(),
+            None => matches!(self, Self::Unreachable { .. }),
+        }
+    }
+}
+
+impl From<ErrorCode> for Error {
+    fn from(code: ErrorCode) -> Self {
+        Self::Refused { code, message: None }
+    }
+}
+
+/// The result of an operation on a single key.
+pub(crate) fn only<K, V>(results: Each<K, V>) -> Result<V> {
+    results.into_values().next().unwrap_or_else(|| Err(Error::unanswered()))
+}

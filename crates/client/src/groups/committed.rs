@@ -1,0 +1,130 @@
+//! A group's committed offsets.
+
+use std::collections::BTreeMap;
+
+use kafka_protocol::messages::offset_commit_request::{
+    OffsetCommitRequestPartition, OffsetCommitRequestTopic,
+};
+use kafka_protocol::messages::offset_delete_request::{
+    OffsetDeleteRequestPartition, OffsetDeleteRequestTopic,
+};
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
+use kafka_protocol::messages::offset_fetch_response::OffsetFetchResponseGroup;
+use kafka_protocol::messages::{OffsetCommitRequest, OffsetDeleteRequest, OffsetFetchRequest};
+use klamm_protocol::{LeaderEpoch, Offset, TopicName, TopicPartition};
+
+use crate::client::wire;
+use crate::routing::by_topic;
+use crate::{Address, Client, Each, Error, Node, Result};
+
+/// The next offset to read, and the leader epoch of the record before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub offset: Offset,
+    pub leader_epoch: Option<LeaderEpoch>,
+}
+
+impl From<Offset> for Position {
+    fn from(offset: Offset) -> Self {
+        Self { offset, leader_epoch: None }
+    }
+}
+
+pub(crate) type Positions = BTreeMap<TopicPartition, Position>;
+
+impl Client {
+    /// Every offset of each group, in the topics that the principal may see.
+    pub async fn committed(&self, groups: &[String]) -> Each<String, Positions> {
+        let fetch = |coordinator: Node, groups: Vec<String>| async move {
+            let groups = groups.into_iter().map(|group| {
+                OffsetFetchRequestGroup::default().with_group_id(wire(&group)).with_topics(None)
+            });
+            let request = OffsetFetchRequest::default().with_groups(groups.collect());
+            let reply = self.send(&coordinator.address, &request).await?;
+            Ok(reply.groups.iter().map(|it| (it.group_id.to_string(), read(it))).collect())
+        };
+        self.ask_coordinators(groups, fetch).await
+    }
+
+    /// Commits for a group that has no members. One that has refuses, with `UnknownMemberId`.
+    pub async fn commit(
+        &self,
+        group: &str,
+        offsets: &BTreeMap<TopicPartition, Offset>,
+    ) -> Result<()> {
+        let positions = offsets.iter().map(|(it, &offset)| (it.clone(), offset.into())).collect();
+        let request = commit_request(group, &positions);
+        self.retry(|| async { self.send_commit(&self.coordinator(group).await?, &request).await })
+            .await
+    }
+
+    /// Fails if any partition does.
+    pub(crate) async fn send_commit(
+        &self,
+        coordinator: &Address,
+        request: &OffsetCommitRequest,
+    ) -> Result<()> {
+        let reply = self.send(coordinator, request).await?;
+        let mut partitions = reply.topics.iter().flat_map(|topic| &topic.partitions);
+        partitions.try_for_each(|partition| Error::check(partition.error_code))
+    }
+
+    pub async fn delete_offsets(
+        &self,
+        group: &str,
+        partitions: &[TopicPartition],
+    ) -> Result<Each<TopicPartition, ()>> {
+        let entries = partitions.iter().map(|it| {
+            (it.clone(), OffsetDeleteRequestPartition::default().with_partition_index(it.partition))
+        });
+        let topics = by_topic(entries, |name, partitions| {
+            OffsetDeleteRequestTopic::default().with_name(name).with_partitions(partitions)
+        });
+        let request = OffsetDeleteRequest::default().with_group_id(wire(group)).with_topics(topics);
+        let attempt = || async {
+            let reply = self.send(&self.coordinator(group).await?, &request).await?;
+            Error::check(reply.error_code)?;
+            let results = reply.topics.iter().flat_map(|topic| {
+                topic.partitions.iter().map(|it| {
+                    (
+                        TopicPartition::new(&topic.name, it.partition_index),
+                        Error::check(it.error_code),
+                    )
+                })
+            });
+            Ok(results.collect())
+        };
+        self.retry(attempt).await
+    }
+}
+
+/// A commit from outside the group, until it is given a member.
+pub(crate) fn commit_request(group: &str, positions: &Positions) -> OffsetCommitRequest {
+    let entries = positions.iter().map(|(it, position)| {
+        let entry = OffsetCommitRequestPartition::default()
+            .with_partition_index(it.partition)
+            .with_committed_offset(position.offset.0)
+            .with_committed_leader_epoch(LeaderEpoch::to_wire(position.leader_epoch));
+        (it.clone(), entry)
+    });
+    let topics = by_topic(entries, |name, partitions| {
+        OffsetCommitRequestTopic::default().with_name(name).with_partitions(partitions)
+    });
+    OffsetCommitRequest::default().with_group_id(wire(group)).with_topics(topics)
+}
+
+fn read(group: &OffsetFetchResponseGroup) -> Result<Positions> {
+    Error::check(group.error_code)?;
+    let mut positions = Positions::new();
+    for topic in &group.topics {
+        let name = TopicName::from(&topic.name);
+        for it in &topic.partitions {
+            if let Some(offset) = Offset::from_wire(it.committed_offset) {
+                let leader_epoch = LeaderEpoch::from_wire(it.committed_leader_epoch);
+                let partition = TopicPartition::new(name.clone(), it.partition_index);
+                positions.insert(partition, Position { offset, leader_epoch });
+            }
+        }
+    }
+    Ok(positions)
+}

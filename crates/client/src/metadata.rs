@@ -1,0 +1,132 @@
+//! Brokers, topics and leaders.
+
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::metadata_response::{
+    MetadataResponsePartition, MetadataResponseTopic,
+};
+use kafka_protocol::messages::{self, MetadataRequest, MetadataResponse};
+use klamm_protocol::{BrokerId, TopicId, TopicName};
+
+use crate::error::only;
+use crate::{Address, Client, Each, Error, Result};
+
+#[derive(Clone, Debug, Default)]
+pub struct Metadata {
+    pub cluster_id: Option<String>,
+    pub controller: Option<BrokerId>,
+    /// The live ones, by id.
+    pub brokers: Vec<Node>,
+    pub topics: Each<TopicName, Topic>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Node {
+    pub id: BrokerId,
+    pub address: Address,
+    pub rack: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Topic {
+    pub id: TopicId,
+    pub is_internal: bool,
+    /// By index.
+    pub partitions: Vec<Partition>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Partition {
+    pub index: i32,
+    pub leader: Option<BrokerId>,
+    pub replicas: Vec<BrokerId>,
+    pub isr: Vec<BrokerId>,
+    pub offline: Vec<BrokerId>,
+}
+
+impl Metadata {
+    pub fn broker(&self, id: BrokerId) -> Option<&Node> {
+        self.brokers.iter().find(|broker| broker.id == id)
+    }
+
+    fn read(reply: MetadataResponse) -> Self {
+        let brokers = reply.brokers.iter().map(|broker| Node {
+            id: broker.node_id.into(),
+            address: Address::from_wire(&broker.host, broker.port),
+            rack: broker.rack.as_ref().map(ToString::to_string),
+        });
+        let mut brokers: Vec<_> = brokers.collect();
+        brokers.sort();
+        let topics = reply.topics.iter();
+        Self {
+            cluster_id: reply.cluster_id.map(|id| id.to_string()),
+            controller: BrokerId::from_wire(reply.controller_id.0),
+            brokers,
+            topics: topics
+                .filter_map(|it| Some((it.name.as_ref()?.into(), Topic::read(it))))
+                .collect(),
+        }
+    }
+}
+
+impl Topic {
+    pub fn partition(&self, index: i32) -> Option<&Partition> {
+        let found = self.partitions.binary_search_by_key(&index, |partition| partition.index);
+        found.ok().map(|at| &self.partitions[at])
+    }
+
+    fn read(topic: &MetadataResponseTopic) -> Result<Self> {
+        Error::check(topic.error_code)?;
+        let mut partitions: Vec<_> = topic.partitions.iter().map(Partition::read).collect();
+        partitions.sort_by_key(|partition| partition.index);
+        Ok(Self { id: TopicId(topic.topic_id), is_internal: topic.is_internal, partitions })
+    }
+}
+
+impl Partition {
+    fn read(partition: &MetadataResponsePartition) -> Self {
+        let ids = |ids: &[messages::BrokerId]| ids.iter().map(|&id| id.into()).collect();
+        Self {
+            index: partition.partition_index,
+            leader: BrokerId::from_wire(partition.leader_id.0),
+            replicas: ids(&partition.replica_nodes),
+            isr: ids(&partition.isr_nodes),
+            offline: ids(&partition.offline_replicas),
+        }
+    }
+}
+
+impl Client {
+    /// The brokers, and no topic.
+    pub async fn cluster(&self) -> Result<Metadata> {
+        self.metadata(Some(&[])).await
+    }
+
+    /// The brokers, and the topics named or else all that the principal may see. It creates none.
+    pub async fn metadata(&self, topics: Option<&[TopicName]>) -> Result<Metadata> {
+        self.retry(|| self.ask_metadata(topics, false)).await
+    }
+
+    pub async fn topic(&self, name: &TopicName) -> Result<Topic> {
+        let names = std::slice::from_ref(name);
+        self.retry(|| async { only(self.ask_metadata(Some(names), false).await?.topics) }).await
+    }
+
+    /// Asks once. With `may_create`, a broker that creates topics on demand does so.
+    pub(crate) async fn ask_metadata(
+        &self,
+        topics: Option<&[TopicName]>,
+        may_create: bool,
+    ) -> Result<Metadata> {
+        let entry = |name: &TopicName| MetadataRequestTopic::default().with_name(Some(name.into()));
+        let request = MetadataRequest::default()
+            .with_topics(topics.map(|names| names.iter().map(entry).collect()))
+            .with_allow_auto_topic_creation(may_create);
+        let metadata = Metadata::read(self.send_to_any(&request).await?);
+        let mut routes = self.routes.lock();
+        if topics.is_none() {
+            routes.forget_leaders();
+        }
+        routes.learn(&metadata);
+        Ok(metadata)
+    }
+}

@@ -1,0 +1,103 @@
+//! The ends of partitions, and offsets by time.
+
+use std::collections::BTreeMap;
+
+use kafka_protocol::messages::ListOffsetsRequest;
+use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use klamm_protocol::{Offset, Timestamp, TopicName, TopicPartition};
+
+use crate::routing::by_topic;
+use crate::{Client, Each, Error};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OffsetSpec {
+    Earliest,
+    Latest,
+    /// The first record that is no older.
+    Time(Timestamp),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Isolation {
+    #[default]
+    ReadUncommitted = 0,
+    ReadCommitted = 1,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Listed {
+    pub offset: Offset,
+    /// Known only in a search by time.
+    pub timestamp: Timestamp,
+}
+
+impl Client {
+    /// `None` where no record is as recent as the time asked for.
+    pub async fn list_offsets(
+        &self,
+        wanted: &BTreeMap<TopicPartition, OffsetSpec>,
+        isolation: Isolation,
+    ) -> Each<TopicPartition, Option<Listed>> {
+        let list = |leader, partitions: Vec<TopicPartition>| async move {
+            let request = ListOffsetsRequest::default()
+                .with_replica_id((-1).into())
+                .with_isolation_level(isolation as i8)
+                .with_topics(queries(partitions, wanted));
+            let mut results = Each::new();
+            for topic in self.send(&leader, &request).await?.topics {
+                let name = TopicName::from(&topic.name);
+                for it in topic.partitions {
+                    let timestamp = Timestamp(it.timestamp);
+                    let listed =
+                        Offset::from_wire(it.offset).map(|offset| Listed { offset, timestamp });
+                    let result = Error::check_leader(it.error_code, &None).map(|()| listed);
+                    results.insert(TopicPartition::new(name.clone(), it.partition_index), result);
+                }
+            }
+            Ok(results)
+        };
+        self.ask_leaders(Vec::from_iter(wanted.keys().cloned()), list).await
+    }
+
+    /// Where `spec` is in each partition. A time after the last record stands for the end.
+    pub async fn offsets(
+        &self,
+        partitions: &[TopicPartition],
+        spec: OffsetSpec,
+        isolation: Isolation,
+    ) -> Each<TopicPartition, Offset> {
+        let wanted = partitions.iter().map(|it| (it.clone(), spec)).collect();
+        self.resolve_offsets(&wanted, isolation).await
+    }
+
+    /// As [`Self::offsets`], with a spec for each partition.
+    pub(crate) async fn resolve_offsets(
+        &self,
+        wanted: &BTreeMap<TopicPartition, OffsetSpec>,
+        isolation: Isolation,
+    ) -> Each<TopicPartition, Offset> {
+        let mut listed = self.list_offsets(wanted, isolation).await;
+        let past_the_end = (listed.iter().filter(|(_, result)| matches!(result, Ok(None))))
+            .map(|(partition, _)| (partition.clone(), OffsetSpec::Latest))
+            .collect();
+        listed.extend(self.list_offsets(&past_the_end, isolation).await);
+        let offset = |listed: Option<Listed>| Ok(listed.ok_or_else(Error::unanswered)?.offset);
+        listed.into_iter().map(|(partition, result)| (partition, result.and_then(offset))).collect()
+    }
+}
+
+fn queries(
+    partitions: Vec<TopicPartition>,
+    wanted: &BTreeMap<TopicPartition, OffsetSpec>,
+) -> Vec<ListOffsetsTopic> {
+    let queries = partitions.into_iter().map(|it| {
+        let timestamp = match wanted[&it] {
+            OffsetSpec::Earliest => -2,
+            OffsetSpec::Latest => -1,
+            OffsetSpec::Time(time) => time.0.max(0),
+        };
+        let query = ListOffsetsPartition::default().with_partition_index(it.partition);
+        (it, query.with_timestamp(timestamp))
+    });
+    by_topic(queries, |name, all| ListOffsetsTopic::default().with_name(name).with_partitions(all))
+}

@@ -1,0 +1,95 @@
+//! Writes records.
+
+mod partitioner;
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use kafka_protocol::messages::ProduceRequest;
+use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
+use klamm_protocol::records::{BatchBuilder, Compression, Header};
+use klamm_protocol::{Offset, Timestamp, TopicName, TopicPartition};
+
+pub use self::partitioner::partition_for_key;
+use crate::error::only;
+use crate::routing::by_topic;
+use crate::{Client, Each, Error, Result};
+
+const ALL_REPLICAS: i16 = -1;
+
+#[derive(Clone, Debug)]
+pub struct NewRecord {
+    pub timestamp: Timestamp,
+    pub key: Option<Bytes>,
+    pub value: Option<Bytes>,
+    pub headers: Vec<(Bytes, Option<Bytes>)>,
+}
+
+impl NewRecord {
+    fn add_to(&self, batch: &mut BatchBuilder) {
+        let headers =
+            self.headers.iter().map(|(key, value)| Header { key, value: value.as_deref() });
+        let headers: Vec<_> = headers.collect();
+        batch.push_at(self.timestamp, self.key.as_deref(), self.value.as_deref(), &headers);
+    }
+}
+
+impl Client {
+    /// Writes one record with `acks=all`, to the partition given, or else that of its key, or else
+    /// any that has a leader. It makes one attempt, since a second could write the record twice.
+    pub async fn produce(
+        &self,
+        topic: &TopicName,
+        partition: Option<i32>,
+        record: &NewRecord,
+    ) -> Result<(i32, Offset)> {
+        let partitions = self.topic(topic).await?.partitions;
+        let by_key = record.key.as_ref().map(|key| partition_for_key(key, partitions.len()) as i32);
+        let led: Vec<_> = partitions.iter().filter(|it| it.leader.is_some()).collect();
+        let index = partition.or(by_key).or(fastrand::choice(led).map(|it| it.index)).unwrap_or(0);
+        let mut batch = BatchBuilder::new(Compression::None, record.timestamp);
+        record.add_to(&mut batch);
+        let batches = [(TopicPartition::new(topic.clone(), index), batch.finish().to_vec().into())];
+        let once = self.with_patience(std::time::Duration::ZERO);
+        Ok((index, only(once.append(&batches.into(), ALL_REPLICAS).await)?))
+    }
+
+    /// Sends a batch to each partition, and returns where it starts.
+    async fn append(
+        &self,
+        batches: &BTreeMap<TopicPartition, Bytes>,
+        acks: i16,
+    ) -> Each<TopicPartition, Offset> {
+        let append = |leader, partitions: Vec<TopicPartition>| async move {
+            let request = ProduceRequest::default()
+                .with_transactional_id(None)
+                .with_acks(acks)
+                .with_timeout_ms(self.timeout_ms())
+                .with_topic_data(topic_data(partitions, batches));
+            let mut results = Each::new();
+            for topic in self.send(&leader, &request).await?.responses {
+                for it in topic.partition_responses {
+                    let result = Error::check_leader(it.error_code, &it.error_message);
+                    let partition = TopicPartition::new(&topic.name, it.index);
+                    results.insert(partition, result.map(|()| Offset(it.base_offset)));
+                }
+            }
+            Ok(results)
+        };
+        self.ask_leaders(Vec::from_iter(batches.keys().cloned()), append).await
+    }
+}
+
+fn topic_data(
+    partitions: Vec<TopicPartition>,
+    batches: &BTreeMap<TopicPartition, Bytes>,
+) -> Vec<TopicProduceData> {
+    let entries = partitions.into_iter().map(|it| {
+        let data = PartitionProduceData::default().with_index(it.partition);
+        let data = data.with_records(Some(batches[&it].clone()));
+        (it, data)
+    });
+    by_topic(entries, |name, all| {
+        TopicProduceData::default().with_name(name).with_partition_data(all)
+    })
+}

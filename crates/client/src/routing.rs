@@ -1,0 +1,322 @@
+//! Finds the broker for a request, and tries again when that changes.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use kafka_protocol::messages::FindCoordinatorRequest;
+use kafka_protocol::protocol::Request;
+use klamm_protocol::{BrokerId, ErrorCode, TopicName, TopicPartition};
+use tokio::time::Instant;
+
+use crate::client::wire;
+use crate::error::only;
+use crate::{Address, Client, Each, Error, Metadata, Node, Result};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+/// Keys in one request. They keep its reply within the limit on a message's fields.
+const PARTITIONS_AT_ONCE: usize = 10_000;
+const GROUPS_AT_ONCE: usize = 250;
+
+/// What the latest metadata said.
+pub(crate) struct Routes {
+    /// Whom to ask when any broker will do, the one that last answered first.
+    contacts: Vec<Address>,
+    brokers: BTreeMap<BrokerId, Address>,
+    leaders: HashMap<TopicName, HashMap<i32, BrokerId>>,
+}
+
+impl Routes {
+    pub(crate) fn new(bootstrap: Vec<Address>) -> Self {
+        Self { contacts: bootstrap, brokers: BTreeMap::new(), leaders: HashMap::new() }
+    }
+
+    pub(crate) fn learn(&mut self, metadata: &Metadata) {
+        self.brokers = metadata.brokers.iter().map(|it| (it.id, it.address.clone())).collect();
+        for (name, topic) in &metadata.topics {
+            let partitions = topic.iter().flat_map(|topic| &topic.partitions);
+            let leaders: HashMap<_, _> =
+                partitions.filter_map(|it| Some((it.index, it.leader?))).collect();
+            if leaders.is_empty() {
+                self.leaders.remove(name);
+            } else {
+                self.leaders.insert(name.clone(), leaders);
+            }
+        }
+    }
+
+    pub(crate) fn leader(&self, partition: &TopicPartition) -> Option<&Address> {
+        self.brokers.get(self.leaders.get(&partition.topic)?.get(&partition.partition)?)
+    }
+
+    pub(crate) fn forget_leader(&mut self, partition: &TopicPartition) {
+        if let Some(leaders) = self.leaders.get_mut(&partition.topic) {
+            leaders.remove(&partition.partition);
+        }
+    }
+
+    pub(crate) fn forget_leaders(&mut self) {
+        self.leaders.clear();
+    }
+
+    fn candidates(&self) -> Vec<Address> {
+        let others = self.brokers.values().filter(|it| !self.contacts.contains(it));
+        self.contacts.iter().chain(others).cloned().collect()
+    }
+
+    fn prefer(&mut self, address: Address) {
+        self.contacts.retain(|it| *it != address);
+        self.contacts.insert(0, address);
+    }
+}
+
+/// The pauses between the attempts of one operation.
+pub(crate) struct Retries {
+    started: Instant,
+    patience: Duration,
+    pause: Duration,
+}
+
+impl Retries {
+    pub(crate) fn new(patience: Duration) -> Self {
+        Self { started: Instant::now(), patience, pause: FIRST_PAUSE }
+    }
+
+    /// Returns false, at once, when there is no time for another attempt.
+    pub(crate) async fn pause(&mut self) -> bool {
+        let left = self.patience.saturating_sub(self.started.elapsed());
+        if !left.is_zero() {
+            tokio::time::sleep(self.pause.min(left)).await;
+            self.pause = LONGEST_PAUSE.min(self.pause * 2);
+        }
+        !left.is_zero()
+    }
+}
+
+impl Client {
+    /// Repeats `attempt` while its failure is one that passes.
+    pub async fn retry<T, F>(&self, attempt: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let mut retries = Retries::new(self.patience);
+        loop {
+            let error = match attempt().await {
+                Err(error) if error.is_passing() => error,
+                result => return result,
+            };
+            if !retries.pause().await {
+                return Err(error);
+            }
+        }
+    }
+
+    /// Sends a request to one broker after another, until one can be reached.
+    pub async fn send_to_any<R: Request>(&self, request: &R) -> Result<R::Response> {
+        let candidates = self.routes.lock().candidates();
+        let mut first_error = None;
+        for address in candidates {
+            match self.send(&address, request).await {
+                Ok(response) => {
+                    self.routes.lock().prefer(address);
+                    return Ok(response);
+                }
+                Err(error) if error.is_passing() => first_error = first_error.or(Some(error)),
+                Err(error) => return Err(error),
+            }
+        }
+        Err(first_error.unwrap_or_else(|| ErrorCode::BrokerNotAvailable.into()))
+    }
+
+    /// Sends a request once to the controller, as Kafka on ZooKeeper needs, or else to any broker.
+    pub async fn send_to_controller<R: Request>(&self, request: &R) -> Result<R::Response> {
+        let cluster = self.ask_metadata(Some(&[]), false).await?;
+        match cluster.controller.and_then(|id| cluster.broker(id)) {
+            Some(controller) => self.send(&controller.address, request).await,
+            None => self.send_to_any(request).await,
+        }
+    }
+
+    /// Asks every live broker, each with `ask`.
+    pub(crate) async fn ask_every_broker<V, F>(
+        &self,
+        ask: impl Fn(Address) -> F,
+    ) -> Result<Each<BrokerId, V>>
+    where
+        F: Future<Output = Result<V>>,
+    {
+        let ask = &ask;
+        let answers = self.cluster().await?.brokers.into_iter().map(|broker| async move {
+            (broker.id, self.retry(|| ask(broker.address.clone())).await)
+        });
+        Ok(join_all(answers).await.into_iter().collect())
+    }
+
+    /// Asks the leaders of `partitions`, each about its own.
+    pub(crate) async fn ask_leaders<V, F>(
+        &self,
+        partitions: Vec<TopicPartition>,
+        ask: impl Fn(Address, Vec<TopicPartition>) -> F,
+    ) -> Each<TopicPartition, V>
+    where
+        F: Future<Output = Result<Each<TopicPartition, V>>>,
+    {
+        let ask = &ask;
+        let ask_and_learn = |leader, partitions: Vec<TopicPartition>| async move {
+            let results = complete(partitions.clone(), ask(leader, partitions).await);
+            let mut routes = self.routes.lock();
+            for (partition, result) in &results {
+                if result.as_ref().is_err_and(Error::is_passing) {
+                    routes.forget_leader(partition);
+                }
+            }
+            Ok(results)
+        };
+        self.scatter(partitions, PARTITIONS_AT_ONCE, |keys| self.leaders(keys), ask_and_learn).await
+    }
+
+    /// Asks the coordinators of `groups`, each about its own.
+    pub(crate) async fn ask_coordinators<V, F>(
+        &self,
+        groups: &[String],
+        ask: impl Fn(Node, Vec<String>) -> F,
+    ) -> Each<String, V>
+    where
+        F: Future<Output = Result<Each<String, V>>>,
+    {
+        self.scatter(groups.to_vec(), GROUPS_AT_ONCE, |keys| self.coordinators(keys), ask).await
+    }
+
+    /// Asks each broker about the keys that `locate` finds there, `at_once` in a request. Keys that
+    /// meet a passing failure go round again.
+    pub(crate) async fn scatter<K: Ord + Clone, B: Ord + Clone, V, L, F>(
+        &self,
+        mut keys: Vec<K>,
+        at_once: usize,
+        locate: impl Fn(Vec<K>) -> L,
+        ask: impl Fn(B, Vec<K>) -> F,
+    ) -> Each<K, V>
+    where
+        L: Future<Output = Each<K, B>>,
+        F: Future<Output = Result<Each<K, V>>>,
+    {
+        let (mut results, mut retries) = (Each::new(), Retries::new(self.patience));
+        while !keys.is_empty() {
+            let mut shares = BTreeMap::<B, Vec<K>>::new();
+            for (key, place) in locate(keys.clone()).await {
+                match place {
+                    Ok(broker) => shares.entry(broker).or_default().push(key),
+                    Err(error) => drop(results.insert(key, Err(error))),
+                }
+            }
+            let asked =
+                shares.into_iter().map(|(broker, keys)| in_turn(broker, keys, at_once, &ask));
+            results.extend(join_all(asked).await.into_iter().flatten());
+            keys.retain(|key| results[key].as_ref().is_err_and(Error::is_passing));
+            if !keys.is_empty() && !retries.pause().await {
+                break;
+            }
+        }
+        results
+    }
+
+    /// Asks for metadata, once, only about topics with a partition whose leader is not known.
+    pub(crate) async fn leaders(
+        &self,
+        partitions: Vec<TopicPartition>,
+    ) -> Each<TopicPartition, Address> {
+        let unknown: BTreeSet<_> = {
+            let routes = self.routes.lock();
+            let unknown = partitions.iter().filter(|it| routes.leader(it).is_none());
+            unknown.map(|it| it.topic.clone()).collect()
+        };
+        let unknown = Vec::from_iter(unknown);
+        let mut fresh = Ok(Metadata::default());
+        if !unknown.is_empty() {
+            fresh = self.ask_metadata(Some(&unknown), false).await;
+        }
+        let routes = self.routes.lock();
+        let why_not = |partition: &TopicPartition| match &fresh {
+            Ok(metadata) => match metadata.topics.get(&partition.topic) {
+                Some(Err(error)) => error.clone(),
+                Some(Ok(topic)) if topic.partition(partition.partition).is_none() => {
+                    ErrorCode::UnknownTopicOrPartition.into()
+                }
+                _ => ErrorCode::LeaderNotAvailable.into(),
+            },
+            Err(error) => error.clone(),
+        };
+        let find = |it: TopicPartition| {
+            let leader = routes.leader(&it).cloned().ok_or_else(|| why_not(&it));
+            (it, leader)
+        };
+        partitions.into_iter().map(find).collect()
+    }
+
+    /// Asks once.
+    pub(crate) async fn coordinator(&self, group: &str) -> Result<Address> {
+        Ok(only(self.coordinators(vec![group.into()]).await)?.address)
+    }
+
+    async fn coordinators(&self, groups: Vec<String>) -> Each<String, Node> {
+        let find = |(), groups: Vec<String>| async move {
+            let keys = groups.iter().map(|group| wire(group)).collect();
+            let request = FindCoordinatorRequest::default().with_coordinator_keys(keys);
+            let found = self.send_to_any(&request).await?.coordinators.into_iter().map(|it| {
+                let address = Address::from_wire(&it.host, it.port);
+                let node = Node { id: it.node_id.into(), address, rack: None };
+                (it.key.to_string(), Error::check(it.error_code).map(|()| node))
+            });
+            Ok(found.collect())
+        };
+        in_turn((), groups, PARTITIONS_AT_ONCE, &find).await
+    }
+}
+
+/// Asks one broker about `keys`. Once a request fails as a whole, the rest are not sent.
+async fn in_turn<K: Ord + Clone, B: Clone, V, F>(
+    broker: B,
+    keys: Vec<K>,
+    at_once: usize,
+    ask: &impl Fn(B, Vec<K>) -> F,
+) -> Each<K, V>
+where
+    F: Future<Output = Result<Each<K, V>>>,
+{
+    let (mut results, mut failure) = (Each::new(), None);
+    for keys in keys.chunks(at_once) {
+        let answer = match failure {
+            Some(error) => Err(error),
+            None => ask(broker.clone(), keys.to_vec()).await,
+        };
+        failure = answer.as_ref().err().cloned();
+        results.extend(complete(keys.to_vec(), answer));
+    }
+    results
+}
+
+/// A result for each of `keys`, and for no other.
+fn complete<K: Ord, V>(keys: Vec<K>, mut answer: Result<Each<K, V>>) -> Each<K, V> {
+    let pick = |key: K| {
+        let result = match &mut answer {
+            Ok(results) => results.remove(&key).unwrap_or_else(|| Err(Error::unanswered())),
+            Err(error) => Err(error.clone()),
+        };
+        (key, result)
+    };
+    keys.into_iter().map(pick).collect()
+}
+
+/// Nests what is said of partitions under their topics, as requests do.
+pub(crate) fn by_topic<P, T>(
+    partitions: impl IntoIterator<Item = (TopicPartition, P)>,
+    topic: impl Fn(kafka_protocol::messages::TopicName, Vec<P>) -> T,
+) -> Vec<T> {
+    let mut topics = BTreeMap::<TopicName, Vec<P>>::new();
+    for (partition, item) in partitions {
+        topics.entry(partition.topic).or_default().push(item);
+    }
+    topics.into_iter().map(|(name, items)| topic((&name).into(), items)).collect()
+}

@@ -6,7 +6,7 @@ use klamm_protocol::{ApiError, ErrorCode};
 
 use crate::error::excerpt;
 use crate::setting::{Kind, list_items};
-use crate::table::{BROKER, TOPIC, Table, is_security};
+use crate::table::{BROKER, TOPIC, Table, is_live_tuning, is_security};
 use crate::{BrokerConfig, ConfigError, Properties, TopicConfig, checks};
 
 /// The most text stored for one resource, which keeps it well inside a znode.
@@ -109,13 +109,11 @@ impl Alteration {
         let is_fixed = |name: &&str| {
             BROKER.get(name).map_or_else(|| is_security(name), |setting| !setting.dynamic)
         };
-        let fixed: Vec<&str> =
-            self.written(&altered).map(|(name, _)| name).filter(is_fixed).collect();
-        if !fixed.is_empty() {
-            let names = excerpt(&fixed.join(", "));
-            return Err(ApiError::invalid_request(format!(
-                "Cannot update these configs dynamically: [{names}]"
-            )));
+        let names = || self.written(&altered).map(|(name, _)| name);
+        refuse_any(names().filter(is_fixed), "dynamically")?;
+        if scope == BrokerScope::EveryBroker {
+            let single = names().filter(|name| is_live_tuning(name));
+            refuse_any(single, "at default cluster level, broker id must be specified")?;
         }
         // Kafka answers a bad broker value with INVALID_REQUEST, unlike a bad topic value.
         let refuse = |error: ConfigError| ApiError::invalid_request(error.to_string());
@@ -160,6 +158,15 @@ impl Alteration {
     fn written<'a>(&'a self, altered: &'a Properties) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.edits.keys().filter_map(|name| Some((name.as_str(), altered.get(name)?.as_str())))
     }
+}
+
+fn refuse_any<'a>(names: impl Iterator<Item = &'a str>, how: &str) -> Result<(), ApiError> {
+    let names: Vec<&str> = names.collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    let names = excerpt(&names.join(", "));
+    Err(ApiError::invalid_request(format!("Cannot update these configs {how}: [{names}]")))
 }
 
 /// The list that an edit starts from. Without a stored one, Kafka takes the key's own default,

@@ -69,7 +69,7 @@ mod topic;
 
 pub use authentication::AuthConfig;
 pub use broker::BrokerConfig;
-pub(crate) use other::{FAMILIES, REFUSED, Refused, is_known, is_security};
+pub(crate) use other::{FAMILIES, REFUSED, Refused, is_known, is_live_tuning, is_security};
 pub use topic::TopicConfig;
 
 pub(crate) static TOPIC: LazyLock<Table> = LazyLock::new(|| Table::new(TopicConfig::settings()));

@@ -123,13 +123,29 @@ const SECURITY: &[&str] = &[
     "connection.failed.authentication.delay.ms",
 ];
 
+/// The security keys of `FAMILIES` that Kafka lets one broker change while it runs.
+const LIVE_TUNING: &[&str] = &[
+    "sasl.kerberos.",
+    "sasl.login.refresh.",
+    "ssl.keymanager.algorithm",
+    "ssl.trustmanager.algorithm",
+    "ssl.secure.random.implementation",
+    "ssl.protocol",
+];
+
 fn starts_with_any(name: &str, starts: &[&str]) -> bool {
     starts.iter().any(|start| name.starts_with(start))
 }
 
 /// Whether ignoring this key could leave a broker less secure than its operator believes.
 pub(crate) fn is_security(name: &str) -> bool {
-    starts_with_any(name, SECURITY) || REFUSED.iter().any(|refused| refused.name == name)
+    let is_refused = REFUSED.iter().any(|refused| refused.name == name);
+    is_refused || (starts_with_any(name, SECURITY) && !is_live_tuning(name))
+}
+
+/// Whether this key has no effect, and Kafka stores it for a single broker only.
+pub(crate) fn is_live_tuning(name: &str) -> bool {
+    plain_forms(name).any(|name| starts_with_any(name, LIVE_TUNING))
 }
 
 pub(crate) fn is_known(name: &str) -> bool {

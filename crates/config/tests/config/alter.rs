@@ -1,4 +1,4 @@
-use klamm_config::{Alteration, BrokerScope, Properties};
+use klamm_config::{Alteration, BrokerConfig, BrokerScope, Properties};
 use klamm_protocol::ErrorCode::{self, InvalidConfig, InvalidRequest};
 
 use crate::{config, properties};
@@ -121,4 +121,24 @@ fn a_group_keeps_the_settings_of_protocols_that_are_not_served() {
     }
     assert_eq!(alter_group("streams.num.standby.replicas", "-1"), Err(InvalidConfig));
     assert_eq!(alter_group("streams.standbys", "1"), Err(InvalidConfig));
+}
+
+#[test]
+fn security_tuning_without_effect_is_stored_for_one_broker_which_then_still_starts() {
+    for name in [
+        "sasl.kerberos.min.time.before.relogin",
+        "sasl.login.refresh.buffer.seconds",
+        "listener.name.external.gssapi.sasl.kerberos.service.name",
+    ] {
+        let stored = alter_broker(name, "60").unwrap();
+        assert_eq!(stored[name], "60");
+        assert!(BrokerConfig::check_stored(&stored).is_ok(), "{name}");
+
+        let alteration = Alteration::incremental([(name, SET, Some("60"))]).unwrap();
+        let for_all = alteration.apply_to_broker(&stored, BrokerScope::EveryBroker, &config(""));
+        assert!(for_all.unwrap_err().to_string().contains("broker id must be specified"));
+    }
+    for name in ["password.encoder.secret", "listener.name.external.ssl.client.auth"] {
+        assert_eq!(alter_broker(name, "required"), Err(InvalidRequest), "{name}");
+    }
 }

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 
+from kafka import KafkaAdminClient
+from kafka.admin import UserScramCredentialUpsertion
+
 from harness.broker import Broker, KraftController
 from harness.cluster import Cluster, Product
 from harness.ports import Port
 from harness.server import Settings
 
-USER, PASSWORD = "admin", "admin-secret"
+# The user that kafka-python's fixtures log in as. The other suites take any.
+USER, PASSWORD = "alice", "alice-secret"
 
 # Checks ACLs, but only on resources that have some.
 OPEN_AUTHORIZER: Settings = {
@@ -15,6 +19,12 @@ OPEN_AUTHORIZER: Settings = {
     "allow.everyone.if.no.acl.found": True,
 }
 
+_PROTOCOLS = ",".join(
+    (
+        "PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
+        "CONTROLLER:PLAINTEXT,HARNESS:PLAINTEXT",
+    )
+)
 _SECURITY = "org.apache.kafka.common.security"
 _LOGIN_MODULES = {
     "PLAIN": f'{_SECURITY}.plain.PlainLoginModule required user_{USER}="{PASSWORD}";',
@@ -28,6 +38,7 @@ def configured(
     product: Product, brokers: int, settings: Settings, racks: Sequence[str] = ()
 ) -> Cluster:
     """A cluster, not yet started, whose KRaft controller has the settings too."""
+    settings = {"listener.security.protocol.map": _PROTOCOLS, **settings}
     cluster = Cluster(product, brokers, settings=settings, racks=racks)
     for server in cluster.servers:
         if isinstance(server, KraftController):
@@ -43,6 +54,13 @@ def add_sasl_listener(cluster: Cluster, *mechanisms: str) -> str:
             key = f"listener.name.sasl_plaintext.{mechanism.lower()}.sasl.jaas.config"
             broker.settings[key] = _LOGIN_MODULES[mechanism]
     return ",".join(_listen(broker, "SASL_PLAINTEXT") for broker in cluster.brokers)
+
+
+def add_scram_user(cluster: Cluster, mechanism: str) -> None:
+    credential = UserScramCredentialUpsertion(USER, mechanism, PASSWORD)
+    with KafkaAdminClient(bootstrap_servers=cluster.bootstrap) as admin:
+        if error := admin.alter_user_scram_credentials([credential])[USER]:
+            raise RuntimeError(f"cannot add {USER}: {error}")
 
 
 def _listen(broker: Broker, protocol: str) -> str:

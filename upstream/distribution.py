@@ -14,6 +14,7 @@ def kafka_home() -> Path:
     }
     jars = shlex.quote(str(KAFKA_4.libs() / "*"))
     scripts["kafka-run-class"] = f'java {shlex.join(Jvm.TEST.value)} -cp "$CLASSPATH":{jars}'
+    scripts["kafka-storage"] = "true"  # The harness formats its own brokers.
 
     def lay_out(home: Path) -> None:
         (home / "libs").symlink_to(KAFKA_4.libs())

@@ -7,8 +7,6 @@ from upstream.suite import Outcome, Result
 
 _DECLARATION = re.compile(r"_TEST\((\d{4})(\w+),(.*?)(?=_TEST\(|\{NULL\})", re.DOTALL)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_SUMMARY_ROW = re.compile(r"^\| (\w+) +\| +(\w+) \| +[\d.]+s \|(.*)", re.MULTILINE)
-_OUTCOMES = {"PASSED": Outcome.PASSED, "SKIPPED": Outcome.SKIPPED}
 
 
 def broker_tests(source: str) -> dict[str, list[str]]:
@@ -22,10 +20,16 @@ def broker_tests(source: str) -> dict[str, list[str]]:
 
 
 def results(names: list[str], output: str) -> list[Result]:
-    """A test that the summary lacks has failed: the runner crashed."""
-    rows = _SUMMARY_ROW.findall(_COLOUR.sub("", output))
-    summary = {
-        name: Result(name, _OUTCOMES.get(state, Outcome.FAILED), detail.strip() or state.lower())
-        for name, state, detail in rows
-    }
-    return [summary.get(name, Result(name, Outcome.FAILED, "no summary")) for name in names]
+    """From the runner's running commentary, as it aborts before its summary is written."""
+    plain = _COLOUR.sub("", output)
+    return [_result(name, plain) for name in names]
+
+
+def _result(name: str, output: str) -> Result:
+    if failure := re.search(rf'### Test "{name}(?: \((.*)\))?" failed at .*\n(.*)', output):
+        return Result(name, Outcome.FAILED, ": ".join(filter(None, failure.groups())))
+    if f"= Test {name} PASSED =" in output:
+        return Result(name, Outcome.PASSED)
+    if skip := re.search(rf"\[{name} */.*SKIPPING TEST: (.*)", output):
+        return Result(name, Outcome.SKIPPED, skip[1])
+    return Result(name, Outcome.FAILED, "it did not finish")

@@ -1,0 +1,71 @@
+"""How scripts/compat finds each suite's tests and reads their output."""
+
+from upstream.franz_go import go_tests
+from upstream.kafka_python import junit
+from upstream.librdkafka import runner
+
+
+def outcomes(results):
+    return {result.name: result.outcome.value for result in results}
+
+
+def test_librdkafka_units_hold_the_broker_tests_of_one_number_and_scenario():
+    table = """
+        _TEST(0001_one, 0), _TEST(0001_one_mock, TEST_F_LOCAL), _TEST(0001_two, 0, VERSION(1, 0)),
+        _TEST(0001_strict,
+              0, .scenario = "noautocreate"),
+        _TEST(8000_idle, TEST_F_MANUAL), {NULL}};
+    """
+    assert runner.broker_tests(table) == {
+        "0001": ["0001_one", "0001_two"],
+        "0001-noautocreate": ["0001_strict"],
+    }
+
+
+def test_a_librdkafka_test_passes_only_if_the_runner_says_so_and_reports_no_failure():
+    output = """
+\x1b[36m[0001_a   /  1.0s] \x1b[32m====== Test 0001_a PASSED ======\x1b[0m
+\x1b[31m### Test "0001_a_late (part:9: x=(1))" failed at a.c:9:part() at noon: ###
+too slow
+[0001_a_late /  2.0s] ====== Test 0001_a_late PASSED ======
+[0001_b   /  0.0s] WARN: SKIPPING TEST: needs a key
+"""
+    results = runner.results(["0001_a", "0001_a_late", "0001_b", "0001_crashed"], output)
+    assert [result.outcome.value for result in results] == ["passed", "failed", "skipped", "failed"]
+    assert results[1].detail == "part:9: x=(1): too slow"
+
+
+def test_go_tests_that_never_look_for_a_broker_are_left_out():
+    source = (
+        "func TestLocal(t *testing.T) {\n\tif x {\n\t}\n}\n\n"
+        "func helper() {\n\tadm()\n}\n\n"
+        "func TestRemote(t *testing.T) {\n\tif x {\n\t}\n\tnewTestClient()\n}\n"
+    )
+    assert go_tests.broker_tests(source) == ["TestRemote"]
+
+
+def test_go_subtests_count_in_place_of_their_parent():
+    output = "--- FAIL: TestA (1s)\n    --- FAIL: TestA/x (1s)\n    --- SKIP: TestA/x/y (0s)\n"
+    assert outcomes(go_tests.results("TestA", output, 1)) == {
+        "TestA/x": "failed",
+        "TestA/x/y": "skipped",
+    }
+
+
+def test_a_go_test_that_fails_outside_its_subtests_or_panics_has_failed():
+    output = "--- FAIL: TestA (1s)\n    --- PASS: TestA/x (1s)\n"
+    assert outcomes(go_tests.results("TestA", output, 1))["TestA"] == "failed"
+    assert outcomes(go_tests.results("TestA", "panic: oh", 2)) == {"TestA": "failed"}
+
+
+def test_a_pytest_error_is_a_failure():
+    report = """<testsuites><testsuite>
+        <testcase name="a"/> <testcase name="b"><error message="no fixture"/></testcase>
+        <testcase name="c"><skipped/></testcase> <testcase name="d"><failure/></testcase>
+    </testsuite></testsuites>"""
+    assert outcomes(junit.results("file", report)) == {
+        "file.a": "passed",
+        "file.b": "failed",
+        "file.c": "skipped",
+        "file.d": "failed",
+    }

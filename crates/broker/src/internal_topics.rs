@@ -4,11 +4,12 @@ use klamm_config::{BrokerConfig, Properties};
 use klamm_controller::NewTopic;
 use klamm_protocol::TopicName;
 
-pub(crate) fn definition(name: &TopicName, config: &BrokerConfig) -> NewTopic {
+pub(crate) fn definition(name: &TopicName, config: &BrokerConfig, brokers: usize) -> NewTopic {
+    let replicas = config.internal_replicas(brokers);
     let (partitions, replication_factor, settings) = match &**name {
         TopicName::CONSUMER_OFFSETS => (
             Some(config.offsets_topic_num_partitions),
-            Some(config.offsets_topic_replication_factor),
+            Some(replicas.offsets),
             vec![
                 ("cleanup.policy", "compact".to_owned()),
                 ("compression.type", "producer".to_owned()),
@@ -17,11 +18,11 @@ pub(crate) fn definition(name: &TopicName, config: &BrokerConfig) -> NewTopic {
         ),
         TopicName::TRANSACTION_STATE => (
             Some(config.transaction_state_log_num_partitions),
-            Some(config.transaction_state_log_replication_factor),
+            Some(replicas.transactions),
             vec![
                 ("cleanup.policy", "compact".to_owned()),
                 ("compression.type", "uncompressed".to_owned()),
-                ("min.insync.replicas", config.transaction_state_log_min_isr.to_string()),
+                ("min.insync.replicas", replicas.transactions_min_isr.to_string()),
                 ("segment.bytes", config.transaction_state_log_segment_bytes.to_string()),
                 ("unclean.leader.election.enable", "false".to_owned()),
             ],

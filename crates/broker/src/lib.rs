@@ -14,6 +14,7 @@ mod internal_topics;
 mod lifecycle;
 mod machine;
 mod network;
+mod preset;
 mod producer_ids;
 mod request_metrics;
 mod services;

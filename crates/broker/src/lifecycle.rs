@@ -21,7 +21,8 @@ use tokio::task::JoinSet;
 use crate::authentication::Authentication;
 use crate::coordinators::Coordinators;
 use crate::machine::Machine;
-use crate::network::{Listeners, Memory};
+use crate::network::{Memory, Ports};
+use crate::preset;
 use crate::producer_ids::ProducerIdBlocks;
 use crate::request_metrics::RequestMetrics;
 use crate::services::Services;
@@ -54,7 +55,7 @@ impl Broker {
         mut config: BrokerConfig,
     ) -> Result<Self, BrokerError> {
         let (authentication, zookeeper) = secure(&mut machine, &config).await?;
-        let listeners = Listeners::bind(&mut config).await?;
+        let ports = Ports::bind(&mut config).await?;
         let (id, environment) = open(machine, &config, zookeeper).await?;
         config.broker_id = Some(id);
         let (config, cluster) = (Arc::new(config), environment.cluster.clone());
@@ -74,6 +75,7 @@ impl Broker {
             transactions: transactions.clone(),
         };
         let replication = Replication::start(id, &config, environment, coordinators).await?;
+        let listeners = ports.listen(&config)?;
         let replicas = replication.replicas().clone();
         let marker_writer = Arc::new(MarkerWriter::new(id, &cluster, &replicas, &groups));
         leaders.connect(marker_writer.clone());
@@ -97,6 +99,7 @@ impl Broker {
             producer_ids,
             cluster,
         });
+        tasks.spawn(preset::apply(&services).await);
         tasks.spawn(listeners.serve(services.clone()));
         Ok(Self { services, replication, tasks })
     }
@@ -165,7 +168,8 @@ async fn open(
         Some(store) => store,
         None => open_store(config, zookeeper).await.map_err(MetadataError::from)?,
     };
-    let cluster = Cluster::start(store, stored_cluster.as_deref(), clock.clone(), rng).await?;
+    let (data_cluster, new_id) = (stored_cluster.as_deref(), config.preset.cluster_id.clone());
+    let cluster = Cluster::start_named(store, data_cluster, new_id, clock.clone(), rng).await?;
     if config.authentication().zookeeper_set_acl {
         cluster.claim_acl_znodes().await?;
     }

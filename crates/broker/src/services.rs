@@ -64,8 +64,9 @@ impl Services {
         &self,
         names: Vec<TopicName>,
     ) -> BTreeMap<TopicName, ErrorCode> {
-        let config = self.config();
-        let topics = names.iter().map(|name| internal_topics::definition(name, &config)).collect();
+        let (config, brokers) = (self.config(), self.cluster.image().brokers().count());
+        let define = |name| internal_topics::definition(name, &config, brokers);
+        let topics = names.iter().map(define).collect();
         let results = self.admin.create_topics(topics, Mode::Apply, AUTO_CREATE_TIMEOUT).await;
         let errors = names.into_iter().zip(results).filter_map(|(name, result)| {
             let code = match result.err()?.code {

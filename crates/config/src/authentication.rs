@@ -39,7 +39,7 @@ impl Scope {
 }
 
 /// A key as it comes out of a variable, which has one separator and one case for everything.
-fn as_variable(key: &str) -> String {
+pub(crate) fn as_variable(key: &str) -> String {
     key.to_lowercase().replace(['_', '-'], ".")
 }
 

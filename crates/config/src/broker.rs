@@ -10,7 +10,7 @@ use crate::authentication::plain_forms;
 use crate::layers::Layers;
 use crate::listeners::Listeners;
 use crate::table::{BROKER, is_security};
-use crate::{BrokerConfig, ConfigError, HttpConfig, Properties, TopicConfig, checks};
+use crate::{BrokerConfig, ConfigError, HttpConfig, Preset, Properties, TopicConfig, checks};
 
 impl BrokerConfig {
     /// Checks and resolves the settings given at start-up. Unknown keys are kept and ignored.
@@ -33,6 +33,7 @@ impl BrokerConfig {
             listeners.inter_broker,
             log_dirs(&layers)?,
             TopicConfig::inherited(&layers),
+            Preset::default(),
             http,
             layers.clone(),
         );

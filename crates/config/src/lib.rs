@@ -11,6 +11,7 @@ mod alter;
 mod authentication;
 mod broker;
 mod checks;
+mod container;
 mod describe;
 mod error;
 mod group;
@@ -26,6 +27,7 @@ mod topic;
 mod value;
 
 pub use alter::{Alteration, BrokerScope};
+pub use container::{InternalReplicas, Preset, PresetTopic};
 pub use describe::{Described, Synonym};
 pub use error::{ConfigError, Origin};
 pub use group::{Assignor, GroupConfig, GroupProtocols, MigrationPolicy};

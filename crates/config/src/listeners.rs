@@ -165,10 +165,14 @@ fn advertised(layers: &Layers, bound: &[Endpoint]) -> Result<Vec<Endpoint>, Conf
             return Err(layers.refuse(name, reason));
         }
         if endpoint.host.is_empty() {
-            endpoint.host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+            endpoint.host = host_name();
         }
     }
     Ok(advertised)
+}
+
+pub(crate) fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 fn inter_broker(layers: &Layers, advertised: &[Endpoint]) -> Result<ListenerName, ConfigError> {

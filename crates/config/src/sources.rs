@@ -7,6 +7,7 @@ use std::{fmt, fs};
 use encoding_rs::UTF_8;
 use java_properties::{LineContent, PropertiesIter};
 
+use crate::error::excerpt;
 use crate::table::{BROKER, REFUSED, TOPIC, is_known};
 use crate::{BrokerConfig, ConfigError, Origin, http, jvm};
 
@@ -29,37 +30,34 @@ pub struct Sources {
     pub overrides: Vec<(String, String)>,
 }
 
-struct Entry {
-    name: String,
-    text: String,
-    origin: Origin,
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub name: String,
+    pub text: String,
+    pub origin: Origin,
+}
+
+impl Entry {
+    /// Quotes the text, so it is not for a secret.
+    pub(crate) fn refuse(&self, reason: impl Into<String>) -> ConfigError {
+        let (key, value) = (excerpt(&self.name), excerpt(self.text.trim()));
+        ConfigError::Invalid {
+            key,
+            value,
+            origin: Some(self.origin.clone()),
+            reason: reason.into(),
+        }
+    }
 }
 
 impl Sources {
     /// Calls `warn` once for each unknown key, even if it then fails: a misspelling may be why.
-    pub fn load(&self, mut warn: impl FnMut(UnknownKey)) -> Result<BrokerConfig, ConfigError> {
-        let entries = self.entries()?;
-        let winners: BTreeMap<&str, &Entry> =
-            entries.iter().map(|entry| (entry.name.as_str(), entry)).collect();
-        for entry in winners.values().filter(|entry| !is_known(&entry.name)) {
-            let Entry { name, origin, .. } = entry;
-            warn(UnknownKey { name: name.clone(), origin: origin.clone(), nearest: nearest(name) });
-        }
-        let properties = winners.values().map(|entry| (entry.name.clone(), entry.text.clone()));
-        let mut config =
-            BrokerConfig::from_properties(&properties.collect()).map_err(|mut error| {
-                if let ConfigError::Invalid { key, origin, .. } = &mut error {
-                    *origin = winners.get(key.as_str()).map(|entry| entry.origin.clone());
-                }
-                error
-            })?;
-        if let Some(http) = &mut config.http {
-            http.is_built_in = winners[http::LISTENER].origin == Origin::BuiltIn;
-        }
-        Ok(config)
+    pub fn load(&self, warn: impl FnMut(UnknownKey)) -> Result<BrokerConfig, ConfigError> {
+        resolve(self.entries(&BUILT_IN)?.iter(), warn)
     }
 
-    fn entries(&self) -> Result<Vec<Entry>, ConfigError> {
+    /// `built_in` stands in for a missing file.
+    pub(crate) fn entries(&self, built_in: &[(&str, &str)]) -> Result<Vec<Entry>, ConfigError> {
         let entry = |name: &str, text: &str, origin| Entry {
             name: name.trim().into(),
             text: text.into(),
@@ -72,7 +70,9 @@ impl Sources {
         entries.extend(match &self.file {
             Some(path) => read_file(path)
                 .map_err(|reason| ConfigError::UnreadableFile { path: path.clone(), reason })?,
-            None => BUILT_IN.map(|(name, text)| entry(name, text, Origin::BuiltIn)).into(),
+            None => {
+                built_in.iter().map(|(name, text)| entry(name, text, Origin::BuiltIn)).collect()
+            }
         });
         entries.extend(self.variables.iter().filter_map(|(variable, text)| {
             Some(entry(&key_of(variable)?, text, Origin::Variable(variable.clone())))
@@ -88,6 +88,31 @@ pub fn read_properties(path: &Path) -> Result<crate::Properties, ConfigError> {
     let unreadable = |reason| ConfigError::UnreadableFile { path: path.into(), reason };
     let entries = read_file(path).map_err(unreadable)?;
     Ok(entries.into_iter().map(|entry| (entry.name, entry.text)).collect())
+}
+
+/// The last entry of each key counts.
+pub(crate) fn resolve<'a>(
+    entries: impl Iterator<Item = &'a Entry>,
+    mut warn: impl FnMut(UnknownKey),
+) -> Result<BrokerConfig, ConfigError> {
+    let winners: BTreeMap<&str, &Entry> =
+        entries.map(|entry| (entry.name.as_str(), entry)).collect();
+    for entry in winners.values().filter(|entry| !is_known(&entry.name)) {
+        let Entry { name, origin, .. } = entry;
+        warn(UnknownKey { name: name.clone(), origin: origin.clone(), nearest: nearest(name) });
+    }
+    let properties = winners.values().map(|entry| (entry.name.clone(), entry.text.clone()));
+    let mut config =
+        BrokerConfig::from_properties(&properties.collect()).map_err(|mut error| {
+            if let ConfigError::Invalid { key, origin, .. } = &mut error {
+                *origin = winners.get(key.as_str()).map(|entry| entry.origin.clone());
+            }
+            error
+        })?;
+    if let Some(http) = &mut config.http {
+        http.is_built_in = winners[http::LISTENER].origin == Origin::BuiltIn;
+    }
+    Ok(config)
 }
 
 fn read_file(path: &Path) -> Result<Vec<Entry>, String> {
@@ -111,7 +136,7 @@ fn read_file(path: &Path) -> Result<Vec<Entry>, String> {
 }
 
 /// The key that a variable sets, by the rules of Confluent's and Apache's images.
-fn key_of(variable: &str) -> Option<String> {
+pub(crate) fn key_of(variable: &str) -> Option<String> {
     let name = variable.strip_prefix("KAFKA_")?;
     let is_for_the_jvm = ["OPTS", "HOME", "VERSION", "DEBUG", "LOG"].contains(&name)
         || name.ends_with("_OPTS")

@@ -88,7 +88,7 @@ async fn bind(
 ) -> io::Result<Vec<TcpListener>> {
     let sockets = bind_endpoint(endpoint, config).await?;
     let _there = runtime.enter();
-    sockets.into_iter().map(|socket| TcpListener::from_std(socket.into_std()?)).collect()
+    sockets.into_iter().map(|socket| socket.listen(config.socket_listen_backlog_size)).collect()
 }
 
 fn url(endpoint: &Endpoint) -> String {

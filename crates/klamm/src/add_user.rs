@@ -6,7 +6,7 @@ use std::sync::Arc;
 use klamm_controller::Admin;
 use klamm_metadata::Cluster;
 use klamm_protocol::SystemClock;
-use klamm_security::sasl::scram::{Edits, Hash, ITERATIONS, NewCredential};
+use klamm_security::sasl::scram::{Edits, ITERATIONS};
 
 use crate::Outcome;
 use crate::settings::SettingsArgs;
@@ -34,11 +34,7 @@ pub(crate) fn run(args: Args) -> Outcome {
     let config = Arc::new(args.settings.load()?);
     let password = io::stdin().lines().next().transpose()?.filter(|line| !line.is_empty());
     let password = password.ok_or("give the password on standard input")?;
-    let mut edits = Edits::default();
-    for hash in Hash::ALL {
-        let credential = NewCredential::from_password(hash, &password, args.iterations);
-        edits.add(&args.name, hash as i8, Some(credential));
-    }
+    let edits = Edits::set_password(&args.name, &password, args.iterations);
     with_store(&config, async |store| {
         let rng = fastrand::Rng::new();
         let cluster = Cluster::start(Arc::clone(store), None, Arc::new(SystemClock), rng).await?;

@@ -1,6 +1,7 @@
 //! The `klamm` command. Each subcommand is one file.
 
 mod add_user;
+mod container;
 mod dump_log;
 mod logging;
 mod metadata;

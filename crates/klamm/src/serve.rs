@@ -9,6 +9,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use crate::container::Readiness;
 use crate::settings::SettingsArgs;
 use crate::{Outcome, logging};
 
@@ -21,18 +22,20 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Outcome {
     logging::init(io::stdout)?;
+    let readiness = args.settings.container.then(Readiness::starting);
     let config = args.settings.load()?;
     raise_open_file_limit();
     #[cfg(target_env = "gnu")]
     return_large_buffers();
     let runtime = Runtime::new()?;
-    let outcome = runtime.block_on(serve(config));
+    let outcome = runtime.block_on(serve(config, readiness));
     // After an interrupted start, recovery may still be running. It is safe to abandon.
     runtime.shutdown_background();
     outcome
 }
 
-async fn serve(config: BrokerConfig) -> Outcome {
+async fn serve(config: BrokerConfig, readiness: Option<Readiness>) -> Outcome {
+    let first_listener = config.listeners[0].clone();
     let mut signals = StopSignals::listen()?;
     let console = Console::start(&config).await?;
     let broker = tokio::select! {
@@ -43,6 +46,9 @@ async fn serve(config: BrokerConfig) -> Outcome {
     let (id, version) = (broker.id(), env!("CARGO_PKG_VERSION"));
     let endpoints: Vec<String> = broker.endpoints().iter().map(ToString::to_string).collect();
     tracing::info!("Klamm {version} is serving as broker {id} on {}", endpoints.join(", "));
+    if let Some(readiness) = readiness {
+        readiness.serving(id, &first_listener);
+    }
     tokio::select! {
         error = broker.failed() => return Err(error.into()),
         () = signals.next() => tracing::info!("Stopping"),

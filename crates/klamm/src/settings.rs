@@ -3,7 +3,9 @@
 use std::env;
 use std::path::PathBuf;
 
-use klamm_config::{BrokerConfig, ConfigError, Sources};
+use klamm_config::{BrokerConfig, Sources};
+
+use crate::{Outcome, container};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct SettingsArgs {
@@ -14,16 +16,27 @@ pub(crate) struct SettingsArgs {
     /// A setting that wins over the file and over KAFKA_* variables; may be repeated
     #[arg(long = "override", value_name = "KEY=VALUE", value_parser = split_setting)]
     overrides: Vec<(String, String)>,
+
+    /// Take the variables and data paths of Kafka's container images, and give up root
+    #[arg(long)]
+    pub(crate) container: bool,
 }
 
 impl SettingsArgs {
     /// Reads the environment too, and logs a warning for each unknown key.
-    pub(crate) fn load(self) -> Result<BrokerConfig, ConfigError> {
+    pub(crate) fn load(self) -> Outcome<BrokerConfig> {
         let variables = env::vars_os()
             .map(|(name, text)| (name.to_string_lossy().into(), text.to_string_lossy().into()))
             .collect();
         let sources = Sources { file: self.file, variables, overrides: self.overrides };
-        sources.load(|unknown| tracing::warn!("{unknown}"))
+        let warn = |unknown| tracing::warn!("{unknown}");
+        if !self.container {
+            return Ok(sources.load(warn)?);
+        }
+        let config = sources.load_in_container(warn)?;
+        let uid = container::drop_root(&config.log_dirs)?;
+        tracing::info!("Using the data in {:?} as uid {uid}", config.log_dirs);
+        Ok(config)
     }
 }
 

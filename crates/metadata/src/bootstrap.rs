@@ -1,7 +1,5 @@
 //! Checks that a tree is this broker's, and lays out a new one.
 
-use klamm_protocol::TopicId;
-
 use crate::MetadataError;
 use crate::store::{Op, Refusal, Store, StoreError, persist};
 use crate::znode::{Path, kafka, path};
@@ -10,11 +8,11 @@ use crate::znode::{Path, kafka, path};
 pub(crate) async fn prepare_tree(
     store: &dyn Store,
     data_cluster: Option<&str>,
-    new_id: TopicId,
+    new_id: String,
 ) -> Result<(), MetadataError> {
     let mut initial: Vec<_> = path::SKELETON.iter().map(|path| Op::create(path, [])).collect();
     initial.push(Op::create(Path::ControllerEpoch, kafka::ControllerEpoch(0).encode()));
-    initial.push(Op::create(Path::ClusterId, kafka::ClusterId { id: new_id.to_string() }.encode()));
+    initial.push(Op::create(Path::ClusterId, kafka::ClusterId { id: new_id }.encode()));
     let paths: Vec<_> = initial.iter().map(|op| op.path().to_owned()).collect();
     loop {
         persist(|| store.sync()).await?;

@@ -44,9 +44,21 @@ impl Cluster {
         store: Arc<dyn Store>,
         data_cluster: Option<&str>,
         clock: Arc<dyn Clock>,
+        rng: Rng,
+    ) -> Result<Self, MetadataError> {
+        Self::start_named(store, data_cluster, None, clock, rng).await
+    }
+
+    /// As [`Self::start`], with the id for a new cluster in place of a random one.
+    pub async fn start_named(
+        store: Arc<dyn Store>,
+        data_cluster: Option<&str>,
+        new_id: Option<String>,
+        clock: Arc<dyn Clock>,
         mut rng: Rng,
     ) -> Result<Self, MetadataError> {
-        bootstrap::prepare_tree(&*store, data_cluster, crate::ids::random_id(&mut rng)).await?;
+        let new_id = new_id.unwrap_or_else(|| crate::ids::random_id(&mut rng).to_string());
+        bootstrap::prepare_tree(&*store, data_cluster, new_id).await?;
         let reflection = Arc::<Reflection>::default();
         let (isr_requests, requests) = mpsc::unbounded_channel();
         let mut tasks = JoinSet::new();

@@ -26,17 +26,20 @@ const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 /// Refused connections are logged at most this often.
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
+/// Sockets that are bound and still refuse connections, so that a health check which only
+/// connects does not pass while the broker waits for ZooKeeper or recovers its logs.
+pub(crate) struct Ports(Vec<(Endpoint, TcpSocket)>);
+
 pub(crate) struct Listeners(Vec<(ListenerName, TcpListener)>);
 
-impl Listeners {
-    /// Binds every listener, and replaces each port 0 in `config` by the port that it got. Clients
-    /// that connect from now on wait for [`Self::serve`].
+impl Ports {
+    /// Binds every listener, and replaces each port 0 in `config` by the port that it got.
     pub(crate) async fn bind(config: &mut BrokerConfig) -> Result<Self, BrokerError> {
         let mut bound = Vec::new();
         for mut endpoint in std::mem::take(&mut config.listeners) {
             let sockets = bind_endpoint(&mut endpoint, config).await;
             let sockets = sockets.map_err(|source| BrokerError::Bind(endpoint.clone(), source))?;
-            bound.extend(sockets.into_iter().map(|socket| (endpoint.listener.clone(), socket)));
+            bound.extend(sockets.into_iter().map(|socket| (endpoint.clone(), socket)));
             for advertised in &mut config.advertised_listeners {
                 if advertised.listener == endpoint.listener && advertised.port == 0 {
                     advertised.port = endpoint.port;
@@ -47,6 +50,19 @@ impl Listeners {
         Ok(Self(bound))
     }
 
+    /// Clients that connect from now on wait for [`Listeners::serve`].
+    pub(crate) fn listen(self, config: &BrokerConfig) -> Result<Listeners, BrokerError> {
+        let listening = self.0.into_iter().map(|(endpoint, socket)| {
+            match socket.listen(config.socket_listen_backlog_size) {
+                Ok(socket) => Ok((endpoint.listener, socket)),
+                Err(source) => Err(BrokerError::Bind(endpoint, source)),
+            }
+        });
+        listening.collect::<Result<_, _>>().map(Listeners)
+    }
+}
+
+impl Listeners {
     /// Serves clients. Dropping the future ends their connections.
     pub(crate) async fn serve(mut self, services: Arc<Services>) {
         if self.0.is_empty() {
@@ -124,12 +140,12 @@ async fn serve_client(
     }
 }
 
-/// Listens on each address of the endpoint's host that this machine has, so that `localhost` works
+/// Binds each address of the endpoint's host that this machine has, so that `localhost` works
 /// whether a client takes it for IPv4 or for IPv6.
 pub async fn bind_endpoint(
     endpoint: &mut Endpoint,
     config: &BrokerConfig,
-) -> io::Result<Vec<TcpListener>> {
+) -> io::Result<Vec<TcpSocket>> {
     let mut addresses: Vec<SocketAddr> = if endpoint.host.is_empty() {
         vec![(Ipv4Addr::UNSPECIFIED, 0).into(), (Ipv6Addr::UNSPECIFIED, 0).into()]
     } else {
@@ -142,7 +158,7 @@ pub async fn bind_endpoint(
     let mut absent = io::ErrorKind::AddrNotAvailable.into();
     for mut address in addresses {
         address.set_port(endpoint.port);
-        match listen(address, v6_only, config) {
+        match bind(address, v6_only, config) {
             Ok(socket) => {
                 endpoint.port = socket.local_addr()?.port();
                 sockets.push(socket);
@@ -157,7 +173,7 @@ pub async fn bind_endpoint(
 }
 
 /// Accepted sockets inherit the options that are set here.
-fn listen(address: SocketAddr, v6_only: bool, config: &BrokerConfig) -> io::Result<TcpListener> {
+fn bind(address: SocketAddr, v6_only: bool, config: &BrokerConfig) -> io::Result<TcpSocket> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
     if address.is_ipv6() {
         rustix::net::sockopt::set_ipv6_v6only(&socket, v6_only)?;
@@ -172,5 +188,5 @@ fn listen(address: SocketAddr, v6_only: bool, config: &BrokerConfig) -> io::Resu
         socket.set_recv_buffer_size(size)?;
     }
     socket.bind(address)?;
-    socket.listen(config.socket_listen_backlog_size)
+    Ok(socket)
 }

@@ -11,7 +11,7 @@ mod tls;
 mod transport;
 
 pub(crate) use connection::{Client, Closed};
-pub(crate) use listener::Listeners;
+pub(crate) use listener::Ports;
 pub use listener::bind_endpoint;
 pub(crate) use memory::{Memory, Share};
 pub(crate) use outbound::{Answer, Reply};

@@ -6,6 +6,7 @@ use std::time::Duration;
 use klamm_protocol::BrokerId;
 
 use super::TopicConfig;
+use crate::container::Preset;
 use crate::group::{Assignor, GroupProtocols, MigrationPolicy};
 use crate::http::HttpConfig;
 use crate::layers::Layers;
@@ -34,6 +35,7 @@ settings! {
         pub log_dirs: Vec<PathBuf>,
         /// What a topic without overrides gets: `message.max.bytes`, `log.retention.ms` and so on.
         pub topic_defaults: TopicConfig,
+        pub preset: Preset,
         pub(crate) http: Option<HttpConfig>,
         pub(crate) layers: Layers,
     }

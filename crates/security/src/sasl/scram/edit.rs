@@ -36,6 +36,16 @@ pub struct Edits {
 }
 
 impl Edits {
+    /// One password for every mechanism. It blocks, to derive the keys.
+    pub fn set_password(user: &str, password: &str, iterations: u32) -> Self {
+        let mut edits = Self::default();
+        for hash in Hash::ALL {
+            let credential = NewCredential::from_password(hash, password, iterations);
+            edits.add(user, hash as i8, Some(credential));
+        }
+        edits
+    }
+
     /// Sets the credential of the mechanism with this number on the wire, or with `None` deletes it.
     pub fn add(&mut self, user: &str, mechanism: i8, new: Option<NewCredential>) {
         if let Err(error) = self.try_add(user, mechanism, new) {

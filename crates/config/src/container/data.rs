@@ -1,0 +1,112 @@
+//! Finds the data directory among those of the images.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use super::Translation;
+use crate::listeners::host_name;
+use crate::setting::list_items;
+use crate::{ConfigError, Origin};
+
+const DEFAULT: &str = "/var/lib/kafka/data";
+const IDENTITY_FILE: &str = "meta.properties";
+
+/// Where an image keeps its data.
+struct Place {
+    path: PathBuf,
+    /// Directories above the path, a volume on which is meant for it.
+    volumes: &'static [&'static str],
+    /// Where the name holds an id or a host name, the start of what it may have been before.
+    name_start: Option<&'static str>,
+}
+
+fn places(broker_id: Option<&str>) -> [Place; 6] {
+    let place = |path: &str, volumes, name_start| Place { path: path.into(), volumes, name_start };
+    [
+        place(DEFAULT, &["/var/lib/kafka"], None),
+        place("/bitnami/kafka/data", &["/bitnami/kafka", "/bitnami"], None),
+        place(&format!("/kafka/data/{}", broker_id.unwrap_or("1")), &["/kafka/data"], Some("")),
+        place(&format!("/kafka/kafka-logs-{}", host_name()), &["/kafka"], Some("kafka-logs-")),
+        place("/tmp/kafka-logs", &[], None),
+        place("/tmp/kraft-combined-logs", &[], None),
+    ]
+}
+
+/// Takes the directory that holds data, or else the one that is mounted. Starting empty beside the
+/// real data would hand clients empty topics, so any doubt is an error.
+pub(super) fn choose(translation: &mut Translation) -> Result<(), ConfigError> {
+    let id = ["broker.id", "node.id"].map(|key| translation.text(key));
+    let id = id.into_iter().flatten().find(|id| id.parse::<u32>().is_ok());
+    let places = places(id);
+    if let Some(given) = translation.get("log.dirs").or(translation.get("log.dir")) {
+        let is_new = !list_items(&given.text).any(|dir| holds_data(Path::new(dir)));
+        let used = places.iter().find(|place| holds_data(&place.path) && is_of(&place.path, id));
+        return match used.filter(|_| is_new) {
+            Some(Place { path, .. }) => Err(given.refuse(format!(
+                "It holds no data, but {path:?} does: set it to that, or move that data away"
+            ))),
+            None => Ok(()),
+        };
+    }
+    let mut found: Vec<_> = places.iter().flat_map(|place| place.with_data(id)).collect();
+    let mut state = "holds data";
+    if found.is_empty() {
+        (found, state) = (mounted(&places), "is mounted");
+    }
+    if found.len() > 1 {
+        return Err(ConfigError::AmbiguousData { paths: found, state });
+    }
+    let dir = found.first().map_or(DEFAULT.into(), |path| path.to_string_lossy());
+    translation.set("log.dirs", dir, Origin::BuiltIn);
+    Ok(())
+}
+
+impl Place {
+    fn with_data(&self, broker_id: Option<&str>) -> Vec<PathBuf> {
+        if holds_data(&self.path) {
+            return vec![self.path.clone()];
+        }
+        let Some((start, parent)) = self.name_start.zip(self.path.parent()) else { return vec![] };
+        let mut earlier: Vec<_> = (fs::read_dir(parent).into_iter().flatten().flatten())
+            .filter(|entry| entry.file_name().to_string_lossy().starts_with(start))
+            .map(|entry| entry.path())
+            .filter(|path| holds_data(path) && is_of(path, broker_id))
+            .collect();
+        earlier.sort();
+        earlier
+    }
+}
+
+fn holds_data(dir: &Path) -> bool {
+    dir.join(IDENTITY_FILE).exists()
+}
+
+/// False only if the data is known to be that of another broker, which may share the volume.
+fn is_of(dir: &Path, broker_id: Option<&str>) -> bool {
+    let file = File::open(dir.join(IDENTITY_FILE)).ok();
+    let stored = file.and_then(|file| java_properties::read(file).ok()?.remove("broker.id"));
+    stored.zip(broker_id).is_none_or(|(stored, id)| stored.trim() == id)
+}
+
+fn mounted(places: &[Place]) -> Vec<PathBuf> {
+    let table = fs::read_to_string("/proc/self/mountinfo").unwrap_or_default();
+    let mut points: Vec<_> = table.lines().filter_map(chosen_mount_point).collect();
+    // Debezium's volume may lie within one for its whole home, which is then not wurstmeister's.
+    if points.contains(&"/kafka/data") {
+        points.retain(|point| *point != "/kafka");
+    }
+    let is_mounted = |place: &&Place| {
+        points.iter().any(|point| place.path == Path::new(point) || place.volumes.contains(point))
+    };
+    places.iter().filter(is_mounted).map(|place| place.path.clone()).collect()
+}
+
+/// The mount point in a line of `mountinfo`, unless that is an anonymous volume. The engine makes
+/// those by itself, and names them with 64 hexadecimal digits.
+fn chosen_mount_point(line: &str) -> Option<&str> {
+    let mut fields = line.split(' ').skip(3);
+    let (source, point) = (fields.next()?, fields.next()?);
+    let name = source.trim_end_matches("/_data").rsplit('/').next()?;
+    let is_anonymous = name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    (!is_anonymous).then_some(point)
+}

@@ -113,7 +113,7 @@ impl Broker {
         self.services.config().advertised_listeners.clone()
     }
 
-    /// For the console, whose visitors count as clients of `listener`.
+    /// For the console, whose visitors log in as clients of `listener` do.
     #[doc(hidden)]
     pub fn gateway(&self, listener: ListenerName) -> Gateway {
         Gateway::new(self.services.clone(), listener)

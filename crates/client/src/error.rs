@@ -96,6 +96,6 @@ impl From<ErrorCode> for Error {
 }
 
 /// The result of an operation on a single key.
-pub(crate) fn only<K, V>(results: Each<K, V>) -> Result<V> {
+pub fn only<K, V>(results: Each<K, V>) -> Result<V> {
     results.into_values().next().unwrap_or_else(|| Err(Error::unanswered()))
 }

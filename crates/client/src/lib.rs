@@ -21,7 +21,7 @@ mod transport;
 
 pub use client::{ApiVersions, Client, Options};
 pub use configs::{ConfigChange, ConfigEntry, ConfigResource, ConfigSource, ConfigValue};
-pub use error::{Each, Error, Result};
+pub use error::{Each, Error, Result, only};
 pub use fetch::{FetchOptions, Fetched};
 pub use groups::{Group, GroupLag, GroupListing, Member, Position, Progress, Reset};
 pub use log_dirs::{LogDir, StoredReplica};

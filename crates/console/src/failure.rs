@@ -3,8 +3,12 @@
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use klamm_client::Error;
+use klamm_protocol::ErrorCode;
 use serde::Serialize;
 use serde_json::json;
+
+use crate::search::InvalidCondition;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Failure {
@@ -26,6 +30,66 @@ impl Failure {
     pub(crate) fn not_found(message: &str) -> Self {
         Self::new(StatusCode::NOT_FOUND, "NOT_FOUND", message)
     }
+
+    pub(crate) fn of_code(code: ErrorCode) -> Self {
+        Error::from(code).into()
+    }
+
+    pub(crate) fn in_partition(self, partition: i32) -> Self {
+        Self { message: format!("Partition {partition}: {}", self.message), ..self }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let Error::Refused { code, message } = error else {
+            let code = match error {
+                Error::Malformed(_) => "UNREADABLE",
+                _ => "BROKER_NOT_AVAILABLE",
+            };
+            return Self::new(StatusCode::SERVICE_UNAVAILABLE, code, error.to_string());
+        };
+        let (status, words) = explain(code);
+        let name = kafka_name(code);
+        let message = message.or(words.map(String::from));
+        Self::new(status, &name, message.unwrap_or_else(|| format!("The broker answered {name}.")))
+    }
+}
+
+impl From<InvalidCondition> for Failure {
+    fn from(error: InvalidCondition) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "INVALID_CONDITION", error.to_string())
+    }
+}
+
+/// The status for a broker's error, and words for those that often come without any.
+fn explain(code: ErrorCode) -> (StatusCode, Option<&'static str>) {
+    use ErrorCode::*;
+    let (status, words) = match code {
+        TopicAuthorizationFailed => (StatusCode::FORBIDDEN, "You lack a right on this topic."),
+        GroupAuthorizationFailed => (StatusCode::FORBIDDEN, "You lack a right on this group."),
+        ClusterAuthorizationFailed => (StatusCode::FORBIDDEN, "You lack a right on the cluster."),
+        UnknownTopicOrPartition => (StatusCode::NOT_FOUND, "There is no such topic or partition."),
+        GroupIdNotFound => (StatusCode::NOT_FOUND, "There is no such group."),
+        TopicAlreadyExists => (StatusCode::CONFLICT, "The topic exists already."),
+        NonEmptyGroup => (StatusCode::CONFLICT, "The group has members. Stop them first."),
+        LeaderNotAvailable => (StatusCode::SERVICE_UNAVAILABLE, "The partition has no leader."),
+        code if code.is_retriable() => return (StatusCode::SERVICE_UNAVAILABLE, None),
+        _ => return (StatusCode::BAD_REQUEST, None),
+    };
+    (status, Some(words))
+}
+
+/// `TOPIC_ALREADY_EXISTS` for `TopicAlreadyExists`.
+fn kafka_name(code: ErrorCode) -> String {
+    let mut name = String::new();
+    for letter in format!("{code:?}").chars() {
+        if letter.is_ascii_uppercase() && !name.is_empty() {
+            name.push('_');
+        }
+        name.push(letter.to_ascii_uppercase());
+    }
+    name
 }
 
 impl IntoResponse for Failure {

@@ -1,13 +1,25 @@
-//! Reads a request's body, and refuses a bad one in the API's own format.
+//! Reads a request's query or body, and refuses a bad one in the API's own format.
 
 use axum::Json;
-use axum::extract::{FromRequest, Request};
+use axum::extract::{FromRequest, FromRequestParts, Query, Request};
 use axum::http::StatusCode;
+use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
 use crate::connections::PATIENCE;
 use crate::failure::Failure;
+
+pub(crate) struct Params<T>(pub(crate) T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Params<T> {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
+        let query = Query::try_from_uri(&parts.uri);
+        query.map(|Query(params)| Self(params)).map_err(|error| Failure::invalid(error.body_text()))
+    }
+}
 
 /// It must be declared as JSON, which a form on another site cannot do.
 pub(crate) struct Body<T>(pub(crate) T);
@@ -25,4 +37,9 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
             Err(_) => Err(Failure::invalid("The body did not arrive in time.")),
         }
     }
+}
+
+/// A field that the rest of the request makes necessary.
+pub(crate) fn needed<T>(name: &str, field: Option<T>) -> Result<T, Failure> {
+    field.ok_or_else(|| Failure::invalid(format!("This request needs the field `{name}`.")))
 }

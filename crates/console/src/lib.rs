@@ -6,16 +6,23 @@
 //! - It has a thread of its own, so a page, a scan or a TLS handshake never holds up a reactor.
 //! - Connections, bodies, sessions, login attempts, scans and history are all bounded.
 
+mod api;
 mod assets;
 mod connections;
 mod failure;
 mod guard;
+mod history;
 mod input;
 mod login;
 mod metrics;
 mod routes;
+mod scan;
 mod search;
 mod server;
 mod site;
+mod survey;
+mod viewer;
+mod visit;
+mod wire;
 
 pub use server::{Console, ConsoleError};

@@ -6,11 +6,12 @@ use axum::Router;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::middleware::{from_fn_with_state, map_response};
-use axum::routing::get;
+use axum::routing::{get, post};
 
+use crate::api::{cluster, groups, history, produce, reset, topic_changes, topics};
 use crate::failure::Failure;
 use crate::site::Site;
-use crate::{assets, guard, login, metrics};
+use crate::{assets, guard, login, metrics, scan};
 
 /// Room for a message of the default `message.max.bytes`, as Base64.
 const MAX_BODY: usize = 2 << 20;
@@ -35,8 +36,22 @@ pub(crate) fn router(site: Arc<Site>) -> Router {
 
 fn api() -> Router<Arc<Site>> {
     let session = get(login::describe).post(login::log_in).delete(login::log_out);
+    let topic = get(topics::describe).patch(topic_changes::change).delete(topic_changes::delete);
     Router::new()
         .route("/session", session.layer(DefaultBodyLimit::max(MAX_LOGIN_BODY)))
+        .route("/cluster", get(cluster::describe))
+        .route("/topics", get(topics::list).post(topic_changes::create))
+        .route("/topic", topic)
+        .route("/produce", post(produce::produce))
+        .route("/scan", post(scan::scan))
+        .route("/groups", get(groups::list))
+        .route("/group", get(groups::describe).delete(groups::delete))
+        .route("/reset", post(reset::reset))
+        .route("/history", get(history::chart))
+        .method_not_allowed_fallback(async || {
+            let message = "This path does not take that method.";
+            Failure::new(StatusCode::METHOD_NOT_ALLOWED, "METHOD_NOT_ALLOWED", message)
+        })
         .layer(DefaultBodyLimit::max(MAX_BODY))
 }
 

@@ -13,9 +13,6 @@ use tokio::sync::oneshot;
 use crate::connections;
 use crate::site::Site;
 
-/// The threads for scans and logins, besides the one that serves.
-const BLOCKING_THREADS: usize = 2;
-
 #[derive(Debug, thiserror::Error)]
 pub enum ConsoleError {
     #[error("cannot listen on {0}: {1}. Check `klamm.http.listener`")]
@@ -29,6 +26,7 @@ pub enum ConsoleError {
 /// A running HTTP listener. Dropping it closes its connections.
 pub struct Console {
     site: Arc<Site>,
+    runtime: Handle,
     _running: oneshot::Sender<()>,
 }
 
@@ -58,12 +56,13 @@ impl Console {
         warn_of_weak_logins(&http.endpoint, &security, &sockets);
         let site = Arc::new(Site::new(config, http, security));
         runtime.spawn(connections::serve(sockets, site.clone()));
-        Ok(Self { site, _running: running })
+        Ok(Self { site, runtime, _running: running })
     }
 
     /// The broker has started.
     pub fn attach(&self, broker: &Broker) {
-        self.site.attach(broker);
+        let (gateway, site) = (self.site.attach(broker).clone(), self.site.clone());
+        self.runtime.spawn(async move { site.sampler.run(&gateway).await });
     }
 
     /// The broker is about to stop, and so is no longer ready.
@@ -74,8 +73,7 @@ impl Console {
 
 /// A runtime that ends when the sender is dropped.
 fn spawn_runtime() -> io::Result<(Handle, oneshot::Sender<()>)> {
-    let mut builder = runtime::Builder::new_current_thread();
-    let runtime = builder.enable_all().max_blocking_threads(BLOCKING_THREADS).build()?;
+    let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
     let (handle, (running, ended)) = (runtime.handle().clone(), oneshot::channel());
     std::thread::Builder::new().name("console".into()).spawn(move || runtime.block_on(ended))?;
     Ok((handle, running))

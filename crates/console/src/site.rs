@@ -1,22 +1,34 @@
 //! What all HTTP requests share.
 
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use axum::http::StatusCode;
 use klamm_broker::{Broker, Gateway};
 use klamm_config::{BrokerConfig, HttpConfig};
 use klamm_security::HttpSecurity;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
+use crate::api::KnownTimes;
 use crate::failure::Failure;
 use crate::guard::Hosts;
+use crate::history::Sampler;
 use crate::login::Logins;
+use crate::scan::MAX_SCANS;
+
+/// Requests that hold figures for the whole cluster in memory at once.
+const MAX_LISTS: usize = 8;
 
 pub(crate) struct Site {
     pub(crate) hosts: Hosts,
     pub(crate) security: HttpSecurity,
     pub(crate) logins: Logins,
+    pub(crate) sampler: Sampler,
+    pub(crate) known_times: KnownTimes,
+    pub(crate) scans: Arc<Semaphore>,
+    lists: Semaphore,
+    computing: Arc<Semaphore>,
     gateway: OnceLock<Gateway>,
     is_stopping: AtomicBool,
 }
@@ -27,13 +39,18 @@ impl Site {
             hosts: Hosts::new(config, &http),
             security,
             logins: Logins::new(&http.endpoint),
+            sampler: Sampler::new(http.sample_interval),
+            known_times: KnownTimes::default(),
+            scans: Arc::new(Semaphore::new(MAX_SCANS)),
+            lists: Semaphore::new(MAX_LISTS),
+            computing: Arc::new(Semaphore::new(1)),
             gateway: OnceLock::new(),
             is_stopping: AtomicBool::new(false),
         }
     }
 
-    pub(crate) fn attach(&self, broker: &Broker) {
-        self.gateway.get_or_init(|| broker.gateway(self.security.listener.listener.clone()));
+    pub(crate) fn attach(&self, broker: &Broker) -> &Gateway {
+        self.gateway.get_or_init(|| broker.gateway(self.security.listener.listener.clone()))
     }
 
     pub(crate) fn begin_stopping(&self) {
@@ -44,6 +61,19 @@ impl Site {
         let starting =
             || Failure::new(StatusCode::SERVICE_UNAVAILABLE, "STARTING", "The broker is starting.");
         self.gateway.get().ok_or_else(starting)
+    }
+
+    pub(crate) async fn list_turn(&self) -> SemaphorePermit<'_> {
+        self.lists.acquire().await.expect("it is never closed")
+    }
+
+    /// Decompresses or searches on another thread. All such work takes turns at one core.
+    pub(crate) async fn compute<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        let turn = self.computing.clone().acquire_owned().await;
+        klamm_replication::blocking(move || (work(), turn).0).await
     }
 
     /// Why clients should not be sent here, if they should not.

@@ -37,7 +37,7 @@ impl<'a> Resource<'a> {
         }
     }
 
-    pub(super) fn denied(self) -> Denied {
+    pub fn denied(self) -> Denied {
         match self {
             Self::Cluster => Denied::Cluster,
             Self::Topic(_) => Denied::Topic,

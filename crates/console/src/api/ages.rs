@@ -1,0 +1,151 @@
+//! Lag in seconds: the age of the first message that a group has not consumed.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use klamm_client::{Client, FetchOptions, Fetched, GroupLag, OffsetSpec, Progress};
+use klamm_protocol::{Clock, Offset, SystemClock, Timestamp, TopicId, TopicPartition};
+use klamm_security::acl::{Operation, Resource};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::survey::{self, Offsets, known};
+use crate::viewer::Viewer;
+
+const MAX_KNOWN: usize = 16_384;
+/// A read starts small, and grows while batches do not fit it.
+const FIRST_READ: i32 = 4 * 1024;
+const LARGEST_READ: i32 = 1 << 20;
+
+/// The times of messages that were read before. A stalled group asks for the same ones again.
+#[derive(Default)]
+pub(crate) struct KnownTimes(Mutex<HashMap<(TopicId, i32, Offset), Timestamp>>);
+
+pub(super) struct Ages {
+    pub(super) now: Timestamp,
+    starts: Offsets,
+    /// The time of the first message from each offset on, or `None` if there are only markers.
+    times: BTreeMap<(TopicPartition, Offset), Option<Timestamp>>,
+}
+
+/// By partition, the offsets to look up, and how far each look-up has got.
+type Pending = BTreeMap<TopicPartition, BTreeMap<Offset, Offset>>;
+
+enum First {
+    Message(Timestamp),
+    /// None came before this offset.
+    NoneBefore(Offset),
+    None,
+}
+
+impl Ages {
+    /// Reads for about `allowance`, in the topics that the viewer may read.
+    pub(super) async fn read(
+        viewer: &Viewer,
+        client: &Client,
+        groups: impl IntoIterator<Item = &GroupLag>,
+        allowance: Duration,
+    ) -> Self {
+        let mut behind = BTreeMap::<TopicPartition, BTreeSet<Offset>>::new();
+        for (key, progress) in groups.into_iter().flat_map(|group| &group.partitions) {
+            if let Some(committed) = progress.committed.filter(|_| progress.lag() > Some(0)) {
+                behind.entry(key.clone()).or_default().insert(committed.offset);
+            }
+        }
+        behind.retain(|key, _| viewer.may(Operation::Read, Resource::Topic(&key.topic)));
+        let partitions = Vec::from_iter(behind.keys().cloned());
+        let starts = survey::offsets(client, &partitions, OffsetSpec::Earliest).await;
+        let mut ages = Self { now: SystemClock.now(), starts, times: BTreeMap::new() };
+        let image = viewer.gateway.image();
+        let id = |key: &TopicPartition, offset| {
+            Some((image.topic(&key.topic)?.id, key.partition, offset))
+        };
+        let mut pending = Pending::new();
+        for (key, offsets) in behind {
+            let Some(&start) = ages.starts.get(&key) else { continue };
+            let known = viewer.site.known_times.0.lock();
+            for offset in offsets.into_iter().map(|offset| offset.max(start)) {
+                match id(&key, offset).and_then(|id| known.get(&id)) {
+                    Some(time) => drop(ages.times.insert((key.clone(), offset), Some(*time))),
+                    None => drop(pending.entry(key.clone()).or_default().insert(offset, offset)),
+                }
+            }
+        }
+        ages.fetch(viewer, client, pending, Instant::now() + allowance).await;
+        let found =
+            ages.times.iter().filter_map(|((key, offset), time)| id(key, *offset).zip(*time));
+        let mut known = viewer.site.known_times.0.lock();
+        if known.len() >= MAX_KNOWN {
+            known.clear();
+        }
+        known.extend(found.take(MAX_KNOWN));
+        ages
+    }
+
+    /// A request has one offset for each partition. The lowest, which lags most, goes first.
+    async fn fetch(
+        &mut self,
+        viewer: &Viewer,
+        client: &Client,
+        mut pending: Pending,
+        end: Instant,
+    ) {
+        let mut options = FetchOptions {
+            max_bytes: 4 * LARGEST_READ,
+            partition_max_bytes: FIRST_READ,
+            ..FetchOptions::default()
+        };
+        while !pending.is_empty() && Instant::now() < end {
+            let next =
+                pending.iter().filter_map(|(key, all)| Some((key.clone(), *all.values().next()?)));
+            let fetched = known(client.fetch(&next.collect(), options).await);
+            if fetched.values().any(|fetched| fetched.size() == 0) {
+                options.partition_max_bytes = LARGEST_READ.min(options.partition_max_bytes * 16);
+            }
+            let firsts =
+                move || fetched.into_iter().filter_map(|(key, it)| Some((key, first(&it)?)));
+            let mut firsts: BTreeMap<_, _> = viewer.site.compute(move || firsts().collect()).await;
+            pending.retain(|key, offsets| {
+                let Some((first, (offset, _))) = firsts.remove(key).zip(offsets.pop_first()) else {
+                    return false;
+                };
+                match first {
+                    First::NoneBefore(next) => drop(offsets.insert(offset, next)),
+                    First::Message(time) => {
+                        drop(self.times.insert((key.clone(), offset), Some(time)))
+                    }
+                    First::None => drop(self.times.insert((key.clone(), offset), None)),
+                }
+                !offsets.is_empty()
+            });
+        }
+    }
+
+    /// In seconds.
+    pub(super) fn of(&self, key: &TopicPartition, progress: &Progress) -> Option<f32> {
+        if progress.lag()? <= 0 {
+            return Some(0.0);
+        }
+        let offset = progress.committed?.offset.max(*self.starts.get(key)?);
+        match *self.times.get(&(key.clone(), offset))? {
+            Some(Timestamp::NONE) => None,
+            Some(time) => Some(self.now.since(time).as_secs_f32()),
+            None => Some(0.0),
+        }
+    }
+}
+
+/// `None` if the batch is damaged.
+fn first(fetched: &Fetched) -> Option<First> {
+    let mut time = None;
+    let next = fetched.visit(|_, record| {
+        time = Some(record.timestamp);
+        ControlFlow::Break(())
+    });
+    Some(match (next.ok()?, time) {
+        (_, Some(time)) => First::Message(time),
+        (next, None) if next < fetched.high_watermark => First::NoneBefore(next),
+        (_, None) => First::None,
+    })
+}

@@ -1,0 +1,99 @@
+//! The brokers, and the health of the partitions that the viewer may describe.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use futures_util::future::join;
+use klamm_client::Partition;
+use klamm_protocol::BrokerId;
+use serde::Serialize;
+
+use super::Reply;
+use crate::survey::{Sizes, known};
+use crate::viewer::Viewer;
+use crate::visit::{self, Wait};
+
+#[derive(Serialize)]
+pub(crate) struct Cluster {
+    id: Option<String>,
+    controller: Option<i32>,
+    topics: usize,
+    partitions: usize,
+    #[serde(flatten)]
+    trouble: Trouble,
+    under_min_isr: usize,
+    brokers: Vec<Broker>,
+}
+
+#[derive(Default, Serialize)]
+struct Broker {
+    id: i32,
+    online: bool,
+    address: Option<String>,
+    rack: Option<String>,
+    leaders: usize,
+    replicas: usize,
+    size: Option<u64>,
+}
+
+/// Counts of partitions, by the rules of `kafka-topics --describe`.
+#[derive(Serialize)]
+pub(super) struct Trouble {
+    under_replicated: usize,
+    offline: usize,
+}
+
+impl Trouble {
+    pub(super) fn of<'a>(partitions: impl Iterator<Item = &'a Partition> + Clone) -> Self {
+        Self {
+            under_replicated: partitions
+                .clone()
+                .filter(|it| it.isr.len() < it.replicas.len())
+                .count(),
+            offline: partitions.filter(|it| it.leader.is_none()).count(),
+        }
+    }
+}
+
+pub(crate) async fn describe(viewer: Viewer) -> Reply<Cluster> {
+    let (_turn, client) = (viewer.site.list_turn().await, viewer.client(Wait::Barely));
+    let (metadata, sizes) = join(client.metadata(None), Sizes::of(&client)).await;
+    let (metadata, image, config) = (metadata?, viewer.gateway.image(), viewer.gateway.config());
+    let topics = known(metadata.topics);
+    let partitions = topics.values().flat_map(|topic| &topic.partitions);
+    let under_min_isr = topics.iter().filter_map(|(name, topic)| {
+        let min_isr = config.topic_config(&image.topic(name)?.config).min_insync_replicas;
+        Some(topic.partitions.iter().filter(|it| it.isr.len() < min_isr).count())
+    });
+    let mut brokers = count_replicas(partitions.clone());
+    for node in metadata.brokers {
+        let listener = &viewer.site.security.listener.listener;
+        let endpoint = image.broker(node.id).and_then(|broker| broker.endpoint(listener));
+        let broker = brokers.entry(node.id).or_default();
+        broker.address = endpoint.map(|endpoint| visit::address(endpoint).to_string());
+        (broker.online, broker.rack, broker.size) = (true, node.rack, sizes.of_broker(node.id));
+    }
+    Ok(Json(Cluster {
+        id: metadata.cluster_id,
+        controller: image.controller().map(|id| id.0),
+        topics: topics.len(),
+        partitions: partitions.clone().count(),
+        trouble: Trouble::of(partitions),
+        under_min_isr: under_min_isr.sum(),
+        brokers: brokers.into_iter().map(|(id, broker)| Broker { id: id.0, ..broker }).collect(),
+    }))
+}
+
+fn count_replicas<'a>(
+    partitions: impl Iterator<Item = &'a Partition>,
+) -> BTreeMap<BrokerId, Broker> {
+    let mut brokers = BTreeMap::<BrokerId, Broker>::new();
+    for partition in partitions {
+        for id in &partition.replicas {
+            let broker = brokers.entry(*id).or_default();
+            broker.replicas += 1;
+            broker.leaders += usize::from(partition.leader == Some(*id));
+        }
+    }
+    brokers
+}

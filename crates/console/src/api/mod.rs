@@ -1,0 +1,34 @@
+//! The JSON API of `docs/console-api.md`, a file for each kind of thing.
+
+mod ages;
+pub(crate) mod cluster;
+pub(crate) mod groups;
+pub(crate) mod history;
+pub(crate) mod produce;
+pub(crate) mod reset;
+pub(crate) mod topic_changes;
+pub(crate) mod topics;
+
+use klamm_protocol::TopicName;
+use serde::Deserialize;
+
+pub(crate) use self::ages::KnownTimes;
+use crate::failure::Failure;
+
+type Reply<T> = Result<axum::Json<T>, Failure>;
+
+#[derive(Deserialize)]
+pub(crate) struct WhichTopic {
+    topic: String,
+}
+
+impl WhichTopic {
+    fn name(&self) -> TopicName {
+        self.topic.as_str().into()
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct WhichGroup {
+    group: String,
+}

@@ -1,0 +1,191 @@
+//! Throughput and lag over the last hour, for the whole cluster and in bounded memory.
+//!
+//! It is sampled with the right to describe everything, so each question takes a [`Sight`].
+
+mod sampler;
+mod series;
+#[cfg(test)]
+mod tests;
+mod tracks;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::time::Duration;
+
+use klamm_protocol::{Offset, Timestamp, TopicId, TopicName};
+use serde::Serialize;
+
+pub(crate) use self::sampler::Sampler;
+use self::series::{Series, Tick, sum};
+use self::tracks::{Extent, Reads, Step, Writes};
+
+const LONGEST: Duration = Duration::from_secs(3600);
+const MAX_SAMPLES: usize = 720;
+/// A figure that stays the same costs nothing. Each change takes 12 bytes.
+const MAX_CHANGES: usize = 250_000;
+/// How long a group may be missing from the samples and keep its history.
+const ABSENCE: Duration = Duration::from_secs(600);
+/// The time to catch up is judged by the pace over this long.
+const PACE: Duration = Duration::from_secs(60);
+
+/// What a viewer may describe.
+pub(crate) trait Sight {
+    fn sees_topic(&self, topic: &str) -> bool;
+    fn sees_group(&self, group: &str) -> bool;
+    fn sees_sizes(&self) -> bool;
+}
+
+/// The cluster at one time.
+struct Sample {
+    time: Timestamp,
+    topics: Vec<(TopicName, TopicId, Vec<Option<Extent>>)>,
+    /// By group, topic and partition.
+    committed: BTreeMap<String, BTreeMap<TopicName, BTreeMap<i32, Offset>>>,
+}
+
+#[derive(Default)]
+pub(crate) struct History {
+    first: Tick,
+    times: VecDeque<Timestamp>,
+    topics: BTreeMap<TopicName, Writes>,
+    groups: BTreeMap<String, BTreeMap<TopicName, Reads>>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Chart {
+    times: Vec<i64>,
+    series: BTreeMap<&'static str, Vec<Option<f32>>>,
+}
+
+impl History {
+    fn ticks(&self) -> Range<Tick> {
+        self.first..self.first + self.times.len() as Tick
+    }
+
+    /// `elapsed` is the time since the sample before, by a clock that is never set.
+    fn record(&mut self, sample: Sample, elapsed: Duration) {
+        let Sample { time, topics, mut committed } = sample;
+        let step = Step { tick: self.ticks().end, time, seconds: elapsed.as_secs_f32() };
+        self.times.push_back(time);
+        let mut known = std::mem::take(&mut self.topics);
+        for (name, id, extents) in topics {
+            let writes = known.remove(&name).filter(|writes| writes.id == id);
+            let mut writes = writes.unwrap_or_else(|| Writes::new(id));
+            writes.advance(step, extents);
+            self.topics.insert(name, writes);
+        }
+        for (group, topics) in &committed {
+            let known = self.groups.entry(group.clone()).or_default();
+            for topic in topics.keys() {
+                known.entry(topic.clone()).or_insert_with(|| Reads::new(time));
+            }
+        }
+        self.groups.retain(|group, topics| {
+            let mut committed = committed.remove(group).unwrap_or_default();
+            topics.retain(|topic, reads| {
+                let Some(writes) = self.topics.get(topic) else { return false };
+                reads.advance(step, committed.remove(topic).unwrap_or_default(), writes);
+                time.since(reads.seen) < ABSENCE
+            });
+            !topics.is_empty()
+        });
+        self.forget(time);
+    }
+
+    fn forget(&mut self, now: Timestamp) {
+        let too_old = self.times.iter().take_while(|time| now.since(**time) > LONGEST).count();
+        let mut count = too_old.max(self.times.len().saturating_sub(MAX_SAMPLES));
+        while self.forget_oldest(count) > MAX_CHANGES {
+            count = self.times.len().div_ceil(16);
+        }
+    }
+
+    /// Returns how many changes are left.
+    fn forget_oldest(&mut self, count: usize) -> usize {
+        self.times.drain(..count);
+        self.first += count as Tick;
+        let writes = self.topics.values_mut().flat_map(|it| [&mut it.records, &mut it.bytes]);
+        let reads = self.groups.values_mut().flat_map(BTreeMap::values_mut);
+        let all = writes.chain(reads.flat_map(|it| [&mut it.lag, &mut it.records]));
+        all.map(|series| series.forget_before(self.first)).sum()
+    }
+
+    /// The throughput of the topics that `is_meant` and that the viewer sees.
+    pub(crate) fn throughput(
+        &self,
+        sight: &impl Sight,
+        is_meant: impl Fn(&TopicName) -> bool,
+    ) -> Chart {
+        let counts = |topic: &TopicName| is_meant(topic) && sight.sees_topic(topic);
+        let writes: Vec<_> = self.topics.iter().filter(|it| counts(it.0)).map(|it| it.1).collect();
+        let reads = self.groups.iter().filter(|(group, _)| sight.sees_group(group));
+        let reads = reads.flat_map(|(_, topics)| topics).filter(|(topic, _)| counts(topic));
+        let sized = if sight.sees_sizes() { &writes[..] } else { &[] };
+        let records_in = self.sum(writes.iter().map(|it| &it.records));
+        // Where no group reads, nothing is read.
+        let records_out = self.sum(reads.map(|(_, reads)| &reads.records)).into_iter();
+        let records_out =
+            records_out.zip(&records_in).map(|(out, known)| out.or(known.and(Some(0.0))));
+        self.chart([
+            ("records_out", records_out.collect()),
+            ("records_in", records_in),
+            ("bytes_in", self.sum(sized.iter().map(|it| &it.bytes))),
+        ])
+    }
+
+    pub(crate) fn group(&self, sight: &impl Sight, group: &str) -> Chart {
+        let reads: Vec<_> = self.reads(sight, group).collect();
+        let writes = reads.iter().filter_map(|(topic, _)| self.topics.get(*topic));
+        self.chart([
+            ("lag", self.sum(reads.iter().map(|(_, reads)| &reads.lag))),
+            ("records_in", self.sum(writes.map(|writes| &writes.records))),
+            ("records_out", self.sum(reads.iter().map(|(_, reads)| &reads.records))),
+        ])
+    }
+
+    /// The latest rate of a topic that the viewer is known to see.
+    pub(crate) fn records_in(&self, topic: &TopicName) -> Option<f32> {
+        self.topics.get(topic)?.records.latest()
+    }
+
+    /// How many seconds ago the last `count` records of a topic began, if history goes back so far.
+    pub(crate) fn age_of_last(&self, topic: &TopicName, count: i64, now: Timestamp) -> Option<f32> {
+        let (records, mut left) = (&self.topics.get(topic)?.records, count as f32);
+        let (times, ticks) = (self.times.iter().rev(), self.ticks().rev());
+        for ((end, start), tick) in times.clone().zip(times.skip(1)).zip(ticks) {
+            let rate = records.at(tick)?;
+            let written = rate * end.since(*start).as_secs_f32();
+            if written >= left {
+                return Some(now.since(*end).as_secs_f32() + left / rate);
+            }
+            left -= written;
+        }
+        None
+    }
+
+    /// How many records a second the group's lag fell by over the last minute.
+    pub(crate) fn pace(&self, sight: &impl Sight, group: &str) -> Option<f32> {
+        let (last, end) = (self.ticks().last()?, *self.times.back()?);
+        let reads: Vec<_> = self.reads(sight, group).map(|(_, reads)| &reads.lag).collect();
+        let lag = |tick| reads.iter().map(|lag| lag.at(tick)).sum::<Option<f32>>();
+        // The sample before the last one counts however old it is.
+        let earlier = self.ticks().zip(&self.times).rev().skip(1);
+        let earlier =
+            earlier.take_while(|(tick, time)| tick + 1 == last || end.since(**time) <= PACE);
+        let (then, start) = earlier.filter_map(|(tick, time)| Some((lag(tick)?, *time))).last()?;
+        Some((then - lag(last)?) / end.since(start).as_secs_f32())
+    }
+
+    fn reads(&self, sight: &impl Sight, group: &str) -> impl Iterator<Item = (&TopicName, &Reads)> {
+        let topics = self.groups.get(group).filter(|_| sight.sees_group(group));
+        topics.into_iter().flatten().filter(|(topic, _)| sight.sees_topic(topic))
+    }
+
+    fn sum<'a>(&self, all: impl Iterator<Item = &'a Series>) -> Vec<Option<f32>> {
+        sum(all, self.ticks())
+    }
+
+    fn chart(&self, series: [(&'static str, Vec<Option<f32>>); 3]) -> Chart {
+        Chart { times: self.times.iter().map(|time| time.0).collect(), series: series.into() }
+    }
+}

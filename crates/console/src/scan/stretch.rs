@@ -1,0 +1,163 @@
+//! Reads one partition for a while, from the edge of what is unread.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_client::{Client, FetchOptions, OffsetSpec, only};
+use klamm_protocol::{ErrorCode, Offset, TopicPartition};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::events::Progress;
+use super::matches::{Direction, Matches};
+use super::plan::all_offsets;
+use super::sieve::{Sieve, Sifted};
+use crate::failure::Failure;
+use crate::viewer::Viewer;
+
+const MAX_BYTES: u64 = 1 << 30;
+pub(super) const MAX_TIME: Duration = Duration::from_secs(60);
+/// What a search reads of one partition before it turns to the next.
+const STRETCH_BYTES: u64 = 1 << 20;
+/// A page of small messages needs little, and a search wants few requests.
+const BROWSING_FETCH: i32 = 128 * 1024;
+const SEARCHING_FETCH: i32 = 1 << 20;
+/// A log can be read only forwards, so going backwards takes windows of offsets. They grow by this.
+const WINDOW_GROWTH: i64 = 4;
+const FIRST_WINDOW: i64 = 256;
+const SMALL_MESSAGE: u64 = 64;
+
+pub(super) struct Reader {
+    pub(super) viewer: Viewer,
+    pub(super) client: Client,
+    pub(super) sieve: Arc<Sieve>,
+    pub(super) direction: Direction,
+    pub(super) progress: Mutex<Progress>,
+    pub(super) began: Instant,
+}
+
+impl Reader {
+    pub(super) fn is_spent(&self) -> bool {
+        self.bytes() >= MAX_BYTES || self.began.elapsed() >= MAX_TIME
+    }
+
+    fn bytes(&self) -> u64 {
+        self.progress.lock().bytes
+    }
+
+    /// Finds up to `limit` matches, and takes what it has gone through off `unread`.
+    pub(super) async fn stretch(
+        &self,
+        key: &TopicPartition,
+        unread: &mut Range<Offset>,
+        limit: usize,
+    ) -> Result<Matches, Failure> {
+        let (mut found, start) = (Matches::new(self.direction, limit), self.bytes());
+        let is_search = !self.sieve.filter.is_empty();
+        let mut window =
+            if is_search { self.search_window() } else { FIRST_WINDOW.min(limit as i64) };
+        let before = unread.end - unread.start;
+        while !unread.is_empty() && found.room() > 0 && !self.is_spent() {
+            match self.direction {
+                Direction::Forwards => {
+                    let sifted = self.sift(key, unread.clone(), found.room()).await?;
+                    unread.start = sifted.next;
+                    found.append(sifted.matches);
+                }
+                Direction::Backwards => self.step_back(key, unread, window, &mut found).await?,
+            }
+            if is_search && self.bytes() - start >= STRETCH_BYTES {
+                break;
+            }
+            window = window.saturating_mul(WINDOW_GROWTH);
+        }
+        self.progress.lock().scanned += before - (unread.end - unread.start);
+        self.rewind(unread, found.lost.get(&key.partition));
+        Ok(found)
+    }
+
+    /// Puts back what lies beyond `edge`, where matches were found and not kept.
+    pub(super) fn rewind(&self, unread: &mut Range<Offset>, edge: Option<&Offset>) {
+        let Some(&edge) = edge else { return };
+        let own = match self.direction {
+            Direction::Forwards => &mut unread.start,
+            Direction::Backwards => &mut unread.end,
+        };
+        self.progress.lock().scanned -= (std::mem::replace(own, edge) - edge).abs();
+    }
+
+    /// As many offsets as make a stretch, going by what has been read so far.
+    fn search_window(&self) -> i64 {
+        let Progress { scanned, bytes, .. } = *self.progress.lock();
+        match bytes.checked_div(scanned.unsigned_abs()) {
+            Some(each) => (STRETCH_BYTES / each.max(SMALL_MESSAGE) + 1).cast_signed(),
+            None => FIRST_WINDOW,
+        }
+    }
+
+    /// Reads the last `window` offsets of `unread`. If the budget ends first, they stay unread.
+    async fn step_back(
+        &self,
+        key: &TopicPartition,
+        unread: &mut Range<Offset>,
+        window: i64,
+        found: &mut Matches,
+    ) -> Result<(), Failure> {
+        let start = unread.start.max(unread.end + -window);
+        let (mut next, mut newest) = (start, Matches::new(self.direction, found.room()));
+        while next < unread.end {
+            if self.is_spent() {
+                return Ok(());
+            }
+            let sifted = self.sift(key, next..unread.end, usize::MAX).await?;
+            next = sifted.next;
+            newest.prepend(sifted.matches.into_iter().rev());
+        }
+        unread.end = start;
+        found.lost = newest.lost;
+        found.append(newest.kept);
+        Ok(())
+    }
+
+    /// Fetches once from the start of `offsets`.
+    async fn sift(
+        &self,
+        key: &TopicPartition,
+        offsets: Range<Offset>,
+        limit: usize,
+    ) -> Result<Sifted, Failure> {
+        let size = if self.sieve.filter.is_empty() { BROWSING_FETCH } else { SEARCHING_FETCH };
+        let options = FetchOptions {
+            max_wait: Duration::from_millis(100),
+            partition_max_bytes: size,
+            ..FetchOptions::default()
+        };
+        let in_partition = |error| Failure::from(error).in_partition(key.partition);
+        let fetched = self.client.fetch(&[(key.clone(), offsets.start)].into(), options).await;
+        let fetched = match only(fetched) {
+            Err(error) if error.code() == Some(ErrorCode::OffsetOutOfRange) => {
+                return self.skip_deleted(key, offsets).await?.ok_or_else(|| in_partition(error));
+            }
+            fetched => fetched.map_err(in_partition)?,
+        };
+        let (sieve, partition) = (self.sieve.clone(), key.partition);
+        let sift = move || sieve.sift(&fetched, partition, offsets, limit);
+        let sifted = self.viewer.site.compute(sift).await.map_err(in_partition)?;
+        self.progress.lock().bytes += sifted.bytes;
+        Ok(sifted)
+    }
+
+    /// Passes over offsets that retention has removed since the scan began, if that is why they
+    /// are out of range.
+    async fn skip_deleted(
+        &self,
+        key: &TopicPartition,
+        offsets: Range<Offset>,
+    ) -> Result<Option<Sifted>, Failure> {
+        let keys = std::slice::from_ref(key);
+        let start = all_offsets(&self.client, keys, OffsetSpec::Earliest).await?[key];
+        let skipped = Sifted { matches: <_>::default(), next: start.min(offsets.end), bytes: 0 };
+        Ok((start > offsets.start).then_some(skipped))
+    }
+}

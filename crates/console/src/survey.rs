@@ -1,0 +1,86 @@
+//! Figures of many partitions and groups at once. Whatever a broker does not tell is left out.
+
+use std::collections::BTreeMap;
+
+use klamm_client::{Client, GroupListing, Isolation, OffsetSpec, Partition, Topic};
+use klamm_protocol::{BrokerId, ErrorCode, Offset, TopicName, TopicPartition};
+
+pub(crate) type Offsets = BTreeMap<TopicPartition, Offset>;
+
+pub(crate) fn partitions_of<'a>(
+    topics: impl IntoIterator<Item = (&'a TopicName, &'a Topic)>,
+) -> Vec<TopicPartition> {
+    let of_one = |(name, topic): (&'a TopicName, &'a Topic)| {
+        topic.partitions.iter().map(|it| TopicPartition::new(name.clone(), it.index))
+    };
+    topics.into_iter().flat_map(of_one).collect()
+}
+
+/// One partition of a topic, or else all.
+pub(crate) async fn chosen_partitions(
+    client: &Client,
+    name: &TopicName,
+    index: Option<i32>,
+) -> klamm_client::Result<Vec<TopicPartition>> {
+    let mut partitions = partitions_of([(name, &client.topic(name).await?)]);
+    partitions.retain(|it| index.is_none_or(|index| it.partition == index));
+    if partitions.is_empty() {
+        Err(ErrorCode::UnknownTopicOrPartition.into())
+    } else {
+        Ok(partitions)
+    }
+}
+
+pub(crate) async fn offsets(
+    client: &Client,
+    partitions: &[TopicPartition],
+    spec: OffsetSpec,
+) -> Offsets {
+    known(client.offsets(partitions, spec, Isolation::ReadUncommitted).await)
+}
+
+/// The results that are not failures.
+pub(crate) fn known<K: Ord, V>(results: klamm_client::Each<K, V>) -> BTreeMap<K, V> {
+    results.into_iter().filter_map(|(key, result)| Some((key, result.ok()?))).collect()
+}
+
+/// The bytes of each replica, by broker.
+pub(crate) struct Sizes(BTreeMap<BrokerId, BTreeMap<TopicPartition, u64>>);
+
+impl Sizes {
+    pub(crate) async fn of(client: &Client) -> Self {
+        let brokers = known(client.log_dirs().await.unwrap_or_default()).into_iter();
+        let brokers = brokers.map(|(broker, dirs)| {
+            let replicas = dirs.into_iter().flat_map(|dir| dir.replicas).filter(|it| !it.is_future);
+            (broker, replicas.map(|replica| (replica.partition, replica.bytes)).collect())
+        });
+        Self(brokers.collect())
+    }
+
+    pub(crate) fn of_broker(&self, broker: BrokerId) -> Option<u64> {
+        Some(self.0.get(&broker)?.values().sum())
+    }
+
+    pub(crate) fn of_leader(&self, key: &TopicPartition, partition: &Partition) -> Option<u64> {
+        self.0.get(&partition.leader?)?.get(key).copied()
+    }
+}
+
+pub(crate) struct Groups {
+    pub(crate) listed: BTreeMap<String, GroupListing>,
+    /// Whether every live broker has listed its groups.
+    pub(crate) is_complete: bool,
+}
+
+impl Groups {
+    pub(crate) async fn of(client: &Client) -> klamm_client::Result<Self> {
+        let answers = client.list_groups().await?;
+        let is_complete = answers.values().all(Result::is_ok);
+        let listed = answers.into_values().flatten().flatten().map(|it| (it.id.clone(), it));
+        Ok(Self { listed: listed.collect(), is_complete })
+    }
+
+    pub(crate) fn ids(&self) -> Vec<String> {
+        self.listed.keys().cloned().collect()
+    }
+}

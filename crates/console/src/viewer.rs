@@ -1,0 +1,84 @@
+//! Whoever has made a request, once logged in. A handler reaches the cluster only through one.
+
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use klamm_broker::{Gateway, Visitor};
+use klamm_client::Client;
+use klamm_security::acl::{Operation, Resource};
+
+use crate::connections::Remote;
+use crate::failure::Failure;
+use crate::history::Sight;
+use crate::login::{self, Identity};
+use crate::site::Site;
+use crate::visit::{self, Wait};
+
+pub(crate) struct Viewer {
+    pub(crate) site: Arc<Site>,
+    pub(crate) gateway: Gateway,
+    visitor: Visitor,
+    identity: Identity,
+    remote: Remote,
+}
+
+impl FromRequestParts<Arc<Site>> for Viewer {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Self, Failure> {
+        let gateway = site.gateway()?.clone();
+        let remote = parts.extensions.get::<Remote>().expect("every request has it").clone();
+        let identity = Identity::of(site, &remote, &parts.headers).await?;
+        let identity = identity.ok_or_else(|| login::required(site, &remote))?;
+        let principal = identity.principal().clone();
+        let visitor = Visitor::User { principal, address: remote.address };
+        Ok(Self { site: site.clone(), gateway, visitor, identity, remote })
+    }
+}
+
+impl Viewer {
+    pub(crate) fn client(&self, wait: Wait) -> Client {
+        visit::client(&self.gateway, self.visitor.clone(), wait)
+    }
+
+    pub(crate) fn may(&self, operation: Operation, resource: Resource<'_>) -> bool {
+        self.gateway.allows(&self.visitor, operation, resource)
+    }
+
+    /// Refuses as a broker would, where none is asked or only once it is too late to refuse.
+    pub(crate) fn require(
+        &self,
+        operation: Operation,
+        resource: Resource<'_>,
+    ) -> Result<(), Failure> {
+        if !self.identity.holds(&self.site) {
+            return Err(login::required(&self.site, &self.remote));
+        }
+        if self.may(operation, resource) {
+            Ok(())
+        } else {
+            Err(Failure::of_code(resource.denied().into()))
+        }
+    }
+
+    /// Puts a change in the broker's log, with who made it.
+    pub(crate) fn log_change(&self, change: std::fmt::Arguments<'_>) {
+        let (user, address) = (self.identity.principal().name(), self.remote.address);
+        tracing::info!("User {user:?} at {address} {change} in the console");
+    }
+}
+
+impl Sight for Viewer {
+    fn sees_topic(&self, topic: &str) -> bool {
+        self.may(Operation::Describe, Resource::Topic(topic))
+    }
+
+    fn sees_group(&self, group: &str) -> bool {
+        self.may(Operation::Describe, Resource::Group(group))
+    }
+
+    fn sees_sizes(&self) -> bool {
+        self.may(Operation::Describe, Resource::Cluster)
+    }
+}

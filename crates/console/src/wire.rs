@@ -1,0 +1,70 @@
+//! How offsets and bytes are written in JSON.
+
+use std::borrow::Cow;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use klamm_protocol::Offset;
+use serde::{Deserialize, Serialize};
+
+/// An offset as a string, since JavaScript rounds large numbers.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct Decimal(pub(crate) Offset);
+
+impl TryFrom<String> for Decimal {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.trim().parse().map(Offset).map(Self)
+    }
+}
+
+impl From<Decimal> for String {
+    fn from(offset: Decimal) -> Self {
+        offset.0.to_string()
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Encoded<'a> {
+    Text(Cow<'a, str>),
+    Base64(String),
+}
+
+/// A key, value or header value in a request.
+#[derive(Deserialize)]
+#[serde(try_from = "Encoded<'static>")]
+pub(crate) struct Given(pub(crate) Bytes);
+
+impl TryFrom<Encoded<'_>> for Given {
+    type Error = base64::DecodeError;
+
+    fn try_from(encoded: Encoded<'_>) -> Result<Self, Self::Error> {
+        Ok(Self(match encoded {
+            Encoded::Text(text) => text.into_owned().into(),
+            Encoded::Base64(text) => BASE64_STANDARD.decode(text.trim())?.into(),
+        }))
+    }
+}
+
+/// A key, value or header value in a reply.
+#[derive(Serialize)]
+pub(crate) struct Shown<'a> {
+    #[serde(flatten)]
+    start: Encoded<'a>,
+    size: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
+}
+
+impl<'a> Shown<'a> {
+    pub(crate) fn new(bytes: &'a [u8], limit: usize) -> Self {
+        let start = match str::from_utf8(bytes) {
+            Ok(text) => Encoded::Text(text[..text.floor_char_boundary(limit)].into()),
+            Err(_) => Encoded::Base64(BASE64_STANDARD.encode(&bytes[..limit.min(bytes.len())])),
+        };
+        Self { start, size: bytes.len(), truncated: bytes.len() > limit }
+    }
+}

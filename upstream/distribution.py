@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from harness.cache import cached
-from harness.java import KAFKA_4, Jvm, tool_command
+from harness.java import KAFKA_4, client_command, tool_command
 
 
 def kafka_home() -> Path:
@@ -12,8 +12,9 @@ def kafka_home() -> Path:
     scripts = {
         name: shlex.join(map(str, tool_command(name))) for name in ("kafka-acls", "kafka-topics")
     }
-    jars = shlex.quote(str(KAFKA_4.libs() / "*"))
-    scripts["kafka-run-class"] = f'java {shlex.join(Jvm.TEST.value)} -cp "$CLASSPATH":{jars}'
+    # The caller names the main class, and adds its own classes.
+    *java, _ = map(str, client_command(""))
+    scripts["kafka-run-class"] = f'{shlex.join(java)}:"$CLASSPATH"'
     scripts["kafka-storage"] = "true"  # The harness formats its own brokers.
 
     def lay_out(home: Path) -> None:

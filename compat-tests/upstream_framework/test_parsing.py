@@ -11,10 +11,10 @@ def outcomes(results):
 
 def test_librdkafka_units_hold_the_broker_tests_of_one_number_and_scenario():
     table = """
-        _TEST(0001_one, 0), _TEST(0001_one_mock, TEST_F_LOCAL), _TEST(0001_two, 0, VERSION(1, 0)),
+        _TEST(0001_one, 0), _TEST(0001_unit, TEST_F_LOCAL), _TEST(0001_two, 0, VERSION(1, 0)),
         _TEST(0001_strict,
               0, .scenario = "noautocreate"),
-        _TEST(8000_idle, TEST_F_MANUAL), {NULL}};
+        _TEST(0002_mock, 0), _TEST(8000_idle, TEST_F_MANUAL), {NULL}};
     """
     assert runner.broker_tests(table) == {
         "0001": ["0001_one", "0001_two"],

@@ -13,7 +13,7 @@ def broker_tests(source: str) -> dict[str, list[str]]:
     """The names of the tests that use a broker, by unit: `0045`, or `0045-noautocreate`."""
     units = defaultdict(list)
     for number, rest, attributes in _DECLARATION.findall(source):
-        if "TEST_F_LOCAL" not in attributes and "TEST_F_MANUAL" not in attributes:
+        if not re.search("TEST_F_LOCAL|TEST_F_MANUAL|_mock$", attributes + rest):
             scenario = "-noautocreate" if '"noautocreate"' in attributes else ""
             units[number + scenario].append(number + rest)
     return dict(units)

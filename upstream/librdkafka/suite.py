@@ -5,7 +5,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.cluster import Product
@@ -23,8 +23,18 @@ _SETTINGS = {
     "connections.max.reauth.ms": 10_000,
 }
 
-# These skip themselves unless the client logs in.
-_SASL_UNITS = ("0135", "0142")
+# These skip themselves unless the client logs in. They run subtest by subtest, because a failure
+# ends a test, and some of their subtests need share groups.
+_SASL_SUBTESTS = {
+    "0135": ["do_test:", "do_test_share"],
+    "0142": [
+        "do_test_consumer",
+        "do_test_producer",
+        "do_test_txn_producer",
+        "do_test_reauth_failure",
+        "do_test_share",
+    ],
+}
 
 
 @dataclass(frozen=True)
@@ -32,8 +42,8 @@ class _Brokers:
     plain: str
     sasl: str
 
-    def client_settings(self, unit: str) -> str:
-        if unit not in _SASL_UNITS:
+    def client_settings(self, number: str) -> str:
+        if number not in _SASL_SUBTESTS:
             return f"bootstrap.servers={self.plain}\n"
         return (
             f"bootstrap.servers={self.sasl}\nsecurity.protocol=sasl_plaintext\n"
@@ -60,16 +70,18 @@ class Librdkafka:
     version = build.VERSION
     jobs = 6  # Most of the time goes on waiting.
     slice = ("0012", "0017", "0054", "0073", "0099", "0129")
+    expected = Path(__file__).with_name("expected.toml")
 
     def __init__(self, name: str, group_protocol: str) -> None:
         self.name = name
-        self.expected = Path(__file__).with_name(f"expected-{group_protocol}.toml")
         self._group_protocol = group_protocol
 
     def units(self) -> list[str]:
         kafka_home()
-        # The few that need a second cluster come last.
-        return sorted(_tests(), key=len)
+        whole = [unit for unit in _tests() if unit not in _SASL_SUBTESTS]
+        parts = [f"{number}/{part}" for number, parts in _SASL_SUBTESTS.items() for part in parts]
+        # The longest test comes first, and the few that need a second cluster last.
+        return sorted(whole + parts, key=lambda unit: (unit != "0113", "-" in unit))
 
     @contextmanager
     def running(self, product: Product) -> Iterator[Run]:
@@ -81,21 +93,26 @@ class Librdkafka:
                 return stack.enter_context(_cluster(product, scenario))
 
             def run(unit: str, log: Path) -> list[Result]:
-                number, _, scenario = unit.partition("-")
+                test, slash, subtest = unit.partition("/")
+                number, _, scenario = test.partition("-")
                 with starting:
                     brokers = start(scenario)
-                self._execute(number, scenario or "default", brokers, log)
-                return runner.results(_tests()[unit], log.read_text(errors="replace"))
+                self._execute(number, scenario or "default", subtest, brokers, log)
+                results = runner.results(_tests()[test], log.read_text(errors="replace"))
+                return [replace(result, name=result.name + slash + subtest) for result in results]
 
             yield run
 
-    def _execute(self, number: str, scenario: str, brokers: _Brokers, log: Path) -> None:
+    def _execute(
+        self, number: str, scenario: str, subtest: str, brokers: _Brokers, log: Path
+    ) -> None:
         tests = build.tests_directory()
         with tempfile.NamedTemporaryFile("w", suffix=".conf") as settings:
             settings.write(f"{brokers.client_settings(number)}test.timeout.multiplier=4\n")
             settings.flush()
             environment = {
                 "TESTS": number,
+                "SUBTESTS": subtest,
                 "TEST_SCENARIO": scenario,
                 "TEST_CONSUMER_GROUP_PROTOCOL": self._group_protocol,
                 # The protocol that Klamm serves. From 4.2, the tests of share groups run too.

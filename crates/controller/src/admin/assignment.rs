@@ -60,7 +60,8 @@ pub(super) fn manual(
     Ok(replicas.to_vec().into())
 }
 
-/// Places `count` replicas of each partition on the running brokers. The error is the reason.
+/// Places `count` replicas of each partition on the running brokers, and where those are too few,
+/// the rest on brokers that are down. The error is the reason.
 pub(super) fn automatic(
     image: &ClusterImage,
     partitions: Range<usize>,
@@ -70,15 +71,24 @@ pub(super) fn automatic(
 ) -> Result<Vec<Assignment>, String> {
     let brokers = image.brokers().filter(|broker| takes_new_replicas(broker));
     let placer = Placer::new(brokers.map(|broker| (broker.id, broker.rack.as_deref())));
-    match placer.brokers() {
-        0 => Err("All brokers are currently fenced.".to_owned()),
-        running if running < count => Err(format!(
-            "The target replication factor of {count} cannot be reached because only {running} \
-             broker(s) are registered."
-        )),
-        _ => {
-            let placed = placer.place(partitions, count, first_leader, rng);
-            Ok(placed.into_iter().map(Assignment::from).collect())
-        }
+    let running = placer.brokers();
+    if running == 0 {
+        return Err("All brokers are currently fenced.".to_owned());
     }
+    let is_down = |id: &BrokerId| !image.broker(*id).is_some_and(takes_new_replicas);
+    let down: Vec<_> = image.known_brokers().filter(is_down).collect();
+    if running + down.len() < count {
+        return Err(format!(
+            "The target replication factor of {count} cannot be reached because only {} \
+             broker(s) are registered.",
+            running + down.len()
+        ));
+    }
+    let mut down_in_turn = down.iter().cycle();
+    let placed = placer.place(partitions, count.min(running), first_leader, rng);
+    let filled = placed.into_iter().map(|mut replicas| {
+        replicas.extend(down_in_turn.by_ref().take(count - replicas.len()));
+        Assignment::from(replicas)
+    });
+    Ok(filled.collect())
 }

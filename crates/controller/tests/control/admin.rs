@@ -53,7 +53,7 @@ async fn bad_topics_are_refused_with_kafkas_codes() {
         ),
         (sized(0, 1), InvalidPartitions),
         (sized(1, 0), InvalidReplicationFactor),
-        (sized(1, 3), InvalidReplicationFactor),
+        (sized(1, 4), InvalidReplicationFactor),
         (sized(i32::MAX, 1), PolicyViolation),
         (NewTopic { partitions: Some(1), ..assigned(&[(0, &[1])]) }, InvalidRequest),
         (assigned(&[(1, &[1])]), InvalidReplicaAssignment),
@@ -85,6 +85,31 @@ async fn placement_spans_racks_and_avoids_a_stopping_broker() {
         assert!(!partition.replicas.contains(&BrokerId(7)));
         assert_eq!(partition.state.as_ref().unwrap().isr, partition.replicas);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn brokers_that_are_down_take_only_the_replicas_that_running_ones_cannot() {
+    let mut world = World::new(4).await;
+    world.crash(3).await;
+    world.stop(4).await;
+
+    create(&world, sized(2, 3)).await.unwrap();
+
+    let topic = world.image().topic("new").unwrap().clone();
+    for (partition, down) in topic.partitions.iter().zip([3, 4]) {
+        assert_eq!(partition.replicas[2], BrokerId(down));
+        assert_eq!(partition.state.as_ref().unwrap().isr[..], partition.replicas[..2]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_topic_grows_while_one_of_its_brokers_is_down() {
+    let mut world = World::with_topic(1).await;
+    world.crash(3).await;
+
+    assert_eq!(grow(&world, 2).await, Ok(()));
+
+    assert_eq!(world.image().topic(TOPIC).unwrap().partitions[1].replicas.len(), 3);
 }
 
 #[tokio::test(start_paused = true)]

@@ -98,6 +98,14 @@ impl ClusterImage {
         self.brokers.contains_key(&id) || self.znodes.stat(&Path::Admission(id)).is_some()
     }
 
+    /// The brokers that have ever been admitted, running or not.
+    pub fn known_brokers(&self) -> impl Iterator<Item = BrokerId> {
+        self.znodes.paths(Path::Admission(BrokerId(i32::MIN))..).map_while(|path| match path {
+            Path::Admission(id) => Some(*id),
+            _ => None,
+        })
+    }
+
     /// The dynamic settings of one broker, or with `None` the defaults for all.
     pub fn broker_config(&self, id: Option<BrokerId>) -> &Properties {
         let stored = self.znodes.get::<kafka::Config>(&Path::BrokerConfig(id));

@@ -5,6 +5,7 @@ from support.api import BROKER_RESOURCE, TOPIC_RESOURCE
 
 SET, DELETE, APPEND, SUBTRACT = range(4)
 LOGGER_RESOURCE = 8
+CLIENT_METRICS_RESOURCE = 16
 
 BAD_TOPIC_SETTINGS = [
     ("no.such.key", "1"),
@@ -160,6 +161,24 @@ def altering_brokers(broker):
     broker.ask("undone for one", alter(broker, own, *undo))
     broker.ask("undone for all", alter(broker, everyone, *undo, min_isr))
     show("neither set")
+
+
+@scenario("AlterConfigs", "IncrementalAlterConfigs")
+def altering_a_subscription(broker):
+    target = resource(broker.name("a/b"), CLIENT_METRICS_RESOURCE)
+    for change in [
+        ("interval.ms", "soon"),
+        ("interval.ms", "99"),
+        ("match", "colour=red"),
+        ("no.such.key", "1"),
+        ("match", "client_id=app-.*"),
+    ]:
+        broker.ask("=".join(change), alter(broker, target, change), own_words=True)
+    unnamed = resource("", CLIENT_METRICS_RESOURCE)
+    broker.ask("no name", alter(broker, unnamed, ("interval.ms", "100")), own_words=True)
+    broker.ask("described", describe(target), "DescribeConfigs")
+    kinds = {"resource_types": [CLIENT_METRICS_RESOURCE]}
+    broker.ask("listed", kinds, "ListConfigResources", listing=True)
 
 
 @scenario("ListConfigResources")

@@ -6,7 +6,7 @@ use klamm_protocol::{ApiError, ErrorCode};
 
 use crate::error::excerpt;
 use crate::setting::{Kind, list_items};
-use crate::table::{BROKER, TOPIC, Table, is_live_tuning, is_security};
+use crate::table::{BROKER, CLIENT_METRICS, TOPIC, Table, is_live_tuning, is_security};
 use crate::{BrokerConfig, ConfigError, Properties, TopicConfig, checks};
 
 /// The most text stored for one resource, which keeps it well inside a znode.
@@ -94,6 +94,23 @@ impl Alteration {
         // No key of a group is a list, and any that the table knows as one is refused below.
         let altered = self.apply(stored, &TOPIC)?;
         config.validate_group(self.written(&altered), &altered)?;
+        Ok(altered)
+    }
+
+    /// A client metrics subscription after this change.
+    pub fn apply_to_client_metrics(&self, stored: &Properties) -> Result<Properties, ApiError> {
+        let altered = self.apply(stored, &CLIENT_METRICS)?;
+        for (name, text) in self.written(&altered) {
+            let Some(setting) = CLIENT_METRICS.get(name) else {
+                let message = format!("Unknown client metrics configuration: {}", excerpt(name));
+                return Err(ApiError::invalid_request(message));
+            };
+            setting.parse(text).map_err(|error| match text.trim().parse::<i32>() {
+                // Kafka has another code for an interval that is out of range.
+                Ok(_) if setting.kind == Kind::Int => ApiError::invalid_request(error.to_string()),
+                _ => error.into(),
+            })?;
+        }
         Ok(altered)
     }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::group::{GROUP_KEYS, GroupKey, idle_group_settings};
+use crate::group::{GROUP_KEYS, GroupKey};
 use crate::layers::Source;
 use crate::setting::{Kind, Setting};
-use crate::table::{BROKER, TOPIC};
+use crate::table::{BROKER, CLIENT_METRICS, IDLE_GROUP, TOPIC, Table};
 use crate::topic::override_of;
 use crate::value::Value;
 use crate::{BrokerConfig, Properties};
@@ -65,7 +65,7 @@ impl BrokerConfig {
         TOPIC.iter().filter_map(describe).collect()
     }
 
-    /// Every setting of a group with these overrides; one with no effect only if it is set.
+    /// Every setting of a group with these overrides.
     pub fn describe_group(&self, overrides: &Properties) -> Vec<Described> {
         let describe = |key: &GroupKey| {
             let (setting, own) = (key.setting(), key.override_in(overrides));
@@ -73,11 +73,7 @@ impl BrokerConfig {
             let synonyms = own_synonym.into_iter().chain(self.synonyms(&[key.default])).collect();
             Described::new(&setting, &own.unwrap_or_else(|| self.layers.get(key.default)), synonyms)
         };
-        let describe_idle = |setting: Setting| {
-            let value = override_of(&setting, overrides)?;
-            Some(Described::new(&setting, &value, vec![synonym(&setting, Source::Group, &value)]))
-        };
-        let idle = idle_group_settings().filter_map(describe_idle);
+        let idle = describe_idle(&IDLE_GROUP, Source::Group, overrides);
         GROUP_KEYS.iter().map(describe).chain(idle).collect()
     }
 
@@ -142,6 +138,28 @@ impl BrokerConfig {
         });
         values.skip_while(|synonym| synonym.name != names[0]).collect()
     }
+}
+
+/// Every setting of a client metrics subscription that has these stored.
+pub fn describe_client_metrics(stored: &Properties) -> Vec<Described> {
+    describe_idle(&CLIENT_METRICS, Source::ClientMetrics, stored).collect()
+}
+
+fn describe_idle(
+    table: &Table,
+    source: Source,
+    stored: &Properties,
+) -> impl Iterator<Item = Described> {
+    table.iter().filter_map(move |setting| {
+        let default = setting.parse(setting.default.as_deref()?).ok()?;
+        let own = override_of(setting, stored);
+        let mut synonyms = Vec::from_iter(own.iter().map(|value| synonym(setting, source, value)));
+        if source == Source::Group {
+            // Kafka lists no default for a subscription.
+            synonyms.push(synonym(setting, Source::Default, &default));
+        }
+        Some(Described::new(setting, &own.unwrap_or(default), synonyms))
+    })
 }
 
 fn synonym(setting: &Setting, source: Source, value: &Value) -> Synonym {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use klamm_protocol::{ApiError, ErrorCode};
 
 use crate::error::excerpt;
-use crate::setting::{Kind, Setting, key};
-use crate::table::BROKER;
+use crate::setting::Setting;
+use crate::table::{BROKER, IDLE_GROUP};
 use crate::value::{Field, Value};
 use crate::{BrokerConfig, Properties};
 
@@ -43,29 +43,6 @@ const ASSIGNMENT_INTERVAL: GroupKey = group_key!("assignment.interval.ms");
 pub(crate) const GROUP_KEYS: [GroupKey; 3] =
     [SESSION_TIMEOUT, HEARTBEAT_INTERVAL, ASSIGNMENT_INTERVAL];
 
-/// The keys of share groups and Streams groups. An application may set them whichever protocol it
-/// runs on, so they are checked and stored, to no effect.
-pub(crate) fn idle_group_settings() -> impl Iterator<Item = Setting> {
-    let number = |name, min| key(name, Kind::Int).min(min);
-    let settings = [
-        number("share.assignment.interval.ms", 0),
-        key("share.auto.offset.reset", Kind::String),
-        number("share.delivery.count.limit", 2),
-        number("share.heartbeat.interval.ms", 1),
-        key("share.isolation.level", Kind::String).one_of(&["read_committed", "read_uncommitted"]),
-        number("share.partition.max.record.locks", 100),
-        number("share.record.lock.duration.ms", 1000),
-        key("share.renew.acknowledge.enable", Kind::Boolean),
-        number("share.session.timeout.ms", 1),
-        number("streams.assignment.interval.ms", 0),
-        number("streams.heartbeat.interval.ms", 1),
-        number("streams.initial.rebalance.delay.ms", 0),
-        number("streams.num.standby.replicas", 0),
-        number("streams.session.timeout.ms", 1),
-    ];
-    settings.into_iter().map(Setting::no_effect)
-}
-
 impl GroupKey {
     /// Declared as its default is.
     pub(crate) fn setting(&self) -> Setting {
@@ -101,7 +78,7 @@ impl BrokerConfig {
     ) -> Result<(), ApiError> {
         let refuse = |message| Err(ApiError::new(ErrorCode::InvalidConfig, message));
         for (name, text) in written {
-            if let Some(idle) = idle_group_settings().find(|setting| setting.name == name) {
+            if let Some(idle) = IDLE_GROUP.get(name) {
                 idle.parse(text)?;
                 continue;
             }

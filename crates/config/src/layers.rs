@@ -16,6 +16,7 @@ pub enum Source {
     DynamicCluster = 3,
     Static = 4,
     Default = 5,
+    ClientMetrics = 7,
     Group = 8,
 }
 

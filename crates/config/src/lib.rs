@@ -28,7 +28,7 @@ mod value;
 
 pub use alter::{Alteration, BrokerScope};
 pub use container::{InternalReplicas, Preset, PresetTopic};
-pub use describe::{Described, Synonym};
+pub use describe::{Described, Synonym, describe_client_metrics};
 pub use error::{ConfigError, Origin};
 pub use group::{Assignor, GroupConfig, GroupProtocols, MigrationPolicy};
 pub use http::HttpConfig;

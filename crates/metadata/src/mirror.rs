@@ -40,6 +40,7 @@ fn stage(path: &Path) -> usize {
         | Path::BrokerConfig(_)
         | Path::UserConfig(_)
         | Path::GroupConfig(_)
+        | Path::ClientMetrics(_)
         | Path::ClientConfig(..)
         | Path::Acl(_)
         | Path::KeptId(_)
@@ -143,6 +144,7 @@ impl Mirror {
             path::INCARNATIONS,
             path::ADMISSIONS,
             path::GROUP_CONFIGS,
+            path::CLIENT_METRICS,
             path::KEPT_IDS,
             path::TOMBSTONES,
         ];

@@ -9,7 +9,7 @@ use kafka_protocol::messages::describe_configs_response::{
     DescribeConfigsResourceResult, DescribeConfigsResult, DescribeConfigsSynonym,
 };
 use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
-use klamm_config::{BrokerConfig, Described};
+use klamm_config::{BrokerConfig, Described, describe_client_metrics};
 use klamm_metadata::{ClusterImage, ConfigResource};
 use klamm_protocol::{ApiError, ErrorCode};
 use klamm_security::acl::Operation;
@@ -75,6 +75,9 @@ fn describe(
             None => Err(ApiError::new(ErrorCode::UnknownTopicOrPartition, "")),
         },
         ConfigResource::Group(id) => Ok(config.describe_group(image.group_config(id))),
+        ConfigResource::ClientMetrics(name) => {
+            Ok(describe_client_metrics(image.client_metrics(name)))
+        }
         ConfigResource::Broker(Some(_)) => Ok(config.describe_broker()),
         ConfigResource::Broker(None) => Ok(config.describe_cluster_defaults()),
     }

@@ -1,7 +1,7 @@
-//! ListConfigResources: the topics and brokers, and the groups that have settings of their own.
+//! ListConfigResources: the topics, brokers and client metrics subscriptions, and the groups that
+//! have settings of their own.
 //!
-//! Loggers and client metrics subscriptions are valid types of which there are none.
-//! Version 0 asks only for subscriptions.
+//! Loggers are a valid type of which there are none. Version 0 asks only for subscriptions.
 
 use kafka_protocol::messages::list_config_resources_response::ConfigResource;
 use kafka_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesResponse};
@@ -9,10 +9,9 @@ use klamm_protocol::ErrorCode;
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
-use super::shared::configs::{BROKER, GROUP, TOPIC};
+use super::shared::configs::{BROKER, CLIENT_METRICS, GROUP, TOPIC};
 
 const BROKER_LOGGER: i8 = 8;
-const CLIENT_METRICS: i8 = 16;
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -29,7 +28,10 @@ pub(super) async fn handle(
     {
         return response.with_error_code(ErrorCode::UnsupportedVersion.code());
     }
-    let wants = |kind| context.version > 0 && (kinds.is_empty() || kinds.contains(&kind));
+    let wants = |kind| match context.version {
+        0 => kind == CLIENT_METRICS,
+        _ => kinds.is_empty() || kinds.contains(&kind),
+    };
     let resource = |kind, name: String| {
         ConfigResource::default().with_resource_type(kind).with_resource_name(name.into())
     };
@@ -39,6 +41,10 @@ pub(super) async fn handle(
         response
             .config_resources
             .extend(brokers.map(|broker| resource(BROKER, broker.id.to_string())));
+    }
+    if wants(CLIENT_METRICS) {
+        let names = image.client_metrics_names();
+        response.config_resources.extend(names.map(|name| resource(CLIENT_METRICS, name)));
     }
     if wants(GROUP) {
         response.config_resources.extend(image.configured_groups().map(|id| resource(GROUP, id)));

@@ -64,11 +64,13 @@ macro_rules! settings {
 
 mod authentication;
 mod broker;
+mod idle;
 mod other;
 mod topic;
 
 pub use authentication::AuthConfig;
 pub use broker::BrokerConfig;
+pub(crate) use idle::{CLIENT_METRICS, IDLE_GROUP};
 pub(crate) use other::{FAMILIES, REFUSED, Refused, is_known, is_live_tuning, is_security};
 pub use topic::TopicConfig;
 

@@ -142,3 +142,16 @@ fn security_tuning_without_effect_is_stored_for_one_broker_which_then_still_star
         assert_eq!(alter_broker(name, "required"), Err(InvalidRequest), "{name}");
     }
 }
+
+#[test]
+fn a_client_metrics_subscription_is_checked_with_kafkas_codes() {
+    let alter = |name, value| {
+        let alteration = Alteration::incremental([(name, SET, Some(value))]).unwrap();
+        alteration.apply_to_client_metrics(&Properties::new()).map_err(|error| error.code)
+    };
+    assert_eq!(alter("interval.ms", "100"), Ok(properties("interval.ms=100")));
+    assert_eq!(alter("interval.ms", "99"), Err(InvalidRequest));
+    assert_eq!(alter("interval.ms", "soon"), Err(InvalidConfig));
+    assert_eq!(alter("match", "client_id=a,colour=red"), Err(InvalidConfig));
+    assert_eq!(alter("interval", "100"), Err(InvalidRequest));
+}

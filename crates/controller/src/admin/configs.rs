@@ -1,4 +1,4 @@
-//! Changes the dynamic settings of a topic, broker, group or user.
+//! Changes the dynamic settings of a topic, broker, group, client metrics subscription or user.
 
 use klamm_config::Properties;
 use klamm_metadata::{Change, ClusterImage, ConfigResource};
@@ -48,6 +48,7 @@ fn stored<'a>(
     match resource {
         ConfigResource::Broker(id) => Ok(image.broker_config(*id)),
         ConfigResource::Group(id) => Ok(image.group_config(id)),
+        ConfigResource::ClientMetrics(name) => Ok(image.client_metrics(name)),
         ConfigResource::Topic(name) => {
             image.topic(name).map(|topic| &topic.config).ok_or_else(|| {
                 let message = format!("The topic '{name:.1000}' does not exist.");

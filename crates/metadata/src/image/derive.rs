@@ -42,6 +42,7 @@ impl ClusterImage {
                 | Path::Controller
                 | Path::ControllerEpoch
                 | Path::GroupConfig(_)
+                | Path::ClientMetrics(_)
                 | Path::BrokerConfig(_) => {}
                 Path::UserConfig(_) | Path::ClientConfig(..) => image.derive_quotas(path),
                 Path::Acl(pattern) => image.derive_acls(pattern),

@@ -144,6 +144,23 @@ impl ClusterImage {
         znodes.filter_map(|znode| desanitize(znode)).filter(|id| !self.group_config(id).is_empty())
     }
 
+    /// The settings of a client metrics subscription.
+    pub fn client_metrics(&self, name: &str) -> &Properties {
+        let stored = self.znodes.get::<kafka::Config>(&Path::ClientMetrics(sanitize(name)));
+        stored.map_or(&NO_SETTINGS, |stored| &stored.config)
+    }
+
+    /// The names of the subscriptions. One that loses its last setting is gone.
+    pub fn client_metrics_names(&self) -> impl Iterator<Item = String> {
+        let znodes =
+            self.znodes.paths(Path::ClientMetrics("".into())..).map_while(|path| match path {
+                Path::ClientMetrics(znode) => Some(znode),
+                _ => None,
+            });
+        let names = znodes.filter_map(|znode| desanitize(znode));
+        names.filter(|name| !self.client_metrics(name).is_empty())
+    }
+
     pub fn acls(&self) -> &Acls {
         &self.acls
     }

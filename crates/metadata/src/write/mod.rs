@@ -48,6 +48,8 @@ pub enum ConfigResource {
     /// One broker, or with `None` the defaults for all.
     Broker(Option<BrokerId>),
     Group(String),
+    /// A subscription, by its name.
+    ClientMetrics(String),
 }
 
 impl From<Vec<Op>> for Change {
@@ -57,7 +59,7 @@ impl From<Vec<Op>> for Change {
 }
 
 impl Change {
-    /// Replaces the dynamic settings of a topic, broker or group.
+    /// Replaces the dynamic settings of a resource.
     pub fn set_config(
         image: &ClusterImage,
         resource: &ConfigResource,
@@ -69,6 +71,9 @@ impl Change {
                 vec![image.put(Path::TopicConfig(name.clone()), data), image.check_same_topic(name)]
             }
             ConfigResource::Group(id) => vec![image.put(Path::GroupConfig(sanitize(id)), data)],
+            ConfigResource::ClientMetrics(name) => {
+                vec![image.put(Path::ClientMetrics(sanitize(name)), data)]
+            }
             ConfigResource::Broker(id) => vec![image.put(Path::BrokerConfig(*id), data)],
         };
         ops.into()

@@ -21,6 +21,7 @@ pub(crate) const PRODUCER_ID_BLOCK: &str = "/latest_producer_id_block";
 pub(crate) const INCARNATIONS: &str = "/klamm/incarnations";
 pub(crate) const ADMISSIONS: &str = "/klamm/admitted";
 pub(crate) const GROUP_CONFIGS: &str = "/klamm/groups";
+pub(crate) const CLIENT_METRICS: &str = "/klamm/client-metrics";
 pub(crate) const KEPT_IDS: &str = "/klamm/topics";
 pub(crate) const TOMBSTONES: &str = "/klamm/deleted";
 
@@ -46,6 +47,7 @@ pub(crate) const SKELETON: &[&str] = &[
     "/log_dir_event_notification",
     "/klamm",
     ADMISSIONS,
+    CLIENT_METRICS,
     TOMBSTONES,
     GROUP_CONFIGS,
     INCARNATIONS,
@@ -72,6 +74,8 @@ pub(crate) enum Path {
     UserConfig(Arc<str>),
     /// By the name of the znode. Kafka 3.9 has no place for these.
     GroupConfig(Arc<str>),
+    /// A subscription, by the name of its znode. Nor has it a place for these.
+    ClientMetrics(Arc<str>),
     /// The znode names of a user, if any, and of a client id.
     ClientConfig(Option<Arc<str>>, Arc<str>),
     Acl(Pattern),
@@ -109,6 +113,7 @@ impl Path {
                 Self::Incarnation(broker(id)?, Incarnation(incarnation.parse().ok()?))
             }
             ["klamm", "groups", name] => Self::GroupConfig(name.into()),
+            ["klamm", "client-metrics", name] => Self::ClientMetrics(name.into()),
             ["klamm", "admitted", id] => Self::Admission(broker(id)?),
             ["klamm", "topics", id] => Self::KeptId(id.parse().ok()?),
             ["klamm", "topics", id, index] => {
@@ -140,6 +145,7 @@ impl fmt::Display for Path {
             Self::BrokerConfig(None) => write!(out, "{BROKER_CONFIGS}/{DEFAULT_ENTITY}"),
             Self::BrokerConfig(Some(id)) => write!(out, "{BROKER_CONFIGS}/{id}"),
             Self::UserConfig(name) => write!(out, "{USER_CONFIGS}/{name}"),
+            Self::ClientMetrics(name) => write!(out, "{CLIENT_METRICS}/{name}"),
             Self::GroupConfig(name) => write!(out, "{GROUP_CONFIGS}/{name}"),
             Self::ClientConfig(None, client) => write!(out, "{CLIENT_CONFIGS}/{client}"),
             Self::ClientConfig(Some(user), client) => write!(out, "{}/{client}", clients_of(user)),

@@ -41,6 +41,7 @@ fn decode(path: &Path, data: &[u8]) -> Result<Content, String> {
         | Path::BrokerConfig(_)
         | Path::UserConfig(_)
         | Path::GroupConfig(_)
+        | Path::ClientMetrics(_)
         | Path::ClientConfig(..) => Arc::new(kafka::Config::decode(data)?),
         Path::Acl(_) => Arc::new(acl::Acls::decode(data)?),
         Path::Incarnation(..) => Arc::new(klamm::Presence::decode(data)?),

@@ -14,10 +14,11 @@ use crate::services::Services;
 
 pub(crate) const TOPIC: i8 = 2;
 pub(crate) const BROKER: i8 = 4;
+pub(crate) const CLIENT_METRICS: i8 = 16;
 pub(crate) const GROUP: i8 = 32;
 
-/// It becomes the name of a znode.
-const MAX_GROUP_ID: usize = 1000;
+/// Of a group or a subscription. It becomes the name of a znode.
+const MAX_NAME: usize = 1000;
 
 /// How many of one request's resources are being written at once.
 const CONCURRENT_WRITES: usize = 64;
@@ -38,7 +39,7 @@ pub(crate) fn authorize(
     context.authorize(operation, resource)
 }
 
-/// A broker answers for any topic or group, for itself, and for the defaults of all brokers.
+/// A broker answers for any topic, group or subscription, for itself, and for the defaults of all brokers.
 pub(crate) fn resource(
     services: &Services,
     (kind, name): Named,
@@ -47,10 +48,15 @@ pub(crate) fn resource(
     match (kind, name.as_str()) {
         (TOPIC, name) => check_topic_name(name).map(|()| ConfigResource::Topic(name.into())),
         (GROUP, "") => Err(ApiError::invalid_request("Group name must not be empty")),
-        (GROUP, id) if id.len() > MAX_GROUP_ID => Err(ApiError::invalid_request(format!(
-            "A group with settings may have {MAX_GROUP_ID} bytes of id"
+        (GROUP, id) if id.len() > MAX_NAME => Err(ApiError::invalid_request(format!(
+            "A group with settings may have {MAX_NAME} bytes of id"
         ))),
         (GROUP, id) => Ok(ConfigResource::Group(id.into())),
+        (CLIENT_METRICS, "") => Err(ApiError::invalid_request("Subscription name can't be empty")),
+        (CLIENT_METRICS, name) if name.len() > MAX_NAME => Err(ApiError::invalid_request(format!(
+            "A subscription may have {MAX_NAME} bytes of name"
+        ))),
+        (CLIENT_METRICS, name) => Ok(ConfigResource::ClientMetrics(name.into())),
         (BROKER, "") => Ok(ConfigResource::Broker(None)),
         (BROKER, id) if id.parse().map(BrokerId) == Ok(own) => {
             Ok(ConfigResource::Broker(Some(own)))
@@ -112,6 +118,7 @@ async fn alter_one(
     let edit = |stored: &Properties| match resource {
         ConfigResource::Topic(_) => alteration.apply_to_topic(stored),
         ConfigResource::Group(_) => alteration.apply_to_group(stored, &services.config()),
+        ConfigResource::ClientMetrics(_) => alteration.apply_to_client_metrics(stored),
         ConfigResource::Broker(id) => {
             let scope = id.map_or(BrokerScope::EveryBroker, |_| BrokerScope::ThisBroker);
             let config = settings_in(services, &services.cluster.image());

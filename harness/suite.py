@@ -24,7 +24,14 @@ _EVERY_PART_NEEDS = {
     "mvn": "maven",
     "setpriv": "util-linux",
 }
-_COMPAT_NEEDS = {"go": "golang", "ip": "iproute2", "kcat": "kcat", "node": "nodejs", "npm": "npm"}
+_COMPAT_NEEDS = {
+    "go": "golang",
+    "ip": "iproute2",
+    "kcat": "kcat",
+    "node": "nodejs",
+    "npm": "npm",
+    "promtool": "prometheus",
+}
 
 # Tests that need ZooKeeper are marked `ignore`, so that plain `cargo test` works without Java.
 _EVERY_RUST_TEST = ["--workspace", "--locked", "--", "--include-ignored"]

@@ -80,11 +80,11 @@ class Group:
     def describe(self, version=5):
         return self.api.call(admin.DescribeGroupsRequest[version](groups=[self.name])).groups[0]
 
-    def commit(self, topic, offset, *, metadata="", version=8, **fields):
-        """Commits to partition 0, and returns the error code."""
+    def commit(self, topic, offset, *, partition=0, metadata="", version=8, **fields):
+        """Returns the error code."""
         entry = consumer.OffsetCommitRequest.OffsetCommitRequestTopic
         position = entry.OffsetCommitRequestPartition(
-            partition_index=0, committed_offset=offset, committed_metadata=metadata
+            partition_index=partition, committed_offset=offset, committed_metadata=metadata
         )
         topics = [entry(name=topic, partitions=[position])]
         request = consumer.OffsetCommitRequest[version](group_id=self.name, topics=topics, **fields)

@@ -1,42 +1,53 @@
 //! `/metrics`, for Prometheus.
 
 mod broker;
+mod cluster;
 mod page;
 
-use std::sync::Arc;
-
-use axum::extract::{Extension, State};
 use axum::http::header::CONTENT_TYPE;
-use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
-use klamm_broker::Visitor;
 use klamm_replication::blocking;
 use klamm_security::acl::{Operation, Resource};
+use serde::Deserialize;
 
+use self::cluster::Snapshot;
 use self::page::Page;
-use crate::connections::Remote;
 use crate::failure::Failure;
-use crate::login::{self, Identity};
-use crate::site::Site;
+use crate::history::Sight;
+use crate::input::Params;
+use crate::viewer::Viewer;
+use crate::visit::Wait;
+
+#[derive(Deserialize)]
+pub(crate) struct Query {
+    #[serde(default)]
+    scope: Scope,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Scope {
+    Broker,
+    #[default]
+    Cluster,
+}
 
 pub(crate) async fn scrape(
-    State(site): State<Arc<Site>>,
-    Extension(remote): Extension<Remote>,
-    headers: HeaderMap,
+    viewer: Viewer,
+    Params(query): Params<Query>,
 ) -> Result<impl IntoResponse, Failure> {
-    let identity = Identity::of(&site, &remote, &headers).await?;
-    let principal = identity.ok_or_else(|| login::required(&site, &remote))?.principal().clone();
-    let visitor = Visitor::User { principal, address: remote.address };
-    let gateway = site.gateway()?.clone();
-    if !gateway.allows(&visitor, Operation::Describe, Resource::Cluster) {
-        let message = "Metrics need the right to describe the cluster.";
-        return Err(Failure::new(StatusCode::FORBIDDEN, "CLUSTER_AUTHORIZATION_FAILED", message));
-    }
+    viewer.require(Operation::Describe, Resource::Cluster)?;
+    let site = viewer.site.clone();
+    let _turn = site.list_turn().await;
+    // A broker that is cut off from the cluster still reports on itself.
+    let snapshot = match query.scope {
+        Scope::Cluster => Snapshot::take(&viewer.client(Wait::Barely)).await.ok(),
+        Scope::Broker => None,
+    };
     let text = blocking(move || {
         let mut page = Page::default();
-        let is_visible =
-            |topic: &str| gateway.allows(&visitor, Operation::Describe, Resource::Topic(topic));
-        broker::write(&mut page, &gateway, is_visible);
+        broker::write(&mut page, &viewer.gateway, |topic| viewer.sees_topic(topic));
+        snapshot.iter().for_each(|snapshot| snapshot.write(&mut page));
         page.into_text()
     });
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text.await))

@@ -44,10 +44,14 @@ impl Page {
 
     /// A family without series is left out, as the format has it.
     pub(super) fn family(&mut self, family: MetricFamily) {
-        if !family.get_metric().is_empty() {
-            let encoded = TextEncoder::new().encode_utf8(&[family], &mut self.0);
-            encoded.expect("it has a name and a series");
+        if family.get_metric().is_empty() {
+            return;
         }
+        let is_sum = family.name().ends_with("_sum");
+        let text =
+            TextEncoder::new().encode_to_string(&[family]).expect("it has a name and a series");
+        // Only an untyped metric may have this suffix, and the encoder cannot write one.
+        self.0 += &if is_sum { text.replacen(" gauge\n", " untyped\n", 1) } else { text };
     }
 
     pub(super) fn into_text(self) -> String {

@@ -1,0 +1,165 @@
+"""/metrics, as Prometheus's own parser reads it."""
+
+import base64
+import json
+import re
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from harness.cache import CHECKOUT
+from harness.java import tool
+from harness.process import run
+from harness.wait import wait_until
+from support.api import Api, Error
+from support.batches import batch
+from support.console import CONSOLE, Console
+from support.groups import Group
+from support.rights import Guarded, acl
+from support.site import SESSION, SETTINGS, Site
+
+pytestmark = pytest.mark.klamm_only("Kafka has no metrics endpoint")
+
+
+class Scrape:
+    def __init__(self, broker, headers=None, **query):
+        reply = Console(broker, headers=headers).request("GET", "/metrics", **query)
+        assert reply.status == 200, reply
+        self.text = reply.body.decode()
+        families = text_string_to_metric_families(self.text)
+        self.samples = [sample for family in families for sample in family.samples]
+
+    def all(self, name, **labels):
+        return [
+            s.value for s in self.samples if s.name == name and labels.items() <= s.labels.items()
+        ]
+
+    def one(self, name, **labels):
+        (value,) = self.all(name, **labels)
+        return value
+
+
+@pytest.fixture
+def broker(new_cluster):
+    cluster = new_cluster(settings=CONSOLE | {"offsets.topic.num.partitions": 1})
+    cluster.start()
+    return cluster.brokers[0]
+
+
+def test_traffic_is_counted_by_topic_and_requests_by_api(broker):
+    api, records = Api(broker.address), batch(b"a", b"b", b"c")
+    topic = api.create_topic(2)
+    for partition in [0, 1]:
+        api.append(topic, records, partition=partition)
+    api.fetch(topic)
+    assert api.fetch(topic, offset=9).error_code == Error.OFFSET_OUT_OF_RANGE
+    assert api.produce(topic, records, partition=7).error_code == Error.UNKNOWN_TOPIC_OR_PARTITION
+
+    scrape = Scrape(broker)
+    assert scrape.one("klamm_topic_records_in_total", topic=topic) == 6
+    assert scrape.one("klamm_topic_bytes_in_total", topic=topic) == 2 * len(records)
+    assert scrape.one("klamm_topic_bytes_out_total", topic=topic) == len(records)
+    assert scrape.all("klamm_log_size_bytes", topic=topic) == [len(records)] * 2
+    assert scrape.one("klamm_requests_total", api="Produce") == 3
+    assert scrape.one("klamm_request_duration_seconds_bucket", api="Produce", le="+Inf") == 3
+    for name, error in [
+        ("Produce", "UNKNOWN_TOPIC_OR_PARTITION"),
+        ("Fetch", "OFFSET_OUT_OF_RANGE"),
+    ]:
+        assert scrape.one("klamm_request_errors_total", api=name, error=error) == 1
+    assert scrape.one("klamm_store_connected", store="embedded") == 1
+
+
+def test_a_resent_batch_is_counted_once(broker):
+    api = Api(broker.address)
+    topic, records = api.create_topic(), batch(b"a", producer=api.new_producer(), sequence=0)
+    assert api.append(topic, records) == api.append(topic, records)
+    assert Scrape(broker).one("klamm_topic_records_in_total", topic=topic) == 1
+
+
+def test_promtool_accepts_every_metric_and_a_group_id_stays_text(broker):
+    api = Api(broker.address)
+    topic, name = api.create_topic(), 'a"} 1\nforged{b="\\ü'
+    api.append(topic, batch(b"a", b"b"))
+    assert Group(api, name).commit(topic, 1) == Error.NONE
+    api.fetch(topic, offset=9)
+
+    scrape = Scrape(broker)
+    assert run(["promtool", "check", "metrics"], stdin=scrape.text) == ""
+    assert scrape.one("kafka_consumergroup_lag_sum", consumergroup=name) == 1
+    assert not scrape.all("forged")
+    documented = (CHECKOUT / "docs" / "monitoring.md").read_text()
+    for family in re.findall(r"^# TYPE (\S+)", scrape.text, re.MULTILINE):
+        assert f"`{family}`" in documented
+
+
+def test_lag_is_what_kafkas_tool_reports_on_every_broker(new_cluster):
+    cluster = new_cluster(3, settings=SETTINGS | CONSOLE)
+    cluster.start()
+    site = Site(cluster)
+    topic, groups = site.create_topic(), ["ahead", "behind", "level"]
+    for partition, count in enumerate([5, 8, 13]):
+        site.on(partition + 1).append(topic, batch(*[b"x"] * count), partition=partition)
+    for name, offset in zip(groups, [6, 2, 5], strict=True):
+        for partition in [0, 2]:
+            assert Group(site.api, name).commit(topic, offset, partition=partition) == Error.NONE
+
+    arguments = ["--bootstrap-server", cluster.bootstrap, "--describe", "--all-groups"]
+    rows = [line.split() for line in tool("kafka-consumer-groups", *arguments).splitlines()]
+    rows = [row[:6] for row in rows if row[1:2] == [topic]]
+    assert len(rows) == 6
+    for scrape in map(Scrape, cluster.brokers):
+        assert len(scrape.all("kafka_consumergroup_lag")) == len(rows)
+        for group, _, partition, offset, end, lag in rows:
+            place = {"topic": topic, "partition": partition}
+            assert scrape.one("kafka_topic_partition_current_offset", **place) == int(end)
+            place["consumergroup"] = group
+            assert scrape.one("kafka_consumergroup_current_offset", **place) == int(offset)
+            assert scrape.one("kafka_consumergroup_lag", **place) == int(lag)
+        assert scrape.one("kafka_consumergroup_lag_sum", consumergroup="behind") == 3 + 11
+        assert scrape.one("kafka_brokers") == 3
+    assert "kafka_" not in Scrape(cluster.brokers[0], scope="broker").text
+
+
+def test_faults_show_as_they_happen(new_cluster):
+    cluster = new_cluster(2, settings=SETTINGS | CONSOLE | {SESSION: 600_000})
+    cluster.start()
+    site, (one, two) = Site(cluster), cluster.brokers
+    shared = site.create_topic([[1, 2]], min_insync_replicas=2)
+    site.create_topic([[2]])
+
+    def wait_for(**wanted):
+        def shown():
+            scrape = Scrape(one, scope="broker")
+            return all(scrape.one(f"klamm_{name}") == value for name, value in wanted.items())
+
+        wait_until(json.dumps(wanted), shown)
+
+    assert sum(Scrape(each).one("klamm_controller_active") for each in [one, two]) == 1
+    two.pause()
+    site.on(1).append(shared, batch(b"a"), acks=1)
+    wait_for(isr_shrinks_total=1, under_replicated_partitions=1, under_min_isr_partitions=1)
+    two.resume()
+    wait_for(isr_expansions_total=1, under_replicated_partitions=0, under_min_isr_partitions=0)
+    site.stop(two)
+    wait_for(offline_partitions=1, controller_id=1, store_connected=1)
+    assert Scrape(one).one("kafka_topic_partition_under_replicated_partition", topic=shared) == 1
+    cluster.zookeeper.kill()
+    wait_for(store_connected=0)
+
+
+def test_a_secured_broker_shows_only_what_the_scraper_may_describe(new_cluster):
+    guarded = Guarded(new_cluster(settings=CONSOLE), ["prometheus"])
+    shown, hidden = guarded.create_topic(), guarded.create_topic()
+    login = {"Authorization": "Basic " + base64.b64encode(b"prometheus:secret").decode()}
+    assert Console(guarded.broker).request("GET", "/metrics").status == 401
+    assert Console(guarded.broker, headers=login).request("GET", "/metrics").status == 403
+
+    guarded.grant(acl("prometheus", "Cluster", "Describe"))
+    guarded.grant(acl("prometheus", "Topic", "Describe", shown))
+    assert Group(guarded, "secret-group").commit(shown, 0) == Error.NONE
+    scrape = Scrape(guarded.broker, login)
+    assert scrape.one("kafka_topic_partitions", topic=shown) == 1
+    assert scrape.one("klamm_log_size_bytes", topic=shown) == 0
+    assert hidden not in scrape.text
+    assert "secret-group" not in scrape.text

@@ -29,8 +29,9 @@ pub(crate) fn run(args: Args) -> Outcome {
     return_large_buffers();
     let runtime = Runtime::new()?;
     let outcome = runtime.block_on(serve(config, readiness));
-    // After an interrupted start, recovery may still be running. It is safe to abandon.
-    runtime.shutdown_background();
+    // After an interrupted start, recovery may still be running. It is safe to abandon. A shutdown
+    // would drop tasks in any order, and the ZooKeeper client's watches panic without their session.
+    std::mem::forget(runtime);
     outcome
 }
 

@@ -48,6 +48,7 @@ _SCRIPTS = {
     "kafka-consumer-perf-test": f"{_TOOLS}.ConsumerPerformance",
     "kafka-delete-records": f"{_TOOLS}.DeleteRecordsCommand",
     "kafka-dump-log": f"{_TOOLS}.DumpLogSegments",
+    "kafka-features": f"{_TOOLS}.FeatureCommand",
     "kafka-get-offsets": f"{_TOOLS}.GetOffsetShell",
     "kafka-leader-election": f"{_TOOLS}.LeaderElectionCommand",
     "kafka-log-dirs": f"{_TOOLS}.LogDirsCommand",
@@ -93,7 +94,7 @@ class Jars:
             "dependency:copy-dependencies",
             "-DoutputDirectory=libs",
             # One logging back end only: Kafka 3.9's own would format every debug line.
-            "-DexcludeArtifactIds=slf4j-reload4j",
+            "-DexcludeArtifactIds=slf4j-reload4j,slf4j-log4j12",
             cwd=directory,
         )
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness.cache import CHECKOUT
 from harness.process import Command, tethered
-from harness.zookeeper import ZooKeeper
+from harness.zookeeper import ZOOKEEPER_3_4, ZooKeeper
 
 _USAGE = """scripts/test [--against kafka]
        scripts/test rust [CARGO TEST ARGUMENTS]
@@ -53,13 +53,18 @@ def _run(command: Command, **environment: str) -> None:
 
 def _rust(arguments: list[str]) -> None:
     with tempfile.TemporaryDirectory(prefix="klamm-zookeeper-") as directory:
-        zookeeper = ZooKeeper(Path(directory))
+        servers = {
+            "KLAMM_TEST_ZOOKEEPER": ZooKeeper(Path(directory, "current")),
+            "KLAMM_TEST_OLD_ZOOKEEPER": ZooKeeper(Path(directory, "old"), jars=ZOOKEEPER_3_4),
+        }
         try:
-            zookeeper.start()
+            for server in servers.values():
+                server.start()
             command = ["cargo", "test", *(arguments or _EVERY_RUST_TEST)]
-            _run(command, KLAMM_TEST_ZOOKEEPER=zookeeper.address)
+            _run(command, **{name: server.address for name, server in servers.items()})
         finally:
-            zookeeper.close()
+            for server in servers.values():
+                server.close()
 
 
 def _compat(against: str, arguments: list[str]) -> None:

@@ -3,16 +3,26 @@
 import socket
 from pathlib import Path
 
-from harness.java import KAFKA_3, Jvm
+from harness.java import KAFKA_3, Jars, Jvm
 from harness.ports import HOST, Port
 from harness.process import Command
 from harness.server import Server
 
 
+def _release(version: str) -> Jars:
+    artifacts = (f"org.apache.zookeeper:zookeeper:{version}", "org.slf4j:slf4j-simple:1.7.25")
+    return Jars(f"zookeeper-{version}", artifacts)
+
+
+# These have neither recursive watches nor multi-reads.
+ZOOKEEPER_3_4, ZOOKEEPER_3_5 = _release("3.4.14"), _release("3.5.10")
+
+
 class ZooKeeper(Server):
-    def __init__(self, directory: Path, jvm: Jvm = Jvm.TEST) -> None:
+    def __init__(self, directory: Path, jvm: Jvm = Jvm.TEST, jars: Jars = KAFKA_3) -> None:
         super().__init__(directory, "zookeeper", Port())
         self._jvm = jvm
+        self._jars = jars
         self.settings = {
             "dataDir": self.home / "data",
             "clientPort": self.port.number,
@@ -29,7 +39,7 @@ class ZooKeeper(Server):
 
     def command(self) -> Command:
         main = "org.apache.zookeeper.server.ZooKeeperServerMain"
-        return KAFKA_3.command(main, self.settings_file, jvm=self._jvm)
+        return self._jars.command(main, self.settings_file, jvm=self._jvm)
 
     def is_ready(self) -> bool:
         with socket.create_connection((HOST, self.port.number), timeout=5) as connection:

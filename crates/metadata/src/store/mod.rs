@@ -52,7 +52,7 @@ pub trait Store: fmt::Display + Send + Sync {
     /// Applies all the operations, in order, or none.
     async fn multi(&self, ops: &[Op]) -> Result<(), StoreError>;
 
-    /// Makes later reads show every write that finished before this call.
+    /// Makes later reads show, and watches report, every write that finished before this call.
     async fn sync(&self) -> Result<(), StoreError>;
 
     /// Starts to report changes anywhere in the tree.

@@ -1,5 +1,7 @@
 //! What every store must do. Each test runs on all of them.
 
+use std::collections::BTreeSet;
+
 use klamm_metadata::Store;
 use klamm_metadata::store::{MAX_MULTI_BYTES, MemoryStore, Op, Refusal, SessionId, StoreError};
 
@@ -36,6 +38,14 @@ macro_rules! on_every_store {
                 let chroot = support::new_chroot();
                 $test(&*support::zookeeper(&chroot), async || support::zookeeper(&chroot) as _).await;
             }
+
+            #[tokio::test]
+            #[ignore = "needs ZooKeeper: run scripts/test"]
+            async fn old_zookeeper() {
+                let (address, chroot) = (support::old_zookeeper_address(), support::new_chroot());
+                let open = async || support::zookeeper_at(&address, &chroot) as Opened;
+                $test(&*open().await, open).await;
+            }
         }
     )*};
 }
@@ -46,6 +56,7 @@ on_every_store! {
     refused_multi_names_its_first_failure_and_applies_nothing,
     closing_removes_ephemeral_znodes_only,
     change_is_reported_before_it_can_be_read,
+    changes_at_any_depth_are_reported_again_and_again,
     largest_multi_is_taken_and_a_larger_one_is_refused,
     thousands_of_znodes_are_read_in_order,
 }
@@ -168,11 +179,30 @@ async fn change_is_reported_before_it_can_be_read(store: &dyn Store, _: impl Asy
     };
     let reported = async {
         until_shown.await;
-        std::iter::from_fn(|| watch.try_next().unwrap()).collect::<Vec<_>>()
+        std::iter::from_fn(|| watch.try_next().unwrap()).collect::<BTreeSet<_>>()
     };
     let (written, reported) = tokio::join!(store.multi(&ops), reported);
 
-    assert_eq!((written, reported), (Ok(()), ["/a/b", "/a", "/old"].map(String::from).to_vec()));
+    assert_eq!((written, reported), (Ok(()), ["/a/b", "/a", "/old"].map(String::from).into()));
+}
+
+async fn changes_at_any_depth_are_reported_again_and_again(
+    store: &dyn Store,
+    _: impl AsyncFn() -> Opened,
+) {
+    let mut watch = store.watch().await.unwrap();
+    let deep = "/a/b/c/d";
+    let create = ["/a", "/a/b", "/a/b/c", deep].map(|path| Op::create(path, [])).to_vec();
+    let (set, delete) = (vec![Op::set(deep, [1], None)], support::undo(&create));
+    let replace = [delete.clone(), create.clone()].concat();
+
+    for ops in [&create, &set, &set, &replace, &set, &delete, &create, &set] {
+        store.multi(ops).await.unwrap();
+        store.sync().await.unwrap();
+
+        let reported: Vec<_> = std::iter::from_fn(|| watch.try_next().unwrap()).collect();
+        assert!(ops.iter().all(|op| reported.iter().any(|it| it == op.path())), "{reported:?}");
+    }
 }
 
 async fn largest_multi_is_taken_and_a_larger_one_is_refused(

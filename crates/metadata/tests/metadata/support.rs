@@ -15,13 +15,22 @@ pub(crate) fn zookeeper_address() -> String {
     std::env::var("KLAMM_TEST_ZOOKEEPER").expect("scripts/test sets KLAMM_TEST_ZOOKEEPER")
 }
 
+/// Of a server before 3.6.
+pub(crate) fn old_zookeeper_address() -> String {
+    std::env::var("KLAMM_TEST_OLD_ZOOKEEPER").expect("scripts/test sets KLAMM_TEST_OLD_ZOOKEEPER")
+}
+
 /// Two levels that no other test uses.
 pub(crate) fn new_chroot() -> String {
     format!("/metadata-{}/kafka", fastrand::u64(..))
 }
 
 pub(crate) fn zookeeper(chroot: &str) -> Arc<ZooKeeperStore> {
-    Arc::new(ZooKeeperStore::open(&format!("{}{chroot}", zookeeper_address()), SESSION_TIMEOUT))
+    zookeeper_at(&zookeeper_address(), chroot)
+}
+
+pub(crate) fn zookeeper_at(address: &str, chroot: &str) -> Arc<ZooKeeperStore> {
+    Arc::new(ZooKeeperStore::open(&format!("{address}{chroot}"), SESSION_TIMEOUT))
 }
 
 pub(crate) async fn embedded(directory: &tempfile::TempDir) -> Arc<EmbeddedStore> {

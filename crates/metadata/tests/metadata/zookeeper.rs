@@ -11,8 +11,8 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::support::{
-    SESSION_TIMEOUT, join, list, new_chroot, start, start_with_data, topic, zookeeper,
-    zookeeper_address,
+    SESSION_TIMEOUT, join, list, new_chroot, old_zookeeper_address, start, start_with_data, topic,
+    zookeeper, zookeeper_address, zookeeper_at,
 };
 
 struct Relay {
@@ -23,7 +23,7 @@ struct Relay {
 }
 
 impl Relay {
-    async fn new() -> Self {
+    async fn to(server: String) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap().to_string();
         let ((is_open, mut changes), (count, turned_away)) =
@@ -39,7 +39,7 @@ impl Relay {
                             count.send_modify(|count| *count += 1);
                             continue;
                         }
-                        let mut server = TcpStream::connect(zookeeper_address()).await.unwrap();
+                        let mut server = TcpStream::connect(&server).await.unwrap();
                         connections.spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut server).await });
                     }
                 }
@@ -64,10 +64,32 @@ impl Relay {
     }
 }
 
-#[tokio::test]
-#[ignore = "needs ZooKeeper: run scripts/test"]
-async fn broker_waits_for_zookeeper_to_come_up() {
-    let mut relay = Relay::new().await;
+macro_rules! on_both_vintages {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[tokio::test]
+            #[ignore = "needs ZooKeeper: run scripts/test"]
+            async fn current() {
+                super::$test(super::zookeeper_address()).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs ZooKeeper: run scripts/test"]
+            async fn old_zookeeper() {
+                super::$test(super::old_zookeeper_address()).await;
+            }
+        }
+    )*};
+}
+
+on_both_vintages! {
+    broker_waits_for_zookeeper_to_come_up,
+    mirror_follows_the_tree_after_every_reconnect,
+    broker_registers_again_after_its_session_expires,
+}
+
+async fn broker_waits_for_zookeeper_to_come_up(server: String) {
+    let mut relay = Relay::to(server).await;
     let starting = tokio::spawn(start(relay.store(&new_chroot(), SESSION_TIMEOUT)));
     relay.cut().await;
     relay.cut().await;
@@ -78,12 +100,10 @@ async fn broker_waits_for_zookeeper_to_come_up() {
     assert_eq!(starting.await.unwrap().image().cluster_id().len(), 22);
 }
 
-#[tokio::test]
-#[ignore = "needs ZooKeeper: run scripts/test"]
-async fn mirror_follows_the_tree_after_every_reconnect() {
-    let (mut relay, chroot) = (Relay::new().await, new_chroot());
+async fn mirror_follows_the_tree_after_every_reconnect(server: String) {
+    let (mut relay, chroot) = (Relay::to(server.clone()).await, new_chroot());
     let (cluster, writer) =
-        (start(relay.store(&chroot, SESSION_TIMEOUT)).await, zookeeper(&chroot));
+        (start(relay.store(&chroot, SESSION_TIMEOUT)).await, zookeeper_at(&server, &chroot));
     let member = join(&cluster, 1).await.unwrap();
     let incarnation = *member.incarnation().borrow();
 
@@ -101,14 +121,12 @@ async fn mirror_follows_the_tree_after_every_reconnect() {
     assert_eq!(*member.incarnation().borrow(), incarnation);
 }
 
-#[tokio::test]
-#[ignore = "needs ZooKeeper: run scripts/test"]
-async fn broker_registers_again_after_its_session_expires() {
-    let (mut relay, chroot) = (Relay::new().await, new_chroot());
+async fn broker_registers_again_after_its_session_expires(server: String) {
+    let (mut relay, chroot) = (Relay::to(server.clone()).await, new_chroot());
     let cluster = start(relay.store(&chroot, Duration::from_secs(4))).await;
     let member = join(&cluster, 1).await.unwrap();
     let first = *member.incarnation().borrow();
-    let witness = start(zookeeper(&chroot)).await;
+    let witness = start(zookeeper_at(&server, &chroot)).await;
 
     relay.cut().await;
     witness.wait_for(|image| image.broker(BrokerId(1)).is_none()).await;

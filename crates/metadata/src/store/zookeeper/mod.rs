@@ -1,6 +1,9 @@
-//! The store of a cluster: ZooKeeper 3.6 or later.
+//! The store of a cluster: ZooKeeper 3.4 or later.
 
 mod access;
+mod oneshot_watch;
+mod read;
+mod relay;
 mod session;
 
 use std::fmt;
@@ -8,19 +11,20 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
-use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, oneshot, watch};
 use zookeeper_client::{
-    self as zk, Acls, AddWatchMode, Client, CreateMode, EventType, MultiReadResult, MultiReader,
-    MultiWriteError, PersistentWatcher, WatchedEvent,
+    self as zk, Acls, AddWatchMode, Client, CreateMode, EventType, MultiWriteError,
+    PersistentWatcher, WatchedEvent,
 };
 
 pub use self::access::{ZooKeeperAccess, ZooKeeperTls};
-use self::session::{Link, Target};
-use super::{MAX_MULTI_BYTES, Op, Refusal, SessionId, Stat, Store, StoreError, Watch, Znode};
+use self::oneshot_watch::Tracker;
+use self::session::{Link, Target, Vintage};
+use super::{MAX_MULTI_BYTES, Op, Refusal, SessionId, Store, StoreError, Watch, Znode};
 
 /// Znodes per multi-read. At Kafka's longest topic name that is a fifth of the request limit.
+/// Without multi-reads, it is how many requests are in flight.
 const READS_PER_REQUEST: usize = 500;
 
 pub struct ZooKeeperStore {
@@ -31,6 +35,8 @@ pub struct ZooKeeperStore {
     stop: Mutex<Option<oneshot::Sender<()>>>,
     /// The chroot is created by the first write, so that a refused start leaves no trace.
     chroot: OnceCell<()>,
+    /// The watches on a server before 3.6.
+    trackers: Mutex<Vec<Tracker>>,
 }
 
 impl ZooKeeperStore {
@@ -52,33 +58,36 @@ impl ZooKeeperStore {
         let target = Target { connect: connect.clone(), session_timeout, access: access.clone() };
         tokio::spawn(session::keep(target, sender, stopped));
         let stop = Mutex::new(Some(stop));
-        Self { connect, session_timeout, access, link, stop, chroot: OnceCell::new() }
+        let (chroot, trackers) = Default::default();
+        Self { connect, session_timeout, access, link, stop, chroot, trackers }
     }
 
-    async fn client(&self) -> Result<Client, StoreError> {
+    /// The connection, and a receiver that has seen it.
+    async fn connection(&self) -> Result<(Client, Vintage, watch::Receiver<Link>), StoreError> {
         let mut link = self.link.clone();
-        match link.wait_for(|link| !matches!(link, Link::Down)).await.as_deref() {
-            Ok(Link::Up(client)) => Ok(client.clone()),
-            Ok(Link::Invalid(reason)) => Err(StoreError::Unusable(reason.clone())),
+        let state = link.wait_for(|link| !matches!(link, Link::Down)).await.map(|it| it.clone());
+        match state {
+            Ok(Link::Up(client, vintage)) => Ok((client, vintage, link)),
+            Ok(Link::Invalid(reason)) => Err(StoreError::Unusable(reason)),
             _ => Err(StoreError::Closed),
         }
     }
 
-    /// Sends every multi-read before it waits for the first reply.
-    async fn read_all(
-        &self,
-        paths: &[String],
-        add: impl Fn(&mut MultiReader<'_>, &str) -> Result<(), zk::Error>,
-    ) -> Result<impl Iterator<Item = MultiReadResult>, StoreError> {
-        let client = self.client().await?;
-        let mut replies = Vec::new();
-        for chunk in paths.chunks(READS_PER_REQUEST) {
-            let mut reader = client.new_multi_reader();
-            chunk.iter().try_for_each(|path| add(&mut reader, path)).map_err(failure)?;
-            replies.push(reader.commit());
-        }
-        Ok(try_join_all(replies).await.map_err(failure)?.into_iter().flatten())
+    async fn client(&self) -> Result<Client, StoreError> {
+        Ok(self.connection().await?.0)
     }
+
+    /// Holds a read or a sync back until each one-shot watch has reported what came before it.
+    async fn await_reports(&self, found: Vec<String>) {
+        let trackers = self.trackers.lock().clone();
+        for tracker in trackers {
+            tracker.catch_up(found.clone()).await;
+        }
+    }
+}
+
+fn connection_lost() -> StoreError {
+    StoreError::Unavailable("the connection to ZooKeeper was lost".to_owned())
 }
 
 fn failure(error: zk::Error) -> StoreError {
@@ -87,17 +96,9 @@ fn failure(error: zk::Error) -> StoreError {
             StoreError::Unusable(format!("ZooKeeper refused a request: {error}"))
         }
         zk::Error::Unimplemented => {
-            StoreError::Unusable("Klamm needs ZooKeeper 3.6 or later".to_owned())
+            StoreError::Unusable("ZooKeeper is older than it was: restart this broker".to_owned())
         }
         _ => StoreError::Unavailable(error.to_string()),
-    }
-}
-
-/// What a multi-read means when it gives anything but what was asked for.
-fn absent<T: Default>(path: &str, result: MultiReadResult) -> Result<T, StoreError> {
-    match result {
-        MultiReadResult::Error { err: zk::Error::NoNode } => Ok(T::default()),
-        other => Err(StoreError::Unusable(format!("cannot read {path:?} in ZooKeeper: {other:?}"))),
     }
 }
 
@@ -135,25 +136,18 @@ impl fmt::Display for ZooKeeperStore {
 #[async_trait]
 impl Store for ZooKeeperStore {
     async fn read(&self, paths: &[String]) -> Result<Vec<Option<Znode>>, StoreError> {
-        let results = self.read_all(paths, |reader, path| reader.add_get_data(path)).await?;
-        let znodes = paths.iter().zip(results).map(|(path, result)| match result {
-            MultiReadResult::Data { data, stat } => {
-                let zk::Stat { czxid, mzxid, version, ephemeral_owner, .. } = stat;
-                let owner = (ephemeral_owner != 0).then_some(SessionId(ephemeral_owner));
-                Ok(Some(Znode { data, stat: Stat { czxid, mzxid, version, owner } }))
-            }
-            other => absent(path, other),
-        });
-        znodes.collect()
+        let (client, vintage, _) = self.connection().await?;
+        let znodes = read::znodes(&client, vintage, paths).await?;
+        let found = paths.iter().zip(&znodes).filter(|(_, znode)| znode.is_some());
+        self.await_reports(found.map(|(path, _)| path.clone()).collect()).await;
+        Ok(znodes)
     }
 
     async fn list(&self, paths: &[String]) -> Result<Vec<Vec<String>>, StoreError> {
-        let results = self.read_all(paths, |reader, path| reader.add_get_children(path)).await?;
-        let names = paths.iter().zip(results).map(|(path, result)| match result {
-            MultiReadResult::Children { children } => Ok(children),
-            other => absent(path, other),
-        });
-        names.collect()
+        let (client, vintage, _) = self.connection().await?;
+        let names = read::children(&client, vintage, paths).await?;
+        self.await_reports(Vec::new()).await;
+        Ok(names)
     }
 
     async fn multi(&self, ops: &[Op]) -> Result<(), StoreError> {
@@ -191,11 +185,27 @@ impl Store for ZooKeeperStore {
     }
 
     async fn sync(&self) -> Result<(), StoreError> {
-        self.client().await?.sync("/").await.map_err(failure)
+        self.client().await?.sync("/").await.map_err(failure)?;
+        self.await_reports(Vec::new()).await;
+        Ok(())
     }
 
     async fn watch(&self) -> Result<Box<dyn Watch>, StoreError> {
-        let client = self.client().await?;
+        let (client, vintage, mut link) = self.connection().await?;
+        if vintage == Vintage::Old {
+            let mut states = client.state_watcher();
+            let disconnected = async move {
+                tokio::select! {
+                    _ = states.changed() => {}
+                    _ = link.changed() => {}
+                }
+            };
+            let (tracker, watch) = oneshot_watch::start(client, disconnected).await;
+            let mut trackers = self.trackers.lock();
+            trackers.retain(|tracker| !tracker.has_ended());
+            trackers.push(tracker);
+            return Ok(watch);
+        }
         let watcher =
             client.watch("/", AddWatchMode::PersistentRecursive).await.map_err(failure)?;
         Ok(Box::new(RecursiveWatch(Some(watcher))))
@@ -207,7 +217,7 @@ impl Store for ZooKeeperStore {
 
     fn session_timeout(&self) -> Duration {
         match &*self.link.borrow() {
-            Link::Up(client) => client.session_timeout(),
+            Link::Up(client, _) => client.session_timeout(),
             _ => self.session_timeout,
         }
     }
@@ -232,7 +242,7 @@ impl Watch for RecursiveWatch {
             }
         }
         self.0 = None;
-        Err(StoreError::Unavailable("the connection to ZooKeeper was lost".to_owned()))
+        Err(connection_lost())
     }
 
     fn try_next(&mut self) -> Result<Option<String>, StoreError> {

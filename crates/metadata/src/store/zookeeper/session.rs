@@ -1,13 +1,15 @@
 //! Keeps a ZooKeeper session: waits for the ensemble to come up, and replaces one that expires.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use tokio::sync::{oneshot, watch};
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 use zookeeper_client::{Client, Error, SessionInfo, SessionState};
 
-use super::ZooKeeperAccess;
+use super::{ZooKeeperAccess, relay};
 
 /// The client's own back-off has no cap, so a new session is sought in short attempts.
 const ATTEMPT_PAUSE: Duration = Duration::from_millis(250);
@@ -21,10 +23,17 @@ pub(super) struct Target {
     pub(super) access: ZooKeeperAccess,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Vintage {
+    /// 3.4 or 3.5, which have neither recursive watches nor multi-reads.
+    Old,
+    Current,
+}
+
 #[derive(Clone)]
 pub(super) enum Link {
     Down,
-    Up(Client),
+    Up(Client, Vintage),
     /// `zookeeper.connect` is malformed, or ZooKeeper has refused the first login.
     Invalid(String),
     Closed,
@@ -34,14 +43,14 @@ pub(super) enum Link {
 pub(super) async fn keep(target: Target, link: watch::Sender<Link>, stop: oneshot::Receiver<()>) {
     tokio::select! {
         _ = stop => {}
-        error = renew(&target, &link) => {
+        Err(error) = renew(&target, &link) => {
             let connect = &target.connect;
             link.send_replace(Link::Invalid(format!("zookeeper.connect={connect:?}: {error}")));
             return;
         }
     }
     // The client closes its session when the last copy of it is dropped.
-    if let Link::Up(client) = link.send_replace(Link::Closed) {
+    if let Link::Up(client, _) = link.send_replace(Link::Closed) {
         let mut states = client.state_watcher();
         drop(client);
         let closed = async { while !states.changed().await.is_terminated() {} };
@@ -49,18 +58,21 @@ pub(super) async fn keep(target: Target, link: watch::Sender<Link>, stop: onesho
     }
 }
 
-async fn renew(target: &Target, link: &watch::Sender<Link>) -> Error {
-    let mut former = None;
+async fn renew(target: &Target, link: &watch::Sender<Link>) -> Result<Infallible, Error> {
+    let vintage = probe(target).await?;
+    let (mut hosts, mut relays) = (target.connect.clone(), JoinSet::new());
+    // A server that has TLS is at least 3.5, which can do without the relay.
+    if vintage == Vintage::Old && target.access.tls.is_none() {
+        let started = relay::start(&hosts, &mut relays).await;
+        hosts = started.map_err(|error| Error::UnexpectedError(format!("loopback: {error}")))?;
+    }
+    let mut client = establish(target, &hosts, None).await?;
     loop {
-        let client = match establish(target, former.take()).await {
-            Ok(client) => client,
-            Err(error) => return error,
-        };
         let mut states = client.state_watcher();
         let mut state = states.state();
         while !state.is_terminated() {
             let is_up = state == SessionState::SyncConnected;
-            link.send_replace(if is_up { Link::Up(client.clone()) } else { Link::Down });
+            link.send_replace(if is_up { Link::Up(client.clone(), vintage) } else { Link::Down });
             state = states.changed().await;
             match state {
                 SessionState::SyncConnected => info!("Reconnected to ZooKeeper"),
@@ -71,7 +83,29 @@ async fn renew(target: &Target, link: &watch::Sender<Link>) -> Error {
             }
         }
         link.send_replace(Link::Down);
-        former = Some(client.session().clone());
+        client = establish(target, &hosts, Some(client.session().clone())).await?;
+    }
+}
+
+/// No request that a server always answers gives its version, but an old one refuses a multi-read.
+/// It also closes the connection over that, so the question has a session to itself.
+async fn probe(target: &Target) -> Result<Vintage, Error> {
+    loop {
+        let client = establish(target, &target.connect, None).await?;
+        let mut reader = client.new_multi_reader();
+        reader.add_get_data("/")?;
+        match reader.commit().await {
+            Err(Error::ConnectionLoss | Error::Custom(_)) => sleep(ATTEMPT_PAUSE).await,
+            Err(Error::Unimplemented) => {
+                info!("ZooKeeper is older than 3.6, so metadata is read one znode at a time");
+                // The session is closed over the next connection, or the client would complain.
+                if client.sync("/").await.is_err() {
+                    client.sync("/").await.ok();
+                }
+                return Ok(Vintage::Old);
+            }
+            _ => return Ok(Vintage::Current),
+        }
     }
 }
 
@@ -79,16 +113,22 @@ async fn renew(target: &Target, link: &watch::Sender<Link>) -> Error {
 ///
 /// The client gives a session up after a long silence, but ZooKeeper's clock stops while it is
 /// down. Resuming the `former` session spares every broker a new registration after an outage.
-async fn establish(target: &Target, mut former: Option<SessionInfo>) -> Result<Client, Error> {
+async fn establish(
+    target: &Target,
+    hosts: &str,
+    mut former: Option<SessionInfo>,
+) -> Result<Client, Error> {
     let is_first = former.is_none();
     let Target { connect, session_timeout, access } = target;
     let mut next_complaint = Instant::now();
     loop {
-        let mut connector = Client::connector().with_session_timeout(*session_timeout);
+        // The client then creates the chroot with a request that every server has.
+        let mut connector = Client::connector().with_server_version(3, 4, 0);
+        connector = connector.with_session_timeout(*session_timeout);
         if let Some(session) = &former {
             connector = connector.with_session(session.clone());
         }
-        match access.connect(connector.with_fail_eagerly(), connect).await {
+        match access.connect(connector.with_fail_eagerly(), hosts).await {
             Ok(client) => {
                 if !is_first {
                     info!("Reconnected to ZooKeeper");

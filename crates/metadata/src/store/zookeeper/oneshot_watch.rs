@@ -1,0 +1,185 @@
+//! A watch on the whole tree for ZooKeeper before 3.6, whose watches cover one znode and fire once.
+//!
+//! Every znode has a watch on its data and one on its children. A znode is reported only once its
+//! watch is set again, so no change falls between the two. Until then the report trails what a read
+//! can show, and so each read waits for [`Tracker::catch_up`].
+
+use std::collections::HashSet;
+use std::convert::Infallible;
+
+use async_trait::async_trait;
+use futures_util::future::{self, BoxFuture, try_join_all};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::sync::{mpsc, oneshot};
+use zookeeper_client::{self as zk, Client, OneshotWatcher};
+
+use super::{READS_PER_REQUEST, connection_lost};
+use crate::store::{StoreError, Watch};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Target {
+    Data(String),
+    Children(String),
+}
+
+/// A request to report all that happened before a read, with the znodes that the read found.
+struct CatchUp(Vec<String>, oneshot::Sender<()>);
+
+enum Signal {
+    Fired(Target),
+    CatchUp(CatchUp),
+}
+
+/// The store's handle on a watch.
+#[derive(Clone)]
+pub(super) struct Tracker(mpsc::UnboundedSender<CatchUp>);
+
+impl Tracker {
+    /// Returns once the watch has reported every change before this call, or has broken.
+    pub(super) async fn catch_up(&self, found: Vec<String>) {
+        let (done, wait) = oneshot::channel();
+        self.0.send(CatchUp(found, done)).ok();
+        wait.await.ok();
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.0.is_closed()
+    }
+}
+
+/// Returns once every znode is watched. The watch breaks when `disconnected` completes.
+pub(super) async fn start(
+    client: Client,
+    disconnected: impl Future<Output = ()> + Send + 'static,
+) -> (Tracker, Box<dyn Watch>) {
+    let (requests, mut catch_ups) = mpsc::unbounded_channel();
+    let (reports, mut reported) = mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        let unwanted = reports.clone();
+        let mut watches = Watches { client, set: HashSet::new(), signals: Default::default() };
+        tokio::select! {
+            biased;
+            () = disconnected => {}
+            () = unwanted.closed() => {}
+            _ = watches.run(&mut catch_ups, &reports) => {}
+        }
+        // The watch must show that it is broken before the reads that wait for it go on.
+        drop((reports, unwanted));
+    });
+    let tracker = Tracker(requests);
+    tracker.catch_up(vec!["/".to_owned()]).await;
+    while reported.try_recv().is_ok() {}
+    (tracker, Box::new(Reports(reported)))
+}
+
+struct Watches {
+    client: Client,
+    /// Each has its future in `signals`.
+    set: HashSet<Target>,
+    /// First ready, first out, so a request to catch up comes after whatever fired before it.
+    signals: FuturesUnordered<BoxFuture<'static, Signal>>,
+}
+
+impl Watches {
+    async fn run(
+        &mut self,
+        catch_ups: &mut mpsc::UnboundedReceiver<CatchUp>,
+        reports: &mpsc::UnboundedSender<String>,
+    ) -> Result<Infallible, zk::Error> {
+        loop {
+            let first = tokio::select! {
+                Some(signal) = self.signals.next() => signal,
+                Some(request) = catch_ups.recv() => {
+                    self.signals.push(future::ready(Signal::CatchUp(request)).boxed());
+                    continue;
+                }
+                else => return Err(zk::Error::ClientClosed),
+            };
+            let more = std::iter::from_fn(|| self.signals.next().now_or_never().flatten());
+            let (mut targets, mut waiting) = (Vec::new(), Vec::new());
+            for signal in [first].into_iter().chain(more).collect::<Vec<_>>() {
+                match signal {
+                    Signal::Fired(target) => targets.extend(self.set.take(&target)),
+                    // A znode that is gone again before its parent is listed would be missed.
+                    Signal::CatchUp(CatchUp(found, done)) => {
+                        targets.extend(found.into_iter().map(Target::Data));
+                        waiting.push(done);
+                    }
+                }
+            }
+            while !targets.is_empty() {
+                targets = self.watch_level(targets, reports).await?;
+            }
+            waiting.into_iter().for_each(|done| _ = done.send(()));
+        }
+    }
+
+    /// Sets those of these watches that are missing, and returns the ones that lie below.
+    async fn watch_level(
+        &mut self,
+        mut targets: Vec<Target>,
+        reports: &mpsc::UnboundedSender<String>,
+    ) -> Result<Vec<Target>, zk::Error> {
+        targets.retain(|target| self.set.insert(target.clone()));
+        let mut next_level = Vec::new();
+        for chunk in targets.chunks(READS_PER_REQUEST) {
+            let answers = try_join_all(chunk.iter().map(|it| watch(&self.client, it))).await?;
+            for (target, answer) in chunk.iter().cloned().zip(answers) {
+                if let Target::Data(path) = &target {
+                    reports.send(path.clone()).ok();
+                }
+                let Some((watcher, below)) = answer else {
+                    self.set.remove(&target);
+                    continue;
+                };
+                next_level.extend(below);
+                self.signals.push(watcher.changed().map(|_| Signal::Fired(target)).boxed());
+            }
+        }
+        Ok(next_level)
+    }
+}
+
+/// Sets one watch, unless its znode is gone or is not ours to read.
+async fn watch(
+    client: &Client,
+    target: &Target,
+) -> Result<Option<(OneshotWatcher, Vec<Target>)>, zk::Error> {
+    let answer = match target {
+        Target::Data(path) => {
+            // The chroot has no parent to tell of its creation. Elsewhere such a watch would leak.
+            let watcher = match path.as_str() {
+                "/" => client.check_and_watch_stat(path).await.map(|(_, watcher)| watcher),
+                _ => client.get_and_watch_data(path).await.map(|(.., watcher)| watcher),
+            };
+            watcher.map(|watcher| (watcher, vec![Target::Children(path.clone())]))
+        }
+        Target::Children(path) => {
+            let child = |name| Target::Data(format!("{}/{name}", path.trim_end_matches('/')));
+            let listed = client.list_and_watch_children(path).await;
+            listed.map(|(names, watcher)| (watcher, names.into_iter().map(child).collect()))
+        }
+    };
+    match answer {
+        Err(zk::Error::NoNode | zk::Error::NoAuth) => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+struct Reports(mpsc::UnboundedReceiver<String>);
+
+#[async_trait]
+impl Watch for Reports {
+    async fn next(&mut self) -> Result<String, StoreError> {
+        self.0.recv().await.ok_or_else(connection_lost)
+    }
+
+    fn try_next(&mut self) -> Result<Option<String>, StoreError> {
+        match self.0.try_recv() {
+            Ok(path) => Ok(Some(path)),
+            Err(mpsc::error::TryRecvError::Empty) => Ok(None),
+            Err(mpsc::error::TryRecvError::Disconnected) => Err(connection_lost()),
+        }
+    }
+}

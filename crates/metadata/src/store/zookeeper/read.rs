@@ -1,0 +1,104 @@
+//! Reads many znodes at once: in multi-reads, or before ZooKeeper 3.6 with a request for each.
+
+use futures_util::future::{join_all, try_join_all};
+use zookeeper_client::{self as zk, Client, MultiReadResult};
+
+use super::session::Vintage;
+use super::{READS_PER_REQUEST, failure};
+use crate::store::{SessionId, Stat, StoreError, Znode};
+
+#[derive(Clone, Copy)]
+enum Part {
+    Data,
+    Children,
+}
+
+pub(super) async fn znodes(
+    client: &Client,
+    vintage: Vintage,
+    paths: &[String],
+) -> Result<Vec<Option<Znode>>, StoreError> {
+    let results = read_all(client, vintage, paths, Part::Data).await.map_err(failure)?;
+    let znodes = paths.iter().zip(results).map(|(path, result)| match result {
+        MultiReadResult::Data { data, stat } => {
+            let zk::Stat { czxid, mzxid, version, ephemeral_owner, .. } = stat;
+            let owner = (ephemeral_owner != 0).then_some(SessionId(ephemeral_owner));
+            Ok(Some(Znode { data, stat: Stat { czxid, mzxid, version, owner } }))
+        }
+        other => absent(path, other),
+    });
+    znodes.collect()
+}
+
+pub(super) async fn children(
+    client: &Client,
+    vintage: Vintage,
+    paths: &[String],
+) -> Result<Vec<Vec<String>>, StoreError> {
+    let results = read_all(client, vintage, paths, Part::Children).await.map_err(failure)?;
+    let names = paths.iter().zip(results).map(|(path, result)| match result {
+        MultiReadResult::Children { children } => Ok(children),
+        other => absent(path, other),
+    });
+    names.collect()
+}
+
+/// What a read means when it gives anything but what was asked for.
+fn absent<T: Default>(path: &str, result: MultiReadResult) -> Result<T, StoreError> {
+    match result {
+        MultiReadResult::Error { err: zk::Error::NoNode } => Ok(T::default()),
+        other => Err(StoreError::Unusable(format!("cannot read {path:?} in ZooKeeper: {other:?}"))),
+    }
+}
+
+async fn read_all(
+    client: &Client,
+    vintage: Vintage,
+    paths: &[String],
+    part: Part,
+) -> Result<Vec<MultiReadResult>, zk::Error> {
+    match vintage {
+        Vintage::Current => read_together(client, paths, part).await,
+        Vintage::Old => {
+            let mut results = Vec::with_capacity(paths.len());
+            for chunk in paths.chunks(READS_PER_REQUEST) {
+                let replies = join_all(chunk.iter().map(|path| read_one(client, path, part))).await;
+                results.extend(replies.into_iter().collect::<Result<Vec<_>, _>>()?);
+            }
+            Ok(results)
+        }
+    }
+}
+
+/// Sends every multi-read before it waits for the first reply.
+async fn read_together(
+    client: &Client,
+    paths: &[String],
+    part: Part,
+) -> Result<Vec<MultiReadResult>, zk::Error> {
+    let mut replies = Vec::new();
+    for chunk in paths.chunks(READS_PER_REQUEST) {
+        let mut reader = client.new_multi_reader();
+        chunk.iter().try_for_each(|path| match part {
+            Part::Data => reader.add_get_data(path),
+            Part::Children => reader.add_get_children(path),
+        })?;
+        replies.push(reader.commit());
+    }
+    Ok(try_join_all(replies).await?.into_iter().flatten().collect())
+}
+
+async fn read_one(client: &Client, path: &str, part: Part) -> Result<MultiReadResult, zk::Error> {
+    let result = match part {
+        Part::Data => {
+            client.get_data(path).await.map(|(data, stat)| MultiReadResult::Data { data, stat })
+        }
+        Part::Children => {
+            client.list_children(path).await.map(|children| MultiReadResult::Children { children })
+        }
+    };
+    match result {
+        Err(err @ (zk::Error::NoNode | zk::Error::NoAuth)) => Ok(MultiReadResult::Error { err }),
+        result => result,
+    }
+}

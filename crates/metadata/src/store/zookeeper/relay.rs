@@ -1,0 +1,144 @@
+//! Stands between the ZooKeeper client and a server before 3.6, on loopback.
+//!
+//! Whatever the server's version, the client asks for two things that 3.4 answers by closing the
+//! connection: `create2` inside a multi, and the removal of a watch. Each has an older request that
+//! takes the same bytes, so the relay changes only those numbers.
+
+use std::io;
+use std::net::Ipv4Addr;
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use crate::store::RETRY_PAUSE;
+
+const DEFAULT_PORT: u16 = 2181;
+/// Twice what ZooKeeper takes.
+const MAX_REQUEST_BYTES: usize = 2 << 20;
+
+const CREATE: i32 = 1;
+const DELETE: i32 = 2;
+const EXISTS: i32 = 3;
+const SET_DATA: i32 = 5;
+const CHECK: i32 = 13;
+const MULTI: i32 = 14;
+const CREATE_2: i32 = 15;
+const REMOVE_WATCHES: i32 = 18;
+
+/// Listens for each host of `host:port,.../chroot`, and returns the same string for the listeners.
+pub(super) async fn start(connect: &str, tasks: &mut JoinSet<()>) -> io::Result<String> {
+    let (hosts, chroot) = connect.split_at(connect.find('/').unwrap_or(connect.len()));
+    let mut addresses = Vec::new();
+    for host in hosts.split(',') {
+        let has_port = host.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        let server = if has_port { host.to_owned() } else { format!("{host}:{DEFAULT_PORT}") };
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        addresses.push(listener.local_addr()?.to_string());
+        tasks.spawn(listen(listener, server));
+    }
+    Ok(addresses.join(",") + chroot)
+}
+
+async fn listen(listener: TcpListener, server: String) {
+    loop {
+        match listener.accept().await {
+            // It outlives the listener, to carry the request that ends the session.
+            Ok((client, _)) => drop(tokio::spawn(relay(client, server.clone()))),
+            Err(_) => sleep(RETRY_PAUSE).await,
+        }
+    }
+}
+
+/// Any failure closes both connections, and the client takes it from there.
+async fn relay(mut client: TcpStream, server: String) -> io::Result<()> {
+    let mut server = TcpStream::connect(server).await?;
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    let ((requests, mut to_client), (mut replies, to_server)) = (client.split(), server.split());
+    tokio::select! {
+        ended = forward(BufReader::new(requests), to_server) => ended,
+        ended = tokio::io::copy(&mut replies, &mut to_client) => ended.map(drop),
+    }
+}
+
+async fn forward(
+    mut from: impl AsyncRead + Unpin,
+    mut to: impl AsyncWrite + Unpin,
+) -> io::Result<()> {
+    // The first frame opens the session, and has no request header.
+    let mut has_header = false;
+    loop {
+        let size = from.read_u32().await?;
+        if size as usize > MAX_REQUEST_BYTES {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        let mut frame = size.to_be_bytes().to_vec();
+        frame.resize(4 + size as usize, 0);
+        from.read_exact(&mut frame[4..]).await?;
+        if std::mem::replace(&mut has_header, true) {
+            Fields(&mut frame[4..]).translate().ok_or(io::ErrorKind::InvalidData)?;
+        }
+        to.write_all(&frame).await?;
+    }
+}
+
+/// The rest of a request. A method gives `None` if that is cut short.
+struct Fields<'a>(&'a mut [u8]);
+
+impl<'a> Fields<'a> {
+    fn translate(mut self) -> Option<()> {
+        let _xid = self.int()?;
+        // The kind of watch begins with a zero byte, which `exists` reads as "set no watch". The
+        // watch stays on the server, where it fires once more and is ignored.
+        if self.operation(REMOVE_WATCHES, EXISTS)? != MULTI {
+            return Some(());
+        }
+        while self.translate_step()? {}
+        Some(())
+    }
+
+    /// Passes one operation of a multi. Says whether there was one.
+    fn translate_step(&mut self) -> Option<bool> {
+        let operation = self.operation(CREATE_2, CREATE)?;
+        let _is_last_and_error = self.take(5)?;
+        let (byte_strings, has_acls) = match operation {
+            CREATE => (2, true),
+            SET_DATA => (2, false),
+            DELETE | CHECK => (1, false),
+            _ => return Some(false),
+        };
+        self.skip_byte_strings(byte_strings)?;
+        for _ in 0..if has_acls { self.int()? } else { 0 } {
+            let _permissions = self.int()?;
+            self.skip_byte_strings(2)?;
+        }
+        let _flags_or_version = self.int()?;
+        Some(true)
+    }
+
+    /// Reads an operation's number, after replacing `newer` with `older`.
+    fn operation(&mut self, newer: i32, older: i32) -> Option<i32> {
+        let field = self.take(4)?.first_chunk_mut()?;
+        if *field == newer.to_be_bytes() {
+            *field = older.to_be_bytes();
+        }
+        Some(i32::from_be_bytes(*field))
+    }
+
+    fn skip_byte_strings(&mut self, count: usize) -> Option<()> {
+        (0..count).try_for_each(|_| {
+            let size = self.int()?.max(0);
+            self.take(size as usize).map(drop)
+        })
+    }
+
+    fn int(&mut self) -> Option<i32> {
+        Some(i32::from_be_bytes(*self.take(4)?.first_chunk()?))
+    }
+
+    fn take(&mut self, size: usize) -> Option<&'a mut [u8]> {
+        self.0.split_off_mut(..size)
+    }
+}

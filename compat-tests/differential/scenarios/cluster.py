@@ -1,10 +1,11 @@
 """What a client asks first: versions, brokers, topics and coordinators."""
 
 from differential.requests import metadata
-from differential.script import NO_SUCH_ID, scenario
+from differential.script import NO_SUCH_ID, TIMEOUT_MS, scenario
 
 GROUP, TRANSACTION = 0, 1
 BROKERS, CONTROLLERS = 1, 2
+UPGRADE, SAFE_DOWNGRADE = 1, 2
 
 
 @scenario("ApiVersions")
@@ -81,6 +82,28 @@ def pages(broker):
     describe("a cursor outside the list", first, cursor=(second, 0))
     describe("unknown and illegal", broker.name("missing"), "no spaces")
     describe("internal", "__consumer_offsets")
+
+
+@scenario("UpdateFeatures")
+def feature_levels(broker):
+    def update(label, *levels, upgrade_type=UPGRADE, **options):
+        updates = [
+            {"feature": name, "max_version_level": level, "upgrade_type": upgrade_type}
+            for name, level in levels
+        ]
+        fields = {"feature_updates": updates, "validate_only": True, "timeout_ms": TIMEOUT_MS}
+        broker.ask(label, fields, own_words=True, **options)
+
+    update("nothing")
+    update("as they are", ("group.version", 1), ("transaction.version", 2))
+    update("one too high", ("group.version", 1), ("transaction.version", 9))
+    update("negative", ("group.version", -1))
+    update("unknown feature", ("no.such.version", 1))
+    update("an upgrade that lowers", ("transaction.version", 1))
+    if broker.version >= 1:
+        update("unknown type", ("group.version", 1), upgrade_type=9)
+        lowered, differs = ("transaction.version", 1), {"no-downgrade": "error_code|^results"}
+        update("a downgrade", lowered, upgrade_type=SAFE_DOWNGRADE, differs=differs)
 
 
 @scenario("FindCoordinator")

@@ -9,7 +9,7 @@ use klamm_controller::Admin;
 use klamm_groups::GroupCoordinator;
 use klamm_log::{DirOptions, LogDirs, OsDisk};
 use klamm_metadata::store::ZooKeeperAccess;
-use klamm_metadata::{Cluster, MetadataError, open_store};
+use klamm_metadata::{Cluster, MetadataError, open_store, wait_out_kafka};
 use klamm_protocol::{BrokerId, SystemClock};
 use klamm_replication::{Environment, Replication, Tcp, blocking};
 use klamm_security::acl::Authorizer;
@@ -168,6 +168,7 @@ async fn open(
         Some(store) => store,
         None => open_store(config, zookeeper).await.map_err(MetadataError::from)?,
     };
+    wait_out_kafka(&*store).await?;
     let (data_cluster, new_id) = (stored_cluster.as_deref(), config.preset.cluster_id.clone());
     let cluster = Cluster::start_named(store, data_cluster, new_id, clock.clone(), rng).await?;
     if config.authentication().zookeeper_set_acl {
@@ -181,5 +182,6 @@ async fn open(
     BrokerConfig::check_stored(image.broker_config(None))?;
     BrokerConfig::check_stored(image.broker_config(Some(id)))?;
     blocking(move || adopting.adopt(image.cluster_id(), id)).await?;
+    klamm_controller::take_over(&cluster).await?;
     Ok((id, Environment { cluster, dirs, network, clock }))
 }

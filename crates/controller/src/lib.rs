@@ -12,10 +12,12 @@
 mod admin;
 mod control;
 mod decide;
+mod takeover;
 
 pub use admin::{
-    AclEdit, Admin, CreatedTopic, ElectionKind, Mode, NewPartitions, NewTopic, Reassignment,
-    ReplicaCount, TopicRef,
+    AclEdit, Admin, CreatedTopic, Direction, ElectionKind, FeatureUpdate, Mode, NewPartitions,
+    NewTopic, Reassignment, ReplicaCount, TopicRef,
 };
 pub use control::run;
 pub use klamm_metadata::ConfigResource;
+pub use takeover::take_over;

@@ -43,8 +43,8 @@ pub enum LogError {
     )]
     FlushedDataLost(Box<Self>),
     #[error(
-        "{0:?} holds messages in a format from before Kafka 0.11. Let Kafka delete them by \
-         retention, or copy the topic to a new one"
+        "{0:?} holds messages in a format from before Kafka 0.11. Start Kafka again, and \
+         let retention delete them or copy the topic to a new one"
     )]
     OldFormat(PathBuf),
     #[error("{path:?} is malformed: {reason}")]
@@ -52,7 +52,10 @@ pub enum LogError {
 
     #[error("the log directory {0:?} is in use by another broker, or listed twice")]
     Locked(PathBuf),
-    #[error("{0:?} is a KRaft directory, which Klamm cannot serve. Set log.dirs to another path")]
+    #[error(
+        "{0:?} is a KRaft directory, which Klamm cannot serve. Set log.dirs to another path, and \
+         copy the topics over with MirrorMaker"
+    )]
     Kraft(PathBuf),
     #[error(
         "{path:?} belongs to cluster {stored:?}, not {expected:?}. Check zookeeper.connect and \

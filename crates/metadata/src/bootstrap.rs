@@ -20,9 +20,12 @@ pub(crate) async fn prepare_tree(
         let id_znode = found.last().and_then(Option::as_ref);
         check_cluster(store, data_cluster, id_znode.map(|znode| znode.data.as_slice()))?;
         let missing = initial.iter().zip(&found).filter(|(_, found)| found.is_none());
-        let missing: Vec<_> = missing.map(|(op, _)| op.clone()).collect();
+        let mut missing: Vec<_> = missing.map(|(op, _)| op.clone()).collect();
         if missing.is_empty() {
             return Ok(());
+        }
+        if id_znode.is_some() && missing.iter().any(|op| op.path() == path::KLAMM) {
+            missing.push(Op::create(path::TAKEOVER, []));
         }
         match persist(|| store.multi(&missing)).await {
             // Another broker is doing the same.

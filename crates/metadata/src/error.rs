@@ -20,6 +20,11 @@ pub enum MetadataError {
     EmptyTree { data: String, store: String },
     #[error("another running broker is registered with broker.id {0}")]
     BrokerIdInUse(BrokerId),
+    #[error(
+        "Kafka's broker {broker} is registered in {store}, and the two cannot share a cluster: stop \
+         every Kafka broker first"
+    )]
+    KafkaIsRunning { broker: BrokerId, store: String },
     #[error("the znode {path} is malformed: {reason}")]
     Malformed { path: String, reason: String },
     #[error("another broker has been elected controller")]

@@ -19,6 +19,7 @@ mod isr;
 mod membership;
 mod mirror;
 pub mod store;
+mod takeover;
 mod topic_name;
 mod transfer;
 mod write;
@@ -27,13 +28,14 @@ mod znode;
 pub use cluster::Cluster;
 pub use error::MetadataError;
 pub use image::{
-    Acls, Assignment, Broker, BrokerStatus, ClusterImage, EligibilityBasis, EntityName, Leadership,
-    LogEnd, Partition, PartitionState, Partitions, QuotaEntity, QuotaKind, Quotas, Rules,
-    StateVersion, Topic, Upkeep,
+    Acls, Assignment, Broker, BrokerStatus, ClusterImage, EligibilityBasis, EntityName, Feature,
+    Leadership, LogEnd, Partition, PartitionState, Partitions, QuotaEntity, QuotaKind, Quotas,
+    Rules, StateVersion, Topic, Upkeep,
 };
 pub use isr::{IsrChange, IsrOutcome};
 pub use membership::{Membership, Registration};
 pub use store::{Store, open_store};
+pub use takeover::{Takeover, wait_out_kafka};
 pub use topic_name::check_topic_name;
 pub use transfer::{export_tree, import_tree};
 pub use write::{Change, ConfigResource, Outcome, Term};

@@ -29,6 +29,7 @@ fn stage(path: &Path) -> usize {
         Path::ClusterId
         | Path::Controller
         | Path::ControllerEpoch
+        | Path::Features
         | Path::Registration(_)
         | Path::Incarnation(..)
         | Path::Admission(_)
@@ -161,7 +162,7 @@ impl Mirror {
             self.mark(&if child.starts_with(path::TOPICS) { child + "/state" } else { child });
         }
         let image = self.reflection.latest.load_full();
-        let fixed = [Path::ClusterId, Path::Controller, Path::ControllerEpoch];
+        let fixed = [Path::ClusterId, Path::Controller, Path::ControllerEpoch, Path::Features];
         for path in fixed.into_iter().chain(found).chain(image.znodes.paths(..).cloned()) {
             self.stale[stage(&path)].insert(path);
         }

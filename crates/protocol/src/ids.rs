@@ -56,6 +56,11 @@ number! {
     ProducerEpoch(i16)
 }
 
+impl Incarnation {
+    /// Stands for a broker's last run under Kafka, which does not say which registration that was.
+    pub const KAFKA: Self = Self(0);
+}
+
 impl Add<i64> for Offset {
     type Output = Self;
 

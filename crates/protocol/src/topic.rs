@@ -86,6 +86,18 @@ impl fmt::Debug for TopicName {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TopicId(pub Uuid);
 
+impl TopicId {
+    /// This random id, marked as given to a topic that was taken over without one. Such a topic's
+    /// logs may hold an id that its znode has lost (KAFKA-14190). The mark is the UUID's version.
+    pub fn for_adoption(self) -> Self {
+        Self(uuid::Builder::from_custom_bytes(self.0.into_bytes()).into_uuid())
+    }
+
+    pub fn is_for_adoption(self) -> bool {
+        self == self.for_adoption()
+    }
+}
+
 impl fmt::Display for TopicId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&URL_SAFE_NO_PAD.encode(self.0))

@@ -150,11 +150,13 @@ fn load(replicas: &Replicas, image: &ClusterImage) -> Result<bool, LogError> {
     let mut index = replicas.index.write();
     for mut log in host.dirs.load(config_for, host.clock.now())? {
         let listed = image.topic(&log.partition().topic).map(|topic| topic.id);
-        let Some(id) = log.topic_id().or(listed) else {
+        let adopted = listed.filter(|id| id.is_for_adoption());
+        let own = log.topic_id().filter(|id| adopted.is_none() || image.is_deleted(*id));
+        let Some(id) = own.or(listed) else {
             host.dirs.set_aside(log)?;
             continue;
         };
-        if log.topic_id().is_none() {
+        if log.topic_id() != Some(id) {
             log.adopt_topic_id(id)?;
         }
         if listed != Some(id) && !image.is_deleted(id) {

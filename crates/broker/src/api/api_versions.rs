@@ -8,10 +8,10 @@ use kafka_protocol::messages::api_versions_response::{
 };
 use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse, ProduceRequest};
 use kafka_protocol::protocol::{Request, StrBytes};
+use klamm_metadata::Feature;
 use klamm_protocol::ErrorCode;
 
 use super::{Context, SERVED};
-use crate::features;
 use crate::network::Answer;
 
 pub(super) async fn handle(
@@ -29,19 +29,22 @@ pub(super) async fn handle(
 
 fn with_features(mut response: ApiVersionsResponse, context: &Context) -> ApiVersionsResponse {
     let version = context.version;
-    for feature in features::all(&context.services.config()).into_iter().filter(|_| version >= 3) {
-        let name = StrBytes::from(feature.name);
+    // Read first, so that a client never keeps old levels under a new epoch.
+    let epoch = context.services.cluster.image().features_epoch();
+    for feature in Feature::ALL.into_iter().filter(|_| version >= 3) {
+        let (name, level) =
+            (StrBytes::from(feature.name()), context.services.feature_level(feature));
         // Clients before v4 cannot read a range that starts at level 0, which means "off".
         if version >= 4 {
             let supported = SupportedFeatureKey::default().with_name(name.clone());
-            response.supported_features.push(supported.with_max_version(feature.max_level));
+            response.supported_features.push(supported.with_max_version(feature.max_level()));
         }
-        if feature.level > 0 {
+        if level > 0 {
             let finalized = FinalizedFeatureKey::default().with_name(name);
-            let finalized = finalized.with_min_version_level(feature.level);
-            response.finalized_features.push(finalized.with_max_version_level(feature.level));
+            let finalized = finalized.with_min_version_level(level);
+            response.finalized_features.push(finalized.with_max_version_level(level));
         }
-        response.finalized_features_epoch = features::EPOCH;
+        response.finalized_features_epoch = epoch;
     }
     response
 }

@@ -8,6 +8,7 @@ use kafka_protocol::messages::consumer_group_describe_response::DescribedGroup;
 use kafka_protocol::messages::{
     ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, GroupId,
 };
+use klamm_metadata::Feature;
 use klamm_protocol::{ApiError, ErrorCode};
 use klamm_security::acl::{Operation, Resource};
 
@@ -35,7 +36,7 @@ async fn describe(
     id: &GroupId,
     with_operations: bool,
 ) -> Result<DescribedGroup, ApiError> {
-    if !context.services.config().group_coordinator_rebalance_protocols.consumer {
+    if !context.services.has_feature(Feature::GroupVersion) {
         return Err(ErrorCode::UnsupportedVersion.into());
     }
     context.authorize(Operation::Describe, Resource::Group(id))?;

@@ -4,6 +4,7 @@
 
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 use klamm_groups::Client;
+use klamm_metadata::Feature;
 use klamm_protocol::{ApiError, ErrorCode};
 use klamm_security::acl::{Operation, Resource};
 
@@ -26,7 +27,7 @@ async fn heartbeat(
     request: &ConsumerGroupHeartbeatRequest,
 ) -> Result<ConsumerGroupHeartbeatResponse, ApiError> {
     let services = context.services;
-    if !services.config().group_coordinator_rebalance_protocols.consumer {
+    if !services.has_feature(Feature::GroupVersion) {
         return Err(ErrorCode::UnsupportedVersion.into());
     }
     context.authorize(Operation::Read, Resource::Group(&request.group_id))?;

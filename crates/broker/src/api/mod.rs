@@ -63,6 +63,7 @@ mod sasl_authenticate;
 mod sasl_handshake;
 mod sync_group;
 mod txn_offset_commit;
+mod update_features;
 mod write_txn_markers;
 
 use std::pin::pin;
@@ -177,6 +178,7 @@ apis! {
     DeleteAclsRequest => delete_acls,
     DescribeClientQuotasRequest => describe_client_quotas,
     AlterClientQuotasRequest => alter_client_quotas,
+    UpdateFeaturesRequest => update_features,
     DescribeClusterRequest => describe_cluster,
     DescribeTopicPartitionsRequest => describe_topic_partitions,
 }

@@ -149,7 +149,10 @@ async fn admit(
             (key, it.index, it.records.as_deref().filter(|_| is_permitted).unwrap_or_default())
         }));
     }
-    let writer = Writer { transactional_id, dialect: Dialect::of(context.version, FIRST_V2) };
+    let writer = Writer {
+        transactional_id,
+        dialect: Dialect::of(context.version, FIRST_V2, context.services),
+    };
     context.services.verifier.admit_batches(writer, &batches).await
 }
 

@@ -52,7 +52,7 @@ async fn commit(context: &Context<'_>, request: &TxnOffsetCommitRequest) -> Outc
         return refuse_all(&topics, denied);
     }
     let producer = Producer::from_wire(request.producer_id.0, request.producer_epoch);
-    let dialect = Dialect::of(context.version, FIRST_V2);
+    let dialect = Dialect::of(context.version, FIRST_V2, context.services);
     let writer = Writer { transactional_id: &request.transactional_id, dialect };
     let admission = context.services.verifier.admit_offsets(writer, producer, &request.group_id);
     let caller = Caller {

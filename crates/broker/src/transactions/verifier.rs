@@ -10,7 +10,7 @@ use kafka_protocol::messages::add_partitions_to_txn_request::{
 };
 use kafka_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
 use kafka_protocol::protocol::StrBytes;
-use klamm_metadata::Cluster;
+use klamm_metadata::{Cluster, Feature};
 use klamm_protocol::records::{BatchBuilder, BatchHeader, Compression, TxnProtocol};
 use klamm_protocol::{ApiError, BrokerId, ErrorCode, Timestamp, TopicName, TopicPartition};
 use klamm_replication::{Replica, ReplicaError, Replicas, TopicKey, TxnCheck};
@@ -18,6 +18,7 @@ use klamm_transactions::{Outcomes, Producer, TransactionCoordinator};
 
 use super::courier::{Courier, Errand};
 use super::{by_topic, home_of, leader_of};
+use crate::services::Services;
 
 /// What the version of a Produce or a TxnOffsetCommit says of its client.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,10 +31,10 @@ pub(crate) enum Dialect {
 
 impl Dialect {
     /// Both requests gained `TransactionAbortable` in the version before their first of v2.
-    pub(crate) fn of(version: i16, first_v2: i16) -> Self {
+    pub(crate) fn of(version: i16, first_v2: i16, services: &Services) -> Self {
         match version - first_v2 {
-            0.. => Self::V2,
-            -1 => Self::Classic,
+            0.. if services.has_feature(Feature::TransactionVersion) => Self::V2,
+            -1.. => Self::Classic,
             _ => Self::Old,
         }
     }

@@ -9,6 +9,7 @@ mod configs;
 mod create;
 mod delete;
 mod elect;
+mod features;
 mod grow;
 mod reassign;
 
@@ -24,6 +25,7 @@ pub use self::access::AclEdit;
 pub use self::create::{CreatedTopic, NewTopic};
 pub use self::delete::TopicRef;
 pub use self::elect::ElectionKind;
+pub use self::features::{Direction, FeatureUpdate};
 pub use self::grow::NewPartitions;
 pub use self::reassign::{Reassignment, ReplicaCount};
 use crate::decide::settings;

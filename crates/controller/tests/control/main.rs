@@ -8,4 +8,5 @@ mod fencing;
 mod histories;
 mod outside_writes;
 mod reassignment;
+mod takeover;
 mod world;

@@ -57,7 +57,7 @@ pub(crate) struct World {
     pub(crate) observer: Node,
     pub(crate) admin: Admin,
     pub(crate) brokers: BTreeMap<i32, (Node, Membership)>,
-    clean_stops: BTreeMap<i32, Incarnation>,
+    pub(crate) clean_stops: BTreeMap<i32, Incarnation>,
     rng: Rng,
 }
 

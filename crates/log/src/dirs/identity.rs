@@ -75,11 +75,16 @@ impl Dir {
         self.path.join(CLEAN_STOP)
     }
 
-    /// `Some` after a clean stop, with the incarnation that stopped if the file names one.
+    /// `Some` after a clean stop, with the incarnation that stopped if the file is sound.
     pub(super) fn read_clean_stop(&self) -> Result<Option<Option<Incarnation>>> {
         let incarnation = |bytes: Vec<u8>| {
-            let json: serde_json::Value = serde_json::from_slice(&bytes).ok()?;
-            Incarnation::from_wire(json["brokerEpoch"].as_i64()?)
+            // Kafka on ZooKeeper names none, and before 3.7 left the file empty.
+            let mut named = None;
+            if !bytes.is_empty() {
+                let json: serde_json::Value = serde_json::from_slice(&bytes).ok()?;
+                named = Incarnation::from_wire(json["brokerEpoch"].as_i64()?);
+            }
+            named.or(Some(Incarnation::KAFKA))
         };
         Ok(self.storage.read(&self.clean_stop_path())?.map(incarnation))
     }

@@ -3,6 +3,7 @@
 mod checkpoints;
 mod identity;
 mod load;
+mod old_format;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -123,7 +124,8 @@ pub struct LogDirs {
 }
 
 impl LogDirs {
-    /// Creates and locks the directories, and checks that they belong together. Blocks.
+    /// Creates and locks the directories, and checks that they belong together. Blocks. If any
+    /// holds data that cannot be served, none is changed.
     pub fn open(disk: Arc<dyn Disk>, paths: &[PathBuf], options: DirOptions) -> Result<Self> {
         let storage = Arc::new(Storage::new(disk, options.max_open_files));
         let dir = |(index, path): (usize, &PathBuf)| {
@@ -150,6 +152,9 @@ impl LogDirs {
             let found = dir.read_identity()?;
             found.check(&identity, &dir.path)?;
             identity = found.or(identity.clone());
+            dir.refuse_old_formats()
+        })?;
+        dirs.for_each_online(|dir| {
             dir.create_and_lock()?;
             stops.push(dir.read_clean_stop()?.flatten());
             Ok(())

@@ -50,6 +50,16 @@ fn a_stop_is_clean_only_if_every_log_in_every_directory_was_closed() {
 }
 
 #[test]
+fn kafkas_clean_stop_is_known_in_both_its_forms() {
+    for marker in ["", r#"{"version":0,"brokerEpoch":-1}"#] {
+        let mut rig = Rig::new();
+        rig.write("/a/.kafka_cleanshutdown", marker);
+        rig.start().unwrap();
+        assert_eq!(rig.dirs.last_clean_stop(), Some(Incarnation::KAFKA));
+    }
+}
+
+#[test]
 fn a_failed_directory_takes_only_its_own_logs_offline() {
     let mut rig = two_dirs();
     let (mut first, mut second) = (rig.create(0), rig.create(1));

@@ -18,7 +18,7 @@ pub struct Broker {
     pub stopping: bool,
     /// It has finished registering and is not yet admitted.
     pub awaits_admission: bool,
-    /// It has every record that the incarnation last admitted had.
+    /// It has every record that the incarnation last admitted had, or failing one, that Kafka had.
     pub is_intact: bool,
     offline: BTreeSet<(TopicId, i32)>,
     log_ends: BTreeMap<(TopicId, i32), LogEnd>,
@@ -65,7 +65,7 @@ impl Broker {
             admitted,
             stopping: status.stopping,
             awaits_admission: presence.is_some() && !admitted,
-            is_intact: admitted || last_admitted.is_some_and(inherits),
+            is_intact: admitted || inherits(last_admitted.unwrap_or(Incarnation::KAFKA)),
             offline: status.offline.iter().copied().collect(),
             log_ends: log_ends.collect(),
         })

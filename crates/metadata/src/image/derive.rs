@@ -41,6 +41,7 @@ impl ClusterImage {
                 Path::ClusterId
                 | Path::Controller
                 | Path::ControllerEpoch
+                | Path::Features
                 | Path::GroupConfig(_)
                 | Path::ClientMetrics(_)
                 | Path::BrokerConfig(_) => {}

@@ -3,6 +3,7 @@
 mod acls;
 mod broker;
 mod derive;
+mod features;
 mod quotas;
 mod state;
 mod topic;
@@ -17,6 +18,7 @@ use klamm_protocol::{BrokerId, TopicId, TopicName, TopicPartition};
 
 pub use self::acls::{Acls, Rules};
 pub use self::broker::{Broker, BrokerStatus, LogEnd};
+pub use self::features::Feature;
 pub use self::quotas::{EntityName, QuotaEntity, QuotaKind, Quotas};
 pub use self::state::{EligibilityBasis, Leadership, PartitionState, StateVersion};
 pub use self::topic::{Assignment, Partition, Partitions, Topic};

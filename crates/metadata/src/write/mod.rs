@@ -6,6 +6,8 @@ mod controller;
 mod state;
 mod topic;
 
+use std::collections::BTreeMap;
+
 use klamm_config::Properties;
 use klamm_protocol::{BrokerId, TopicName};
 
@@ -13,8 +15,8 @@ pub(crate) use self::batch::commit;
 pub use self::controller::Term;
 use crate::store::{Op, Refusal};
 use crate::znode::path::sanitize;
-use crate::znode::{Path, kafka};
-use crate::{ClusterImage, QuotaEntity};
+use crate::znode::{Path, kafka, klamm};
+use crate::{ClusterImage, Feature, QuotaEntity};
 
 /// The largest znode that Klamm writes. The rest of a multi is left for what must go with it.
 pub(crate) const MAX_ZNODE_BYTES: usize = 768 * 1024;
@@ -94,6 +96,13 @@ impl Change {
         Self::from(vec![image.put(path.clone(), kafka::Config::encode(config))]).below(&path)
     }
 
+    /// Sets these features' levels, and keeps those of the others.
+    pub fn set_feature_levels(image: &ClusterImage, levels: &BTreeMap<Feature, i16>) -> Self {
+        let level = |it| levels.get(&it).copied().unwrap_or_else(|| image.feature_level(it));
+        let levels = Feature::ALL.map(|it| (it.name().to_owned(), level(it))).into();
+        vec![image.put(Path::Features, klamm::Features { levels }.encode())].into()
+    }
+
     /// Whether every znode that this writes is within the size that can always be rewritten.
     pub fn fits(&self) -> bool {
         self.ops.iter().all(|op| op.weight() <= MAX_ZNODE_BYTES)
@@ -125,7 +134,7 @@ impl ClusterImage {
     }
 
     /// Writes a znode if it is still as this image shows it.
-    fn put(&self, path: Path, data: Vec<u8>) -> Op {
+    pub(crate) fn put(&self, path: Path, data: Vec<u8>) -> Op {
         Op::put(&path, data, self.znodes.stat(&path))
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use klamm_config::{Endpoint, Properties, SecurityProtocol};
-use klamm_protocol::{BrokerId, LeaderEpoch, Timestamp, TopicId};
+use klamm_protocol::{BrokerId, LeaderEpoch, Timestamp, TopicId, TopicPartition};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -225,6 +225,28 @@ impl Config {
 
     pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
         if data.is_empty() { Ok(Self { config: Properties::new() }) } else { from_json(data) }
+    }
+}
+
+/// `/admin/reassign_partitions`: the replicas that each partition is to have.
+pub(crate) struct ReassignmentRequest(pub(crate) Vec<(TopicPartition, Vec<BrokerId>)>);
+
+impl ReassignmentRequest {
+    pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Json {
+            partitions: Vec<Move>,
+        }
+        #[derive(Deserialize)]
+        struct Move {
+            topic: String,
+            partition: i32,
+            replicas: Vec<i32>,
+        }
+        let moves = from_json::<Json>(data)?.partitions.into_iter().map(|it| {
+            Ok((TopicPartition::new(it.topic.as_str(), it.partition), to_brokers(it.replicas)?))
+        });
+        moves.collect::<Result<_, _>>().map(Self)
     }
 }
 

@@ -109,6 +109,22 @@ impl Admission {
     }
 }
 
+/// `/klamm/features`. A feature that it leaves out is off.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Features {
+    pub(crate) levels: BTreeMap<String, i16>,
+}
+
+impl Features {
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        encode(self)
+    }
+
+    pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
+        decode(data)
+    }
+}
+
 /// `/klamm/topics/ID` and `/klamm/deleted/ID`: the topic's znode that this id belongs to.
 #[derive(PartialEq)]
 pub(crate) struct Identity {

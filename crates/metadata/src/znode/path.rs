@@ -24,6 +24,12 @@ pub(crate) const GROUP_CONFIGS: &str = "/klamm/groups";
 pub(crate) const CLIENT_METRICS: &str = "/klamm/client-metrics";
 pub(crate) const KEPT_IDS: &str = "/klamm/topics";
 pub(crate) const TOMBSTONES: &str = "/klamm/deleted";
+pub(crate) const KLAMM: &str = "/klamm";
+/// It is there from Klamm's first sight of a tree of Kafka's until that is taken over.
+pub(crate) const TAKEOVER: &str = "/klamm/takeover";
+/// Kafka's controller creates it whenever it is missing, and Klamm never does.
+pub(crate) const KAFKA_FEATURES: &str = "/feature";
+pub(crate) const REASSIGNMENT_REQUEST: &str = "/admin/reassign_partitions";
 
 /// The znodes that every cluster starts with, empty, each after its parent.
 pub(crate) const SKELETON: &[&str] = &[
@@ -45,7 +51,7 @@ pub(crate) const SKELETON: &[&str] = &[
     "/isr_change_notification",
     PRODUCER_ID_BLOCK,
     "/log_dir_event_notification",
-    "/klamm",
+    KLAMM,
     ADMISSIONS,
     CLIENT_METRICS,
     TOMBSTONES,
@@ -62,6 +68,7 @@ pub(crate) enum Path {
     ClusterId,
     Controller,
     ControllerEpoch,
+    Features,
     Registration(BrokerId),
     Incarnation(BrokerId, Incarnation),
     Admission(BrokerId),
@@ -112,6 +119,7 @@ impl Path {
                 let (id, incarnation) = name.split_once('-')?;
                 Self::Incarnation(broker(id)?, Incarnation(incarnation.parse().ok()?))
             }
+            ["klamm", "features"] => Self::Features,
             ["klamm", "groups", name] => Self::GroupConfig(name.into()),
             ["klamm", "client-metrics", name] => Self::ClientMetrics(name.into()),
             ["klamm", "admitted", id] => Self::Admission(broker(id)?),
@@ -135,6 +143,7 @@ impl fmt::Display for Path {
             Self::ClusterId => out.write_str("/cluster/id"),
             Self::Controller => out.write_str("/controller"),
             Self::ControllerEpoch => out.write_str("/controller_epoch"),
+            Self::Features => out.write_str("/klamm/features"),
             Self::Registration(id) => write!(out, "{BROKER_IDS}/{id}"),
             Self::Incarnation(id, incarnation) => write!(out, "{INCARNATIONS}/{id}-{incarnation}"),
             Self::Admission(id) => write!(out, "{ADMISSIONS}/{id}"),

@@ -45,6 +45,7 @@ fn decode(path: &Path, data: &[u8]) -> Result<Content, String> {
         | Path::ClientConfig(..) => Arc::new(kafka::Config::decode(data)?),
         Path::Acl(_) => Arc::new(acl::Acls::decode(data)?),
         Path::Incarnation(..) => Arc::new(klamm::Presence::decode(data)?),
+        Path::Features => Arc::new(klamm::Features::decode(data)?),
         Path::Admission(_) => Arc::new(klamm::Admission::decode(data)?),
         Path::KeptId(_) | Path::Tombstone(_) => Arc::new(klamm::Identity::decode(data)?),
         Path::Eligibility(..) => Arc::new(klamm::Eligibility::decode(data)?),

@@ -1,0 +1,54 @@
+//! Makes a tree that Kafka has run on fit for Klamm, before a broker opens its logs.
+
+use std::collections::BTreeMap;
+
+use klamm_metadata::{Change, Cluster, ClusterImage, MetadataError, Takeover, Upkeep};
+use klamm_protocol::{BrokerId, TopicPartition};
+use tracing::{info, warn};
+
+use crate::decide::reassignment;
+
+/// Does nothing unless Kafka has run since Klamm last did. Any number of brokers may do it at once,
+/// and one that is cut short is finished by the next.
+pub async fn take_over(cluster: &Cluster) -> Result<(), MetadataError> {
+    while let Some(takeover) = Takeover::pending(cluster).await? {
+        let image = cluster.sync().await?;
+        // A log without an id is known by its topic's name, but only if the topic is listed.
+        let new_id = || cluster.new_topic_id().for_adoption();
+        let nameless = image.upkeep().filter(|(_, upkeep)| *upkeep == Upkeep::NeedsId);
+        let mut changes: Vec<_> =
+            nameless.map(|(name, _)| Change::settle_id(&image, name, new_id)).collect();
+        if changes.is_empty() {
+            changes = begin_reassignments(&image, takeover.requested_moves());
+        }
+        if !changes.is_empty() {
+            takeover.prepare(changes).await?;
+        } else if takeover.finish(&image).await? {
+            info!(
+                "Took the cluster over from Kafka. Transactions v2 and the consumer protocol stay \
+                 off until `kafka-features upgrade` turns them on, which ends the way back"
+            );
+        }
+    }
+    cluster.sync().await.map(drop)
+}
+
+/// Kafka may have stopped before it wrote a request of an old tool's into the topics' znodes.
+fn begin_reassignments(
+    image: &ClusterImage,
+    moves: &[(TopicPartition, Vec<BrokerId>)],
+) -> Vec<Change> {
+    let mut topics = BTreeMap::new();
+    for (name, target) in moves {
+        let topic = image.topic(&name.topic).filter(|it| it.partition(name.partition).is_some());
+        let Some(topic) = topic.filter(|_| !target.is_empty()) else {
+            warn!("Dropping the request to move {:?}, which cannot be met", name.to_string());
+            continue;
+        };
+        let (_, all) = topics.entry(&topic.name).or_insert_with(|| (topic, topic.assignments()));
+        let assignment = &mut all[name.partition as usize];
+        *assignment = reassignment::begin(assignment, target);
+    }
+    let changed = topics.into_values().filter(|(topic, all)| *all != topic.assignments());
+    changed.map(|(topic, all)| Change::assign(image, topic, &all)).collect()
+}

@@ -1,0 +1,129 @@
+//! Tells whether Kafka is running on the tree or has run on it, and drops what that makes stale.
+//!
+//! Kafka's controller creates `/feature` whenever it is missing. A takeover ends by deleting it, so
+//! the znode means that Kafka has run since. No broker registers while a takeover is pending, and
+//! each write of one checks that it still is, so a slow broker cannot undo what follows.
+
+use std::time::Duration;
+
+use klamm_protocol::{BrokerId, Incarnation, TopicPartition};
+use tokio::time::sleep;
+use tracing::{info, warn};
+
+use crate::store::{Op, Refusal, Store, StoreError, children, persist};
+use crate::write::{Change, Outcome};
+use crate::znode::{Path, kafka, klamm, path};
+use crate::{Cluster, ClusterImage, MetadataError};
+
+const LOOK_INTERVAL: Duration = Duration::from_millis(50);
+/// One of our own brokers looks like Kafka's between its first two writes.
+const LOOKS_IN_SILENCE: u32 = 20;
+
+/// Fails if a Kafka broker stays registered for longer than a killed one can. Writes nothing.
+pub async fn wait_out_kafka(store: &dyn Store) -> Result<(), MetadataError> {
+    let mut looks = 0;
+    while let Some(broker) = persist(|| registered_kafka_broker(store)).await? {
+        let timeout = store.session_timeout();
+        // ZooKeeper starts the timeout afresh when it restarts or elects a leader.
+        if LOOK_INTERVAL * looks > timeout * 3 {
+            return Err(MetadataError::KafkaIsRunning { broker, store: store.to_string() });
+        }
+        if looks == LOOKS_IN_SILENCE {
+            info!(
+                "Kafka's broker {broker} is registered; if it has died, this ends within {timeout:?}"
+            );
+        }
+        looks += 1;
+        sleep(LOOK_INTERVAL).await;
+    }
+    Ok(())
+}
+
+/// A registration that has no incarnation's znode beside it.
+async fn registered_kafka_broker(store: &dyn Store) -> Result<Option<BrokerId>, StoreError> {
+    store.sync().await?;
+    let registrations = children(store, &[path::BROKER_IDS.to_owned()]).await?;
+    let found = store.read(&registrations).await?;
+    let incarnations = children(store, &[path::INCARNATIONS.to_owned()]).await?;
+    Ok(registrations.iter().zip(found).find_map(|(registration, znode)| {
+        let Path::Registration(id) = Path::parse(registration)? else { return None };
+        let incarnation = Path::Incarnation(id, Incarnation(znode?.stat.czxid));
+        (!incarnations.contains(&incarnation.to_string())).then_some(id)
+    }))
+}
+
+/// A takeover that was pending when the tree was read.
+pub struct Takeover<'a> {
+    cluster: &'a Cluster,
+    /// The znodes that go when it ends. The first says that it is pending.
+    signs: Vec<&'static str>,
+    moves: Vec<(TopicPartition, Vec<BrokerId>)>,
+}
+
+impl<'a> Takeover<'a> {
+    pub async fn pending(cluster: &'a Cluster) -> Result<Option<Self>, MetadataError> {
+        let store = &*cluster.0.store;
+        let signs = [path::KAFKA_FEATURES, path::TAKEOVER, path::REASSIGNMENT_REQUEST];
+        let mut paths = signs.map(str::to_owned).to_vec();
+        paths.extend([path::KLAMM.to_owned(), Path::Features.to_string()]);
+        persist(|| store.sync()).await?;
+        let found = persist(|| store.read(&paths)).await?;
+        let request = match &found[..] {
+            [None, None, ..] => return Ok(None),
+            // The first release ran on such trees with every feature on, and may still be running.
+            [Some(kafka), None, _, Some(klamm), None] if kafka.stat.czxid < klamm.stat.czxid => {
+                cluster.commit_ops(vec![Op::delete(path::KAFKA_FEATURES, None)]).await?;
+                return Ok(None);
+            }
+            _ => found[2].as_ref(),
+        };
+        let moves = match request.map(|it| kafka::ReassignmentRequest::decode(&it.data)) {
+            Some(Ok(request)) => request.0,
+            Some(Err(reason)) => {
+                warn!("Dropping the malformed znode {}: {reason}", path::REASSIGNMENT_REQUEST);
+                Vec::new()
+            }
+            None => Vec::new(),
+        };
+        let signs = signs.into_iter().zip(&found).filter(|(_, znode)| znode.is_some());
+        Ok(Some(Self { cluster, signs: signs.map(|(sign, _)| sign).collect(), moves }))
+    }
+
+    /// What `/admin/reassign_partitions` asks for. Kafka would replay it, so it goes at the end.
+    pub fn requested_moves(&self) -> &[(TopicPartition, Vec<BrokerId>)] {
+        &self.moves
+    }
+
+    /// Writes changes unless the takeover has ended. Says whether all of them applied.
+    pub async fn prepare(&self, mut changes: Vec<Change>) -> Result<bool, MetadataError> {
+        changes.iter_mut().for_each(|change| change.ops.insert(0, Op::check(self.signs[0], None)));
+        let outcomes = self.cluster.commit(&changes).await?;
+        for outcome in &outcomes {
+            match outcome {
+                Outcome::TooLarge => return Err(StoreError::TooLarge.into()),
+                Outcome::Refused {
+                    path,
+                    reason: reason @ (Refusal::Forbidden | Refusal::NotEmpty),
+                } => {
+                    return Err(
+                        StoreError::Unusable(format!("cannot write {path}: {reason}")).into()
+                    );
+                }
+                Outcome::Applied | Outcome::Refused { .. } => {}
+            }
+        }
+        Ok(outcomes.iter().all(|outcome| *outcome == Outcome::Applied))
+    }
+
+    /// Forgets which incarnations were admitted and which replicas were eligible, as Kafka has
+    /// moved the logs on without a word of either, and turns the features off. Says whether this
+    /// call ended the takeover.
+    pub async fn finish(&self, image: &ClusterImage) -> Result<bool, MetadataError> {
+        let is_stale = |path: &&Path| matches!(path, Path::Admission(_) | Path::Eligibility(..));
+        let stale = image.znodes.paths(..).filter(is_stale);
+        let deletions = stale.map(|path| Change::from(vec![Op::delete(path, None)]));
+        let mut end = vec![image.put(Path::Features, klamm::Features::default().encode())];
+        end.extend(self.signs.iter().map(|sign| Op::delete(sign, None)));
+        Ok(self.prepare(deletions.collect()).await? && self.prepare(vec![end.into()]).await?)
+    }
+}

@@ -1,0 +1,1 @@
+"""Apache Kafka's own tests of its Java clients and of Streams."""

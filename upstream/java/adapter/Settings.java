@@ -1,0 +1,74 @@
+package klamm.adapter;
+
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.kafka.common.security.auth.SecurityProtocol;
+import org.apache.kafka.common.test.JaasUtils;
+import org.apache.kafka.common.test.TestKitNode;
+import org.apache.kafka.common.test.TestKitNodes;
+import org.apache.kafka.server.common.Feature;
+
+/** A broker's settings: the test's own, over those that Kafka's test kit would have supplied. */
+public final class Settings {
+    private static final int FIRST_PORT = Integer.getInteger("klamm.first.port");
+    private static final int PORTS = Integer.getInteger("klamm.ports");
+    private static final AtomicInteger PORTS_TAKEN = new AtomicInteger();
+
+    private Settings() {}
+
+    public static Map<String, String> of(TestKitNodes nodes, int id, Map<String, String> shared) {
+        TestKitNode node = nodes.brokerNodes().get(id);
+        Map<String, String> settings = new HashMap<>(listener(nodes));
+        settings.put("broker.id", String.valueOf(id));
+        settings.put("log.dirs", String.join(",", node.logDataDirectories()));
+        if (nodes.brokerNodes().size() > 1) {
+            String chroot = "/" + nodes.clusterId();
+            settings.put("zookeeper.connect", System.getProperty("klamm.zookeeper") + chroot);
+        }
+        if (nodes.brokerListenerProtocol() == SecurityProtocol.SASL_PLAINTEXT) {
+            settings.putAll(plainLogin(nodes.brokerListenerName().configPrefix()));
+        }
+        if (isLowered(nodes, Feature.GROUP_VERSION)) {
+            settings.put("group.coordinator.rebalance.protocols", "classic");
+        }
+        if (isLowered(nodes, Feature.TRANSACTION_VERSION)) {
+            // Running the test at level 2 instead would pass it without testing what it means to.
+            throw new UnsupportedOperationException("Only KRaft can lower transaction.version");
+        }
+        settings.putAll(shared);
+        settings.putAll(node.propertyOverrides());
+        return settings;
+    }
+
+    private static Map<String, String> listener(TestKitNodes nodes) {
+        String name = nodes.brokerListenerName().value();
+        int port = FIRST_PORT + PORTS_TAKEN.getAndIncrement() % PORTS;
+        return Map.of(
+                "listeners", name + "://localhost:" + port,
+                "listener.security.protocol.map", name + ":" + nodes.brokerListenerProtocol(),
+                "inter.broker.listener.name", name);
+    }
+
+    private static Map<String, String> plainLogin(String listenerPrefix) {
+        String login = """
+                org.apache.kafka.common.security.plain.PlainLoginModule required \
+                username="%1$s" password="%2$s" user_%1$s="%2$s" user_%3$s="%4$s";"""
+                .formatted(
+                        JaasUtils.KAFKA_PLAIN_ADMIN, JaasUtils.KAFKA_PLAIN_ADMIN_PASSWORD,
+                        JaasUtils.KAFKA_PLAIN_USER1, JaasUtils.KAFKA_PLAIN_USER1_PASSWORD);
+        return Map.of(
+                listenerPrefix + "plain.sasl.jaas.config", login,
+                "sasl.enabled.mechanisms", "PLAIN",
+                "sasl.mechanism.inter.broker.protocol", "PLAIN",
+                "authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+                "super.users", "User:" + JaasUtils.KAFKA_PLAIN_ADMIN);
+    }
+
+    /** Whether the test asks for less of a feature than its metadata version brings. */
+    private static boolean isLowered(TestKitNodes nodes, Feature feature) {
+        var bootstrap = nodes.bootstrapMetadata();
+        short usual = feature.defaultLevel(bootstrap.metadataVersion());
+        return bootstrap.featureLevel(feature.featureName()) < usual;
+    }
+}

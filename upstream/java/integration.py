@@ -1,0 +1,149 @@
+"""Kafka's integration tests. A unit is a class.
+
+The control runs them as Kafka does, on brokers inside the JVM. For Klamm, the adapter comes first
+on the class path, and starts processes in their place.
+"""
+
+import itertools
+import queue
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from kafka.protocol.metadata import ApiVersionsRequest
+
+from harness.broker import klamm_binary
+from harness.cluster import Cluster, Product
+from harness.process import Command, ProgramFailed
+from harness.wire import call
+from harness.zookeeper import ZooKeeper
+from upstream.java import build
+from upstream.java.junit import Runner
+from upstream.suite import Result, Run
+
+_JVM_FLAGS = (
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseSerialGC",
+    "-XX:-UsePerfData",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
+    "-Xms600m",
+    "-Xmx2500m",
+    build.LOGGING,
+    "-Djunit.jupiter.execution.timeout.default=300s",
+)
+
+# Each JVM gives its brokers ports from a range of its own, below those of the harness.
+_FIRST_PORT, _PORTS = 2000, 100
+
+
+@dataclass(frozen=True)
+class _Unserved:
+    """Tests that would only wait for their timeouts, as long as Klamm does not advertise an API."""
+
+    api_key: int
+    tests: str  # A regex, over JUnit's id and display name.
+
+
+@dataclass(frozen=True)
+class Integration:
+    name: str
+    artifact: str
+    # A class that does not mention this uses no broker.
+    cluster_class: str
+    unserved: _Unserved
+    slice: Sequence[str]
+    version = build.VERSION
+    jobs = 4
+
+    @property
+    def expected(self) -> Path:
+        return Path(__file__).with_name(f"expected-{self.name.removeprefix('java-')}.toml")
+
+    def units(self) -> list[str]:
+        build.runner()
+        build.adapter()
+        return list(self._classes())
+
+    @contextmanager
+    def running(self, product: Product) -> Iterator[Run]:
+        classes = self._classes()
+        idle: queue.SimpleQueue[Runner] = queue.SimpleQueue()
+        numbers = itertools.count()
+        with ExitStack() as stack:
+            directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="junit-")))
+            flags = self._prepare_klamm(stack, directory) if product is Product.KLAMM else []
+
+            def take_runner() -> Runner:
+                try:
+                    return idle.get_nowait()
+                except queue.Empty:
+                    number = next(numbers)
+                    command = _command(product, directory, number, flags)
+                    runner = Runner(command, directory / f"jvm-{number}.log")
+                    return stack.enter_context(closing(runner))
+
+            def run(unit: str, log: Path) -> list[Result]:
+                runner = take_runner()
+                results = runner.run(classes[unit], log)
+                if runner.alive:
+                    idle.put(runner)
+                return results
+
+            yield run
+
+    def _classes(self) -> dict[str, str]:
+        return build.classes_mentioning(self.artifact, self.cluster_class)
+
+    def _prepare_klamm(self, stack: ExitStack, directory: Path) -> list[str]:
+        """Starts the ZooKeeper that clusters share, and returns the adapter's flags."""
+        zookeeper = stack.enter_context(closing(ZooKeeper(directory)))
+        zookeeper.start()
+        flags = [f"-Dklamm.binary={klamm_binary()}", f"-Dklamm.zookeeper={zookeeper.address}"]
+        if self.unserved.api_key not in _advertised_apis(directory):
+            flags.append(f"-Dklamm.skip={self.unserved.tests}")
+        return flags
+
+
+def _advertised_apis(directory: Path) -> set[int]:
+    try:
+        with Cluster(parent_directory=directory) as cluster:
+            return {
+                api.api_key for api in call(cluster.bootstrap, ApiVersionsRequest[0]()).api_keys
+            }
+    except ProgramFailed:
+        # The tests still run, which shows that each of them needs the broker.
+        return set()
+
+
+def _command(product: Product, directory: Path, number: int, flags: list[str]) -> Command:
+    adapter = [build.adapter()] if product is Product.KLAMM else []
+    class_path = ":".join(map(str, [*adapter, build.runner(), build.JARS.libs() / "*"]))
+    # Streams locks a state directory that is, by default, in here.
+    temporary = directory / f"jvm-{number}"
+    temporary.mkdir()
+    own = [
+        f"-Djava.io.tmpdir={temporary}",
+        f"-Dklamm.first.port={_FIRST_PORT + number * _PORTS}",
+        f"-Dklamm.ports={_PORTS}",
+    ]
+    return ["java", *_JVM_FLAGS, *flags, *own, "-cp", class_path, "klamm.runner.Runner"]
+
+
+CLIENTS = Integration(
+    "java-clients",
+    "kafka-clients-integration-tests",
+    "ClusterInstance",
+    _Unserved(78, "ShareConsumer"),  # ShareFetch
+    slice=("PlaintextConsumerAssignTest", "AdminFenceProducersTest"),
+)
+STREAMS = Integration(
+    "java-streams",
+    "kafka-streams-integration-tests",
+    "EmbeddedKafkaCluster",
+    # StreamsGroupHeartbeat
+    _Unserved(88, r"(?i)protocol\w*=(true|streams)|streams protocol|ProtocolMigration"),
+    slice=("InternalTopicIntegrationTest",),
+)

@@ -89,9 +89,13 @@ class Process:
         """Waits for it to exit, and returns its status."""
         return self._started.wait(PATIENCE)
 
+    def signal_stop(self) -> None:
+        """Sends SIGTERM."""
+        self._started.terminate()
+
     def terminate(self) -> int:
         """Sends SIGTERM and returns the exit status."""
-        self._started.terminate()
+        self.signal_stop()
         return self.wait()
 
     def kill(self) -> None:

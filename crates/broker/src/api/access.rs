@@ -9,11 +9,12 @@ use klamm_security::acl::{Authorizer, Caller, Denied, Operation, Resource};
 
 use super::Context;
 use crate::Visitor;
+use crate::network::Presence;
 
 impl Context<'_> {
     /// For a right that the request can do without, so that its lack is not logged.
     pub(super) fn allows(&self, operation: Operation, resource: Resource<'_>) -> bool {
-        if self.client.is_observer {
+        if self.client.presence == Presence::Observing {
             return operation == Visitor::OBSERVED;
         }
         self.ask(|authorizer, acls| authorizer.allows(acls, self.caller(), operation, resource))

@@ -60,8 +60,18 @@ async fn open(context: &Context<'_>, request: EnvelopeRequest) -> Result<Bytes, 
         return Err(ErrorCode::InvalidRequest);
     }
     let client = Client::absent(&visitor(&request)?, context.client.listener.clone());
-    let served = serve_whole(context.services, &client, request.request_data).await;
-    served.map_err(|_| ErrorCode::InvalidRequest)
+    let pass_on_hang_up = async {
+        context.client.gone.notified().await;
+        client.gone.notify_waiters();
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        served = serve_whole(context.services, &client, request.request_data) => {
+            served.map_err(|_| ErrorCode::InvalidRequest)
+        }
+        never = pass_on_hang_up => never,
+    }
 }
 
 fn visitor(request: &EnvelopeRequest) -> Result<Visitor, ErrorCode> {

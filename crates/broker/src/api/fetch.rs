@@ -23,9 +23,9 @@ use klamm_replication::{
 };
 use klamm_security::acl::{Denied, Operation};
 
-use super::Context;
 use super::access::replica_error;
 use super::shared::{Node, Nodes, millis, topic_key};
+use super::{Context, whole};
 use crate::network::Answer;
 
 pub(super) async fn handle(context: &Context<'_>, request: FetchRequest) -> Answer {
@@ -80,7 +80,8 @@ fn read_request<'a>(
             .extend(partitions.map(|&partition| PartitionKey { topic: key.clone(), partition }));
     }
     let max_bytes = size(request.max_bytes).min(context.services.config().fetch_max_bytes);
-    let max_bytes = max_bytes.min(context.max_fetch_bytes());
+    let max_bytes =
+        max_bytes.min(context.max_fetch_bytes()).min(whole::max_records(context.client));
     Fetch {
         reader,
         may_read,

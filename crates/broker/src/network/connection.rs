@@ -30,12 +30,19 @@ pub(crate) struct Client {
     pub(crate) impatient: Notify,
     /// Notified when it hangs up then, or has sent too much for that to be seen.
     pub(crate) gone: Notify,
-    /// Whether it is [`Visitor::Observer`].
-    pub(crate) is_observer: bool,
+    pub(crate) presence: Presence,
     /// Until when it is not read from, for being over a quota.
     muted: parking_lot::Mutex<Option<Instant>>,
     principal: OnceLock<Principal>,
     pub(super) sasl: OnceLock<Arc<Sasl>>,
+}
+
+/// How a client's requests arrive: over its own connection, or as those of a [`Visitor`].
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Presence {
+    Connected,
+    Visiting,
+    Observing,
 }
 
 impl Client {
@@ -45,7 +52,7 @@ impl Client {
             listener,
             impatient: Notify::new(),
             gone: Notify::new(),
-            is_observer: false,
+            presence: Presence::Connected,
             muted: <_>::default(),
             principal: OnceLock::new(),
             sasl: OnceLock::new(),
@@ -55,10 +62,13 @@ impl Client {
     /// A visitor of the console, who has no connection and has logged in already.
     pub(crate) fn absent(visitor: &Visitor, listener: ListenerName) -> Self {
         let mut client = Self::new((visitor.address(), 0).into(), listener);
-        match visitor {
-            Visitor::User { principal, .. } => client.authenticate(principal.clone()),
-            Visitor::Observer => client.is_observer = true,
-        }
+        client.presence = match visitor {
+            Visitor::User { principal, .. } => {
+                client.authenticate(principal.clone());
+                Presence::Visiting
+            }
+            Visitor::Observer => Presence::Observing,
+        };
         client
     }
 

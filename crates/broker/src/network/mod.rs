@@ -10,7 +10,7 @@ mod secured;
 mod tls;
 mod transport;
 
-pub(crate) use connection::{Client, Closed};
+pub(crate) use connection::{Client, Closed, Presence};
 pub(crate) use listener::Ports;
 pub use listener::bind_endpoint;
 pub(crate) use memory::{Memory, Share};

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use klamm_client::{Client, FetchOptions, Fetched, GroupLag, OffsetSpec, Progress};
+use klamm_metadata::ClusterImage;
 use klamm_protocol::{Clock, Offset, SystemClock, Timestamp, TopicId, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
 use parking_lot::Mutex;
@@ -20,7 +21,28 @@ const LARGEST_READ: i32 = 1 << 20;
 
 /// The times of messages that were read before. A stalled group asks for the same ones again.
 #[derive(Default)]
-pub(crate) struct KnownTimes(Mutex<HashMap<(TopicId, i32, Offset), Timestamp>>);
+pub(crate) struct KnownTimes(Mutex<HashMap<Place, Timestamp>>);
+
+/// By the topic's id, so that a topic that is made again starts afresh.
+type Place = (TopicId, i32, Offset);
+
+fn place(image: &ClusterImage, key: &TopicPartition, offset: Offset) -> Option<Place> {
+    Some((image.topic(&key.topic)?.id, key.partition, offset))
+}
+
+impl KnownTimes {
+    fn get(&self, place: Place) -> Option<Timestamp> {
+        self.0.lock().get(&place).copied()
+    }
+
+    fn keep(&self, times: impl Iterator<Item = (Place, Timestamp)>) {
+        let mut known = self.0.lock();
+        if known.len() >= MAX_KNOWN {
+            known.clear();
+        }
+        known.extend(times.take(MAX_KNOWN));
+    }
+}
 
 pub(super) struct Ages {
     pub(super) now: Timestamp,
@@ -33,10 +55,10 @@ pub(super) struct Ages {
 type Pending = BTreeMap<TopicPartition, BTreeMap<Offset, Offset>>;
 
 enum First {
-    Message(Timestamp),
-    /// None came before this offset.
+    /// As in [`Ages::times`].
+    Found(Option<Timestamp>),
+    /// No message came before this offset.
     NoneBefore(Offset),
-    None,
 }
 
 impl Ages {
@@ -47,39 +69,26 @@ impl Ages {
         groups: impl IntoIterator<Item = &GroupLag>,
         allowance: Duration,
     ) -> Self {
-        let mut behind = BTreeMap::<TopicPartition, BTreeSet<Offset>>::new();
-        for (key, progress) in groups.into_iter().flat_map(|group| &group.partitions) {
-            if let Some(committed) = progress.committed.filter(|_| progress.lag() > Some(0)) {
-                behind.entry(key.clone()).or_default().insert(committed.offset);
-            }
-        }
+        let mut behind = behind(groups);
         behind.retain(|key, _| viewer.may(Operation::Read, Resource::Topic(&key.topic)));
         let partitions = Vec::from_iter(behind.keys().cloned());
         let starts = survey::offsets(client, &partitions, OffsetSpec::Earliest).await;
         let mut ages = Self { now: SystemClock.now(), starts, times: BTreeMap::new() };
-        let image = viewer.gateway.image();
-        let id = |key: &TopicPartition, offset| {
-            Some((image.topic(&key.topic)?.id, key.partition, offset))
-        };
+        let (known, image) = (&viewer.site.known_times, viewer.gateway.image());
         let mut pending = Pending::new();
         for (key, offsets) in behind {
             let Some(&start) = ages.starts.get(&key) else { continue };
-            let known = viewer.site.known_times.0.lock();
             for offset in offsets.into_iter().map(|offset| offset.max(start)) {
-                match id(&key, offset).and_then(|id| known.get(&id)) {
-                    Some(time) => drop(ages.times.insert((key.clone(), offset), Some(*time))),
-                    None => drop(pending.entry(key.clone()).or_default().insert(offset, offset)),
+                match place(&image, &key, offset).and_then(|place| known.get(place)) {
+                    Some(time) => _ = ages.times.insert((key.clone(), offset), Some(time)),
+                    None => _ = pending.entry(key.clone()).or_default().insert(offset, offset),
                 }
             }
         }
         ages.fetch(viewer, client, pending, Instant::now() + allowance).await;
-        let found =
-            ages.times.iter().filter_map(|((key, offset), time)| id(key, *offset).zip(*time));
-        let mut known = viewer.site.known_times.0.lock();
-        if known.len() >= MAX_KNOWN {
-            known.clear();
-        }
-        known.extend(found.take(MAX_KNOWN));
+        let times = ages.times.iter();
+        known
+            .keep(times.filter_map(|((key, offset), time)| place(&image, key, *offset).zip(*time)));
         ages
     }
 
@@ -91,11 +100,8 @@ impl Ages {
         mut pending: Pending,
         end: Instant,
     ) {
-        let mut options = FetchOptions {
-            max_bytes: 4 * LARGEST_READ,
-            partition_max_bytes: FIRST_READ,
-            ..FetchOptions::default()
-        };
+        let mut options =
+            FetchOptions { partition_max_bytes: FIRST_READ, ..FetchOptions::default() };
         while !pending.is_empty() && Instant::now() < end {
             let next =
                 pending.iter().filter_map(|(key, all)| Some((key.clone(), *all.values().next()?)));
@@ -111,11 +117,8 @@ impl Ages {
                     return false;
                 };
                 match first {
-                    First::NoneBefore(next) => drop(offsets.insert(offset, next)),
-                    First::Message(time) => {
-                        drop(self.times.insert((key.clone(), offset), Some(time)))
-                    }
-                    First::None => drop(self.times.insert((key.clone(), offset), None)),
+                    First::NoneBefore(next) => _ = offsets.insert(offset, next),
+                    First::Found(time) => _ = self.times.insert((key.clone(), offset), time),
                 }
                 !offsets.is_empty()
             });
@@ -136,6 +139,19 @@ impl Ages {
     }
 }
 
+/// By partition, the committed offsets that are short of its end.
+fn behind<'a>(
+    groups: impl IntoIterator<Item = &'a GroupLag>,
+) -> BTreeMap<TopicPartition, BTreeSet<Offset>> {
+    let mut behind = BTreeMap::<_, BTreeSet<_>>::new();
+    for (key, progress) in groups.into_iter().flat_map(|group| &group.partitions) {
+        if let Some(committed) = progress.committed.filter(|_| progress.lag() > Some(0)) {
+            behind.entry(key.clone()).or_default().insert(committed.offset);
+        }
+    }
+    behind
+}
+
 /// `None` if the batch is damaged.
 fn first(fetched: &Fetched) -> Option<First> {
     let mut time = None;
@@ -144,8 +160,7 @@ fn first(fetched: &Fetched) -> Option<First> {
         ControlFlow::Break(())
     });
     Some(match (next.ok()?, time) {
-        (_, Some(time)) => First::Message(time),
         (next, None) if next < fetched.high_watermark => First::NoneBefore(next),
-        (_, None) => First::None,
+        (_, time) => First::Found(time),
     })
 }

@@ -66,8 +66,8 @@ impl Request {
         let max_bytes = self.max_bytes.unwrap_or(DEFAULT_FIELD_BYTES);
         let max_bytes = within("max_bytes", max_bytes, MAX_FIELD_BYTES)?;
         match self.from {
-            Start::Offset => drop(needed("offset", self.offset)?),
-            Start::Time => drop(needed("time", self.time)?),
+            Start::Offset => _ = needed("offset", self.offset)?,
+            Start::Time => _ = needed("time", self.time)?,
             Start::Newest | Start::Oldest | Start::Live => {}
         }
         let filter = Filter::new(Terms {

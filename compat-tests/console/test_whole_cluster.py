@@ -42,6 +42,19 @@ def reset(console, group, **fields):
     return [int(each["to"]) for each in offsets]
 
 
+def test_every_broker_changes_topics_whether_or_not_it_is_the_controller(site):
+    for broker in site.cluster.brokers:
+        console, topic = Console(broker), unique("made")
+        console.call("POST", "topics", {"name": topic, "replication_factor": 3})
+        change = {"partitions": 3, "configs": {"retention.ms": "60000"}}
+        console.call("PATCH", "topic", change, topic=topic)
+        for partition in range(3):
+            console.call("POST", "produce", {"topic": topic, "partition": partition})
+        assert console.get("topic", topic=topic)["records"] == 3
+        console.call("DELETE", "topic", topic=topic)
+        assert not console.listed("topics", topic)
+
+
 def test_lag_is_what_kafka_consumer_groups_reports(site, console):
     topic, groups = site.create_topic(), [Group(site.api).name for _ in range(6)]
     fill(site, topic)

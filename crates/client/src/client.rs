@@ -28,6 +28,8 @@ pub struct Options {
     pub request_timeout: Duration,
     /// How long an operation is tried again after failures that pass. Zero gives one attempt.
     pub patience: Duration,
+    /// Whether topics are changed at the controller. Any Klamm broker can do that itself.
+    pub seeks_controller: bool,
 }
 
 impl Options {
@@ -38,6 +40,7 @@ impl Options {
             client_id: client_id.into(),
             request_timeout: Duration::from_secs(30),
             patience: Duration::from_secs(60),
+            seeks_controller: true,
         }
     }
 }
@@ -51,6 +54,7 @@ pub struct Client {
     pub(crate) routes: Arc<Mutex<Routes>>,
     pub(crate) request_timeout: Duration,
     pub(crate) patience: Duration,
+    pub(crate) seeks_controller: bool,
 }
 
 impl Client {
@@ -62,6 +66,7 @@ impl Client {
             routes: Arc::new(Mutex::new(Routes::new(options.bootstrap))),
             request_timeout: options.request_timeout,
             patience: options.patience,
+            seeks_controller: options.seeks_controller,
         }
     }
 

@@ -132,6 +132,9 @@ impl Client {
 
     /// Sends a request once to the controller, as Kafka on ZooKeeper needs, or else to any broker.
     pub async fn send_to_controller<R: Request>(&self, request: &R) -> Result<R::Response> {
+        if !self.seeks_controller {
+            return self.send_to_any(request).await;
+        }
         let cluster = self.ask_metadata(Some(&[]), false).await?;
         match cluster.controller.and_then(|id| cluster.broker(id)) {
             Some(controller) => self.send(&controller.address, request).await,

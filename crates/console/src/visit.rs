@@ -33,6 +33,7 @@ pub(crate) fn client(gateway: &Gateway, visitor: Visitor, wait: Wait) -> Client 
     let options = Options {
         request_timeout: Duration::from_secs(request_timeout),
         patience: Duration::from_secs(patience),
+        seeks_controller: false,
         ..Options::new(vec![here.clone()], "klamm-console")
     };
     Client::new(Arc::new(Visit { gateway: gateway.clone(), visitor, here }), options)

@@ -1,4 +1,4 @@
-"""scripts/test: the Rust tests, then the compatibility tests."""
+"""scripts/test: the Rust tests, the compatibility tests, and a slice of each upstream suite."""
 
 import argparse
 import os
@@ -14,7 +14,8 @@ from harness.zookeeper import ZOOKEEPER_3_4, ZooKeeper
 
 _USAGE = """scripts/test [--against kafka]
        scripts/test rust [CARGO TEST ARGUMENTS]
-       scripts/test compat [--against kafka] [--bootstrap HOST:PORT] [PYTEST ARGUMENTS]"""
+       scripts/test compat [--against kafka] [--bootstrap HOST:PORT] [PYTEST ARGUMENTS]
+       scripts/test upstream [--against kafka]"""
 
 # Programs that we cannot fetch ourselves, and what provides each on Debian.
 _EVERY_PART_NEEDS = {
@@ -32,6 +33,7 @@ _COMPAT_NEEDS = {
     "npm": "npm",
     "promtool": "prometheus",
 }
+_UPSTREAM_NEEDS = {"g++": "build-essential", "go": "golang", "ip": "iproute2"}
 
 # Tests that need ZooKeeper are marked `ignore`, so that plain `cargo test` works without Java.
 _EVERY_RUST_TEST = ["--workspace", "--locked", "--", "--include-ignored"]
@@ -67,12 +69,22 @@ def _rust(arguments: list[str]) -> None:
                 server.close()
 
 
-def _compat(against: str, arguments: list[str]) -> None:
-    _require(_COMPAT_NEEDS)
+def _build(against: str) -> None:
     if against == "klamm" and "KLAMM_BIN" not in os.environ:
         _run(["cargo", "build", "--locked", "--bin", "klamm"])
+
+
+def _compat(against: str, arguments: list[str]) -> None:
+    _require(_COMPAT_NEEDS)
+    _build(against)
     workers = [f"--numprocesses={_WORKERS}", "--dist=worksteal"]
     _run([sys.executable, "-m", "pytest", f"--against={against}", *workers, *arguments])
+
+
+def _upstream(against: str) -> None:
+    _require(_UPSTREAM_NEEDS)
+    _build(against)
+    _run([sys.executable, "-m", "upstream.slices", f"--against={against}"])
 
 
 def main() -> None:
@@ -90,12 +102,15 @@ def main() -> None:
             _rust(arguments)
         case ["compat", *arguments]:
             _compat(options.against, arguments)
+        case ["upstream"]:
+            _upstream(options.against)
         case []:
             if options.against == "klamm":
                 _rust([])
             _compat(options.against, [])
+            _upstream(options.against)
         case _:
-            parser.error("name the part, rust or compat, before its arguments")
+            parser.error("name the part, rust, compat or upstream, before its arguments")
 
 
 if __name__ == "__main__":

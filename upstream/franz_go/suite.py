@@ -39,7 +39,7 @@ class FranzGo:
     name = "franz-go"
     version = "1.22.3"
     jobs = 3
-    slice = ("TestClient_Produce", "TestConsumeRegex", "TestGroupSimple", "TestSCRAMAuth")
+    slice = ("Test848RegexBrokerResolves", "TestConsumeRegex", "TestGroupSimple", "TestSCRAMAuth")
     expected = Path(__file__).with_name("expected.toml")
 
     def units(self) -> list[str]:

@@ -36,6 +36,12 @@ _SASL_SUBTESTS = {
     ],
 }
 
+# Quick ones that assert nothing about timing.
+_SLICES = {
+    "classic": ("0012", "0017", "0031", "0054", "0056", "0073", "0090", "0101"),
+    "consumer": ("0019", "0029", "0056", "0099", "0130", "0140"),
+}
+
 
 @dataclass(frozen=True)
 class _Brokers:
@@ -69,11 +75,11 @@ def _tests() -> dict[str, list[str]]:
 class Librdkafka:
     version = build.VERSION
     jobs = 6  # Most of the time goes on waiting.
-    slice = ("0012", "0017", "0054", "0073", "0099", "0129")
     expected = Path(__file__).with_name("expected.toml")
 
     def __init__(self, name: str, group_protocol: str) -> None:
         self.name = name
+        self.slice = _SLICES[group_protocol]
         self._group_protocol = group_protocol
 
     def units(self) -> list[str]:

@@ -30,6 +30,6 @@ def _result(name: str, output: str) -> Result:
         return Result(name, Outcome.FAILED, ": ".join(filter(None, failure.groups())))
     if f"= Test {name} PASSED =" in output:
         return Result(name, Outcome.PASSED)
-    if skip := re.search(rf"\[{name} */.*SKIPPING TEST: (.*)", output):
+    if skip := re.search(rf"\[{name} */.*SKIPPING TEST: ([^[\n]*)", output):
         return Result(name, Outcome.SKIPPED, skip[1])
     return Result(name, Outcome.FAILED, "it did not finish")

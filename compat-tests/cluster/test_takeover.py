@@ -103,6 +103,7 @@ def test_cluster_changes_hands_with_all_that_it_holds(new_site, brokers, first, 
     start(site, KLAMM)
     estate.check()
     site.check_replicas_identical(*(era.topic for era in estate.eras))
+    assert not any("is damaged" in broker.output() for broker in site.cluster.brokers)
     check_features_are_off_until_upgraded(site)
 
 

@@ -24,6 +24,7 @@ SETTINGS = {
     "transaction.state.log.num.partitions": 1,
     "transaction.state.log.min.isr": 1,
     "replica.lag.time.max.ms": 300_000,
+    "controlled.shutdown.retry.backoff.ms": 100,
     "authorizer.class.name": ZOOKEEPER_AUTHORIZER,
     "super.users": "User:ANONYMOUS",
     "sasl.enabled.mechanisms": "SCRAM-SHA-256",

@@ -108,7 +108,8 @@ impl Dir {
         for ((name, field), file) in FILES.into_iter().zip(&mut stored.files) {
             let path = self.path.join(name);
             let empty = || table::encode(std::iter::empty::<&str>()).into_bytes();
-            *file = self.storage.read(&path)?.unwrap_or_else(empty);
+            // Kafka creates each file with no bytes, long before it has entries for it.
+            *file = self.storage.read(&path)?.filter(|it| !it.is_empty()).unwrap_or_else(empty);
             let entries = table::decode(file, |[topic, partition, offset]| {
                 let partition = TopicPartition::new(topic, partition.parse().ok()?);
                 Some((partition, Offset(offset.parse::<i64>().ok()?.max(0))))

@@ -160,5 +160,9 @@ def tool(script: str, *args: str | Path, stdin: str = "") -> str:
     return run(tool_command(script, *args), stdin)
 
 
+def script_class(script: str) -> str:
+    return _SCRIPTS[script]
+
+
 def tool_names() -> list[str]:
     return list(_SCRIPTS)

@@ -92,7 +92,7 @@ impl Client {
     }
 
     /// The versions of an API that this client sends, if it knows the API.
-    pub fn spoken_versions(key: i16) -> Option<RangeInclusive<i16>> {
+    fn spoken_versions(key: i16) -> Option<RangeInclusive<i16>> {
         let api = ApiKey::try_from(key).ok()?;
         let known = api.valid_versions();
         // Topics go by name, and groups come in batches.
@@ -102,7 +102,7 @@ impl Client {
             ApiKey::OffsetFetch => 8..=9,
             ApiKey::OffsetCommit => 7..=9,
             ApiKey::DeleteTopics => known.min..=5,
-            ApiKey::InitProducerId => known.min..=5,
+            ApiKey::ListConfigResources => 1..=known.max,
             ApiKey::LeaveGroup => 3..=known.max,
             _ => known.min..=known.max,
         })
@@ -141,8 +141,7 @@ impl Client {
         wait: Duration,
     ) -> Result<R::Response> {
         let mut frame = Vec::new();
-        encode_request(&mut frame, 0, self.client_id.clone(), version, request)
-            .map_err(|error| Error::Malformed(error.to_string()))?;
+        encode_request(&mut frame, 0, self.client_id.clone(), version, request)?;
         let limit = self.request_timeout.saturating_add(wait);
         let answered = tokio::time::timeout(limit, self.transport.exchange(broker, frame)).await;
         let frame = answered.unwrap_or(Err(PeerError::TimedOut)).map_err(|error| {

@@ -1,13 +1,15 @@
 //! The settings of topics, brokers and groups.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::DescribeConfigsResourceResult;
 use kafka_protocol::messages::incremental_alter_configs_request::{
     AlterConfigsResource, AlterableConfig,
 };
-use kafka_protocol::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRequest};
+use kafka_protocol::messages::{
+    DescribeConfigsRequest, IncrementalAlterConfigsRequest, ListConfigResourcesRequest,
+};
 use kafka_protocol::protocol::{Request, StrBytes};
 use klamm_protocol::{BrokerId, ErrorCode, TopicName};
 
@@ -16,6 +18,8 @@ use crate::{Client, Each, Error, Result};
 
 /// Keeps a reply within the limit on a message's fields.
 const RESOURCES_AT_ONCE: usize = 250;
+
+const GROUP: i8 = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ConfigResource {
@@ -64,13 +68,20 @@ pub struct ConfigChange {
     pub value: Option<String>,
 }
 
+impl ConfigChange {
+    /// Its number in IncrementalAlterConfigs: that of SET, or of DELETE.
+    pub fn operation(&self) -> i8 {
+        self.value.is_none().into()
+    }
+}
+
 impl ConfigResource {
     fn to_wire(&self) -> (i8, StrBytes) {
         match self {
             Self::Topic(name) => (2, wire(name)),
             Self::Broker(id) => (4, id.to_string().into()),
             Self::BrokerDefaults => (4, StrBytes::new()),
-            Self::Group(name) => (32, wire(name)),
+            Self::Group(name) => (GROUP, wire(name)),
         }
     }
 
@@ -157,12 +168,10 @@ impl Client {
         resource: &ConfigResource,
         changes: &[ConfigChange],
     ) -> Result<()> {
-        const SET: i8 = 0;
-        const DELETE: i8 = 1;
         let configs = changes.iter().map(|change| {
             AlterableConfig::default()
                 .with_name(wire(&change.name))
-                .with_config_operation(if change.value.is_some() { SET } else { DELETE })
+                .with_config_operation(change.operation())
                 .with_value(change.value.as_deref().map(wire))
         });
         let (kind, name) = resource.to_wire();
@@ -177,6 +186,17 @@ impl Client {
             Error::check_with(result.error_code, &result.error_message)
         };
         self.retry(attempt).await
+    }
+
+    /// The groups that have settings. Empty if the brokers do not tell, or not this principal.
+    pub async fn configured_groups(&self) -> Result<BTreeSet<String>> {
+        let request = ListConfigResourcesRequest::default().with_resource_types(vec![GROUP]);
+        match self.retry(|| self.send_to_any(&request)).await {
+            Err(Error::Unsupported { .. }) => Ok(BTreeSet::new()),
+            reply => {
+                Ok(reply?.config_resources.iter().map(|it| it.resource_name.to_string()).collect())
+            }
+        }
     }
 
     async fn send_home<R: Request>(

@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::StrBytes;
 use klamm_connection::PeerError;
-use klamm_protocol::ErrorCode;
+use klamm_protocol::{ApiError, ErrorCode, FrameError, error_name};
 
 use crate::Address;
 
@@ -18,7 +18,7 @@ pub type Each<K, V> = BTreeMap<K, Result<V>>;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// A broker's answer. Many come without a message.
-    #[error("{}", message.clone().unwrap_or_else(|| code.to_string()))]
+    #[error("{}", message.clone().unwrap_or_else(|| describe(*code)))]
     Refused { code: ErrorCode, message: Option<String> },
     #[error("cannot reach {address}: {cause}")]
     Unreachable { address: Address, cause: String },
@@ -30,6 +30,24 @@ pub enum Error {
     /// A request, a reply or a batch that makes no sense.
     #[error("{0}")]
     Malformed(String),
+}
+
+/// Kafka's words for the codes that people meet, and otherwise its name for the code.
+fn describe(code: ErrorCode) -> String {
+    let words = match code {
+        ErrorCode::UnknownTopicOrPartition => "This server does not host this topic-partition.",
+        ErrorCode::TopicAuthorizationFailed => "Topic authorization failed.",
+        ErrorCode::GroupAuthorizationFailed => "Group authorization failed.",
+        ErrorCode::ClusterAuthorizationFailed => "Cluster authorization failed.",
+        ErrorCode::NonEmptyGroup => "The group is not empty.",
+        ErrorCode::GroupIdNotFound => "The group id does not exist.",
+        ErrorCode::GroupSubscribedToTopic => {
+            "Deleting offsets of a topic is forbidden while the consumer group is \
+             actively subscribed to it."
+        }
+        _ => return error_name(code),
+    };
+    words.into()
 }
 
 impl Error {
@@ -87,11 +105,28 @@ impl Error {
             None => matches!(self, Self::Unreachable { .. }),
         }
     }
+
+    /// Whether a consumer outwaits it. Even a missing topic may come.
+    pub(crate) fn may_mend(&self) -> bool {
+        self.is_passing() || self.code() == Some(ErrorCode::UnknownTopicOrPartition)
+    }
 }
 
 impl From<ErrorCode> for Error {
     fn from(code: ErrorCode) -> Self {
         Self::Refused { code, message: None }
+    }
+}
+
+impl From<ApiError> for Error {
+    fn from(error: ApiError) -> Self {
+        Self::Refused { code: error.code, message: Some(error.message).filter(|it| !it.is_empty()) }
+    }
+}
+
+impl From<FrameError> for Error {
+    fn from(error: FrameError) -> Self {
+        Self::Malformed(error.to_string())
     }
 }
 

@@ -74,6 +74,12 @@ impl Topic {
         found.ok().map(|at| &self.partitions[at])
     }
 
+    /// A random partition that has a leader, or else the first.
+    pub(crate) fn any_led_partition(&self) -> i32 {
+        let led: Vec<_> = self.partitions.iter().filter(|it| it.leader.is_some()).collect();
+        fastrand::choice(led).map_or(0, |it| it.index)
+    }
+
     fn read(topic: &MetadataResponseTopic) -> Result<Self> {
         Error::check(topic.error_code)?;
         let mut partitions: Vec<_> = topic.partitions.iter().map(Partition::read).collect();
@@ -84,15 +90,18 @@ impl Topic {
 
 impl Partition {
     fn read(partition: &MetadataResponsePartition) -> Self {
-        let ids = |ids: &[messages::BrokerId]| ids.iter().map(|&id| id.into()).collect();
         Self {
             index: partition.partition_index,
             leader: BrokerId::from_wire(partition.leader_id.0),
-            replicas: ids(&partition.replica_nodes),
-            isr: ids(&partition.isr_nodes),
-            offline: ids(&partition.offline_replicas),
+            replicas: broker_ids(&partition.replica_nodes),
+            isr: broker_ids(&partition.isr_nodes),
+            offline: broker_ids(&partition.offline_replicas),
         }
     }
+}
+
+pub(crate) fn broker_ids(ids: &[messages::BrokerId]) -> Vec<BrokerId> {
+    ids.iter().map(|&id| id.into()).collect()
 }
 
 impl Client {

@@ -1,16 +1,12 @@
 //! `klamm add-user`: gives a user a SCRAM password without asking a broker.
 
 use std::io::{self, Write};
-use std::sync::Arc;
 
-use klamm_controller::Admin;
-use klamm_metadata::Cluster;
-use klamm_protocol::SystemClock;
 use klamm_security::sasl::scram::{Edits, ITERATIONS};
 
 use crate::Outcome;
 use crate::settings::SettingsArgs;
-use crate::store::with_store;
+use crate::store::with_admin;
 
 /// Set a user's password for SCRAM-SHA-256 and SCRAM-SHA-512, from a line of standard input.
 ///
@@ -31,14 +27,11 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Outcome {
     crate::logging::init(io::stderr)?;
-    let config = Arc::new(args.settings.load()?);
+    let config = args.settings.load()?;
     let password = io::stdin().lines().next().transpose()?.filter(|line| !line.is_empty());
     let password = password.ok_or("give the password on standard input")?;
     let edits = Edits::set_password(&args.name, &password, args.iterations);
-    with_store(&config, async |store| {
-        let rng = fastrand::Rng::new();
-        let cluster = Cluster::start(Arc::clone(store), None, Arc::new(SystemClock), rng).await?;
-        let admin = Admin::new(cluster, Arc::clone(&config));
+    with_admin(&config, async |admin| {
         Ok(admin.alter_users(&[(args.name.clone(), edits)], Edits::apply).await.remove(0)?)
     })?;
     Ok(writeln!(io::stdout(), "Set the password of {:?}.", args.name)?)

@@ -8,6 +8,7 @@ mod metadata;
 mod serve;
 mod settings;
 mod store;
+mod tools;
 
 use std::process::ExitCode;
 
@@ -18,7 +19,7 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// A Kafka broker. With no arguments, it serves on localhost:9092.
 #[derive(Parser)]
-#[command(name = "klamm", version)]
+#[command(name = "klamm", version, subcommands = tools::subcommands())]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -30,14 +31,20 @@ enum Command {
     AddUser(add_user::Args),
     DumpLog(dump_log::Args),
     Metadata(metadata::Args),
+    /// Print the names under which a link to this program runs one of Kafka's tools
+    ToolNames,
 }
 
 fn main() -> ExitCode {
+    if let Some(status) = tools::run_if_named(&Vec::from_iter(std::env::args_os())) {
+        return status;
+    }
     let outcome = match Cli::parse().command.unwrap_or(Command::Serve(serve::Args::default())) {
         Command::Serve(args) => serve::run(args),
         Command::AddUser(args) => add_user::run(args),
         Command::DumpLog(args) => dump_log::run(args),
         Command::Metadata(args) => metadata::run(args),
+        Command::ToolNames => tools::print_names(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use klamm_config::BrokerConfig;
-use klamm_metadata::{Store, open_store};
+use klamm_controller::Admin;
+use klamm_metadata::{Cluster, Store, open_store};
+use klamm_protocol::SystemClock;
 use klamm_security::zookeeper_access;
 
 use crate::Outcome;
@@ -22,5 +24,17 @@ pub(crate) fn with_store<T>(
         let result = work(&store).await;
         store.close().await;
         result
+    })
+}
+
+/// As [`with_store`], with the operations that a broker serves admin requests with.
+pub(crate) fn with_admin<T>(
+    config: &BrokerConfig,
+    work: impl AsyncFnOnce(&Admin) -> Outcome<T>,
+) -> Outcome<T> {
+    with_store(config, async |store| {
+        let rng = fastrand::Rng::new();
+        let cluster = Cluster::start(Arc::clone(store), None, Arc::new(SystemClock), rng).await?;
+        work(&Admin::new(cluster, Arc::new(config.clone()))).await
     })
 }

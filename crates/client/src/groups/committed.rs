@@ -15,7 +15,7 @@ use klamm_protocol::{LeaderEpoch, Offset, TopicName, TopicPartition};
 
 use crate::client::wire;
 use crate::routing::by_topic;
-use crate::{Address, Client, Each, Error, Node, Result};
+use crate::{Client, Each, Error, Node, Result};
 
 /// The next offset to read, and the leader epoch of the record before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,20 +53,17 @@ impl Client {
         offsets: &BTreeMap<TopicPartition, Offset>,
     ) -> Result<()> {
         let positions = offsets.iter().map(|(it, &offset)| (it.clone(), offset.into())).collect();
-        let request = commit_request(group, &positions);
-        self.retry(|| async { self.send_commit(&self.coordinator(group).await?, &request).await })
-            .await
+        self.send_commit(&commit_request(group, &positions)).await
     }
 
     /// Fails if any partition does.
-    pub(crate) async fn send_commit(
-        &self,
-        coordinator: &Address,
-        request: &OffsetCommitRequest,
-    ) -> Result<()> {
-        let reply = self.send(coordinator, request).await?;
-        let mut partitions = reply.topics.iter().flat_map(|topic| &topic.partitions);
-        partitions.try_for_each(|partition| Error::check(partition.error_code))
+    pub(crate) async fn send_commit(&self, request: &OffsetCommitRequest) -> Result<()> {
+        let attempt = || async {
+            let reply = self.send(&self.coordinator(&request.group_id).await?, request).await?;
+            let mut partitions = reply.topics.iter().flat_map(|topic| &topic.partitions);
+            partitions.try_for_each(|partition| Error::check(partition.error_code))
+        };
+        self.retry(attempt).await
     }
 
     pub async fn delete_offsets(

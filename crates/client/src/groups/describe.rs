@@ -9,7 +9,7 @@ use kafka_protocol::messages::{
 use klamm_protocol::{ErrorCode, TopicName, TopicPartition};
 
 use crate::client::wire;
-use crate::embedded::read_assignment;
+use crate::consume::read_assignment;
 use crate::{Client, Each, Error, Node, Result};
 
 #[derive(Clone, Debug)]

@@ -9,6 +9,7 @@ use kafka_protocol::messages::{DeleteGroupsRequest, ListGroupsRequest};
 use klamm_protocol::BrokerId;
 
 pub use self::committed::Position;
+pub(crate) use self::committed::{Positions, commit_request};
 pub use self::describe::{Group, Member};
 pub use self::lag::{GroupLag, Progress};
 pub use self::reset::Reset;

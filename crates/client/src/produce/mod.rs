@@ -1,8 +1,10 @@
 //! Writes records.
 
 mod partitioner;
+mod producer;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use bytes::Bytes;
 use kafka_protocol::messages::ProduceRequest;
@@ -10,7 +12,8 @@ use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProdu
 use klamm_protocol::records::{BatchBuilder, Compression, Header};
 use klamm_protocol::{Offset, Timestamp, TopicName, TopicPartition};
 
-pub use self::partitioner::partition_for_key;
+use self::partitioner::partition_for_key;
+pub use self::producer::{Delivery, Producer, ProducerOptions};
 use crate::error::only;
 use crate::routing::by_topic;
 use crate::{Client, Each, Error, Result};
@@ -26,6 +29,15 @@ pub struct NewRecord {
 }
 
 impl NewRecord {
+    /// About what it takes in a batch.
+    pub fn size(&self) -> usize {
+        const FRAMING: usize = 10;
+        let length = |field: &Option<Bytes>| field.as_ref().map_or(0, Bytes::len);
+        let headers: usize =
+            self.headers.iter().map(|(key, value)| key.len() + length(value)).sum();
+        FRAMING + length(&self.key) + length(&self.value) + headers
+    }
+
     fn add_to(&self, batch: &mut BatchBuilder) {
         let headers =
             self.headers.iter().map(|(key, value)| Header { key, value: value.as_deref() });
@@ -43,14 +55,15 @@ impl Client {
         partition: Option<i32>,
         record: &NewRecord,
     ) -> Result<(i32, Offset)> {
-        let partitions = self.topic(topic).await?.partitions;
-        let by_key = record.key.as_ref().map(|key| partition_for_key(key, partitions.len()) as i32);
-        let led: Vec<_> = partitions.iter().filter(|it| it.leader.is_some()).collect();
-        let index = partition.or(by_key).or(fastrand::choice(led).map(|it| it.index)).unwrap_or(0);
+        let described = self.topic(topic).await?;
+        let count = described.partitions.len();
+        let by_key = record.key.as_ref().map(|key| partition_for_key(key, count) as i32);
+
+        let index = partition.or(by_key).unwrap_or_else(|| described.any_led_partition());
         let mut batch = BatchBuilder::new(Compression::None, record.timestamp);
         record.add_to(&mut batch);
         let batches = [(TopicPartition::new(topic.clone(), index), batch.finish().to_vec().into())];
-        let once = self.with_patience(std::time::Duration::ZERO);
+        let once = self.with_patience(Duration::ZERO);
         Ok((index, only(once.append(&batches.into(), ALL_REPLICAS).await)?))
     }
 

@@ -1,7 +1,7 @@
 //! Kafka's choice of a partition for a key.
 
 /// The partition, of `count`, in which Java's producer puts records with this key.
-pub fn partition_for_key(key: &[u8], count: usize) -> usize {
+pub(super) fn partition_for_key(key: &[u8], count: usize) -> usize {
     (murmur2(key) & 0x7fff_ffff) as usize % count.max(1)
 }
 

@@ -1,0 +1,129 @@
+//! Reads without end: one partition, or a member's share of a group's.
+
+mod assignor;
+mod embedded;
+mod member;
+mod reader;
+mod subscription;
+
+use std::time::Duration;
+
+use klamm_protocol::{Offset, TopicPartition};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+use self::assignor::Assignor;
+pub(crate) use self::embedded::read_assignment;
+use self::member::{Member, calls_for_a_join};
+use self::reader::Reader;
+pub use self::subscription::Subscription;
+use crate::error::only;
+use crate::{Client, Error, FetchOptions, Fetched, OffsetSpec, Position, Result};
+
+/// How long a commit is tried before partitions are given up. Without it, records are read twice.
+const LAST_COMMIT_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct GroupOptions {
+    pub id: String,
+    pub subscription: Subscription,
+    /// `None` never commits.
+    pub commit_interval: Option<Duration>,
+    pub heartbeat_interval: Duration,
+    pub session_timeout: Duration,
+    pub rebalance_timeout: Duration,
+    pub metadata_max_age: Duration,
+}
+
+pub struct Consumer {
+    reader: Reader,
+    member: Option<Member>,
+    /// While the member has a share, a task that ends with that generation. It keeps the member
+    /// alive while the caller is busy.
+    generation: JoinSet<Option<Error>>,
+    last_commit: Instant,
+}
+
+impl Consumer {
+    /// A partition with no position, or with one outside its log, starts at `reset`.
+    pub fn new(client: &Client, options: FetchOptions, reset: OffsetSpec) -> Self {
+        let reader = Reader::new(client, options, reset);
+        Self { reader, member: None, generation: JoinSet::new(), last_commit: Instant::now() }
+    }
+
+    #[must_use]
+    pub fn of_partition(mut self, partition: TopicPartition, from: Option<Offset>) -> Self {
+        self.reader.assign([(partition, from.map(Position::from))].into());
+        self
+    }
+
+    #[must_use]
+    pub fn in_group(self, client: Client, group: GroupOptions) -> Self {
+        Self { member: Some(Member::new(client, group)), ..self }
+    }
+
+    /// Some partition's next records. They come again, unless [`Self::advance`] is called first.
+    pub async fn next(&mut self) -> Result<(TopicPartition, Fetched)> {
+        loop {
+            if self.generation.is_empty() {
+                self.rebalance().await?;
+            }
+            let Some(member) = &self.member else { return self.reader.next().await };
+            let interval = member.options.commit_interval.unwrap_or(Duration::MAX);
+            tokio::select! {
+                biased;
+                ended = self.generation.join_next() => {
+                    if let Some(Ok(Some(error))) = ended {
+                        unless_it_mends(Err(error))?;
+                    }
+                }
+                () = sleep(interval.saturating_sub(self.last_commit.elapsed())) => {
+                    unless_it_mends(member.commit(&self.reader.positions(), Duration::ZERO).await)?;
+                    self.last_commit = Instant::now();
+                }
+                next = self.reader.next() => return next,
+            }
+        }
+    }
+
+    /// Everything before `to` has been dealt with, and may be committed.
+    pub fn advance(&mut self, partition: &TopicPartition, to: Position) {
+        self.reader.advance(partition, to);
+    }
+
+    /// Commits, and leaves the group.
+    pub async fn close(self) -> Result<()> {
+        let Some(member) = &self.member else { return Ok(()) };
+        let committed = member.commit(&self.reader.positions(), LAST_COMMIT_PATIENCE).await;
+        member.leave().await.ok();
+        committed
+    }
+
+    async fn rebalance(&mut self) -> Result<()> {
+        let Some(member) = &mut self.member else { return Ok(()) };
+        unless_it_mends(member.commit(&self.reader.positions(), LAST_COMMIT_PATIENCE).await)?;
+        self.reader.assign([].into());
+        let (share, basis) = member.join().await?;
+        let alive = member.clone();
+        self.generation.spawn(async move {
+            tokio::select! {
+                error = alive.heartbeats() => Some(error),
+                () = basis.changed(&alive.client, alive.options.metadata_max_age) => None,
+            }
+        });
+        let group = std::slice::from_ref(&member.options.id);
+        let mut committed = only(member.client.committed(group).await)?;
+        self.reader
+            .assign(share.into_iter().map(|it| (it.clone(), committed.remove(&it))).collect());
+        self.last_commit = Instant::now();
+        Ok(())
+    }
+}
+
+/// Keeps only a failure that neither time nor the next rebalance will mend.
+fn unless_it_mends(result: Result<()>) -> Result<()> {
+    match result {
+        Err(error) if error.may_mend() || calls_for_a_join(&error) => Ok(()),
+        result => result,
+    }
+}

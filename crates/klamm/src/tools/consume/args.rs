@@ -1,0 +1,180 @@
+//! The consumer's flags and settings.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::ArgGroup;
+use klamm_client::{Consumer, FetchOptions, GroupOptions, Isolation, OffsetSpec, Subscription};
+use klamm_protocol::{Offset, TopicPartition};
+
+use super::format::Format;
+use crate::Outcome;
+use crate::tools::java;
+use crate::tools::settings::Settings;
+
+const FORMATTERS: [&str; 2] = [
+    "org.apache.kafka.tools.consumer.DefaultMessageFormatter",
+    "kafka.tools.DefaultMessageFormatter",
+];
+
+/// Print the records of a topic, as kafka-console-consumer does
+#[derive(clap::Parser)]
+#[command(group = ArgGroup::new("topics").required(true))]
+pub(in crate::tools) struct Args {
+    /// The brokers to connect to
+    #[arg(long, value_name = "HOST:PORT,...")]
+    bootstrap_server: Option<String>,
+    /// The topic to read
+    #[arg(long, group = "topics")]
+    topic: Option<String>,
+    /// Read every topic that matches
+    #[arg(long, group = "topics", visible_alias = "whitelist", value_name = "REGEX")]
+    include: Option<String>,
+    /// The group to join, and to commit for [default: a new one, with no commits]
+    #[arg(long)]
+    group: Option<String>,
+    /// Without a committed offset, start at the first record and not at the end
+    #[arg(long)]
+    from_beginning: bool,
+    /// Read this partition, outside any group
+    #[arg(long, conflicts_with_all = ["include", "group"])]
+    #[arg(value_parser = clap::value_parser!(i32).range(0..))]
+    partition: Option<i32>,
+    /// Where in that partition to start: a number, earliest or latest
+    #[arg(long, requires = "partition")]
+    #[arg(conflicts_with_all = ["from_beginning", "include", "group"])]
+    offset: Option<String>,
+    /// Exit after this many records
+    #[arg(long, value_name = "COUNT", allow_negative_numbers = true)]
+    pub(super) max_messages: Option<i64>,
+    /// Exit when no record has come for this long
+    #[arg(long, value_name = "MS", allow_negative_numbers = true)]
+    pub(super) timeout_ms: Option<i32>,
+    /// read_uncommitted or read_committed
+    #[arg(long, value_name = "LEVEL")]
+    isolation_level: Option<String>,
+    /// A file of consumer settings, such as those of TLS and SASL
+    #[arg(long, visible_alias = "consumer.config", value_name = "FILE")]
+    command_config: Option<PathBuf>,
+    /// A consumer setting; may be repeated
+    #[arg(long, visible_alias = "consumer-property", value_name = "KEY=VALUE")]
+    command_property: Vec<String>,
+    /// The one formatter there is
+    #[arg(long, value_name = "CLASS", value_parser = FORMATTERS)]
+    formatter: Option<String>,
+    /// A file of settings for printing records
+    #[arg(long, value_name = "FILE")]
+    formatter_config: Option<PathBuf>,
+    /// print.timestamp, print.partition, print.offset, print.epoch, print.headers, print.key,
+    /// print.value, key.separator, line.separator, headers.separator, null.literal, or
+    /// key., value. or headers.deserializer; may be repeated
+    #[arg(long, visible_alias = "property", value_name = "KEY=VALUE")]
+    formatter_property: Vec<String>,
+    /// Kafka's deserializer of String, Short, Integer, Long or Double, for keys
+    #[arg(long, value_name = "CLASS")]
+    key_deserializer: Option<String>,
+    /// The same, for values
+    #[arg(long, value_name = "CLASS")]
+    value_deserializer: Option<String>,
+    /// Go on after a record that a deserializer refuses
+    #[arg(long)]
+    pub(super) skip_message_on_error: bool,
+}
+
+impl Args {
+    pub(super) fn format(&self) -> Outcome<Format> {
+        let mut settings =
+            Settings::load(self.formatter_config.as_deref(), &self.formatter_property)?;
+        settings.set("key.deserializer", self.key_deserializer.as_ref());
+        settings.set("value.deserializer", self.value_deserializer.as_ref());
+        Format::new(settings)
+    }
+
+    pub(super) fn consumer(&self) -> Outcome<Consumer> {
+        let mut settings = Settings::load(self.command_config.as_deref(), &self.command_property)?;
+        settings.set("isolation.level", self.isolation_level.as_ref());
+        let (fetching, (reset, from)) = (fetch_options(&mut settings)?, self.start(&mut settings)?);
+        let group = self.group_options(&mut settings)?;
+        let client = settings.into_client(self.bootstrap_server.as_deref(), "console-consumer")?;
+        let consumer = Consumer::new(&client, fetching, reset);
+        Ok(match self.topic.as_deref().zip(self.partition) {
+            Some((topic, index)) => consumer.of_partition(TopicPartition::new(topic, index), from),
+            None => consumer.in_group(client.with_patience(Duration::MAX), group),
+        })
+    }
+
+    /// Where to start without a valid offset, and any offset to try first.
+    fn start(&self, settings: &mut Settings) -> Outcome<(OffsetSpec, Option<Offset>)> {
+        let mut resets = [("latest", OffsetSpec::Latest), ("earliest", OffsetSpec::Earliest)];
+        if self.from_beginning {
+            resets.reverse();
+        }
+        let reset = settings.choice("auto.offset.reset", &resets)?;
+        if self.from_beginning && reset == OffsetSpec::Latest {
+            return Err(
+                "Can't simultaneously specify --from-beginning and 'auto.offset.reset=latest', \
+                        please remove one option"
+                    .into(),
+            );
+        }
+        let Some(text) = self.offset.as_ref().map(|text| text.to_lowercase()) else {
+            return Ok((reset, None));
+        };
+        if let Some((_, end)) = resets.into_iter().find(|(name, _)| *name == text) {
+            return Ok((end, None));
+        }
+        let offset = text.parse().ok().and_then(Offset::from_wire).ok_or_else(|| {
+            format!(
+                "The provided offset value '{text}' is incorrect. Valid values are 'earliest', \
+                 'latest', or a non-negative long."
+            )
+        })?;
+        Ok((reset, Some(offset)))
+    }
+
+    fn group_options(&self, settings: &mut Settings) -> Outcome<GroupOptions> {
+        let id =
+            match (self.group.clone(), settings.text("group.id").map(|id| id.trim().to_owned())) {
+                (Some(flag), Some(setting)) if flag != setting => {
+                    return Err(
+                        format!("The group ids {flag:?} and {setting:?} do not match.").into()
+                    );
+                }
+                (flag, setting) => flag.or(setting),
+            };
+        let subscription = match &self.include {
+            Some(text) => {
+                let pattern = java::pattern(text)?;
+                Subscription::Matching(Arc::new(move |name| pattern.is_match(name)))
+            }
+            None => Subscription::Topic(self.topic.as_deref().unwrap_or_default().into()),
+        };
+        let commits = settings.parsed("enable.auto.commit")?.unwrap_or(id.is_some());
+        Ok(GroupOptions {
+            id: id.unwrap_or_else(|| format!("console-consumer-{}", fastrand::u32(..100_000))),
+            subscription,
+            commit_interval: commits.then_some(settings.millis("auto.commit.interval.ms", 5_000)?),
+            heartbeat_interval: settings.millis("heartbeat.interval.ms", 3_000)?,
+            session_timeout: settings.millis("session.timeout.ms", 45_000)?,
+            rebalance_timeout: settings.millis("max.poll.interval.ms", 300_000)?,
+            metadata_max_age: settings.millis("metadata.max.age.ms", 300_000)?,
+        })
+    }
+}
+
+fn fetch_options(settings: &mut Settings) -> Outcome<FetchOptions> {
+    let levels = [
+        ("read_uncommitted", Isolation::ReadUncommitted),
+        ("read_committed", Isolation::ReadCommitted),
+    ];
+    let defaults = FetchOptions::default();
+    Ok(FetchOptions {
+        max_wait: settings.millis("fetch.max.wait.ms", 500)?,
+        max_bytes: settings.parsed("fetch.max.bytes")?.unwrap_or(defaults.max_bytes),
+        partition_max_bytes: settings
+            .parsed("max.partition.fetch.bytes")?
+            .unwrap_or(defaults.partition_max_bytes),
+        isolation: settings.choice("isolation.level", &levels)?,
+    })
+}

@@ -1,0 +1,172 @@
+//! Prints records as Kafka's `DefaultMessageFormatter` does.
+
+use std::io::Write;
+
+use klamm_protocol::records::{BatchHeader, Headers, Record};
+
+use crate::Outcome;
+use crate::tools::java;
+use crate::tools::settings::Settings;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Field {
+    Timestamp,
+    Partition,
+    Offset,
+    Epoch,
+    Headers,
+    Key,
+    Value,
+}
+
+/// In the order in which they are printed.
+const FIELDS: [(Field, &str); 7] = [
+    (Field::Timestamp, "print.timestamp"),
+    (Field::Partition, "print.partition"),
+    (Field::Offset, "print.offset"),
+    (Field::Epoch, "print.epoch"),
+    (Field::Headers, "print.headers"),
+    (Field::Key, "print.key"),
+    (Field::Value, "print.value"),
+];
+
+#[derive(Clone, Copy, Debug)]
+enum Deserializer {
+    String,
+    Short,
+    Integer,
+    Long,
+    Double,
+}
+
+pub(super) struct Format {
+    fields: Vec<Field>,
+    key_separator: String,
+    line_separator: String,
+    headers_separator: String,
+    null_literal: String,
+    key: Deserializer,
+    value: Deserializer,
+    headers: Deserializer,
+}
+
+impl Format {
+    pub(super) fn new(mut settings: Settings) -> Outcome<Self> {
+        let mut fields = Vec::new();
+        for (field, key) in FIELDS {
+            if settings.parsed(key)?.unwrap_or(field == Field::Value) {
+                fields.push(field);
+            }
+        }
+        let mut text = |key, default: &str| settings.text(key).unwrap_or(default.into());
+        let format = Self {
+            fields,
+            key_separator: text("key.separator", "\t"),
+            line_separator: text("line.separator", "\n"),
+            headers_separator: text("headers.separator", ","),
+            null_literal: text("null.literal", "null"),
+            key: Deserializer::named(settings.text("key.deserializer"))?,
+            value: Deserializer::named(settings.text("value.deserializer"))?,
+            headers: Deserializer::named(settings.text("headers.deserializer"))?,
+        };
+        settings.finish();
+        Ok(format)
+    }
+
+    /// Appends the record's line to `out`, or nothing if a deserializer refuses it.
+    pub(super) fn write(
+        &self,
+        partition: i32,
+        batch: &BatchHeader,
+        record: &Record<'_>,
+        out: &mut Vec<u8>,
+    ) -> Outcome {
+        let start = out.len();
+        for (index, &field) in self.fields.iter().enumerate() {
+            if index > 0 {
+                out.extend(self.key_separator.as_bytes());
+            }
+            self.write_field(field, partition, batch, record, out)
+                .inspect_err(|_| out.truncate(start))?;
+        }
+        if !self.fields.is_empty() {
+            out.extend(self.line_separator.as_bytes());
+        }
+        Ok(())
+    }
+
+    fn write_field(
+        &self,
+        field: Field,
+        partition: i32,
+        batch: &BatchHeader,
+        record: &Record<'_>,
+        out: &mut Vec<u8>,
+    ) -> Outcome {
+        match field {
+            Field::Timestamp => write!(out, "{:?}:{}", batch.timestamp_type(), record.timestamp)?,
+            Field::Partition => write!(out, "Partition:{partition}")?,
+            Field::Offset => write!(out, "Offset:{}", record.offset)?,
+            Field::Epoch => match batch.leader_epoch() {
+                Some(epoch) => write!(out, "Epoch:{epoch}")?,
+                None => write!(out, "Epoch:NOT_PRESENT")?,
+            },
+            Field::Headers => self.write_headers(record.headers.clone(), out)?,
+            Field::Key => self.write_bytes(self.key, record.key, out)?,
+            Field::Value => self.write_bytes(self.value, record.value, out)?,
+        }
+        Ok(())
+    }
+
+    fn write_headers(&self, headers: Headers<'_>, out: &mut Vec<u8>) -> Outcome {
+        if headers.clone().next().is_none() {
+            out.extend(b"NO_HEADERS");
+        }
+        for (index, header) in headers.enumerate() {
+            if index > 0 {
+                out.extend(self.headers_separator.as_bytes());
+            }
+            out.extend(header.key);
+            out.push(b':');
+            self.write_bytes(self.headers, header.value, out)?;
+        }
+        Ok(())
+    }
+
+    fn write_bytes(&self, kind: Deserializer, bytes: Option<&[u8]>, out: &mut Vec<u8>) -> Outcome {
+        let Some(bytes) = bytes else { return Ok(out.write_all(self.null_literal.as_bytes())?) };
+        let misfit = |_| format!("{} bytes are not a {kind:?}", bytes.len());
+        Ok(match kind {
+            Deserializer::String => out.write_all(bytes),
+            Deserializer::Short => {
+                write!(out, "{}", i16::from_be_bytes(bytes.try_into().map_err(misfit)?))
+            }
+            Deserializer::Integer => {
+                write!(out, "{}", i32::from_be_bytes(bytes.try_into().map_err(misfit)?))
+            }
+            Deserializer::Long => {
+                write!(out, "{}", i64::from_be_bytes(bytes.try_into().map_err(misfit)?))
+            }
+            Deserializer::Double => {
+                write!(
+                    out,
+                    "{}",
+                    java::double(f64::from_be_bytes(bytes.try_into().map_err(misfit)?))
+                )
+            }
+        }?)
+    }
+}
+
+impl Deserializer {
+    fn named(class: Option<String>) -> Outcome<Self> {
+        let Some(class) = class else { return Ok(Self::String) };
+        let name =
+            |kind: &Self| format!("org.apache.kafka.common.serialization.{kind:?}Deserializer");
+        let all = [Self::String, Self::Short, Self::Integer, Self::Long, Self::Double];
+        let found = all.into_iter().find(|kind| name(kind) == class.trim());
+        Ok(found.ok_or_else(|| {
+            format!("{class:?} is not supported. Kafka's deserializers of {all:?} are.")
+        })?)
+    }
+}

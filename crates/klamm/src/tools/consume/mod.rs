@@ -1,0 +1,118 @@
+//! `kafka-console-consumer`: prints records. It commits only what it has written out.
+
+mod args;
+mod format;
+
+use std::io::{self, Write};
+use std::ops::ControlFlow;
+use std::pin::pin;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{ArgMatches, FromArgMatches};
+use klamm_client::{Consumer, Fetched, Position};
+use klamm_protocol::TopicPartition;
+use tokio::time::{Instant, sleep};
+
+pub(super) use self::args::Args;
+use self::format::Format;
+use super::{block_on, interruption, java};
+use crate::Outcome;
+
+/// Text is written out at this size, since a fetch may decompress to far more than it weighs.
+const OUTPUT_SIZE: usize = 64 << 10;
+
+const TIMED_OUT: &str = "org.apache.kafka.common.errors.TimeoutException";
+
+pub(super) fn run(matches: &ArgMatches) -> Outcome<ExitCode> {
+    let args = Args::from_arg_matches(matches)?;
+    let mut printer = Printer {
+        format: args.format()?,
+        limit: args.max_messages.and_then(|count| count.try_into().ok()).unwrap_or(u64::MAX),
+        skips_errors: args.skip_message_on_error,
+        count: 0,
+    };
+    let timeout =
+        args.timeout_ms.and_then(|millis| millis.try_into().ok()).map(Duration::from_millis);
+    let mut consumer = args.consumer()?;
+    let outcome = block_on(async {
+        let outcome = printer.follow(&mut consumer, timeout.unwrap_or(Duration::MAX)).await;
+        if let Err(error) = consumer.close().await {
+            eprintln!("Warning: the last offsets were not committed: {error}");
+        }
+        outcome
+    });
+    eprintln!("Processed a total of {} messages", printer.count);
+    outcome.map_err(|error| match error.downcast_ref() {
+        Some(refusal) => java::exception(refusal).into(),
+        None => error,
+    })
+}
+
+struct Printer {
+    format: Format,
+    limit: u64,
+    skips_errors: bool,
+    count: u64,
+}
+
+impl Printer {
+    async fn follow(&mut self, consumer: &mut Consumer, timeout: Duration) -> Outcome<ExitCode> {
+        let mut interrupted = pin!(interruption()?);
+        let mut last_record = Instant::now();
+        while self.count < self.limit {
+            let (partition, fetched) = tokio::select! {
+                biased;
+                status = &mut interrupted => return Ok(status),
+                next = consumer.next() => next?,
+                () = sleep(timeout.saturating_sub(last_record.elapsed())) => {
+                    eprintln!("{TIMED_OUT}: no record came in {timeout:?}");
+                    break;
+                }
+            };
+            let before = self.count;
+            self.print(consumer, &partition, &fetched)?;
+            if self.count > before {
+                last_record = Instant::now();
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn print(
+        &mut self,
+        consumer: &mut Consumer,
+        partition: &TopicPartition,
+        fetched: &Fetched,
+    ) -> Outcome {
+        let (mut text, mut leader_epoch, mut outcome) = (Vec::new(), None, Ok(()));
+        let visited = fetched.visit(|batch, record| {
+            self.count += 1;
+            leader_epoch = batch.leader_epoch();
+            if let Err(error) = self.format.write(partition.partition, batch, &record, &mut text) {
+                let error =
+                    format!("Cannot print offset {} of {partition}: {error}", record.offset);
+                if self.skips_errors { eprintln!("{error}") } else { outcome = Err(error.into()) }
+            }
+            if text.len() >= OUTPUT_SIZE && outcome.is_ok() {
+                outcome = write_out(&mut text);
+            }
+            if outcome.is_ok() && self.count < self.limit {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
+        });
+        outcome.and(write_out(&mut text))?;
+        let offset = visited.map_err(|error| format!("Cannot read {partition}: {error}"))?;
+        consumer.advance(partition, Position { offset, leader_epoch });
+        Ok(())
+    }
+}
+
+fn write_out(text: &mut Vec<u8>) -> Outcome {
+    let mut out = io::stdout().lock();
+    let written = out.write_all(text).and_then(|()| out.flush());
+    text.clear();
+    Ok(written?)
+}

@@ -1,0 +1,57 @@
+//! Java's ways of writing and reading things, which scripts have come to rely on.
+
+use std::fmt::Display;
+
+use klamm_client::Error;
+use klamm_protocol::ErrorCode;
+use regex::Regex;
+
+use crate::Outcome;
+
+pub(super) fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// As `Double.toString` writes it.
+pub(super) fn double(number: f64) -> String {
+    if number == 0.0 || !number.is_finite() || (1e-3..1e7).contains(&number.abs()) {
+        return format!("{number:?}").replace("inf", "Infinity");
+    }
+    let text = format!("{number:E}");
+    if text.contains('.') { text } else { text.replace('E', ".0E") }
+}
+
+/// A broker's refusal, under the name of its exception if scripts are likely to look for that.
+pub(super) fn exception(error: &Error) -> String {
+    let name = match error.code() {
+        Some(ErrorCode::TopicAlreadyExists) => "TopicExists",
+        Some(ErrorCode::UnknownTopicOrPartition) => "UnknownTopicOrPartition",
+        Some(ErrorCode::InvalidReplicationFactor) => "InvalidReplicationFactor",
+        Some(ErrorCode::InvalidPartitions) => "InvalidPartitions",
+        Some(ErrorCode::InvalidConfig) => "InvalidConfiguration",
+        Some(ErrorCode::NonEmptyGroup) => "GroupNotEmpty",
+        Some(ErrorCode::GroupIdNotFound) => "GroupIdNotFound",
+        Some(ErrorCode::GroupSubscribedToTopic) => "GroupSubscribedToTopic",
+        Some(ErrorCode::TopicAuthorizationFailed) => "TopicAuthorization",
+        Some(ErrorCode::GroupAuthorizationFailed) => "GroupAuthorization",
+        Some(ErrorCode::ClusterAuthorizationFailed) => "ClusterAuthorization",
+        _ => return error.to_string(),
+    };
+    format!("org.apache.kafka.common.errors.{name}Exception: {error}")
+}
+
+/// Matches whole names.
+pub(super) fn pattern(text: &str) -> Outcome<Regex> {
+    Ok(Regex::new(&format!("^(?:{text})$")).map_err(|_| format!("{text} is an invalid regex."))?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::double;
+
+    #[test]
+    fn doubles_take_an_exponent_from_ten_million_and_below_a_thousandth() {
+        let written = [0.0, 12.5, 9_999_999.0, 1e7, 2.5e7, 0.001, 0.0005].map(double);
+        assert_eq!(written, ["0.0", "12.5", "9999999.0", "1.0E7", "2.5E7", "0.001", "5.0E-4"]);
+    }
+}

@@ -1,0 +1,36 @@
+//! `--zookeeper`, with which older init steps go straight to the tree.
+
+use std::env;
+use std::path::PathBuf;
+
+use klamm_config::{BrokerConfig, Sources};
+
+use crate::Outcome;
+
+#[derive(clap::Args)]
+pub(super) struct ZooKeeper {
+    /// Work on this ZooKeeper's tree, and not through a broker
+    #[arg(long, value_name = "HOST:PORT,...[/CHROOT]", conflicts_with = "bootstrap_server")]
+    zookeeper: Option<String>,
+    /// A file of `zookeeper.ssl.*` settings
+    #[arg(long, value_name = "FILE", requires = "zookeeper")]
+    zk_tls_config_file: Option<PathBuf>,
+}
+
+impl ZooKeeper {
+    pub(super) fn config(&self) -> Outcome<Option<BrokerConfig>> {
+        let config = |hosts| config(hosts, self.zk_tls_config_file.clone());
+        self.zookeeper.as_deref().map(config).transpose()
+    }
+}
+
+/// Of the environment only `KAFKA_OPTS` counts, which may name a JAAS file.
+pub(super) fn config(hosts: &str, file: Option<PathBuf>) -> Outcome<BrokerConfig> {
+    if hosts.trim().is_empty() {
+        return Err("The address of ZooKeeper is empty.".into());
+    }
+    let options = env::var("KAFKA_OPTS").map(|options| ("KAFKA_OPTS".into(), options));
+    let overrides = vec![("zookeeper.connect".into(), hosts.into())];
+    let sources = Sources { file, variables: options.into_iter().collect(), overrides };
+    Ok(sources.load(|unknown| eprintln!("{unknown}"))?)
+}

@@ -4,7 +4,7 @@ import { h } from "../core/dom.js";
 import { count, duration, UNKNOWN } from "../core/format.js";
 import { watch } from "../core/watch.js";
 import { catchUp, groupColumn, isBehind, lagColumn, stateColumn } from "../parts/lag.js";
-import { badge, pageHeader, stats } from "../parts/layout.js";
+import { badge, notice, pageHeader, stats } from "../parts/layout.js";
 import { emptyState, pageBody } from "../parts/states.js";
 import { List, numberColumn } from "../parts/table.js";
 
@@ -36,7 +36,8 @@ export function groupsPage(query, signal) {
   const watched = watch("groups", signal);
   const text = (group) => [group.id, group.state, ...group.topics].join(" ");
   const list = new List({ label: "Groups", query, sort: "id", key: (group) => group.id, text });
-  const body = ({ groups }) => [
+  const body = ({ groups, complete }) => [
+    !complete && notice("warning", "Some groups may be missing.", "A broker did not list its own."),
     totals(groups),
     h(
       "section.card",

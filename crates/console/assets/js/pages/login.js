@@ -22,9 +22,9 @@ export function loginPage() {
     event.preventDefault();
     const { username, password, token } = form;
     Object.assign(attempt, { busy: true, error: null });
-    await logIn(
-      usesToken() ? { mechanism: TOKENS, token: token.trim() } : { username, password },
-    ).catch((error) => Object.assign(attempt, { busy: false, error }));
+    await logIn(usesToken() ? { token: token.trim() } : { username, password }).catch((error) =>
+      Object.assign(attempt, { busy: false, error }),
+    );
   }
 
   const fields = () => [

@@ -27,8 +27,12 @@ export function chartCard(title, history, unit, lines) {
       lines.map((line) => reading(line, latest(line[0]))),
     );
   const plot = ({ times, series }) =>
-    times.length < 2
-      ? emptyState("chart", "Collecting samples", "The chart starts in a few seconds.")
+    times.length < 2 || lines.every(([name]) => series[name].every((value) => value == null))
+      ? emptyState(
+          "chart",
+          "No samples yet",
+          "The chart starts once there is something that you may see.",
+        )
       : chart({ title, times, series, unit, lines });
   return card(title, h("div.chart-box", whenLoaded(history, plot)), legend);
 }

@@ -9,7 +9,7 @@ import * as controls from "../../parts/controls.js";
 import { openDialog } from "../../parts/dialog.js";
 import { muted, notice } from "../../parts/layout.js";
 import { skeleton } from "../../parts/states.js";
-import { numberColumn, table } from "../../parts/table.js";
+import { List, numberColumn } from "../../parts/table.js";
 import { partitionKey } from "./tables.js";
 
 const { field, select } = controls;
@@ -62,6 +62,7 @@ export function resetOffsets(watched) {
     offset: "0",
     by: "-100",
   };
+  const list = new List({ label: "Preview", sort: "topic", key: partitionKey });
   let preview;
 
   // Only the reply to the latest form counts, so what is confirmed is what was shown.
@@ -80,7 +81,7 @@ export function resetOffsets(watched) {
     action: "Reset offsets",
     danger: true,
     wide: true,
-    body: () => [resetFields(group, form, changed), previewView(preview), stopFirst(watched)],
+    body: () => [resetFields(group, form, changed), previewView(list, preview), stopFirst(watched)],
     ready: () => preview.offsets?.length > 0 && !hasMembers(watched),
     async submit() {
       const { offsets } = await call("POST", "reset", preview.request);
@@ -131,8 +132,9 @@ function resetFields({ offsets }, form, changed) {
   );
 }
 
-function previewView({ request, offsets, error }) {
+function previewView(list, { request, offsets, error }) {
   if (error) return notice("danger", "There is no preview.", error.message);
+  if (offsets?.length === 0) return notice("info", "The group has no offsets to reset.");
   const columns = [
     {
       label: "Topic",
@@ -147,7 +149,7 @@ function previewView({ request, offsets, error }) {
   const waiting = request
     ? skeleton(3)
     : h("p.padded.muted", "Complete the form to see a preview.");
-  return h("div.preview", offsets ? table("Preview", columns, offsets, partitionKey) : waiting);
+  return h("div.preview", offsets ? list.view(columns, offsets) : waiting);
 }
 
 function effect({ from, to }) {

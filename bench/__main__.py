@@ -1,15 +1,13 @@
 """scripts/bench: builds, runs the chosen rows and prints their table."""
 
 import argparse
-import os
-import subprocess
 
 from bench import report
+from bench.build import build
 from bench.contenders import Side
 from bench.method import Line
 from bench.rows import CLUSTER_ROWS, ROWS, SINGLE_ROWS
 from bench.session import Session
-from harness.cache import CHECKOUT
 
 _GROUPS = {"single": list(SINGLE_ROWS), "cluster": list(CLUSTER_ROWS)}
 
@@ -41,21 +39,11 @@ def _options() -> argparse.Namespace:
     return options
 
 
-def _build(binary: str, variable: str, smoke: bool) -> None:
-    """Builds `binary` and points `variable` at it, unless that names one already."""
-    if variable not in os.environ:
-        profile, directory = ("dev", "debug") if smoke else ("release", "release")
-        command = ["cargo", "build", "--locked", "--profile", profile, "--package", binary]
-        subprocess.run(command, cwd=CHECKOUT, check=True)
-        target = CHECKOUT / os.environ.get("CARGO_TARGET_DIR", "target")
-        os.environ[variable] = str(target / directory / binary)
-
-
 def main() -> None:
     options = _options()
-    _build("klamm-bench", "KLAMM_BENCH_BIN", options.smoke)
+    build("klamm-bench", "KLAMM_BENCH_BIN", options.smoke)
     if Side.KLAMM in options.sides:
-        _build("klamm", "KLAMM_BIN", options.smoke)
+        build("klamm", "KLAMM_BIN", options.smoke)
     runs = options.runs or (1 if options.smoke else 5)
     lines: list[Line] = []
     try:

@@ -13,7 +13,7 @@ _COLUMNS = ("Figure", "Unit", "Klamm", "Kafka", "Bare loop", "Klamm / Kafka", "T
 
 def table(lines: list[Line], runs: int, smoke: bool) -> str:
     rows = [_COLUMNS, ("---",) * len(_COLUMNS), *map(_cells, lines)]
-    notes = [f"Median (range). Runs: {runs}. Machine: {_machine()}."]
+    notes = [f"Median (range). Runs: {runs}. Machine: {machine()}."]
     if any(line.still_warming for line in lines):
         notes.append("† Not yet level when warm-up ran out of time.")
     if smoke:
@@ -47,7 +47,7 @@ def _number(value: float) -> str:
     return f"{float(f'{value:.3g}'):,.10g}"
 
 
-def _machine() -> str:
+def machine() -> str:
     cores = f"{len(os.sched_getaffinity(0))} cores"
     model = proc.field("cpuinfo", "model name") or platform.machine()
     memory = int(proc.field("meminfo", "MemTotal").split()[0]) / 2**20

@@ -26,6 +26,7 @@ _EVERY_PART_NEEDS = {
     "setpriv": "util-linux",
 }
 _COMPAT_NEEDS = {
+    "chromium-headless-shell": "chromium-headless-shell",
     "go": "golang",
     "ip": "iproute2",
     "kcat": "kcat",

@@ -1,0 +1,47 @@
+import pytest
+
+from harness.browser import chromium
+from support.console import CONSOLE
+from support.pages import Tab
+from support.site import SETTINGS, Site
+
+
+@pytest.fixture(scope="session")
+def site(new_shared_cluster):
+    """Three brokers. A test leaves them as it found them, but for its own topics and groups."""
+    cluster = new_shared_cluster(3, settings=SETTINGS | CONSOLE)
+    cluster.start()
+    return Site(cluster)
+
+
+@pytest.fixture
+def own_cluster(new_cluster, site):
+    """Three more brokers on the same ZooKeeper, not yet started."""
+    return new_cluster(3, zookeeper=site.cluster.zookeeper, settings=SETTINGS | CONSOLE)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def new_tab(browser):
+    """Opens a broker's console in a fresh profile. At the end, no page may have complained."""
+    tabs = []
+
+    def make(broker):
+        tabs.append(Tab(browser.new_page(viewport={"width": 1360, "height": 800}), broker))
+        return tabs[-1]
+
+    yield make
+    complaints = [complaint for tab in tabs for complaint in tab.complaints()]
+    for tab in tabs:
+        tab.page.close()
+    assert not complaints
+
+
+@pytest.fixture
+def tab(new_tab, site):
+    return new_tab(site.cluster.broker(2))

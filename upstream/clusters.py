@@ -4,11 +4,14 @@ from collections.abc import Sequence
 
 from kafka import KafkaAdminClient
 from kafka.admin import UserScramCredentialUpsertion
+from kafka.protocol.metadata import FindCoordinatorRequest
 
 from harness.broker import Broker, KraftController
 from harness.cluster import Cluster, Product
 from harness.ports import Port
 from harness.server import Settings
+from harness.wait import wait_until
+from harness.wire import call
 
 # The user that kafka-python's fixtures log in as. The other suites take any.
 USER, PASSWORD = "alice", "alice-secret"
@@ -61,6 +64,16 @@ def add_scram_user(cluster: Cluster, mechanism: str) -> None:
     with KafkaAdminClient(bootstrap_servers=cluster.bootstrap) as admin:
         if error := admin.alter_user_scram_credentials([credential])[USER]:
             raise RuntimeError(f"cannot add {USER}: {error}")
+
+
+def create_internal_topics(cluster: Cluster) -> None:
+    """Kafka takes seconds over their hundred partitions, which the first tests do not allow for."""
+
+    def has_coordinator(key_type: int) -> bool:
+        request = FindCoordinatorRequest[3](key="any", key_type=key_type)
+        return bool(call(cluster.brokers[0].address, request).error_code == 0)
+
+    wait_until("the coordinators", lambda: has_coordinator(0) and has_coordinator(1))
 
 
 def _listen(broker: Broker, protocol: str) -> str:

@@ -65,5 +65,6 @@ class FranzGo:
             return go_tests.results(unit, log.read_text(errors="replace"), status)
 
         with cluster:
+            clusters.create_internal_topics(cluster)
             clusters.add_scram_user(cluster, "SCRAM-SHA-256")
             yield run_test

@@ -64,6 +64,7 @@ def _cluster(product: Product, scenario: str) -> Iterator[_Brokers]:
     cluster = clusters.configured(product, 3, settings, racks=["RACK1", "RACK2", "RACK3"])
     sasl = clusters.add_sasl_listener(cluster, "PLAIN")
     with cluster:
+        clusters.create_internal_topics(cluster)
         yield _Brokers(cluster.bootstrap, sasl)
 
 

@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from harness.process import Process, tethered
 from harness.wait import PATIENCE, wait_until
 from support.tools import NativeTools
@@ -39,6 +41,7 @@ def test_lines_arrive_once_though_the_leader_dies_before_it_answers(site, tmp_pa
     assert f"\tTopic: {topic}\tPartition: 0\t" in degraded
 
 
+@pytest.mark.klamm_only("the tree shows which brokers serve only if they are Klamm's")
 def test_init_steps_work_through_zookeeper(new_site, tmp_path):
     native, site = NativeTools(tmp_path), new_site(1, start=False)
     hosts = site.cluster.zookeeper_connect
@@ -51,12 +54,13 @@ def test_init_steps_work_through_zookeeper(new_site, tmp_path):
 
     native("cub", "zk-ready", hosts, 60).ok()
     user = "--entity-type users --entity-name admin"
-    added = direct("kafka-configs", f"--alter {user} --add-config SCRAM-SHA-256=[password=secret]")
+    scram = "SCRAM-SHA-256=[password=secret],SCRAM-SHA-512=[iterations=8192,password=secret]"
+    added = direct("kafka-configs", f"--alter {user} --add-config {scram}")
     assert added.ok() == "Completed updating config for entity: user-principal 'admin'.\n"
     assert native("cub", "kafka-ready", "-z", hosts, 1, 1).status == 1
     site.cluster.start()
     native("cub", "kafka-ready", "-z", hosts, 1, 60).ok()
-    assert "SCRAM-SHA-256=iterations=4096" in brokered("kafka-configs", f"--describe {user}")
+    assert "SCRAM-SHA-512=iterations=8192" in brokered("kafka-configs", f"--describe {user}")
 
     create = "--create --topic t --partitions 2 --replication-factor 1 --config flush.ms=5"
     assert direct("kafka-topics", create).ok() == "Created topic t.\n"

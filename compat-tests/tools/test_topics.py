@@ -92,8 +92,8 @@ def test_settings_of_brokers_are_altered_and_described(both, native, api):
 
 
 def test_quotas_and_credentials_are_altered_and_described(both):
-    scram = "SCRAM-SHA-256=[password=a=b],SCRAM-SHA-512=[iterations=8192,password=c]"
-    both(f"configs --alter --entity-type users --entity-name @ --add-config {scram}")
+    for scram in ["SCRAM-SHA-256=[password=a=b]", "SCRAM-SHA-512=[iterations=8192,password=c]"]:
+        both(f"configs --alter --entity-type users --entity-name @ --add-config {scram}")
     both("configs --alter --user @ --add-config consumer_byte_rate=20000000")
     described = both("configs --describe --user @")
     assert "2.0E7" in described and "SCRAM-SHA-512=iterations=8192" in described

@@ -37,7 +37,7 @@ pub(super) struct KafkaReady {
     /// The brokers to ask
     #[arg(short, long = "bootstrap_broker_list", value_name = "HOST:PORT,...")]
     brokers: Option<String>,
-    /// Count the brokers that are registered in this ZooKeeper instead
+    /// Count the brokers in this ZooKeeper instead
     #[arg(
         short,
         long = "zookeeper_connect",
@@ -74,7 +74,11 @@ impl KafkaReady {
     fn wait(&self) -> Outcome {
         if let Some(hosts) = &self.zookeeper {
             return with_admin(&patient(hosts, self.timeout)?, async |admin| {
-                self.wait_for(async || Ok(admin.current_image().await?.brokers().count())).await
+                // A topic cannot be placed on a broker that is only registered.
+                let admitted = async || {
+                    Ok(admin.current_image().await?.brokers().filter(|it| it.admitted).count())
+                };
+                self.wait_for(admitted).await
             });
         }
         let mut settings = Settings::load(self.config.as_deref(), &[])?;

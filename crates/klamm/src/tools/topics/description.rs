@@ -51,7 +51,8 @@ impl Description {
     pub(super) fn write(&self, filters: &Filters, out: &mut impl Write) -> io::Result<()> {
         let Self { name, id, configs, partitions } = self;
         let min_isr = configs.get(MIN_ISR).and_then(|text| text.parse().ok()).unwrap_or(1);
-        if !filters.picks_partitions() && !(filters.topics_with_overrides && configs.is_empty()) {
+        let lacks_overrides = filters.topics_with_overrides && configs.is_empty();
+        if !filters.picks_partitions() && !lacks_overrides {
             let replicas = partitions.first().map_or(0, Row::replication_factor);
             let configs = joined(configs.iter().map(|(key, text)| format!("{key}={text}")), ",");
             write!(out, "Topic: {name}\tTopicId: {id}\tPartitionCount: {}", partitions.len())?;

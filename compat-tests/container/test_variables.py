@@ -6,6 +6,7 @@ from harness.process import ProgramFailed
 from harness.wait import wait_until
 
 ON_ZOOKEEPER = {"KAFKA_ZOOKEEPER_CONNECT": "zookeeper:2181"}
+ON_EVERY_ADDRESS = {"KAFKA_LISTENERS": "PLAINTEXT://0.0.0.0:9092"}
 NO_DELAY = {"KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS": "0"}
 
 
@@ -20,6 +21,14 @@ NO_DELAY = {"KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS": "0"}
         ({"KAFKA_ADVERTISED_HOST_NAME": "far", "KAFKA_ADVERTISED_PORT": "1"}, 9092, "far:1"),
         ({"KAFKA_ADVERTISED_HOST_NAME": "far", "KAFKA_PORT": "9999"}, 9999, "far:9999"),
         ({"NODE_ROLE": "combined", "ADVERTISED_HOST_NAME": "far"}, 9092, "far:9092"),
+        ({"KAFKA_ADVERTISED_HOST_NAME": "far"} | ON_EVERY_ADDRESS, 9092, "far:9092"),
+        ({"NODE_ROLE": "combined"} | ON_EVERY_ADDRESS, 9092, "127.0.0.1:9092"),
+        ({"KAFKA_CFG_ADVERTISED_HOST_NAME": "far"}, 9092, "kafka:9092"),
+        (
+            {"KAFKA_LISTENERS": "PLAINTEXT://:2000", "KAFKA_ADVERTISED_LISTENERS": ""},
+            2000,
+            "kafka:2000",
+        ),
         ({"NODE_ROLE": "combined"}, 9092, "127.0.0.1:9092"),
         ({"HOSTNAME_COMMAND": "echo far"}, 9092, "far:9092"),
         (

@@ -13,47 +13,53 @@ const ADVERTISED: &str = "advertised.listeners";
 const INTER_BROKER: &str = "inter.broker.listener.name";
 
 pub(super) fn complete(translation: &mut Translation) {
-    // Kafka 2's keys, which count only where no list says otherwise.
-    let [host, port, advertised_host, advertised_port] =
-        ["host.name", "port", "advertised.host.name", "advertised.port"]
-            .map(|key| translation.take(key));
-    // Kubernetes sets KAFKA_PORT to the URL of a service named kafka.
-    let port = port.filter(|port| !port.text.contains("://"));
-    let is_alone = !translation.has("zookeeper.connect");
-
-    if !translation.has(LISTENERS) && !translation.has(ADVERTISED) {
-        let default_host = match translation.image {
-            Image::Debezium => own_address(),
-            Image::Other if is_alone => "localhost".into(),
-            _ => String::new(),
-        };
-        let (advertised, origin) = plaintext(
-            advertised_host.as_ref().or(host.as_ref().filter(|host| host.text != "0.0.0.0")),
-            advertised_port.as_ref().or(port.as_ref()),
-            &default_host,
-        );
-        translation.set(ADVERTISED, advertised, origin);
-    } else if let Some(advertised) = translation.get(ADVERTISED).cloned() {
+    if let Some(advertised) = translation.get(ADVERTISED).cloned() {
         // Bitnami and Debezium stay on 9092, and leave the advertised port to a port mapping.
         if translation.image == Image::Other || names(&advertised.text) != ["PLAINTEXT"] {
             translation.fill_in(LISTENERS, on_every_interface(&advertised.text), advertised.origin);
         }
-    } else {
-        translation.take(ADVERTISED);
     }
-    let (bound, origin) = plaintext(None, port.as_ref(), "");
-    translation.fill_in(LISTENERS, bound, origin);
-
-    if is_alone {
+    from_hosts_and_ports(translation);
+    if !translation.has("zookeeper.connect") {
         translation.fill_in("controller.listener.names", "CONTROLLER", Origin::BuiltIn);
     }
-    let names = names(translation.text(LISTENERS).unwrap_or_default());
     if translation.image == Image::Bitnami
-        && names.iter().any(|name| name == "INTERNAL")
+        && listens_as(translation, "INTERNAL")
         && !translation.has("security.inter.broker.protocol")
     {
         translation.fill_in(INTER_BROKER, "INTERNAL", Origin::BuiltIn);
     }
+}
+
+/// Kafka 2's keys describe one PLAINTEXT listener, and count where the list for it is missing.
+fn from_hosts_and_ports(translation: &mut Translation) {
+    let image = translation.image;
+    let [host, port, advertised_host, advertised_port] =
+        ["host.name", "port", "advertised.host.name", "advertised.port"]
+            .map(|key| translation.take(key).filter(|_| image != Image::Bitnami));
+    let host = host.filter(|host| host.text != "0.0.0.0");
+    // Kubernetes sets KAFKA_PORT to the URL of a service named kafka.
+    let port = port.filter(|port| !port.text.contains("://"));
+    let is_listed = translation.has(LISTENERS);
+    let (bound, origin) = plaintext(None, port.as_ref(), "");
+    translation.fill_in(LISTENERS, bound, origin);
+
+    let is_asked =
+        advertised_host.is_some() || advertised_port.is_some() || image == Image::Debezium;
+    if !is_listed || (is_asked && listens_as(translation, "PLAINTEXT")) {
+        let default_host = match image {
+            Image::Debezium => own_address(),
+            Image::Other if !translation.has("zookeeper.connect") => "localhost".into(),
+            _ => String::new(),
+        };
+        let (host, port) = (advertised_host.or(host), advertised_port.or(port));
+        let (advertised, origin) = plaintext(host.as_ref(), port.as_ref(), &default_host);
+        translation.fill_in(ADVERTISED, advertised, origin);
+    }
+}
+
+fn listens_as(translation: &Translation, name: &str) -> bool {
+    names(translation.text(LISTENERS).unwrap_or_default()).iter().any(|it| it == name)
 }
 
 fn plaintext(host: Option<&Entry>, port: Option<&Entry>, default_host: &str) -> (String, Origin) {

@@ -223,8 +223,10 @@ fn bitnami_key(entry: &Entry) -> Option<String> {
 
 /// Compose turns an unset `${NAME}` into an empty value, which only some settings can mean.
 fn is_left_blank(entry: &Entry) -> bool {
+    const PLACES: [&str; 4] = ["log.dir", "log.dirs", "listeners", "advertised.listeners"];
     let can_be_empty = BROKER.get(&entry.name).is_none_or(|setting| {
-        matches!(setting.kind, Kind::String | Kind::List) && setting.parse("").is_ok()
+        let is_text = matches!(setting.kind, Kind::String | Kind::List);
+        is_text && setting.parse("").is_ok() && !PLACES.contains(&setting.name)
     });
     entry.text.trim().is_empty() && !can_be_empty
 }

@@ -1,5 +1,7 @@
 //! What the images do beyond Kafka's settings, and a broker therefore has to do for them.
 
+use std::str::FromStr;
+
 use super::Translation;
 use crate::{BrokerConfig, ConfigError, Properties, Secret, TopicConfig};
 
@@ -61,12 +63,16 @@ fn parse_topic(item: &str) -> Result<PresetTopic, String> {
     let mut fields = item.splitn(4, ':').map(str::trim);
     let mut next = || fields.next().filter(|field| !field.is_empty());
     let name = next().ok_or_else(malformed)?.to_owned();
-    let partitions = next().map(str::parse).transpose().map_err(|_| malformed())?;
-    let replication_factor = next().map(str::parse).transpose().map_err(|_| malformed())?;
+    let partitions = next().map(|it| positive(it).ok_or_else(malformed)).transpose()?;
+    let replication_factor = next().map(|it| positive(it).ok_or_else(malformed)).transpose()?;
     let config = next().map(|policy| ("cleanup.policy".into(), policy.to_lowercase()));
     let config = config.into_iter().collect();
     TopicConfig::validate(&config).map_err(|error| error.to_string())?;
     Ok(PresetTopic { name, partitions, replication_factor, config })
+}
+
+fn positive<T: FromStr + Default + Ord>(text: &str) -> Option<T> {
+    text.parse().ok().filter(|number| *number > T::default())
 }
 
 impl BrokerConfig {
@@ -143,6 +149,7 @@ mod tests {
     #[test]
     fn a_malformed_topic_is_quoted() {
         assert!(parse_topics("a:1:1,b:two:1", ",").unwrap_err().contains("\"b:two:1\""));
+        assert!(parse_topics("a:1:0", ",").unwrap_err().contains("\"a:1:0\""));
         assert!(parse_topics("a:1:1:tidy", ",").unwrap_err().contains("cleanup.policy"));
     }
 }

@@ -1,0 +1,35 @@
+# From the root of the checkout: docker build -t klamm -f docker/Dockerfile .
+ARG RUST_IMAGE=rust:1.95-slim-bookworm
+ARG BASE_IMAGE=debian:bookworm-slim
+
+FROM ${RUST_IMAGE} AS build
+# Cargo features, such as zookeeper-tls.
+ARG FEATURES=""
+# A binary under dist/, to take in place of compiling one.
+ARG PREBUILT=""
+WORKDIR /source
+COPY . .
+RUN [ -n "$PREBUILT" ] || cargo build --locked --profile dist -p klamm --features "$FEATURES"
+RUN install -D "${PREBUILT:-target/dist/klamm}" /out/klamm
+
+FROM ${BASE_IMAGE}
+RUN command -v nc || { \
+      apt-get update && \
+      apt-get install -y --no-install-recommends netcat-openbsd && \
+      rm -rf /var/lib/apt/lists/* /var/cache/debconf/*-old; \
+    }
+# The bundle alone, since its package would bring OpenSSL.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY LICENSE scripts/link-tools docker/lay-out docker/run docker/healthcheck /usr/share/klamm/
+COPY --from=build /out/klamm /usr/bin/klamm
+RUN /usr/share/klamm/lay-out
+
+ENV KAFKA_HOME=/opt/kafka
+EXPOSE 9092
+# Confluent's and wurstmeister's. Compose hands an anonymous volume on to a new image only if that
+# declares it too.
+VOLUME ["/var/lib/kafka/data", "/kafka"]
+HEALTHCHECK --interval=5s --timeout=5s --start-period=2m CMD ["/usr/share/klamm/healthcheck"]
+# There is no USER: the broker needs root to become whoever owns its volume. There is no ENTRYPOINT,
+# so that `command:` runs any program.
+CMD ["klamm", "serve", "--container"]

@@ -143,7 +143,7 @@ function previewView(list, { request, offsets, error }) {
     },
     numberColumn("partition", "Partition", String),
     numberColumn("from", "Now", offset, "wide"),
-    { label: "After", class: "number", cell: (row) => h("b", offset(row.to)) },
+    { label: "After", class: "number wide", cell: (row) => h("b", offset(row.to)) },
     { label: "Effect", class: "number", cell: effect },
   ];
   const waiting = request

@@ -1,0 +1,53 @@
+//! The records of an idempotent producer or of a transaction are in a partition once each, and in
+//! the order in which they were sent, however often they were sent again.
+//!
+//! Holds under any fault, within the budget, while the producer's last record is in the log. As in
+//! Kafka, a replica that starts after that record knows nothing of the producer.
+
+use std::collections::BTreeMap;
+
+use klamm_protocol::Offset;
+
+use super::{Checker, Verdict, require};
+use crate::history::{Content, Entry, Event, Value, Writer};
+use crate::topics::PartitionId;
+
+#[derive(Default)]
+pub(super) struct Idempotence {
+    writers: BTreeMap<Value, Writer>,
+    last: BTreeMap<(PartitionId, Writer), (Offset, Value)>,
+    /// The latest start of any replica.
+    starts: BTreeMap<PartitionId, Offset>,
+}
+
+impl Checker for Idempotence {
+    fn observe(&mut self, event: &Event) -> Verdict {
+        match *event {
+            Event::Sent { value, writer } if writer != Writer::Plain => {
+                self.writers.insert(value, writer);
+            }
+            Event::Replica { partition, view, .. } => {
+                let start = self.starts.entry(partition).or_insert(Offset(0));
+                *start = view.bounds.start_offset.max(*start);
+            }
+            Event::Committed {
+                partition,
+                entry: Entry { offset, content: Content::Value(value), .. },
+                ..
+            } => {
+                let Some(&writer) = self.writers.get(&value) else { return Ok(()) };
+                let last = self.last.entry((partition, writer)).or_insert((offset, value));
+                let (at, earlier) = *last;
+                if offset > at {
+                    require!(
+                        value > earlier || at < self.starts[&partition],
+                        "{partition} has {value:?} at {offset}, after {earlier:?} at {at}"
+                    );
+                    *last = (offset, value);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

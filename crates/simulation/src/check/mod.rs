@@ -1,0 +1,67 @@
+//! The guarantees, one to a file. Each opens with the faults under which it holds.
+//!
+//! *Any fault* is any number of kills, stops, pauses, full or failing disks, partitions, delays,
+//! expired sessions and writes in doubt. *The budget* adds the losses of data that
+//! [`Budget`](crate::scenario::Budget) allows. Unclean elections are off throughout.
+
+mod acknowledged;
+mod agreement;
+mod idempotence;
+mod leadership;
+mod offsets;
+pub(crate) mod recovery;
+mod transactions;
+mod watermark;
+
+use crate::history::Event;
+
+/// How a guarantee was broken, if it was.
+type Verdict = Result<(), String>;
+
+trait Checker {
+    fn observe(&mut self, event: &Event) -> Verdict;
+}
+
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err(format!($($message)+));
+        }
+    };
+}
+use require;
+
+pub(crate) struct Checkers {
+    all: Vec<(&'static str, Box<dyn Checker>)>,
+    verdict: Verdict,
+}
+
+impl Default for Checkers {
+    fn default() -> Self {
+        let all: Vec<(_, Box<dyn Checker>)> = vec![
+            ("acknowledged", Box::<acknowledged::Acknowledged>::default()),
+            ("agreement", Box::<agreement::Agreement>::default()),
+            ("idempotence", Box::<idempotence::Idempotence>::default()),
+            ("leadership", Box::<leadership::Leadership>::default()),
+            ("offsets", Box::<offsets::Offsets>::default()),
+            ("recovery", Box::new(recovery::NoExit)),
+            ("transactions", Box::<transactions::Transactions>::default()),
+            ("watermark", Box::<watermark::Watermark>::default()),
+        ];
+        Self { all, verdict: Ok(()) }
+    }
+}
+
+impl Checkers {
+    pub(crate) fn observe(&mut self, event: &Event) {
+        if self.verdict.is_ok() {
+            self.verdict = self.all.iter_mut().try_for_each(|(name, checker)| {
+                checker.observe(event).map_err(|reason| format!("{name}: {reason}"))
+            });
+        }
+    }
+
+    pub(crate) fn verdict(&self) -> Verdict {
+        self.verdict.clone()
+    }
+}

@@ -1,0 +1,73 @@
+//! Once the faults stop, the cluster recovers with no help but the restart of brokers that are down
+//! or have met a disk fault. Every partition has a leader, a full ISR and no open transaction, every
+//! reassignment and deletion ends, and no log is left over. The audit then writes to each partition,
+//! and reads it.
+//!
+//! Holds under any fault, within the budget.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use klamm_metadata::ClusterImage;
+
+use super::{Checker, Verdict, require};
+use crate::history::{Event, describe};
+use crate::machine::Node;
+
+/// Longer than the longest timeout that no setting shortens.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(45);
+
+/// Only a fault of its disk makes a broker exit, or fail to start.
+pub(super) struct NoExit;
+
+impl Checker for NoExit {
+    fn observe(&mut self, event: &Event) -> Verdict {
+        require!(!matches!(event, Event::Exited(..)), "{event}");
+        Ok(())
+    }
+}
+
+/// Names what is still amiss.
+pub(crate) fn health(image: &ClusterImage, nodes: &[Node]) -> Verdict {
+    for node in nodes {
+        let id = node.id;
+        let is_admitted = image.broker(id).is_some_and(|broker| broker.admitted);
+        require!(node.is_sound() && is_admitted, "broker {id} does not serve");
+        require!(image.deletions_awaiting(id).count() == 0, "broker {id} ends no deletion");
+    }
+    require!(image.upkeep().count() == 0, "{:?} waits", image.upkeep().next());
+    for topic in image.topics() {
+        for partition in &topic.partitions {
+            let in_sync = partition.state.as_ref().map_or(0, |state| state.isr.len());
+            require!(
+                in_sync == partition.replicas.len() && !partition.is_being_reassigned(),
+                "{}-{} {}",
+                topic.name,
+                partition.index,
+                describe(partition)
+            );
+        }
+    }
+    logs_are_level(image, nodes)
+}
+
+fn logs_are_level(image: &ClusterImage, nodes: &[Node]) -> Verdict {
+    let mut ends = BTreeMap::new();
+    for node in nodes {
+        let id = node.id;
+        for (partition, view) in node.logs() {
+            let stored =
+                image.topic_by_id(partition.id).and_then(|it| it.partition(partition.index));
+            let is_assigned = stored.is_some_and(|stored| stored.replicas.contains(&id));
+            require!(is_assigned, "broker {id} keeps a log of {partition} that is not its own");
+            let end = *ends.entry(partition).or_insert(view.end_offset);
+            require!(
+                (view.end_offset, view.bounds.last_stable_offset) == (end, end),
+                "{partition} ends at {end}, but on broker {id} at {} with {:?}",
+                view.end_offset,
+                view.bounds
+            );
+        }
+    }
+    Ok(())
+}

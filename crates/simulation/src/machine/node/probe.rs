@@ -1,0 +1,77 @@
+//! Looks into a broker's replicas after each of its steps, and records what has changed.
+
+use std::collections::BTreeMap;
+
+use klamm_protocol::records::batches;
+use klamm_protocol::{BrokerId, Offset};
+use klamm_replication::{Replica, ReplicaView, Replicas};
+
+use crate::history::{Entry, Event, record};
+use crate::topics::{PartitionId, Topic};
+
+pub(crate) type Seen = (PartitionId, ReplicaView);
+
+pub(super) struct Probe {
+    broker: BrokerId,
+    /// Each log as it was last seen, and the offset up to which its records are recorded.
+    logs: BTreeMap<PartitionId, (ReplicaView, Offset)>,
+}
+
+impl Probe {
+    pub(super) fn new(broker: BrokerId) -> Self {
+        Self { broker, logs: BTreeMap::new() }
+    }
+
+    pub(super) fn logs(&self) -> impl Iterator<Item = Seen> {
+        self.logs.iter().map(|(partition, (view, _))| (*partition, *view))
+    }
+
+    pub(super) fn look(&mut self, replicas: &Replicas) {
+        let views = replicas.views();
+        let name = |replica: &Replica, view: &ReplicaView| PartitionId {
+            topic: Topic::named(&replica.partition().topic),
+            index: replica.partition().partition,
+            id: view.topic_id,
+        };
+        for (replica, view) in &views {
+            let partition = name(replica, view);
+            let last = self.logs.get(&partition);
+            if last.is_some_and(|(last, _)| last == view) {
+                continue;
+            }
+            // A watermark that has gone back may have been truncated, so all is read again.
+            let read = last.map(|(_, read)| *read).filter(|it| *it <= view.bounds.high_watermark);
+            record(Event::Replica { broker: self.broker, partition, view: *view });
+            let from = view.bounds.start_offset.max(read.unwrap_or(Offset(0)));
+            let read = self.read(replica, partition, from, view.bounds.high_watermark);
+            self.logs.insert(partition, (*view, read));
+        }
+        if self.logs.len() > views.len() {
+            self.logs.retain(|known, _| views.iter().any(|(it, view)| name(it, view) == *known));
+        }
+    }
+
+    /// Returns how far it came, which is short of `upto` if the disk fails.
+    fn read(
+        &self,
+        replica: &Replica,
+        partition: PartitionId,
+        from: Offset,
+        upto: Offset,
+    ) -> Offset {
+        let mut next = from;
+        while next < upto {
+            let Some(bytes) = replica.peek(next, upto).filter(|it| !it.is_empty()) else { break };
+            for batch in batches(&bytes).map(|batch| batch.expect("a replica's batch is whole")) {
+                for entry in Entry::all_in(partition.topic, &batch) {
+                    if entry.offset >= next {
+                        record(Event::Committed { broker: self.broker, partition, entry, next });
+                        next = entry.offset + 1;
+                    }
+                }
+                next = batch.header().next_offset();
+            }
+        }
+        next
+    }
+}

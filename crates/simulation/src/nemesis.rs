@@ -1,0 +1,170 @@
+//! Chooses the faults, within the budget. Each one ends by itself.
+
+use std::time::Duration;
+
+use klamm_metadata::ClusterImage;
+use klamm_protocol::BrokerId;
+use tracing::info;
+
+use crate::machine::chance::{millis, one_in, pick, some_of};
+use crate::machine::time::now;
+use crate::machine::{DiskFault, Ending, Host, Node, network};
+use crate::scenario::{Budget, Scenario};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Fault {
+    End(Ending),
+    /// Every broker is killed, and as many lose power as the budget allows.
+    Blackout,
+    Disk(DiskFault),
+    Pause,
+    /// Some links to or from a broker are cut, each in one direction.
+    Partition,
+    /// A broker reaches no other broker, and the clients still reach it.
+    Isolate,
+    Congest,
+    ResetConnections,
+    ExpireSession,
+    CutStore,
+    SlowStore,
+    DoubtWrites,
+}
+
+impl Fault {
+    pub(crate) const ALL: [Self; 17] = [
+        Self::End(Ending::Stop),
+        Self::End(Ending::Kill),
+        Self::End(Ending::PowerCut),
+        Self::End(Ending::Wipe),
+        Self::Blackout,
+        Self::Disk(DiskFault::Full),
+        Self::Disk(DiskFault::Broken),
+        Self::Disk(DiskFault::Dying),
+        Self::Pause,
+        Self::Partition,
+        Self::Isolate,
+        Self::Congest,
+        Self::ResetConnections,
+        Self::ExpireSession,
+        Self::CutStore,
+        Self::SlowStore,
+        Self::DoubtWrites,
+    ];
+
+    /// Whether it can make a request arrive long after its sender has given up on it.
+    pub(crate) fn delays_requests(self) -> bool {
+        matches!(self, Self::Pause | Self::Partition | Self::Isolate | Self::Congest)
+    }
+}
+
+pub(crate) struct Nemesis<'a> {
+    scenario: &'a Scenario,
+    next_at: Duration,
+    /// The broker that has lost data, and is not yet back in every ISR.
+    damaged: Option<BrokerId>,
+    pub(crate) count: usize,
+    /// When the last fault ends.
+    pub(crate) calm_at: Duration,
+}
+
+impl<'a> Nemesis<'a> {
+    pub(crate) fn new(scenario: &'a Scenario) -> Self {
+        Self { scenario, next_at: millis(0..=1500), damaged: None, count: 0, calm_at: now() }
+    }
+
+    /// A change in the cluster is often only half done, so the next fault may come at once.
+    pub(crate) fn on_change(&mut self) {
+        if one_in(12) && now() > Duration::from_millis(500) {
+            self.next_at = self.next_at.min(now() + millis(0..=20));
+        }
+    }
+
+    pub(crate) fn step(&mut self, nodes: &mut [Node], image: &ClusterImage) {
+        if now() < self.next_at {
+            return;
+        }
+        let (longest, gap) = self.scenario.tempo;
+        self.next_at = now() + millis(0..=gap);
+        self.damaged.take_if(|id| nodes[id.0 as usize - 1].is_sound() && is_in_sync(image, *id));
+        let (fault, victim) = (pick(&self.scenario.faults), self.victim(image));
+        let until = now() + millis(0..=longest);
+        info!("FAULT {fault:?} at broker {victim}, until {until:?}");
+        (self.count, self.calm_at) = (self.count + 1, self.calm_at.max(until));
+        match fault {
+            Fault::Blackout => {
+                nodes.rotate_left(victim.0 as usize - 1);
+                for node in nodes.iter_mut() {
+                    self.end(node, Ending::PowerCut, now(), until.min(now() + millis(0..=longest)));
+                }
+                nodes.rotate_right(victim.0 as usize - 1);
+            }
+            _ => self.strike(fault, &mut nodes[victim.0 as usize - 1], until),
+        }
+    }
+
+    /// More often than by chance, a leader or the controller.
+    fn victim(&self, image: &ClusterImage) -> BrokerId {
+        let partitions = image.topics().flat_map(|topic| &topic.partitions);
+        let mut ids = self.scenario.broker_ids();
+        ids.extend(partitions.filter_map(|it| it.leader()).chain(image.controller()));
+        pick(&ids)
+    }
+
+    fn strike(&mut self, fault: Fault, node: &mut Node, until: Duration) {
+        let host = Host::Broker(node.id);
+        let links = Host::all().flat_map(|other| [(host, other), (other, host)]);
+        let mut links: Vec<_> = links.filter(|(from, to)| from != to).collect();
+        match (fault, node.session()) {
+            (Fault::End(ending), _) => self.end(node, ending, now(), until),
+            (Fault::Disk(fault), _) => self.spoil_disk(node, fault, until),
+            (Fault::Pause, _) => node.pause(until),
+            (Fault::Partition, _) => some_of(&links).into_iter().for_each(|link| {
+                info!("Cut from {} to {}", link.0, link.1);
+                network::cut(link, until);
+            }),
+            (Fault::Isolate, _) => {
+                links.retain(|(from, to)| *from != Host::Clients && *to != Host::Clients);
+                links.into_iter().for_each(|link| network::cut(link, until));
+            }
+            (Fault::Congest, _) => links.into_iter().for_each(|it| network::congest(it, until)),
+            (Fault::ResetConnections, _) => network::reset(host),
+            (Fault::ExpireSession, Some(session)) => session.expire(),
+            (Fault::CutStore, Some(session)) => session.cut(until),
+            (Fault::SlowStore, Some(session)) => session.slow(until),
+            (Fault::DoubtWrites, Some(session)) => session.leave_in_doubt(until),
+            (Fault::Blackout, _) | (_, None) => {}
+        }
+    }
+
+    fn spoil_disk(&mut self, node: &mut Node, fault: DiskFault, until: Duration) {
+        node.spoil_disk(fault, until);
+        let soon = until.min(now() + millis(0..=300));
+        match fault {
+            DiskFault::Dying => {
+                self.end(node, pick(&[Ending::Kill, Ending::PowerCut]), soon, until)
+            }
+            DiskFault::Broken if one_in(2) => self.end(node, Ending::Kill, soon, soon),
+            _ => {}
+        }
+    }
+
+    /// Does no more than kill a broker whose loss the budget does not allow.
+    fn end(&mut self, node: &mut Node, ending: Ending, at: Duration, until: Duration) {
+        if node.is_doomed() {
+            return;
+        }
+        let ending = match (self.scenario.budget, ending) {
+            (_, Ending::Stop | Ending::Kill) => ending,
+            (Budget::Flushed, _) => Ending::PowerCut,
+            (Budget::Replicated, _) if *self.damaged.get_or_insert(node.id) == node.id => ending,
+            (Budget::Replicated, _) => Ending::Kill,
+        };
+        node.end_at(at, ending, until.saturating_sub(at));
+    }
+}
+
+fn is_in_sync(image: &ClusterImage, id: BrokerId) -> bool {
+    let partitions = image.topics().flat_map(|topic| &topic.partitions);
+    let mut states = partitions.filter(|it| it.replicas.contains(&id)).flat_map(|it| &it.state);
+    states.all(|state| state.isr.contains(&id))
+}

@@ -1,0 +1,99 @@
+//! What a seed chooses before its run: the cluster, the faults and the work.
+//!
+//! Each run has only some of the faults and of the work, as a bug that needs a few of them often
+//! hides when the others get in between.
+
+use klamm_config::{BrokerConfig, Properties};
+use klamm_protocol::BrokerId;
+
+use crate::machine::Host;
+use crate::machine::chance::{one_in, pick, some_of};
+use crate::nemesis::Fault;
+use crate::topics::Topic;
+use crate::workload::{Chore, Job};
+
+/// What the disks may lose. Every topic has three replicas, and a min ISR of two or more.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Budget {
+    /// One broker at a time loses power or its disk, and counts until it is back in every ISR.
+    Replicated,
+    /// With `flush.messages=1`, any number of brokers lose power. None loses its disk.
+    Flushed,
+}
+
+#[derive(Debug)]
+pub(crate) struct Scenario {
+    pub(crate) brokers: i32,
+    pub(crate) log_dirs: Vec<&'static str>,
+    pub(crate) budget: Budget,
+    pub(crate) faults: Vec<Fault>,
+    /// The longest that a fault lasts, and twice the mean time between two, in milliseconds.
+    pub(crate) tempo: (u64, u64),
+    pub(crate) jobs: Vec<Job>,
+    pub(crate) chores: Vec<Chore>,
+    settings: Vec<(&'static str, &'static str)>,
+}
+
+/// Timeouts and periods are cut to a fraction, so that seconds hold many of them.
+const SETTINGS: &[(&str, &str)] = &[
+    ("zookeeper.connect", "simulated"),
+    ("auto.create.topics.enable", "false"),
+    ("min.insync.replicas", "2"),
+    ("offsets.topic.num.partitions", "1"),
+    ("transaction.state.log.num.partitions", "1"),
+    ("replica.socket.timeout.ms", "1000"),
+    ("replica.fetch.backoff.ms", "200"),
+    ("log.retention.check.interval.ms", "400"),
+    ("log.cleaner.backoff.ms", "700"),
+    ("log.cleaner.dedupe.buffer.size", "65536"),
+    ("log.index.interval.bytes", "200"),
+    ("transaction.abort.timed.out.transaction.cleanup.interval.ms", "500"),
+];
+
+impl Scenario {
+    pub(crate) fn choose() -> Self {
+        let budget = if one_in(4) { Budget::Flushed } else { Budget::Replicated };
+        let mut settings = vec![
+            ("replica.lag.time.max.ms", pick(&["500", "1500"])),
+            ("replica.fetch.wait.max.ms", pick(&["200", "450"])),
+            ("replica.fetch.max.bytes", pick(&["1", "400", "1048576"])),
+            ("replica.high.watermark.checkpoint.interval.ms", pick(&["300", "5000"])),
+            ("leader.imbalance.check.interval.seconds", pick(&["1", "300"])),
+            ("log.roll.ms", pick(&["600", "1500", "60000"])),
+        ];
+        settings
+            .extend((budget == Budget::Flushed).then_some(("log.flush.interval.messages", "1")));
+        Self {
+            brokers: pick(&[3, 3, 4, 4, Host::MOST_BROKERS]),
+            log_dirs: ["/a", "/b"][..fastrand::usize(1..=2)].to_vec(),
+            budget,
+            faults: Fault::ALL
+                .into_iter()
+                .filter(|_| one_in(3))
+                .chain([pick(&Fault::ALL)])
+                .collect(),
+            tempo: (pick(&[300, 1200, 2500]), pick(&[300, 700, 1500])),
+            jobs: [&[Job::Idempotent((Topic::Kept, 0))], &*some_of(&Job::ALL)].concat(),
+            chores: some_of(&Chore::ALL),
+            settings,
+        }
+    }
+
+    pub(crate) fn broker_ids(&self) -> Vec<BrokerId> {
+        (1..=self.brokers).map(BrokerId).collect()
+    }
+
+    pub(crate) fn config(&self, id: BrokerId) -> BrokerConfig {
+        let own = [
+            ("broker.id", id.to_string()),
+            ("listeners", format!("PLAINTEXT://broker-{id}:{id}")),
+            ("log.dirs", self.log_dirs.join(",")),
+        ];
+        let shared = SETTINGS.iter().chain(&self.settings).map(|(key, it)| (*key, it.to_string()));
+        let all: Properties = shared.chain(own).map(|(key, it)| (key.to_owned(), it)).collect();
+        let mut config = BrokerConfig::from_properties(&all).expect("the settings are valid");
+        // Recovery would start a thread for each further directory.
+        config.num_recovery_threads_per_data_dir = 0;
+        config
+    }
+}

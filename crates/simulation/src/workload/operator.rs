@@ -1,0 +1,170 @@
+//! Creates the topics, and changes the cluster under the clients. It seldom learns whether a change
+//! has worked, and does not care.
+
+use kafka_protocol::messages::alter_partition_reassignments_request::{
+    ReassignablePartition, ReassignableTopic,
+};
+use kafka_protocol::messages::alter_replica_log_dirs_request::{
+    AlterReplicaLogDir, AlterReplicaLogDirTopic,
+};
+use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
+use kafka_protocol::messages::delete_records_request::{
+    DeleteRecordsPartition, DeleteRecordsTopic,
+};
+use kafka_protocol::messages::incremental_alter_configs_request::{
+    AlterConfigsResource, AlterableConfig,
+};
+use kafka_protocol::messages::{
+    AlterPartitionReassignmentsRequest, AlterReplicaLogDirsRequest, CreateTopicsRequest,
+    DeleteRecordsRequest, DeleteTopicsRequest, ElectLeadersRequest, IncrementalAlterConfigsRequest,
+};
+use klamm_protocol::ErrorCode;
+use klamm_replication::Isolation;
+
+use super::client::{Answer, Client, TIMEOUT_MS, rest, unless};
+use super::consumer::list_end;
+use crate::history::{Event, record};
+use crate::machine::chance::{one_in, pick};
+use crate::topics::{Slot, Topic};
+
+const REPLICAS: usize = 3;
+const TOPIC_RESOURCE: i8 = 2;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Chore {
+    Reassign,
+    Recreate,
+    Reconfigure,
+    ElectPreferred,
+    DeleteRecords,
+    MoveBetweenDirs,
+}
+
+impl Chore {
+    pub(crate) const ALL: [Self; 6] = [
+        Self::Reassign,
+        Self::Recreate,
+        Self::Reconfigure,
+        Self::ElectPreferred,
+        Self::DeleteRecords,
+        Self::MoveBetweenDirs,
+    ];
+}
+
+pub(super) async fn run(mut client: Client) {
+    create(&mut client, &Topic::OF_USERS).await;
+    let chores = client.setting.scenario.chores.clone();
+    // Of all partitions, these two most often have something at stake.
+    let slots = Topic::all().chain([Topic::Kept, Topic::Recreated]).flat_map(Topic::slots);
+    let slots: Vec<_> = slots.collect();
+    while let Some(&chore) = fastrand::choice(&chores) {
+        rest(0..=800).await;
+        let slot = pick(&slots);
+        tracing::info!("CHORE {chore:?}, at {slot:?} if it has a choice");
+        let _ = match chore {
+            Chore::Reassign => reassign(&mut client, slot).await,
+            Chore::Recreate => recreate(&mut client).await,
+            Chore::Reconfigure => reconfigure(&mut client, slot.0).await,
+            Chore::ElectPreferred => elect_preferred(&mut client).await,
+            Chore::DeleteRecords => delete_records(&mut client).await,
+            Chore::MoveBetweenDirs => move_between_dirs(&mut client, slot).await,
+        };
+    }
+    std::future::pending().await
+}
+
+/// Returns once each topic is said to exist.
+pub(super) async fn create(client: &mut Client, topics: &[Topic]) {
+    let describe = |topic: &Topic| {
+        let settings = topic.settings().into_iter().map(|(name, value)| {
+            CreatableTopicConfig::default().with_name(name.into()).with_value(Some(value.into()))
+        });
+        CreatableTopic::default()
+            .with_name(topic.wire_name())
+            .with_num_partitions(topic.slots().count() as i32)
+            .with_replication_factor(REPLICAS as i16)
+            .with_configs(settings.collect())
+    };
+    let request = CreateTopicsRequest::default()
+        .with_topics(topics.iter().map(describe).collect())
+        .with_timeout_ms(TIMEOUT_MS);
+    let exists = |code| matches!(unless(code, ()), Ok(()) | Err(ErrorCode::TopicAlreadyExists));
+    loop {
+        let response = client.call_any(request.clone(), 7).await;
+        if response.is_ok_and(|it| it.topics.iter().all(|topic| exists(topic.error_code))) {
+            return;
+        }
+        rest(20..=200).await;
+    }
+}
+
+async fn recreate(client: &mut Client) -> Answer<()> {
+    let request = DeleteTopicsRequest::default()
+        .with_topic_names(vec![Topic::Recreated.wire_name()])
+        .with_timeout_ms(TIMEOUT_MS);
+    let deleted = client.call_any(request, 5).await;
+    create(client, &[Topic::Recreated]).await;
+    deleted.map(drop)
+}
+
+/// To three brokers, or sometimes four. With no replicas it cancels.
+async fn reassign(client: &mut Client, (topic, index): Slot) -> Answer<()> {
+    let mut brokers = client.setting.scenario.broker_ids();
+    fastrand::shuffle(&mut brokers);
+    let replicas = brokers.into_iter().take(REPLICAS + usize::from(one_in(5))).map(Into::into);
+    let partition = ReassignablePartition::default()
+        .with_partition_index(index)
+        .with_replicas((!one_in(5)).then(|| replicas.collect()));
+    let topic =
+        ReassignableTopic::default().with_name(topic.wire_name()).with_partitions(vec![partition]);
+    let request = AlterPartitionReassignmentsRequest::default()
+        .with_timeout_ms(TIMEOUT_MS)
+        .with_topics(vec![topic]);
+    client.call_any(request, 0).await.map(drop)
+}
+
+async fn reconfigure(client: &mut Client, topic: Topic) -> Answer<()> {
+    let (name, value) = pick(&[
+        ("min.insync.replicas", "2"),
+        ("min.insync.replicas", "2"),
+        ("min.insync.replicas", "3"),
+        ("internal.segment.bytes", "1000"),
+        ("segment.ms", "300"),
+    ]);
+    let setting = AlterableConfig::default().with_name(name.into()).with_value(Some(value.into()));
+    let resource = AlterConfigsResource::default()
+        .with_resource_type(TOPIC_RESOURCE)
+        .with_resource_name(topic.name().into())
+        .with_configs(vec![setting]);
+    let request = IncrementalAlterConfigsRequest::default().with_resources(vec![resource]);
+    client.call_any(request, 1).await.map(drop)
+}
+
+async fn elect_preferred(client: &mut Client) -> Answer<()> {
+    let request =
+        ElectLeadersRequest::default().with_topic_partitions(None).with_timeout_ms(TIMEOUT_MS);
+    client.call_any(request, 2).await.map(drop)
+}
+
+async fn delete_records(client: &mut Client) -> Answer<()> {
+    let slot = (Topic::Expiring, 0);
+    let route = client.route(slot).await;
+    let end = list_end(client, route, Isolation::ReadUncommitted).await;
+    let before = client.heed(slot, end).await? + -fastrand::i64(0..5);
+    record(Event::DeletingRecords { before });
+    let cut = DeleteRecordsPartition::default().with_offset(before.0.max(0));
+    let topic =
+        DeleteRecordsTopic::default().with_name(slot.0.wire_name()).with_partitions(vec![cut]);
+    let request =
+        DeleteRecordsRequest::default().with_timeout_ms(TIMEOUT_MS).with_topics(vec![topic]);
+    client.call(route.leader, request, 2).await.map(drop)
+}
+
+async fn move_between_dirs(client: &mut Client, (topic, index): Slot) -> Answer<()> {
+    let topic = AlterReplicaLogDirTopic::default()
+        .with_name(topic.wire_name())
+        .with_partitions(vec![index]);
+    let path = pick(&client.setting.scenario.log_dirs);
+    let dir = AlterReplicaLogDir::default().with_path(path.into()).with_topics(vec![topic]);
+    client.call_any(AlterReplicaLogDirsRequest::default().with_dirs(vec![dir]), 2).await.map(drop)
+}

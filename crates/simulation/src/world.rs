@@ -1,0 +1,135 @@
+//! One run: faults under load, then calm, recovery and an audit.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use klamm_metadata::store::MemoryStore;
+use klamm_metadata::{Cluster, ClusterImage};
+use klamm_protocol::TopicId;
+use tokio::sync::oneshot;
+use tracing::info;
+
+use crate::check::recovery;
+use crate::history::{self, Event, record};
+use crate::machine::chance::latency;
+use crate::machine::process::{Process, punctual};
+use crate::machine::time::{self, WallClock, now};
+use crate::machine::{Host, Node, network};
+use crate::nemesis::Nemesis;
+use crate::scenario::Scenario;
+use crate::topics::{PartitionId, Topic};
+use crate::workload::{self, Setting};
+
+const FAULTS_LAST: Duration = Duration::from_secs(7);
+/// For requests that a fault has held back to run their course.
+const AFTERMATH: Duration = Duration::from_millis(500);
+/// How often a condition is tried.
+const POLL: Duration = Duration::from_millis(50);
+
+/// Returns a summary, or the guarantee that was broken.
+pub(crate) fn run() -> Result<String, String> {
+    klamm_blocking::testing::run_as_tasks(|| punctual(latency(1..=2)));
+    let scenario = Arc::new(Scenario::choose());
+    info!("{scenario:?}");
+    // It is never dropped, as that would only add to the trace.
+    let world = Box::leak(Box::new(World::new(&scenario)));
+    let setting = Setting { scenario: scenario.clone(), truth: world.truth.clone() };
+    let work = world.clients.spawn(workload::run(setting.clone()));
+
+    let mut nemesis = Nemesis::new(&scenario);
+    while now() < FAULTS_LAST {
+        if world.step()? {
+            nemesis.on_change();
+        }
+        nemesis.step(&mut world.nodes, &world.image);
+    }
+    work.abort();
+    world.run_until(nemesis.calm_at.max(now()) + AFTERMATH)?;
+    info!("The faults are over");
+
+    world.await_recovery(World::health)?;
+    let audit = world.clients.spawn(workload::audit(setting, world.recreated_ids.clone()));
+    world.await_recovery(|_| audit.is_finished().then_some(()).ok_or("the audit hangs".into()))?;
+    world.await_recovery(World::health)?;
+    let (faults, writes, state) = (nemesis.count, history::next_number(), fastrand::get_seed());
+    Ok(format!("passed, after {faults} faults and {writes} writes; fingerprint {state:016x}"))
+}
+
+struct World {
+    nodes: Vec<Node>,
+    clients: Process,
+    /// A mirror of the store that no fault reaches, and that is never more than a tick behind.
+    truth: Cluster,
+    image: Arc<ClusterImage>,
+    recreated_ids: BTreeSet<TopicId>,
+}
+
+impl World {
+    fn new(scenario: &Scenario) -> Self {
+        let (store, mut clients) = (MemoryStore::default(), Process::new(Host::Clients));
+        let starting = Cluster::start(store.connect(), None, Arc::new(WallClock), Rng::new());
+        let (sender, mut started) = oneshot::channel();
+        clients.spawn(async move { sender.send(starting.await).is_ok() });
+        clients.step();
+        let truth = started.try_recv().expect("it has no wait").expect("the store is empty");
+        let node = |id| Node::new(id, scenario.config(id), store.clone());
+        let nodes = scenario.broker_ids().into_iter().map(node).collect();
+        Self { nodes, clients, image: truth.image(), truth, recreated_ids: BTreeSet::new() }
+    }
+
+    /// Lets a tick pass. Says whether the store has changed.
+    fn step(&mut self) -> Result<bool, String> {
+        time::tick();
+        network::deliver();
+        let (first, count) = (fastrand::usize(..self.nodes.len()), self.nodes.len());
+        (0..count).for_each(|turn| self.nodes[(first + turn) % count].step());
+        let has_changed = self.clients.step() && self.take_in_image();
+        history::verdict().map(|()| has_changed)
+    }
+
+    fn take_in_image(&mut self) -> bool {
+        let older = std::mem::replace(&mut self.image, self.truth.image());
+        if Arc::ptr_eq(&older, &self.image) {
+            return false;
+        }
+        self.recreated_ids.extend(self.image.topic(Topic::Recreated.name()).map(|it| it.id));
+        for topic in self.image.topics() {
+            let old = older.topic_by_id(topic.id);
+            for stored in &topic.partitions {
+                if old.and_then(|old| old.partition(stored.index)) != Some(stored) {
+                    let (index, id) = (stored.index, topic.id);
+                    let partition = PartitionId { topic: Topic::named(&topic.name), index, id };
+                    record(Event::Stored { partition, stored: stored.clone() });
+                }
+            }
+        }
+        true
+    }
+
+    fn run_until(&mut self, end: Duration) -> Result<(), String> {
+        while now() < end {
+            self.step()?;
+        }
+        Ok(())
+    }
+
+    fn health(&self) -> Result<(), String> {
+        recovery::health(&self.image, &self.nodes)
+    }
+
+    fn await_recovery(
+        &mut self,
+        check: impl Fn(&Self) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let deadline = now() + recovery::PATIENCE;
+        loop {
+            match check(self) {
+                Ok(()) => return Ok(()),
+                Err(ailment) if now() >= deadline => return Err(format!("recovery: {ailment}")),
+                Err(_) => self.run_until(now() + POLL)?,
+            }
+        }
+    }
+}

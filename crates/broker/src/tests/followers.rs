@@ -111,3 +111,21 @@ async fn follower_leaves_the_isr_when_it_lags_and_returns_when_it_catches_up() {
     cluster.settle_on(Some(1), &[1, 2]).await;
     eventually("a", async || cluster[2].client().await.consume(0).await).await;
 }
+
+#[tokio::test]
+async fn a_follower_that_has_truncated_learns_the_watermark_of_an_idle_partition() {
+    let mut cluster = TestCluster::start(2, &[("replica.fetch.wait.max.ms", "50")]).await;
+    cluster.settle_on(Some(1), &[1, 2]).await;
+    assert_eq!(cluster[1].client().await.commit("a").await, Ok(0));
+    cluster[2].link.cut();
+    assert_eq!(cluster[1].client().await.append("lost").await, Ok(1));
+    // It has no checkpoint, and so comes back with a watermark of 0.
+    cluster[1].kill().await;
+    cluster.settle_on(Some(2), &[2]).await;
+    cluster[1].start().await;
+
+    let position = FetchPartition::default();
+    let mut client = cluster[1].client().await;
+    let mut watermark = async || Ok(client.fetch(CONSUMER, position.clone()).await?.high_watermark);
+    eventually(Ok::<_, ErrorCode>(1), &mut watermark).await;
+}

@@ -194,7 +194,9 @@ impl Session {
         let mut served = Vec::new();
         for (key, outcome) in &round.outcomes {
             let Some(slot) = self.slots.get_mut(key) else { continue };
-            slot.reported = outcome.as_ref().ok().map(|fetched| fetched.bounds);
+            // A reader whose log diverges cannot take the bounds in yet, and must be told again.
+            let heeded = outcome.iter().find(|it| !matches!(it.content, Content::Diverged { .. }));
+            slot.reported = heeded.map(|fetched| fetched.bounds);
             match outcome.as_ref().map(|fetched| &fetched.content) {
                 Ok(Content::CaughtUp) => slot.due = false,
                 Ok(Content::Records { .. }) => {

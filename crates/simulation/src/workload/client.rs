@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use kafka_protocol::messages::{FindCoordinatorRequest, MetadataRequest};
 use kafka_protocol::protocol::Request;
-use klamm_protocol::{BrokerId, ErrorCode, TopicId};
 use klamm_connection::{Peer, PeerError};
+use klamm_protocol::{BrokerId, ErrorCode, TopicId};
 use tokio::time::{sleep, timeout};
 
 use super::Setting;

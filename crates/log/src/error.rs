@@ -66,8 +66,6 @@ pub enum LogError {
     OtherBroker { path: PathBuf, stored: BrokerId, expected: BrokerId },
     #[error("{partition} already has a log in {path:?}")]
     Exists { partition: TopicPartition, path: PathBuf },
-    #[error("{partition} is in both {first:?} and {second:?}. Move one of them away")]
-    Duplicate { partition: TopicPartition, first: PathBuf, second: PathBuf },
 }
 
 impl LogError {

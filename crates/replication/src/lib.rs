@@ -15,6 +15,7 @@ mod fetcher;
 mod host;
 mod key;
 mod leader;
+mod load;
 mod log_dirs;
 mod produce;
 mod reconcile;

@@ -6,12 +6,13 @@ use std::time::Duration;
 use klamm_config::BrokerConfig;
 use klamm_log::LogError;
 use klamm_metadata::{ClusterImage, Membership, MetadataError, Registration};
-use klamm_protocol::{BrokerId, TopicName};
+use klamm_protocol::BrokerId;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::blocking;
 use crate::host::{Environment, Host};
+use crate::load::load;
 use crate::reconcile::Reconciler;
 use crate::{Observer, Replicas, upkeep};
 
@@ -135,51 +136,4 @@ impl Replication {
         })
         .await
     }
-}
-
-/// Opens the logs. Returns whether they are all that the cluster counts on this broker for.
-fn load(replicas: &Replicas, image: &ClusterImage) -> Result<bool, LogError> {
-    let (host, config) = (&replicas.host, replicas.config());
-    let config_for =
-        |name: &TopicName| {
-            Arc::new(image.topic(name).map_or_else(
-                || config.topic_defaults.clone(),
-                |it| config.topic_config(&it.config),
-            ))
-        };
-    let mut index = replicas.index.write();
-    for mut log in host.dirs.load(config_for, host.clock.now())? {
-        let listed = image.topic(&log.partition().topic).map(|topic| topic.id);
-        let adopted = listed.filter(|id| id.is_for_adoption());
-        let own = log.topic_id().filter(|id| adopted.is_none() || image.is_deleted(*id));
-        let Some(id) = own.or(listed) else {
-            host.dirs.set_aside(log)?;
-            continue;
-        };
-        if log.topic_id() != Some(id) {
-            log.adopt_topic_id(id)?;
-        }
-        if listed != Some(id) && !image.is_deleted(id) {
-            tracing::warn!(
-                "The log of {} belongs to no topic of this cluster. It is kept, and not served",
-                log.partition()
-            );
-        }
-        index.add(host.clone(), log, id);
-    }
-    let mut is_whole = true;
-    for topic in image.topics() {
-        for partition in topic.partitions.iter().filter(|it| it.replicas.contains(&host.id)) {
-            if index.get(&topic.name, partition.index).is_some_and(|it| it.topic_id() == topic.id) {
-                continue;
-            }
-            let state = partition.state.as_ref();
-            is_whole &= !state
-                .is_some_and(|it| it.isr.contains(&host.id) || it.eligible.contains(&host.id));
-            if host.dirs.has_offline() {
-                index.offline.insert((topic.id, partition.index));
-            }
-        }
-    }
-    Ok(is_whole)
 }

@@ -115,3 +115,42 @@ async fn a_replica_whose_name_is_held_in_a_failed_directory_gives_up_leadership(
     cluster.settle_on(Some(2), &[2]).await;
     assert_eq!(cluster[2].client().await.commit("new").await, Ok(0));
 }
+
+#[tokio::test]
+async fn a_topic_recreated_while_a_directory_is_offline_replaces_its_log_there() {
+    let mut cluster = TestCluster::start(1, &[]).await;
+    assert_eq!(cluster[1].client().await.commit("old").await, Ok(0));
+    assert_eq!(cluster[1].client().await.commit("longer").await, Ok(1));
+    cluster[1].stop().await;
+    cluster[1].disk.set_broken(&[DIRS[0].into()]);
+    cluster[1].start().await;
+    delete_topic(&cluster).await;
+    cluster.create_topic(&[1]).await;
+    assert_eq!(cluster[1].client().await.commit("new").await, Ok(0));
+
+    cluster[1].stop().await;
+    cluster[1].disk.set_broken(&[]);
+    cluster[1].start().await;
+
+    eventually("new", async || cluster[1].client().await.consume(0).await).await;
+    assert!(!cluster[1].has_log_in(DIRS[0]));
+}
+
+#[tokio::test]
+async fn a_replica_that_came_back_while_a_directory_was_offline_keeps_its_later_log() {
+    let mut cluster = TestCluster::start(2, &[]).await;
+    assert_eq!(cluster[1].client().await.commit("a").await, Ok(0));
+    cluster[2].stop().await;
+    cluster.reassign(&[1]).await;
+    cluster[2].disk.set_broken(&[DIRS[0].into()]);
+    cluster[2].start().await;
+    assert_eq!(cluster[1].client().await.commit("b").await, Ok(1));
+    cluster.reassign(&[2]).await;
+    cluster.settle_on(Some(2), &[2]).await;
+
+    cluster[2].stop().await;
+    cluster[2].disk.set_broken(&[]);
+    cluster[2].start().await;
+
+    eventually("a b", async || cluster[2].client().await.consume(0).await).await;
+}

@@ -1,6 +1,6 @@
 //! Loads the logs of every directory at start-up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::thread;
 
@@ -9,7 +9,7 @@ use klamm_protocol::{Timestamp, TopicName, TopicPartition};
 use parking_lot::Mutex;
 
 use super::checkpoints::StoredMarks;
-use super::{Dir, LogDirs};
+use super::{Dir, DirId, LogDirs};
 use crate::error::{LogError, Result};
 use crate::log::{Blueprint, Folder, LastStop, Log};
 use crate::storage::names::{Aside, parse_folder};
@@ -17,7 +17,7 @@ use crate::storage::names::{Aside, parse_folder};
 /// The partitions' directories in all log directories.
 #[derive(Default)]
 struct Survey {
-    live: BTreeMap<TopicPartition, Arc<Dir>>,
+    live: BTreeMap<TopicPartition, BTreeSet<DirId>>,
     /// What interrupted moves have left.
     copies: Vec<(TopicPartition, Arc<Folder>)>,
 }
@@ -29,10 +29,7 @@ impl Survey {
             let path = dir.path.join(&entry.name);
             match parse_folder(&entry.name) {
                 Some((partition, None)) => {
-                    if let Some(other) = self.live.insert(partition.clone(), dir.clone()) {
-                        let (first, second) = (other.path.clone(), dir.path.clone());
-                        return Err(LogError::Duplicate { partition, first, second });
-                    }
+                    self.live.entry(partition).or_default().insert(dir.id);
                 }
                 Some((partition, Some(Aside::Future))) => {
                     self.copies.push((partition, Folder::new(dir.clone(), &entry.name)));
@@ -54,6 +51,8 @@ impl Survey {
 impl LogDirs {
     /// Loads and recovers every log. Blocks. A directory that fails goes offline, and its logs are
     /// left out. Data that cannot be served is an error.
+    ///
+    /// A partition that was created while a directory was offline may also have a log there.
     pub fn load(
         &self,
         config_for: impl Fn(&TopicName) -> Arc<TopicConfig>,
@@ -64,7 +63,7 @@ impl LogDirs {
         self.for_each_online(|dir| self.settle_moves(dir, &mut survey))?;
         let mut logs = Vec::new();
         self.for_each_online(|dir| {
-            let here = survey.live.iter().filter(|(_, home)| home.id == dir.id);
+            let here = survey.live.iter().filter(|(_, homes)| homes.contains(&dir.id));
             let partitions = here.map(|(partition, _)| partition.clone()).collect();
             logs.extend(self.load_dir(dir, partitions, &config_for, now)?);
             Ok(())
@@ -85,7 +84,7 @@ impl LogDirs {
                 );
             } else if copy.is_whole_copy()? {
                 dir.storage.rename(&copy.path, &dir.path.join(partition.to_string()))?;
-                survey.live.insert(partition.clone(), dir.clone());
+                survey.live.insert(partition.clone(), [dir.id].into());
             } else {
                 dir.storage.remove_dir(&copy.path)?;
             }

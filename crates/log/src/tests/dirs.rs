@@ -112,14 +112,6 @@ fn start_up_finishes_deletions_and_keeps_strays() {
 }
 
 #[test]
-fn a_partition_in_two_directories_stops_start_up() {
-    let mut rig = two_dirs();
-    rig.create(0);
-    rig.disk.create_dir(Path::new("/b/t-0")).unwrap();
-    assert!(rig.start_error().starts_with("t-0 is in both \"/a\" and \"/b\""));
-}
-
-#[test]
 fn logs_live_on_a_real_disk_under_a_lock() {
     let root = tempfile::tempdir().unwrap();
     let config = Rig::new().config;

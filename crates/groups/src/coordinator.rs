@@ -206,9 +206,10 @@ impl GroupCoordinator {
             {
                 group.admit_fetch(id, epoch)?;
             }
+            let catalog = &*shard.view.get().catalog;
             Ok(match partitions {
-                Some(partitions) => shard.offsets.fetch(group_id, partitions, isolation),
-                None => shard.offsets.fetch_all(group_id, isolation),
+                Some(partitions) => shard.offsets.fetch(group_id, partitions, isolation, catalog),
+                None => shard.offsets.fetch_all(group_id, isolation, catalog),
             })
         });
         fetched.await.map_err(|code| match code {

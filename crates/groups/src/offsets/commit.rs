@@ -55,7 +55,7 @@ impl Shard {
         effects: &mut Effects,
     ) -> Result<(), ErrorCode> {
         let group = self.admit_commit(caller, kind, commits, effects)?;
-        let now = effects.now();
+        let (now, catalog) = (effects.now(), self.view.get().catalog);
         let expires_at = match kind {
             CommitKind::Plain { retention, .. } => retention.map(|retention| now + retention),
             CommitKind::Transactional(producer, epoch) => {
@@ -64,12 +64,14 @@ impl Shard {
             }
         };
         for commit in commits.iter().filter(|commit| commit.check(&self.settings).is_ok()) {
+            let topic = catalog.topic(&commit.partition.topic);
             let offset = CommittedOffset {
                 offset: commit.offset,
                 leader_epoch: commit.leader_epoch,
                 metadata: commit.metadata.into(),
                 committed_at: now,
                 expires_at,
+                topic_id: topic.map(|topic| topic.id).filter(|_| expires_at.is_none()),
             };
             effects.write(Record::Offset(group.clone(), commit.partition.clone(), Some(offset)));
         }

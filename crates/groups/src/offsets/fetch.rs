@@ -4,6 +4,7 @@ use klamm_protocol::{ErrorCode, TopicPartition};
 
 use super::store::Slot;
 use super::{CommittedOffset, OffsetStore};
+use crate::Catalog;
 
 /// What a fetch makes of a partition that an open transaction has committed an offset for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,23 +28,48 @@ impl OffsetStore {
         group: &str,
         partitions: &[TopicPartition],
         isolation: Isolation,
+        catalog: &dyn Catalog,
     ) -> Vec<FetchedOffset> {
         let slot_of = self.finder(group);
-        partitions.iter().map(|key| fetched(key, slot_of(key), isolation)).collect()
+        partitions.iter().map(|key| fetched(key, slot_of(key), isolation, catalog)).collect()
     }
 
-    pub(crate) fn fetch_all(&self, group: &str, isolation: Isolation) -> Vec<FetchedOffset> {
+    pub(crate) fn fetch_all(
+        &self,
+        group: &str,
+        isolation: Isolation,
+        catalog: &dyn Catalog,
+    ) -> Vec<FetchedOffset> {
+        let slots = self.slots(group).into_iter();
         let committed =
-            self.slots(group).into_iter().filter(|(_, slot)| slot.committed().is_some());
-        committed.map(|(partition, slot)| fetched(partition, Some(slot), isolation)).collect()
+            slots.filter(|(partition, slot)| current(partition, slot, catalog).is_some());
+        committed
+            .map(|(partition, slot)| fetched(partition, Some(slot), isolation, catalog))
+            .collect()
     }
 }
 
-fn fetched(partition: &TopicPartition, slot: Option<&Slot>, isolation: Isolation) -> FetchedOffset {
+fn fetched(
+    partition: &TopicPartition,
+    slot: Option<&Slot>,
+    isolation: Isolation,
+    catalog: &dyn Catalog,
+) -> FetchedOffset {
     let offset = if isolation == Isolation::Stable && slot.is_some_and(Slot::has_pending) {
         Err(ErrorCode::UnstableOffsetCommit)
     } else {
-        Ok(slot.and_then(Slot::committed).cloned())
+        Ok(slot.and_then(|slot| current(partition, slot, catalog)).cloned())
     };
     FetchedOffset { partition: partition.clone(), offset }
+}
+
+/// An offset outlives its topic if no coordinator could write its tombstone then. It must not pass
+/// to a namesake, whose first records its group would skip.
+fn current<'a>(
+    partition: &TopicPartition,
+    slot: &'a Slot,
+    catalog: &dyn Catalog,
+) -> Option<&'a CommittedOffset> {
+    let is_replaced = |id| catalog.topic(&partition.topic).is_some_and(|topic| topic.id != id);
+    slot.committed().filter(|offset| !offset.topic_id.is_some_and(is_replaced))
 }

@@ -7,7 +7,7 @@ mod store;
 
 use std::collections::HashSet;
 
-use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
+use klamm_protocol::{LeaderEpoch, Offset, Timestamp, TopicId};
 
 pub use self::commit::{Commit, CommitKind};
 pub use self::fetch::{FetchedOffset, Isolation};
@@ -22,6 +22,8 @@ pub struct CommittedOffset {
     pub committed_at: Timestamp,
     /// Set by old clients, in place of the broker's retention.
     pub expires_at: Option<Timestamp>,
+    /// The topic that had the name at the time. The oldest formats do not say.
+    pub topic_id: Option<TopicId>,
 }
 
 /// The topics that a group's members read.

@@ -92,8 +92,14 @@ pub(super) fn encode_value(change: &Change, value: &mut Writer) -> Result<(), To
     Ok(())
 }
 
-fn end_structure(value: &mut Writer, tagged: &Writer) {
+pub(super) fn end_structure(value: &mut Writer, tagged: &Writer) {
     value.tagged_fields(tagged.written().map(|field| (TAG, field.to_vec())).as_slice());
+}
+
+pub(super) fn encode_topic_id(id: TopicId, value: &mut Writer) {
+    let (high, low) = id.0.as_u64_pair();
+    value.i64(high.cast_signed());
+    value.i64(low.cast_signed());
 }
 
 fn encode_profile(it: &Profile, value: &mut Writer, tagged: &mut Writer) -> Result<(), TooLong> {
@@ -129,9 +135,7 @@ fn encode_partitions<'a>(
     let mut epochs = epochs.map(Held::values);
     value.count(topics.len())?;
     for (topic, indexes) in topics {
-        let (high, low) = topic.0.as_u64_pair();
-        value.i64(high.cast_signed());
-        value.i64(low.cast_signed());
+        encode_topic_id(topic, value);
         value.count(indexes.len())?;
         indexes.iter().for_each(|&index| value.i32(index));
         let mut tagged = Writer::flexible();
@@ -185,7 +189,7 @@ fn array<'a, T>(
 }
 
 /// Ends a structure, and reads its tagged field if it has that.
-fn tagged<'a, T>(
+pub(super) fn tagged<'a, T>(
     value: &mut Reader<'a>,
     read: impl Fn(&mut Reader<'a>) -> Result<T, Malformed>,
 ) -> Result<Option<T>, Malformed> {
@@ -197,6 +201,11 @@ fn tagged<'a, T>(
         Ok(())
     })?;
     Ok(found)
+}
+
+pub(super) fn decode_topic_id(value: &mut Reader) -> Result<TopicId, Malformed> {
+    let (high, low) = (value.i64()?.cast_unsigned(), value.i64()?.cast_unsigned());
+    Ok(TopicId(Uuid::from_u64_pair(high, low)))
 }
 
 fn timeout(value: &mut Reader) -> Result<Duration, Malformed> {
@@ -251,8 +260,7 @@ fn decode_progress(value: &mut Reader) -> Result<Box<Progress>, Malformed> {
 fn decode_partitions(value: &mut Reader, default_epoch: i32) -> Result<Held, Malformed> {
     let mut held = Held::new();
     for _ in 0..value.count()? {
-        let (high, low) = (value.i64()?.cast_unsigned(), value.i64()?.cast_unsigned());
-        let topic = TopicId(Uuid::from_u64_pair(high, low));
+        let topic = decode_topic_id(value)?;
         let indexes = array(value, Reader::i32)?;
         let epochs = tagged(value, |field| array(field, Reader::i32))?.unwrap_or_default();
         let epochs = epochs.into_iter().chain(std::iter::repeat(default_epoch));

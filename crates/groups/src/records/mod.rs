@@ -1,8 +1,7 @@
 //! The records of `__consumer_offsets`, in Kafka's formats.
 //!
 //! A key opens with the record's type, and a value with its version. Every version is read. Offsets
-//! and classic groups are written in the last version before the flexible ones, which Kafka 3.9
-//! and 4 both read.
+//! and classic groups are written in versions that Kafka 3.9 and 4 both read.
 
 mod consumer;
 mod group;

@@ -3,6 +3,8 @@
 use klamm_coordinator::codec::{Malformed, Reader, TooLong, Writer};
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
+use super::FLEXIBLE;
+use super::consumer::{decode_topic_id, encode_topic_id, end_structure, tagged};
 use crate::offsets::CommittedOffset;
 
 /// The only version with an expiry time, which only requests too old for a leader epoch can set.
@@ -10,16 +12,25 @@ const WITH_EXPIRY: i16 = 1;
 const WITH_LEADER_EPOCH: i16 = 3;
 
 pub(super) fn encode(offset: &CommittedOffset, value: &mut Writer) -> Result<(), TooLong> {
-    let version = if offset.expires_at.is_some() { WITH_EXPIRY } else { WITH_LEADER_EPOCH };
-    value.i16(version);
+    let version = match (offset.expires_at, offset.topic_id) {
+        (Some(_), _) => WITH_EXPIRY,
+        (None, None) => WITH_LEADER_EPOCH,
+        (None, Some(_)) => FLEXIBLE,
+    };
+    value.version(version, FLEXIBLE);
     value.i64(offset.offset.0);
-    if version == WITH_LEADER_EPOCH {
+    if version >= WITH_LEADER_EPOCH {
         value.i32(LeaderEpoch::to_wire(offset.leader_epoch));
     }
     value.string(&offset.metadata)?;
     value.i64(offset.committed_at.0);
     if let Some(expires_at) = offset.expires_at {
         value.i64(expires_at.0);
+    }
+    if let Some(id) = offset.topic_id {
+        let mut field = Writer::flexible();
+        encode_topic_id(id, &mut field);
+        end_structure(value, &field);
     }
     Ok(())
 }
@@ -36,5 +47,6 @@ pub(super) fn decode(mut value: Reader, version: i16) -> Result<CommittedOffset,
         metadata,
         committed_at,
         expires_at: (expires_at != Timestamp::NONE).then_some(expires_at),
+        topic_id: tagged(&mut value, decode_topic_id)?.filter(|id| !id.0.is_nil()),
     })
 }

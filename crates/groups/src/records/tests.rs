@@ -36,13 +36,14 @@ fn assert_reads_as(key: &str, stored: &str, rewritten: &str) {
 }
 
 #[test]
-fn an_offset_is_written_as_version_3() {
+fn an_offset_without_a_topic_id_is_written_as_version_3() {
     let offset = CommittedOffset {
         offset: Offset(5),
         leader_epoch: Some(LeaderEpoch(7)),
         metadata: "m".into(),
         committed_at: Timestamp(9),
         expires_at: None,
+        topic_id: None,
     };
     let record = Record::Offset("g".into(), TopicPartition::new("t", 2), Some(offset));
     let value = hex("0003 0000000000000005 00000007 00016d 0000000000000009");
@@ -55,14 +56,16 @@ fn every_version_of_an_offset_is_read() {
     let plain = format!("0003 {offset} ffffffff 00016d {time}");
     let expiring = format!("0001 {offset} 00016d {time} 000000000000000a");
     let with_epoch = format!("0003 {offset} 00000007 00016d {time}");
-    let topic_id = "11".repeat(16);
+    let flexible = format!("0004 {offset} 00000007 026d {time}");
+    let with_topic_id = format!("{flexible} 01 00 10 {}", "11".repeat(16));
     for (stored, rewritten) in [
         (format!("0000 {offset} 00016d {time}"), &plain),
         (format!("0001 {offset} 00016d {time} ffffffffffffffff"), &plain),
         (expiring.clone(), &expiring),
         (format!("0002 {offset} 00016d {time}"), &plain),
         (with_epoch.clone(), &with_epoch),
-        (format!("0004 {offset} 00000007 026d {time} 01 00 10 {topic_id}"), &with_epoch),
+        (format!("{flexible} 00"), &with_epoch),
+        (with_topic_id.clone(), &with_topic_id),
     ] {
         assert_reads_as(OFFSET_KEY, &stored, rewritten);
     }
@@ -151,6 +154,9 @@ fn offset() -> impl Strategy<Value = Record> {
                 metadata: metadata.into(),
                 committed_at: Timestamp(time),
                 expires_at: expires.then_some(Timestamp(number.into())),
+                topic_id: (!expires && number % 2 == 1).then(|| {
+                    klamm_protocol::TopicId(uuid::Uuid::from_u64_pair(time.cast_unsigned(), 1))
+                }),
             };
             Record::Offset(
                 group.as_str().into(),

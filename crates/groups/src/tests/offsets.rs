@@ -1,10 +1,13 @@
 use std::time::Duration;
 
+use klamm_config::{BrokerConfig, GroupConfig};
 use klamm_coordinator::testing::RuntimeClock;
-use klamm_protocol::{LeaderEpoch, Offset, TopicPartition};
+use klamm_protocol::{LeaderEpoch, Offset, TopicId, TopicName, TopicPartition};
+use std::sync::Arc;
 
 use super::rig::*;
 use crate::CommittedOffset;
+use crate::{Catalog, assignor};
 
 #[tokio::test(start_paused = true)]
 async fn a_client_that_is_no_member_creates_an_empty_group_with_its_offsets() {
@@ -22,6 +25,7 @@ async fn a_client_that_is_no_member_creates_an_empty_group_with_its_offsets() {
         metadata: "note".into(),
         committed_at: RuntimeClock::START,
         expires_at: None,
+        topic_id: None,
     };
     assert_eq!(all[1].offset, Ok(Some(expected)));
     assert_eq!((rig.offset("other"), rig.state()), (None, "Empty 0".into()));
@@ -138,4 +142,42 @@ async fn only_an_empty_group_is_deleted_and_its_offsets_with_it() {
     let rig = rig.fail_over().await;
     assert_eq!((rig.offset("t"), rig.state()), (None, "Dead".into()));
     assert_eq!(now(rig.groups.delete_group("g")), Err(GroupIdNotFound));
+}
+
+/// A cluster in which every name belongs to the topic with this id.
+struct EveryTopicIs(u128);
+
+impl Catalog for EveryTopicIs {
+    fn topic(&self, _: &str) -> Option<assignor::Topic> {
+        let id = TopicId(uuid::Uuid::from_u128(self.0));
+        Some(assignor::Topic { id, partitions: 1 })
+    }
+
+    fn topic_name(&self, _: TopicId) -> Option<TopicName> {
+        None
+    }
+
+    fn topic_names(&self) -> Vec<TopicName> {
+        Vec::new()
+    }
+
+    fn group_config(&self, _: &str) -> GroupConfig {
+        BrokerConfig::default().group_config(&<_>::default())
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_offset_that_missed_its_tombstone_does_not_pass_to_a_recreated_topic() {
+    let rig = Rig::new();
+    rig.groups.set_catalog(Arc::new(EveryTopicIs(1)), &[]);
+    rig.commit(OUTSIDER, PLAIN, at("t", 5)).unwrap();
+    let rig = rig.fail_over().await;
+    assert_eq!(rig.offset("t"), Some(5));
+
+    rig.groups.set_catalog(Arc::new(EveryTopicIs(2)), &[]);
+
+    assert_eq!(rig.offset("t"), None);
+    assert_eq!(now(rig.groups.fetch_offsets("g", None, None, Isolation::Stable)), Ok(Vec::new()));
+    rig.commit(OUTSIDER, PLAIN, at("t", 1)).unwrap();
+    assert_eq!(rig.offset("t"), Some(1));
 }

@@ -46,8 +46,9 @@ fn stage(path: &Path) -> usize {
         | Path::Acl(_)
         | Path::KeptId(_)
         | Path::Eligibility(..) => 2,
-        // A deleted topic must not be seen gone without its tombstone.
-        Path::Tombstone(_) | Path::Undeleted(..) => 3,
+        // A deleted topic must not be seen gone without its tombstone, nor an assignment without the
+        // replicas that it has dropped.
+        Path::FormerReplica(..) | Path::Tombstone(_) | Path::Undeleted(..) => 3,
     }
 }
 

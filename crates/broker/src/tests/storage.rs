@@ -4,9 +4,9 @@ use std::path::Path;
 
 use klamm_controller::TopicRef;
 use klamm_log::Disk;
-use klamm_metadata::Store;
 use klamm_metadata::store::Op;
-use klamm_protocol::ErrorCode;
+use klamm_metadata::{ClusterImage, Store};
+use klamm_protocol::{BrokerId, ErrorCode};
 
 use super::cluster::{DIRS, TOPIC, TestCluster};
 use super::{PATIENCE, eventually};
@@ -153,4 +153,25 @@ async fn a_replica_that_came_back_while_a_directory_was_offline_keeps_its_later_
     cluster[2].start().await;
 
     eventually("a b", async || cluster[2].client().await.consume(0).await).await;
+}
+
+#[tokio::test]
+async fn a_replica_that_missed_its_reassignment_drops_the_log_of_a_deleted_topic() {
+    let mut cluster = TestCluster::start(2, &[]).await;
+    assert_eq!(cluster[1].client().await.commit("a").await, Ok(0));
+    cluster[2].stop().await;
+    cluster.reassign(&[1]).await;
+    let is_moved =
+        |image: &ClusterImage| image.topic(TOPIC).unwrap().partitions[0].replicas.len() == 1;
+    cluster.any().cluster.wait_for(is_moved).await;
+    delete_topic(&cluster).await;
+    cluster
+        .any()
+        .cluster
+        .wait_for(|image| image.deletions_awaiting(BrokerId(1)).count() == 0)
+        .await;
+
+    cluster[2].start().await;
+
+    eventually(false, async || cluster[2].has_log_in(DIRS[0])).await;
 }

@@ -42,6 +42,7 @@ impl ClusterImage {
                 | Path::Controller
                 | Path::ControllerEpoch
                 | Path::Features
+                | Path::FormerReplica(..)
                 | Path::GroupConfig(_)
                 | Path::ClientMetrics(_)
                 | Path::BrokerConfig(_) => {}

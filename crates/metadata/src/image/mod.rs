@@ -250,6 +250,15 @@ impl ClusterImage {
         self.kept_ids.get(name).into_iter().flatten().copied()
     }
 
+    pub(crate) fn former_replicas(&self, id: TopicId) -> impl Iterator<Item = BrokerId> {
+        let all =
+            Path::FormerReplica(id, BrokerId(0))..=Path::FormerReplica(id, BrokerId(i32::MAX));
+        self.znodes.paths(all).filter_map(|path| match path {
+            Path::FormerReplica(_, broker) => Some(*broker),
+            _ => None,
+        })
+    }
+
     /// Whether a stopping broker is in no ISR, except where no other replica could take over.
     pub fn has_handed_over(&self, broker: BrokerId) -> bool {
         let partitions = self.topics().flat_map(|topic| &topic.partitions);

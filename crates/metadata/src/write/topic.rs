@@ -41,7 +41,11 @@ impl Change {
         finished: &[(&Partition, Assignment, Leadership)],
     ) -> Self {
         let mut assignments = topic.assignments();
-        let mut weight = Self::assign(image, topic, &assignments).weight();
+        let dropped = finished.iter().flat_map(|(partition, ..)| &partition.removing);
+        let former: BTreeSet<_> = dropped.map(|&id| Path::FormerReplica(topic.id, id)).collect();
+        let former = former.into_iter().filter(|path| image.version(path).is_none());
+        let former = Self::from(former.map(|path| Op::create(path, [])).collect::<Vec<_>>());
+        let mut weight = Self::assign(image, topic, &assignments).weight() + former.weight();
         let mut states = Self::default();
         for (partition, assignment, next) in finished {
             let state = Self::set_state(image, topic, partition, next);
@@ -52,7 +56,7 @@ impl Change {
             assignments[partition.index as usize] = assignment.clone();
             states = states.and(state);
         }
-        Self::assign(image, topic, &assignments).and(states)
+        Self::assign(image, topic, &assignments).and(states).and(former)
     }
 
     /// Writes the topic's id wherever it is missing, and forgets the ids of earlier namesakes.
@@ -89,17 +93,19 @@ impl Change {
         Self::delete_trees([Path::DeletionRequest(name.clone())])
     }
 
-    /// Grants a request for deletion: the tombstone tells each replica to delete its logs.
+    /// Grants a request for deletion: the tombstone tells each replica to delete its logs, and each
+    /// former one, which may have missed its reassignment.
     pub fn bury(image: &ClusterImage, name: &TopicName) -> Self {
         let (Some(id), Some(identity)) = (image.id_of(name), image.identity(name)) else {
             return Self::remove_topic(image, name);
         };
-        let replicas: BTreeSet<_> = match image.topic(name) {
+        let mut replicas: BTreeSet<_> = match image.topic(name) {
             Some(topic) => {
                 topic.partitions.iter().flat_map(|each| &each.replicas).copied().collect()
             }
             None => image.brokers().map(|broker| broker.id).collect(),
         };
+        replicas.extend(image.former_replicas(id));
         let path = Path::Topic(name.clone());
         let mut ops = vec![
             Op::check(Path::DeletionRequest(name.clone()), None),

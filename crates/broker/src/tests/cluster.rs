@@ -187,6 +187,12 @@ impl Node {
         Client::connect(&self.run.as_ref().unwrap().broker.endpoints()[0]).await
     }
 
+    /// The bytes of the partition's first segment.
+    pub(super) fn log_size(&self) -> u64 {
+        let segment = Path::new(DIRS[0]).join(format!("{TOPIC}-0/{:020}.log", 0));
+        self.disk.open(&segment).unwrap().size().unwrap()
+    }
+
     /// Whether `dir` holds a log of the partition.
     pub(super) fn has_log_in(&self, dir: &str) -> bool {
         self.disk.list(&Path::new(dir).join(format!("{TOPIC}-0"))).is_ok()

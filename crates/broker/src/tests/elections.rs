@@ -99,3 +99,33 @@ async fn an_emptied_log_beats_one_that_holds_only_deleted_records() {
     cluster.settle_on(Some(1), &[1, 2]).await;
     assert_eq!(cluster[1].client().await.commit("c").await, Ok(2));
 }
+
+/// Figure 8 of the Raft paper: a record is committed in a later epoch than another that was not.
+#[tokio::test]
+async fn a_committed_record_survives_a_later_epoch_that_was_never_replicated() {
+    let mut cluster = TestCluster::start(3, &[("min.insync.replicas", "2")]).await;
+    cluster.settle_on(Some(1), &[1, 2, 3]).await;
+    assert_eq!(cluster[1].client().await.commit("a").await, Ok(0));
+    cluster[2].link.cut();
+    assert_eq!(cluster[1].client().await.append("b").await, Ok(1));
+    let holds_b = async || cluster[3].log_size() == cluster[1].log_size();
+    eventually(true, holds_b).await;
+    cluster[3].link.cut();
+    cluster[1].kill().await;
+    cluster.settle_on(Some(2), &[2, 3]).await;
+    assert_eq!(cluster[2].client().await.append("alone").await, Ok(1));
+    cluster[2].kill().await;
+    cluster[1].start().await;
+    cluster.settle_on(Some(3), &[1, 3]).await;
+    eventually("a b", async || cluster[3].client().await.consume(0).await).await;
+
+    let sessions = [cluster[1].halt().await, cluster[3].halt().await];
+    sessions.iter().for_each(|session| session.expire());
+    for id in [1, 3, 2] {
+        cluster[id].link.heal();
+        cluster[id].start().await;
+    }
+
+    cluster.settle_on(Some(1), &[1, 2, 3]).await;
+    eventually("a b", async || cluster[1].client().await.consume(0).await).await;
+}

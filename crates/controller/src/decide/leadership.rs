@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use klamm_metadata::{
     Change, ClusterImage, EligibilityBasis, Leadership, LogEnd, Partition, PartitionState, Topic,
 };
-use klamm_protocol::{BrokerId, LeaderEpoch};
+use klamm_protocol::{BrokerId, LeaderEpoch, Offset};
 
 use super::Rules;
 
@@ -37,7 +37,7 @@ impl Case<'_> {
         if isr != next.isr {
             next.set_isr(isr);
         }
-        next.eligible.retain(|&id| self.may_be_complete(id));
+        next.keep_eligible(|&id| self.may_be_complete(id));
         let mut risk = None;
         if !next.leader.is_some_and(|leader| next.isr.contains(&leader)) {
             next.leader = None;
@@ -78,6 +78,7 @@ impl Case<'_> {
             leader_epoch: LeaderEpoch(0),
             isr,
             eligible: Vec::new(),
+            lapsed: Vec::new(),
             basis: self.basis(),
         })
     }
@@ -112,6 +113,9 @@ impl Case<'_> {
             // What the others hold beyond the new leader's log is about to be truncated.
             next.eligible.clear();
         }
+        if risk == Some(Risk::Unclean) {
+            next.lapsed.clear();
+        }
         risk
     }
 
@@ -123,13 +127,29 @@ impl Case<'_> {
         }
         let all_have_answered = replicas.iter().all(|&id| self.log_end(id).is_some());
         if complete.is_empty() && all_have_answered {
-            let longest = replicas.iter().map(|&id| self.log_length(id)).max()?;
+            let sound = replicas.iter().filter(|&&id| !self.may_have_diverged(id, &next.lapsed));
+            let longest = sound.map(|&id| self.log_length(id)).max()?;
             if let Some(leader) = self.candidates().find(|&id| self.log_length(id) == longest) {
                 return Some((leader, Some(Risk::LongestLog)));
             }
         }
         let best_left = self.candidates().min_by_key(|&id| Reverse(self.log_length(id)));
         best_left.filter(|_| self.rules.allows_unclean).map(|id| (id, Some(Risk::Unclean)))
+    }
+
+    /// Whether a replica that was out of sync ends in an epoch that none of the `lapsed` has. It may
+    /// have led that epoch alone, and its successor then have committed older records in place of
+    /// those. It is believed if it shows that the others have lost what was committed.
+    fn may_have_diverged(&self, id: BrokerId, lapsed: &[BrokerId]) -> bool {
+        let best = lapsed.iter().copied().max_by_key(|&id| self.log_length(id));
+        let (Some(own), Some(best)) = (self.log_end(id), best.and_then(|id| self.log_end(id)))
+        else {
+            return false;
+        };
+        !lapsed.contains(&id)
+            && own.last_epoch > best.last_epoch
+            && best.end_offset > Offset(0)
+            && own.high_watermark.is_some_and(|committed| committed <= best.end_offset)
     }
 
     /// Only an answer to the current leaderless state counts, since no log grows during that.

@@ -57,6 +57,7 @@ impl Case<'_> {
         let mut next = state.under(Case { partition: &moved, ..*self }.basis());
         next.set_isr(isr);
         next.eligible.retain(|id| replicas.contains(id));
+        next.lapsed.retain(|id| replicas.contains(id));
         next.leader = Some(leader);
         next.leader_epoch = following(state.leader_epoch);
         Some((replicas.into(), next))

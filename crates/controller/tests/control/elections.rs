@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use klamm_controller::ElectionKind;
 use klamm_metadata::{BrokerStatus, IsrChange, IsrOutcome};
-use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicPartition};
+use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, TopicPartition};
 use serde_json::json;
 
 use crate::world::{STATE_PATH, TIMEOUT, TOPIC, World, settle};
@@ -166,6 +166,31 @@ async fn after_a_power_cut_the_longest_log_leads_once_all_have_answered() {
 
     world.publish(2, world.log_end(1, 30)).await;
     assert_eq!(world.led(), (3, vec![3]));
+}
+
+/// Broker 1 was out of sync when the others crashed, and its log ends in a later epoch than theirs.
+async fn leader_after_crashes_without_broker_1(high_watermark: i64) -> i32 {
+    let mut world = World::with_topic(2).await;
+    world.crash(1).await;
+    world.start(1).await;
+    cut_power(&mut world).await;
+
+    let mut later = world.log_end(1, 60);
+    later.log_ends[0].high_watermark = Some(Offset(high_watermark));
+    world.publish(1, later).await;
+    world.publish(2, world.log_end(0, 40)).await;
+    world.publish(3, world.log_end(0, 50)).await;
+    world.led().0
+}
+
+#[tokio::test(start_paused = true)]
+async fn replica_out_of_sync_does_not_win_by_an_epoch_that_was_never_committed() {
+    assert_eq!(leader_after_crashes_without_broker_1(30).await, 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn replica_out_of_sync_wins_if_the_others_have_lost_committed_records() {
+    assert_eq!(leader_after_crashes_without_broker_1(51).await, 1);
 }
 
 #[tokio::test(start_paused = true)]

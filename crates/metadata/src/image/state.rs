@@ -13,6 +13,9 @@ pub struct PartitionState {
     pub isr: Vec<BrokerId>,
     /// Replicas that left the ISR while the watermark stood still (KIP-966), the latest first.
     pub eligible: Vec<BrokerId>,
+    /// Replicas that were eligible until they crashed, or the settings changed. Each still has every
+    /// committed record, unless it has lost data.
+    pub lapsed: Vec<BrokerId>,
     pub version: StateVersion,
     /// While there is no leader, the ISR in the znode: the last leader.
     pub(crate) last_in_sync: Vec<BrokerId>,
@@ -41,6 +44,7 @@ pub struct Leadership {
     pub leader_epoch: LeaderEpoch,
     pub isr: Vec<BrokerId>,
     pub eligible: Vec<BrokerId>,
+    pub lapsed: Vec<BrokerId>,
     pub basis: EligibilityBasis,
 }
 
@@ -56,18 +60,19 @@ impl PartitionState {
             None => (Vec::new(), stored.isr.clone()),
         };
         let path = Path::Eligibility(topic, index);
-        let (eligible, basis) = match znodes.get::<klamm::Eligibility>(&path) {
+        let (eligible, lapsed, basis) = match znodes.get::<klamm::Eligibility>(&path) {
             Some(kept) if kept.leader_epoch == stored.leader_epoch => {
-                (kept.eligible.clone(), Some(kept.basis))
+                (kept.eligible.clone(), kept.lapsed.clone(), Some(kept.basis))
             }
-            None if znodes.stat(&path).is_some() => (Vec::new(), None),
-            _ => (last_in_sync.clone(), None),
+            None if znodes.stat(&path).is_some() => (Vec::new(), Vec::new(), None),
+            _ => (last_in_sync.clone(), Vec::new(), None),
         };
         Self {
             leader: stored.leader,
             leader_epoch: stored.leader_epoch,
             isr,
             eligible,
+            lapsed,
             version: StateVersion { mzxid: stat.mzxid, znode: stat.version },
             last_in_sync,
             basis,
@@ -78,19 +83,23 @@ impl PartitionState {
     /// last leader has every record whatever the settings.
     pub fn under(&self, basis: EligibilityBasis) -> Leadership {
         let holds = |id: &BrokerId| self.basis == Some(basis) || self.last_in_sync.contains(id);
-        Leadership {
+        let mut next = Leadership {
             leader: self.leader,
             leader_epoch: self.leader_epoch,
             isr: self.isr.clone(),
-            eligible: self.eligible.iter().copied().filter(holds).collect(),
+            eligible: self.eligible.clone(),
+            lapsed: self.lapsed.clone(),
             basis,
-        }
+        };
+        next.keep_eligible(holds);
+        next
     }
 
     /// Whether writing `next` would change nothing.
     pub fn is(&self, next: &Leadership) -> bool {
         (self.leader, self.leader_epoch, &self.isr, &self.eligible)
             == (next.leader, next.leader_epoch, &next.isr, &next.eligible)
+            && self.lapsed == next.lapsed
     }
 }
 
@@ -103,6 +112,7 @@ impl PartitionState {
             leader_epoch: LeaderEpoch(1),
             isr: isr.to_vec(),
             eligible: Vec::new(),
+            lapsed: Vec::new(),
             version: StateVersion { mzxid: writes.into(), znode: writes },
             last_in_sync: Vec::new(),
             basis: None,
@@ -121,6 +131,13 @@ impl Leadership {
         }
         self.isr = isr;
         self.eligible = eligible;
+        self.keep_eligible(|_| true);
+    }
+
+    /// The others lapse. That is of interest only until the watermark can move again.
+    pub fn keep_eligible(&mut self, stays: impl Fn(&BrokerId) -> bool) {
+        self.lapsed.extend(self.eligible.extract_if(.., |id| !stays(id)));
+        self.lapsed.retain(|id| self.isr.len() < self.basis.min_isr && !self.isr.contains(id));
     }
 }
 

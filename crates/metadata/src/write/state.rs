@@ -67,11 +67,11 @@ fn write_eligibility(
     next: &Leadership,
 ) -> Option<Op> {
     let implied = if stored.leader.is_none() { stored.isr.as_slice() } else { &[] };
-    if next.eligible == implied {
+    if next.eligible == implied && next.lapsed.is_empty() {
         return image.remove(path);
     }
-    let Leadership { leader_epoch, eligible, basis, .. } = next.clone();
-    Some(image.put(path, klamm::Eligibility { leader_epoch, eligible, basis }.encode()))
+    let Leadership { leader_epoch, eligible, lapsed, basis, .. } = next.clone();
+    Some(image.put(path, klamm::Eligibility { leader_epoch, eligible, lapsed, basis }.encode()))
 }
 
 impl ClusterImage {

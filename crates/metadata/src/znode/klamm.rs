@@ -49,6 +49,9 @@ struct PresenceJson {
     offline: BTreeMap<String, Vec<i32>>,
     /// By topic id: partition, leader epoch, last epoch or -1, and end offset.
     log_ends: BTreeMap<String, Vec<(i32, i32, i32, i64)>>,
+    /// By topic id, one for each of its log ends.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    high_watermarks: BTreeMap<String, Vec<i64>>,
 }
 
 impl Presence {
@@ -65,6 +68,9 @@ impl Presence {
             let last_epoch = LeaderEpoch::to_wire(end.last_epoch);
             let row = (end.partition, end.leader_epoch.0, last_epoch, end.end_offset.0);
             json.log_ends.entry(end.topic_id.to_string()).or_default().push(row);
+            if let Some(offset) = end.high_watermark {
+                json.high_watermarks.entry(end.topic_id.to_string()).or_default().push(offset.0);
+            }
         }
         encode(json)
     }
@@ -78,6 +84,7 @@ impl Presence {
             status.offline.extend(partitions.into_iter().map(|partition| (id, partition)));
         }
         for (id, rows) in json.log_ends {
+            let mut high_watermarks = json.high_watermarks.get(&id).into_iter().flatten();
             let topic_id = parse(id)?;
             status.log_ends.extend(rows.into_iter().map(|(partition, epoch, last, end)| LogEnd {
                 topic_id,
@@ -85,6 +92,7 @@ impl Presence {
                 leader_epoch: LeaderEpoch(epoch),
                 last_epoch: LeaderEpoch::from_wire(last),
                 end_offset: Offset(end),
+                high_watermark: high_watermarks.next().copied().map(Offset),
             }));
         }
         Ok(Self { inherits: json.inherits.into_iter().map(Incarnation).collect(), status })
@@ -153,6 +161,7 @@ pub(crate) struct Eligibility {
     /// Ties it to the partition's state. Kafka, which knows nothing of it, raises the epoch.
     pub(crate) leader_epoch: LeaderEpoch,
     pub(crate) eligible: Vec<BrokerId>,
+    pub(crate) lapsed: Vec<BrokerId>,
     pub(crate) basis: EligibilityBasis,
 }
 
@@ -160,6 +169,8 @@ pub(crate) struct Eligibility {
 struct EligibilityJson {
     leader_epoch: i32,
     eligible: Vec<i32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    lapsed: Vec<i32>,
     min_isr: usize,
     config_zxid: i64,
 }
@@ -169,16 +180,19 @@ impl Eligibility {
         encode(EligibilityJson {
             leader_epoch: self.leader_epoch.0,
             eligible: to_numbers(&self.eligible),
+            lapsed: to_numbers(&self.lapsed),
             min_isr: self.basis.min_isr,
             config_zxid: self.basis.config_zxid,
         })
     }
 
     pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
-        let EligibilityJson { leader_epoch, eligible, min_isr, config_zxid } = decode(data)?;
+        let EligibilityJson { leader_epoch, eligible, lapsed, min_isr, config_zxid } =
+            decode(data)?;
         Ok(Self {
             leader_epoch: LeaderEpoch(leader_epoch),
             eligible: to_brokers(eligible)?,
+            lapsed: to_brokers(lapsed)?,
             basis: EligibilityBasis { min_isr, config_zxid },
         })
     }

@@ -75,13 +75,18 @@ fn znodes_under_klamm_keep_their_released_formats() {
         leader_epoch: LeaderEpoch(4),
         last_epoch: None,
         end_offset: Offset(0),
+        high_watermark: None,
     };
     let status = BrokerStatus { stopping: true, offline: vec![(ID, 1)], log_ends: vec![end] };
     let presence =
         klamm::Presence { inherits: vec![Incarnation(9)], status: status.clone() }.encode();
     let basis = EligibilityBasis { min_isr: 2, config_zxid: 8 };
-    let eligibility =
-        klamm::Eligibility { leader_epoch: LeaderEpoch(4), eligible: vec![BrokerId(3)], basis };
+    let eligibility = klamm::Eligibility {
+        leader_epoch: LeaderEpoch(4),
+        eligible: vec![BrokerId(3)],
+        lapsed: Vec::new(),
+        basis,
+    };
 
     assert_eq!(klamm::Presence::decode(&presence).unwrap().status, status);
     assert_same_json(

@@ -24,7 +24,15 @@ impl Report {
             && let Ok(tail) = replica.tail(leader_epoch)
         {
             let (last_epoch, end_offset) = (tail.last_epoch, tail.end_offset);
-            let end = LogEnd { topic_id, partition, leader_epoch, last_epoch, end_offset };
+            let high_watermark = Some(tail.high_watermark);
+            let end = LogEnd {
+                topic_id,
+                partition,
+                leader_epoch,
+                last_epoch,
+                end_offset,
+                high_watermark,
+            };
             self.log_ends.insert((topic_id, partition), end);
         }
     }

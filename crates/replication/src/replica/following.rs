@@ -15,6 +15,7 @@ use crate::watch::Change;
 pub(crate) struct Tail {
     pub(crate) start_offset: Offset,
     pub(crate) end_offset: Offset,
+    pub(crate) high_watermark: Offset,
     /// The epoch of the last record.
     pub(crate) last_epoch: Option<LeaderEpoch>,
 }
@@ -33,7 +34,8 @@ impl Replica {
     pub(crate) fn tail(&self, epoch: LeaderEpoch) -> Result<Tail, ReplicaError> {
         let log = &self.following(epoch)?.log;
         let (start_offset, end_offset) = (log.start_offset(), log.end_offset());
-        Ok(Tail { start_offset, end_offset, last_epoch: log.epoch_at(end_offset + -1) })
+        let last_epoch = log.epoch_at(end_offset + -1);
+        Ok(Tail { start_offset, end_offset, high_watermark: log.high_watermark(), last_epoch })
     }
 
     pub(crate) async fn append_copy(

@@ -41,10 +41,14 @@ impl Case<'_> {
         let current = self.partition.assignment();
         let replicas = target(&current);
         let isr = without(&state.isr, &current.removing);
+        let mut complete = state.isr.iter().chain(&state.eligible).chain(&state.lapsed);
         let wanted_in_sync = if replicas.len() < origin(&current).len() {
             replicas.len()
+        } else if complete.any(|id| current.removing.contains(id)) {
+            // With fewer, the copy that goes may be one that the promise of min ISR rests on.
+            self.rules.min_isr.min(replicas.len())
         } else {
-            self.rules.min_isr.min(replicas.len()).min(state.isr.len())
+            0
         };
         let have_caught_up =
             without(&current.adding, &current.removing).iter().all(|id| isr.contains(id));

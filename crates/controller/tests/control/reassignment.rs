@@ -3,7 +3,7 @@
 use klamm_controller::{Mode, NewTopic, Reassignment, ReplicaCount};
 use klamm_protocol::{ErrorCode, LeaderEpoch, TopicPartition};
 
-use crate::world::{TIMEOUT, TOPIC, World, ids, numbers};
+use crate::world::{TIMEOUT, TOPIC, World, ids, numbers, settle};
 
 async fn on_two_of_four() -> World {
     let world = World::new(4).await;
@@ -103,4 +103,21 @@ async fn more_reassignments_than_fit_in_one_multi_all_finish() {
     let image = world.image();
     let mut partitions = image.topic(&name).unwrap().partitions.iter();
     assert!(partitions.all(|it| it.replicas == ids(&[2]) && it.leader() == Some(it.replicas[0])));
+}
+
+#[tokio::test(start_paused = true)]
+async fn eligible_replica_is_not_removed_while_the_isr_is_below_its_minimum() {
+    let mut world = World::new(4).await;
+    world.create(&[1, 2, 3], &[("min.insync.replicas", "2")]).await;
+    world.set_isr(&[1, 2]).await;
+    world.kill_controller().await;
+    world.reassign(Some(&[4, 2, 3])).await.ok();
+    world.set_isr(&[1, 4]).await;
+    world.exit_cleanly(1).await;
+    world.start_controller().await;
+    settle().await;
+    assert_eq!((world.led(), &assigned(&world)[2]), ((4, vec![4]), &vec![1]));
+
+    world.set_isr(&[4, 2]).await;
+    assert_eq!(assigned(&world), [vec![4, 2, 3], vec![], vec![]]);
 }

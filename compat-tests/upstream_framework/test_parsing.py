@@ -1,6 +1,9 @@
 """How scripts/compat finds each suite's tests and reads their output."""
 
+import json
+
 from upstream.franz_go import go_tests
+from upstream.java import junit as java
 from upstream.kafka_python import junit
 from upstream.librdkafka import runner
 
@@ -68,4 +71,29 @@ def test_a_pytest_error_is_a_failure():
         "file.b": "failed",
         "file.c": "skipped",
         "file.d": "failed",
+    }
+
+
+def test_java_tests_are_named_without_the_numbers_and_addresses_that_vary_between_runs():
+    def report(path, display, outcome="SUCCESSFUL", detail="", test=True):
+        fields = {"display": display, "outcome": outcome, "detail": detail, "test": test}
+        return json.dumps({"id": f"[engine:junit-jupiter]/[class:a.T]{path}", **fields})
+
+    template = "/[test-template:m(int)]"
+    invocation = f"{template}/[test-template-invocation:#7]"
+    reports = [
+        report("/[method:plain()]", "plain()", "ABORTED"),
+        report(invocation, '"m(int).store=Store@45faedac, size=1"'),
+        report(invocation, "m [1] Type=Raft-Isolated"),
+        report(invocation, "m [2] Type=Raft-Combined", "SKIPPED", "twin"),
+        report(invocation, "m [3] Type=Raft-Isolated", "FAILED"),
+        report(template, "m(int)", test=False),
+        report("", "T", "FAILED", test=False),
+    ]
+    assert outcomes(java.results("T", reports)) == {
+        "T.plain": "skipped",
+        "T.m[store=Store, size=1]": "passed",
+        "T.m": "passed",
+        "T.m#2": "failed",
+        "T": "failed",
     }

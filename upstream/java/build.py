@@ -1,5 +1,6 @@
 """Fetches Kafka's test jars, and compiles our runner and adapter against them."""
 
+import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -11,6 +12,7 @@ VERSION = "4.3.1"
 # The file is beside the runner.
 LOGGING = "-Dlog4j2.configurationFile=classpath:log4j2.properties"
 _HERE = Path(__file__).parent
+_TEST_ANNOTATION = re.compile(rb"/(Test|ParameterizedTest|ClusterTests?|ClusterTemplate);")
 
 _TESTS = (
     "kafka-clients-integration-tests",
@@ -24,6 +26,7 @@ _LIBRARIES = (
     "kafka_2.13",
     "kafka-tools",
     "kafka-streams",
+    "kafka-streams-scala_2.13",
     "kafka-streams-test-utils",
     "kafka-test-common-runtime",
     "kafka-test-common-internal-api",
@@ -43,12 +46,15 @@ JARS = Jars(
 )
 
 
-def classes_mentioning(artifact: str, text: str) -> dict[str, str]:
-    """The full names of an artifact's test classes that mention `text`, by their short names."""
+def test_classes(artifact: str, mentioning: bytes) -> dict[str, str]:
+    """The full names of those that match this regex, by their short names."""
     with zipfile.ZipFile(JARS.libs() / f"{artifact}-{VERSION}-test.jar") as jar:
-        files = [name for name in sorted(jar.namelist()) if name.endswith("Test.class")]
-        found = [name for name in files if "$" not in name and text.encode() in jar.read(name)]
-    return {Path(name).stem: name.removesuffix(".class").replace("/", ".") for name in found}
+        classes = {name: jar.read(name) for name in sorted(jar.namelist()) if "$" not in name}
+    return {
+        Path(name).stem: name.removesuffix(".class").replace("/", ".")
+        for name, code in classes.items()
+        if _TEST_ANNOTATION.search(code) and re.search(mentioning, code)
+    }
 
 
 def runner() -> Path:

@@ -51,8 +51,8 @@ class _Unserved:
 class Integration:
     name: str
     artifact: str
-    # A class that does not mention this uses no broker.
-    cluster_class: str
+    # A regex. A class that does not match it uses no broker.
+    cluster_class: bytes
     unserved: _Unserved
     slice: Sequence[str]
     version = build.VERSION
@@ -95,7 +95,7 @@ class Integration:
             yield run
 
     def _classes(self) -> dict[str, str]:
-        return build.classes_mentioning(self.artifact, self.cluster_class)
+        return build.test_classes(self.artifact, self.cluster_class)
 
     def _prepare_klamm(self, stack: ExitStack, directory: Path) -> list[str]:
         """Starts the ZooKeeper that clusters share, and returns the adapter's flags."""
@@ -135,14 +135,14 @@ def _command(product: Product, directory: Path, number: int, flags: list[str]) -
 CLIENTS = Integration(
     "java-clients",
     "kafka-clients-integration-tests",
-    "ClusterInstance",
+    b"ClusterInstance",
     _Unserved(78, "ShareConsumer"),  # ShareFetch
     slice=("PlaintextConsumerAssignTest", "AdminFenceProducersTest"),
 )
 STREAMS = Integration(
     "java-streams",
     "kafka-streams-integration-tests",
-    "EmbeddedKafkaCluster",
+    b"EmbeddedKafkaCluster|ScalaIntegrationTestBase",
     # StreamsGroupHeartbeat
     _Unserved(88, r"(?i)protocol\w*=(true|streams)|streams protocol|ProtocolMigration"),
     slice=("InternalTopicIntegrationTest",),

@@ -7,6 +7,7 @@ from pathlib import Path
 from kafka.admin import KafkaAdminClient, NewTopic
 
 from harness.cluster import Cluster, Product
+from harness.java import client_command
 from harness.process import Command, Process
 from upstream.java import build
 from upstream.program import execute
@@ -55,15 +56,15 @@ class Tools:
 
 
 def _verdict(unit: str, lines: list[str]) -> Result:
-    failures = [line for line in lines if "FAIL" in line or "CLIENT-EXCEPTION" in line]
+    failures = [line for line in lines if "FAIL" in line or "FATAL" in line]
     if failures or not {"SUCCESS", "SUCCESS."} & set(lines):
         return Result(unit, Outcome.FAILED, failures[0] if failures else "it printed no SUCCESS")
     return Result(unit, Outcome.PASSED)
 
 
 def _check_compatibility(cluster: Cluster, log: Path) -> None:
-    command = _java(
-        cluster,
+    # It gives itself ten seconds, so it needs the JVM that starts quickly.
+    command = client_command(
         f"org.apache.kafka.tools.{_COMPATIBILITY}",
         f"--bootstrap-server={cluster.bootstrap}",
         f"--num-cluster-nodes={_BROKERS}",

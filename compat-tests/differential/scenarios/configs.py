@@ -186,5 +186,7 @@ def listing_resources(broker):
     broker.topic()
     broker.ask("every type", {"resource_types": []}, listing=True)
     broker.ask("topics", {"resource_types": [TOPIC_RESOURCE]}, listing=True)
-    broker.ask("brokers", {"resource_types": [BROKER_RESOURCE]})
-    broker.ask("unknown type", {"resource_types": [64]})
+    # Version 0 has no types, and lists the subscriptions of other scenarios.
+    untyped = broker.version == 0
+    broker.ask("brokers", {"resource_types": [BROKER_RESOURCE]}, listing=untyped)
+    broker.ask("unknown type", {"resource_types": [64]}, listing=untyped)

@@ -129,3 +129,26 @@ async fn a_follower_that_has_truncated_learns_the_watermark_of_an_idle_partition
     let mut watermark = async || Ok(client.fetch(CONSUMER, position.clone()).await?.high_watermark);
     eventually(Ok::<_, ErrorCode>(1), &mut watermark).await;
 }
+
+#[tokio::test]
+async fn a_follower_keeps_no_diverging_record_that_its_leader_has_deleted_past() {
+    let mut cluster = TestCluster::start(2, &[]).await;
+    cluster.settle_on(Some(1), &[1, 2]).await;
+    assert_eq!(cluster[1].client().await.commit("a").await, Ok(0));
+    cluster[2].link.cut();
+    assert_eq!(cluster[1].client().await.append("lost").await, Ok(1));
+    cluster[1].kill().await;
+    cluster.settle_on(Some(2), &[2]).await;
+    assert_eq!(cluster[2].client().await.commit("b").await, Ok(1));
+    assert_eq!(cluster[2].client().await.delete_before(2).await, Ok(2));
+    cluster[1].start().await;
+    cluster.settle_on(Some(2), &[1, 2]).await;
+
+    // It has had no time to checkpoint its new start, and so shows all that its files hold.
+    cluster[1].kill().await;
+    cluster.settle_on(Some(2), &[2]).await;
+    cluster[1].link.cut();
+    cluster[1].start().await;
+
+    assert_eq!(cluster[1].client().await.consume(0).await, "OffsetOutOfRange");
+}

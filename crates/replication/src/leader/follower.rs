@@ -43,7 +43,7 @@ impl Follower {
         self.last_fetch.as_ref().map(|last| last.fetch.start_offset)
     }
 
-    pub(super) fn fetched_as(&self, incarnation: Incarnation) -> bool {
+    pub(crate) fn fetched_as(&self, incarnation: Incarnation) -> bool {
         self.last_fetch.as_ref().is_some_and(|last| last.fetch.incarnation == Some(incarnation))
     }
 

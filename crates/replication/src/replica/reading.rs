@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use klamm_config::ReplicaSelector;
 use klamm_log::{AbortedTransactions, FileRange, LogError, PendingRead, ReadLimit};
-use klamm_protocol::{BrokerId, Offset};
+use klamm_protocol::{BrokerId, Incarnation, Offset};
 use tokio::time::Instant;
 
 use super::{Replica, Role, State};
@@ -84,6 +84,7 @@ impl Replica {
         }
         let upto = match *reader {
             Reader::Follower { id, incarnation } => {
+                state.check_comparable(id, incarnation, position)?;
                 let (start_offset, end_offset) = (position.start_offset, position.offset);
                 self.on_follower_fetch(
                     state,
@@ -175,6 +176,26 @@ impl State {
                 }
             }
         }
+    }
+
+    /// A follower whose log ends where ours starts, in an epoch that we have forgotten, may hold
+    /// records that were never committed. Unless it has been checked before, it must start again.
+    fn check_comparable(
+        &mut self,
+        id: BrokerId,
+        incarnation: Option<Incarnation>,
+        position: &Position,
+    ) -> Result<(), ReplicaError> {
+        let (log, leading) = self.leading(None)?;
+        let start = log.start_offset();
+        let is_forgotten = |epoch| position.offset == start && log.epoch_at(start) > Some(epoch);
+        let known = leading.leader.follower(id).zip(incarnation);
+        if position.last_fetched_epoch.is_some_and(is_forgotten)
+            && !known.is_some_and(|(follower, incarnation)| follower.fetched_as(incarnation))
+        {
+            return Err(ReplicaError::OffsetOutOfRange(self.bounds()));
+        }
+        Ok(())
     }
 
     /// Says where the reader's log parts from ours, if it does (KIP-595).

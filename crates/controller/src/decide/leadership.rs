@@ -137,7 +137,7 @@ impl Case<'_> {
         best_left.filter(|_| self.rules.allows_unclean).map(|id| (id, Some(Risk::Unclean)))
     }
 
-    /// Whether a replica that was out of sync ends in an epoch that none of the `lapsed` has. It may
+    /// Whether a replica that was out of sync ends in another epoch than the best `lapsed`. It may
     /// have led that epoch alone, and its successor then have committed older records in place of
     /// those. It is believed if it shows that the others have lost what was committed.
     fn may_have_diverged(&self, id: BrokerId, lapsed: &[BrokerId]) -> bool {
@@ -147,7 +147,7 @@ impl Case<'_> {
             return false;
         };
         !lapsed.contains(&id)
-            && own.last_epoch > best.last_epoch
+            && own.last_epoch != best.last_epoch
             && best.end_offset > Offset(0)
             && own.high_watermark.is_some_and(|committed| committed <= best.end_offset)
     }
@@ -166,7 +166,7 @@ impl Case<'_> {
         let ends = self.partition.replicas.iter().filter_map(|&id| self.log_end(id));
         let deleted = ends.filter(|end| end.last_epoch.is_none()).map(|end| end.end_offset).max();
         let epoch = |end: &LogEnd| end.last_epoch.filter(|_| Some(end.end_offset) > deleted);
-        self.log_end(id).map(|end| (epoch(end), end.end_offset))
+        self.log_end(id).map(|end| (epoch(end), end.end_offset, end.last_epoch.is_none()))
     }
 
     /// The replicas that may be elected, in the order of the assignment.

@@ -194,6 +194,18 @@ async fn replica_out_of_sync_wins_if_the_others_have_lost_committed_records() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn emptied_log_beats_one_that_ends_at_the_same_offset() {
+    let mut world = World::with_topic(2).await;
+    cut_power(&mut world).await;
+
+    world.publish(1, world.log_end(0, 53)).await;
+    world.publish(2, world.log_end(4, 53)).await;
+    world.publish(3, world.log_end(-1, 53)).await;
+
+    assert_eq!(world.led().0, 3);
+}
+
+#[tokio::test(start_paused = true)]
 async fn answer_to_an_earlier_leaderless_state_does_not_count() {
     let mut world = World::with_topic(2).await;
     let stale = world.log_end(0, 10);

@@ -54,7 +54,8 @@ class KafkaPython:
     @contextmanager
     def running(self, product: Product) -> Iterator[Run]:
         environment = {
-            "KAFKA_VERSION": "4.1.0",
+            # One test compares this with the version that the client infers from the broker's APIs.
+            "KAFKA_VERSION": "4.1.0" if product is Product.KLAMM else "4.3.1",
             "KAFKA_ROOT": str(kafka_home()),
             "PROJECT_ROOT": str(_HERE),  # Where the fixtures look for `servers/`.
             "KLAMM_COMPAT_PRODUCT": product.value,

@@ -76,11 +76,11 @@ def _tests() -> dict[str, list[str]]:
 class Librdkafka:
     version = build.VERSION
     jobs = 6  # Most of the time goes on waiting.
-    expected = Path(__file__).with_name("expected.toml")
 
     def __init__(self, name: str, group_protocol: str) -> None:
         self.name = name
         self.slice = _SLICES[group_protocol]
+        self.expected = Path(__file__).with_name(f"expected-{group_protocol}.toml")
         self._group_protocol = group_protocol
 
     def units(self) -> list[str]:

@@ -80,9 +80,18 @@ fn supersedes(log: &Log, other: &Log, image: &ClusterImage) -> bool {
     // A log that retention has emptied has no epoch, and is still the later one.
     let overlap =
         log.start_offset() < other.end_offset() && other.start_offset() < log.end_offset();
-    let rank = |log: &Log| {
+    let rank = |log: &Log, rival: &Log| {
+        let is_listed = listed.is_some() && log.topic_id() == listed;
         let last_epoch = log.epoch_at(log.end_offset() + -1).filter(|_| overlap);
-        (listed.is_some() && log.topic_id() == listed, last_epoch, log.end_offset())
+        (is_listed, refutes(log, rival), last_epoch, log.end_offset())
     };
-    rank(log) > rank(other)
+    rank(log, other) > rank(other, log)
+}
+
+/// Whether `log` has a committed record where `rival` has another. The rival's epoch may be the
+/// higher all the same, if this broker led it alone.
+fn refutes(log: &Log, rival: &Log) -> bool {
+    let last = log.high_watermark().min(rival.end_offset()) + -1;
+    last >= log.start_offset().max(rival.start_offset())
+        && log.epoch_at(last).zip(rival.epoch_at(last)).is_some_and(|(own, other)| own != other)
 }

@@ -175,3 +175,36 @@ async fn a_replica_that_missed_its_reassignment_drops_the_log_of_a_deleted_topic
 
     eventually(false, async || cluster[2].has_log_in(DIRS[0])).await;
 }
+
+#[tokio::test]
+async fn an_earlier_log_does_not_replace_committed_records_by_an_epoch_that_it_led_alone() {
+    let mut cluster = TestCluster::start(3, &[]).await;
+    cluster.settle_on(Some(1), &[1, 2, 3]).await;
+    assert_eq!(cluster[1].client().await.commit("a").await, Ok(0));
+    cluster[2].link.cut();
+    assert_eq!(cluster[1].client().await.append("b").await, Ok(1));
+    eventually(true, async || cluster[3].log_size() == cluster[1].log_size()).await;
+    cluster[3].link.cut();
+    cluster[1].kill().await;
+    cluster.settle_on(Some(2), &[2, 3]).await;
+    assert_eq!(cluster[2].client().await.append("alone").await, Ok(1));
+    cluster[2].kill().await;
+    cluster.settle_on(Some(3), &[3]).await;
+    cluster.reassign(&[3]).await;
+    let is_moved =
+        |image: &ClusterImage| image.topic(TOPIC).unwrap().partitions[0].replicas.len() == 1;
+    cluster.any().cluster.wait_for(is_moved).await;
+    cluster[2].link.heal();
+    cluster[3].link.heal();
+    cluster[2].disk.set_broken(&[DIRS[0].into()]);
+    cluster[2].start().await;
+    cluster.reassign(&[2]).await;
+    cluster.settle_on(Some(2), &[2]).await;
+    eventually("a b", async || cluster[2].client().await.consume(0).await).await;
+
+    cluster[2].stop().await;
+    cluster[2].disk.set_broken(&[]);
+    cluster[2].start().await;
+
+    eventually("a b", async || cluster[2].client().await.consume(0).await).await;
+}

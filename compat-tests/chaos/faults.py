@@ -7,6 +7,9 @@ from contextlib import contextmanager
 
 from chaos.network import CLIENTS
 
+# The victim of a fault that finds its processes taken by another.
+NOBODY = "nobody"
+
 
 def _hosts(*servers):
     return [server.port.host for server in servers]
@@ -34,7 +37,7 @@ class Round:
 
 
 def _names(servers):
-    return " and ".join(f"{server.name} at {server.port.host}" for server in servers) or "nobody"
+    return " and ".join(f"{server.name} at {server.port.host}" for server in servers) or NOBODY
 
 
 @contextmanager

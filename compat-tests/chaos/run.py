@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from chaos.ensemble import Ensemble
-from chaos.faults import FAULTS, Round
+from chaos.faults import FAULTS, NOBODY, Round
 from chaos.footprint import Footprint
 from chaos.leaders import LeaderWatch
 from chaos.network import Network
@@ -61,13 +61,16 @@ def say(text):
 
 
 def disturb(now):
-    """Starts up to three faults one after another, heals them, and returns their number."""
+    """Starts up to three faults one after another, heals them, and returns how many struck."""
     faults = now.rng.sample(FAULTS, now.rng.choice([1, 2, 2, 3]))
+    struck = 0
     with ExitStack() as active:
         for fault in faults:
-            say(f"{fault.__name__}: {active.enter_context(fault(now))}")
+            victim = active.enter_context(fault(now))
+            say(f"{fault.__name__}: {victim}")
+            struck += victim != NOBODY
             time.sleep(now.rng.uniform(*SECONDS_OF_FAULT) / len(faults))
-    return len(faults)
+    return struck
 
 
 @pytest.mark.timeout(0)

@@ -55,6 +55,9 @@ def _run_unit(run: Run, unit: str, saved: Saved) -> None:
 
 def _run(suite: Suite, product: Product, units: list[str], jobs: int) -> None:
     saved = Saved(suite, product)
+    # Otherwise, after a run that is cut short, --resume would take an older build's results.
+    for unit in units:
+        saved.forget(unit)
     with suite.running(product) as run:
         pool = ThreadPoolExecutor(jobs)
         try:
@@ -69,7 +72,9 @@ def _report(suite: Suite, product: Product, units: list[str]) -> Report:
     passed = {
         r.name for unit in units for r in control.results(unit) if r.outcome is Outcome.PASSED
     }
-    return judge(results, expected.load(suite.expected), product, passed)
+    report = judge(results, expected.load(suite.expected), product, passed)
+    report.surprises += [f"NOT RUN: {unit}" for unit in units if not saved.results(unit)]
+    return report
 
 
 def _is_due(suite: Suite, product: Product, unit: str, options: argparse.Namespace) -> bool:

@@ -29,5 +29,8 @@ class Saved:
         partial.write_text(json.dumps(rows, indent=1))
         partial.replace(self._path(unit, "json"))
 
+    def forget(self, unit: str) -> None:
+        self._path(unit, "json").unlink(missing_ok=True)
+
     def _path(self, unit: str, extension: str) -> Path:
         return self.directory / f"{quote(unit, safe='')}.{extension}"

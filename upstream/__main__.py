@@ -72,6 +72,8 @@ def _report(suite: Suite, product: Product, units: list[str]) -> Report:
     passed = {
         r.name for unit in units for r in control.results(unit) if r.outcome is Outcome.PASSED
     }
+    # All of a slice passes on Kafka, and CI has no saved control to say so.
+    passed |= {r.name for unit in suite.slice for r in saved.results(unit)}
     report = judge(results, expected.load(suite.expected), product, passed)
     report.surprises += [f"NOT RUN: {unit}" for unit in units if not saved.results(unit)]
     return report

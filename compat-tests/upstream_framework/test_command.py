@@ -65,3 +65,9 @@ def test_resuming_does_not_take_results_from_before_the_run_that_was_cut_short(s
         succeeds()
     suite.starts, suite.outcome = True, Outcome.FAILED
     assert not succeeds("--resume")
+
+
+def test_a_skip_fails_a_slice_with_no_saved_control(suite, succeeds):
+    suite.outcome = Outcome.SKIPPED
+    assert succeeds("--only", "two")
+    assert not succeeds("--slice")

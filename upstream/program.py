@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harness.process import Command, clean_environment, tethered
+from upstream.suite import Outcome, Result
 
 
 def execute(
@@ -35,3 +36,11 @@ def execute(
         with contextlib.suppress(ProcessLookupError):
             os.killpg(child.pid, signal.SIGKILL)
         return child.wait()
+
+
+def with_exit_status(unit: str, results: list[Result], status: int) -> list[Result]:
+    """Fails the unit itself if its program failed and none of its tests did."""
+    if status == 0 or any(result.outcome is Outcome.FAILED for result in results):
+        return results
+    others = [result for result in results if result.name != unit]
+    return [*others, Result(unit, Outcome.FAILED, f"exit status {status}")]

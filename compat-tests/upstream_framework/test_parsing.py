@@ -66,7 +66,7 @@ def test_a_pytest_error_is_a_failure():
         <testcase name="a"/> <testcase name="b"><error message="no fixture"/></testcase>
         <testcase name="c"><skipped/></testcase> <testcase name="d"><failure/></testcase>
     </testsuite></testsuites>"""
-    assert outcomes(junit.results("file", report)) == {
+    assert outcomes(junit.results("file", report, 1)) == {
         "file.a": "passed",
         "file.b": "failed",
         "file.c": "skipped",
@@ -97,3 +97,8 @@ def test_java_tests_are_named_without_the_numbers_and_addresses_that_vary_betwee
         "T.m#2": "failed",
         "T": "failed",
     }
+
+
+def test_an_interrupted_pytest_has_failed_whatever_it_reported():
+    report = '<testsuite><testcase name="a"/></testsuite>'
+    assert outcomes(junit.results("file", report, 2)) == {"file.a": "passed", "file": "failed"}

@@ -2,6 +2,7 @@
 
 import re
 
+from upstream.program import with_exit_status
 from upstream.suite import Outcome, Result
 
 _FUNCTION = re.compile(r"^func (Test\w+)\(.*?^}", re.MULTILINE | re.DOTALL)
@@ -25,7 +26,4 @@ def results(test: str, output: str, status: int) -> list[Result]:
         for (indent, verdict, name), next_indent in zip(verdicts, next_indents, strict=False)
         if len(next_indent) <= len(indent) and name.partition("/")[0] == test
     ]
-    if status != 0 and all(result.outcome is not Outcome.FAILED for result in found):
-        found = [result for result in found if result.name != test]
-        found.append(Result(test, Outcome.FAILED, f"exit status {status}"))
-    return found
+    return with_exit_status(test, found, status)

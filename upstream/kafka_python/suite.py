@@ -66,7 +66,7 @@ class KafkaPython:
                 options = ["--timeout=300", "-p", "no:cacheprovider", f"--junitxml={report.name}"]
                 file = f"test/integration/test_{unit}_integration.py"
                 pytest = [sys.executable, "-m", "pytest", *options, file]
-                execute(pytest, log, 1800, _fetched(), environment)
-                return junit.results(unit, Path(report.name).read_text())
+                status = execute(pytest, log, 1800, _fetched(), environment)
+                return junit.results(unit, Path(report.name).read_text(), status)
 
         yield run

@@ -12,7 +12,7 @@ from harness.cluster import Product
 from upstream import clusters
 from upstream.distribution import kafka_home
 from upstream.librdkafka import build, runner
-from upstream.program import execute
+from upstream.program import execute, with_exit_status
 from upstream.suite import Result, Run
 
 _SETTINGS = {
@@ -104,15 +104,16 @@ class Librdkafka:
                 number, _, scenario = test.partition("-")
                 with starting:
                     brokers = start(scenario)
-                self._execute(number, scenario or "default", subtest, brokers, log)
+                status = self._execute(number, scenario or "default", subtest, brokers, log)
                 results = runner.results(_tests()[test], log.read_text(errors="replace"))
-                return [replace(result, name=result.name + slash + subtest) for result in results]
+                named = [replace(result, name=result.name + slash + subtest) for result in results]
+                return with_exit_status(unit, named, status)
 
             yield run
 
     def _execute(
         self, number: str, scenario: str, subtest: str, brokers: _Brokers, log: Path
-    ) -> None:
+    ) -> int:
         tests = build.tests_directory()
         with tempfile.NamedTemporaryFile("w", suffix=".conf") as settings:
             settings.write(f"{brokers.client_settings(number)}test.timeout.multiplier=4\n")
@@ -130,4 +131,4 @@ class Librdkafka:
                 "KAFKA_PATH": str(kafka_home()),
                 "LD_LIBRARY_PATH": "../src:../src-cpp",
             }
-            execute([tests / "test-runner", "-L"], log, 2400, tests, environment)
+            return execute([tests / "test-runner", "-L"], log, 2400, tests, environment)

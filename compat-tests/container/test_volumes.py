@@ -49,6 +49,17 @@ def test_roots_data_is_found_under_a_new_host_name(container, volume):
     assert (broker.uid(), owners(outside)) == (1000, {0})
 
 
+def test_a_users_link_does_not_have_roots_directory_given_away(container, volume):
+    mounted, outside = volume(1001), volume()
+    (outside / "file").touch()
+    (mounted / "data").symlink_to("/outside")
+    os.lchown(mounted / "data", 1001, 0)
+    broker = container(volumes={"/bitnami/kafka": mounted, "/outside": outside})
+
+    assert "Permission denied" in broker.refusal()
+    assert owners(outside) == {0}
+
+
 def test_brokers_that_share_a_volume_keep_to_their_own_data(container, volume):
     shared = {"/kafka": volume()}
     container({"KAFKA_BROKER_ID": "1"}, shared).start().stop()

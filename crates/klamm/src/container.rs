@@ -54,6 +54,12 @@ fn owner(log_dirs: &[PathBuf]) -> Option<User> {
 }
 
 fn hand_over(dir: &Path, user: User) -> io::Result<()> {
+    // Whoever can write a volume could otherwise have root give away any directory.
+    let is_users_link = |it: Metadata| it.is_symlink() && it.uid() != 0;
+    let leads_astray = |path: &&Path| path.symlink_metadata().is_ok_and(is_users_link);
+    if let Some(link) = dir.components().as_path().ancestors().find(leads_astray) {
+        return Err(io::Error::other(format!("{link:?} is a link that root does not own")));
+    }
     fs::create_dir_all(dir)?;
     let dir = dir.canonicalize()?;
     let bars_the_way = |above: Metadata| above.uid() == 0 && above.mode() & 0o011 == 0;

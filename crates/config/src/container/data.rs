@@ -40,7 +40,8 @@ pub(super) fn choose(translation: &mut Translation) -> Result<(), ConfigError> {
     let places = places(id);
     if let Some(given) = translation.get("log.dirs").or(translation.get("log.dir")) {
         let is_new = !list_items(&given.text).any(|dir| holds_data(Path::new(dir)));
-        let used = places.iter().find(|place| holds_data(&place.path) && is_of(&place.path, id));
+        let is_usable = |dir: &Path| holds_data(dir) && is_of(dir, id) && !is_kraft(dir);
+        let used = places.iter().find(|place| is_usable(&place.path));
         return match used.filter(|_| is_new) {
             Some(Place { path, .. }) => Err(given.refuse(format!(
                 "It holds no data, but {path:?} does: set it to that, or move that data away"
@@ -83,9 +84,16 @@ fn holds_data(dir: &Path) -> bool {
 
 /// False only if the data is known to be that of another broker, which may share the volume.
 fn is_of(dir: &Path, broker_id: Option<&str>) -> bool {
-    let file = File::open(dir.join(IDENTITY_FILE)).ok();
-    let stored = file.and_then(|file| java_properties::read(file).ok()?.remove("broker.id"));
-    stored.zip(broker_id).is_none_or(|(stored, id)| stored.trim() == id)
+    stored(dir, "broker.id").zip(broker_id).is_none_or(|(stored, id)| stored.trim() == id)
+}
+
+/// The broker refuses such data, and asks for another directory.
+fn is_kraft(dir: &Path) -> bool {
+    stored(dir, "version").is_some_and(|version| version.trim() == "1")
+}
+
+fn stored(dir: &Path, key: &str) -> Option<String> {
+    java_properties::read(File::open(dir.join(IDENTITY_FILE)).ok()?).ok()?.remove(key)
 }
 
 fn mounted(places: &[Place]) -> Vec<PathBuf> {

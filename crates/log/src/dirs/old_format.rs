@@ -29,7 +29,8 @@ impl Dir {
         Ok(())
     }
 
-    /// A log's format only ever rises, so a segment with old messages starts with one.
+    /// Old messages follow newer ones only where the format was lowered. Finding those would take
+    /// a read of every log.
     fn read_first_batch(&self, folder: &Path, name: &str) -> Result<()> {
         let Some((FileKind::Log, base)) = FileKind::parse(name) else { return Ok(()) };
         let file = LogFile::existing(&self.storage, folder.join(name));

@@ -137,6 +137,16 @@ fn indexes_that_kafka_preallocated_before_it_was_killed_are_trimmed() {
 }
 
 #[test]
+fn a_segment_that_kafka_preallocated_before_it_was_killed_is_trimmed() {
+    let mut rig = stopped();
+    let before = rig.read(&file(20, "log"));
+    rig.remove("/a/.kafka_cleanshutdown");
+    rig.edit(&file(20, "log"), |log| log.resize(8000, 0));
+    assert_eq!(rig.start_one().end_offset(), Offset(27));
+    assert_eq!(rig.read(&file(20, "log")), before);
+}
+
+#[test]
 fn leftover_files_are_removed_and_foreign_ones_are_kept() {
     let mut rig = stopped();
     rig.write("/a/t-0/notes.txt", "mine");

@@ -147,6 +147,21 @@ def test_a_consumer_finds_a_topic_that_is_created_later(api, start_consumer):
     wait_until("the record", lambda: consumer.output() == "found\n")
 
 
+def test_a_consumer_that_does_not_commit_keeps_its_place_through_a_rebalance(api, start_consumer):
+    first = api.create_topic()
+    api.append(first, batch(b"one"))
+    flags = ["--from-beginning", "--consumer-property", "metadata.max.age.ms=200"]
+    consumer = start_consumer("--include", f"{first}(-too)?", *flags)
+    wait_until("the first record", lambda: "one" in consumer.output())
+
+    api.append(api.create_topic(name=f"{first}-too"), batch(b"two"))
+    wait_until("the new topic", lambda: "two" in consumer.output())
+    api.append(first, batch(b"three"))
+
+    wait_until("the last record", lambda: "three" in consumer.output())
+    assert consumer.output() == "one\ntwo\nthree\n"
+
+
 @pytest.mark.parametrize("codec", CODECS)
 def test_a_large_input_goes_in_few_batches_and_comes_back_whole(ours, api, topic, codec):
     text = "".join(f"line {n}\n" for n in range(20_000))

@@ -101,7 +101,8 @@ impl Consumer {
 
     async fn rebalance(&mut self) -> Result<()> {
         let Some(member) = &mut self.member else { return Ok(()) };
-        unless_it_mends(member.commit(&self.reader.positions(), LAST_COMMIT_PATIENCE).await)?;
+        let mut held = self.reader.positions();
+        unless_it_mends(member.commit(&held, LAST_COMMIT_PATIENCE).await)?;
         self.reader.assign([].into());
         let (share, basis) = member.join().await?;
         let alive = member.clone();
@@ -113,8 +114,12 @@ impl Consumer {
         });
         let group = std::slice::from_ref(&member.options.id);
         let mut committed = only(member.client.committed(group).await)?;
-        self.reader
-            .assign(share.into_iter().map(|it| (it.clone(), committed.remove(&it))).collect());
+        // With no commit to go by, a reset would skip records or read them again.
+        let positions = share.into_iter().map(|partition| {
+            let position = committed.remove(&partition).or(held.remove(&partition));
+            (partition, position)
+        });
+        self.reader.assign(positions.collect());
         self.last_commit = Instant::now();
         Ok(())
     }

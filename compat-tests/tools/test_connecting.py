@@ -47,6 +47,13 @@ def test_a_mistyped_credential_is_refused_and_not_shown(native, bootstrap, argum
     assert ran.status == 1 and ran.err and SECRET not in ran.out + ran.err
 
 
+@pytest.mark.parametrize("flags", ["--entity-type users --entity-name", "--client"])
+def test_an_empty_name_is_not_taken_for_the_default(native, bootstrap, flags):
+    target = ["--bootstrap-server", bootstrap, "--alter", *flags.split(), ""]
+    ran = native("kafka-configs", *target, "--delete-config", "producer_byte_rate")
+    assert ran.status == 1 and "cannot be empty" in ran.err
+
+
 def test_health_checks_tell_a_serving_broker_from_none(native, bootstrap, tmp_path):
     nobody = Port()
     native("cub", "kafka-ready", "-b", f"{nobody.address},PLAINTEXT://{bootstrap}", 1, 60).ok()

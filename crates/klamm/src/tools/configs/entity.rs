@@ -111,6 +111,10 @@ pub(super) struct Entity {
 
 impl Entity {
     pub(super) fn read(flags: &EntityFlags, matches: &ArgMatches) -> Outcome<Self> {
+        // An unset shell variable must not stand for everyone.
+        if flags.given_names().any(|name| name.is_empty()) {
+            return Err("An entity's name cannot be empty. Use --entity-default for all.".into());
+        }
         let placed = |id| matches.indices_of(id).into_iter().flatten();
         let mut names: Vec<_> = (placed("entity_name").zip(&flags.entity_name))
             .chain(placed("entity_default").zip(&flags.entity_default))
@@ -146,6 +150,11 @@ impl Entity {
 }
 
 impl EntityFlags {
+    fn given_names(&self) -> impl Iterator<Item = &String> {
+        let short = [&self.topic, &self.broker, &self.group, &self.user, &self.client, &self.ip];
+        self.entity_name.iter().chain(short.into_iter().flatten())
+    }
+
     fn short_form(&self) -> Entity {
         let default = |is_given: bool| is_given.then(|| DEFAULT.to_owned());
         let given = [

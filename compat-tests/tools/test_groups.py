@@ -93,3 +93,10 @@ def test_groups_fails_as_kafkas_does(both, topic):
         "--describe --group @ --members --state",
     ]:
         both(f"{GROUPS} {arguments}")
+
+
+def test_a_filter_that_a_change_would_ignore_is_refused(native, bootstrap):
+    target = ["--bootstrap-server", bootstrap, "--delete", "--group", "none"]
+    for flag, value in [("--state", "Empty"), ("--type", "consumer")]:
+        ran = native("kafka-consumer-groups", *target, flag, value)
+        assert (ran.status, ran.out) == (1, "") and flag in ran.err

@@ -25,10 +25,13 @@ use super::block_on;
 use super::settings::Target;
 use crate::Outcome;
 
+/// These would ignore a state or a type, and change more groups than were meant.
+const CHANGES: [&str; 3] = ["delete", "delete_offsets", "reset_offsets"];
+
 /// List, describe, delete or reset consumer groups, as kafka-consumer-groups does
 #[derive(clap::Parser)]
 #[command(group = ArgGroup::new("action").required(true))]
-#[command(group = ArgGroup::new("whom"), group = ArgGroup::new("view"))]
+#[command(group = ArgGroup::new("whom"), group = ArgGroup::new("view").conflicts_with_all(CHANGES))]
 pub(super) struct Args {
     #[command(flatten)]
     target: Target,
@@ -71,6 +74,7 @@ pub(super) struct Args {
     state: Option<String>,
     /// With --list, show the type and keep only any types given: classic, consumer
     #[arg(long = "type", value_name = "TYPES", num_args = 0..=1, default_missing_value = "")]
+    #[arg(conflicts_with_all = CHANGES)]
     kind: Option<String>,
     /// Describe epochs and assignments too
     #[arg(long)]

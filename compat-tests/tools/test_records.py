@@ -84,6 +84,12 @@ def test_the_producer_and_consumer_refuse_as_kafkas_do(both, api, topic):
         assert both(f"console-consumer --topic {topic} {arguments}") == ""
 
 
+def test_idempotence_without_all_acks_is_refused(ours, topic):
+    settings = "--request-required-acks 1 --producer-property enable.idempotence=true"
+    ran = ours(f"producer --topic {topic} {settings}", stdin="line")
+    assert ran.status == 1 and "acks" in ran.err
+
+
 def test_read_committed_leaves_out_aborted_records(both, api, topic):
     producer = Transactional(api)
     for value, commits in [

@@ -109,18 +109,23 @@ impl Args {
 }
 
 fn options(settings: &mut Settings) -> Outcome<ProducerOptions> {
-    let all = match settings.parsed("enable.idempotence")? {
+    let idempotence: Option<bool> = settings.parsed("enable.idempotence")?;
+    let all = match idempotence {
         Some(false) => Delivery::AllReplicas,
         _ => Delivery::Idempotent,
     };
     let acks =
         [("all", all), ("-1", all), ("1", Delivery::LeaderOnly), ("0", Delivery::LeaderOnly)];
+    let delivery = settings.choice("acks", &acks)?;
+    if idempotence == Some(true) && delivery != Delivery::Idempotent {
+        return Err("Must set acks to all in order to use the idempotent producer.".into());
+    }
     let names = Compression::ALL.map(|codec| codec.to_string());
     let codecs: Vec<_> = names.iter().map(String::as_str).zip(Compression::ALL).collect();
     // It is an upper bound, and a line is sent as soon as it can be.
     settings.millis("linger.ms", 0)?;
     Ok(ProducerOptions {
-        delivery: settings.choice("acks", &acks)?,
+        delivery,
         compression: settings.choice("compression.type", &codecs)?,
         sticky_bytes: settings.parsed("batch.size")?.unwrap_or(16_384),
         max_block: settings.millis("max.block.ms", 60_000)?,

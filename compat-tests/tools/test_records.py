@@ -78,6 +78,7 @@ def test_the_producer_and_consumer_refuse_as_kafkas_do(both, api, topic):
         "--offset 1",
         "--partition 0 --offset soon",
         "--partition 0 --group g",
+        "--partition 0 --command-property group.id=g",
         "--from-beginning --command-property auto.offset.reset=latest",
         "--group g --command-property group.id=h",
     ]:

@@ -143,6 +143,9 @@ impl Args {
                 }
                 (flag, setting) => flag.or(setting),
             };
+        if id.is_some() && self.partition.is_some() {
+            return Err("Options group and partition cannot be specified together.".into());
+        }
         let subscription = match &self.include {
             Some(text) => {
                 let pattern = java::pattern(text)?;

@@ -192,7 +192,7 @@ def test_batches_shrink_to_a_topics_limit_and_a_line_beyond_it_is_reported(ours,
 
 def test_a_typed_line_is_sent_without_waiting_for_the_next(native, api, topic):
     command = native.command(
-        "kafka-console-producer.sh", "--broker-list", api.address, "--topic", topic
+        "kafka-console-producer.sh", "-broker-list", api.address, "--topic", topic
     )
     with subprocess.Popen(tethered(command), stdin=subprocess.PIPE, bufsize=0) as producer:
         producer.stdin.write(b"first\nunfinis")

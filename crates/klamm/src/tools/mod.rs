@@ -108,7 +108,8 @@ impl Tool {
 /// Kafka's tools take `-topic` for `--topic`.
 fn with_two_dashes(flags: &Command, argument: &OsString) -> OsString {
     let name = argument.to_str().and_then(|text| text.strip_prefix('-')?.split('=').next());
-    let is_flag = name.is_some() && flags.get_arguments().any(|flag| flag.get_long() == name);
+    let spellings = flags.get_arguments().filter_map(|flag| flag.get_long_and_visible_aliases());
+    let is_flag = spellings.flatten().any(|long| Some(long) == name);
     let mut spelled = OsString::from(if is_flag { "-" } else { "" });
     spelled.push(argument);
     spelled

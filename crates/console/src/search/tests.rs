@@ -42,6 +42,14 @@ fn empty_terms_match_everything() {
 }
 
 #[test]
+fn a_value_of_more_than_a_mebibyte_has_text_and_no_fields() {
+    let overhead = r#"{"n":1,"pad":""}"#.len();
+    let sized = |size: usize| json!({"n": 1, "pad": "x".repeat(size - overhead)});
+    assert!(holds_for_value("n = 1", &sized(1 << 20)));
+    assert!(holds_for_value("n IS NULL AND @value IS NOT NULL", &sized((1 << 20) + 1)));
+}
+
+#[test]
 fn key_and_text_are_literal_and_ignore_case() {
     let key = |text| matches(Terms { key: Some(text), ..Terms::default() }, &ORDER);
     let text = |text| matches(Terms { text: Some(text), ..Terms::default() }, &ORDER);

@@ -9,6 +9,9 @@ use serde_json::{Number, Value};
 
 use super::{Candidate, Condition, Field, Step};
 
+/// A parsed document can take ninety times its text, and a small batch can expand to 128 MiB.
+const MAX_JSON: usize = 1 << 20;
+
 pub(super) struct Message<'a> {
     candidate: &'a Candidate<'a>,
     key: Document<'a>,
@@ -78,6 +81,9 @@ impl<'a> Document<'a> {
         let bytes = self.bytes?;
         if steps.is_empty() {
             return Some(self.text.get_or_init(|| text(bytes)));
+        }
+        if bytes.len() > MAX_JSON {
+            return None;
         }
         let json = self.json.get_or_init(|| serde_json::from_slice(bytes).unwrap_or_default());
         steps.iter().try_fold(json, |value, step| match step {

@@ -96,6 +96,18 @@ def test_a_change_that_is_refused_in_part_is_not_made_at_all(console, api, topic
     assert api.configs(TOPIC_RESOURCE, topic)["retention.ms"].value == "604800000"
 
 
+def test_the_headers_of_a_message_share_a_mebibyte_unless_more_is_asked_for(console, api):
+    topic = api.create_topic(config={"max.message.bytes": 2**21})
+    headers = [{"key": "h", "value": {"text": "x" * 50_000}}] * 30
+    console.call("POST", "produce", {"topic": topic, "headers": headers})
+
+    def shown(**fields):
+        ((message,), _) = console.scan(topic, **fields)
+        return sum(len(it["key"] + it["value"]["text"]) for it in message["headers"])
+
+    assert (shown(), shown(max_bytes=2**21)) == (2**20, 30 * 50_001)
+
+
 def test_no_topic_is_created_in_passing(console):
     name = unique("absent")
     for path in ["produce", "scan"]:

@@ -20,6 +20,8 @@ use crate::wire::{Decimal, Shown};
 const TURN: Duration = Duration::from_millis(250);
 /// Of a message with more headers, only these are searched and shown.
 const MAX_HEADERS: usize = 10_000;
+/// What is shown of a message's headers together, unless a single one may have more.
+const HEADER_BYTES: usize = 1 << 20;
 
 pub(super) struct Sieve {
     pub(super) filter: Filter,
@@ -106,9 +108,15 @@ impl Sieve {
 
     fn show<'a>(&self, message: &Candidate<'a>) -> Message<'a> {
         let shown = |bytes: Option<&'a [u8]>| bytes.map(|bytes| Shown::new(bytes, self.max_bytes));
+        let mut room = HEADER_BYTES.max(self.max_bytes);
+        let mut allow = |part: &[u8]| {
+            let allowed = part.len().min(self.max_bytes).min(room);
+            room -= allowed;
+            allowed
+        };
         let headers = message.headers.iter().map(|&(key, value)| Header {
-            key: String::from_utf8_lossy(&key[..key.len().min(self.max_bytes)]),
-            value: shown(value),
+            key: String::from_utf8_lossy(&key[..allow(key)]),
+            value: value.map(|value| Shown::new(value, allow(value))),
         });
         Message {
             partition: message.partition,

@@ -108,6 +108,12 @@ def test_the_headers_of_a_message_share_a_mebibyte_unless_more_is_asked_for(cons
     assert (shown(), shown(max_bytes=2**21)) == (2**20, 30 * 50_001)
 
 
+def test_a_topic_with_fewer_replicas_than_its_min_isr_takes_writes_and_is_healthy(console, api):
+    topic = api.create_topic(config={"min.insync.replicas": 2})
+    console.call("POST", "produce", {"topic": topic})
+    assert console.get("cluster")["under_min_isr"] == 0
+
+
 def test_no_topic_is_created_in_passing(console):
     name = unique("absent")
     for path in ["produce", "scan"]:

@@ -63,7 +63,9 @@ pub(crate) async fn describe(viewer: Viewer) -> Reply<Cluster> {
     let partitions = topics.values().flat_map(|topic| &topic.partitions);
     let under_min_isr = topics.iter().filter_map(|(name, topic)| {
         let min_isr = config.topic_config(&image.topic(name)?.config).min_insync_replicas;
-        Some(topic.partitions.iter().filter(|it| it.isr.len() < min_isr).count())
+        // A leader never asks for more replicas than the partition has.
+        let is_under = |it: &&Partition| it.isr.len() < min_isr.min(it.replicas.len());
+        Some(topic.partitions.iter().filter(is_under).count())
     });
     let mut brokers = count_replicas(partitions.clone());
     for node in metadata.brokers {

@@ -24,9 +24,9 @@ def console(new_shared_cluster):
 
 
 def test_without_a_settings_file_it_takes_port_8048_or_goes_on_without(tmp_path):
-    def serve(name, network):
+    def serve(name, network, port=0):
         process = Process(tmp_path / f"{name}.log")
-        settings = ["listeners=PLAINTEXT://127.0.0.1:0", f"log.dirs={tmp_path / name}"]
+        settings = [f"listeners=PLAINTEXT://127.0.0.1:{port}", f"log.dirs={tmp_path / name}"]
         overrides = [part for setting in settings for part in ("--override", setting)]
         process.spawn([*network, *tethered([klamm_binary(), "serve", *overrides])])
         stack.callback(process.kill)
@@ -35,13 +35,15 @@ def test_without_a_settings_file_it_takes_port_8048_or_goes_on_without(tmp_path)
 
     with ExitStack() as stack:
         loopback = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-        first = serve("first", ["unshare", "--map-root-user", "--net", *loopback])
+        alone = ["unshare", "--map-root-user", "--net", *loopback]
+        first, kafka_there = serve("first", alone), serve("kafka-there", alone, port=8048)
         beside = ["nsenter", f"--target={first.pid}", "--user", "--net", "--preserve-credentials"]
         second = serve("second", beside)
 
     assert "INFO The console is at http://127.0.0.1:8048\n" in first.output()
     assert "WARN Going on without the console" in second.output()
     assert "127.0.0.1:8048: Address already in use" in second.output()
+    assert "WARN Going on without the console" in kafka_there.output()
 
 
 def test_with_a_settings_file_it_is_off_unless_asked_for(new_cluster):

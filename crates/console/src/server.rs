@@ -48,6 +48,10 @@ impl Console {
     }
 
     async fn listen(config: &BrokerConfig, mut http: HttpConfig) -> Result<Self, ConsoleError> {
+        // Kafka listeners bind later, and must not lose their port to one that nobody asked for.
+        if http.is_built_in && config.listeners.iter().any(|it| it.port == http.endpoint.port) {
+            return Err(ConsoleError::Bind(url(&http.endpoint), io::ErrorKind::AddrInUse.into()));
+        }
         let security = HttpSecurity::load(config, &http)?;
         let (runtime, running) = spawn_runtime().map_err(ConsoleError::Thread)?;
         let bound = bind(&mut http.endpoint, config, &runtime).await;

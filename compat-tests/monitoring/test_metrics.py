@@ -139,6 +139,9 @@ def test_faults_show_as_they_happen(new_cluster):
     two.pause()
     site.on(1).append(shared, batch(b"a"), acks=1)
     wait_for(isr_shrinks_total=1, under_replicated_partitions=1, under_min_isr_partitions=1)
+    hurried = Scrape(one, {"X-Prometheus-Scrape-Timeout-Seconds": "0.1"})
+    assert hurried.one("klamm_under_min_isr_partitions") == 1
+    assert not hurried.all("kafka_brokers")
     two.resume()
     wait_for(isr_expansions_total=1, under_replicated_partitions=0, under_min_isr_partitions=0)
     site.stop(two)

@@ -4,11 +4,15 @@ mod broker;
 mod cluster;
 mod page;
 
+use std::time::Duration;
+
+use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use klamm_replication::blocking;
 use klamm_security::acl::{Operation, Resource};
 use serde::Deserialize;
+use tokio::time::timeout;
 
 use self::cluster::Snapshot;
 use self::page::Page;
@@ -35,13 +39,18 @@ enum Scope {
 pub(crate) async fn scrape(
     viewer: Viewer,
     Params(query): Params<Query>,
+    headers: HeaderMap,
 ) -> Result<impl IntoResponse, Failure> {
     viewer.require(Operation::Describe, Resource::Cluster)?;
     let site = viewer.site.clone();
     let _turn = site.list_turn().await;
     // A broker that is cut off from the cluster still reports on itself.
     let snapshot = match query.scope {
-        Scope::Cluster => Snapshot::take(&viewer.client(Wait::Barely)).await.ok(),
+        Scope::Cluster => {
+            let client = viewer.client(Wait::Barely);
+            let allowance = cluster_allowance(&headers).unwrap_or(Duration::MAX);
+            timeout(allowance, Snapshot::take(&client)).await.ok().and_then(Result::ok)
+        }
         Scope::Broker => None,
     };
     let text = blocking(move || {
@@ -51,4 +60,10 @@ pub(crate) async fn scrape(
         page.into_text()
     });
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text.await))
+}
+
+/// Most of the time that Prometheus will wait. The rest is for writing and sending the page.
+fn cluster_allowance(headers: &HeaderMap) -> Option<Duration> {
+    let seconds = headers.get("x-prometheus-scrape-timeout-seconds")?.to_str().ok()?;
+    Duration::try_from_secs_f64(seconds.parse::<f64>().ok()? * 0.8).ok()
 }

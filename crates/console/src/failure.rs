@@ -4,7 +4,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use klamm_client::Error;
-use klamm_protocol::ErrorCode;
+use klamm_protocol::{ErrorCode, error_name};
 use serde::Serialize;
 use serde_json::json;
 
@@ -50,7 +50,7 @@ impl From<Error> for Failure {
             return Self::new(StatusCode::SERVICE_UNAVAILABLE, code, error.to_string());
         };
         let (status, words) = explain(code);
-        let name = kafka_name(code);
+        let name = error_name(code);
         let message = message.or(words.map(String::from));
         Self::new(status, &name, message.unwrap_or_else(|| format!("The broker answered {name}.")))
     }
@@ -78,18 +78,6 @@ fn explain(code: ErrorCode) -> (StatusCode, Option<&'static str>) {
         _ => return (StatusCode::BAD_REQUEST, None),
     };
     (status, Some(words))
-}
-
-/// `TOPIC_ALREADY_EXISTS` for `TopicAlreadyExists`.
-fn kafka_name(code: ErrorCode) -> String {
-    let mut name = String::new();
-    for letter in format!("{code:?}").chars() {
-        if letter.is_ascii_uppercase() && !name.is_empty() {
-            name.push('_');
-        }
-        name.push(letter.to_ascii_uppercase());
-    }
-    name
 }
 
 impl IntoResponse for Failure {

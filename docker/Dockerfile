@@ -26,9 +26,9 @@ RUN /usr/share/klamm/lay-out
 
 ENV KAFKA_HOME=/opt/kafka
 EXPOSE 9092
-# Confluent's and wurstmeister's. Compose hands an anonymous volume on to a new image only if that
-# declares it too.
-VOLUME ["/var/lib/kafka/data", "/kafka"]
+# Confluent's, wurstmeister's and Debezium's. Compose hands an anonymous volume on to a new image
+# only if that declares it too.
+VOLUME ["/var/lib/kafka/data", "/kafka", "/kafka/data"]
 HEALTHCHECK --interval=5s --timeout=5s --start-period=2m CMD ["/usr/share/klamm/healthcheck"]
 # There is no USER: the broker needs root to become whoever owns its volume. There is no ENTRYPOINT,
 # so that `command:` runs any program.

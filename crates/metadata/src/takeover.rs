@@ -39,7 +39,7 @@ pub async fn wait_out_kafka(store: &dyn Store) -> Result<(), MetadataError> {
     Ok(())
 }
 
-/// A registration that has no incarnation's znode beside it.
+/// A registration that a session holds, and that has no incarnation's znode beside it.
 async fn registered_kafka_broker(store: &dyn Store) -> Result<Option<BrokerId>, StoreError> {
     store.sync().await?;
     let registrations = children(store, &[path::BROKER_IDS.to_owned()]).await?;
@@ -47,7 +47,8 @@ async fn registered_kafka_broker(store: &dyn Store) -> Result<Option<BrokerId>, 
     let incarnations = children(store, &[path::INCARNATIONS.to_owned()]).await?;
     Ok(registrations.iter().zip(found).find_map(|(registration, znode)| {
         let Path::Registration(id) = Path::parse(registration)? else { return None };
-        let incarnation = Path::Incarnation(id, Incarnation(znode?.stat.czxid));
+        let held = znode.filter(|znode| znode.stat.owner.is_some())?;
+        let incarnation = Path::Incarnation(id, Incarnation(held.stat.czxid));
         (!incarnations.contains(&incarnation.to_string())).then_some(id)
     }))
 }

@@ -61,10 +61,11 @@ def check_completeness(findings, advertised, document):
             if (api, version) not in findings.covered:
                 findings.complain(f"no scenario covers {api}", version)
 
-    listed = set(re.findall(r"^\| `([a-z-]+)` \|", document, re.MULTILINE))
+    sections = dict(section.split("\n", 1) for section in document.split("\n## "))
+    differences, table = sections["Differences in replies"], sections["APIs and versions"]
+    listed = set(re.findall(r"^\| `([a-z-]+)` \|", differences, re.MULTILINE))
     for name in sorted(listed ^ {name for name, *_ in findings.declared}):
         findings.complain(f"{name} must be both in compatibility.md and in a scenario")
-    table = document.split("\n## ")[1]
     tabled = set(re.findall(r"(?<=[|,] )(\w+) (\d+)(?:-(\d+))?(?=,| \|)", table))
     served = {(api, str(v[0]), str(v[-1]) if v[1:] else "") for api, v in advertised.items()}
     for row in sorted(served ^ tabled, key=str):

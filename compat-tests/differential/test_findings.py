@@ -5,7 +5,15 @@ from types import SimpleNamespace
 from differential.findings import Findings, check_completeness
 from differential.script import Step
 
-DOCUMENT = "# Title\n## APIs\n| Records | Fetch 4 |\n## Differences\n| `quirk` | Ours | Theirs |"
+DOCUMENT = """# Title
+
+## Another table
+| `suite` | Version 1 |
+## APIs and versions
+| Records | Fetch 4 |
+## Differences in replies
+| `quirk` | Ours | Theirs |
+"""
 QUIRK = {"quirk": "^offset$"}
 
 

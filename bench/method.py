@@ -20,10 +20,17 @@ _LEVEL = 0.05
 
 @dataclass(frozen=True)
 class Figure:
+    """What is measured, and any targets for Klamm's median."""
+
     title: str
     unit: str
-    # The most that Klamm's median may be, as a share of Kafka's.
-    target: float | None = None
+    # As a share of Kafka's.
+    at_most: float | None = None
+    at_least: float | None = None
+    # The most, as a multiple of the bare loop's.
+    of_bare_loop: float | None = None
+    # The most, in the figure's own unit.
+    bound: float | None = None
 
 
 # What one run found. Warm-up watches the first figure, which must be a cost.
@@ -38,6 +45,14 @@ class Line:
     samples: dict[Side, list[float]] = field(default_factory=dict)
     # The sides whose warm-up ran out of time.
     still_warming: set[Side] = field(default_factory=set)
+
+    def median(self, side: Side) -> float | None:
+        return median(self.samples[side]) if side in self.samples else None
+
+    def ratio(self, side: Side) -> float | None:
+        """Klamm's median over that side's."""
+        klamm, other = self.median(Side.KLAMM), self.median(side)
+        return klamm / other if klamm is not None and other else None
 
 
 def with_cpu(contender: Contender, work: Callable[[], T]) -> tuple[T, float]:

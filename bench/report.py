@@ -1,5 +1,6 @@
 """The Markdown table."""
 
+import operator
 import os
 import platform
 from statistics import median
@@ -9,6 +10,7 @@ from bench.contenders import Side
 from bench.method import Line
 
 _COLUMNS = ("Figure", "Unit", "Klamm", "Kafka", "Bare loop", "Klamm / Kafka", "Target")
+_VERDICTS = {True: ", met", False: ", **missed**"}
 
 
 def table(lines: list[Line], runs: int, smoke: bool) -> str:
@@ -22,17 +24,32 @@ def table(lines: list[Line], runs: int, smoke: bool) -> str:
 
 
 def _cells(line: Line) -> tuple[str, ...]:
-    figure, ratio = line.figure, _ratio(line)
-    target = "" if figure.target is None else f"≤ {figure.target:g}"
-    if figure.target is not None and ratio is not None:
-        target += ", met" if ratio <= figure.target else ", **missed**"
+    figure, ratio = line.figure, line.ratio(Side.KAFKA)
     samples = (_samples(line, side) for side in Side)
-    return (figure.title, figure.unit, *samples, "" if ratio is None else _number(ratio), target)
+    share = "" if ratio is None else _number(ratio)
+    return (figure.title, figure.unit, *samples, share, _targets(line))
 
 
-def _ratio(line: Line) -> float | None:
-    klamm, kafka = line.samples.get(Side.KLAMM), line.samples.get(Side.KAFKA)
-    return median(klamm) / median(kafka) if klamm and kafka and median(kafka) else None
+def _targets(line: Line) -> str:
+    figure, of_kafka, of_bare = line.figure, line.ratio(Side.KAFKA), line.ratio(Side.BARE)
+    found = "" if of_bare is None else f" ({_number(of_bare)})"
+    targets = [
+        ("≤ {}", operator.le, of_kafka, figure.at_most),
+        ("≥ {}", operator.ge, of_kafka, figure.at_least),
+        (f"≤ {{}} of the bare loop{found}", operator.le, of_bare, figure.of_bare_loop),
+        ("≤ {}", operator.le, line.median(Side.KLAMM), figure.bound),
+    ]
+    return "; ".join(
+        text.format(_limit(limit)) + ("" if value is None else _VERDICTS[meets(value, limit)])
+        for text, meets, value, limit in targets
+        if limit is not None
+    )
+
+
+def _limit(limit: float) -> str:
+    """A fraction such as 1/8, where it is one."""
+    parts = round(1 / limit)
+    return f"1/{parts}" if parts > 1 and 1 / parts == limit else _number(limit)
 
 
 def _samples(line: Line, side: Side) -> str:

@@ -23,6 +23,7 @@ class Session(ExitStack):
         self.smoke = smoke
         self.jvm = Jvm.TEST if smoke else Jvm.BENCHMARK
         self._single: list[Brokers] = []
+        self._replicated: list[Brokers] = []
         self._bare: list[BareLoop] = []
 
     def seconds(self, seconds: float) -> float:
@@ -36,6 +37,7 @@ class Session(ExitStack):
     def single_brokers(self) -> list[Brokers]:
         """One broker of each product. They stay up, and warm, for the next row."""
         if not self._single:
+            self.close()
             self._single = self._start(self.cluster)
         return self._single
 
@@ -47,6 +49,12 @@ class Session(ExitStack):
             self.callback(self._bare[0].close)
             self._bare[0].start()
         return [*brokers, *self._bare]
+
+    def replicated_brokers(self) -> list[Brokers]:
+        """Three brokers of each product. They stay up, and warm, for the next row."""
+        if not self._replicated:
+            self._replicated = self.three_brokers(Product.KAFKA_4, {"min.insync.replicas": 2})
+        return self._replicated
 
     def three_brokers(self, kafka: Product, settings: Settings) -> list[Brokers]:
         """A new cluster of each product, with the machine to themselves."""
@@ -70,7 +78,7 @@ class Session(ExitStack):
     def close(self) -> None:
         """Stops everything that is running."""
         super().close()
-        self._single, self._bare = [], []
+        self._single, self._replicated, self._bare = [], [], []
 
     def _start(self, cluster: Callable[[Side], Cluster]) -> list[Brokers]:
         return [Brokers(side, self.enter_context(cluster(side))) for side in self.products()]

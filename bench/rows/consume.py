@@ -9,7 +9,7 @@ from bench.load import BULK, BULK_GIB
 from bench.method import Figure, Line, Reading, measure, with_cpu
 from bench.session import Session
 
-_COST = Figure("Bulk consume: CPU", "s per GiB", target=1)
+_COST = Figure("Bulk consume: CPU", "s per GiB", at_most=0.7, of_bare_loop=1.25)
 _RATE = Figure("Bulk consume: rate", "MiB/s")
 
 

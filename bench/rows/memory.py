@@ -9,7 +9,7 @@ from bench.load import BULK, BULK_GIB, ONE_RECORD
 from bench.method import Figure, Line, Reading, alternate
 from bench.session import Session
 
-_LOADED = Figure("Resident memory, loaded", "MiB", target=1 / 10)
+_LOADED = Figure("Resident memory, loaded", "MiB", at_most=1 / 16)
 
 
 def row(session: Session) -> list[Line]:

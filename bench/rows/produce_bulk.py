@@ -10,8 +10,11 @@ from bench.session import Session
 
 
 def row(session: Session, compression: str) -> list[Line]:
-    title = "Bulk produce" if compression == "none" else f"Bulk produce, {compression}"
-    cost = Figure(f"{title}: CPU", "s per GiB", target=0.7)
+    if compression == "none":
+        title, at_most, of_bare_loop = "Bulk produce", 0.4, 1.25
+    else:
+        title, at_most, of_bare_loop = f"Bulk produce, {compression}", 0.6, None
+    cost = Figure(f"{title}: CPU", "s per GiB", at_most=at_most, of_bare_loop=of_bare_loop)
     rate = Figure(f"{title}: rate", "MiB/s")
     shape = replace(BULK, compression=compression)
     batches = session.amount(BULK_GIB)

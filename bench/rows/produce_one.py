@@ -9,30 +9,34 @@ from bench.contenders import Contender
 from bench.load import ONE_RECORD
 from bench.method import Figure, Line, Reading, measure, with_cpu
 from bench.session import Session
-from harness.cluster import Product
 
 
 def single(session: Session) -> list[Line]:
     contenders = session.single_brokers_and_bare_loop()
-    return _row(session, contenders, "One-record produce", seconds=2, warm_up_limit=120)
+    figures = _figures("One-record produce", cost=1 / 8, rate=3.5)
+    return _row(session, contenders, *figures, seconds=2, warm_up_limit=120)
 
 
 def replicated(session: Session) -> list[Line]:
-    contenders = session.three_brokers(Product.KAFKA_4, {"min.insync.replicas": 2})
-    title = "One-record produce, replication 3"
-    return _row(session, contenders, title, seconds=4, warm_up_limit=360)
+    figures = _figures("One-record produce, replication 3", cost=1 / 10, rate=8)
+    return _row(session, session.replicated_brokers(), *figures, seconds=4, warm_up_limit=360)
+
+
+def _figures(title: str, cost: float, rate: float) -> tuple[Figure, Figure]:
+    return (
+        Figure(f"{title}: CPU", "µs per request", at_most=cost),
+        Figure(f"{title}: rate", "requests/s", at_least=rate),
+    )
 
 
 def _row(
     session: Session,
     contenders: Sequence[Contender],
-    title: str,
+    cost: Figure,
+    rate: Figure,
     seconds: float,
     warm_up_limit: float,
 ) -> list[Line]:
-    cost = Figure(f"{title}: CPU", "µs per request", target=1 / 4)
-    rate = Figure(f"{title}: rate", "requests/s")
-
     def run(contender: Contender) -> Reading:
         topic = topics[contender.side]
         os.sync()

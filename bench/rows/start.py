@@ -16,8 +16,8 @@ from bench.topics import TIMEOUT_MS, partitions_of
 from harness.broker import Broker
 from harness.wire import Connection
 
-_START = Figure("Start to first acknowledged record", "ms", target=1 / 20)
-_IDLE = Figure("Resident memory, idle", "MiB", target=1 / 10)
+_START = Figure("Start to first acknowledged record", "ms", at_most=1 / 50)
+_IDLE = Figure("Resident memory, idle", "MiB", at_most=1 / 25)
 _TOPIC = "first"
 
 

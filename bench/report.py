@@ -1,8 +1,9 @@
-"""The Markdown table."""
+"""The Markdown tables."""
 
 import operator
 import os
 import platform
+from collections.abc import Iterable, Sequence
 from statistics import median
 
 from bench import proc
@@ -13,26 +14,43 @@ _COLUMNS = ("Figure", "Unit", "Klamm", "Kafka", "Bare loop", "Klamm / Kafka", "T
 _VERDICTS = {True: ", met", False: ", **missed**"}
 
 
-def table(lines: list[Line], runs: int, smoke: bool) -> str:
-    rows = [_COLUMNS, ("---",) * len(_COLUMNS), *map(_cells, lines)]
-    notes = [f"Median (range). Runs: {runs}. Machine: {machine()}."]
+def comparison(lines: list[Line], machine: str) -> str:
+    """Klamm beside Kafka and the bare loop."""
+    return f"{_table(_COLUMNS, map(_cells, lines))}\n\n{_notes(lines, machine)}"
+
+
+def scale(lines: list[Line], machine: str) -> str:
+    """Klamm alone."""
+    rows = (
+        (line.figure.title, line.figure.unit, _samples(line, Side.KLAMM), _targets(line))
+        for line in lines
+    )
+    return f"{_table(('Figure', 'Unit', 'Klamm', 'Target'), rows)}\n\n{_notes(lines, machine)}"
+
+
+def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    head, *body = (f"| {' | '.join(row)} |" for row in [columns, *rows])
+    return "\n".join([head, "|---" * len(columns) + "|", *body])
+
+
+def _notes(lines: list[Line], machine: str) -> str:
+    counts = sorted({len(samples) for line in lines for samples in line.samples.values()})
+    notes = f"Median (range). Runs: {' or '.join(map(str, counts))}. Machine: {machine}."
     if any(line.still_warming for line in lines):
-        notes.append("† Not yet level when warm-up ran out of time.")
-    if smoke:
-        notes.append("This was a smoke test: its figures mean nothing.")
-    return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), "", *notes])
+        notes += "\n† Not yet level when warm-up ran out of time."
+    return notes
 
 
 def _cells(line: Line) -> tuple[str, ...]:
     figure, ratio = line.figure, line.ratio(Side.KAFKA)
     samples = (_samples(line, side) for side in Side)
-    share = "" if ratio is None else _number(ratio)
+    share = "" if ratio is None else number(ratio)
     return (figure.title, figure.unit, *samples, share, _targets(line))
 
 
 def _targets(line: Line) -> str:
     figure, of_kafka, of_bare = line.figure, line.ratio(Side.KAFKA), line.ratio(Side.BARE)
-    found = "" if of_bare is None else f" ({_number(of_bare)})"
+    found = "" if of_bare is None else f" ({number(of_bare)})"
     targets = [
         ("≤ {}", operator.le, of_kafka, figure.at_most),
         ("≥ {}", operator.ge, of_kafka, figure.at_least),
@@ -49,17 +67,17 @@ def _targets(line: Line) -> str:
 def _limit(limit: float) -> str:
     """A fraction such as 1/8, where it is one."""
     parts = round(1 / limit)
-    return f"1/{parts}" if parts > 1 and 1 / parts == limit else _number(limit)
+    return f"1/{parts}" if parts > 1 and 1 / parts == limit else number(limit)
 
 
 def _samples(line: Line, side: Side) -> str:
     if not (samples := line.samples.get(side)):
         return ""
     mark = " †" if side in line.still_warming else ""
-    return f"{_number(median(samples))} ({_number(min(samples))}-{_number(max(samples))}){mark}"
+    return f"{number(median(samples))} ({number(min(samples))}-{number(max(samples))}){mark}"
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     """Three significant digits, and no exponent."""
     return f"{float(f'{value:.3g}'):,.10g}"
 

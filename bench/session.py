@@ -77,8 +77,13 @@ class Session(ExitStack):
 
     def close(self) -> None:
         """Stops everything that is running."""
-        super().close()
         self._single, self._replicated, self._bare = [], [], []
+        super().close()
+
+    def abandon(self, error: Exception) -> None:
+        """Stops everything that is running, and keeps its logs and data."""
+        self.__exit__(type(error), error, error.__traceback__)
+        self.close()
 
     def _start(self, cluster: Callable[[Side], Cluster]) -> list[Brokers]:
         return [Brokers(side, self.enter_context(cluster(side))) for side in self.products()]

@@ -23,4 +23,6 @@ CLUSTER_ROWS: dict[str, Row] = {
     "produce-replicated": produce_one.replicated,
     "failover": failover.row,
 }
-ROWS = SINGLE_ROWS | CLUSTER_ROWS
+# Klamm alone.
+SCALE_ROWS: dict[str, Row] = {}
+ROWS = SINGLE_ROWS | CLUSTER_ROWS | SCALE_ROWS

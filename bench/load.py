@@ -2,9 +2,17 @@
 
 import json
 import os
+import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from threading import Timer
 
-from harness.process import run
+from harness.process import ProgramFailed, run, tethered
+from harness.wait import PATIENCE
+
+# Reads the CPU seconds that a contender has used so far.
+Meter = Callable[[], float]
 
 
 @dataclass(frozen=True)
@@ -12,16 +20,24 @@ class Topic:
     name: str
     # The address of each partition's leader.
     leaders: list[str]
+    # The certificate to trust, if those addresses speak TLS. Only for produces and fetches.
+    certificate: Path | None = None
 
 
 @dataclass(frozen=True)
 class Shape:
-    """A kind of load: one connection for each partition, and one batch in each produce."""
+    """A kind of load, with one batch in each produce."""
 
     partitions: int
     records: int
     value_size: int
     compression: str = "none"
+    # By default, one for each partition. Fewer cycle over the partitions, and more share them.
+    connections: int | None = None
+    # The produces that a connection keeps unanswered.
+    in_flight: int = 5
+    # The keys that a partition's records cycle over.
+    keys: int = 0
 
 
 ONE_RECORD = Shape(partitions=16, records=1, value_size=100)
@@ -32,38 +48,126 @@ BULK_GIB = 1024
 
 @dataclass(frozen=True)
 class Work:
+    """The timed part of a run, which leaves out opening and closing connections."""
+
     requests: int
     # Of values, before compression.
     gib: float
     seconds: float
+    # How far the run's meter rose.
+    cpu: float
+
+
+@dataclass(frozen=True)
+class Latency:
+    """In milliseconds."""
+
+    p50: float
+    p99: float
 
 
 def binary() -> str:
     return os.environ["KLAMM_BENCH_BIN"]
 
 
-def produce_for(topic: Topic, shape: Shape, seconds: float) -> Work:
-    return _generate("produce", topic, shape, "--in-flight=5", f"--seconds={seconds}")
+def _unmetered() -> float:
+    return 0
 
 
-def produce(topic: Topic, shape: Shape, batches: int) -> Work:
-    """Writes this many batches to each partition."""
-    return _generate("produce", topic, shape, "--in-flight=5", f"--requests={batches}")
+def produce_for(topic: Topic, shape: Shape, seconds: float, cpu: Meter = _unmetered) -> Work:
+    options = (f"--in-flight={shape.in_flight}", f"--seconds={seconds}")
+    return _load("produce", topic, shape, cpu, *options)
 
 
-def consume_for(topic: Topic, shape: Shape, stored: int, seconds: float) -> Work:
+def produce(topic: Topic, shape: Shape, batches: int, cpu: Meter = _unmetered) -> Work:
+    """Each connection writes this many batches to each of its partitions."""
+    options = (f"--in-flight={shape.in_flight}", f"--requests={batches}")
+    return _load("produce", topic, shape, cpu, *options)
+
+
+def consume_for(
+    topic: Topic, shape: Shape, stored: int, seconds: float, cpu: Meter = _unmetered
+) -> Work:
     """Reads, again and again, the `stored` batches of each partition."""
     options = ("--in-flight=1", f"--stored={stored}", f"--seconds={seconds}")
-    return _generate("consume", topic, shape, *options)
+    return _load("consume", topic, shape, cpu, *options)
 
 
-def _generate(command: str, topic: Topic, shape: Shape, *options: str) -> Work:
-    arguments = [
+def commit_for(topic: Topic, groups: int, seconds: float, cpu: Meter = _unmetered) -> Work:
+    """Commits an offset of partition 0 for one group after another. The groups are made first."""
+    options = (f"--groups={groups}", "--connections=16", f"--seconds={seconds}")
+    return _work(["commit", *_topic(topic), *options], cpu)
+
+
+def transact_for(topic: Topic, producers: int, seconds: float, cpu: Meter = _unmetered) -> Work:
+    """Commits transactions of one record. Each counts as one request."""
+    options = (f"--producers={producers}", f"--seconds={seconds}")
+    return _work(["transact", *_topic(topic), *_batch(ONE_RECORD), *options], cpu)
+
+
+def paced_produce(topic: Topic, rate: int | None, seconds: float) -> Latency:
+    """From sending a record to its acknowledgement. With no rate, each follows the last at once."""
+    return _latency(topic, rate, seconds)
+
+
+def end_to_end(topic: Topic, rate: int | None, seconds: float) -> Latency:
+    """As `paced_produce`, but until a waiting fetch returns the record."""
+    return _latency(topic, rate, seconds, "--end-to-end")
+
+
+def _latency(topic: Topic, rate: int | None, seconds: float, *options: str) -> Latency:
+    pace = [f"--seconds={seconds}", *_optional("rate", rate)]
+    command = [binary(), "latency", *_topic(topic), *_batch(ONE_RECORD), *pace, *options]
+    return Latency(**json.loads(run(command)))
+
+
+def _load(command: str, topic: Topic, shape: Shape, cpu: Meter, *options: str) -> Work:
+    links = [*_optional("connections", shape.connections), *_optional("trust", topic.certificate)]
+    return _work([command, *_topic(topic), *_batch(shape), *links, *options], cpu, shape.value_size)
+
+
+def _topic(topic: Topic) -> list[str]:
+    # Ten thousand addresses would not fit in an argument.
+    leaders = topic.leaders[:1] if len(set(topic.leaders)) == 1 else topic.leaders
+    return [
         f"--topic={topic.name}",
-        f"--leaders={','.join(topic.leaders)}",
+        f"--leaders={','.join(leaders)}",
+        f"--partitions={len(topic.leaders)}",
+    ]
+
+
+def _batch(shape: Shape) -> list[str]:
+    return [
         f"--records={shape.records}",
         f"--value-size={shape.value_size}",
         f"--compression={shape.compression}",
+        f"--keys={shape.keys}",
     ]
-    done = json.loads(run([binary(), command, *arguments, *options]))
-    return Work(done["requests"], done["records"] * shape.value_size / 2**30, done["seconds"])
+
+
+def _optional(name: str, value: object) -> list[str]:
+    return [] if value is None else [f"--{name}={value}"]
+
+
+def _work(arguments: list[str], cpu: Meter, value_size: int = 0) -> Work:
+    """The generator waits on either side of the timed part, while the meter is read."""
+    command, pipe = [binary(), *arguments, "--gated"], subprocess.PIPE
+    with subprocess.Popen(tethered(command), 0, stdin=pipe, stdout=pipe, stderr=pipe) as generator:
+        assert generator.stdin and generator.stdout
+        watchdog = Timer(2 * PATIENCE, generator.kill)
+        watchdog.start()
+        try:
+            ready = generator.stdout.readline()
+            before = cpu()
+            if ready:
+                generator.stdin.write(b"\n")
+            report = generator.stdout.readline()
+            used = cpu() - before
+            _, errors = generator.communicate()
+        finally:
+            watchdog.cancel()
+            generator.kill()
+    if generator.returncode != 0:
+        raise ProgramFailed(command, generator.returncode, errors.decode())
+    done = json.loads(report)
+    return Work(done["requests"], done["records"] * value_size / 2**30, done["seconds"], used)

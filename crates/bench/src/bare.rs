@@ -1,8 +1,9 @@
 //! `klamm-bench bare`: the limit that a broker can approach.
 //!
 //! A produce is read, checksummed, written to a file and answered with a fixed reply. A fetch is
-//! answered with `sendfile`. Only the generator can talk to it: a connection keeps to one
-//! partition and one kind of request, and what is fetched has the right size but is not batches.
+//! answered with `sendfile`. Only the generator can talk to it: after ApiVersions a connection
+//! keeps to one partition and one kind of request, and what is fetched has the right size but is
+//! not batches.
 
 use std::fs::File;
 use std::hint::black_box;
@@ -14,7 +15,7 @@ use bytes::Bytes;
 use kafka_protocol::messages::fetch_response::{FetchableTopicResponse, PartitionData};
 use kafka_protocol::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
 use kafka_protocol::messages::{
-    ApiKey, FetchRequest, FetchResponse, ProduceRequest, ProduceResponse,
+    ApiKey, ApiVersionsResponse, FetchRequest, FetchResponse, ProduceRequest, ProduceResponse,
 };
 use klamm_protocol::decode;
 use klamm_protocol::frame::{Hole, decode_request_header, encode_response, records_placeholder};
@@ -22,7 +23,10 @@ use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::Result;
-use crate::frames::{CORRELATION_ID, Connection, VERSION};
+use crate::frames::{self, CORRELATION_ID, VERSION};
+use crate::link::API_VERSIONS_VERSION;
+
+type Connection = frames::Connection<TcpStream>;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -36,7 +40,9 @@ pub(crate) struct Options {
 pub(crate) async fn run(options: Options) -> Result<()> {
     let listener = TcpListener::bind(options.listen).await?;
     loop {
-        let connection = Connection::new(listener.accept().await?.0)?;
+        let (socket, _) = listener.accept().await?;
+        socket.set_nodelay(true)?;
+        let connection = Connection::new(socket);
         let directory = options.directory.clone();
         tokio::spawn(async move {
             if let Err(error) = serve(connection, &directory).await {
@@ -47,6 +53,13 @@ pub(crate) async fn run(options: Options) -> Result<()> {
 }
 
 async fn serve(mut connection: Connection, directory: &Path) -> Result<()> {
+    if connection.receive().await?.is_none() {
+        return Ok(());
+    }
+    let (versions, mut reply) = (ApiVersionsResponse::default(), Vec::new());
+    encode_response(&mut reply, CORRELATION_ID, API_VERSIONS_VERSION, &versions, &[])?;
+    connection.socket.write_all(&reply).await?;
+
     let Some(first) = connection.receive().await? else { return Ok(()) };
     let mut message = first.clone();
     if decode_request_header(&mut message)?.request_api_key == ApiKey::Produce as i16 {

@@ -9,8 +9,9 @@ use kafka_protocol::messages::{FetchRequest, TopicName};
 use klamm_protocol::frame::decode_response;
 
 use crate::Result;
-use crate::frames::{VERSION, check_code, encode};
-use crate::load::{Load, Script};
+use crate::frames::{VERSION, encode};
+use crate::link::check_code;
+use crate::load::Load;
 use crate::shape::Shape;
 
 /// With 256 KiB batches, the 1 MiB that stock consumers ask of a partition.
@@ -28,44 +29,34 @@ pub(crate) struct Options {
 }
 
 pub(crate) async fn run(Options { load, shape, stored }: Options) -> Result<()> {
-    let size = shape.batch().len() * BATCHES_PER_FETCH;
-    let records = shape.records * BATCHES_PER_FETCH;
-    load.run(records, |topic, partition| {
-        let offsets = (0..stored as usize / BATCHES_PER_FETCH).map(|fetch| fetch * records);
-        let requests = offsets.map(|offset| encode(&request(&topic, partition, offset, size)));
-        Ok(Consumer { requests: requests.collect::<Result<_>>()?, size })
-    })
-    .await
+    let size = shape.batches()[0].len() * BATCHES_PER_FETCH;
+    let count = shape.records * BATCHES_PER_FETCH;
+    let script = |topic: &TopicName, partition| {
+        let offsets = (0..stored as usize / BATCHES_PER_FETCH).map(|fetch| (fetch * count) as i64);
+        offsets.map(|offset| encode(&request(topic, partition, offset, size), VERSION)).collect()
+    };
+    let check = move |reply| match records(reply)?.len() {
+        found if found == size => Ok(()),
+        found => Err(format!("a fetch returned {found} bytes, not {size}").into()),
+    };
+    load.run(count, script, check).await
 }
 
-fn request(topic: &TopicName, partition: i32, offset: usize, size: usize) -> FetchRequest {
+pub(crate) fn request(topic: &TopicName, partition: i32, offset: i64, size: usize) -> FetchRequest {
     let partition = FetchPartition::default()
         .with_partition(partition)
-        .with_fetch_offset(offset as i64)
+        .with_fetch_offset(offset)
         .with_partition_max_bytes(size as i32);
     let topic = FetchTopic::default().with_topic(topic.clone()).with_partitions(vec![partition]);
     FetchRequest::default().with_max_wait_ms(500).with_min_bytes(1).with_topics(vec![topic])
 }
 
-struct Consumer {
-    requests: Vec<Vec<u8>>,
-    size: usize,
-}
-
-impl Script for Consumer {
-    fn requests(&self) -> &[Vec<u8>] {
-        &self.requests
-    }
-
-    fn check(&self, reply: Bytes) -> Result<()> {
-        let (_, reply) = decode_response::<FetchRequest>(reply, VERSION)?;
-        check_code(reply.error_code)?;
-        let partition = reply.responses.first().and_then(|topic| topic.partitions.first());
-        let partition = partition.ok_or("the reply names no partition")?;
-        check_code(partition.error_code)?;
-        match partition.records.as_ref().map_or(0, Bytes::len) {
-            size if size == self.size => Ok(()),
-            size => Err(format!("a fetch returned {size} bytes, not {}", self.size).into()),
-        }
-    }
+/// What was fetched, unless the reply is an error.
+pub(crate) fn records(reply: Bytes) -> Result<Bytes> {
+    let (_, reply) = decode_response::<FetchRequest>(reply, VERSION)?;
+    check_code(reply.error_code)?;
+    let partition = reply.responses.first().and_then(|topic| topic.partitions.first());
+    let partition = partition.ok_or("the reply names no partition")?;
+    check_code(partition.error_code)?;
+    Ok(partition.records.clone().unwrap_or_default())
 }

@@ -2,10 +2,8 @@
 
 use bytes::{Buf, Bytes, BytesMut};
 use kafka_protocol::protocol::{Request, StrBytes};
-use klamm_protocol::ErrorCode;
 use klamm_protocol::frame::{SIZE_PREFIX, encode_request, frame_length};
-use tokio::io::AsyncReadExt;
-use tokio::net::TcpStream;
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::Result;
 
@@ -16,29 +14,21 @@ pub(crate) const CORRELATION_ID: i32 = 1;
 const MAX_FRAME_SIZE: usize = 100 << 20;
 const MIN_READ_SIZE: usize = 16 << 10;
 
-pub(crate) fn encode(request: &impl Request) -> Result<Vec<u8>> {
+pub(crate) fn encode(request: &impl Request, version: i16) -> Result<Vec<u8>> {
     let mut frame = Vec::new();
     let client_id = StrBytes::from_static_str("klamm-bench");
-    encode_request(&mut frame, CORRELATION_ID, client_id, VERSION, request)?;
+    encode_request(&mut frame, CORRELATION_ID, client_id, version, request)?;
     Ok(frame)
 }
 
-pub(crate) fn check_code(code: i16) -> Result<()> {
-    match ErrorCode::try_from_code(code) {
-        Some(error) => Err(format!("the broker answered {error:?}").into()),
-        None => Ok(()),
-    }
-}
-
-pub(crate) struct Connection {
-    pub(crate) socket: TcpStream,
+pub(crate) struct Connection<S> {
+    pub(crate) socket: S,
     received: BytesMut,
 }
 
-impl Connection {
-    pub(crate) fn new(socket: TcpStream) -> Result<Self> {
-        socket.set_nodelay(true)?;
-        Ok(Self { socket, received: BytesMut::new() })
+impl<S: AsyncRead + Unpin> Connection<S> {
+    pub(crate) fn new(socket: S) -> Self {
+        Self { socket, received: BytesMut::new() }
     }
 
     /// The next frame, without its size, or `None` if the peer has closed the connection.

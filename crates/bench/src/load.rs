@@ -1,99 +1,133 @@
-//! Keeps one connection for each partition busy, and reports how much was done.
+//! Keeps connections busy with requests that were encoded beforehand.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
 
 use bytes::Bytes;
 use kafka_protocol::messages::TopicName;
-use kafka_protocol::protocol::StrBytes;
-use tokio::io::AsyncWriteExt;
-use tokio::net::TcpStream;
-use tokio::task::JoinSet;
 
 use crate::Result;
-use crate::frames::Connection;
+use crate::link::{self, Link};
+use crate::run::{Client, End, Run};
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("end").required(true))]
-pub(crate) struct Load {
+pub(crate) struct Topic {
     #[arg(long)]
     topic: String,
     /// The leader of each partition, in order.
     #[arg(long, required = true, value_delimiter = ',')]
     leaders: Vec<SocketAddr>,
-    /// Requests that a connection keeps unanswered.
+    /// For more partitions than `--leaders` lists: the list repeats.
     #[arg(long)]
-    in_flight: usize,
-    /// Stops after this many requests to each partition.
-    #[arg(long, group = "end")]
-    requests: Option<usize>,
-    /// Stops after this long.
-    #[arg(long, group = "end")]
-    seconds: Option<f64>,
+    partitions: Option<usize>,
 }
 
-/// What one connection sends, in a cycle, and how it judges a reply.
-pub(crate) trait Script: Send + Sync + 'static {
-    fn requests(&self) -> &[Vec<u8>];
-    fn check(&self, reply: Bytes) -> Result<()>;
-}
+impl Topic {
+    pub(crate) fn name(&self) -> TopicName {
+        TopicName(self.topic.clone().into())
+    }
 
-impl Load {
-    /// Prints, as JSON, the requests answered, the records that they moved and the time taken.
-    pub(crate) async fn run<S: Script>(
-        &self,
-        records_per_request: usize,
-        script: impl Fn(TopicName, i32) -> Result<S>,
-    ) -> Result<()> {
-        let topic = TopicName(StrBytes::from_string(self.topic.clone()));
-        let mut partitions = Vec::new();
-        for (partition, leader) in (0..).zip(&self.leaders) {
-            let connection = Connection::new(TcpStream::connect(leader).await?)?;
-            partitions.push((connection, script(topic.clone(), partition)?));
-        }
+    pub(crate) fn partitions(&self) -> usize {
+        self.partitions.unwrap_or(self.leaders.len())
+    }
 
-        let start = Instant::now();
-        let duration = self.seconds.map(Duration::try_from_secs_f64).transpose()?;
-        let pace = Pace {
-            in_flight: self.in_flight,
-            requests: self.requests.unwrap_or(usize::MAX),
-            deadline: duration.map(|duration| start + duration),
-        };
-        let mut tasks: JoinSet<_> = partitions
-            .into_iter()
-            .map(|(connection, script)| drive(connection, script, pace))
-            .collect();
-        let mut requests = 0;
-        while let Some(answered) = tasks.join_next().await {
-            requests += answered??;
-        }
-        let (records, seconds) = (requests * records_per_request, start.elapsed().as_secs_f64());
-        println!(r#"{{"requests": {requests}, "records": {records}, "seconds": {seconds}}}"#);
-        Ok(())
+    pub(crate) fn leader(&self, partition: usize) -> SocketAddr {
+        self.leaders[partition % self.leaders.len()]
     }
 }
 
-#[derive(Clone, Copy)]
-struct Pace {
+#[derive(clap::Args)]
+pub(crate) struct Load {
+    #[command(flatten)]
+    topic: Topic,
+    #[command(flatten)]
+    run: Run,
+    /// By default, one for each partition.
+    #[arg(long)]
+    connections: Option<usize>,
+    /// Requests that a connection keeps unanswered.
+    #[arg(long)]
     in_flight: usize,
-    requests: usize,
-    deadline: Option<Instant>,
+    /// Connects with TLS, and trusts the certificate in this PEM file.
+    #[arg(long)]
+    trust: Option<PathBuf>,
 }
 
-async fn drive(mut connection: Connection, script: impl Script, pace: Pace) -> Result<usize> {
-    let requests = script.requests();
-    let (mut sent, mut answered) = (0, 0);
-    loop {
-        let has_time = pace.deadline.is_none_or(|deadline| Instant::now() < deadline);
-        while has_time && sent < pace.requests && sent - answered < pace.in_flight {
-            // One write for each, as stock clients do.
-            connection.socket.write_all(&requests[sent % requests.len()]).await?;
-            sent += 1;
+/// The frames that one partition or group is sent, in a cycle.
+pub(crate) type Script = Vec<Vec<u8>>;
+
+impl Load {
+    pub(crate) async fn run(
+        &self,
+        records_per_request: usize,
+        script: impl Fn(&TopicName, i32) -> Result<Script>,
+        check: impl Fn(Bytes) -> Result<()> + Copy + Send + 'static,
+    ) -> Result<()> {
+        let name = self.topic.name();
+        let tls = self.trust.as_deref().map(link::tls).transpose()?;
+        let leaders: Vec<_> =
+            (0..self.topic.partitions()).map(|it| self.topic.leader(it)).collect();
+        let mut clients = Vec::new();
+        for (leader, partitions) in share_out(&leaders, self.connections.unwrap_or(leaders.len())) {
+            let scripts = partitions.into_iter().map(|partition| script(&name, partition as i32));
+            let scripts = scripts.collect::<Result<_>>()?;
+            let link = Link::open(leader, tls.as_ref()).await?;
+            clients.push(Player { link, scripts, in_flight: self.in_flight, check });
         }
-        if answered == sent {
-            return Ok(answered);
+        self.run.time(clients, records_per_request).await
+    }
+}
+
+/// Each connection's broker, and its places in `owners`, which has the broker of each partition or
+/// group. A broker gets connections in proportion to what it owns, and at least one.
+pub(crate) fn share_out(
+    owners: &[SocketAddr],
+    connections: usize,
+) -> Vec<(SocketAddr, Vec<usize>)> {
+    let mut by_broker = BTreeMap::<_, Vec<_>>::new();
+    for (place, &broker) in owners.iter().enumerate() {
+        by_broker.entry(broker).or_default().push(place);
+    }
+    let mut shares = Vec::new();
+    for (broker, places) in by_broker {
+        let connections = (connections * places.len() / owners.len()).max(1);
+        shares.extend((0..connections).map(|connection| {
+            let from_first = &places[connection % places.len()..];
+            (broker, from_first.iter().copied().step_by(connections).collect())
+        }));
+    }
+    shares
+}
+
+/// One connection, which sends the next frame of each script in turn and checks each reply.
+pub(crate) struct Player<F> {
+    pub(crate) link: Link,
+    pub(crate) scripts: Vec<Script>,
+    pub(crate) in_flight: usize,
+    pub(crate) check: F,
+}
+
+impl<F: Fn(Bytes) -> Result<()> + Send + 'static> Client for Player<F> {
+    async fn work(&mut self, end: End) -> Result<usize> {
+        let (mut sent, mut answered) = (0, 0);
+        loop {
+            while sent - answered < self.in_flight {
+                let round = sent / self.scripts.len();
+                if end.is_reached(round) {
+                    break;
+                }
+                let script = &self.scripts[sent % self.scripts.len()];
+                // One write for each, as stock clients do.
+                self.link.send(&script[round % script.len()]).await?;
+                sent += 1;
+            }
+            if answered == sent {
+                return Ok(answered);
+            }
+            let reply = self.link.receive().await?;
+            (self.check)(reply)?;
+            answered += 1;
         }
-        script.check(connection.receive().await?.ok_or("the broker closed the connection")?)?;
-        answered += 1;
     }
 }

@@ -1,19 +1,26 @@
 //! The load generator and the bare loop that `scripts/bench` runs. Neither is part of the broker.
 //!
-//! The generator shares its cores with the broker that it measures, so it encodes each request
-//! once and then only writes bytes. It checks every reply, and any error ends the run.
+//! The generator shares its cores with the broker that it measures, so where it can it encodes
+//! each request once and then only writes bytes. It checks every reply, and an error ends the run.
 
 mod bare;
+mod commit;
 mod consume;
+mod coordinators;
 mod frames;
+mod latency;
+mod link;
 mod load;
 mod produce;
+mod run;
 mod shape;
+mod transact;
 
 use std::error::Error;
 use std::process::ExitCode;
 
 use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
@@ -24,15 +31,28 @@ enum Command {
     Produce(produce::Options),
     /// Fetches what `produce` wrote, again and again.
     Consume(consume::Options),
-    /// Answers the other two with the least work that a broker could do.
+    /// Commits an offset for one group after another.
+    Commit(commit::Options),
+    /// Commits transactions of one batch each.
+    Transact(transact::Options),
+    /// Produces at a fixed rate, and times each batch.
+    Latency(latency::Options),
+    /// Answers `produce` and `consume` with the least work that a broker could do.
     Bare(bare::Options),
 }
 
 fn run(command: Command) -> Result<()> {
+    // Ten thousand connections pass the usual soft limit.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+
     let one_thread = || Builder::new_current_thread().enable_all().build();
     match command {
         Command::Produce(options) => one_thread()?.block_on(produce::run(options)),
         Command::Consume(options) => one_thread()?.block_on(consume::run(options)),
+        Command::Commit(options) => one_thread()?.block_on(commit::run(options)),
+        Command::Transact(options) => one_thread()?.block_on(transact::run(options)),
+        Command::Latency(options) => one_thread()?.block_on(latency::run(options)),
         Command::Bare(options) => tokio::runtime::Runtime::new()?.block_on(bare::run(options)),
     }
 }

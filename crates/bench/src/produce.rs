@@ -1,15 +1,15 @@
 //! `klamm-bench produce`.
 
-use std::slice;
-
 use bytes::Bytes;
-use kafka_protocol::messages::ProduceRequest;
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
+use kafka_protocol::messages::produce_response::PartitionProduceResponse;
+use kafka_protocol::messages::{ProduceRequest, ProduceResponse, TopicName};
 use klamm_protocol::frame::decode_response;
 
 use crate::Result;
-use crate::frames::{VERSION, check_code, encode};
-use crate::load::{Load, Script};
+use crate::frames::{VERSION, encode};
+use crate::link::check_code;
+use crate::load::Load;
 use crate::shape::Shape;
 
 #[derive(clap::Args)]
@@ -21,28 +21,29 @@ pub(crate) struct Options {
 }
 
 pub(crate) async fn run(Options { load, shape }: Options) -> Result<()> {
-    let batch = Bytes::from(shape.batch());
-    load.run(shape.records, |topic, partition| {
-        let partition =
-            PartitionProduceData::default().with_index(partition).with_records(Some(batch.clone()));
-        let topic =
-            TopicProduceData::default().with_name(topic).with_partition_data(vec![partition]);
-        let request = ProduceRequest::default().with_acks(-1).with_timeout_ms(30_000);
-        encode(&request.with_topic_data(vec![topic])).map(Producer)
-    })
-    .await
+    let batches = shape.batches();
+    let script = |topic: &TopicName, partition| {
+        let requests = batches.iter().map(|batch| request(topic, partition, batch.clone()));
+        requests.map(|request| encode(&request, VERSION)).collect()
+    };
+    load.run(shape.records, script, |reply| base_offset(reply).map(drop)).await
 }
 
-struct Producer(Vec<u8>);
+pub(crate) fn request(topic: &TopicName, partition: i32, batch: Bytes) -> ProduceRequest {
+    let partition = PartitionProduceData::default().with_index(partition).with_records(Some(batch));
+    let topic =
+        TopicProduceData::default().with_name(topic.clone()).with_partition_data(vec![partition]);
+    ProduceRequest::default().with_acks(-1).with_timeout_ms(30_000).with_topic_data(vec![topic])
+}
 
-impl Script for Producer {
-    fn requests(&self) -> &[Vec<u8>] {
-        slice::from_ref(&self.0)
-    }
+/// Where the batch was written, unless the reply is an error.
+pub(crate) fn base_offset(reply: Bytes) -> Result<i64> {
+    let (_, reply) = decode_response::<ProduceRequest>(reply, VERSION)?;
+    let outcome = outcome(&reply)?;
+    check_code(outcome.error_code).map(|()| outcome.base_offset)
+}
 
-    fn check(&self, reply: Bytes) -> Result<()> {
-        let (_, reply) = decode_response::<ProduceRequest>(reply, VERSION)?;
-        let partition = reply.responses.first().and_then(|topic| topic.partition_responses.first());
-        check_code(partition.ok_or("the reply names no partition")?.error_code)
-    }
+pub(crate) fn outcome(reply: &ProduceResponse) -> Result<&PartitionProduceResponse> {
+    let partition = reply.responses.first().and_then(|topic| topic.partition_responses.first());
+    Ok(partition.ok_or("the reply names no partition")?)
 }

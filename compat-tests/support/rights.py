@@ -65,6 +65,12 @@ def error_codes(reply):
     return set(walk(reply.to_dict(json=False))) - {0}
 
 
+def succeed(api, name, version, fields):
+    reply = api.call(build(name, version, fields))
+    assert not error_codes(reply), reply
+    return reply
+
+
 class Guarded(Api):
     """Its own requests are a super user's. Each of `users` may log in to another listener."""
 
@@ -106,10 +112,10 @@ class Guarded(Api):
         }
 
     def grant(self, *acls):
-        assert not error_codes(self.call(build("CreateAcls", 3, {"creations": list(acls)})))
+        succeed(self, "CreateAcls", 3, {"creations": list(acls)})
         wanted = {(it["resource_name"], it["principal"], it["operation"]) for it in acls}
         wait_until("the ACLs to be in force", lambda: wanted <= self.acls())
 
     def revoke(self, user):
-        assert not error_codes(self.call(build("DeleteAcls", 3, {"filters": [acl_filter(user)]})))
+        succeed(self, "DeleteAcls", 3, {"filters": [acl_filter(user)]})
         wait_until("the ACLs to be gone", lambda: not self.acls(user=user))

@@ -1,20 +1,18 @@
 """A cluster whose brokers change between Kafka 3.9 and Klamm, and all that it must keep."""
 
 import base64
-import hashlib
 
-from confluent_kafka import Producer
 from kafka.protocol.metadata import ApiVersionsRequest
 
-from differential.messages import build
 from harness.broker import Kafka3, Klamm
 from harness.cluster import Product
-from harness.wait import PATIENCE, wait_until
+from harness.wait import wait_until
 from support.api import BROKER_RESOURCE, EARLIEST, TOPIC_RESOURCE, Api, Error, unique
 from support.batches import batch
 from support.groups import Group
-from support.rights import LITERAL, PREFIXED, ZOOKEEPER_AUTHORIZER, acl, acl_filter, error_codes
-from support.secured import SCRAM_MODULE, listen
+from support.rights import LITERAL, PREFIXED, ZOOKEEPER_AUTHORIZER, acl, acl_filter, succeed
+from support.scram import SCRAM_SETTINGS, can_write, set_password
+from support.secured import listen
 from support.site import SESSION
 from support.transactions import Transactional, committed_values
 
@@ -27,11 +25,9 @@ SETTINGS = {
     "controlled.shutdown.retry.backoff.ms": 100,
     "authorizer.class.name": ZOOKEEPER_AUTHORIZER,
     "super.users": "User:ANONYMOUS",
-    "sasl.enabled.mechanisms": "SCRAM-SHA-256",
-    "listener.name.sasl.scram-sha-256.sasl.jaas.config": f"{SCRAM_MODULE};",
+    **SCRAM_SETTINGS,
 }
 INTERNAL = "__consumer_offsets", "__transaction_state"
-SCRAM_SHA_256, ITERATIONS = 1, 4096
 TRANSACTION_TIMEOUT_MS = 900_000
 
 
@@ -53,12 +49,6 @@ def files(broker):
     """Everything in a broker's log directories, with each file's bytes and time."""
     paths = (path for directory in broker.log_dirs for path in directory.rglob("*"))
     return {path: path.is_file() and (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
-
-
-def succeed(api, name, version, fields):
-    reply = api.call(build(name, version, fields))
-    assert not error_codes(reply), reply
-    return reply
 
 
 class Estate:
@@ -83,15 +73,7 @@ class Estate:
         self.wait_whole()
         for era in self.eras:
             era.check()
-            assert self._logs_in(era), f"{era.user} cannot log in and write"
-
-    def _logs_in(self, era):
-        login = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "SCRAM-SHA-256"}
-        login |= {"sasl.username": era.user, "sasl.password": era.password}
-        producer, errors = Producer({"bootstrap.servers": ",".join(self.sasl)} | login), []
-        producer.produce(era.topic, b"x", partition=2, on_delivery=lambda e, _: errors.append(e))
-        producer.flush(PATIENCE)
-        return errors == [None]
+            assert can_write(",".join(self.sasl), era.user, era.password, era.topic, partition=2)
 
 
 class Era:
@@ -132,11 +114,8 @@ class Era:
         assert self.transaction.commit_offset(self.pending_group, self.topic, 3) == Error.NONE
 
     def _write_settings(self):
-        api, salt = self.site.api.controller(), b"salt"
-        salted = hashlib.pbkdf2_hmac("sha256", self.password.encode(), salt, ITERATIONS)
-        credential = {"mechanism": SCRAM_SHA_256, "iterations": ITERATIONS, "salt": salt}
-        upsertions = [credential | {"name": self.user, "salted_password": salted}]
-        succeed(api, "AlterUserScramCredentials", 0, {"upsertions": upsertions, "deletions": []})
+        api = self.site.api.controller()
+        set_password(api, self.user, self.password)
         rights = [
             acl(self.user, "Topic", "Write", self.topic),
             acl(self.user, "Group", "Read", "theirs-", pattern=PREFIXED),

@@ -82,3 +82,8 @@ class ScriptedMember:
         )
         assert reply.error_code == Error.NONE, reply
         self._epoch, self._assigned = reply.member_epoch, reply.assignment.topic_partitions
+
+    def commit(self, offset):
+        """Returns the error code."""
+        member = {"member_id": "scripted", "generation_id_or_member_epoch": self._epoch}
+        return self._group.commit(self._topic, offset, version=9, **member)

@@ -2,8 +2,10 @@
 
 import json
 import time
+from bisect import bisect_left
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from queue import Queue
 
 from kafka.protocol.admin import ElectLeadersRequest
@@ -22,6 +24,7 @@ from harness.wire import Connection, call, metadata
 _FAILOVER = Figure("Failover of 3,000 partitions (Kafka 3.9)", "ms", at_most=1 / 30)
 _TOPICS, _PARTITIONS = 30, 100
 _PREFERRED = 0
+_SETTLED_SECONDS = 1
 _SETTINGS = {
     # Waiting for the session to end is not timed, so it may as well be short.
     "zookeeper.session.timeout.ms": 6000,
@@ -80,20 +83,34 @@ def _fail_over(cluster: Cluster, names: list[str]) -> float:
         ]
 
         def all_moved() -> float | None:
-            # Every broker is asked before any answer is decoded, which takes Python a while.
             for client in clients:
                 client.ask()
-            moved = [client.sees_new_leaders() for client in clients]
-            return max(client.answered for client in clients) if all(moved) else None
+            # Decoding takes Python a while, so it waits until the brokers have nothing to do.
+            if any(time.monotonic() - client.changed < _SETTLED_SECONDS for client in clients):
+                return None
+            moments = [moment for client in clients if (moment := client.saw_new_leaders())]
+            return max(moments) if len(moments) == len(clients) else None
 
         dropped: Queue[float] = Queue()
         zookeeper.get(f"/brokers/ids/{victim.id}", watch=lambda _: dropped.put(time.monotonic()))
         victim.kill()
-        return time_until("the new leaders", dropped.get(timeout=PATIENCE), all_moved)
+        start = dropped.get(timeout=PATIENCE)
+        return time_until("the new leaders", start, all_moved, least_pause=0.01)
+
+
+@dataclass
+class _Answer:
+    frame: bytes
+    arrived: float
+
+    @cached_property
+    def leaders(self) -> list[int]:
+        view = MetadataResponse[12].decode(self.frame, header=True)
+        return [partition.leader_id for partition in topics.partitions_of(view)]
 
 
 class _Client:
-    """Watches one surviving broker's Metadata, and decodes an answer only if it is new."""
+    """Watches one surviving broker's Metadata, and keeps each answer that is new."""
 
     def __init__(self, connection: Connection, victim: Broker, names: list[str]) -> None:
         wanted = [MetadataRequest.MetadataRequestTopic(name=name) for name in names]
@@ -102,22 +119,23 @@ class _Client:
         self._request = connection.frame(request)
         self._victim = victim
         self._partitions = len(names) * _PARTITIONS
-        self._answer = self._decoded = b""
-        self._moved = False
-        self.answered = 0.0
+        self._answers: list[_Answer] = []
+
+    @property
+    def changed(self) -> float:
+        return self._answers[-1].arrived
 
     def ask(self) -> None:
-        if not self._moved:
-            self._connection.socket.sendall(self._request)
-            self._answer = self._connection.receive_frame()
-            self.answered = time.monotonic()
+        self._connection.socket.sendall(self._request)
+        frame, arrived = self._connection.receive_frame(), time.monotonic()
+        if not self._answers or frame != self._answers[-1].frame:
+            self._answers.append(_Answer(frame, arrived))
 
-    def sees_new_leaders(self) -> bool:
-        if self._answer != self._decoded:
-            self._decoded = self._answer
-            view = MetadataResponse[12].decode(self._answer, header=True)
-            led = [
-                p for p in topics.partitions_of(view) if p.leader_id not in (-1, self._victim.id)
-            ]
-            self._moved = len(led) == self._partitions
-        return self._moved
+    def saw_new_leaders(self) -> float | None:
+        """When the first answer arrived that shows a live leader for every partition."""
+        if not self._is_whole(self._answers[-1]):
+            return None
+        return self._answers[bisect_left(self._answers, True, key=self._is_whole)].arrived
+
+    def _is_whole(self, answer: _Answer) -> bool:
+        return sum(it not in (-1, self._victim.id) for it in answer.leaders) == self._partitions

@@ -27,6 +27,24 @@ def resident_mib(pid: int) -> float:
     return int(field(f"{pid}/status", "VmRSS").split()[0]) / 1024
 
 
+def peak_mib(pid: int) -> float:
+    """The most that has been resident since `forget_peak`."""
+    return int(field(f"{pid}/status", "VmHWM").split()[0]) / 1024
+
+
+def forget_peak(pid: int) -> None:
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+
+
+def descriptors(pid: int) -> int:
+    return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def disk_reads(pid: int) -> int:
+    """The bytes that it has read which were not in the page cache."""
+    return int(field(f"{pid}/io", "read_bytes"))
+
+
 def field(file: str, name: str) -> str:
     """The value on the first `name: value` line of a file under /proc, or "" without one."""
     line = re.search(rf"^{name}\s*:\s*(.*)", Path("/proc", file).read_text(), re.MULTILINE)

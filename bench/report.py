@@ -67,7 +67,7 @@ def _targets(line: Line) -> str:
 def _limit(limit: float) -> str:
     """A fraction such as 1/8, where it is one."""
     parts = round(1 / limit)
-    return f"1/{parts}" if parts > 1 and 1 / parts == limit else number(limit)
+    return f"1/{parts}" if parts > 1 and 1 / parts == limit else f"{limit:,g}"
 
 
 def _samples(line: Line, side: Side) -> str:

@@ -72,6 +72,10 @@ class Session(ExitStack):
         product = Product.KLAMM if side is Side.KLAMM else kafka
         return Cluster(product, brokers, settings={**_SETTINGS, **(settings or {})}, jvm=self.jvm)
 
+    def klamm_in_memory(self, brokers: int) -> Cluster:
+        """For rows that time no use of the disk, from which 100,000 files are slow to delete."""
+        return Cluster(brokers=brokers, jvm=self.jvm, parent_directory=Path("/dev/shm"))
+
     def products(self) -> list[Side]:
         return [side for side in self.sides if side is not Side.BARE]
 

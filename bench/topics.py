@@ -1,16 +1,21 @@
-"""Creates and deletes topics, with a replica on every broker."""
+"""Creates, configures and deletes topics, with a replica on every broker."""
 
+from functools import partial
 from typing import Any
 
-from kafka.protocol.admin import CreateTopicsRequest, DeleteTopicsRequest
-from kafka.protocol.consumer import ListOffsetsRequest
+from kafka.protocol.admin import (
+    CreateTopicsRequest,
+    DeleteTopicsRequest,
+    IncrementalAlterConfigsRequest,
+)
 
+from bench import offsets
 from harness.cluster import Cluster
 from harness.wait import PATIENCE, wait_until
-from harness.wire import call, metadata
+from harness.wire import Connection, call, metadata
 
 TIMEOUT_MS = int(PATIENCE * 1000)
-_LATEST = -1
+_TOPIC_RESOURCE, _SET = 2, 0
 
 
 def controller(cluster: Cluster) -> str:
@@ -29,6 +34,14 @@ def create(cluster: Cluster, names: list[str], partitions: int) -> None:
     request = CreateTopicsRequest[5](topics=wanted, timeout_ms=TIMEOUT_MS)
     _check(call(controller(cluster), request).topics)
     wait_until(f"the replicas of {names[0]}", lambda: in_sync(cluster, names))
+
+
+def configure(cluster: Cluster, name: str, key: str, value: str) -> None:
+    resource = IncrementalAlterConfigsRequest.AlterConfigsResource
+    change = resource.AlterableConfig(name=key, config_operation=_SET, value=value)
+    topic = resource(resource_type=_TOPIC_RESOURCE, resource_name=name, configs=[change])
+    request = IncrementalAlterConfigsRequest[1](resources=[topic])
+    _check(call(controller(cluster), request).responses)
 
 
 def delete(cluster: Cluster, name: str) -> None:
@@ -56,23 +69,19 @@ def leaders(cluster: Cluster, name: str) -> list[str]:
     partitions = partitions_of(metadata(cluster.brokers[0].address, name))
     partitions.sort(key=lambda partition: partition.partition_index)
     addresses = [cluster.broker(partition.leader_id).address for partition in partitions]
-    wait_until(
-        f"the leaders of {name}",
-        lambda: all(_serves(address, name, index) for index, address in enumerate(addresses)),
-    )
+    for leader in set(addresses):
+        led = [index for index, address in enumerate(addresses) if address == leader]
+        wait_until(f"{leader} to lead its part of {name}", partial(_serves, leader, name, led))
     return addresses
 
 
-def _serves(address: str, name: str, index: int) -> bool:
-    topic = ListOffsetsRequest.ListOffsetsTopic
-    partition = topic.ListOffsetsPartition(partition_index=index, timestamp=_LATEST)
-    request = ListOffsetsRequest[2](
-        replica_id=-1, topics=[topic(name=name, partitions=[partition])]
-    )
-    return bool(call(address, request).topics[0].partitions[0].error_code == 0)
+def _serves(address: str, name: str, partitions: list[int]) -> bool:
+    with Connection(address) as connection:
+        connection.send(offsets.request(name, partitions))
+        return len(offsets.served(connection.receive_frame(), len(partitions))) == len(partitions)
 
 
 def _check(results: list[Any]) -> None:
     for result in results:
         if result.error_code != 0:
-            raise RuntimeError(f"{result.name}: error {result.error_code}, {result.error_message}")
+            raise RuntimeError(f"the broker refused: {result}")

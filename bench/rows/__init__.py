@@ -7,14 +7,20 @@ from bench.method import Line
 from bench.rows import (
     commits,
     consume,
+    descriptors,
     failover,
+    growth,
+    idle,
     latency,
     memory,
+    neighbours,
     produce_bulk,
     produce_one,
+    restart,
     start,
     stock_client,
     transactions,
+    unit_costs,
 )
 from bench.session import Session
 
@@ -33,6 +39,7 @@ SINGLE_ROWS: dict[str, Row] = {
     "transactions": transactions.row,
     "memory": memory.row,
     "consume-tls": consume.tls,
+    "restart": restart.row,
 }
 CLUSTER_ROWS: dict[str, Row] = {
     "produce-replicated": produce_one.replicated,
@@ -40,5 +47,13 @@ CLUSTER_ROWS: dict[str, Row] = {
     "failover": failover.row,
 }
 # Klamm alone.
-SCALE_ROWS: dict[str, Row] = {}
+SCALE_ROWS: dict[str, Row] = {
+    "scale-partitions": growth.partitions,
+    "scale-connections": growth.connections,
+    "scale-groups": growth.groups,
+    "scale-idle": idle.row,
+    "scale-descriptors": descriptors.row,
+    "scale-neighbours": neighbours.row,
+    "unit-costs": unit_costs.row,
+}
 ROWS = SINGLE_ROWS | CLUSTER_ROWS | SCALE_ROWS

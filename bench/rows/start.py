@@ -7,13 +7,11 @@ from kafka.protocol.metadata import MetadataRequest
 from kafka.protocol.producer import ProduceRequest
 from kafka.record import MemoryRecordsBuilder
 
-from bench import proc
+from bench import proc, startup
 from bench.contenders import Side
 from bench.method import Figure, Line, Reading, alternate
 from bench.session import Session
-from bench.stopwatch import time_until
 from bench.topics import TIMEOUT_MS, partitions_of
-from harness.broker import Broker
 from harness.wire import Connection
 
 _START = Figure("Start to first acknowledged record", "ms", at_most=1 / 50)
@@ -30,32 +28,21 @@ def _run(session: Session, side: Side) -> Reading:
     cluster = session.cluster(side)
     try:
         broker = cluster.brokers[0]
-        # Formatting Kafka's storage is not counted.
-        broker.prepare()
-        command, start = broker.command(), time.monotonic()
-        broker.spawn(command)
-        seconds = time_until("the first record", start, partial(_produce, broker))
+        seconds = startup.until("the first record", broker, _produce)
         time.sleep(session.seconds(1))
         return {_START: seconds * 1000, _IDLE: proc.resident_mib(broker.pid)}
     finally:
         cluster.close()
 
 
-def _produce(broker: Broker) -> float | None:
+def _produce(connection: Connection) -> float | None:
     """One attempt at what a producer does: ask for the topic, which creates it, and write."""
-    broker.check_running()
     wanted = [MetadataRequest.MetadataRequestTopic(name=_TOPIC)]
-    try:
-        with Connection(broker.address) as connection:
-            view = connection.call(
-                MetadataRequest[12](topics=wanted, allow_auto_topic_creation=True)
-            )
-            if not any(partition.leader_id >= 0 for partition in partitions_of(view)):
-                return None
-            result = connection.call(_request()).responses[0].partition_responses[0]
-            return time.monotonic() if result.error_code == 0 else None
-    except ConnectionError:
+    view = connection.call(MetadataRequest[12](topics=wanted, allow_auto_topic_creation=True))
+    if not any(partition.leader_id >= 0 for partition in partitions_of(view)):
         return None
+    result = connection.call(_request()).responses[0].partition_responses[0]
+    return time.monotonic() if result.error_code == 0 else None
 
 
 def _request() -> ProduceRequest:

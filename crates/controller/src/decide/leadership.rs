@@ -139,17 +139,23 @@ impl Case<'_> {
 
     /// Whether a replica that was out of sync ends in another epoch than the best `lapsed`. It may
     /// have led that epoch alone, and its successor then have committed older records in place of
-    /// those. It is believed if it shows that the others have lost what was committed.
+    /// those. It is believed if that epoch had no successor, or if it goes further than the best
+    /// and either's watermark shows that the best has lost committed records.
     fn may_have_diverged(&self, id: BrokerId, lapsed: &[BrokerId]) -> bool {
         let best = lapsed.iter().copied().max_by_key(|&id| self.log_length(id));
         let (Some(own), Some(best)) = (self.log_end(id), best.and_then(|id| self.log_end(id)))
         else {
             return false;
         };
+        let ends_in_final_epoch = own.last_epoch.map(following) == Some(own.leader_epoch);
+        let committed = own.high_watermark.max(best.high_watermark);
+        let mends_a_loss = own.end_offset > best.end_offset && committed > Some(best.end_offset);
         !lapsed.contains(&id)
             && own.last_epoch != best.last_epoch
             && best.end_offset > Offset(0)
-            && own.high_watermark.is_some_and(|committed| committed <= best.end_offset)
+            && own.high_watermark.is_some()
+            && !ends_in_final_epoch
+            && !mends_a_loss
     }
 
     /// Only an answer to the current leaderless state counts, since no log grows during that.

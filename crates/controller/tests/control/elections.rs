@@ -168,9 +168,14 @@ async fn after_a_power_cut_the_longest_log_leads_once_all_have_answered() {
     assert_eq!(world.led(), (3, vec![3]));
 }
 
-/// Broker 1 was out of sync when the others crashed, and its log ends in a later epoch than theirs.
-async fn leader_after_crashes_without_broker_1(high_watermark: i64) -> i32 {
-    let mut world = World::with_topic(2).await;
+/// Broker 1 led epoch 1, of which the others have nothing. It was out of sync in epoch 2, when they
+/// crashed.
+async fn leader_after_crashes_without_broker_1(min_isr: usize, high_watermark: i64) -> i32 {
+    let mut world = World::with_topic(min_isr).await;
+    world.crash(3).await;
+    world.start(3).await;
+    world.set_isr(&[1, 2, 3]).await;
+    assert_eq!((world.led().0, world.state().leader_epoch), (1, LeaderEpoch(1)));
     world.crash(1).await;
     world.start(1).await;
     cut_power(&mut world).await;
@@ -185,12 +190,57 @@ async fn leader_after_crashes_without_broker_1(high_watermark: i64) -> i32 {
 
 #[tokio::test(start_paused = true)]
 async fn replica_out_of_sync_does_not_win_by_an_epoch_that_was_never_committed() {
-    assert_eq!(leader_after_crashes_without_broker_1(30).await, 3);
+    for min_isr in [1, 2] {
+        assert_eq!(leader_after_crashes_without_broker_1(min_isr, 30).await, 3);
+    }
 }
 
 #[tokio::test(start_paused = true)]
 async fn replica_out_of_sync_wins_if_the_others_have_lost_committed_records() {
-    assert_eq!(leader_after_crashes_without_broker_1(51).await, 1);
+    for min_isr in [1, 2] {
+        assert_eq!(leader_after_crashes_without_broker_1(min_isr, 51).await, 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn follower_out_of_sync_beats_a_last_leader_that_has_lost_its_own_epoch() {
+    let mut world = World::with_topic(1).await;
+    world.crash(1).await;
+    world.start(1).await;
+    world.set_isr(&[2]).await;
+    assert_eq!(world.state().leader_epoch, LeaderEpoch(1));
+    cut_power(&mut world).await;
+
+    world.publish(1, world.log_end(0, 30)).await;
+    world.publish(2, world.log_end(0, 40)).await;
+    world.publish(3, world.log_end(1, 60)).await;
+
+    assert_eq!(world.led(), (3, vec![3]));
+}
+
+/// Broker 3 died in epoch 1, which broker 2 led. That went on alone, and has lost all of the epoch.
+async fn leader_after_a_loss_below(high_watermark: i64, follower_end: i64) -> i32 {
+    let mut world = World::with_topic(1).await;
+    for id in [1, 3, 2] {
+        world.crash(id).await;
+    }
+    for id in 1..=3 {
+        world.start(id).await;
+    }
+
+    let mut damaged = world.log_end(0, 40);
+    damaged.log_ends[0].high_watermark = Some(Offset(high_watermark));
+    world.publish(1, world.log_end(0, 30)).await;
+    world.publish(2, damaged).await;
+    world.publish(3, world.log_end(1, follower_end)).await;
+    world.led().0
+}
+
+#[tokio::test(start_paused = true)]
+async fn longer_log_beats_a_last_leader_that_knows_it_has_lost_committed_records() {
+    assert_eq!(leader_after_a_loss_below(55, 60).await, 3);
+    assert_eq!(leader_after_a_loss_below(55, 35).await, 2);
+    assert_eq!(leader_after_a_loss_below(40, 60).await, 2);
 }
 
 #[tokio::test(start_paused = true)]

@@ -54,6 +54,8 @@ pub struct Log {
     pub(crate) segments: Vec<Segment>,
     recent: RecentBatches,
     pub(crate) marks: Marks,
+    /// The high watermark as it was stored, before recovery lowered it to the log's end.
+    stored_high_watermark: Offset,
     epochs: Epochs,
     pub(crate) producers: Producers,
     pub(crate) aborted: AbortedTransactions,
@@ -94,6 +96,7 @@ impl Log {
             segments: Vec::with_capacity(1),
             recent: RecentBatches::default(),
             marks,
+            stored_high_watermark: marks.high_watermark,
             epochs: Epochs::default(),
             producers: Producers::default(),
             aborted: AbortedTransactions::default(),
@@ -175,6 +178,11 @@ impl Log {
 
     pub fn high_watermark(&self) -> Offset {
         self.marks.high_watermark
+    }
+
+    /// The high watermark, or an offset past the log's end if a power cut took committed records.
+    pub fn known_committed(&self) -> Offset {
+        self.high_watermark().max(self.stored_high_watermark)
     }
 
     /// Every record below this offset is durable.

@@ -58,6 +58,22 @@ fn a_segment_that_lost_whole_batches_leaves_no_hole() {
 }
 
 #[test]
+fn a_log_knows_that_it_has_lost_committed_records() {
+    let mut rig = Rig::new();
+    let mut log = rig.create(0);
+    log.fill(8);
+    log.commit();
+    rig.dirs.write_checkpoints([log.checkpoint()]).unwrap();
+    rig.edit(&file(0, "log"), |log| log.truncate(5 * BATCH as usize));
+
+    let mut log = rig.start_one();
+    assert_eq!((log.high_watermark(), log.known_committed()), (Offset(5), Offset(8)));
+
+    log.truncate_to(Offset(3)).unwrap();
+    assert_eq!(log.known_committed(), Offset(3));
+}
+
+#[test]
 fn damage_to_flushed_records_stops_start_up_and_changes_nothing() {
     let cut_inside: fn(&mut Vec<u8>) = |log| log.truncate(log.len() - 1);
     let cut_between: fn(&mut Vec<u8>) = |log| log.truncate(log.len() - BATCH as usize);

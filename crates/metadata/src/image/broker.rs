@@ -43,7 +43,8 @@ pub struct LogEnd {
     /// The epoch of the log's last record.
     pub last_epoch: Option<LeaderEpoch>,
     pub end_offset: Offset,
-    /// As far as the replica knows. `None` from a broker that does not say.
+    /// As far as the replica knows, which is past its end if it has lost committed records. `None`
+    /// from a broker that does not say.
     pub high_watermark: Option<Offset>,
 }
 

@@ -24,7 +24,7 @@ impl Report {
             && let Ok(tail) = replica.tail(leader_epoch)
         {
             let (last_epoch, end_offset) = (tail.last_epoch, tail.end_offset);
-            let high_watermark = Some(tail.high_watermark);
+            let high_watermark = Some(tail.known_committed);
             let end = LogEnd {
                 topic_id,
                 partition,

@@ -15,7 +15,7 @@ use crate::watch::Change;
 pub(crate) struct Tail {
     pub(crate) start_offset: Offset,
     pub(crate) end_offset: Offset,
-    pub(crate) high_watermark: Offset,
+    pub(crate) known_committed: Offset,
     /// The epoch of the last record.
     pub(crate) last_epoch: Option<LeaderEpoch>,
 }
@@ -35,7 +35,7 @@ impl Replica {
         let log = &self.following(epoch)?.log;
         let (start_offset, end_offset) = (log.start_offset(), log.end_offset());
         let last_epoch = log.epoch_at(end_offset + -1);
-        Ok(Tail { start_offset, end_offset, high_watermark: log.high_watermark(), last_epoch })
+        Ok(Tail { start_offset, end_offset, known_committed: log.known_committed(), last_epoch })
     }
 
     pub(crate) async fn append_copy(

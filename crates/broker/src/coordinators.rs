@@ -31,8 +31,7 @@ impl Observer for Coordinators {
         if let Some(id) = self.config.broker_id
             && image.broker_config_changed_since(older, id)
         {
-            let (shared, own) = (image.broker_config(None), image.broker_config(Some(id)));
-            self.config = Arc::new(self.config.with_dynamic(shared, own));
+            self.config = Arc::new(image.configure(&self.config, Some(id)));
         }
         let changed = image.topics_changed_since(older);
         let catalog = ImageCatalog { image: image.clone(), config: self.config.clone() };

@@ -14,7 +14,6 @@ use tracing::{error, info, warn};
 
 use crate::decide::leadership::Risk;
 use crate::decide::plan::{Plan, Purpose, Scope, plan};
-use crate::decide::settings;
 
 /// After a failure that no change in the image explains.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -46,7 +45,7 @@ async fn stand_and_serve(
         cluster,
         id,
         term,
-        settings: settings(config, Some(id), &cluster.image()),
+        settings: cluster.image().configure(config, Some(id)),
         seen: None,
         unfinished: BTreeSet::new(),
         next_rebalance: Instant::now()
@@ -131,7 +130,7 @@ impl Controller<'_> {
         let seen = self.seen.as_deref();
         let older = seen.filter(|older| !image.broker_config_changed_since(older, self.id));
         if older.is_none() {
-            self.settings = settings(&self.settings, Some(self.id), image);
+            self.settings = image.configure(&self.settings, Some(self.id));
         }
         let mut scope = match older.filter(|older| !image.brokers_changed_since(older)) {
             Some(older) => Scope::Since { older, unfinished: &self.unfinished },

@@ -65,8 +65,7 @@ impl Host {
 
     /// Takes in the dynamic settings that `image` holds.
     pub(crate) fn reconfigure(&self, image: &ClusterImage) {
-        let (shared, own) = (image.broker_config(None), image.broker_config(Some(self.id)));
-        self.config.store(Arc::new(self.config().with_dynamic(shared, own)));
+        self.config.store(Arc::new(image.configure(&self.config(), Some(self.id))));
     }
 
     pub(crate) async fn connect(&self, broker: BrokerId) -> Result<Peer, PeerError> {

@@ -28,7 +28,6 @@ pub use self::elect::ElectionKind;
 pub use self::features::{Direction, FeatureUpdate};
 pub use self::grow::NewPartitions;
 pub use self::reassign::{Reassignment, ReplicaCount};
-use crate::decide::settings;
 
 /// The most partitions that one request may create, as in Kafka.
 const MAX_PARTITIONS_PER_REQUEST: usize = 10_000;
@@ -93,7 +92,7 @@ impl Admin {
     }
 
     fn settings(&self) -> BrokerConfig {
-        settings(&self.config, self.config.broker_id, &self.cluster.image())
+        self.cluster.image().configure(&self.config, self.config.broker_id)
     }
 
     /// Prepares and writes each item, again from a newer image whenever another write came first.

@@ -6,17 +6,7 @@ pub(crate) mod plan;
 pub(crate) mod reassignment;
 
 use klamm_config::BrokerConfig;
-use klamm_metadata::{ClusterImage, Topic};
-use klamm_protocol::BrokerId;
-
-/// A broker's settings with the dynamic ones in `image` applied.
-pub(crate) fn settings(
-    config: &BrokerConfig,
-    id: Option<BrokerId>,
-    image: &ClusterImage,
-) -> BrokerConfig {
-    config.with_dynamic(image.broker_config(None), image.broker_config(id))
-}
+use klamm_metadata::Topic;
 
 /// The settings of one topic that bear on its leaders.
 #[derive(Clone, Copy)]

@@ -2,6 +2,7 @@
 
 mod acls;
 mod broker;
+mod configs;
 mod derive;
 mod features;
 mod quotas;
@@ -13,7 +14,6 @@ use std::sync::Arc;
 
 use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
-use klamm_config::Properties;
 use klamm_protocol::{BrokerId, TopicId, TopicName, TopicPartition};
 
 pub use self::acls::{Acls, Rules};
@@ -23,10 +23,7 @@ pub use self::quotas::{EntityName, QuotaEntity, QuotaKind, Quotas};
 pub use self::state::{EligibilityBasis, Leadership, PartitionState, StateVersion};
 pub use self::topic::{Assignment, Partition, Partitions, Topic};
 use crate::topic_name::collision_key;
-use crate::znode::path::{desanitize, sanitize};
 use crate::znode::{Path, Znodes, kafka, klamm};
-
-static NO_SETTINGS: Properties = Properties::new();
 
 /// Immutable. Each image shares with the one before it whatever did not change.
 #[derive(Clone, Default)]
@@ -108,61 +105,6 @@ impl ClusterImage {
         })
     }
 
-    /// The dynamic settings of one broker, or with `None` the defaults for all.
-    pub fn broker_config(&self, id: Option<BrokerId>) -> &Properties {
-        let stored = self.znodes.get::<kafka::Config>(&Path::BrokerConfig(id));
-        stored.map_or(&NO_SETTINGS, |stored| &stored.config)
-    }
-
-    /// A user's SCRAM credentials and quotas.
-    pub fn user_config(&self, name: &str) -> &Properties {
-        let stored = self.znodes.get::<kafka::Config>(&Path::UserConfig(sanitize(name)));
-        stored.map_or(&NO_SETTINGS, |stored| &stored.config)
-    }
-
-    /// The names of the users that have a znode.
-    pub fn users(&self) -> impl Iterator<Item = String> {
-        let znodes =
-            self.znodes.paths(Path::UserConfig("".into())..).map_while(|path| match path {
-                Path::UserConfig(znode) => Some(znode),
-                _ => None,
-            });
-        znodes.filter_map(|znode| desanitize(znode))
-    }
-
-    /// A group's overrides. It need not exist to have some.
-    pub fn group_config(&self, id: &str) -> &Properties {
-        let stored = self.znodes.get::<kafka::Config>(&Path::GroupConfig(sanitize(id)));
-        stored.map_or(&NO_SETTINGS, |stored| &stored.config)
-    }
-
-    /// The ids of the groups that have overrides.
-    pub fn configured_groups(&self) -> impl Iterator<Item = String> {
-        let znodes =
-            self.znodes.paths(Path::GroupConfig("".into())..).map_while(|path| match path {
-                Path::GroupConfig(znode) => Some(znode),
-                _ => None,
-            });
-        znodes.filter_map(|znode| desanitize(znode)).filter(|id| !self.group_config(id).is_empty())
-    }
-
-    /// The settings of a client metrics subscription.
-    pub fn client_metrics(&self, name: &str) -> &Properties {
-        let stored = self.znodes.get::<kafka::Config>(&Path::ClientMetrics(sanitize(name)));
-        stored.map_or(&NO_SETTINGS, |stored| &stored.config)
-    }
-
-    /// The names of the subscriptions. One that loses its last setting is gone.
-    pub fn client_metrics_names(&self) -> impl Iterator<Item = String> {
-        let znodes =
-            self.znodes.paths(Path::ClientMetrics("".into())..).map_while(|path| match path {
-                Path::ClientMetrics(znode) => Some(znode),
-                _ => None,
-            });
-        let names = znodes.filter_map(|znode| desanitize(znode));
-        names.filter(|name| !self.client_metrics(name).is_empty())
-    }
-
     pub fn acls(&self) -> &Acls {
         &self.acls
     }
@@ -209,12 +151,6 @@ impl ClusterImage {
     /// Whether any broker came, went, was admitted or changed its status.
     pub fn brokers_changed_since(&self, older: &Self) -> bool {
         self.brokers != older.brokers
-    }
-
-    /// Whether the dynamic settings of `broker`, or the defaults for all, were written.
-    pub fn broker_config_changed_since(&self, older: &Self, broker: BrokerId) -> bool {
-        let paths = [Path::BrokerConfig(None), Path::BrokerConfig(Some(broker))];
-        paths.iter().any(|path| self.znodes.stat(path) != older.znodes.stat(path))
     }
 
     /// Whether this id has a tombstone. A topic that is merely absent is not known to be deleted.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use klamm_config::Properties;
 
-use super::{ClusterImage, NO_SETTINGS};
+use super::ClusterImage;
+use crate::znode::Path;
 use crate::znode::path::{DEFAULT_ENTITY, desanitize, sanitize};
-use crate::znode::{Path, kafka};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum QuotaKind {
@@ -110,8 +110,7 @@ impl ClusterImage {
 
     /// All that is stored for an entity, which for a user includes credentials.
     pub fn entity_config(&self, entity: &QuotaEntity) -> &Properties {
-        let stored = self.znodes.get::<kafka::Config>(&entity.path());
-        stored.map_or(&NO_SETTINGS, |stored| &stored.config)
+        self.config_at(&entity.path())
     }
 
     pub(super) fn derive_quotas(&mut self, path: &Path) {

@@ -70,9 +70,7 @@ pub(crate) fn resource(
 
 /// The broker's settings as of this image, which the replicas may not have applied yet.
 pub(crate) fn settings_in(services: &Services, image: &ClusterImage) -> BrokerConfig {
-    services
-        .config()
-        .with_dynamic(image.broker_config(None), image.broker_config(Some(services.id)))
+    image.configure(&services.config(), Some(services.id))
 }
 
 /// Makes each change by itself, and returns once they are in force on this broker.

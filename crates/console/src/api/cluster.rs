@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use futures_util::future::join;
 use klamm_client::Partition;
+use klamm_metadata::capped_min_isr;
 use klamm_protocol::BrokerId;
 use serde::Serialize;
 
@@ -63,8 +64,7 @@ pub(crate) async fn describe(viewer: Viewer) -> Reply<Cluster> {
     let partitions = topics.values().flat_map(|topic| &topic.partitions);
     let under_min_isr = topics.iter().filter_map(|(name, topic)| {
         let min_isr = config.topic_config(&image.topic(name)?.config).min_insync_replicas;
-        // A leader never asks for more replicas than the partition has.
-        let is_under = |it: &&Partition| it.isr.len() < min_isr.min(it.replicas.len());
+        let is_under = |it: &&Partition| it.isr.len() < capped_min_isr(min_isr, it.replicas.len());
         Some(topic.partitions.iter().filter(is_under).count())
     });
     let mut brokers = count_replicas(partitions.clone());

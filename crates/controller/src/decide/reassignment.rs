@@ -1,6 +1,6 @@
 //! Moving a partition to other brokers: both sets are replicas until the new ones are in sync.
 
-use klamm_metadata::{Assignment, Leadership, Partition};
+use klamm_metadata::{Assignment, Leadership, Partition, capped_min_isr};
 use klamm_protocol::BrokerId;
 
 use super::leadership::{Case, following};
@@ -46,7 +46,7 @@ impl Case<'_> {
             replicas.len()
         } else if complete.any(|id| current.removing.contains(id)) {
             // With fewer, the copy that goes may be one that the promise of min ISR rests on.
-            self.rules.min_isr.min(replicas.len())
+            capped_min_isr(self.rules.min_isr, replicas.len())
         } else {
             0
         };

@@ -20,7 +20,7 @@ pub use self::acls::{Acls, Rules};
 pub use self::broker::{Broker, BrokerStatus, LogEnd};
 pub use self::features::Feature;
 pub use self::quotas::{EntityName, QuotaEntity, QuotaKind, Quotas};
-pub use self::state::{EligibilityBasis, Leadership, PartitionState, StateVersion};
+pub use self::state::{EligibilityBasis, Leadership, PartitionState, StateVersion, capped_min_isr};
 pub use self::topic::{Assignment, Partition, Partitions, Topic};
 use crate::topic_name::collision_key;
 use crate::znode::{Path, Znodes, kafka, klamm};
@@ -213,7 +213,7 @@ impl ClusterImage {
         let configs = [Path::TopicConfig(topic.name.clone()), Path::BrokerConfig(None)];
         let written = configs.iter().filter_map(|path| Some(self.znodes.stat(path)?.mzxid));
         EligibilityBasis {
-            min_isr: min_isr.clamp(1, partition.replicas.len()),
+            min_isr: capped_min_isr(min_isr, partition.replicas.len()),
             config_zxid: written.max().unwrap_or(0),
         }
     }

@@ -141,9 +141,7 @@ impl Leadership {
     }
 }
 
-impl EligibilityBasis {
-    /// `min.insync.replicas`, capped at the number of replicas.
-    pub fn min_isr(&self) -> usize {
-        self.min_isr
-    }
+/// A partition's min ISR: its `min.insync.replicas`, capped at its number of replicas.
+pub fn capped_min_isr(configured: usize, replicas: usize) -> usize {
+    configured.min(replicas).max(1)
 }

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Fuse, FusedFuture};
-use klamm_metadata::{ClusterImage, Membership, Partition, Topic};
+use klamm_metadata::{ClusterImage, Membership, Partition, Topic, capped_min_isr};
 use klamm_protocol::{BrokerId, Incarnation, TopicName, TopicPartition};
 use tokio::sync::watch;
 
@@ -225,9 +225,8 @@ impl Reconciler {
             None => topic.partitions.iter().collect(),
         };
         for partition in partitions {
-            let basis = image.eligibility_basis(topic, partition, config.min_insync_replicas);
-            let assignment =
-                Assignment { partition, config: &config, min_isr: basis.min_isr(), incarnation };
+            let min_isr = capped_min_isr(config.min_insync_replicas, partition.replicas.len());
+            let assignment = Assignment { partition, config: &config, min_isr, incarnation };
             self.review_partition(topic, &assignment);
         }
     }

@@ -35,7 +35,7 @@ pub enum MetadataError {
 }
 
 impl MetadataError {
-    pub fn code(&self) -> ErrorCode {
+    fn code(&self) -> ErrorCode {
         match self {
             Self::Store(StoreError::Unavailable(_) | StoreError::Closed) => {
                 ErrorCode::RequestTimedOut

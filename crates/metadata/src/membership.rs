@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tracing::{error, info, warn};
 
-use crate::store::{Op, Refusal, SessionId, Stat, StoreError, persist};
+use crate::store::{Op, Refusal, SessionId, Stat, StoreError, TIMEOUTS_TO_EXPIRE, persist};
 use crate::write::{MAX_ZNODE_BYTES, Outcome};
 use crate::znode::{Path, kafka, klamm};
 use crate::{BrokerStatus, Cluster, ClusterImage, MetadataError};
@@ -188,8 +188,8 @@ impl Member {
         let is_gone = |image: &ClusterImage| {
             image.znodes.stat(&path).is_none_or(|stat| stat.czxid != other.czxid)
         };
-        // ZooKeeper starts the timeout afresh when it restarts or elects a leader.
-        let in_time = timeout(session_timeout * 3, self.cluster.wait_for(is_gone)).await.is_ok();
+        let limit = session_timeout * TIMEOUTS_TO_EXPIRE;
+        let in_time = timeout(limit, self.cluster.wait_for(is_gone)).await.is_ok();
         if in_time || is_gone(&*self.cluster.sync().await?) {
             return Ok(());
         }
@@ -200,21 +200,11 @@ impl Member {
     async fn write(&self, ops: Vec<Op>) -> Result<bool, MetadataError> {
         let outcome = self.cluster.commit_ops(ops).await?;
         self.cluster.sync().await?;
-        match outcome {
-            Outcome::Applied => Ok(true),
-            Outcome::TooLarge => Err(StoreError::TooLarge.into()),
-            Outcome::Refused {
-                path,
-                reason: reason @ (Refusal::Forbidden | Refusal::NotEmpty),
-            } => Err(StoreError::Unusable(format!("cannot write {path}: {reason}")).into()),
-            Outcome::Refused { reason, .. } => {
-                if reason == Refusal::NoNode {
-                    // A missing parent does not come back by trying at once.
-                    sleep(RETRY_PAUSE / 10).await;
-                }
-                Ok(false)
-            }
+        if matches!(outcome, Outcome::Refused { reason: Refusal::NoNode, .. }) {
+            // A missing parent does not come back by trying at once.
+            sleep(RETRY_PAUSE / 10).await;
         }
+        Ok(outcome.has_applied()?)
     }
 
     /// Log ends that do not fit are published once elections have made room for them.

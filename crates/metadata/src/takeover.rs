@@ -10,8 +10,8 @@ use klamm_protocol::{BrokerId, Incarnation, TopicPartition};
 use tokio::time::sleep;
 use tracing::{info, warn};
 
-use crate::store::{Op, Refusal, Store, StoreError, children, persist};
-use crate::write::{Change, Outcome};
+use crate::store::{Op, Store, StoreError, TIMEOUTS_TO_EXPIRE, children, persist};
+use crate::write::Change;
 use crate::znode::{Path, kafka, klamm, path};
 use crate::{Cluster, ClusterImage, MetadataError};
 
@@ -24,8 +24,7 @@ pub async fn wait_out_kafka(store: &dyn Store) -> Result<(), MetadataError> {
     let mut looks = 0;
     while let Some(broker) = persist(|| registered_kafka_broker(store)).await? {
         let timeout = store.session_timeout();
-        // ZooKeeper starts the timeout afresh when it restarts or elects a leader.
-        if LOOK_INTERVAL * looks > timeout * 3 {
+        if LOOK_INTERVAL * looks > timeout * TIMEOUTS_TO_EXPIRE {
             return Err(MetadataError::KafkaIsRunning { broker, store: store.to_string() });
         }
         if looks == LOOKS_IN_SILENCE {
@@ -71,7 +70,7 @@ impl<'a> Takeover<'a> {
         let found = persist(|| store.read(&paths)).await?;
         let request = match &found[..] {
             [None, None, ..] => return Ok(None),
-            // The first release ran on such trees with every feature on, and may still be running.
+            // An older Klamm has run on this tree with every feature on, and may still be running.
             [Some(kafka), None, _, Some(klamm), None] if kafka.stat.czxid < klamm.stat.czxid => {
                 cluster.commit_ops(vec![Op::delete(path::KAFKA_FEATURES, None)]).await?;
                 return Ok(None);
@@ -98,22 +97,11 @@ impl<'a> Takeover<'a> {
     /// Writes changes unless the takeover has ended. Says whether all of them applied.
     pub async fn prepare(&self, mut changes: Vec<Change>) -> Result<bool, MetadataError> {
         changes.iter_mut().for_each(|change| change.ops.insert(0, Op::check(self.signs[0], None)));
-        let outcomes = self.cluster.commit(&changes).await?;
-        for outcome in &outcomes {
-            match outcome {
-                Outcome::TooLarge => return Err(StoreError::TooLarge.into()),
-                Outcome::Refused {
-                    path,
-                    reason: reason @ (Refusal::Forbidden | Refusal::NotEmpty),
-                } => {
-                    return Err(
-                        StoreError::Unusable(format!("cannot write {path}: {reason}")).into()
-                    );
-                }
-                Outcome::Applied | Outcome::Refused { .. } => {}
-            }
+        let mut all_applied = true;
+        for outcome in self.cluster.commit(&changes).await? {
+            all_applied &= outcome.has_applied()?;
         }
-        Ok(outcomes.iter().all(|outcome| *outcome == Outcome::Applied))
+        Ok(all_applied)
     }
 
     /// Forgets which incarnations were admitted and which replicas were eligible, as Kafka has

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use imbl::OrdMap;
 use tokio::sync::mpsc;
 
+use super::queue::QueuedWatch;
 use super::{MAX_MULTI_BYTES, Op, Refusal, SessionId, Stat, StoreError, Watch, Znode};
 
 /// Cheap to clone: a multi is tried on a copy.
@@ -124,31 +124,11 @@ impl Watchers {
     pub(super) fn add(&mut self) -> Box<dyn Watch> {
         let (sender, receiver) = mpsc::unbounded_channel();
         self.0.push(sender);
-        Box::new(LocalWatch(receiver))
+        let broken = || StoreError::Unavailable("the connection was lost".to_owned());
+        Box::new(QueuedWatch { paths: receiver, broken })
     }
 
     pub(super) fn notify(&mut self, ops: &[Op]) {
         self.0.retain(|watcher| written(ops).all(|path| watcher.send(path.to_owned()).is_ok()));
-    }
-}
-
-struct LocalWatch(mpsc::UnboundedReceiver<String>);
-
-fn broken() -> StoreError {
-    StoreError::Unavailable("the connection was lost".to_owned())
-}
-
-#[async_trait]
-impl Watch for LocalWatch {
-    async fn next(&mut self) -> Result<String, StoreError> {
-        self.0.recv().await.ok_or_else(broken)
-    }
-
-    fn try_next(&mut self) -> Result<Option<String>, StoreError> {
-        match self.0.try_recv() {
-            Ok(path) => Ok(Some(path)),
-            Err(mpsc::error::TryRecvError::Empty) => Ok(None),
-            Err(mpsc::error::TryRecvError::Disconnected) => Err(broken()),
-        }
     }
 }

@@ -4,6 +4,7 @@ mod embedded;
 mod local;
 #[cfg(feature = "testing")]
 mod memory;
+mod queue;
 mod zookeeper;
 
 use std::fmt;
@@ -20,6 +21,10 @@ pub use zookeeper::{ZooKeeperAccess, ZooKeeperStore, ZooKeeperTls};
 
 /// The most that one multi may weigh. ZooKeeper drops the connection a little above this.
 pub const MAX_MULTI_BYTES: usize = 1_000_000;
+
+/// For how many session timeouts a dead process's znodes are waited for. ZooKeeper starts the
+/// timeout afresh when it restarts or elects a leader.
+pub(crate) const TIMEOUTS_TO_EXPIRE: u32 = 3;
 
 /// How long to wait before asking an unavailable store again.
 const RETRY_PAUSE: Duration = Duration::from_millis(100);

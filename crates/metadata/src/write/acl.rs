@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Change;
 use crate::acl::{Entry, Pattern, PatternType};
 use crate::store::{Op, children};
+use crate::znode::path::ancestors;
 use crate::znode::{Path, acl};
 use crate::{Cluster, ClusterImage, MetadataError};
 
@@ -35,8 +36,7 @@ impl Cluster {
     pub async fn claim_acl_znodes(&self) -> Result<(), MetadataError> {
         let mut parents = Vec::new();
         for directory in acl::directories() {
-            let above = directory.match_indices('/').skip(1);
-            parents.extend(above.map(|(end, _)| directory[..end].to_owned()));
+            parents.extend(ancestors(&directory));
             parents.push(directory);
         }
         self.commit(&[Change { parents, ..Change::default() }]).await.map(drop)

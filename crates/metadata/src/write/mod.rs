@@ -13,8 +13,8 @@ use klamm_protocol::{BrokerId, TopicName};
 
 pub(crate) use self::batch::commit;
 pub use self::controller::Term;
-use crate::store::{Op, Refusal};
-use crate::znode::path::sanitize;
+use crate::store::{Op, Refusal, StoreError};
+use crate::znode::path::{ancestors, sanitize};
 use crate::znode::{Path, kafka, klamm};
 use crate::{ClusterImage, Feature, QuotaEntity};
 
@@ -41,6 +41,20 @@ pub enum Outcome {
         reason: Refusal,
     },
     TooLarge,
+}
+
+impl Outcome {
+    /// Whether the change applied. It is an error if no newer image would make it apply.
+    pub(crate) fn has_applied(&self) -> Result<bool, StoreError> {
+        match self {
+            Self::Applied => Ok(true),
+            Self::TooLarge => Err(StoreError::TooLarge),
+            Self::Refused { path, reason: reason @ (Refusal::Forbidden | Refusal::NotEmpty) } => {
+                Err(StoreError::Unusable(format!("cannot write {path}: {reason}")))
+            }
+            Self::Refused { .. } => Ok(false),
+        }
+    }
 }
 
 /// Something that has dynamic settings.
@@ -110,8 +124,7 @@ impl Change {
 
     /// Has the znodes above `path` created beforehand.
     fn below(mut self, path: &Path) -> Self {
-        let path = path.to_string();
-        self.parents.extend(path.match_indices('/').skip(1).map(|(end, _)| path[..end].to_owned()));
+        self.parents.extend(ancestors(&path.to_string()));
         self
     }
 

@@ -212,7 +212,7 @@ impl State {
     }
 }
 
-/// `/config/topics/T`, `/config/brokers/N` and `/config/users/U`
+/// `/config/TYPE/NAME`, and under `/klamm` the settings of a group or a subscription.
 #[derive(Deserialize)]
 pub(crate) struct Config {
     pub(crate) config: Properties,

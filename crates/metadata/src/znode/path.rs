@@ -79,9 +79,9 @@ pub(crate) enum Path {
     BrokerConfig(Option<BrokerId>),
     /// By the name of the znode: see [`sanitize`].
     UserConfig(Arc<str>),
-    /// By the name of the znode. Kafka 3.9 has no place for these.
+    /// By the name of the znode.
     GroupConfig(Arc<str>),
-    /// A subscription, by the name of its znode. Nor has it a place for these.
+    /// A subscription, by the name of its znode.
     ClientMetrics(Arc<str>),
     /// The znode names of a user, if any, and of a client id.
     ClientConfig(Option<Arc<str>>, Arc<str>),
@@ -171,6 +171,11 @@ impl fmt::Display for Path {
             Self::Undeleted(id, replica) => write!(out, "{TOMBSTONES}/{id}/{replica}"),
         }
     }
+}
+
+/// The znodes above `path`, each after its parent.
+pub(crate) fn ancestors(path: &str) -> impl Iterator<Item = String> {
+    path.match_indices('/').skip(1).map(|(end, _)| path[..end].to_owned())
 }
 
 /// The znode above those of a topic's partitions.

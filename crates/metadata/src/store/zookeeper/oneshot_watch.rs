@@ -7,7 +7,6 @@
 use std::collections::HashSet;
 use std::convert::Infallible;
 
-use async_trait::async_trait;
 use futures_util::future::{self, BoxFuture, try_join_all};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
@@ -15,7 +14,8 @@ use tokio::sync::{mpsc, oneshot};
 use zookeeper_client::{self as zk, Client, OneshotWatcher};
 
 use super::{READS_PER_REQUEST, connection_lost};
-use crate::store::{StoreError, Watch};
+use crate::store::Watch;
+use crate::store::queue::QueuedWatch;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Target {
@@ -70,7 +70,7 @@ pub(super) async fn start(
     let tracker = Tracker(requests);
     tracker.catch_up(vec!["/".to_owned()]).await;
     while reported.try_recv().is_ok() {}
-    (tracker, Box::new(Reports(reported)))
+    (tracker, Box::new(QueuedWatch { paths: reported, broken: connection_lost }))
 }
 
 struct Watches {
@@ -164,22 +164,5 @@ async fn watch(
     match answer {
         Err(zk::Error::NoNode | zk::Error::NoAuth) => Ok(None),
         answer => answer.map(Some),
-    }
-}
-
-struct Reports(mpsc::UnboundedReceiver<String>);
-
-#[async_trait]
-impl Watch for Reports {
-    async fn next(&mut self) -> Result<String, StoreError> {
-        self.0.recv().await.ok_or_else(connection_lost)
-    }
-
-    fn try_next(&mut self) -> Result<Option<String>, StoreError> {
-        match self.0.try_recv() {
-            Ok(path) => Ok(Some(path)),
-            Err(mpsc::error::TryRecvError::Empty) => Ok(None),
-            Err(mpsc::error::TryRecvError::Disconnected) => Err(connection_lost()),
-        }
     }
 }

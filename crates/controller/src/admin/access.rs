@@ -1,7 +1,6 @@
 //! Changes ACLs and client quotas.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use klamm_config::Properties;
 use klamm_metadata::acl::{Entry, Pattern};
@@ -9,7 +8,7 @@ use klamm_metadata::{Change, ClusterImage, QuotaEntity, Rules};
 use klamm_protocol::{ApiError, ErrorCode};
 use tokio::time::timeout_at;
 
-use super::{Admin, DEFAULT_TIMEOUT, Mode, deadline, timed_out};
+use super::{Admin, DEFAULT_TIMEOUT, Mode, deadline};
 
 /// What is to become of some ACLs.
 #[derive(Clone, Copy)]
@@ -19,12 +18,6 @@ pub enum AclEdit {
 }
 
 impl Admin {
-    /// An image no older than this call.
-    pub async fn current_image(&self) -> Result<Arc<ClusterImage>, ApiError> {
-        let synced = timeout_at(deadline(DEFAULT_TIMEOUT), self.cluster.sync()).await;
-        Ok(synced.map_err(|_| timed_out())??)
-    }
-
     /// Changes each pattern by itself. On return this broker's image shows what succeeded.
     pub async fn alter_acls(
         &self,

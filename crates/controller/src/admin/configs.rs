@@ -12,14 +12,13 @@ impl Admin {
     pub async fn alter_config(
         &self,
         resource: ConfigResource,
-        validate_only: bool,
+        mode: Mode,
         edit: impl Fn(&Properties) -> Result<Properties, ApiError>,
     ) -> Result<(), ApiError> {
         let prepare = |image: &ClusterImage, resource: &ConfigResource, _| {
             let stored = stored(image, resource)?;
             let edited = edit(stored)?;
-            let change = Mode::from_wire(validate_only)
-                .admit(Change::set_config(image, resource, &edited))?;
+            let change = mode.admit(Change::set_config(image, resource, &edited))?;
             Ok((change.filter(|_| edited != *stored), ()))
         };
         self.write_each(&[resource], deadline(DEFAULT_TIMEOUT), prepare).await.remove(0)

@@ -65,13 +65,12 @@ impl Admin {
         }
         timeout_at(deadline, self.outwait_deletions(&topics)).await.ok();
         let mut rng = self.cluster.rng();
-        let prepare =
-            |image: &ClusterImage, topic: &NewTopic, last_try: Option<CreatedTopic>| match last_try
-                .filter(|created| image.topic_by_id(created.id).is_some())
-            {
-                Some(created) => Ok((None, created)),
-                None => self.prepare_topic(image, topic, mode, &mut rng),
-            };
+        let prepare = |image: &ClusterImage, topic: &NewTopic, last_try: Option<CreatedTopic>| {
+            if let Some(created) = last_try.filter(|it| image.topic_by_id(it.id).is_some()) {
+                return Ok((None, created));
+            }
+            self.prepare_topic(image, topic, mode, &mut rng)
+        };
         let mut results = self.write_each(&topics, deadline, prepare).await;
         for result in &mut results {
             if let Ok(created) = *result {

@@ -4,12 +4,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use klamm_config::BrokerConfig;
 use klamm_metadata::{ClusterImage, Leadership};
 use klamm_protocol::{ApiError, ErrorCode, TopicPartition};
-use tokio::time::timeout_at;
 use tracing::warn;
 
-use super::{Admin, deadline, timed_out};
+use super::{Admin, Prepared, deadline};
 use crate::decide::Rules;
 use crate::decide::leadership::{Case, Risk};
 
@@ -31,24 +31,9 @@ impl Admin {
     ) -> Elections {
         let partitions = Vec::from_iter(partitions);
         let settings = self.settings();
-        let prepare =
-            |image: &ClusterImage, wanted: &TopicPartition, last_try: Option<Option<Risk>>| {
-                let unknown = |what| ApiError::new(ErrorCode::UnknownTopicOrPartition, what);
-                let topic = image.topic(&wanted.topic);
-                let topic = topic
-                    .ok_or_else(|| unknown(format!("No such topic as {:.1000}", wanted.topic)))?;
-                let partition = topic.partition(wanted.partition);
-                let partition =
-                    partition.ok_or_else(|| unknown(format!("No such partition as {wanted}")))?;
-                let rules = Rules { allows_unclean: true, ..Rules::of(topic, &settings) };
-                let case = Case { image, topic, partition, rules };
-                match (elect(kind, case), last_try) {
-                    (Err(error), Some(risk)) if error.code == ErrorCode::ElectionNotNeeded => {
-                        Ok((None, risk))
-                    }
-                    (elected, _) => elected.map(|(next, risk)| (Some(case.write(&next)), risk)),
-                }
-            };
+        let prepare = |image: &ClusterImage, wanted: &TopicPartition, last_try| {
+            prepare(kind, find(image, wanted, &settings)?, last_try)
+        };
         let results = self.write_each(&partitions, deadline(timeout), prepare).await;
         let answers = partitions.into_iter().zip(results).map(|(partition, result)| {
             if result == Ok(Some(Risk::Unclean)) {
@@ -65,8 +50,7 @@ impl Admin {
         kind: ElectionKind,
         timeout: Duration,
     ) -> Result<Elections, ApiError> {
-        let image =
-            timeout_at(deadline(timeout), self.cluster.sync()).await.map_err(|_| timed_out())??;
+        let image = self.sync_by(deadline(timeout)).await?;
         let all = image.topics().flat_map(|topic| {
             topic
                 .partitions
@@ -78,6 +62,31 @@ impl Admin {
             |_, result| !matches!(result, Err(error) if error.code == ErrorCode::ElectionNotNeeded),
         );
         Ok(results)
+    }
+}
+
+fn find<'a>(
+    image: &'a ClusterImage,
+    wanted: &TopicPartition,
+    settings: &BrokerConfig,
+) -> Result<Case<'a>, ApiError> {
+    let unknown = |what| ApiError::new(ErrorCode::UnknownTopicOrPartition, what);
+    let topic = image.topic(&wanted.topic);
+    let topic = topic.ok_or_else(|| unknown(format!("No such topic as {:.1000}", wanted.topic)))?;
+    let partition = topic.partition(wanted.partition);
+    let partition = partition.ok_or_else(|| unknown(format!("No such partition as {wanted}")))?;
+    let rules = Rules { allows_unclean: true, ..Rules::of(topic, settings) };
+    Ok(Case { image, topic, partition, rules })
+}
+
+fn prepare(
+    kind: ElectionKind,
+    case: Case<'_>,
+    last_try: Option<Option<Risk>>,
+) -> Prepared<Option<Risk>> {
+    match (elect(kind, case), last_try) {
+        (Err(error), Some(risk)) if error.code == ErrorCode::ElectionNotNeeded => Ok((None, risk)),
+        (elected, _) => elected.map(|(next, risk)| (Some(case.write(&next)), risk)),
     }
 }
 

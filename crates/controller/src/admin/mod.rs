@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use klamm_config::BrokerConfig;
 use klamm_metadata::{Change, Cluster, ClusterImage, Outcome};
-use klamm_protocol::{ApiError, ErrorCode};
+use klamm_protocol::{ApiError, ErrorCode, TopicId};
 use tokio::time::{Instant, timeout_at};
 
 pub use self::access::AclEdit;
@@ -89,6 +89,15 @@ fn unknown_topic() -> ApiError {
 impl Admin {
     pub fn new(cluster: Cluster, config: Arc<BrokerConfig>) -> Self {
         Self { cluster, config }
+    }
+
+    /// An image no older than this call.
+    pub async fn current_image(&self) -> Result<Arc<ClusterImage>, ApiError> {
+        self.sync_by(deadline(DEFAULT_TIMEOUT)).await
+    }
+
+    async fn sync_by(&self, deadline: Instant) -> Result<Arc<ClusterImage>, ApiError> {
+        Ok(timeout_at(deadline, self.cluster.sync()).await.map_err(|_| timed_out())??)
     }
 
     fn settings(&self) -> BrokerConfig {
@@ -162,7 +171,7 @@ impl Admin {
     async fn await_leaders(
         &self,
         deadline: Instant,
-        topic: klamm_protocol::TopicId,
+        topic: TopicId,
         first: usize,
     ) -> Result<(), ApiError> {
         let are_led = |image: &ClusterImage| {

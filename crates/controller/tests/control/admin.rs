@@ -199,7 +199,7 @@ async fn concurrent_changes_to_settings_are_all_kept() {
             Ok(stored.clone().into_iter().chain([(id.to_string(), String::new())]).collect())
         };
         let admin = Admin::new(node.cluster.clone(), world.config.clone());
-        admin.alter_config(ConfigResource::Broker(None), false, add).await.unwrap();
+        admin.alter_config(ConfigResource::Broker(None), Mode::Apply, add).await.unwrap();
     });
 
     join_all(changes).await;
@@ -212,7 +212,8 @@ async fn settings_too_large_for_a_znode_are_refused() {
     let world = World::with_topic(1).await;
     let huge = |_: &Properties| Ok(properties(&[("key", &"v".repeat(800_000))]));
 
-    let result = world.admin.alter_config(ConfigResource::Topic(TOPIC.into()), false, huge).await;
+    let result =
+        world.admin.alter_config(ConfigResource::Topic(TOPIC.into()), Mode::Apply, huge).await;
 
     assert_eq!(result.unwrap_err().code, ErrorCode::PolicyViolation);
 }

@@ -199,7 +199,10 @@ impl World {
         let edit = |stored: &Properties| {
             Ok(stored.clone().into_iter().chain(properties(&[(key, value)])).collect())
         };
-        self.admin.alter_config(ConfigResource::Topic(TOPIC.into()), false, edit).await.unwrap();
+        self.admin
+            .alter_config(ConfigResource::Topic(TOPIC.into()), Mode::Apply, edit)
+            .await
+            .unwrap();
     }
 
     pub(crate) async fn reassign(&self, replicas: Option<&[i32]>) -> Result<(), ApiError> {

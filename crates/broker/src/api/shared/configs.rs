@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use futures_util::{StreamExt, stream};
 use kafka_protocol::protocol::StrBytes;
 use klamm_config::{Alteration, BrokerConfig, BrokerScope, Properties};
+use klamm_controller::Mode;
 use klamm_metadata::{ClusterImage, ConfigResource, check_topic_name};
 use klamm_protocol::{ApiError, BrokerId};
 use klamm_security::acl::{Denied, Operation, Resource};
@@ -123,5 +124,5 @@ async fn alter_one(
             alteration.apply_to_broker(stored, scope, &config)
         }
     };
-    services.admin.alter_config(resource.clone(), validate_only, edit).await
+    services.admin.alter_config(resource.clone(), Mode::from_wire(validate_only), edit).await
 }

@@ -2,7 +2,7 @@
 
 use klamm_client::{Client, ConfigChange};
 use klamm_config::Alteration;
-use klamm_controller::Admin;
+use klamm_controller::{Admin, Mode};
 use klamm_metadata::ConfigResource;
 use klamm_security::sasl::scram::Edits;
 
@@ -70,7 +70,7 @@ async fn alter_topic(admin: &Admin, name: &str, changes: &[ConfigChange]) -> Out
     let edits = changes.iter().map(|it| (it.name.as_str(), it.operation(), it.value.as_deref()));
     let alteration = Alteration::incremental(edits)?;
     let topic = ConfigResource::Topic(name.into());
-    Ok(admin.alter_config(topic, false, |stored| alteration.apply_to_topic(stored)).await?)
+    Ok(admin.alter_config(topic, Mode::Apply, |stored| alteration.apply_to_topic(stored)).await?)
 }
 
 async fn alter_user(admin: &Admin, name: &str, credentials: Credentials) -> Outcome {

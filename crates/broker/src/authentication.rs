@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use klamm_blocking::blocking;
 use klamm_config::{BrokerConfig, ConfigError, ListenerName, SecurityProtocol};
 use klamm_protocol::Clock;
-use klamm_replication::blocking;
 use klamm_security::ListenerSecurity;
 use tokio::sync::Semaphore;
 

@@ -5,10 +5,10 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
+use klamm_connection::Network;
 use klamm_log::Disk;
 use klamm_metadata::Store;
 use klamm_protocol::Clock;
-use klamm_replication::Network;
 
 /// What a broker runs on. Tests put parts here that they can make fail.
 pub struct Machine {

@@ -8,8 +8,9 @@ use std::task::{Context, Poll, Waker};
 
 use futures_util::future::poll_fn;
 use klamm_config::BrokerConfig;
+use klamm_connection::Stream;
 use klamm_log::FileRange;
-use klamm_replication::{Replicas, Stream};
+use klamm_replication::Replicas;
 use parking_lot::Mutex;
 use tokio::io::{AsyncBufRead, AsyncWrite, BufReader};
 use tokio::sync::mpsc;

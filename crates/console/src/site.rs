@@ -73,7 +73,7 @@ impl Site {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> T {
         let turn = self.computing.clone().acquire_owned().await;
-        klamm_replication::blocking(move || (work(), turn).0).await
+        klamm_blocking::blocking(move || (work(), turn).0).await
     }
 
     /// Why clients should not be sent here, if they should not.

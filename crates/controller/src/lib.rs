@@ -19,5 +19,4 @@ pub use admin::{
     NewTopic, Reassignment, ReplicaCount, TopicRef,
 };
 pub use control::run;
-pub use klamm_metadata::ConfigResource;
 pub use takeover::take_over;

@@ -33,8 +33,6 @@ pub use fetch::{
 };
 pub use host::Environment;
 pub use key::{PartitionKey, TopicKey};
-pub use klamm_blocking::blocking;
-pub use klamm_connection::{Network, Peer, PeerError, Stream, Tcp};
 pub use log_dirs::{DirUsage, LogUsage};
 pub use produce::{Acks, Produce, Produced};
 pub use reconcile::Observer;

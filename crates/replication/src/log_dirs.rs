@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use klamm_blocking::blocking;
 use klamm_log::{DirId, DirStatus, LogDirs};
 use klamm_protocol::{ErrorCode, TopicPartition};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::blocking;
 use crate::replica::{Copied, MoveOutcome};
 use crate::throttle::Throttle;
 use crate::{Replica, ReplicaError, Replicas, TopicKey};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use klamm_blocking::blocking;
 use klamm_log::AppendOrigin;
 use klamm_protocol::records::{
     Budget, InvalidBatch, MAX_DECOMPRESSED_SIZE, ProduceRules, ValidBatch, validate_up_to,
@@ -11,7 +12,6 @@ use klamm_protocol::records::{
 use klamm_protocol::{Offset, Timestamp};
 use tokio::sync::Semaphore;
 
-use crate::blocking;
 use crate::replica::Append;
 use crate::{Commit, ReplicaError, Replicas, TopicKey, TxnCheck};
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
 use klamm_config::{BrokerConfig, ReplicaSelector};
+use klamm_connection::{Peer, PeerError};
 use klamm_log::Log;
 use klamm_metadata::ClusterImage;
 use klamm_protocol::{BrokerId, Offset, TopicId, TopicName, TopicPartition};
@@ -18,7 +19,7 @@ use crate::fetch::SessionCache;
 use crate::host::Host;
 use crate::log_dirs::Moves;
 use crate::replica::Duty;
-use crate::{PartitionKey, Peer, PeerError, Replica, ReplicaError, TopicKey};
+use crate::{PartitionKey, Replica, ReplicaError, TopicKey};
 
 /// How many batches may be decompressed off the reactor at once, each into memory of its own.
 const HEAVY_VALIDATIONS: usize = 2;

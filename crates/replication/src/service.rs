@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_blocking::blocking;
 use klamm_config::BrokerConfig;
 use klamm_log::LogError;
 use klamm_metadata::{ClusterImage, Membership, MetadataError, Registration};
@@ -10,7 +11,6 @@ use klamm_protocol::BrokerId;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::blocking;
 use crate::host::{Environment, Host};
 use crate::load::load;
 use crate::reconcile::Reconciler;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_blocking::blocking;
 use klamm_config::BrokerConfig;
 use tokio::time::sleep;
 
-use crate::blocking;
 use crate::{Replica, Replicas, cleaner, log_dirs};
 
 /// However the settings read, no job runs more often than this.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use klamm_blocking::blocking;
 use klamm_protocol::frame::{Hole, SIZE_PREFIX};
-use klamm_replication::blocking;
 
 use super::dispatch;
 use crate::network::{Answer, Client, Closed, Presence, Reply};

@@ -13,9 +13,9 @@ use kafka_protocol::messages::{
 };
 use kafka_protocol::protocol::Request;
 use klamm_config::Endpoint;
+use klamm_connection::{Network, Peer, Tcp};
 use klamm_protocol::ErrorCode;
 use klamm_protocol::records::{ValidBatch, testing};
-use klamm_replication::{Network, Peer, Tcp};
 
 use super::PATIENCE;
 use super::cluster::TOPIC;

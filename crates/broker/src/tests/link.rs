@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 
 use async_trait::async_trait;
 use klamm_config::Endpoint;
-use klamm_replication::{Network, Stream, Tcp};
+use klamm_connection::{Network, Stream, Tcp};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 #[derive(Clone, Default)]

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kafka_protocol::protocol::Request;
+use klamm_connection::{Peer, PeerError};
 use klamm_protocol::{BrokerId, ErrorCode};
-use klamm_replication::{Peer, PeerError, Replicas};
+use klamm_replication::Replicas;
 use klamm_transactions::Outcomes;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use klamm_replication::blocking;
+use klamm_blocking::blocking;
 use klamm_security::acl::{Operation, Resource};
 use serde::Deserialize;
 use tokio::time::timeout;

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
 use klamm_config::Properties;
-use klamm_controller::{Admin, ConfigResource, CreatedTopic, Mode, NewPartitions, NewTopic};
+use klamm_controller::{Admin, CreatedTopic, Mode, NewPartitions, NewTopic};
+use klamm_metadata::ConfigResource;
 use klamm_metadata::store::Fault;
 use klamm_protocol::{ApiError, BrokerId, ErrorCode};
 

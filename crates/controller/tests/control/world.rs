@@ -6,13 +6,11 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use klamm_config::{BrokerConfig, Properties};
-use klamm_controller::{
-    Admin, ConfigResource, Mode, NewTopic, Reassignment, ReplicaCount, TopicRef,
-};
+use klamm_controller::{Admin, Mode, NewTopic, Reassignment, ReplicaCount, TopicRef};
 use klamm_metadata::store::{MemoryClient, MemoryStore, Op};
 use klamm_metadata::{
-    BrokerStatus, Cluster, ClusterImage, IsrChange, IsrOutcome, LogEnd, Membership, Partition,
-    PartitionState, Registration, Store,
+    BrokerStatus, Cluster, ClusterImage, ConfigResource, IsrChange, IsrOutcome, LogEnd, Membership,
+    Partition, PartitionState, Registration, Store,
 };
 use klamm_protocol::{
     ApiError, BrokerId, Incarnation, LeaderEpoch, Offset, SystemClock, TopicId, TopicPartition,

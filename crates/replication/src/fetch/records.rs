@@ -1,9 +1,9 @@
 //! Fetched records, on their way from a file to a socket.
 
 use bytes::Bytes;
+use klamm_blocking::blocking;
 use klamm_log::FileRange;
 
-use crate::blocking;
 use crate::{Replica, ReplicaError};
 
 /// Up to this size, copying records into the reply costs less than two more writes to the socket.

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::{ApiVersionsRequest, FetchRequest, FetchResponse};
+use klamm_connection::{Peer, PeerError};
 use klamm_protocol::{BrokerId, ErrorCode, Incarnation, LeaderEpoch, Offset, TopicId};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -17,7 +18,6 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::ReplicaError;
 use crate::host::Host;
 use crate::replica::{Progress, Replica};
-use crate::{Peer, PeerError};
 use backoff::Backoff;
 use plan::{Key, Plan};
 

@@ -12,11 +12,11 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Fuse, FusedFuture};
+use klamm_blocking::blocking;
 use klamm_metadata::{ClusterImage, Membership, Partition, Topic, capped_min_isr};
 use klamm_protocol::{BrokerId, Incarnation, TopicName, TopicPartition};
 use tokio::sync::watch;
 
-use crate::blocking;
 use crate::fetcher::{Changes, Fetchers};
 use crate::host::Host;
 use crate::replica::{Assignment, Duty};

@@ -1,11 +1,11 @@
 //! Compacts a replica's log. Leaders and followers each do so on their own.
 
 use fastrand::Rng;
+use klamm_blocking::blocking;
 use klamm_log::{Scope, Urgency};
 
 use super::Replica;
 use crate::ReplicaError;
-use crate::blocking;
 use crate::throttle::Throttle;
 
 impl Replica {

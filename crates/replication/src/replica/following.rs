@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use klamm_blocking::blocking;
 use klamm_protocol::{LeaderEpoch, Offset};
 use parking_lot::MappedMutexGuard;
 use tokio::time::Instant;
 
 use super::{Replica, Role, State};
 use crate::ReplicaError;
-use crate::blocking;
 use crate::watch::Change;
 
 /// Where a follower's log begins and ends.

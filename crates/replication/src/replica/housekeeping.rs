@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_blocking::blocking;
 use klamm_log::{LogCheckpoint, Scope};
 use klamm_protocol::Timestamp;
 
 use super::{Replica, State};
 use crate::ReplicaError;
-use crate::blocking;
 use crate::watch::Change;
 
 /// A `flush.ms` above this is Kafka's way to say never, and gets no timer.

@@ -1,10 +1,10 @@
 //! Looks up offsets on a leader: by time, at the ends of the log, and by leader epoch.
 
+use klamm_blocking::blocking;
 use klamm_log::TimeSearch;
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
 use super::Replica;
-use crate::blocking;
 use crate::{Isolation, ReplicaError};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_blocking::blocking;
 use klamm_log::{DirId, Move, MoveStep, Scope};
 use klamm_protocol::Offset;
 
 use super::Replica;
-use crate::blocking;
 use crate::throttle::Throttle;
 use crate::{LogUsage, ReplicaError};
 

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use klamm_blocking::blocking;
 use klamm_config::ReplicaSelector;
 use klamm_log::{AbortedTransactions, FileRange, LogError, PendingRead, ReadLimit};
 use klamm_protocol::{BrokerId, Incarnation, Offset};
 use tokio::time::Instant;
 
 use super::{Replica, Role, State};
-use crate::blocking;
 use crate::leader::FollowerFetch;
 use crate::{Bounds, Content, Fetched, Isolation, Position, Reader, Records, ReplicaError};
 

@@ -66,7 +66,7 @@ async fn round(replicas: &Replicas, throttle: &Throttle, uncleanable: &mut Uncle
 
 async fn candidates(replicas: &Replicas, uncleanable: &Uncleanable) -> Vec<Arc<Replica>> {
     let mut found = Vec::new();
-    for replica in replicas.all().into_iter().filter(|it| !uncleanable.contains(&key(it))) {
+    for replica in replicas.all().into_iter().filter(|it| !uncleanable.contains(&it.key())) {
         found.extend(replica.compaction_urgency().await.map(|urgency| (urgency, replica)));
         tokio::task::consume_budget().await;
     }
@@ -78,12 +78,8 @@ fn give_up(replica: &Replica, error: &LogError, uncleanable: &mut Uncleanable) {
     let partition = replica.partition();
     if let LogError::Corrupt { .. } | LogError::OldFormat(_) = error {
         tracing::error!("{partition} is not compacted until the broker restarts: {error}");
-        uncleanable.insert(key(replica));
+        uncleanable.insert(replica.key());
     } else {
         tracing::warn!("Cannot compact {partition}: {error}");
     }
-}
-
-fn key(replica: &Replica) -> (TopicId, i32) {
-    (replica.topic_id(), replica.partition().partition)
 }

@@ -13,6 +13,7 @@ mod error;
 mod fetch;
 mod fetcher;
 mod host;
+mod index;
 mod key;
 mod leader;
 mod load;

@@ -9,17 +9,15 @@ use klamm_protocol::TopicName;
 
 use crate::Replicas;
 use crate::host::Host;
+use crate::index::Index;
 
 /// Returns whether the logs are all that the cluster counts on this broker for.
 pub(crate) fn load(replicas: &Replicas, image: &ClusterImage) -> Result<bool, LogError> {
     let (host, config) = (&replicas.host, replicas.config());
-    let config_for =
-        |name: &TopicName| {
-            Arc::new(image.topic(name).map_or_else(
-                || config.topic_defaults.clone(),
-                |it| config.topic_config(&it.config),
-            ))
-        };
+    let config_for = |name: &TopicName| match image.topic(name) {
+        Some(topic) => Arc::new(config.topic_config(&topic.config)),
+        None => Arc::new(config.topic_defaults.clone()),
+    };
     let mut index = replicas.index.write();
     for mut log in one_of_each(host.dirs.load(config_for, host.clock.now())?, host, image)? {
         let listed = image.topic(&log.partition().topic).map(|topic| topic.id);
@@ -40,6 +38,12 @@ pub(crate) fn load(replicas: &Replicas, image: &ClusterImage) -> Result<bool, Lo
         }
         index.add(host.clone(), log, id);
     }
+    Ok(note_missing(&mut index, host, image))
+}
+
+/// Marks each replica without a log as offline, if a directory is. Returns false if the cluster
+/// counts on any of them to be complete.
+fn note_missing(index: &mut Index, host: &Host, image: &ClusterImage) -> bool {
     let mut is_whole = true;
     for topic in image.topics() {
         for partition in topic.partitions.iter().filter(|it| it.replicas.contains(&host.id)) {
@@ -54,7 +58,7 @@ pub(crate) fn load(replicas: &Replicas, image: &ClusterImage) -> Result<bool, Lo
             }
         }
     }
-    Ok(is_whole)
+    is_whole
 }
 
 /// A partition that was created while a directory was offline may also have an earlier log there.

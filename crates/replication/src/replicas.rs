@@ -1,6 +1,5 @@
 //! The replicas on this broker, as requests find them.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,15 +7,15 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
 use klamm_config::{BrokerConfig, ReplicaSelector};
 use klamm_connection::{Peer, PeerError};
-use klamm_log::Log;
 use klamm_metadata::ClusterImage;
-use klamm_protocol::{BrokerId, Offset, TopicId, TopicName, TopicPartition};
+use klamm_protocol::{BrokerId, Offset};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::fetch::SessionCache;
 use crate::host::Host;
+use crate::index::Index;
 use crate::log_dirs::Moves;
 use crate::replica::Duty;
 use crate::{PartitionKey, Replica, ReplicaError, TopicKey};
@@ -37,42 +36,6 @@ pub struct Replicas {
     /// Held while the checkpoint files are written.
     pub(crate) checkpointing: tokio::sync::Mutex<()>,
     pub(crate) moves: Moves,
-}
-
-/// Every log on this broker, by the name of its directory.
-#[derive(Default)]
-pub(crate) struct Index {
-    topics: BTreeMap<TopicName, BTreeMap<i32, Arc<Replica>>>,
-    /// The replicas that belong here and are in a directory that has failed.
-    pub(crate) offline: BTreeSet<(TopicId, i32)>,
-}
-
-impl Index {
-    pub(crate) fn get(&self, topic: &str, partition: i32) -> Option<&Arc<Replica>> {
-        self.topics.get(topic)?.get(&partition)
-    }
-
-    pub(crate) fn of_topic(&self, topic: &str) -> Vec<Arc<Replica>> {
-        self.topics.get(topic).into_iter().flat_map(BTreeMap::values).cloned().collect()
-    }
-
-    /// Makes a replica of a log.
-    pub(crate) fn add(&mut self, host: Arc<Host>, log: Log, topic_id: TopicId) -> Arc<Replica> {
-        let TopicPartition { topic, partition } = log.partition().clone();
-        let siblings = self.topics.entry(topic).or_default();
-        let traffic = siblings.values().next().map(|it| it.traffic.clone()).unwrap_or_default();
-        let replica = Replica::new(host, log, topic_id, traffic);
-        siblings.insert(partition, replica.clone());
-        replica
-    }
-
-    pub(crate) fn remove(&mut self, TopicPartition { topic, partition }: &TopicPartition) {
-        let Some(partitions) = self.topics.get_mut(topic) else { return };
-        partitions.remove(partition);
-        if partitions.is_empty() {
-            self.topics.remove(topic);
-        }
-    }
 }
 
 impl Replicas {
@@ -108,7 +71,7 @@ impl Replicas {
     }
 
     pub(crate) fn all(&self) -> Vec<Arc<Replica>> {
-        self.index.read().topics.values().flat_map(BTreeMap::values).cloned().collect()
+        self.index.read().all()
     }
 
     /// Gives this broker the chance to learn of the partitions that a request names and that it

@@ -1,4 +1,4 @@
-//! Holds the copying of throttled replicas to a rate, so that a reassignment leaves room for clients.
+//! Holds reassignments, moves between directories and compaction to a rate, to leave room for clients.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ const BURST: Duration = Duration::from_secs(1);
 /// The longest that one copy holds up the next, so that a raised rate soon takes effect.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-/// One direction of a broker's throttled traffic. Replicas in sync count, and are never held back.
+/// One kind of a broker's throttled traffic. Replicas in sync count, and are never held back.
 #[derive(Default)]
 pub(crate) struct Throttle {
     /// When the bytes so far will have been paid for.

@@ -257,7 +257,7 @@ impl Reconciler {
         if old == new {
             return;
         }
-        let key = (replica.topic_id(), replica.partition().partition);
+        let key = replica.key();
         if let Duty::Follow(leader, _) = old {
             self.fetcher_changes.entry(leader).or_default().push((key, None));
         }

@@ -18,7 +18,7 @@ pub(super) struct Report {
 
 impl Report {
     pub(super) fn on_duty(&mut self, replica: &Replica, duty: Duty) {
-        let (topic_id, partition) = (replica.topic_id(), replica.partition().partition);
+        let (topic_id, partition) = replica.key();
         self.log_ends.remove(&(topic_id, partition));
         if let Duty::AwaitLeader(leader_epoch) = duty
             && let Ok(tail) = replica.tail(leader_epoch)

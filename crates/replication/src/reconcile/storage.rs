@@ -79,11 +79,7 @@ impl Storage {
 
     /// Gives up a replica whose log or directory has failed, and leaves its files alone.
     pub(super) fn lose(&self, replica: &Replica) {
-        self.replicas
-            .index
-            .write()
-            .offline
-            .insert((replica.topic_id(), replica.partition().partition));
+        self.replicas.index.write().offline.insert(replica.key());
         self.take(replica);
     }
 

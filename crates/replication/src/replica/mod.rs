@@ -136,6 +136,11 @@ impl Replica {
         self.topic_id
     }
 
+    /// Unlike its name, this is never that of a deleted topic's partition.
+    pub(crate) fn key(&self) -> (TopicId, i32) {
+        (self.topic_id, self.partition.partition)
+    }
+
     pub(crate) fn duty(&self) -> Duty {
         self.lock().map_or(Duty::Idle, |state| state.duty())
     }

@@ -84,11 +84,7 @@ impl Host {
 
     /// Takes a directory offline if `error` shows that it has failed.
     pub(crate) fn on_log_error(&self, dir: DirId, error: LogError) -> ReplicaError {
-        if error.fails_directory() && self.dirs.fail(dir) {
-            tracing::error!(
-                "{:?} is offline until the broker restarts: {error}",
-                self.dirs.path(dir)
-            );
+        if error.fails_directory() && self.dirs.fail(dir, &error) {
             self.dir_failed.notify_one();
         } else if matches!(error, LogError::Closed) {
             // A truncation that failed half way has closed the log. Its replica goes offline.

@@ -4,9 +4,9 @@ mod checkpoints;
 mod identity;
 mod load;
 mod old_format;
+mod removal;
 
 use std::any::Any;
-use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -84,13 +84,15 @@ impl Dir {
     /// Does work that memory would no longer match if it were left half done. Whatever stops it
     /// takes the directory offline, and the next start finishes it.
     pub(crate) fn must_finish(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        work().inspect_err(|error| self.go_offline(error))
+        work().inspect_err(|error| _ = self.go_offline(error))
     }
 
-    fn go_offline(&self, cause: &LogError) {
-        if !self.is_offline.swap(true, Ordering::Relaxed) {
+    fn go_offline(&self, cause: &LogError) -> bool {
+        let was_online = !self.is_offline.swap(true, Ordering::Relaxed);
+        if was_online {
             tracing::error!("{:?} is offline until the broker restarts: {cause}", self.path);
         }
+        was_online
     }
 
     fn create_and_lock(&self) -> Result<()> {
@@ -210,62 +212,6 @@ impl LogDirs {
         Ok(log)
     }
 
-    /// Removes a log. Blocks. Its partition can be created again once this has returned.
-    pub fn delete(&self, log: Log) -> Result<()> {
-        self.delete_all(vec![log])
-    }
-
-    /// Removes logs, for the syncs that one would take.
-    pub fn delete_all(&self, logs: Vec<Log>) -> Result<()> {
-        self.put_aside(logs, Aside::Delete, |path| self.storage.remove_dir(path))
-    }
-
-    /// Renames the directory of a log that the cluster does not know. Blocks.
-    pub fn set_aside(&self, log: Log) -> Result<()> {
-        self.put_aside(vec![log], Aside::Stray, |path| {
-            tracing::warn!("Set {path:?} aside. Remove it if its records are not needed");
-            Ok(())
-        })
-    }
-
-    /// Carries on past a directory that fails, and returns the first error.
-    fn put_aside(
-        &self,
-        logs: Vec<Log>,
-        why: Aside,
-        then: impl Fn(&Path) -> Result<()>,
-    ) -> Result<()> {
-        let mut by_dir = BTreeMap::<DirId, Vec<Log>>::new();
-        logs.into_iter().for_each(|log| by_dir.entry(log.dir()).or_default().push(log));
-        let put_aside = |dir: &Dir, mut logs: Vec<Log>| {
-            dir.check_online()?;
-            let mut paths = Vec::new();
-            for log in &mut logs {
-                log.abandon()?;
-                paths.push(self.rename_aside(&log.folder, log.partition(), why)?);
-            }
-            // The entries go after the logs, and before a successor can inherit them.
-            dir.storage.sync_dir(&dir.path)?;
-            logs.iter().for_each(|log| dir.unregister(log.partition()));
-            dir.save_checkpoints()?;
-            paths.iter().try_for_each(|path| then(path))
-        };
-        let results = by_dir.into_iter().map(|(id, logs)| {
-            put_aside(&self.dirs[id.0], logs).inspect_err(|error| self.dirs[id.0].blame(error))
-        });
-        results.reduce(Result::and).unwrap_or(Ok(()))
-    }
-
-    fn rename_aside(
-        &self,
-        folder: &Folder,
-        partition: &TopicPartition,
-        why: Aside,
-    ) -> Result<PathBuf> {
-        let path = folder.dir.path.join(why.name(partition, &mut self.rng.lock()));
-        self.storage.rename(&folder.path, &path).map(|()| path)
-    }
-
     /// Begins to move a log to a directory other than its own.
     pub fn begin_move(&self, log: &mut Log, to: DirId) -> Move {
         let names =
@@ -303,8 +249,8 @@ impl LogDirs {
     }
 
     /// Takes a directory offline until the broker restarts. Says whether it was online.
-    pub fn fail(&self, dir: DirId) -> bool {
-        !self.dirs[dir.0].is_offline.swap(true, Ordering::Relaxed)
+    pub fn fail(&self, dir: DirId, cause: &LogError) -> bool {
+        self.dirs[dir.0].go_offline(cause)
     }
 
     pub fn is_online(&self, dir: DirId) -> bool {

@@ -5,6 +5,7 @@ mod claim;
 mod flush;
 mod folder;
 mod listing;
+mod producers;
 mod range;
 mod read;
 mod recent;
@@ -15,7 +16,6 @@ mod search;
 mod truncate;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 pub use append::{AppendOrigin, Appended};
 pub(crate) use claim::Claim;
@@ -23,10 +23,7 @@ use claim::Claimed;
 pub use flush::{Flush, Flushed, Scope};
 pub(crate) use folder::{Folder, Ticket};
 use klamm_config::TopicConfig;
-use klamm_protocol::records::{BatchHeader, TxnProtocol};
-use klamm_protocol::{
-    LeaderEpoch, Offset, ProducerEpoch, ProducerId, Timestamp, TopicId, TopicPartition,
-};
+use klamm_protocol::{LeaderEpoch, Offset, Timestamp, TopicId, TopicPartition};
 pub(crate) use listing::Listing;
 pub use range::FileRange;
 pub use read::{PendingRead, ReadLimit};
@@ -42,7 +39,7 @@ use crate::error::{LogError, Result};
 use crate::producers::Producers;
 use crate::segment::Segment;
 use crate::storage::Durability;
-use crate::{AbortedTransactions, ActiveProducer, DirId, LogCheckpoint, VerificationGuard};
+use crate::{AbortedTransactions, DirId, LogCheckpoint};
 
 /// Its offsets are in order: start, last stable, high watermark, end.
 pub struct Log {
@@ -137,7 +134,7 @@ impl Log {
         self.topic_id
     }
 
-    /// Gives an id to a log that has none. Blocks.
+    /// Gives the log an id, in place of any that it had. Blocks.
     pub fn adopt_topic_id(&mut self, id: TopicId) -> Result<()> {
         let bytes = folder::encode_topic_id(id);
         self.folder.storage().replace(&self.folder.metadata_path(), &bytes, Durability::Synced)?;
@@ -229,44 +226,6 @@ impl Log {
     /// before all known ones ends where they begin. One after them all has no answer.
     pub fn end_offset_for_epoch(&self, epoch: LeaderEpoch) -> Option<(LeaderEpoch, Offset)> {
         self.epochs.end_of(epoch, self.end_offset())
-    }
-
-    /// Take this under the same lock as the read that it is for.
-    pub fn aborted_transactions(&self) -> AbortedTransactions {
-        self.aborted.clone()
-    }
-
-    pub fn active_producers(&self) -> Vec<ActiveProducer> {
-        self.producers.describe()
-    }
-
-    pub fn expire_producers(&mut self, now: Timestamp, max_age: Duration) {
-        self.producers.expire(now, max_age);
-    }
-
-    /// Whether a producer has a transaction open here, at this very epoch.
-    pub fn has_open_transaction(&self, producer: ProducerId, epoch: ProducerEpoch) -> bool {
-        self.producers.is_ongoing(producer, epoch)
-    }
-
-    /// Returns a guard if `batch` would open a transaction, which its coordinator must confirm.
-    pub fn begin_verification(
-        &mut self,
-        batch: &BatchHeader,
-        protocol: TxnProtocol,
-        now: Timestamp,
-    ) -> Option<VerificationGuard> {
-        self.producers.begin_verification(batch, protocol, now)
-    }
-
-    /// Refuses a batch that would open a transaction, unless no marker has come since `guard` was
-    /// issued. Call it under the same lock as the append.
-    pub fn check_verified(
-        &self,
-        batch: &BatchHeader,
-        guard: Option<&VerificationGuard>,
-    ) -> Result<()> {
-        Ok(self.producers.check_verified(batch, guard)?)
     }
 
     pub(crate) fn active(&self) -> &Segment {

@@ -64,8 +64,9 @@ fn a_failed_directory_takes_only_its_own_logs_offline() {
     let mut rig = two_dirs();
     let (mut first, mut second) = (rig.create(0), rig.create(1));
     rig.disk.set_broken(&["/a".into()]);
-    assert!(first.try_add(batch(&["a"])).unwrap_err().fails_directory());
-    assert!(rig.dirs.fail(first.dir()));
+    let error = first.try_add(batch(&["a"])).unwrap_err();
+    assert!(error.fails_directory());
+    assert!(rig.dirs.fail(first.dir(), &error));
     second.fill(1);
     rig.settle(&mut second);
     assert_eq!(rig.create(2).dir(), second.dir());

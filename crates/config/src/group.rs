@@ -5,9 +5,10 @@ use std::time::Duration;
 use klamm_protocol::{ApiError, ErrorCode};
 
 use crate::error::excerpt;
+use crate::field::Field;
 use crate::setting::Setting;
 use crate::table::{BROKER, IDLE_GROUP};
-use crate::value::{Field, Value};
+use crate::value::Value;
 use crate::{BrokerConfig, Properties};
 
 /// What applies to one group: its overrides on top of the broker's defaults.

@@ -14,6 +14,7 @@ mod checks;
 mod container;
 mod describe;
 mod error;
+mod field;
 mod group;
 mod http;
 mod jvm;
@@ -30,6 +31,7 @@ pub use alter::{Alteration, BrokerScope};
 pub use container::{InternalReplicas, Preset, PresetTopic};
 pub use describe::{Described, Synonym, describe_client_metrics};
 pub use error::{ConfigError, Origin};
+pub use field::{CleanupPolicy, ConnectionLimits, ReplicaSelector, Secret, ThrottledReplicas};
 pub use group::{Assignor, GroupConfig, GroupProtocols, MigrationPolicy};
 pub use http::HttpConfig;
 pub use layers::Source;
@@ -37,7 +39,6 @@ pub use listeners::{Endpoint, ListenerName, SecurityProtocol};
 pub use reference::reference;
 pub use sources::{Sources, UnknownKey, read_properties};
 pub use table::{AuthConfig, BrokerConfig, TopicConfig};
-pub use value::{CleanupPolicy, ConnectionLimits, ReplicaSelector, Secret, ThrottledReplicas};
 
 /// Settings as text, by key.
 pub type Properties = std::collections::BTreeMap<String, String>;

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::authentication::Scope;
+use crate::field::{Field, Secret};
 use crate::setting::Kind::{Boolean, Class, Int, List, Long, Password, String as Text};
 use crate::setting::{Setting, key};
-use crate::value::{Field, Secret, Value};
+use crate::value::Value;
 
 const STORE_TYPES: &[&str] = &["JKS", "PKCS12", "PEM"];
 

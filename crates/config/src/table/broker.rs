@@ -7,13 +7,14 @@ use klamm_protocol::BrokerId;
 
 use super::TopicConfig;
 use crate::container::Preset;
+use crate::field::{ConnectionLimits, Field, ReplicaSelector};
 use crate::group::{Assignor, GroupProtocols, MigrationPolicy};
 use crate::http::HttpConfig;
 use crate::layers::Layers;
 use crate::listeners::{Endpoint, ListenerName};
 use crate::setting::Kind::{Boolean, Double, Int, List, Long, Short, String as Text};
 use crate::setting::{Setting, key};
-use crate::value::{ConnectionLimits, Field, ReplicaSelector, Value};
+use crate::value::Value;
 
 const AUTHORIZERS: [&str; 3] = [
     "",

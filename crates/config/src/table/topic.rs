@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use klamm_protocol::records::{Compression, TimestampType};
 
+use crate::field::{CleanupPolicy, Field, ThrottledReplicas};
 use crate::setting::Kind::{Boolean, Double, Int, List, Long, String as Text};
 use crate::setting::{Setting, key};
-use crate::value::{CleanupPolicy, Field, ThrottledReplicas, Value};
+use crate::value::Value;
 
 settings! {
     /// What applies to one topic: its overrides on top of the broker's defaults.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use klamm_blocking::spawn_blocking;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use self::file::TreeFile;
@@ -38,7 +39,7 @@ fn lock(served: &Mutex<Option<Served>>) -> Result<MappedMutexGuard<'_, Served>, 
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, StoreError> + Send + 'static,
 ) -> Result<T, StoreError> {
-    let finished = tokio::task::spawn_blocking(work).await;
+    let finished = spawn_blocking(work).await;
     finished.map_err(|error| StoreError::Unavailable(error.to_string()))?
 }
 
@@ -124,6 +125,6 @@ impl Store for EmbeddedStore {
     async fn close(&self) {
         let mut file = Arc::clone(&self.file).lock_owned().await;
         self.served.lock().take();
-        tokio::task::spawn_blocking(move || file.close()).await.ok();
+        spawn_blocking(move || file.close()).await.ok();
     }
 }

@@ -13,7 +13,7 @@ from harness.wait import PATIENCE
 
 _LIMIT = 1024
 # At the limit the broker turns requests away, which a client hides by trying again.
-_OPEN = Figure("10,000 partitions written and read: most open", "descriptors", bound=_LIMIT - 1)
+_OPEN = Figure("10,000 partitions written and read: most files open", "% of 1,024", bound=99)
 _TOPIC = "many"
 # Too large to be copied into a reply, so a fetch sends each from its file.
 _VALUE_SIZE = 20 * 1024
@@ -30,7 +30,7 @@ def row(session: Session) -> list[Line]:
     def run() -> Reading:
         offset = next(offsets)
         counts = _write(broker, partitions, offset) + _read(broker, partitions, offset)
-        return {_OPEN: max(counts)}
+        return {_OPEN: max(counts) / _LIMIT * 100}
 
     return alternate(session, {Side.KLAMM: run})
 

@@ -16,6 +16,8 @@ _COST = Figure("Restart after kill -9 with 5 GiB: CPU", "s")
 _TOPIC = "recovered"
 # Of 16 KiB each, which is the Java client's default.
 _BATCHES = 328
+# The default, so that no background task runs during start-up.
+_SETTINGS = {"log.initial.task.delay.ms": 30_000}
 
 
 def row(session: Session) -> list[Line]:
@@ -24,7 +26,7 @@ def row(session: Session) -> list[Line]:
     with ExitStack() as stack:
         crashes = {}
         for side in session.products():
-            brokers = Brokers(side, stack.enter_context(session.cluster(side)))
+            brokers = Brokers(side, stack.enter_context(session.cluster(side, settings=_SETTINGS)))
             crashes[side] = _Crash(brokers, shape, session.amount(_BATCHES))
         return alternate(session, {side: crash.recover for side, crash in crashes.items()})
 

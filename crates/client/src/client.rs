@@ -109,7 +109,11 @@ impl Client {
     }
 
     /// Sends a request once.
-    pub async fn send<R: Request>(&self, broker: &Address, request: &R) -> Result<R::Response> {
+    pub(crate) async fn send<R: Request>(
+        &self,
+        broker: &Address,
+        request: &R,
+    ) -> Result<R::Response> {
         self.send_and_wait(broker, request, Duration::ZERO).await
     }
 

@@ -56,7 +56,6 @@ pub struct ConfigEntry {
     pub value: Option<String>,
     pub source: ConfigSource,
     pub is_sensitive: bool,
-    pub is_read_only: bool,
     /// Every value that could apply, the one that wins first.
     pub synonyms: Vec<ConfigValue>,
 }
@@ -130,7 +129,6 @@ impl ConfigEntry {
             value: entry.value.as_ref().map(ToString::to_string),
             source: ConfigSource::from_wire(entry.config_source),
             is_sensitive: entry.is_sensitive,
-            is_read_only: entry.read_only,
             synonyms: synonyms.collect(),
         }
     }

@@ -52,12 +52,12 @@ fn describe(code: ErrorCode) -> String {
 
 impl Error {
     /// Reads a reply's `error_code`.
-    pub fn check(code: i16) -> Result<()> {
+    pub(crate) fn check(code: i16) -> Result<()> {
         Self::check_with(code, &None)
     }
 
     /// Reads a reply's `error_code` and `error_message`.
-    pub fn check_with(code: i16, message: &Option<StrBytes>) -> Result<()> {
+    pub(crate) fn check_with(code: i16, message: &Option<StrBytes>) -> Result<()> {
         let Some(code) = ErrorCode::try_from_code(code) else { return Ok(()) };
         let message = message.as_ref().filter(|text| !text.is_empty()).map(ToString::to_string);
         Err(Self::Refused { code, message })

@@ -40,9 +40,7 @@ impl Default for FetchOptions {
 /// One partition's share of a reply, still compressed.
 #[derive(Clone, Debug)]
 pub struct Fetched {
-    pub log_start: Offset,
     pub high_watermark: Offset,
-    pub last_stable: Offset,
     from: Offset,
     records: Bytes,
     /// Where each aborted transaction starts, in order.
@@ -57,9 +55,7 @@ impl Fetched {
             aborted.map(|it| (Offset(it.first_offset), ProducerId(it.producer_id.0))).collect();
         aborted.sort();
         Ok(Self {
-            log_start: Offset(data.log_start_offset),
             high_watermark: Offset(data.high_watermark),
-            last_stable: Offset(data.last_stable_offset),
             from,
             records: data.records.unwrap_or_default(),
             aborted,

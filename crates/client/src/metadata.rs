@@ -40,11 +40,10 @@ pub struct Partition {
     pub leader: Option<BrokerId>,
     pub replicas: Vec<BrokerId>,
     pub isr: Vec<BrokerId>,
-    pub offline: Vec<BrokerId>,
 }
 
 impl Metadata {
-    pub fn broker(&self, id: BrokerId) -> Option<&Node> {
+    pub(crate) fn broker(&self, id: BrokerId) -> Option<&Node> {
         self.brokers.iter().find(|broker| broker.id == id)
     }
 
@@ -95,7 +94,6 @@ impl Partition {
             leader: BrokerId::from_wire(partition.leader_id.0),
             replicas: broker_ids(&partition.replica_nodes),
             isr: broker_ids(&partition.isr_nodes),
-            offline: broker_ids(&partition.offline_replicas),
         }
     }
 }

@@ -24,20 +24,13 @@ pub enum Isolation {
     ReadCommitted = 1,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Listed {
-    pub offset: Offset,
-    /// Known only in a search by time.
-    pub timestamp: Timestamp,
-}
-
 impl Client {
     /// `None` where no record is as recent as the time asked for.
-    pub async fn list_offsets(
+    async fn list_offsets(
         &self,
         wanted: &BTreeMap<TopicPartition, OffsetSpec>,
         isolation: Isolation,
-    ) -> Each<TopicPartition, Option<Listed>> {
+    ) -> Each<TopicPartition, Option<Offset>> {
         let list = |leader, partitions: Vec<TopicPartition>| async move {
             let request = ListOffsetsRequest::default()
                 .with_replica_id((-1).into())
@@ -47,9 +40,7 @@ impl Client {
             for topic in self.send(&leader, &request).await?.topics {
                 let name = TopicName::from(&topic.name);
                 for it in topic.partitions {
-                    let timestamp = Timestamp(it.timestamp);
-                    let listed =
-                        Offset::from_wire(it.offset).map(|offset| Listed { offset, timestamp });
+                    let listed = Offset::from_wire(it.offset);
                     let result = Error::check_leader(it.error_code, &None).map(|()| listed);
                     results.insert(TopicPartition::new(name.clone(), it.partition_index), result);
                 }
@@ -81,7 +72,7 @@ impl Client {
             .map(|(partition, _)| (partition.clone(), OffsetSpec::Latest))
             .collect();
         listed.extend(self.list_offsets(&past_the_end, isolation).await);
-        let offset = |listed: Option<Listed>| Ok(listed.ok_or_else(Error::unanswered)?.offset);
+        let offset = |listed: Option<Offset>| listed.ok_or_else(Error::unanswered);
         listed.into_iter().map(|(partition, result)| (partition, result.and_then(offset))).collect()
     }
 }

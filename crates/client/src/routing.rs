@@ -97,7 +97,7 @@ impl Retries {
 
 impl Client {
     /// Repeats `attempt` while its failure is one that passes.
-    pub async fn retry<T, F>(&self, attempt: impl Fn() -> F) -> Result<T>
+    pub(crate) async fn retry<T, F>(&self, attempt: impl Fn() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
@@ -114,7 +114,7 @@ impl Client {
     }
 
     /// Sends a request to one broker after another, until one can be reached.
-    pub async fn send_to_any<R: Request>(&self, request: &R) -> Result<R::Response> {
+    pub(crate) async fn send_to_any<R: Request>(&self, request: &R) -> Result<R::Response> {
         let candidates = self.routes.lock().candidates();
         let mut first_error = None;
         for address in candidates {
@@ -131,7 +131,7 @@ impl Client {
     }
 
     /// Sends a request once to the controller, as Kafka on ZooKeeper needs, or else to any broker.
-    pub async fn send_to_controller<R: Request>(&self, request: &R) -> Result<R::Response> {
+    pub(crate) async fn send_to_controller<R: Request>(&self, request: &R) -> Result<R::Response> {
         if !self.seeks_controller {
             return self.send_to_any(request).await;
         }
@@ -226,10 +226,7 @@ impl Client {
     }
 
     /// Asks for metadata, once, only about topics with a partition whose leader is not known.
-    pub(crate) async fn leaders(
-        &self,
-        partitions: Vec<TopicPartition>,
-    ) -> Each<TopicPartition, Address> {
+    async fn leaders(&self, partitions: Vec<TopicPartition>) -> Each<TopicPartition, Address> {
         let unknown: BTreeSet<_> = {
             let routes = self.routes.lock();
             let unknown = partitions.iter().filter(|it| routes.leader(it).is_none());

@@ -49,12 +49,7 @@ pub(crate) struct Sizes(BTreeMap<BrokerId, BTreeMap<TopicPartition, u64>>);
 
 impl Sizes {
     pub(crate) async fn of(client: &Client) -> Self {
-        let brokers = known(client.log_dirs().await.unwrap_or_default()).into_iter();
-        let brokers = brokers.map(|(broker, dirs)| {
-            let replicas = dirs.into_iter().flat_map(|dir| dir.replicas).filter(|it| !it.is_future);
-            (broker, replicas.map(|replica| (replica.partition, replica.bytes)).collect())
-        });
-        Self(brokers.collect())
+        Self(known(client.replica_sizes().await.unwrap_or_default()))
     }
 
     pub(crate) fn of_broker(&self, broker: BrokerId) -> Option<u64> {

@@ -17,8 +17,6 @@ pub struct Group {
     pub coordinator: Node,
     /// `Stable`, `Empty` and so on.
     pub state: String,
-    /// `consumer`, `connect`, or empty for a group that only commits.
-    pub protocol_type: String,
     pub assignor: String,
     /// The group's epoch and that of its target assignment. A classic group has neither.
     pub epochs: Option<(i32, i32)>,
@@ -55,7 +53,6 @@ impl Group {
         Ok(Self {
             coordinator: coordinator.clone(),
             state: group.group_state.to_string(),
-            protocol_type: "consumer".into(),
             assignor: group.assignor_name.to_string(),
             epochs: Some((group.group_epoch, group.assignment_epoch)),
             members: members.collect(),
@@ -86,7 +83,6 @@ impl Group {
         Ok(Self {
             coordinator: coordinator.clone(),
             state: group.group_state.to_string(),
-            protocol_type: group.protocol_type.to_string(),
             assignor: group.protocol_data.to_string(),
             epochs: None,
             members: members.collect(),

@@ -1,6 +1,6 @@
 // Requests to the JSON API.
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(status, { code, message }) {
     super(message);
     this.status = status;

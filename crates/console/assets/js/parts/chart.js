@@ -10,8 +10,8 @@ const TIME_STEPS = [2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 
 const MOST_TIME_LABELS = 5;
 
 export const RECORDS = { format: compact, base: 10 };
-export const RECORD_RATE = { format: rate, base: 10 };
-export const BYTE_RATE = { format: byteRate, base: 1024 };
+const RECORD_RATE = { format: rate, base: 10 };
+const BYTE_RATE = { format: byteRate, base: 1024 };
 
 // The sample under the pointer, or chosen with the arrow keys. One chart has it at a time.
 let chosen = null;

@@ -11,7 +11,7 @@ use klamm_connection::PeerError;
 use klamm_protocol::frame::{decode_response, encode_request};
 use parking_lot::Mutex;
 
-use crate::routing::Routes;
+use crate::routes::Routes;
 use crate::{Address, Error, Result, Transport};
 
 /// The first that names the client's software. Kafka has it since 2.4.

@@ -15,6 +15,8 @@ mod metadata;
 mod offsets;
 mod produce;
 mod replicas;
+mod retry;
+mod routes;
 mod routing;
 mod sizes;
 mod topics;

@@ -1,118 +1,22 @@
 //! Finds the broker for a request, and tries again when that changes.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
 use kafka_protocol::messages::FindCoordinatorRequest;
 use kafka_protocol::protocol::Request;
 use klamm_protocol::{BrokerId, ErrorCode, TopicName, TopicPartition};
-use tokio::time::Instant;
 
 use crate::client::wire;
 use crate::error::only;
+use crate::retry::Retries;
 use crate::{Address, Client, Each, Error, Metadata, Node, Result};
-
-const FIRST_PAUSE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 /// Keys in one request. They keep its reply within the limit on a message's fields.
 const PARTITIONS_AT_ONCE: usize = 10_000;
 const GROUPS_AT_ONCE: usize = 250;
 
-/// What the latest metadata said.
-pub(crate) struct Routes {
-    /// Whom to ask when any broker will do, the one that last answered first.
-    contacts: Vec<Address>,
-    brokers: BTreeMap<BrokerId, Address>,
-    leaders: HashMap<TopicName, HashMap<i32, BrokerId>>,
-}
-
-impl Routes {
-    pub(crate) fn new(bootstrap: Vec<Address>) -> Self {
-        Self { contacts: bootstrap, brokers: BTreeMap::new(), leaders: HashMap::new() }
-    }
-
-    pub(crate) fn learn(&mut self, metadata: &Metadata) {
-        self.brokers = metadata.brokers.iter().map(|it| (it.id, it.address.clone())).collect();
-        for (name, topic) in &metadata.topics {
-            let partitions = topic.iter().flat_map(|topic| &topic.partitions);
-            let leaders: HashMap<_, _> =
-                partitions.filter_map(|it| Some((it.index, it.leader?))).collect();
-            if leaders.is_empty() {
-                self.leaders.remove(name);
-            } else {
-                self.leaders.insert(name.clone(), leaders);
-            }
-        }
-    }
-
-    pub(crate) fn leader(&self, partition: &TopicPartition) -> Option<&Address> {
-        self.brokers.get(self.leaders.get(&partition.topic)?.get(&partition.partition)?)
-    }
-
-    pub(crate) fn forget_leader(&mut self, partition: &TopicPartition) {
-        if let Some(leaders) = self.leaders.get_mut(&partition.topic) {
-            leaders.remove(&partition.partition);
-        }
-    }
-
-    pub(crate) fn forget_leaders(&mut self) {
-        self.leaders.clear();
-    }
-
-    fn candidates(&self) -> Vec<Address> {
-        let others = self.brokers.values().filter(|it| !self.contacts.contains(it));
-        self.contacts.iter().chain(others).cloned().collect()
-    }
-
-    fn prefer(&mut self, address: Address) {
-        self.contacts.retain(|it| *it != address);
-        self.contacts.insert(0, address);
-    }
-}
-
-/// The pauses between the attempts of one operation.
-pub(crate) struct Retries {
-    started: Instant,
-    patience: Duration,
-    pause: Duration,
-}
-
-impl Retries {
-    pub(crate) fn new(patience: Duration) -> Self {
-        Self { started: Instant::now(), patience, pause: FIRST_PAUSE }
-    }
-
-    /// Returns false, at once, when there is no time for another attempt.
-    pub(crate) async fn pause(&mut self) -> bool {
-        let left = self.patience.saturating_sub(self.started.elapsed());
-        if !left.is_zero() {
-            tokio::time::sleep(self.pause.min(left)).await;
-            self.pause = LONGEST_PAUSE.min(self.pause * 2);
-        }
-        !left.is_zero()
-    }
-}
-
 impl Client {
-    /// Repeats `attempt` while its failure is one that passes.
-    pub(crate) async fn retry<T, F>(&self, attempt: impl Fn() -> F) -> Result<T>
-    where
-        F: Future<Output = Result<T>>,
-    {
-        let mut retries = Retries::new(self.patience);
-        loop {
-            let error = match attempt().await {
-                Err(error) if error.is_passing() => error,
-                result => return result,
-            };
-            if !retries.pause().await {
-                return Err(error);
-            }
-        }
-    }
-
     /// Sends a request to one broker after another, until one can be reached.
     pub(crate) async fn send_to_any<R: Request>(&self, request: &R) -> Result<R::Response> {
         let candidates = self.routes.lock().candidates();

@@ -17,7 +17,7 @@ use super::subscription::Basis;
 use super::{Assignor, GroupOptions};
 use crate::client::{millis, wire};
 use crate::groups::{Positions, commit_request};
-use crate::routing::Retries;
+use crate::retry::Retries;
 use crate::{Address, Client, Error, Result};
 
 const PROTOCOL_TYPE: &str = "consumer";

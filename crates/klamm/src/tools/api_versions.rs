@@ -11,8 +11,8 @@ use kafka_protocol::messages::ApiKey;
 use klamm_client::{ApiVersions, Node};
 
 use super::block_on;
+use super::connect::Target;
 use super::java::joined;
-use super::settings::Target;
 use crate::Outcome;
 
 /// List the versions of each API on each broker, as kafka-broker-api-versions does

@@ -6,6 +6,7 @@
 mod api_versions;
 mod cluster;
 mod configs;
+mod connect;
 mod consume;
 mod cub;
 mod groups;

@@ -12,7 +12,7 @@ use clap::{ArgGroup, ArgMatches, FromArgMatches};
 
 use self::changes::Changes;
 use self::entity::{Entity, EntityFlags};
-use super::settings::Target;
+use super::connect::Target;
 use super::zookeeper::ZooKeeper;
 use super::{block_on, java};
 use crate::Outcome;

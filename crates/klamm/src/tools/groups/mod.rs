@@ -22,7 +22,7 @@ use self::list::Column;
 pub(super) use self::list::consumer_groups;
 use self::scenario::Scenario;
 use super::block_on;
-use super::settings::Target;
+use super::connect::Target;
 use crate::Outcome;
 
 /// These would ignore a state or a type, and change more groups than were meant.

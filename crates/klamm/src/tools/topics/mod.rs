@@ -13,7 +13,7 @@ use klamm_client::{Error, NewTopic};
 use klamm_protocol::{BrokerId, ErrorCode, TopicId, TopicName};
 
 use self::description::{Description, Filters};
-use super::settings::Target;
+use super::connect::Target;
 use super::zookeeper::ZooKeeper;
 use super::{block_on, java};
 use crate::Outcome;

@@ -88,6 +88,11 @@ impl Topic {
 }
 
 impl Partition {
+    /// A replica that a reassignment is adding counts too, since Metadata does not tell it apart.
+    pub fn is_under_replicated(&self) -> bool {
+        self.isr.len() < self.replicas.len()
+    }
+
     fn read(partition: &MetadataResponsePartition) -> Self {
         Self {
             index: partition.partition_index,

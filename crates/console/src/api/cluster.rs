@@ -37,7 +37,7 @@ struct Broker {
     size: Option<u64>,
 }
 
-/// Counts of partitions, by the rules of `kafka-topics --describe`.
+/// Counts of partitions.
 #[derive(Serialize)]
 pub(super) struct Trouble {
     under_replicated: usize,
@@ -47,10 +47,7 @@ pub(super) struct Trouble {
 impl Trouble {
     pub(super) fn of<'a>(partitions: impl Iterator<Item = &'a Partition> + Clone) -> Self {
         Self {
-            under_replicated: partitions
-                .clone()
-                .filter(|it| it.isr.len() < it.replicas.len())
-                .count(),
+            under_replicated: partitions.clone().filter(|it| it.is_under_replicated()).count(),
             offline: partitions.filter(|it| it.leader.is_none()).count(),
         }
     }

@@ -58,7 +58,7 @@ impl Identity {
         remote: &Remote,
         headers: &HeaderMap,
     ) -> Result<Option<Self>, Failure> {
-        if site.security.needs_certificate && remote.certified.is_none() {
+        if lacks_certificate(site, remote) {
             return Ok(None);
         }
         if site.gateway()?.sasl().is_none() {
@@ -100,6 +100,10 @@ impl Identity {
     }
 }
 
+fn lacks_certificate(site: &Site, remote: &Remote) -> bool {
+    site.security.needs_certificate && remote.certified.is_none()
+}
+
 fn authorization(headers: &HeaderMap) -> Option<Credential> {
     let (scheme, value) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     match scheme.to_ascii_lowercase().as_str() {
@@ -134,9 +138,11 @@ async fn verify(
 }
 
 pub(crate) fn required(site: &Site, remote: &Remote) -> Failure {
-    let lacks_certificate = site.security.needs_certificate && remote.certified.is_none();
-    let message =
-        if lacks_certificate { "A client certificate is needed." } else { "Log in first." };
+    let message = if lacks_certificate(site, remote) {
+        "A client certificate is needed."
+    } else {
+        "Log in first."
+    };
     Failure::new(StatusCode::UNAUTHORIZED, "LOGIN_REQUIRED", message)
 }
 
@@ -184,7 +190,7 @@ pub(crate) async fn log_in(
     Extension(remote): Extension<Remote>,
     Body(login): Body<Login>,
 ) -> Result<impl IntoResponse, Failure> {
-    if site.security.needs_certificate && remote.certified.is_none() {
+    if lacks_certificate(&site, &remote) {
         return Err(required(&site, &remote));
     }
     let credential = match (login.username, login.password, login.token) {

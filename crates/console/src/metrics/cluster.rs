@@ -70,7 +70,7 @@ impl Snapshot {
             Some(it.isr.len() as i64)
         });
         each("kafka_topic_partition_under_replicated_partition", "1 if a replica lags.", |it| {
-            Some((it.isr.len() < it.replicas.len()).into())
+            Some(it.is_under_replicated().into())
         });
     }
 

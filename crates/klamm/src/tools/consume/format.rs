@@ -134,31 +134,31 @@ impl Format {
     }
 
     fn write_bytes(&self, kind: Deserializer, bytes: Option<&[u8]>, out: &mut Vec<u8>) -> Outcome {
-        let Some(bytes) = bytes else { return Ok(out.write_all(self.null_literal.as_bytes())?) };
-        let misfit = |_| format!("{} bytes are not a {kind:?}", bytes.len());
-        Ok(match kind {
-            Deserializer::String => out.write_all(bytes),
-            Deserializer::Short => {
-                write!(out, "{}", i16::from_be_bytes(bytes.try_into().map_err(misfit)?))
-            }
-            Deserializer::Integer => {
-                write!(out, "{}", i32::from_be_bytes(bytes.try_into().map_err(misfit)?))
-            }
-            Deserializer::Long => {
-                write!(out, "{}", i64::from_be_bytes(bytes.try_into().map_err(misfit)?))
-            }
-            Deserializer::Double => {
-                write!(
-                    out,
-                    "{}",
-                    java::double(f64::from_be_bytes(bytes.try_into().map_err(misfit)?))
-                )
-            }
-        }?)
+        match bytes {
+            Some(bytes) => kind.write(bytes, out),
+            None => Ok(out.write_all(self.null_literal.as_bytes())?),
+        }
     }
 }
 
 impl Deserializer {
+    fn write(self, bytes: &[u8], out: &mut Vec<u8>) -> Outcome {
+        match self {
+            Self::String => out.extend(bytes),
+            Self::Short => write!(out, "{}", i16::from_be_bytes(self.sized(bytes)?))?,
+            Self::Integer => write!(out, "{}", i32::from_be_bytes(self.sized(bytes)?))?,
+            Self::Long => write!(out, "{}", i64::from_be_bytes(self.sized(bytes)?))?,
+            Self::Double => {
+                write!(out, "{}", java::double(f64::from_be_bytes(self.sized(bytes)?)))?
+            }
+        }
+        Ok(())
+    }
+
+    fn sized<const N: usize>(self, bytes: &[u8]) -> Result<[u8; N], String> {
+        bytes.try_into().map_err(|_| format!("{} bytes are not a {self:?}", bytes.len()))
+    }
+
     fn named(class: Option<String>) -> Outcome<Self> {
         let Some(class) = class else { return Ok(Self::String) };
         let name =

@@ -2,7 +2,8 @@
 
 import json
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
@@ -12,6 +13,7 @@ from harness.ports import HOST
 from harness.process import Process, tethered
 from harness.wait import PATIENCE, wait_until
 from support.console import CONSOLE, Console
+from support.site import SESSION
 
 pytestmark = pytest.mark.klamm_only("Kafka has no console")
 
@@ -75,7 +77,7 @@ def test_a_listener_that_was_asked_for_and_cannot_be_had_stops_start_up(
 
 
 def test_health_is_answered_while_the_broker_starts_and_stops(new_cluster):
-    cluster = new_cluster(zookeeper=True, settings=CONSOLE | {"zookeeper.session.timeout.ms": 9000})
+    cluster = new_cluster(zookeeper=True, settings=CONSOLE | {SESSION: 9000})
     (broker,) = cluster.brokers
     broker.launch()
     console = Console(broker)
@@ -96,6 +98,28 @@ def test_health_is_answered_while_the_broker_starts_and_stops(new_cluster):
     wait_until("the stop to show", lambda: state() == (503, b"stopping\n"))
     cluster.zookeeper.resume()
     assert broker.wait() == 0
+
+
+def test_a_change_is_finished_and_logged_though_its_client_hangs_up(new_cluster):
+    cluster = new_cluster(zookeeper=True, settings=CONSOLE | {SESSION: 600_000})
+    cluster.start()
+    (broker,) = cluster.brokers
+    console = Console(broker)
+
+    def has_reached_the_broker():
+        return b'api="CreateTopics"' in console.request("GET", "/metrics", scope="broker").body
+
+    cluster.zookeeper.pause()
+    assert not has_reached_the_broker()
+    with closing(HTTPConnection(urlsplit(console.url).netloc)) as http:
+        body = json.dumps({"name": "abandoned"})
+        http.request("POST", "/api/v1/topics", body, {"Content-Type": "application/json"})
+        wait_until("the request", has_reached_the_broker)
+    # By the time that the console's one thread answers this, it has seen the other client go.
+    assert console.request("GET", "/healthz").status == 200
+    cluster.zookeeper.resume()
+
+    wait_until("the log's line", lambda: 'created the topic "abandoned"' in broker.output())
 
 
 @pytest.mark.parametrize("host", ["localhost:1", "[::1]:8048", "10.0.0.7", "kafka.example.:443"])

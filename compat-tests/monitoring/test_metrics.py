@@ -142,6 +142,7 @@ def test_faults_show_as_they_happen(new_cluster):
     hurried = Scrape(one, {"X-Prometheus-Scrape-Timeout-Seconds": "0.1"})
     assert hurried.one("klamm_under_min_isr_partitions") == 1
     assert not hurried.all("kafka_brokers")
+    assert "WARN A scrape lacks the kafka_* metrics" in one.output()
     two.resume()
     wait_for(isr_expansions_total=1, under_replicated_partitions=0, under_min_isr_partitions=0)
     site.stop(two)

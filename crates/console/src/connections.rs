@@ -39,6 +39,8 @@ pub(crate) struct Remote {
     pub(crate) address: IpAddr,
     /// Whom its certificate names, if it showed one.
     pub(crate) certified: Option<Principal>,
+    /// A request that outlives its connection still counts against the limits.
+    _seat: Arc<Seat>,
 }
 
 pub(crate) async fn serve(sockets: Vec<TcpListener>, site: Arc<Site>) {
@@ -56,10 +58,9 @@ pub(crate) async fn serve(sockets: Vec<TcpListener>, site: Arc<Site>) {
         };
         let (router, tls) = (router.clone(), site.security.tls.clone());
         tokio::spawn(async move {
-            if let Err(error) = serve_connection(stream, seat.address, tls, router).await {
+            if let Err(error) = serve_connection(stream, seat, tls, router).await {
                 tracing::debug!("The HTTP connection from {address} ended: {error}");
             }
-            drop(seat);
         });
     }
 }
@@ -68,16 +69,15 @@ type Ended = Box<dyn std::error::Error + Send + Sync>;
 
 async fn serve_connection(
     stream: TcpStream,
-    address: IpAddr,
+    seat: Seat,
     tls: Option<ServerTls>,
     router: Router,
 ) -> Result<(), Ended> {
     rustix::net::sockopt::set_tcp_user_timeout(&stream, PATIENCE.as_millis() as u32)?;
-    let Some(tls) = tls else {
-        return serve_requests(stream, Remote { address, certified: None }, router).await;
-    };
+    let remote = Remote { address: seat.address, certified: None, _seat: Arc::new(seat) };
+    let Some(tls) = tls else { return serve_requests(stream, remote, router).await };
     let (stream, certified) = timeout(PATIENCE, shake_hands(stream, tls)).await??;
-    serve_requests(stream, Remote { address, certified }, router).await
+    serve_requests(stream, Remote { certified, ..remote }, router).await
 }
 
 async fn shake_hands(

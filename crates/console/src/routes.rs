@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::StatusCode;
-use axum::middleware::{from_fn_with_state, map_response};
+use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
+use axum::response::Response;
 use axum::routing::{get, post};
 
 use crate::api::{cluster, groups, history, produce, reset, topic_changes, topics};
@@ -38,21 +39,31 @@ fn api() -> Router<Arc<Site>> {
     let session = get(login::describe).post(login::log_in).delete(login::log_out);
     let topic = get(topics::describe).patch(topic_changes::change).delete(topic_changes::delete);
     Router::new()
-        .route("/session", session.layer(DefaultBodyLimit::max(MAX_LOGIN_BODY)))
-        .route("/cluster", get(cluster::describe))
         .route("/topics", get(topics::list).post(topic_changes::create))
         .route("/topic", topic)
+        .route("/group", get(groups::describe).delete(groups::delete))
+        .route("/reset", post(reset::reset))
+        // For the routes above, whose changes are logged.
+        .route_layer(from_fn(finish_changes))
+        .route("/session", session.layer(DefaultBodyLimit::max(MAX_LOGIN_BODY)))
+        .route("/cluster", get(cluster::describe))
         .route("/produce", post(produce::produce))
         .route("/scan", post(scan::scan))
         .route("/groups", get(groups::list))
-        .route("/group", get(groups::describe).delete(groups::delete))
-        .route("/reset", post(reset::reset))
         .route("/history", get(history::chart))
         .method_not_allowed_fallback(async || {
             let message = "This path does not take that method.";
             Failure::new(StatusCode::METHOD_NOT_ALLOWED, "METHOD_NOT_ALLOWED", message)
         })
         .layer(DefaultBodyLimit::max(MAX_BODY))
+}
+
+/// A handler is dropped when its client hangs up, which could leave a change made and not logged.
+async fn finish_changes(request: Request, next: Next) -> Response {
+    if request.method().is_safe() {
+        return next.run(request).await;
+    }
+    tokio::spawn(next.run(request)).await.expect("a handler does not panic")
 }
 
 async fn readiness(State(site): State<Arc<Site>>) -> (StatusCode, String) {

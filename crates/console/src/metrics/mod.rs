@@ -46,11 +46,7 @@ pub(crate) async fn scrape(
     let _turn = site.list_turn().await;
     // A broker that is cut off from the cluster still reports on itself.
     let snapshot = match query.scope {
-        Scope::Cluster => {
-            let client = viewer.client(Wait::Barely);
-            let allowance = cluster_allowance(&headers).unwrap_or(Duration::MAX);
-            timeout(allowance, Snapshot::take(&client)).await.ok().and_then(Result::ok)
-        }
+        Scope::Cluster => snapshot(&viewer, cluster_allowance(&headers)).await,
         Scope::Broker => None,
     };
     let text = blocking(move || {
@@ -60,6 +56,17 @@ pub(crate) async fn scrape(
         page.into_text()
     });
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text.await))
+}
+
+async fn snapshot(viewer: &Viewer, allowance: Option<Duration>) -> Option<Snapshot> {
+    let (client, allowance) = (viewer.client(Wait::Barely), allowance.unwrap_or(Duration::MAX));
+    let cause = match timeout(allowance, Snapshot::take(&client)).await {
+        Ok(Ok(snapshot)) => return Some(snapshot),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => format!("it took over {allowance:?}. Check the brokers, or raise scrape_timeout"),
+    };
+    tracing::warn!("A scrape lacks the kafka_* metrics, as reading the cluster failed: {cause}");
+    None
 }
 
 /// Most of the time that Prometheus will wait. The rest is for writing and sending the page.

@@ -80,6 +80,15 @@ class Jars:
         class_path = ":".join(map(str, [*classes, self.libs() / "*"]))
         return ["java", *jvm.value, *_LOGGING, "-cp", class_path, main_class, *args]
 
+    def compiled(self, source: Path) -> Path:
+        """The classes of one source file, built against these jars. A warning is an error."""
+
+        def build(directory: Path) -> None:
+            flags = ["-Xlint:all,-path", "-Werror", "-proc:none", "-cp", f"{self.libs()}/*"]
+            install("javac", *flags, "-d", directory, source, cwd=directory)
+
+        return cached(f"java-{source.stem}", source.read_text() + self.name, build)
+
     def _download(self, directory: Path) -> None:
         dependencies = "".join(map(_dependency, self.artifacts))
         (directory / "pom.xml").write_text(

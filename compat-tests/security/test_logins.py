@@ -193,10 +193,9 @@ def test_java_clients_are_let_in_or_refused(secured, tmp_path):
     renewing = Case("logs in again", "BRIEF", "SCRAM-SHA-256", java={"renewals": 2})
     cases = [*secured.cases(), renewing]
     files = [secured.for_java(case, tmp_path / str(index)) for index, case in enumerate(cases)]
-    flags = ["-Xlint:all,-path", "-Werror", "-proc:none", "-cp", KAFKA_4.libs() / "*"]
-    run(["javac", *flags, "-d", tmp_path, Path(__file__).with_name("Logins.java")])
+    classes = KAFKA_4.compiled(Path(__file__).with_name("Logins.java"))
 
-    outcomes = run(KAFKA_4.command("Logins", *files, classes=[tmp_path])).split()
+    outcomes = run(KAFKA_4.command("Logins", *files, classes=[classes])).split()
 
     expected = [f"{it.refusal}AuthenticationException" if it.refusal else "ok" for it in cases]
     assert labelled(cases, outcomes) == labelled(cases, expected)

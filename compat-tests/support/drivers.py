@@ -44,11 +44,7 @@ def _go():
 
 
 def _java(name="Driver", jars=KAFKA_4):
-    def build(directory):
-        flags = ["-Xlint:all,-path", "-Werror", "-proc:none", "-cp", jars.libs() / "*"]
-        install("javac", *flags, "-d", directory, f"{name}.java", cwd=TESTS / "java")
-
-    return cached(f"java-{name}", _sources("java", f"{name}.java") + jars.name, build)
+    return jars.compiled(TESTS / "java" / f"{name}.java")
 
 
 def streams_application(*arguments):

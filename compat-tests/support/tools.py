@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from difflib import unified_diff
 
 from harness.broker import klamm_binary
-from harness.cache import CHECKOUT, cached
+from harness.cache import CHECKOUT
 from harness.java import KAFKA_4, client_command, script_class
 from harness.process import clean_environment, run, tethered
 from harness.wait import PATIENCE
@@ -55,24 +55,8 @@ class JavaTools:
     """Kafka 4's tools, all in one JVM."""
 
     def __init__(self):
-        def build(directory):
-            class_path = KAFKA_4.libs() / "*"
-            run(
-                [
-                    "javac",
-                    "-Xlint:all,-path",
-                    "-Werror",
-                    "-cp",
-                    class_path,
-                    "-d",
-                    directory,
-                    _RUNNER,
-                ]
-            )
-
-        classes = cached("tool-runner", _RUNNER.read_text(), build)
         self.jvm = subprocess.Popen(
-            tethered(client_command("ToolRunner", classes=[classes])),
+            tethered(client_command("ToolRunner", classes=[KAFKA_4.compiled(_RUNNER)])),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=clean_environment(),

@@ -51,7 +51,7 @@ public final class BrokerProcess {
         }
         String binary = System.getProperty("klamm.binary");
         process = new ProcessBuilder(binary, "serve", settingsFile.getPath())
-                .redirectOutput(ProcessBuilder.Redirect.DISCARD)
+                .redirectOutput(ProcessBuilder.Redirect.appendTo(new File("/dev/stderr")))
                 .redirectError(ProcessBuilder.Redirect.INHERIT)
                 .start();
     }

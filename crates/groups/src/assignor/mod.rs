@@ -21,6 +21,20 @@ pub struct Partition {
 
 pub type Assignment = BTreeSet<Partition>;
 
+/// Sorted partitions in the shape that records and replies have.
+pub(crate) fn by_topic<'a>(
+    partitions: impl Iterator<Item = &'a Partition>,
+) -> Vec<(TopicId, Vec<i32>)> {
+    let mut topics: Vec<(TopicId, Vec<i32>)> = Vec::new();
+    for &Partition { topic, index } in partitions {
+        match topics.last_mut() {
+            Some((last, indexes)) if *last == topic => indexes.push(index),
+            _ => topics.push((topic, vec![index])),
+        }
+    }
+    topics
+}
+
 /// All that assigning needs to know of a topic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Topic {

@@ -10,10 +10,9 @@ use kafka_protocol::protocol::StrBytes;
 
 use super::embedded::CONSUMER;
 use super::{ConsumerGroup, Stage};
-use crate::assignor::Partition;
+use crate::assignor::{Partition, by_topic};
 use crate::catalog::View;
 use crate::names::{InstanceId, Text};
-use crate::records::by_topic;
 use crate::settings::Settings;
 
 impl ConsumerGroup {

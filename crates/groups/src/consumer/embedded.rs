@@ -10,10 +10,9 @@ use klamm_protocol::TopicName;
 use klamm_protocol::frame::{decode_embedded, encode_embedded};
 
 use super::{ClassicProfile, Profile};
-use crate::assignor::{Assignment, Partition};
+use crate::assignor::{Assignment, Partition, by_topic};
 use crate::catalog::View;
 use crate::classic::{self, Protocol};
-use crate::records::by_topic;
 
 /// The one classic protocol type that a coordinator understands.
 pub(crate) const CONSUMER: &str = "consumer";

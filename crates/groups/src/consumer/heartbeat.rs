@@ -8,10 +8,10 @@ use klamm_protocol::{ApiError, ErrorCode, TopicId};
 use super::member::{AWAY, JOINING, LEAVING, Member, Stage};
 use super::reconcile::Report;
 use super::{Change, ConsumerGroup, Heartbeat, Matches, step};
+use crate::assignor::by_topic;
 use crate::catalog::View;
 use crate::classic::MemberMemory;
 use crate::names::{MemberId, Text, new_uuid};
-use crate::records::by_topic;
 use crate::settings::Settings;
 use crate::shard::{Effects, Steps, Timer};
 

@@ -87,7 +87,7 @@ pub(crate) enum Change {
     AssignmentEpoch(Option<AssignmentEpoch>),
     Target(MemberId, Option<Assignment>),
     Progress(MemberId, Option<Box<Progress>>),
-    Regex(Option<Matches>, Text),
+    Regex(Text, Option<Matches>),
 }
 
 impl Change {
@@ -100,7 +100,7 @@ impl Change {
                 | Self::AssignmentEpoch(None)
                 | Self::Target(_, None)
                 | Self::Progress(_, None)
-                | Self::Regex(None, _)
+                | Self::Regex(_, None)
         )
     }
 }
@@ -142,10 +142,10 @@ impl ConsumerGroup {
             Change::Progress(id, None) => self.members.clear_progress(id),
             Change::Target(id, Some(target)) => drop(self.targets.insert(id, target)),
             Change::Target(id, None) => drop(self.targets.remove(&id)),
-            Change::Regex(Some(Matches { topics, .. }), regex) => {
+            Change::Regex(regex, Some(Matches { topics, .. })) => {
                 self.regexes.insert(regex, Resolved { topics, checked: None });
             }
-            Change::Regex(None, regex) => drop(self.regexes.remove(&regex)),
+            Change::Regex(regex, None) => drop(self.regexes.remove(&regex)),
         }
     }
 
@@ -156,7 +156,7 @@ impl ConsumerGroup {
         }
         self.write(Change::AssignmentEpoch(None), effects);
         for regex in self.regexes.keys() {
-            self.write(Change::Regex(None, regex.clone()), effects);
+            self.write(Change::Regex(regex.clone(), None), effects);
         }
         self.write(Change::TopicListGone, effects);
         self.write(Change::Epoch(None), effects);

@@ -75,7 +75,7 @@ pub(super) fn store(
     step(steps, group_id, |group, effects| {
         if group.regexes.get(&regex).is_none_or(|known| known.topics != matches.topics) {
             let matches = Matches { at: effects.now(), ..matches };
-            group.write(Change::Regex(Some(matches), regex.clone()), effects);
+            group.write(Change::Regex(regex.clone(), Some(matches)), effects);
             group.call_for_assignment(group.current.topics_hash, effects);
         }
         Ok(())

@@ -18,7 +18,7 @@ impl ConsumerGroup {
             return;
         }
         for regex in self.regexes.keys().filter(|regex| !self.members.use_regex(regex)) {
-            self.write(Change::Regex(None, regex.clone()), effects);
+            self.write(Change::Regex(regex.clone(), None), effects);
         }
         match hash(self.existing_topics(view).into_values()) {
             same if same == self.current.topics_hash => self.topics_checked = Some(view.version),

@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_coordinator::codec::{Malformed, Reader, TooLong, Writer};
-use klamm_protocol::{Timestamp, TopicId};
-use uuid::Uuid;
+use klamm_protocol::Timestamp;
 
-use super::group::millis;
-use crate::assignor::Partition;
+use super::fields::{array, decode_topic_id, encode_topic_id, end_structure, millis, tagged};
+use crate::assignor::{Partition, by_topic};
 use crate::classic::Protocol;
 use crate::consumer::{
     AssignmentEpoch, Change, ClassicProfile, GroupEpoch, Held, Matches, Profile, Progress, Stage,
@@ -24,22 +23,6 @@ const PROGRESS: i16 = 8;
 const REGEX: i16 = 16;
 
 const VERSION: i16 = 0;
-/// No structure has more than one tagged field.
-const TAG: usize = 0;
-
-/// Sorted partitions in the shape that records and replies have.
-pub(crate) fn by_topic<'a>(
-    partitions: impl Iterator<Item = &'a Partition>,
-) -> Vec<(TopicId, Vec<i32>)> {
-    let mut topics: Vec<(TopicId, Vec<i32>)> = Vec::new();
-    for &Partition { topic, index } in partitions {
-        match topics.last_mut() {
-            Some((last, indexes)) if *last == topic => indexes.push(index),
-            _ => topics.push((topic, vec![index])),
-        }
-    }
-    topics
-}
 
 pub(super) fn encode_key(group: &str, change: &Change, key: &mut Writer) -> Result<(), TooLong> {
     let (kind, name): (_, Option<&str>) = match change {
@@ -49,7 +32,7 @@ pub(super) fn encode_key(group: &str, change: &Change, key: &mut Writer) -> Resu
         Change::AssignmentEpoch(_) => (ASSIGNMENT_EPOCH, None),
         Change::Target(member, _) => (TARGET, Some(member)),
         Change::Progress(member, _) => (PROGRESS, Some(member)),
-        Change::Regex(_, regex) => (REGEX, Some(regex)),
+        Change::Regex(regex, _) => (REGEX, Some(regex)),
     };
     key.i16(kind);
     key.string(group)?;
@@ -80,7 +63,7 @@ pub(super) fn encode_value(change: &Change, value: &mut Writer) -> Result<(), To
                 encode_partitions(held.keys(), Some(held), value)?;
             }
         }
-        Change::Regex(Some(matches), _) => {
+        Change::Regex(_, Some(matches)) => {
             value.count(matches.topics.len())?;
             matches.topics.iter().try_for_each(|topic| value.string(topic))?;
             value.i64(matches.version);
@@ -90,16 +73,6 @@ pub(super) fn encode_value(change: &Change, value: &mut Writer) -> Result<(), To
     }
     end_structure(value, &tagged);
     Ok(())
-}
-
-pub(super) fn end_structure(value: &mut Writer, tagged: &Writer) {
-    value.tagged_fields(tagged.written().map(|field| (TAG, field.to_vec())).as_slice());
-}
-
-pub(super) fn encode_topic_id(id: TopicId, value: &mut Writer) {
-    let (high, low) = id.0.as_u64_pair();
-    value.i64(high.cast_signed());
-    value.i64(low.cast_signed());
 }
 
 fn encode_profile(it: &Profile, value: &mut Writer, tagged: &mut Writer) -> Result<(), TooLong> {
@@ -176,36 +149,9 @@ pub(super) fn decode(
             Change::Target(key.string()?.into(), held.map(|held| held.into_keys().collect()))
         }
         PROGRESS => Change::Progress(key.string()?.into(), value.map(decode_progress).transpose()?),
-        _ => Change::Regex(value.map(decode_matches).transpose()?, key.string()?.into()),
+        _ => Change::Regex(key.string()?.into(), value.map(decode_matches).transpose()?),
     };
     Ok(Some((group, change)))
-}
-
-fn array<'a, T>(
-    value: &mut Reader<'a>,
-    element: impl Fn(&mut Reader<'a>) -> Result<T, Malformed>,
-) -> Result<Vec<T>, Malformed> {
-    (0..value.nullable_count()?.unwrap_or(0)).map(|_| element(value)).collect()
-}
-
-/// Ends a structure, and reads its tagged field if it has that.
-pub(super) fn tagged<'a, T>(
-    value: &mut Reader<'a>,
-    read: impl Fn(&mut Reader<'a>) -> Result<T, Malformed>,
-) -> Result<Option<T>, Malformed> {
-    let mut found = None;
-    value.tagged_fields(|tag, mut field| {
-        if tag == TAG {
-            found = Some(read(&mut field)?);
-        }
-        Ok(())
-    })?;
-    Ok(found)
-}
-
-pub(super) fn decode_topic_id(value: &mut Reader) -> Result<TopicId, Malformed> {
-    let (high, low) = (value.i64()?.cast_unsigned(), value.i64()?.cast_unsigned());
-    Ok(TopicId(Uuid::from_u64_pair(high, low)))
 }
 
 fn timeout(value: &mut Reader) -> Result<Duration, Malformed> {

@@ -1,11 +1,10 @@
 //! Kafka's `GroupMetadataValue`: a classic group after a rebalance.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 use klamm_coordinator::codec::{Malformed, Reader, TooLong, Writer};
 use klamm_protocol::Timestamp;
 
+use super::fields::millis;
 use crate::classic::{Member, Members, Protocol, Roster, Timeouts};
 use crate::names::{MemberId, Text};
 
@@ -32,10 +31,6 @@ pub(super) fn encode(roster: &Roster, value: &mut Writer) -> Result<(), TooLong>
         value.bytes(&member.assignment)?;
     }
     Ok(())
-}
-
-pub(super) fn millis(timeout: Duration) -> Result<i32, TooLong> {
-    timeout.as_millis().try_into().map_err(|_| TooLong)
 }
 
 pub(super) fn decode(mut value: Reader, version: i16) -> Result<Roster, Malformed> {

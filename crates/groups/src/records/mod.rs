@@ -4,6 +4,7 @@
 //! and classic groups are written in versions that Kafka 3.9 and 4 both read.
 
 mod consumer;
+mod fields;
 mod group;
 mod offset;
 #[cfg(test)]
@@ -12,7 +13,6 @@ mod tests;
 use klamm_coordinator::codec::{Malformed, Reader, StateRecord, TooLong, Writer};
 use klamm_protocol::TopicPartition;
 
-pub(crate) use self::consumer::by_topic;
 use crate::classic::Roster;
 use crate::consumer::Change;
 use crate::names::GroupId;

@@ -22,9 +22,10 @@ use klamm_protocol::{
 use parking_lot::Mutex;
 
 use crate::catalog::LatestView;
-use crate::classic::{Join, MemberMemory, refusal};
+use crate::classic::{Join, refusal};
 use crate::consumer::{self, Heard, Heartbeat, Matches};
 use crate::group::Group;
+use crate::memory::MemberMemory;
 use crate::settings::Settings;
 use crate::shard::Shard;
 use crate::{Caller, Catalog, Client, Commit, CommitKind, FetchedOffset, Isolation};

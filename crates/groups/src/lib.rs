@@ -12,11 +12,13 @@
 //! - `records` is the stored form of all three, which is Kafka's.
 
 pub mod assignor;
+mod caller;
 mod catalog;
 mod classic;
 mod consumer;
 mod coordinator;
 mod group;
+mod memory;
 mod names;
 mod offsets;
 mod records;
@@ -25,10 +27,9 @@ mod shard;
 #[cfg(test)]
 mod tests;
 
+pub use caller::{Caller, Client};
 pub use catalog::Catalog;
-pub use classic::Client;
 pub use coordinator::{GroupCoordinator, Outcomes};
-pub use names::Caller;
 pub use offsets::{Commit, CommitKind, CommittedOffset, FetchedOffset, Isolation};
 #[cfg(feature = "testing")]
 pub use records::decode_record;

@@ -6,7 +6,6 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use kafka_protocol::messages::SyncGroupRequest;
 use kafka_protocol::protocol::StrBytes;
 use uuid::Uuid;
 
@@ -70,25 +69,4 @@ name! {
 /// For a member id.
 pub(crate) fn new_uuid(rng: &mut Rng) -> Uuid {
     uuid::Builder::from_random_bytes(rng.u128(..).to_be_bytes()).into_uuid()
-}
-
-/// Who a request says it is from. A client that only stores offsets has no member id, and
-/// generation -1. In a consumer group the generation is the member's epoch.
-#[derive(Clone, Copy, Debug)]
-pub struct Caller<'a> {
-    pub group_id: &'a str,
-    pub member_id: &'a str,
-    pub instance_id: Option<&'a str>,
-    pub generation: i32,
-}
-
-impl<'a> From<&'a SyncGroupRequest> for Caller<'a> {
-    fn from(sync: &'a SyncGroupRequest) -> Self {
-        Self {
-            group_id: &sync.group_id,
-            member_id: &sync.member_id,
-            instance_id: sync.group_instance_id.as_deref(),
-            generation: sync.generation_id,
-        }
-    }
 }

@@ -7,58 +7,14 @@ use bytes::Bytes;
 use kafka_protocol::messages::JoinGroupRequest;
 use klamm_coordinator::codec::Writer;
 use klamm_protocol::ErrorCode;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use uuid::Uuid;
 use uuid::fmt::Hyphenated;
 
 use super::{Member, Protocol, Timeouts};
+use crate::Client;
+use crate::memory::MemberMemory;
 use crate::names::MemberId;
 use crate::settings::Settings;
-
-/// Where a request to join came from.
-#[derive(Clone, Copy, Debug)]
-pub struct Client<'a> {
-    pub id: &'a str,
-    pub host: &'a str,
-    /// The version of the request.
-    pub version: i16,
-}
-
-/// Bounds what joining members make this broker hold. Nothing else does: they are kept for a
-/// session timeout of their own choosing, and have not yet had to fit in a batch.
-pub(crate) struct MemberMemory(Arc<Semaphore>);
-
-/// A share of the [`MemberMemory`], given back when its last clone is dropped.
-pub(crate) type Charge = Arc<OwnedSemaphorePermit>;
-
-impl MemberMemory {
-    pub(crate) const LIMIT: usize = 256 << 20;
-    const PER_MEMBER: usize = 1024;
-
-    pub(crate) fn new(limit: usize) -> Self {
-        Self(Arc::new(Semaphore::new(limit)))
-    }
-
-    /// Reserves room for a member that brings `size` bytes of its own.
-    pub(crate) fn charge(
-        &self,
-        size: usize,
-        group_id: &str,
-        client: Client,
-    ) -> Result<Charge, ErrorCode> {
-        let size = u32::try_from(Self::PER_MEMBER + size).unwrap_or(u32::MAX);
-        self.0.clone().try_acquire_many_owned(size).map(Arc::new).map_err(|_| {
-            tracing::warn!(
-                "client {:?} at {} cannot join group {group_id:?}: the members of this broker's \
-                 groups would take more than {} MiB",
-                client.id,
-                client.host,
-                Self::LIMIT >> 20
-            );
-            ErrorCode::CoordinatorNotAvailable
-        })
-    }
-}
 
 /// A request to join that is valid in itself.
 pub(crate) struct Join<'a> {

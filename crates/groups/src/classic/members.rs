@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use klamm_protocol::ErrorCode;
 
-use super::Charge;
+use crate::memory::Charge;
 use crate::names::{InstanceId, MemberId, Text};
 
 #[derive(Clone, Debug)]

@@ -26,12 +26,12 @@ use kafka_protocol::messages::{JoinGroupResponse, SyncGroupResponse};
 use klamm_coordinator::Parked;
 use klamm_protocol::ErrorCode;
 
-pub use self::admission::Client;
-pub(crate) use self::admission::{Charge, Join, MemberMemory};
+pub(crate) use self::admission::Join;
 pub(crate) use self::join::refusal;
 pub(crate) use self::members::{Member, Members, Protocol, Timeouts};
 pub(crate) use self::roster::Roster;
 use crate::Caller;
+use crate::memory::Charge;
 use crate::names::{GroupId, MemberId};
 use crate::records::Record;
 use crate::shard::Effects;

@@ -11,7 +11,7 @@ use klamm_protocol::{ApiError, ErrorCode, TopicId, TopicName};
 use super::member::{AWAY, JOINING, Profile};
 use crate::Client;
 use crate::assignor::{Assignment, Partition};
-use crate::classic::MemberMemory;
+use crate::memory::MemberMemory;
 use crate::names::Text;
 use crate::settings::Settings;
 

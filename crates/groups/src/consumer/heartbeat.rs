@@ -10,7 +10,7 @@ use super::reconcile::Report;
 use super::{Change, ConsumerGroup, Heartbeat, Matches, step};
 use crate::assignor::by_topic;
 use crate::catalog::View;
-use crate::classic::MemberMemory;
+use crate::memory::MemberMemory;
 use crate::names::{MemberId, Text, new_uuid};
 use crate::settings::Settings;
 use crate::shard::{Effects, Steps, Timer};

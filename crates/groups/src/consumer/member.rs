@@ -7,7 +7,8 @@ use std::time::Duration;
 use klamm_protocol::TopicName;
 
 use crate::assignor::Partition;
-use crate::classic::{Charge, Protocol};
+use crate::classic::Protocol;
+use crate::memory::Reserved;
 use crate::names::{InstanceId, Text};
 
 /// The member epoch of a request to join.
@@ -45,24 +46,6 @@ pub(crate) struct Profile {
 pub(crate) struct ClassicProfile {
     pub(crate) session_timeout: Duration,
     pub(crate) protocols: Arc<[Protocol]>,
-}
-
-/// A profile's share of the members' memory, which is no part of its meaning.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Reserved {
-    _charge: Option<Charge>,
-}
-
-impl From<Option<Charge>> for Reserved {
-    fn from(charge: Option<Charge>) -> Self {
-        Self { _charge: charge }
-    }
-}
-
-impl PartialEq for Reserved {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
 }
 
 impl Profile {

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use kafka_protocol::messages::ListGroupsRequest;
 
 use super::rig::*;
-use crate::classic::MemberMemory;
+use crate::memory::MemberMemory;
 
 #[tokio::test(start_paused = true)]
 async fn the_first_member_leads_after_the_initial_delay() {

@@ -22,7 +22,7 @@ use klamm_protocol::{
 use parking_lot::Mutex;
 
 use crate::catalog::LatestView;
-use crate::classic::{Join, refusal};
+use crate::classic::{ClassicGroup, Join, refusal};
 use crate::consumer::{self, Heard, Heartbeat, Matches};
 use crate::group::Group;
 use crate::memory::MemberMemory;
@@ -100,14 +100,9 @@ impl GroupCoordinator {
 
     pub async fn sync(&self, request: &SyncGroupRequest) -> Result<SyncGroupResponse, ErrorCode> {
         let id = named(&request.group_id)?;
-        let synced = self.shards.decide_parked(id, |shard, parked, effects| {
-            let reply = match shard.groups.get_mut(id) {
-                Some(Group::Classic(group)) => return group.sync(request, parked, effects),
-                Some(Group::Consumer(it)) => it.classic_sync(request, &shard.view.get(), effects),
-                None => Err(ErrorCode::UnknownMemberId),
-            };
-            effects.reply(parked, reply);
-        });
+        let synced = self
+            .shards
+            .decide_parked(id, |shard, parked, effects| shard.sync(request, parked, effects));
         synced.await
     }
 
@@ -202,16 +197,7 @@ impl GroupCoordinator {
         isolation: Isolation,
     ) -> Result<Vec<FetchedOffset>, ErrorCode> {
         let fetched = self.shards.decide(group_id, |shard, _| {
-            if let (Some(Group::Consumer(group)), Some((id, epoch))) =
-                (shard.groups.get(group_id), member)
-            {
-                group.admit_fetch(id, epoch)?;
-            }
-            let catalog = &*shard.view.get().catalog;
-            Ok(match partitions {
-                Some(partitions) => shard.offsets.fetch(group_id, partitions, isolation, catalog),
-                None => shard.offsets.fetch_all(group_id, isolation, catalog),
-            })
+            shard.fetch_offsets(group_id, member, partitions, isolation)
         });
         fetched.await.map_err(|code| match code {
             // Java consumers before 4.0 take the former for fatal in this one request.
@@ -234,14 +220,9 @@ impl GroupCoordinator {
     }
 
     pub async fn describe_group(&self, id: &str) -> Result<DescribedGroup, ApiError> {
-        let described = self.shards.decide(id, |shard, _| {
-            let message = match shard.groups.get(id) {
-                Some(Group::Classic(group)) => return Ok(Ok(group.describe())),
-                Some(Group::Consumer(_)) => format!("Group {id:.1000} is not a classic group."),
-                None => format!("Group {id:.1000} not found."),
-            };
-            Ok(Err(ApiError::new(ErrorCode::GroupIdNotFound, message)))
-        });
+        let described = self
+            .shards
+            .decide(id, |shard, _| Ok(shard.classic_group(id).map(ClassicGroup::describe)));
         described.await?
     }
 

@@ -2,6 +2,8 @@
 
 use kafka_protocol::messages::leave_group_request::MemberIdentity;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
+use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
+use klamm_coordinator::Parked;
 use klamm_protocol::{ErrorCode, Timestamp};
 
 use crate::classic::ClassicGroup;
@@ -87,6 +89,20 @@ impl Group {
 
 /// The requests of classic members, who may be in a group of either protocol.
 impl Shard {
+    pub(crate) fn sync(
+        &mut self,
+        sync: &SyncGroupRequest,
+        request: Parked<SyncGroupResponse>,
+        effects: &mut Effects,
+    ) {
+        let reply = match self.groups.get_mut(sync.group_id.as_str()) {
+            Some(Group::Classic(group)) => return group.sync(sync, request, effects),
+            Some(Group::Consumer(group)) => group.classic_sync(sync, &self.view.get(), effects),
+            None => Err(ErrorCode::UnknownMemberId),
+        };
+        effects.reply(request, reply);
+    }
+
     pub(crate) fn heartbeat(
         &mut self,
         caller: Caller,

@@ -50,13 +50,20 @@ impl Shard {
         Self { settings, rng, view, groups: HashMap::new(), offsets: OffsetStore::default() }
     }
 
+    pub(crate) fn classic_group(&self, id: &str) -> Result<&ClassicGroup, ApiError> {
+        match self.groups.get(id) {
+            Some(Group::Classic(group)) => Ok(group),
+            Some(Group::Consumer(_)) => Err(not_found(id, "is not a classic group")),
+            None => Err(not_found(id, "not found")),
+        }
+    }
+
     pub(crate) fn consumer_group(&mut self, id: &str) -> Result<&mut ConsumerGroup, ApiError> {
-        let message = match self.groups.get_mut(id) {
-            Some(Group::Consumer(group)) => return Ok(group),
-            Some(Group::Classic(_)) => format!("Group {id:.1000} is not a consumer group."),
-            None => format!("Group {id:.1000} not found."),
-        };
-        Err(ApiError::new(ErrorCode::GroupIdNotFound, message))
+        match self.groups.get_mut(id) {
+            Some(Group::Consumer(group)) => Ok(group),
+            Some(Group::Classic(_)) => Err(not_found(id, "is not a consumer group")),
+            None => Err(not_found(id, "not found")),
+        }
     }
 
     pub(crate) fn group_or_new(&mut self, id: GroupId) -> &mut Group {
@@ -102,11 +109,15 @@ impl Shard {
         effects.schedule(Timer::Retention(id.clone()), self.settings.retention_check_interval);
     }
 
-    pub(crate) fn sorted_group_ids(&self) -> Vec<GroupId> {
+    fn sorted_group_ids(&self) -> Vec<GroupId> {
         let mut ids: Vec<_> = self.groups.keys().cloned().collect();
         ids.sort_unstable();
         ids
     }
+}
+
+fn not_found(id: &str, reason: &str) -> ApiError {
+    ApiError::new(ErrorCode::GroupIdNotFound, format!("Group {id:.1000} {reason}."))
 }
 
 impl StateMachine for Shard {

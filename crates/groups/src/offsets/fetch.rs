@@ -2,9 +2,11 @@
 
 use klamm_protocol::{ErrorCode, TopicPartition};
 
+use super::CommittedOffset;
 use super::store::Slot;
-use super::{CommittedOffset, OffsetStore};
 use crate::Catalog;
+use crate::group::Group;
+use crate::shard::Shard;
 
 /// What a fetch makes of a partition that an open transaction has committed an offset for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,30 +24,35 @@ pub struct FetchedOffset {
     pub offset: Result<Option<CommittedOffset>, ErrorCode>,
 }
 
-impl OffsetStore {
-    pub(crate) fn fetch(
+impl Shard {
+    pub(crate) fn fetch_offsets(
         &self,
-        group: &str,
-        partitions: &[TopicPartition],
+        group_id: &str,
+        member: Option<(&str, i32)>,
+        partitions: Option<&[TopicPartition]>,
         isolation: Isolation,
-        catalog: &dyn Catalog,
-    ) -> Vec<FetchedOffset> {
-        let slot_of = self.finder(group);
-        partitions.iter().map(|key| fetched(key, slot_of(key), isolation, catalog)).collect()
-    }
-
-    pub(crate) fn fetch_all(
-        &self,
-        group: &str,
-        isolation: Isolation,
-        catalog: &dyn Catalog,
-    ) -> Vec<FetchedOffset> {
-        let slots = self.slots(group).into_iter();
-        let committed =
-            slots.filter(|(partition, slot)| current(partition, slot, catalog).is_some());
-        committed
-            .map(|(partition, slot)| fetched(partition, Some(slot), isolation, catalog))
-            .collect()
+    ) -> Result<Vec<FetchedOffset>, ErrorCode> {
+        if let Some((member_id, epoch)) = member
+            && let Some(Group::Consumer(group)) = self.groups.get(group_id)
+        {
+            group.admit_fetch(member_id, epoch)?;
+        }
+        let view = self.view.get();
+        let catalog = &*view.catalog;
+        Ok(match partitions {
+            Some(partitions) => {
+                let slot_of = self.offsets.finder(group_id);
+                partitions
+                    .iter()
+                    .map(|key| fetched(key, slot_of(key), isolation, catalog))
+                    .collect()
+            }
+            None => {
+                let slots = self.offsets.slots(group_id).into_iter();
+                let committed = slots.filter(|(key, slot)| current(key, slot, catalog).is_some());
+                committed.map(|(key, slot)| fetched(key, Some(slot), isolation, catalog)).collect()
+            }
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use klamm_protocol::{ErrorCode, TopicName, TopicPartition};
 
 use super::CommittedOffset;
+use crate::Outcomes;
 use crate::names::GroupId;
 use crate::records::Record;
 use crate::shard::{Effects, Shard};
@@ -15,7 +16,7 @@ impl Shard {
         group_id: &str,
         partitions: &[TopicPartition],
         effects: &mut Effects,
-    ) -> Result<Vec<Result<(), ErrorCode>>, ErrorCode> {
+    ) -> Result<Outcomes, ErrorCode> {
         let group = self.groups.get(group_id).ok_or(ErrorCode::GroupIdNotFound)?;
         let in_use = group.topics_in_use()?;
         let slot_of = self.offsets.finder(group_id);

@@ -50,7 +50,7 @@ impl ConsumerGroup {
     }
 
     fn state(&self) -> StrBytes {
-        let mut progress = self.members.sorted().into_iter().map(|(_, member)| &member.progress);
+        let mut progress = self.members.values().map(|member| &member.progress);
         StrBytes::from_static_str(if self.is_empty() {
             "Empty"
         } else if self.current.epoch > self.assigned.epoch {

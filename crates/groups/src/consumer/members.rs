@@ -36,6 +36,11 @@ impl Members {
         self.by_id.get(id)
     }
 
+    /// In no order, for a question whose answer does not depend on one.
+    pub(super) fn values(&self) -> impl Iterator<Item = &Member> {
+        self.by_id.values()
+    }
+
     pub(super) fn sorted(&self) -> Vec<(&MemberId, &Member)> {
         let mut members: Vec<_> = self.by_id.iter().collect();
         members.sort_unstable_by_key(|&(id, _)| id);

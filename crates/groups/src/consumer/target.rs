@@ -62,9 +62,8 @@ impl ConsumerGroup {
 
     /// The one that most members ask for. A tie goes to the first in `group.consumer.assignors`.
     pub(super) fn assignor(&self, settings: &Settings) -> Assignor {
-        let members = self.members.sorted();
         let votes = |assignor: &Assignor| {
-            let wishes = members.iter().map(|(_, member)| member.profile.assignor.as_deref());
+            let wishes = self.members.values().map(|member| member.profile.assignor.as_deref());
             Reverse(wishes.filter(|wish| *wish == Some(assignor.name())).count())
         };
         settings.assignors.iter().copied().min_by_key(votes).unwrap_or(Assignor::Uniform)

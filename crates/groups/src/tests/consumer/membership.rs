@@ -99,3 +99,15 @@ async fn a_full_group_refuses_newcomers() {
     Consumer::of("first", "t").beat(&rig).await.unwrap();
     assert_eq!(Consumer::of("second", "t").beat(&rig).await, Err(GroupMaxSizeReached));
 }
+
+/// librdkafka sends this if it unsubscribes in the middle of a reconciliation and subscribes again.
+#[tokio::test(start_paused = true)]
+async fn a_member_that_has_left_cannot_return_with_a_partial_heartbeat() {
+    let (rig, [member]) = stable().await;
+    member.leave(&rig, -1).await.unwrap();
+    let full = Consumer::of("m0", "t").request();
+    let partial = full.clone().with_rebalance_timeout_ms(-1).with_topic_partitions(None);
+    assert_eq!(rig.send(partial).await, Err(InvalidRequest));
+    rig.send(full).await.unwrap();
+    assert_eq!(rig.consumer_group().unwrap().members.len(), 1);
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use kafka_protocol::messages::describe_transactions_response::TransactionState;
 use kafka_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
-use klamm_blocking::spawn_blocking;
+use klamm_blocking::blocking;
 use klamm_config::BrokerConfig;
 use klamm_coordinator::codec::Writer;
 use klamm_coordinator::{Coordinator, StateLog};
@@ -148,7 +148,7 @@ impl TransactionCoordinator {
         request: &ListTransactionsRequest,
     ) -> Result<ListTransactionsResponse, ErrorCode> {
         let (request, mut listed) = (request.clone(), Vec::new());
-        let filter = blocking(move || Filter::of(&request)).await??;
+        let filter = blocking(move || Filter::of(&request)).await?;
         for partition in self.shards.led_partitions() {
             let list =
                 |shard: &mut Shard, effects: &mut Effects| Ok(shard.list(&filter, effects.now()));
@@ -158,7 +158,7 @@ impl TransactionCoordinator {
                 Err(code) => return Err(code),
             }
         }
-        blocking(|| filter.reply(listed)).await
+        Ok(blocking(|| filter.reply(listed)).await)
     }
 
     /// Makes a decision, and makes it again when what it lacked is there.
@@ -196,12 +196,6 @@ fn wait_for_markers<T>(shard: &mut Shard, id: &str, effects: &Effects) -> Attemp
     let prepared = shard.transactions.get(id).filter(|it| it.state != State::Ongoing);
     let waited = prepared.map_or(Duration::ZERO, |it| effects.now().since(it.updated));
     Attempt::Wait(shard.watch(id), MARKER_WAIT.saturating_sub(waited))
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, ErrorCode> {
-    spawn_blocking(work).await.map_err(|_| ErrorCode::UnknownServerError)
 }
 
 fn valid(id: &str) -> Result<&str, ErrorCode> {

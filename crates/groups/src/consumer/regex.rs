@@ -3,6 +3,7 @@
 //! A regex is matched off the shard's lock, during the heartbeat of a member that uses it, so that
 //! it finds only topics that the member may see.
 
+use klamm_blocking::blocking;
 use klamm_coordinator::{Alphabet, Pattern};
 use klamm_protocol::{ApiError, ErrorCode, Timestamp, TopicName};
 
@@ -28,14 +29,14 @@ impl Matches {
         may_see: impl Fn(&str) -> bool,
     ) -> Result<Self, ApiError> {
         let View { catalog, version } = view;
-        let found = klamm_blocking::spawn_blocking(move || {
+        let found = blocking(move || {
             let regex = compile(&regex)?;
             let mut names = catalog.topic_names();
             names.retain(|name| regex.matches(name));
             names.sort_unstable();
             Ok::<_, ApiError>(names)
         });
-        let mut topics = found.await.map_err(|_| ErrorCode::CoordinatorNotAvailable)??;
+        let mut topics = found.await?;
         topics.retain(|name| may_see(name));
         Ok(Self { topics: topics.into(), version, at: Timestamp::NONE })
     }

@@ -3,8 +3,9 @@
 use klamm_config::{AuthConfig, ConfigError, ListenerName, Secret};
 use klamm_protocol::Timestamp;
 
+use super::mechanism::{SERVER_SECTION, handler};
 use super::oauth::{self, TokenSource};
-use super::{Mechanism, SERVER_SECTION, handler, scram};
+use super::{Mechanism, plain, same, scram};
 use crate::jaas::Module;
 
 const MECHANISM_KEY: &str = "sasl.mechanism.inter.broker.protocol";
@@ -91,7 +92,7 @@ impl SaslClient {
                 (token, Awaiting::ScramChallenge(state))
             }
             (Credentials::Password { user, password }, _) => {
-                (format!("\0{user}\0{}", password.expose()), Awaiting::Success)
+                (plain::greeting(user, password), Awaiting::Success)
             }
         };
         Ok((token, Attempt(awaiting)))
@@ -109,9 +110,7 @@ impl Attempt {
                 let (proof, signature) = answer.ok_or("its SCRAM challenge is unacceptable")?;
                 Some((proof, Awaiting::ScramSignature(signature)))
             }
-            Awaiting::ScramSignature(expected) if scram::same(expected.as_bytes(), challenge) => {
-                None
-            }
+            Awaiting::ScramSignature(expected) if same(expected.as_bytes(), challenge) => None,
             Awaiting::ScramSignature(_) => return Err("it does not know the password".into()),
             Awaiting::Failure => return Err("it refused the token".into()),
         };

@@ -9,7 +9,7 @@ use klamm_protocol::Timestamp;
 
 use super::scram::{self, Hash};
 use super::server::{Check, Offer};
-use super::{Proof, SaslServer, oauth};
+use super::{Proof, SaslServer, oauth, plain};
 use crate::Principal;
 
 pub enum Credential {
@@ -69,7 +69,7 @@ fn prove<'a>(
 ) -> Option<Proof> {
     match (&offer.check, credential) {
         (Check::Plain(users), Credential::Password { user, password }) => {
-            users.check(&format!("\0{user}\0{}", password.expose())).ok()
+            users.check(&plain::greeting(user, password)).ok()
         }
         (Check::Scram(hash), Credential::Password { user, password }) => {
             let (greeting, client) = scram::greet(*hash, user, password);

@@ -2,18 +2,23 @@
 
 use std::collections::BTreeMap;
 
+use klamm_config::Secret;
 use ring::digest::{Digest, SHA256, digest};
 
-use super::scram::same;
-use super::{Proof, Rejection};
+use super::{Mechanism, Proof, Rejection, same};
 use crate::jaas::Module;
+
+/// A client's only message.
+pub(super) fn greeting(user: &str, password: &Secret) -> String {
+    format!("\0{user}\0{}", password.expose())
+}
 
 /// Passwords are kept as digests, so that a comparison does not even reveal their length.
 pub(super) struct Users(BTreeMap<String, Digest>);
 
 impl Users {
     pub(super) fn of(modules: &[Module]) -> Self {
-        let modules = modules.iter().filter(|module| module.class.ends_with(".PlainLoginModule"));
+        let modules = modules.iter().filter(|module| Mechanism::Plain.owns(module));
         // In reverse, so that the first module to list a user decides.
         let users =
             modules.rev().flat_map(|module| &module.options).filter_map(|(name, password)| {

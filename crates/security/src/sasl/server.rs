@@ -6,8 +6,9 @@ use std::time::Duration;
 use klamm_config::{AuthConfig, ConfigError, ListenerName};
 use klamm_protocol::Timestamp;
 
+use super::mechanism::handler;
 use super::scram::Hash;
-use super::{Login, Mechanism, Proof, handler, oauth, plain};
+use super::{Login, Mechanism, Proof, oauth, plain};
 
 const ENABLED_KEY: &str = "sasl.enabled.mechanisms";
 const HANDLER_KEY: &str = "sasl.server.callback.handler.class";

@@ -9,6 +9,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use ring::{digest, hmac};
 
+use super::mechanism::KAFKA_PACKAGE;
 use super::scram::{Edits, Hash, NewCredential};
 use super::{Admission, Login, Step};
 use crate::{ListenerSecurity, PeerSecurity, zookeeper_access};
@@ -29,7 +30,7 @@ fn load(settings: &str) -> Result<(ListenerSecurity, PeerSecurity), ConfigError>
                 sasl.mechanism.inter.broker.protocol=PLAIN";
     let modules = JAAS.map(|(mechanism, text)| {
         let key = format!("listener.name.in.{mechanism}.sasl.jaas.config");
-        (key, format!("{}{text}", super::KAFKA_PACKAGE))
+        (key, format!("{}{text}", KAFKA_PACKAGE))
     });
     let pairs = base.split('|').chain(settings.split('|')).filter_map(|pair| pair.split_once('='));
     let pairs = modules.into_iter().chain(pairs.map(|(key, text)| (key.into(), text.into())));
@@ -160,7 +161,7 @@ fn what_cannot_be_honoured_stops_start_up_by_name() {
 #[test]
 fn unsigned_tokens_are_not_accepted_on_the_word_of_another_mechanisms_module() {
     let key = "listener.name.in.oauthbearer.sasl.jaas.config";
-    let settings = format!("{ALL}|{key}={}{}", super::KAFKA_PACKAGE, JAAS[0].1);
+    let settings = format!("{ALL}|{key}={}{}", KAFKA_PACKAGE, JAAS[0].1);
     let error = load(&settings).err().unwrap().to_string();
     assert!(error.contains(key) && error.contains("OAuthBearerLoginModule"), "{error}");
 }

@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 
 pub(super) use self::source::TokenSource;
 pub(super) use self::validator::Validator;
+use super::mechanism::INLINE_KEY;
 use crate::jaas::Module;
 
 /// All that a client is told about a token that is refused.
@@ -64,5 +65,5 @@ impl<'a> Jwt<'a> {
 /// A login module's option that is a count.
 fn count(config: &AuthConfig, module: &Module, name: &str) -> Result<Option<u64>, ConfigError> {
     let count = module.option(name).map(|text| text.trim().parse()).transpose();
-    count.map_err(|_| config.refuse(super::INLINE_KEY, format!("{name} must be a whole number")))
+    count.map_err(|_| config.refuse(INLINE_KEY, format!("{name} must be a whole number")))
 }

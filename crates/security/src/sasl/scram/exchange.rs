@@ -3,9 +3,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use klamm_config::{Properties, Secret};
 
-use super::{Credential, Hash, ITERATIONS, attribute, random_text, same};
+use super::{Credential, Hash, ITERATIONS, attribute, random_text};
 use crate::sasl::Rejection::InvalidCredentials;
-use crate::sasl::{Proof, Rejection};
+use crate::sasl::{Proof, Rejection, same};
 
 /// Another broker cannot make this one work for longer than this takes.
 const MOST_ITERATIONS: u32 = 1 << 20;

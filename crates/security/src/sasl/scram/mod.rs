@@ -11,7 +11,6 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use klamm_config::Properties;
 use ring::rand::SystemRandom;
 use ring::{digest, hmac, pbkdf2};
-use subtle::ConstantTimeEq;
 
 pub use self::edit::{Edits, NewCredential, describe};
 pub(super) use self::exchange::{Challenged, Greeted, challenge, greet};
@@ -112,11 +111,6 @@ impl fmt::Display for Credential {
 /// The value of `name` in `a=1,b=2`.
 fn attribute<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     text.split(',').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
-}
-
-/// Compares in constant time.
-pub(super) fn same(left: &[u8], right: &[u8]) -> bool {
-    left.ct_eq(right).into()
 }
 
 /// A nonce or a salt. It must be unpredictable, so no seeded generator will do.

@@ -1,0 +1,130 @@
+//! The mechanisms, and the login modules and handler classes by which settings set them up.
+
+use std::fmt;
+
+use klamm_config::{AuthConfig, ConfigError, ListenerName, Secret};
+
+use super::scram::Hash;
+use crate::jaas::{self, Jaas, Module};
+
+pub(super) const KAFKA_PACKAGE: &str = "org.apache.kafka.common.security.";
+pub(super) const SERVER_SECTION: &str = "KafkaServer";
+pub(super) const INLINE_KEY: &str = "sasl.jaas.config";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Mechanism {
+    Plain,
+    Scram(Hash),
+    OAuthBearer,
+}
+
+impl Mechanism {
+    const ALL: [Self; 4] =
+        [Self::Plain, Self::Scram(Hash::Sha256), Self::Scram(Hash::Sha512), Self::OAuthBearer];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Plain => "PLAIN",
+            Self::Scram(hash) => hash.mechanism(),
+            Self::OAuthBearer => "OAUTHBEARER",
+        }
+    }
+
+    /// The mechanism that the setting `key` calls `name`.
+    pub(super) fn configured(
+        config: &AuthConfig,
+        key: &str,
+        name: &str,
+    ) -> Result<Self, ConfigError> {
+        Self::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let name = if name.eq_ignore_ascii_case("GSSAPI") { "Kerberos" } else { name };
+            let ours = Self::ALL.map(Self::name).join(", ");
+            config.refuse(key, format!("Klamm does not support {name:?}: choose from {ours}"))
+        })
+    }
+
+    fn login_module(self) -> &'static str {
+        match self {
+            Self::Plain => "plain.PlainLoginModule",
+            Self::Scram(_) => "scram.ScramLoginModule",
+            Self::OAuthBearer => "oauthbearer.OAuthBearerLoginModule",
+        }
+    }
+
+    pub(super) fn owns(self, module: &Module) -> bool {
+        module.class.strip_prefix(KAFKA_PACKAGE) == Some(self.login_module())
+    }
+
+    /// The login modules that count for this mechanism on a listener: its own inline one, or else
+    /// the JAAS file's. `config` is the mechanism's.
+    pub(super) fn modules(
+        self,
+        config: &AuthConfig,
+        listener: &ListenerName,
+    ) -> Result<Vec<Module>, ConfigError> {
+        let inline = config.sasl_jaas_config.as_ref().filter(|_| config.is_own(INLINE_KEY));
+        let own = format!("{}.{SERVER_SECTION}", listener.as_str().to_lowercase());
+        self.modules_from(config, inline, &[&own, SERVER_SECTION])
+    }
+
+    /// The `inline` module, or else those in the first of `sections` that the JAAS file has.
+    pub(super) fn modules_from(
+        self,
+        config: &AuthConfig,
+        inline: Option<&Secret>,
+        sections: &[&str],
+    ) -> Result<Vec<Module>, ConfigError> {
+        let (key, modules) = match inline {
+            Some(text) => (INLINE_KEY, jaas::parse_inline(text.expose()).map(|it| vec![it])),
+            None => {
+                let file = Jaas::load(config)?;
+                let section = sections.iter().find_map(|name| file.section(name));
+                (jaas::FILE_KEY, Ok(section.unwrap_or_default().to_vec()))
+            }
+        };
+        let mut modules = modules.map_err(|reason| config.refuse(key, reason))?;
+        let is_foreign = |module: &&Module| !Self::ALL.iter().any(|it| it.owns(module));
+        if let Some(Module { class, .. }) = modules.iter().find(is_foreign) {
+            return Err(config.refuse(key, format!("Klamm does not support the module {class:?}")));
+        }
+        // Java would put a property there. Taken as it stands, it is a password that is no secret.
+        let mut values = modules.iter().flat_map(|module| module.options.values());
+        if inline.is_none() && values.any(|value| value.contains("${")) {
+            return Err(config.refuse(key, "Klamm does not expand ${...}: write the value itself"));
+        }
+        // As in Kafka, a broker may log in with the account of another mechanism's module.
+        modules.sort_by_key(|module| !self.owns(module));
+        Ok(modules)
+    }
+
+    /// The refusal for a mechanism whose login module lacks something.
+    pub(super) fn lacks(self, config: &AuthConfig, what: &str) -> ConfigError {
+        self.lacks_in(config, SERVER_SECTION, what)
+    }
+
+    pub(super) fn lacks_in(self, config: &AuthConfig, section: &str, what: &str) -> ConfigError {
+        let reason = format!(
+            "{self} needs {what}, here or in the {section} section of a JAAS file in KAFKA_OPTS"
+        );
+        config.refuse(&config.own_key(INLINE_KEY), reason)
+    }
+}
+
+impl fmt::Display for Mechanism {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+/// The name of the Kafka class that `key` is set to, if it is one of `known`.
+pub(super) fn handler(
+    config: &AuthConfig,
+    key: &str,
+    class: Option<&str>,
+    known: &[&'static str],
+) -> Result<Option<&'static str>, ConfigError> {
+    let Some(class) = class else { return Ok(None) };
+    let name = class.strip_prefix(KAFKA_PACKAGE).and_then(|path| path.rsplit('.').next());
+    let found = known.iter().copied().find(|known| name == Some(known));
+    found.map(Some).ok_or_else(|| config.refuse(key, "Klamm does not support Java plug-ins"))
+}

@@ -59,15 +59,15 @@ impl SaslClient {
         section: &str,
     ) -> Result<Self, ConfigError> {
         const FROM_ENDPOINT: &str = "OAuthBearerLoginCallbackHandler";
-        let lacks = |what| mechanism.lacks_in(config, section, what);
+        let lacks = |what: &str| mechanism.lacks(config, section, what);
         let class = config.sasl_login_callback_handler_class.as_deref();
         let known = [FROM_ENDPOINT, "OAuthBearerUnsecuredLoginCallbackHandler"];
         let handler = handler(config, HANDLER_KEY, class, &known)?;
         let credentials = if mechanism == Mechanism::OAuthBearer {
             let module = modules.first().ok_or_else(|| lacks("a login module"))?;
             Credentials::Token(Box::new(match handler {
-                Some(FROM_ENDPOINT) => TokenSource::endpoint(config, module)?,
-                _ => TokenSource::unsecured(config, module)?,
+                Some(FROM_ENDPOINT) => TokenSource::endpoint(config, module, lacks)?,
+                _ => TokenSource::unsecured(config, module, lacks)?,
             }))
         } else {
             let account = modules.iter().find_map(|module| module.account());

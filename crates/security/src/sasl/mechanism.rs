@@ -98,11 +98,7 @@ impl Mechanism {
     }
 
     /// The refusal for a mechanism whose login module lacks something.
-    pub(super) fn lacks(self, config: &AuthConfig, what: &str) -> ConfigError {
-        self.lacks_in(config, SERVER_SECTION, what)
-    }
-
-    pub(super) fn lacks_in(self, config: &AuthConfig, section: &str, what: &str) -> ConfigError {
+    pub(super) fn lacks(self, config: &AuthConfig, section: &str, what: &str) -> ConfigError {
         let reason = format!(
             "{self} needs {what}, here or in the {section} section of a JAAS file in KAFKA_OPTS"
         );

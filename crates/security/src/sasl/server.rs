@@ -6,7 +6,7 @@ use std::time::Duration;
 use klamm_config::{AuthConfig, ConfigError, ListenerName};
 use klamm_protocol::Timestamp;
 
-use super::mechanism::handler;
+use super::mechanism::{SERVER_SECTION, handler};
 use super::scram::Hash;
 use super::{Login, Mechanism, Proof, oauth, plain};
 
@@ -81,15 +81,16 @@ impl Offer {
         let class = config.sasl_server_callback_handler_class.as_deref();
         let handler = handler(config, HANDLER_KEY, class, known)?;
         let modules = mechanism.modules(config, listener)?;
+        let lacks = |what: &str| mechanism.lacks(config, SERVER_SECTION, what);
         let check = match (mechanism, modules.first()) {
             (Mechanism::Scram(hash), _) => Check::Scram(hash),
             (Mechanism::OAuthBearer, module) if handler == Some(SIGNED) => {
                 Check::OAuth(oauth::Validator::signed(config, module)?)
             }
-            (_, None) => return Err(mechanism.lacks(config, "a login module")),
+            (_, None) => return Err(lacks("a login module")),
             (Mechanism::Plain, Some(_)) => Check::Plain(plain::Users::of(&modules)),
             (Mechanism::OAuthBearer, Some(module)) if !mechanism.owns(module) => {
-                return Err(mechanism.lacks(config, "an OAuthBearerLoginModule"));
+                return Err(lacks("an OAuthBearerLoginModule"));
             }
             (Mechanism::OAuthBearer, Some(module)) => {
                 tracing::warn!(

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kafka_protocol::messages::ApiKey;
-use klamm_config::{BrokerConfig, ConfigError, Properties};
+use klamm_config::{BrokerConfig, ConfigError, Properties, Secret};
 use klamm_protocol::{ApiError, ErrorCode, Timestamp};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -11,7 +11,7 @@ use ring::{digest, hmac};
 
 use super::mechanism::KAFKA_PACKAGE;
 use super::scram::{Edits, Hash, NewCredential};
-use super::{Admission, Login, Step};
+use super::{Admission, Login, SaslClient, Step};
 use crate::{ListenerSecurity, PeerSecurity, zookeeper_access};
 
 const NOW: Timestamp = Timestamp(1_700_000_000_000);
@@ -164,6 +164,15 @@ fn unsigned_tokens_are_not_accepted_on_the_word_of_another_mechanisms_module() {
     let settings = format!("{ALL}|{key}={}{}", KAFKA_PACKAGE, JAAS[0].1);
     let error = load(&settings).err().unwrap().to_string();
     assert!(error.contains(key) && error.contains("OAuthBearerLoginModule"), "{error}");
+}
+
+#[test]
+fn a_client_whose_module_lacks_an_option_is_sent_to_the_clients_section() {
+    let module = format!("{KAFKA_PACKAGE}oauthbearer.OAuthBearerLoginModule required;");
+    let mut config = BrokerConfig::default().authentication();
+    config.sasl_jaas_config = Some(Secret::new(module));
+    let error = SaslClient::of_client(&config, "OAUTHBEARER").err().unwrap().to_string();
+    assert!(error.contains("Claim_sub") && error.contains("KafkaClient section"), "{error}");
 }
 
 #[test]

@@ -9,7 +9,6 @@ use serde_json::{Map, Value};
 use super::endpoint::Endpoint;
 use super::{BASE64_URL, count};
 use crate::jaas::Module;
-use crate::sasl::Mechanism;
 
 const URL_KEY: &str = "sasl.oauthbearer.token.endpoint.url";
 
@@ -34,14 +33,16 @@ struct Grant {
 }
 
 impl TokenSource {
+    /// Here and below, `lacks` makes the refusal of a module that is missing an option.
     pub(in crate::sasl) fn unsecured(
         config: &AuthConfig,
         module: &Module,
+        lacks: impl Fn(&str) -> ConfigError,
     ) -> Result<Self, ConfigError> {
         let claims: Map<_, _> =
             module.options.iter().filter_map(|(name, text)| claim(name, text)).collect();
         if claims.is_empty() {
-            return Err(Mechanism::OAuthBearer.lacks(config, "unsecuredLoginStringClaim_sub"));
+            return Err(lacks("unsecuredLoginStringClaim_sub"));
         }
         let lifetime_seconds =
             count(config, module, "unsecuredLoginLifetimeSeconds")?.unwrap_or(3600);
@@ -51,13 +52,14 @@ impl TokenSource {
     pub(in crate::sasl) fn endpoint(
         config: &AuthConfig,
         module: &Module,
+        lacks: impl Fn(&str) -> ConfigError,
     ) -> Result<Self, ConfigError> {
         let url = config.sasl_oauthbearer_token_endpoint_url.as_deref();
         let endpoint =
             Endpoint::new(url, Some(module)).map_err(|reason| config.refuse(URL_KEY, reason))?;
         let account = module.option("clientId").zip(module.option("clientSecret"));
         if account.is_none() && endpoint.path().is_none() {
-            return Err(Mechanism::OAuthBearer.lacks(config, "a clientId and a clientSecret"));
+            return Err(lacks("a clientId and a clientSecret"));
         }
         let (id, secret) = account.unwrap_or_default();
         let authorization = format!("Basic {}", BASE64_STANDARD.encode(format!("{id}:{secret}")));

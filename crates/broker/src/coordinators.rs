@@ -5,13 +5,20 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use klamm_config::{BrokerConfig, GroupConfig};
-use klamm_coordinator::StateLog;
+use klamm_coordinator::{StateLog, partition_for};
 use klamm_groups::{Catalog, GroupCoordinator, assignor};
 use klamm_metadata::{ClusterImage, Topic};
 use klamm_protocol::records::ValidBatch;
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId, TopicName, TopicPartition};
 use klamm_replication::{Leadership, Observer};
 use klamm_transactions::TransactionCoordinator;
+
+/// The partition of an internal topic that holds a group or a transactional id.
+pub(crate) fn home_of(image: &ClusterImage, topic: &str, key: &str) -> Option<TopicPartition> {
+    let topic = image.topic(topic)?;
+    let index = partition_for(key, topic.partitions.len().try_into().ok()?);
+    Some(TopicPartition::new(topic.name.clone(), index))
+}
 
 pub(crate) struct Coordinators {
     /// With the dynamic settings of the last image.

@@ -11,7 +11,7 @@ use klamm_coordinator::{Alphabet, Pattern};
 use klamm_protocol::{ErrorCode, Timestamp};
 
 use crate::shard::Shard;
-use crate::transaction::{State, Transaction};
+use crate::transaction::{State, Transaction, by_topic};
 
 /// States that Kafka names but never stores or lists.
 const TRANSIENT_STATES: [&str; 2] = ["Dead", "PrepareEpochFence"];
@@ -19,7 +19,7 @@ const TRANSIENT_STATES: [&str; 2] = ["Dead", "PrepareEpochFence"];
 impl Shard {
     pub(crate) fn describe(&self, id: &str) -> Result<described::TransactionState, ErrorCode> {
         let transaction = self.transactions.get(id).ok_or(ErrorCode::TransactionalIdNotFound)?;
-        let topics = transaction.partitions_by_topic().into_iter().map(|(topic, partitions)| {
+        let topics = by_topic(&transaction.partitions).into_iter().map(|(topic, partitions)| {
             TopicData::default().with_topic(topic.into()).with_partitions(partitions)
         });
         Ok(described::TransactionState::default()

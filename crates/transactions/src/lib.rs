@@ -34,4 +34,4 @@ pub use coordinator::{Outcomes, ProducerIds, TransactionCoordinator};
 pub use markers::{Leaders, Location, Markers};
 #[cfg(feature = "testing")]
 pub use record::decode_record;
-pub use transaction::Producer;
+pub use transaction::{Producer, by_topic};

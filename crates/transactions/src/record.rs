@@ -10,7 +10,7 @@ use klamm_coordinator::codec::{Malformed, Reader, StateRecord, TooLong, Writer};
 use klamm_protocol::records::TxnProtocol;
 use klamm_protocol::{ProducerId, Timestamp, TopicName, TopicPartition};
 
-use crate::transaction::{Producer, State, Transaction, TransactionalId};
+use crate::transaction::{Producer, State, Transaction, TransactionalId, by_topic};
 
 const KEY_TYPE: i16 = 0;
 
@@ -68,7 +68,7 @@ fn encode_partitions(transaction: &Transaction, value: &mut Writer) -> Result<()
         value.null_array();
         return Ok(());
     }
-    let topics = transaction.partitions_by_topic();
+    let topics = by_topic(&transaction.partitions);
     value.count(topics.len())?;
     for (topic, partitions) in topics {
         value.string(topic)?;

@@ -99,15 +99,18 @@ impl Transaction {
             Ok(())
         }
     }
+}
 
-    pub(crate) fn partitions_by_topic(&self) -> Vec<(&TopicName, Vec<i32>)> {
-        let mut topics: Vec<(&TopicName, Vec<i32>)> = Vec::new();
-        for TopicPartition { topic, partition } in &self.partitions {
-            match topics.last_mut() {
-                Some((last, partitions)) if *last == topic => partitions.push(*partition),
-                _ => topics.push((topic, vec![*partition])),
-            }
+/// Each run of partitions of one topic, as records and requests list them.
+pub fn by_topic<'a>(
+    partitions: impl IntoIterator<Item = &'a TopicPartition>,
+) -> Vec<(&'a TopicName, Vec<i32>)> {
+    let mut topics: Vec<(&TopicName, Vec<i32>)> = Vec::new();
+    for TopicPartition { topic, partition } in partitions {
+        match topics.last_mut() {
+            Some((last, indexes)) if *last == topic => indexes.push(*partition),
+            _ => topics.push((topic, vec![*partition])),
         }
-        topics
     }
+    topics
 }

@@ -8,7 +8,7 @@ use klamm_transactions::Producer;
 
 use super::Context;
 use super::shared::{error_code, fenced_since};
-use crate::transactions::home_of;
+use crate::coordinators::home_of;
 
 pub(super) async fn handle(
     context: &Context<'_>,

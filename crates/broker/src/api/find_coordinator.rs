@@ -10,7 +10,7 @@ use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::{Node, Nodes};
-use crate::transactions::home_of;
+use crate::coordinators::home_of;
 
 const GROUP: i8 = 0;
 const TRANSACTION: i8 = 1;

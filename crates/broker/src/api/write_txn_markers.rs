@@ -8,15 +8,11 @@ use kafka_protocol::messages::write_txn_markers_response::{
     WritableTxnMarkerPartitionResult, WritableTxnMarkerResult, WritableTxnMarkerTopicResult,
 };
 use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
-use klamm_protocol::records::{Marker, TxnOutcome};
-use klamm_protocol::{TopicName, TopicPartition};
-use klamm_security::acl::Denied;
-use klamm_security::acl::{Operation, Resource};
-use klamm_transactions::{Markers, Producer};
+use klamm_security::acl::{Denied, Operation, Resource};
 
 use super::Context;
 use super::shared::error_code;
-use crate::transactions::protocol_of;
+use crate::transactions::markers_from_wire;
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -34,7 +30,7 @@ async fn write(
     marker: WritableTxnMarker,
     permitted: Result<(), Denied>,
 ) -> WritableTxnMarkerResult {
-    let markers = from_wire(&marker);
+    let markers = markers_from_wire(&marker);
     let outcomes = match permitted {
         Ok(()) => context.services.marker_writer.write_here(&markers).await,
         Err(denied) => vec![Err(denied.into()); markers.partitions.len()],
@@ -54,18 +50,4 @@ async fn write(
     WritableTxnMarkerResult::default()
         .with_topics(topics.collect())
         .with_producer_id(marker.producer_id)
-}
-
-fn from_wire(marker: &WritableTxnMarker) -> Markers {
-    let partitions = marker.topics.iter().flat_map(|topic| {
-        let name = TopicName::from(&topic.name);
-        topic.partition_indexes.iter().map(move |&index| TopicPartition::new(name.clone(), index))
-    });
-    let outcome = if marker.transaction_result { TxnOutcome::Commit } else { TxnOutcome::Abort };
-    Markers {
-        producer: Producer::from_wire(marker.producer_id.0, marker.producer_epoch),
-        marker: Marker { outcome, coordinator_epoch: marker.coordinator_epoch },
-        protocol: protocol_of(marker),
-        partitions: partitions.collect(),
-    }
 }

@@ -12,15 +12,15 @@ use kafka_protocol::messages::write_txn_markers_request::{
 use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 use klamm_groups::GroupCoordinator;
 use klamm_metadata::{Cluster, ClusterImage};
-use klamm_protocol::records::{TxnOutcome, TxnProtocol, ValidBatch};
+use klamm_protocol::records::{Marker, TxnOutcome, TxnProtocol, ValidBatch};
 use klamm_protocol::{BrokerId, ErrorCode, Timestamp, TopicName, TopicPartition};
 use klamm_replication::{Replica, Replicas, TopicKey, TxnCheck};
-use klamm_transactions::{Leaders, Location, Markers, Outcomes, Producer};
+use klamm_transactions::{Leaders, Location, Markers, Outcomes, Producer, by_topic};
 use tokio::sync::SetOnce;
 use tokio::time::{Instant, timeout};
 
 use super::courier::{Courier, Errand};
-use super::{by_topic, leader_of};
+use super::leader_of;
 
 /// How long a marker waits for its replicas, before its coordinator is told to write it again.
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -146,7 +146,7 @@ impl Leaders for LateLeaders {
 }
 
 fn to_wire(markers: &Markers) -> WritableTxnMarker {
-    let topics = by_topic(&markers.partitions).map(|(topic, partitions)| {
+    let topics = by_topic(&markers.partitions).into_iter().map(|(topic, partitions)| {
         WritableTxnMarkerTopic::default().with_name(topic.into()).with_partition_indexes(partitions)
     });
     let tags = (markers.protocol == TxnProtocol::V2).then_some((V2_TAG, Bytes::new()));
@@ -159,9 +159,19 @@ fn to_wire(markers: &Markers) -> WritableTxnMarker {
         .with_unknown_tagged_fields(tags.into_iter().collect())
 }
 
-pub(crate) fn protocol_of(marker: &WritableTxnMarker) -> TxnProtocol {
+pub(crate) fn markers_from_wire(marker: &WritableTxnMarker) -> Markers {
+    let partitions = marker.topics.iter().flat_map(|topic| {
+        let name = TopicName::from(&topic.name);
+        topic.partition_indexes.iter().map(move |&index| TopicPartition::new(name.clone(), index))
+    });
+    let outcome = if marker.transaction_result { TxnOutcome::Commit } else { TxnOutcome::Abort };
     let is_v2 = marker.unknown_tagged_fields.contains_key(&V2_TAG);
-    if is_v2 { TxnProtocol::V2 } else { TxnProtocol::Classic }
+    Markers {
+        producer: Producer::from_wire(marker.producer_id.0, marker.producer_epoch),
+        marker: Marker { outcome, coordinator_epoch: marker.coordinator_epoch },
+        protocol: if is_v2 { TxnProtocol::V2 } else { TxnProtocol::Classic },
+        partitions: partitions.collect(),
+    }
 }
 
 impl Errand for WritableTxnMarker {

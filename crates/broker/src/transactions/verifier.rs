@@ -10,73 +10,15 @@ use kafka_protocol::messages::add_partitions_to_txn_request::{
 };
 use kafka_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
 use kafka_protocol::protocol::StrBytes;
-use klamm_metadata::{Cluster, Feature};
+use klamm_metadata::Cluster;
 use klamm_protocol::records::{BatchBuilder, BatchHeader, Compression, TxnProtocol};
-use klamm_protocol::{ApiError, BrokerId, ErrorCode, Timestamp, TopicName, TopicPartition};
+use klamm_protocol::{BrokerId, ErrorCode, Timestamp, TopicName, TopicPartition};
 use klamm_replication::{Replica, ReplicaError, Replicas, TopicKey, TxnCheck};
-use klamm_transactions::{Outcomes, Producer, TransactionCoordinator};
+use klamm_transactions::{Outcomes, Producer, TransactionCoordinator, by_topic};
 
 use super::courier::{Courier, Errand};
-use super::{by_topic, home_of, leader_of};
-use crate::services::Services;
-
-/// What the version of a Produce or a TxnOffsetCommit says of its client.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Dialect {
-    /// Classic, and does not know `TransactionAbortable`.
-    Old,
-    Classic,
-    V2,
-}
-
-impl Dialect {
-    /// Both requests gained `TransactionAbortable` in the version before their first of v2.
-    pub(crate) fn of(version: i16, first_v2: i16, services: &Services) -> Self {
-        match version - first_v2 {
-            0.. if services.has_feature(Feature::TransactionVersion) => Self::V2,
-            -1.. => Self::Classic,
-            _ => Self::Old,
-        }
-    }
-
-    fn protocol(self) -> TxnProtocol {
-        if self == Self::V2 { TxnProtocol::V2 } else { TxnProtocol::Classic }
-    }
-
-    /// A coordinator's refusal, as this client understands it in the reply to a write.
-    fn translate(self, code: ErrorCode) -> ErrorCode {
-        match code {
-            ErrorCode::ProducerFenced => ErrorCode::InvalidProducerEpoch,
-            ErrorCode::TransactionAbortable if self == Self::Old => ErrorCode::InvalidTxnState,
-            // This broker was just seen to lead the partition, so the coordinator's image lags.
-            ErrorCode::UnknownTopicOrPartition | ErrorCode::OperationNotAttempted => {
-                ErrorCode::CoordinatorNotAvailable
-            }
-            other => other,
-        }
-    }
-
-    /// Older producers retry few errors. This one does not make them refresh their metadata.
-    fn for_produce(self, code: ErrorCode) -> ApiError {
-        let is_busy = code == ErrorCode::ConcurrentTransactions && self != Self::V2;
-        if is_busy || is_unavailable(code) {
-            let message = format!("The transaction could not be verified: {code}");
-            ApiError::new(ErrorCode::NotEnoughReplicas, message)
-        } else if code == ErrorCode::InvalidTxnState {
-            ApiError::new(code, "Partition was not added to the transaction")
-        } else {
-            ApiError::new(code, "")
-        }
-    }
-}
-
-fn is_unavailable(code: ErrorCode) -> bool {
-    use ErrorCode::*;
-    matches!(
-        code,
-        NetworkException | NotCoordinator | CoordinatorNotAvailable | CoordinatorLoadInProgress
-    )
-}
+use super::{Dialect, leader_of};
+use crate::coordinators::home_of;
 
 /// The sender of a transactional write.
 #[derive(Clone, Copy)]
@@ -113,38 +55,47 @@ impl Verifier {
     ) -> Vec<Result<TxnCheck, ReplicaError>> {
         let (mut checks, mut sole_producer) = (Vec::with_capacity(batches.len()), None);
         let (mut places, mut partitions) = (Vec::new(), Vec::new());
-        for (place, &(topic, partition, records)) in batches.iter().enumerate() {
-            let mut begin = || {
-                // What is wrong with any other batch is for its validation to say.
-                let Some((header, producer)) = transactional(records) else {
-                    return Ok(TxnCheck::NotTransactional);
-                };
-                if *sole_producer.get_or_insert(producer) != producer {
-                    let mixed = ApiError::new(ErrorCode::InvalidProducerIdMapping, "");
-                    return Err(ReplicaError::Unconfirmed(mixed));
-                }
-                let replica = self.replicas.get(topic, partition)?;
-                if replica.partition().topic.is_internal() {
-                    return Err(ReplicaError::InternalTopic);
-                }
-                let check = self.begin(writer, &replica, &header)?;
-                if needs_consent(&check) {
+        for (place, &batch) in batches.iter().enumerate() {
+            let begun = self.begin_batch(writer, batch, &mut sole_producer);
+            checks.push(begun.map(|(check, unconfirmed)| {
+                if let Some(partition) = unconfirmed {
                     places.push(place);
-                    partitions.push(replica.partition().clone());
+                    partitions.push(partition);
                 }
-                Ok(check)
-            };
-            checks.push(begin());
+                check
+            }));
         }
         let Some(producer) = sole_producer.filter(|_| !places.is_empty()) else { return checks };
-        for (place, outcome) in
-            places.into_iter().zip(self.ask(writer, producer, &partitions).await)
-        {
+        let outcomes = self.ask(writer, producer, &partitions).await;
+        for (place, outcome) in places.into_iter().zip(outcomes) {
             if let Err(code) = outcome {
                 checks[place] = Err(ReplicaError::Unconfirmed(writer.dialect.for_produce(code)));
             }
         }
         checks
+    }
+
+    /// A batch's check, and its partition if the coordinator has yet to consent.
+    fn begin_batch(
+        &self,
+        writer: Writer<'_>,
+        (topic, partition, records): (&TopicKey, i32, &[u8]),
+        sole_producer: &mut Option<Producer>,
+    ) -> Result<(TxnCheck, Option<TopicPartition>), ReplicaError> {
+        // What is wrong with any other batch is for its validation to say.
+        let Some((header, producer)) = transactional(records) else {
+            return Ok((TxnCheck::NotTransactional, None));
+        };
+        if *sole_producer.get_or_insert(producer) != producer {
+            return Err(ReplicaError::Unconfirmed(ErrorCode::InvalidProducerIdMapping.into()));
+        }
+        let replica = self.replicas.get(topic, partition)?;
+        if replica.partition().topic.is_internal() {
+            return Err(ReplicaError::InternalTopic);
+        }
+        let check = self.begin(writer, &replica, &header)?;
+        let unconfirmed = needs_consent(&check).then(|| replica.partition().clone());
+        Ok((check, unconfirmed))
     }
 
     /// Why a TxnOffsetCommit is refused, or what the group coordinator must check as it commits.
@@ -163,12 +114,7 @@ impl Verifier {
         if needs_consent(&check)
             && let [Err(code)] = self.ask(writer, producer, &[home]).await[..]
         {
-            // The group's coordinator has not moved, so the client need not look for it.
-            return Err(if is_unavailable(code) {
-                ErrorCode::CoordinatorLoadInProgress
-            } else {
-                code
-            });
+            return Err(Dialect::for_offsets(code));
         }
         Ok(move || replica.check(&check, &header).map_err(for_group_client))
     }
@@ -244,7 +190,7 @@ fn to_wire(
     producer: Producer,
     partitions: &[TopicPartition],
 ) -> AddPartitionsToTxnTransaction {
-    let topics = by_topic(partitions).map(|(topic, partitions)| {
+    let topics = by_topic(partitions).into_iter().map(|(topic, partitions)| {
         AddPartitionsToTxnTopic::default().with_name(topic.into()).with_partitions(partitions)
     });
     AddPartitionsToTxnTransaction::default()

@@ -6,11 +6,11 @@
 
 mod api;
 mod authentication;
+mod auto_create;
 mod coordinators;
 mod error;
 mod features;
 mod gateway;
-mod internal_topics;
 mod lifecycle;
 mod machine;
 mod network;

@@ -1,28 +1,22 @@
 //! What the handlers of one broker share.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use klamm_config::BrokerConfig;
-use klamm_controller::{Admin, Mode};
+use klamm_controller::Admin;
 use klamm_groups::GroupCoordinator;
 use klamm_metadata::{Cluster, ClusterImage};
-use klamm_protocol::{BrokerId, ErrorCode, TopicName};
+use klamm_protocol::BrokerId;
 use klamm_replication::Replicas;
 use klamm_security::acl::Authorizer;
 use klamm_security::quota::Meters;
 use klamm_transactions::TransactionCoordinator;
 
 use crate::authentication::Authentication;
-use crate::internal_topics;
 use crate::network::Memory;
 use crate::producer_ids::ProducerIdBlocks;
 use crate::request_metrics::RequestMetrics;
 use crate::transactions::{MarkerWriter, Verifier};
-
-/// How long a request waits for the topics that it creates in passing.
-const AUTO_CREATE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Services {
     pub(crate) id: BrokerId,
@@ -56,28 +50,5 @@ impl Services {
             self.cluster.catch_up().await;
         }
         self.cluster.image()
-    }
-
-    /// Creates topics with the broker's defaults, and internal ones with their own settings.
-    /// Returns, for each that the image does not show now, the error to give the client.
-    pub(crate) async fn auto_create(
-        &self,
-        names: Vec<TopicName>,
-    ) -> BTreeMap<TopicName, ErrorCode> {
-        let (config, brokers) = (self.config(), self.cluster.image().brokers().count());
-        let define = |name| internal_topics::definition(name, &config, brokers);
-        let topics = names.iter().map(define).collect();
-        let results = self.admin.create_topics(topics, Mode::Apply, AUTO_CREATE_TIMEOUT).await;
-        let errors = names.into_iter().zip(results).filter_map(|(name, result)| {
-            let code = match result.err()?.code {
-                // Another client was first, or the topic is still on its way.
-                ErrorCode::TopicAlreadyExists | ErrorCode::RequestTimedOut => {
-                    ErrorCode::LeaderNotAvailable
-                }
-                code => code,
-            };
-            Some((name, code))
-        });
-        errors.collect()
     }
 }

@@ -23,9 +23,7 @@ async fn add(context: &Context<'_>, request: &AddOffsetsToTxnRequest) -> Result<
     context.authorize(Operation::Read, Resource::Group(&request.group_id))?;
     let (services, topic) = (context.services, TopicName::CONSUMER_OFFSETS);
     // A producer sends this before it looks for the group's coordinator, which creates the topic.
-    if services.cluster.image().topic(topic).is_none() {
-        services.auto_create(vec![topic.into()]).await;
-    }
+    services.ensure_internal_topic(topic).await;
     let home = home_of(&services.cluster.image(), topic, &request.group_id);
     let home = [home.ok_or(ErrorCode::CoordinatorLoadInProgress)?];
     let producer = Producer::from_wire(request.producer_id.0, request.producer_epoch);

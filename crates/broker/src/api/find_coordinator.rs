@@ -71,16 +71,7 @@ async fn find_or_create_topic(
         TRANSACTION => TopicName::TRANSACTION_STATE,
         _ => return Err(ErrorCode::InvalidRequest),
     };
-    let services = context.services;
-    if services.cluster.image().topic(name).is_none() {
-        let refused = services.auto_create(vec![name.into()]).await;
-        if refused.get(name) == Some(&ErrorCode::InvalidReplicationFactor) {
-            let setting = if key_type == GROUP { "offsets.topic" } else { "transaction.state.log" };
-            tracing::warn!(
-                "{name} cannot be created yet: start more brokers, or lower {setting}.replication.factor"
-            );
-        }
-    }
+    context.services.ensure_internal_topic(name).await;
     Ok(name)
 }
 

@@ -11,8 +11,7 @@ use kafka_protocol::messages::add_partitions_to_txn_response::{
 use kafka_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
 use klamm_protocol::records::TxnProtocol;
 use klamm_protocol::{ErrorCode, TopicName};
-use klamm_security::acl::Denied;
-use klamm_security::acl::{Operation, Resource};
+use klamm_security::acl::{Denied, Operation, Resource};
 use klamm_transactions::{Outcomes, Producer};
 
 use super::Context;
@@ -90,10 +89,8 @@ async fn add(
     } else if transaction.verify_only {
         coordinator.verify_partitions(id, producer, &partitions).await
     } else {
-        vec![
-            coordinator.add_partitions(id, producer, protocol, &partitions).await;
-            partitions.len()
-        ]
+        let added = coordinator.add_partitions(id, producer, protocol, &partitions).await;
+        vec![added; partitions.len()]
     };
     existence.merge(outcomes).collect()
 }

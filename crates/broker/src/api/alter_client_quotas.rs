@@ -7,7 +7,7 @@ use kafka_protocol::messages::alter_client_quotas_response::{EntityData, EntryDa
 use kafka_protocol::messages::{AlterClientQuotasRequest, AlterClientQuotasResponse};
 use klamm_controller::Mode;
 use klamm_metadata::QuotaEntity;
-use klamm_protocol::{ApiError, ErrorCode};
+use klamm_protocol::ApiError;
 use klamm_security::acl::{Operation, Resource};
 use klamm_security::quota::{QuotaEdit, entity_from_wire};
 
@@ -30,7 +30,7 @@ pub(super) async fn handle(
     let results = context.services.admin.alter_quotas(&edits, mode, QuotaEdit::apply).await;
     let results: BTreeMap<_, _> = edits.into_iter().map(|(it, _)| it).zip(results).collect();
 
-    let repeated = || Err(ApiError::new(ErrorCode::InvalidRequest, "Ignoring duplicate entity"));
+    let repeated = || Err(ApiError::invalid_request("Ignoring duplicate entity"));
     let entries = request.entries.into_iter().zip(entities).map(|(alteration, entity)| {
         let result = entity.and_then(|it| results.get(&it).cloned().unwrap_or_else(repeated));
         let (code, message) = code_and_message(&result);

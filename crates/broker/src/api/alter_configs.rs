@@ -1,4 +1,4 @@
-//! AlterConfigs: replaces all the stored settings of topics and brokers.
+//! AlterConfigs: replaces all the stored settings of each resource.
 
 use kafka_protocol::messages::alter_configs_response::AlterConfigsResourceResponse;
 use kafka_protocol::messages::{AlterConfigsRequest, AlterConfigsResponse};

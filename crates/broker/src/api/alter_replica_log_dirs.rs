@@ -13,6 +13,7 @@ use klamm_protocol::{ErrorCode, TopicName, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
+use super::shared::error_code;
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -34,7 +35,7 @@ pub(super) async fn handle(
             let moved = permitted.and_then(|()| replicas.move_replica(&moving, path));
             AlterReplicaLogDirPartitionResult::default()
                 .with_partition_index(partition)
-                .with_error_code(moved.err().map_or(0, |error| error.code()))
+                .with_error_code(error_code(&moved))
         });
         AlterReplicaLogDirTopicResult::default()
             .with_partitions(partitions.collect())

@@ -24,18 +24,18 @@ pub(super) async fn handle(
     }
     let mut apis: Vec<_> = listed().collect();
     apis.sort_unstable_by_key(|api| api.api_key);
-    with_features(ApiVersionsResponse::default().with_api_keys(apis), context)
+    let response = ApiVersionsResponse::default().with_api_keys(apis);
+    if context.version >= 3 { with_features(response, context) } else { response }
 }
 
 fn with_features(mut response: ApiVersionsResponse, context: &Context) -> ApiVersionsResponse {
-    let version = context.version;
     // Read first, so that a client never keeps old levels under a new epoch.
-    let epoch = context.services.cluster.image().features_epoch();
-    for feature in Feature::ALL.into_iter().filter(|_| version >= 3) {
+    response.finalized_features_epoch = context.services.cluster.image().features_epoch();
+    for feature in Feature::ALL {
         let (name, level) =
             (StrBytes::from(feature.name()), context.services.feature_level(feature));
         // Clients before v4 cannot read a range that starts at level 0, which means "off".
-        if version >= 4 {
+        if context.version >= 4 {
             let supported = SupportedFeatureKey::default().with_name(name.clone());
             response.supported_features.push(supported.with_max_version(feature.max_level()));
         }
@@ -44,7 +44,6 @@ fn with_features(mut response: ApiVersionsResponse, context: &Context) -> ApiVer
             let finalized = finalized.with_min_version_level(level);
             response.finalized_features.push(finalized.with_max_version_level(level));
         }
-        response.finalized_features_epoch = epoch;
     }
     response
 }

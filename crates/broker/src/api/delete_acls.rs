@@ -9,7 +9,7 @@ use kafka_protocol::messages::delete_acls_response::{
 use kafka_protocol::messages::{DeleteAclsRequest, DeleteAclsResponse};
 use klamm_controller::AclEdit;
 use klamm_metadata::acl::{Entry, Pattern};
-use klamm_protocol::{ApiError, ErrorCode};
+use klamm_protocol::ApiError;
 use klamm_security::acl::{AclFilter, Operation, WireAcl};
 
 use super::Context;
@@ -55,7 +55,7 @@ async fn find(context: &Context<'_>, filters: &[DeleteAclsFilter]) -> Vec<Matche
         let matches = image.clone().and_then(|image| {
             if count >= MAX_MATCHES {
                 let message = "The filters before this one match too many ACLs.";
-                return Err(ApiError::new(ErrorCode::InvalidRequest, message));
+                return Err(ApiError::invalid_request(message));
             }
             Ok(read(filter)?.select(image.acls()))
         });

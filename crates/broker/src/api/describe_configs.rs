@@ -1,4 +1,5 @@
-//! DescribeConfigs: the settings of topics, groups and this broker, and those stored for every broker.
+//! DescribeConfigs: the settings of topics, groups, client metrics subscriptions and this broker,
+//! and those stored for every broker.
 //!
 //! Documentation and types are sent from v3.
 

@@ -1,7 +1,7 @@
 //! DescribeGroups: the state and members of classic groups.
 //!
-//! A group that does not exist or is not classic is Dead, which is an error only from v6. A group named twice is
-//! described once.
+//! A group that does not exist or is not classic is Dead, which is an error only from v6. A group
+//! named twice is described once.
 
 use futures_util::future::join_all;
 use kafka_protocol::messages::describe_groups_response::DescribedGroup;

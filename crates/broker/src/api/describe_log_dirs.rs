@@ -8,11 +8,12 @@ use kafka_protocol::messages::describe_log_dirs_response::{
     DescribeLogDirsPartition, DescribeLogDirsResult, DescribeLogDirsTopic,
 };
 use kafka_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
-use klamm_protocol::{ErrorCode, TopicName, TopicPartition};
+use klamm_protocol::{ErrorCode, TopicPartition};
 use klamm_replication::{DirUsage, LogUsage};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
+use super::shared::topic_partitions;
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -22,12 +23,9 @@ pub(super) async fn handle(
         // Before v3 the only sign of it is that there are no directories.
         return DescribeLogDirsResponse::default().with_error_code(denied.code());
     }
-    let mut named = BTreeSet::new();
-    for topic in request.topics.iter().flatten() {
-        let name = TopicName::from(&topic.topic);
-        named
-            .extend(topic.partitions.iter().map(|&index| TopicPartition::new(name.clone(), index)));
-    }
+    let topics = request.topics.iter().flatten();
+    let named: BTreeSet<_> =
+        topics.flat_map(|it| topic_partitions(&it.topic, &it.partitions)).collect();
     let is_wanted = |it: &TopicPartition| request.topics.is_none() || named.contains(it);
     let replicas = &context.services.replicas;
     replicas.settle().await;

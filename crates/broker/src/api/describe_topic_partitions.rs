@@ -13,7 +13,7 @@ use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicName};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
-use super::shared::{Nodes, unknown_topic};
+use super::shared::{Nodes, broker_ids_to_wire, unknown_topic};
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -22,7 +22,7 @@ pub(super) async fn handle(
     let mut response = DescribeTopicPartitionsResponse::default();
     let mut names: BTreeSet<TopicName> =
         request.topics.iter().map(|it| (&it.name).into()).collect();
-    let Some((first_topic, first_partition)) = start(&request, &names) else {
+    let Some(start) = start(&request, &names) else {
         let refuse = |name| failed(name, ErrorCode::InvalidRequest);
         return response.with_topics(names.iter().map(refuse).collect());
     };
@@ -39,32 +39,45 @@ pub(super) async fn handle(
         names.extend(all.filter(|name| context.allows(Operation::Describe, Resource::Topic(name))));
     }
     let limit = context.services.config().max_request_partition_size_limit;
-    let mut room = usize::try_from(request.response_partition_limit).unwrap_or(0).clamp(1, limit);
+    let room = usize::try_from(request.response_partition_limit).unwrap_or(0).clamp(1, limit);
+    response.next_cursor = fill_page(context, &nodes, &names, start, room, &mut response.topics);
+    response
+}
+
+/// Describes up to `room` partitions, and returns where the next page starts, if there is one.
+fn fill_page(
+    context: &Context<'_>,
+    nodes: &Nodes,
+    names: &BTreeSet<TopicName>,
+    (first_topic, first_partition): (TopicName, usize),
+    mut room: usize,
+    replies: &mut Vec<TopicReply>,
+) -> Option<Cursor> {
     for name in names.range::<TopicName, _>(&first_topic..) {
         let cursor = |index: usize| {
             Some(Cursor::default().with_topic_name(name.into()).with_partition_index(index as i32))
         };
         if room == 0 {
-            return response.with_next_cursor(cursor(0));
+            return cursor(0);
         }
         let operations = context.authorized_operations(Resource::Topic(name), true);
         let Some(topic) = nodes.image.topic(name) else {
             let unknown = failed(name, unknown_topic(name));
-            response.topics.push(unknown.with_topic_authorized_operations(operations));
+            replies.push(unknown.with_topic_authorized_operations(operations));
             continue;
         };
         let count = topic.partitions.len();
         let from = if *name == first_topic { first_partition.min(count) } else { 0 };
         let page = from..count.min(from + room);
         room -= page.len();
-        response.topics.push(
-            describe(&nodes, topic, page.clone()).with_topic_authorized_operations(operations),
+        replies.push(
+            describe(nodes, topic, page.clone()).with_topic_authorized_operations(operations),
         );
         if page.end < count {
-            return response.with_next_cursor(cursor(page.end));
+            return cursor(page.end);
         }
     }
-    response
+    None
 }
 
 /// Where the page starts, unless the cursor points outside the request.
@@ -83,19 +96,17 @@ fn failed(name: &TopicName, error: ErrorCode) -> TopicReply {
 }
 
 fn describe(nodes: &Nodes, topic: &Topic, page: Range<usize>) -> TopicReply {
-    let wire = |ids: &[BrokerId]| ids.iter().map(|id| (*id).into()).collect::<Vec<_>>();
     let partitions = page.map(|index| {
         let partition = &topic.partitions[index];
         let state = partition.state.as_ref();
+        let (isr, eligible) = state.map(|it| (&it.isr[..], &it.eligible[..])).unwrap_or_default();
         PartitionReply::default()
             .with_partition_index(index as i32)
             .with_leader_id(BrokerId::to_wire(nodes.leader(partition).ok()).into())
             .with_leader_epoch(LeaderEpoch::to_wire(state.map(|state| state.leader_epoch)))
-            .with_replica_nodes(wire(&partition.replicas))
-            .with_isr_nodes(state.map(|state| wire(&state.isr)).unwrap_or_default())
-            .with_eligible_leader_replicas(Some(
-                state.map(|it| wire(&it.eligible)).unwrap_or_default(),
-            ))
+            .with_replica_nodes(broker_ids_to_wire(&partition.replicas))
+            .with_isr_nodes(broker_ids_to_wire(isr))
+            .with_eligible_leader_replicas(Some(broker_ids_to_wire(eligible)))
             .with_last_known_elr(Some(Vec::new()))
             .with_offline_replicas(nodes.offline_replicas(topic, index as i32))
     });

@@ -7,11 +7,11 @@ use kafka_protocol::messages::elect_leaders_request::TopicPartitions;
 use kafka_protocol::messages::elect_leaders_response::{PartitionResult, ReplicaElectionResult};
 use kafka_protocol::messages::{ElectLeadersRequest, ElectLeadersResponse};
 use klamm_controller::ElectionKind;
-use klamm_protocol::{ApiError, ErrorCode, TopicName, TopicPartition};
+use klamm_protocol::{ApiError, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
-use super::shared::{code_and_message, millis};
+use super::shared::{code_and_message, millis, topic_partitions};
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -25,8 +25,7 @@ pub(super) async fn handle(
         0 => ElectionKind::Preferred,
         1 => ElectionKind::Unclean,
         other => {
-            let error =
-                ApiError::new(ErrorCode::InvalidRequest, format!("Unknown election type {other}"));
+            let error = ApiError::invalid_request(format!("Unknown election type {other}"));
             return failure(context, &request.topic_partitions.unwrap_or_default(), &error);
         }
     };
@@ -54,8 +53,7 @@ pub(super) async fn handle(
 }
 
 fn partitions(topic: &TopicPartitions) -> impl Iterator<Item = TopicPartition> {
-    let name = TopicName::from(&topic.topic);
-    topic.partitions.iter().map(move |&index| TopicPartition::new(name.clone(), index))
+    topic_partitions(&topic.topic, &topic.partitions)
 }
 
 fn response(

@@ -1,5 +1,5 @@
-//! IncrementalAlterConfigs: sets, deletes, appends to and subtracts from single settings of topics
-//! and brokers. Two concurrent changes to one resource both take effect.
+//! IncrementalAlterConfigs: sets, deletes, appends to and subtracts from single settings. Two
+//! concurrent changes to one resource both take effect.
 
 use kafka_protocol::messages::incremental_alter_configs_response::AlterConfigsResourceResponse;
 use kafka_protocol::messages::{IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse};

@@ -12,6 +12,7 @@ use super::Context;
 use super::shared::configs::{BROKER, CLIENT_METRICS, GROUP, TOPIC};
 
 const BROKER_LOGGER: i8 = 8;
+const KINDS: [i8; 5] = [TOPIC, BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP];
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -20,13 +21,10 @@ pub(super) async fn handle(
     if let Err(denied) = context.authorize(Operation::DescribeConfigs, Resource::Cluster) {
         return ListConfigResourcesResponse::default().with_error_code(denied.code());
     }
-    let mut response = ListConfigResourcesResponse::default();
     let kinds = request.resource_types;
-    if !kinds
-        .iter()
-        .all(|kind| [TOPIC, BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP].contains(kind))
-    {
-        return response.with_error_code(ErrorCode::UnsupportedVersion.code());
+    if !kinds.iter().all(|kind| KINDS.contains(kind)) {
+        let code = ErrorCode::UnsupportedVersion.code();
+        return ListConfigResourcesResponse::default().with_error_code(code);
     }
     let wants = |kind| match context.version {
         0 => kind == CLIENT_METRICS,
@@ -36,23 +34,19 @@ pub(super) async fn handle(
         ConfigResource::default().with_resource_type(kind).with_resource_name(name.into())
     };
     let image = context.services.cluster.image();
+    let mut resources = Vec::new();
     if wants(BROKER) {
         let brokers = image.brokers().filter(|broker| broker.admitted);
-        response
-            .config_resources
-            .extend(brokers.map(|broker| resource(BROKER, broker.id.to_string())));
+        resources.extend(brokers.map(|broker| resource(BROKER, broker.id.to_string())));
     }
     if wants(CLIENT_METRICS) {
-        let names = image.client_metrics_names();
-        response.config_resources.extend(names.map(|name| resource(CLIENT_METRICS, name)));
+        resources.extend(image.client_metrics_names().map(|name| resource(CLIENT_METRICS, name)));
     }
     if wants(GROUP) {
-        response.config_resources.extend(image.configured_groups().map(|id| resource(GROUP, id)));
+        resources.extend(image.configured_groups().map(|id| resource(GROUP, id)));
     }
     if wants(TOPIC) {
-        response
-            .config_resources
-            .extend(image.topics().map(|topic| resource(TOPIC, topic.name.to_string())));
+        resources.extend(image.topics().map(|topic| resource(TOPIC, topic.name.to_string())));
     }
-    response
+    ListConfigResourcesResponse::default().with_config_resources(resources)
 }

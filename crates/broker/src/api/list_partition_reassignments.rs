@@ -8,10 +8,11 @@ use kafka_protocol::messages::{
     ListPartitionReassignmentsRequest, ListPartitionReassignmentsResponse,
 };
 use klamm_metadata::{Partition, Topic};
-use klamm_protocol::{ApiError, BrokerId};
+use klamm_protocol::ApiError;
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
+use super::shared::broker_ids_to_wire;
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -47,13 +48,12 @@ fn ongoing<'a>(
     topic: &Topic,
     partitions: impl Iterator<Item = &'a Partition>,
 ) -> Option<OngoingTopicReassignment> {
-    let wire = |brokers: &[BrokerId]| brokers.iter().map(|&id| id.into()).collect();
     let moving = partitions.filter(|partition| partition.is_being_reassigned()).map(|partition| {
         OngoingPartitionReassignment::default()
             .with_partition_index(partition.index)
-            .with_replicas(wire(&partition.replicas))
-            .with_adding_replicas(wire(&partition.adding))
-            .with_removing_replicas(wire(&partition.removing))
+            .with_replicas(broker_ids_to_wire(&partition.replicas))
+            .with_adding_replicas(broker_ids_to_wire(&partition.adding))
+            .with_removing_replicas(broker_ids_to_wire(&partition.removing))
     });
     let moving: Vec<_> = moving.collect();
     (!moving.is_empty()).then(|| {

@@ -30,25 +30,7 @@ pub(super) async fn handle(context: &Context<'_>, request: MetadataRequest) -> M
     };
     let nodes = Nodes::of(context);
     let with_operations = request.include_topic_authorized_operations;
-    let operations =
-        |name: &str| context.authorized_operations(Resource::Topic(name), with_operations);
-    let describe = |topic: &Topic| {
-        describe_topic(&nodes, topic, context.version)
-            .with_topic_authorized_operations(operations(&topic.name))
-    };
-    let look_up = |key: &TopicKey| {
-        let permitted = context.authorize_topic(Operation::Describe, key);
-        match permitted.and_then(|()| key.find_in(&nodes.image)) {
-            Ok(topic) => describe(topic),
-            Err(ReplicaError::Denied(code)) => hidden(key, code),
-            Err(_) => missing(key, &refused, operations),
-        }
-    };
-    let all = nodes.image.topics().filter(|topic| is_visible(context, &topic.name));
-    let topics = match &keys {
-        None => all.map(|topic| describe(topic)).collect(),
-        Some(keys) => keys.iter().map(look_up).collect(),
-    };
+    let topics = describe_topics(context, &nodes, keys.as_ref(), &refused, with_operations);
     let config = context.services.config();
     let brokers = nodes.all(&config).map(|node| {
         MetadataResponseBroker::default()
@@ -65,6 +47,37 @@ pub(super) async fn handle(context: &Context<'_>, request: MetadataRequest) -> M
         .with_cluster_authorized_operations(
             context.cluster_operations(request.include_cluster_authorized_operations),
         )
+}
+
+/// The topics with these `keys` or, given none, all that the client may see.
+fn describe_topics(
+    context: &Context<'_>,
+    nodes: &Nodes,
+    keys: Option<&BTreeSet<TopicKey>>,
+    refused: &BTreeMap<TopicName, ErrorCode>,
+    with_operations: bool,
+) -> Vec<MetadataResponseTopic> {
+    let operations =
+        |name: &str| context.authorized_operations(Resource::Topic(name), with_operations);
+    let describe = |topic: &Topic| {
+        describe_topic(nodes, topic, context.version)
+            .with_topic_authorized_operations(operations(&topic.name))
+    };
+    let look_up = |key: &TopicKey| {
+        let permitted = context.authorize_topic(Operation::Describe, key);
+        match permitted.and_then(|()| key.find_in(&nodes.image)) {
+            Ok(topic) => describe(topic),
+            Err(ReplicaError::Denied(code)) => hidden(key, code),
+            Err(_) => missing(key, refused, operations),
+        }
+    };
+    match keys {
+        Some(keys) => keys.iter().map(look_up).collect(),
+        None => {
+            let visible = nodes.image.topics().filter(|topic| is_visible(context, &topic.name));
+            visible.map(|topic| describe(topic)).collect()
+        }
+    }
 }
 
 fn is_visible(context: &Context<'_>, topic: &str) -> bool {

@@ -28,11 +28,9 @@ pub(super) async fn handle(
     let retention = (request.retention_time_ms != -1)
         .then(|| Duration::from_millis(request.retention_time_ms.try_into().unwrap_or(0)));
     let topics: Vec<_> = request.topics.iter().map(|it| (&it.name, &*it.partitions)).collect();
-    let (kind, admission) =
-        (CommitKind::Plain { retention, knows_member_epochs: context.version >= 9 }, async {
-            Ok(|| Ok(()))
-        });
-    let outcomes = commit_offsets(context, caller, kind, &topics, admission).await;
+    let kind = CommitKind::Plain { retention, knows_member_epochs: context.version >= 9 };
+    let always_admitted = async { Ok(|| Ok(())) };
+    let outcomes = commit_offsets(context, caller, kind, &topics, always_admitted).await;
     let mut codes = outcomes.into_iter().map(|outcome| match outcome {
         Err(ErrorCode::GroupIdNotFound) if context.version < 9 => {
             ErrorCode::IllegalGeneration.code()

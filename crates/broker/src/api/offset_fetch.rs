@@ -16,11 +16,11 @@ use kafka_protocol::messages::offset_fetch_response::{
 };
 use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
 use klamm_groups::{FetchedOffset, Isolation};
-use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicName, TopicPartition};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
-use super::shared::error_code;
+use super::shared::{error_code, topic_partitions};
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -90,6 +90,7 @@ async fn visible_offsets(
     if partitions.is_none() {
         fetched
             .retain(|it| context.allows(Operation::Describe, Resource::Topic(&it.partition.topic)));
+        return Ok(fetched);
     }
     for it in &mut fetched {
         if let Err(denied) =
@@ -102,11 +103,7 @@ async fn visible_offsets(
 }
 
 fn partitions_of(topics: &[OffsetFetchRequestTopics]) -> Vec<TopicPartition> {
-    let partitions = topics.iter().flat_map(|topic| {
-        let name = TopicName::from(&topic.name);
-        topic.partition_indexes.iter().map(move |&index| TopicPartition::new(name.clone(), index))
-    });
-    partitions.collect()
+    topics.iter().flat_map(|it| topic_partitions(&it.name, &it.partition_indexes)).collect()
 }
 
 fn as_requested(

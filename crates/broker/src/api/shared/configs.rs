@@ -40,7 +40,8 @@ pub(crate) fn authorize(
     context.authorize(operation, resource)
 }
 
-/// A broker answers for any topic, group or subscription, for itself, and for the defaults of all brokers.
+/// A broker answers for any topic, group or subscription, for itself, and for the defaults of all
+/// brokers.
 pub(crate) fn resource(
     services: &Services,
     (kind, name): Named,

@@ -1,27 +1,27 @@
 //! Pieces of requests and replies that several APIs have in common.
 
+mod commits;
 pub(super) mod configs;
 pub(super) mod decoding;
+mod existence;
 mod hosts;
 mod nodes;
-mod offsets;
 mod repeats;
 pub(super) mod sasl;
 
-use std::collections::HashSet;
-use std::hash::Hash;
 use std::time::Duration;
 
 use kafka_protocol::messages;
 use kafka_protocol::protocol::StrBytes;
 use klamm_metadata::check_topic_name;
-use klamm_protocol::{ApiError, BrokerId, ErrorCode, TopicId};
+use klamm_protocol::{ApiError, BrokerId, ErrorCode, TopicId, TopicName, TopicPartition};
 use klamm_replication::TopicKey;
 
+pub(super) use commits::commit_offsets;
+pub(super) use existence::{Existence, refuse_all};
 pub(super) use hosts::member_host;
 pub(super) use nodes::{Node, Nodes, Viewpoint};
-pub(super) use offsets::{Existence, commit_offsets, refuse_all};
-pub(super) use repeats::{remove_repeated, repeated_topic_name};
+pub(super) use repeats::{distinct, remove_repeated, repeated_topic_name};
 
 /// A `timeout_ms` or `max_wait_ms` field. A negative one does not wait.
 pub(super) fn millis(field: i32) -> Duration {
@@ -52,14 +52,21 @@ pub(super) fn fenced_since(since: i16, version: i16, code: ErrorCode) -> ErrorCo
     }
 }
 
-/// The items of a request's list, without repeats.
-pub(super) fn distinct<T: Eq + Hash>(items: &[T]) -> impl Iterator<Item = &T> {
-    let mut seen = HashSet::new();
-    items.iter().filter(move |&item| seen.insert(item))
-}
-
 pub(super) fn broker_ids(field: &[messages::BrokerId]) -> Vec<BrokerId> {
     field.iter().map(|&id| id.into()).collect()
+}
+
+pub(super) fn broker_ids_to_wire(ids: &[BrokerId]) -> Vec<messages::BrokerId> {
+    ids.iter().map(|&id| id.into()).collect()
+}
+
+/// The partitions that a request lists under one topic.
+pub(super) fn topic_partitions(
+    name: &messages::TopicName,
+    indexes: &[i32],
+) -> impl Iterator<Item = TopicPartition> {
+    let name = TopicName::from(name);
+    indexes.iter().map(move |&index| TopicPartition::new(name.clone(), index))
 }
 
 /// The `error_code` and `error_message` fields.

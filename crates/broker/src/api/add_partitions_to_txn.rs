@@ -81,7 +81,7 @@ async fn add(
         _ => context.authorize(Operation::Write, Resource::Topic(topic)),
     };
     let (existence, existing) = Existence::of(context, &topics, |index| *index, authorize).await;
-    let partitions: Vec<_> = existing.into_iter().map(|(partition, _)| partition).collect();
+    let partitions: Vec<_> = existing.into_iter().map(|(partition, ..)| partition).collect();
     let (coordinator, id) = (&context.services.transactions, &transaction.transactional_id);
     let producer = Producer::from_wire(transaction.producer_id.0, transaction.producer_epoch);
     let outcomes = if !existence.is_complete() {

@@ -20,7 +20,7 @@ pub(super) async fn handle(
     let topics: Vec<_> = request.topics.iter().map(|it| (&it.name, &*it.partitions)).collect();
     let (existence, existing) =
         Existence::of(context, &topics, |it| it.partition_index, authorize).await;
-    let existing: Vec<_> = existing.into_iter().map(|(partition, _)| partition).collect();
+    let existing: Vec<_> = existing.into_iter().map(|(partition, ..)| partition).collect();
     let mut outcomes =
         match context.services.groups.delete_offsets(&request.group_id, &existing).await {
             Ok(outcomes) => existence.merge(outcomes),

@@ -5,7 +5,6 @@ use klamm_protocol::ErrorCode;
 use super::ConsumerGroup;
 use super::member::Member;
 use crate::assignor::Partition;
-use crate::catalog::View;
 use crate::offsets::TopicsInUse;
 use crate::{Caller, Commit, CommitKind};
 
@@ -17,7 +16,6 @@ impl ConsumerGroup {
         caller: Caller,
         kind: CommitKind,
         commits: &[Commit],
-        view: &View,
     ) -> Result<(), ErrorCode> {
         let is_transactional = matches!(kind, CommitKind::Transactional(..));
         let anonymous = caller.member_id.is_empty() && caller.instance_id.is_none();
@@ -32,10 +30,8 @@ impl ConsumerGroup {
         }
         let progress = &member.progress;
         let was_held = |commit: &Commit| {
-            let given = view.catalog.topic(&commit.partition.topic).and_then(|topic| {
-                let partition = Partition { topic: topic.id, index: commit.partition.partition };
-                progress.assigned.get(&partition).or(progress.revoking.get(&partition))
-            });
+            let partition = Partition { topic: commit.topic_id, index: commit.partition.partition };
+            let given = progress.assigned.get(&partition).or(progress.revoking.get(&partition));
             given.is_some_and(|&given| given <= caller.generation)
         };
         let epoch = caller.generation;

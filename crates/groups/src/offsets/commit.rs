@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use klamm_coordinator::codec::Writer;
-use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicPartition};
+use klamm_protocol::{
+    ErrorCode, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicId, TopicPartition,
+};
 
 use super::CommittedOffset;
 use crate::Caller;
@@ -17,6 +19,8 @@ use crate::shard::{Effects, Shard};
 #[derive(Clone, Debug)]
 pub struct Commit<'a> {
     pub partition: TopicPartition,
+    /// The topic that the request was checked against, which may have been deleted since.
+    pub topic_id: TopicId,
     pub offset: Offset,
     pub leader_epoch: Option<LeaderEpoch>,
     pub metadata: &'a str,
@@ -55,7 +59,7 @@ impl Shard {
         effects: &mut Effects,
     ) -> Result<(), ErrorCode> {
         let group = self.admit_commit(caller, kind, commits, effects)?;
-        let (now, catalog) = (effects.now(), self.view.get().catalog);
+        let now = effects.now();
         let expires_at = match kind {
             CommitKind::Plain { retention, .. } => retention.map(|retention| now + retention),
             CommitKind::Transactional(producer, epoch) => {
@@ -64,14 +68,13 @@ impl Shard {
             }
         };
         for commit in commits.iter().filter(|commit| commit.check(&self.settings).is_ok()) {
-            let topic = catalog.topic(&commit.partition.topic);
             let offset = CommittedOffset {
                 offset: commit.offset,
                 leader_epoch: commit.leader_epoch,
                 metadata: commit.metadata.into(),
                 committed_at: now,
                 expires_at,
-                topic_id: topic.map(|topic| topic.id).filter(|_| expires_at.is_none()),
+                topic_id: expires_at.is_none().then_some(commit.topic_id),
             };
             effects.write(Record::Offset(group.clone(), commit.partition.clone(), Some(offset)));
         }
@@ -103,9 +106,7 @@ impl Shard {
                 group.admit_commit(caller, effects)
             }
             (Group::Classic(group), _) => group.admit_transactional_commit(caller),
-            (Group::Consumer(group), _) => {
-                group.admit_commit(caller, kind, commits, &self.view.get())
-            }
+            (Group::Consumer(group), _) => group.admit_commit(caller, kind, commits),
         }?;
         Ok(group.id().clone())
     }

@@ -1,13 +1,12 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_config::{BrokerConfig, GroupConfig};
 use klamm_coordinator::testing::RuntimeClock;
 use klamm_protocol::{LeaderEpoch, Offset, TopicId, TopicName, TopicPartition};
-use std::sync::Arc;
 
 use super::rig::*;
-use crate::CommittedOffset;
-use crate::{Catalog, assignor};
+use crate::{Catalog, CommittedOffset, assignor};
 
 #[tokio::test(start_paused = true)]
 async fn a_client_that_is_no_member_creates_an_empty_group_with_its_offsets() {
@@ -25,7 +24,7 @@ async fn a_client_that_is_no_member_creates_an_empty_group_with_its_offsets() {
         metadata: "note".into(),
         committed_at: RuntimeClock::START,
         expires_at: None,
-        topic_id: None,
+        topic_id: Some(at("t", 7).topic_id),
     };
     assert_eq!(all[1].offset, Ok(Some(expected)));
     assert_eq!((rig.offset("other"), rig.state()), (None, "Empty 0".into()));
@@ -94,7 +93,7 @@ async fn an_offset_that_is_not_replicated_is_neither_acknowledged_nor_fetched() 
 async fn offsets_go_with_their_topic_however_many_there_are() {
     let rig = Rig::new();
     for partition in 0..5000 {
-        let commit = Commit { partition: TopicPartition::new("gone", partition), ..at("", 1) };
+        let commit = Commit { partition: TopicPartition::new("gone", partition), ..at("gone", 1) };
         rig.commit(OUTSIDER, PLAIN, commit).unwrap();
     }
     rig.commit(OUTSIDER, PLAIN, at("kept", 1)).unwrap();
@@ -145,12 +144,13 @@ async fn only_an_empty_group_is_deleted_and_its_offsets_with_it() {
 }
 
 /// A cluster in which every name belongs to the topic with this id.
-struct EveryTopicIs(u128);
+struct EveryTopicIs(TopicId);
+
+const NAMESAKE: TopicId = TopicId(uuid::Uuid::from_u128(2));
 
 impl Catalog for EveryTopicIs {
     fn topic(&self, _: &str) -> Option<assignor::Topic> {
-        let id = TopicId(uuid::Uuid::from_u128(self.0));
-        Some(assignor::Topic { id, partitions: 1 })
+        Some(assignor::Topic { id: self.0, partitions: 1 })
     }
 
     fn topic_name(&self, _: TopicId) -> Option<TopicName> {
@@ -169,15 +169,24 @@ impl Catalog for EveryTopicIs {
 #[tokio::test(start_paused = true)]
 async fn an_offset_that_missed_its_tombstone_does_not_pass_to_a_recreated_topic() {
     let rig = Rig::new();
-    rig.groups.set_catalog(Arc::new(EveryTopicIs(1)), &[]);
+    rig.groups.set_catalog(Arc::new(EveryTopicIs(at("t", 5).topic_id)), &[]);
     rig.commit(OUTSIDER, PLAIN, at("t", 5)).unwrap();
     let rig = rig.fail_over().await;
     assert_eq!(rig.offset("t"), Some(5));
 
-    rig.groups.set_catalog(Arc::new(EveryTopicIs(2)), &[]);
+    rig.groups.set_catalog(Arc::new(EveryTopicIs(NAMESAKE)), &[]);
 
     assert_eq!(rig.offset("t"), None);
     assert_eq!(now(rig.groups.fetch_offsets("g", None, None, Isolation::Stable)), Ok(Vec::new()));
-    rig.commit(OUTSIDER, PLAIN, at("t", 1)).unwrap();
+    rig.commit(OUTSIDER, PLAIN, Commit { topic_id: NAMESAKE, ..at("t", 1) }).unwrap();
     assert_eq!(rig.offset("t"), Some(1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_commit_that_the_deletion_of_its_topic_overtakes_does_not_pass_to_a_recreated_one() {
+    let rig = Rig::new();
+    rig.groups.topics_deleted(&["t".into()]);
+    rig.commit(OUTSIDER, PLAIN, at("t", 5)).unwrap();
+    rig.groups.set_catalog(Arc::new(EveryTopicIs(NAMESAKE)), &[]);
+    assert_eq!(rig.offset("t"), None);
 }

@@ -19,8 +19,9 @@ use klamm_config::BrokerConfig;
 use klamm_coordinator::testing::{FakeLog, RuntimeClock};
 pub(super) use klamm_protocol::ErrorCode::{self, *};
 use klamm_protocol::records::{Marker, TxnOutcome};
-use klamm_protocol::{Offset, ProducerEpoch, ProducerId, TopicPartition};
+use klamm_protocol::{Offset, ProducerEpoch, ProducerId, TopicId, TopicPartition};
 use tokio::task::coop::unconstrained;
+use uuid::Uuid;
 
 pub(super) use crate::{Caller, Commit, CommitKind, Isolation};
 use crate::{Client, GroupCoordinator};
@@ -126,9 +127,11 @@ pub(super) fn sync_of(member: &JoinGroupResponse) -> SyncGroupRequest {
         .with_assignments(assignments.collect())
 }
 
+/// A topic's id is the first letter of its name.
 pub(super) fn at(topic: &str, offset: i64) -> Commit<'static> {
     let partition = TopicPartition::new(topic, 0);
-    Commit { partition, offset: Offset(offset), leader_epoch: None, metadata: "" }
+    let topic_id = TopicId(Uuid::from_u128(topic.chars().next().unwrap().into()));
+    Commit { partition, topic_id, offset: Offset(offset), leader_epoch: None, metadata: "" }
 }
 
 pub(super) fn by(producer: i64) -> CommitKind {

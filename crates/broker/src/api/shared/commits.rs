@@ -3,7 +3,7 @@
 use kafka_protocol::messages;
 use kafka_protocol::protocol::StrBytes;
 use klamm_groups::{Caller, Commit, CommitKind, Outcomes};
-use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicPartition};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
 
 use super::existence::{Existence, RequestedTopic, refuse_all};
@@ -12,7 +12,7 @@ use crate::api::Context;
 /// A partition of an OffsetCommit or a TxnOffsetCommit, whose fields are the same.
 pub(crate) trait CommittedPartition: Sync {
     fn index(&self) -> i32;
-    fn commit(&self, partition: TopicPartition) -> Commit<'_>;
+    fn commit(&self, partition: TopicPartition, topic_id: TopicId) -> Commit<'_>;
 }
 
 macro_rules! committed_partition {
@@ -22,9 +22,10 @@ macro_rules! committed_partition {
                 self.partition_index
             }
 
-            fn commit(&self, partition: TopicPartition) -> Commit<'_> {
+            fn commit(&self, partition: TopicPartition, topic_id: TopicId) -> Commit<'_> {
                 Commit {
                     partition,
+                    topic_id,
                     offset: Offset(self.committed_offset),
                     leader_epoch: LeaderEpoch::from_wire(self.committed_leader_epoch),
                     metadata: self.committed_metadata.as_ref().map_or("", StrBytes::as_str),
@@ -53,7 +54,7 @@ pub(crate) async fn commit_offsets<P: CommittedPartition>(
     }
     let authorize = |topic: &str| context.authorize(Operation::Read, Resource::Topic(topic));
     let (existence, existing) = Existence::of(context, topics, P::index, authorize).await;
-    let commits: Vec<_> = existing.into_iter().map(|(key, it)| it.commit(key)).collect();
+    let commits: Vec<_> = existing.into_iter().map(|(key, id, it)| it.commit(key, id)).collect();
     if commits.is_empty() {
         return existence.merge(Vec::new()).collect();
     }

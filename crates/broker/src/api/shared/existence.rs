@@ -3,7 +3,7 @@
 use kafka_protocol::messages;
 use klamm_groups::Outcomes;
 use klamm_metadata::ClusterImage;
-use klamm_protocol::{ErrorCode, TopicPartition};
+use klamm_protocol::{ErrorCode, TopicId, TopicPartition};
 use klamm_security::acl::Denied;
 
 use crate::api::Context;
@@ -15,13 +15,13 @@ pub(crate) type RequestedTopic<'a, P> = (&'a messages::TopicName, &'a [P]);
 pub(crate) struct Existence(Vec<Result<(), ErrorCode>>);
 
 impl Existence {
-    /// Also returns the partitions that exist.
+    /// Also returns the partitions that exist, each with its topic's id.
     pub(crate) async fn of<'a, P: Sync>(
         context: &Context<'_>,
         topics: &[RequestedTopic<'a, P>],
         index: fn(&P) -> i32,
         authorize: impl Fn(&str) -> Result<(), Denied>,
-    ) -> (Self, Vec<(TopicPartition, &'a P)>) {
+    ) -> (Self, Vec<(TopicPartition, TopicId, &'a P)>) {
         let find = |image: &ClusterImage| {
             let (mut exists, mut existing) = (Vec::new(), Vec::new());
             for &(name, partitions) in topics {
@@ -35,7 +35,8 @@ impl Existence {
                     });
                     exists.push(found.map(drop));
                     if let Ok(topic) = found {
-                        existing.push((TopicPartition::new(topic.name.clone(), index), partition));
+                        let key = TopicPartition::new(topic.name.clone(), index);
+                        existing.push((key, topic.id, partition));
                     }
                 }
             }

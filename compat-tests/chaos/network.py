@@ -25,7 +25,7 @@ class Network:
         # Rules are read in order, and those that cut the clients off must come before this one.
         _ip("rule add priority 100 lookup local")
         _ip("rule delete priority 0")
-        self._hosts = 1
+        self._hosts, self._cuts = 1, 0
 
     def place(self, server):
         """Gives a server that has not started a host of its own."""
@@ -44,13 +44,16 @@ class Network:
     @contextmanager
     def cut(self, senders, receivers):
         """Drops every packet from these addresses to those, and tells neither end."""
+        # Two cuts may overlap, and the kernel refuses a rule that equals another.
+        self._cuts += 1
         pairs = product(senders, receivers)
-        rules = [f"priority 10 from {a} to {b} blackhole" for a, b in pairs if a != b]
+        rules = [f"priority {self._cuts} from {a} to {b} blackhole" for a, b in pairs if a != b]
         for rule in rules:
             _ip(f"rule add {rule}")
         yield
         for rule in rules:
             _ip(f"rule delete {rule}")
+        self._cuts -= 1
 
     @contextmanager
     def split(self, one_side, other_side):

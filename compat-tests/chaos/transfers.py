@@ -4,9 +4,10 @@ import re
 import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from operator import gt
 
 from harness.process import Process
-from harness.wait import wait_until
+from harness.wait import PATIENCE, wait_until
 from support.batches import batch
 from support.committed import CommittedReader
 from support.drivers import transfers_program
@@ -34,22 +35,23 @@ class Transfers:
         self._site, self._topic, self._partitions = site, topic, partitions
         self._program = Process(site.cluster.directory / "transfers.log")
         self._stop = threading.Event()
+        self._live_log = [[] for _ in range(partitions)]
 
     def __enter__(self):
         arguments = [self._site.cluster.bootstrap, self._topic, str(self._partitions), *_PRODUCERS]
         self._program.spawn(transfers_program(*arguments))
         self._threads = ThreadPoolExecutor(1)
-        self._live = self._threads.submit(self._read)
+        self._live = self._threads.submit(self._read, self._live_log)
         return self
 
     def __exit__(self, *_):
         self._program.kill()
         self._stop.set()
-        self._threads.shutdown()
+        self._threads.shutdown(wait=False)
 
     def wait_for_progress(self):
-        """Waits until each producer has committed again."""
-        mark = self._program.log.stat().st_size
+        """Waits until each producer has committed again, and the consumer has read on."""
+        mark, read = self._program.log.stat().st_size, list(map(len, self._live_log))
 
         def committed():
             self._program.check_running()
@@ -59,6 +61,7 @@ class Transfers:
             return all(f"{producer} committed" in news for producer in _PRODUCERS)
 
         wait_until("a transaction of each producer", committed)
+        wait_until("the consumer", lambda: all(map(gt, map(len, self._live_log), read)))
 
     def verify(self):
         """Kills the producers, checks their history, and returns what was checked."""
@@ -69,8 +72,8 @@ class Transfers:
         for partition in range(self._partitions):
             leader = self._site.on(self._site.leader(self._topic, partition).id)
             leader.append(self._topic, batch(_END), partition=partition)
-        log = self._read()
-        assert self._live.result() == log, "what was read during the faults is not the log"
+        log = self._read([[] for _ in range(self._partitions)])
+        assert self._live.result(PATIENCE) == log, "what was read during the faults is not the log"
 
         said = defaultdict(set)
         events = re.findall(r"^(\S+) (\w+) (\d+)$", self._program.output(), re.MULTILINE)
@@ -88,9 +91,8 @@ class Transfers:
         )
         return f"{committed:,} committed and {aborted:,} aborted transactions"
 
-    def _read(self):
-        """Each partition's values, up to the mark that `verify` writes."""
-        log = [[] for _ in range(self._partitions)]
+    def _read(self, log):
+        """Fills `log` with each partition's values, up to the mark that `verify` writes."""
         with CommittedReader(self._site.cluster.bootstrap, self._topic, len(log)) as reader:
             while not all(values[-1:] == [_END] for values in log) and not self._stop.wait(0.1):
                 reader.count()

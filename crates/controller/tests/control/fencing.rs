@@ -73,6 +73,24 @@ async fn late_isr_change_does_not_touch_a_recreated_topic() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn late_burial_does_not_bring_back_the_tombstone_of_an_earlier_namesake() {
+    let mut world = World::with_topic(1).await;
+    let (name, old) = (TOPIC.into(), world.topic_id());
+    let burial = Change::bury(&world.image(), &name);
+    world.delete().await.unwrap();
+    for broker in 1..=3 {
+        world.observer.cluster.confirm_deleted(&[old], BrokerId(broker)).await.unwrap();
+    }
+    world.create(&[2, 3], &[]).await;
+    world.kill_controller().await;
+
+    let changes = [Change::request_deletion(&world.image(), &name), burial];
+    let outcomes = world.observer.cluster.commit(&changes).await.unwrap();
+
+    assert!(matches!(outcomes[..], [Outcome::Applied, Outcome::Refused { .. }]), "{outcomes:?}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn late_isr_change_does_not_undo_an_election() {
     let world = World::with_topic(1).await;
     let outcome = send_and_stall(&world, world.isr_change(&[1])).await;

@@ -110,6 +110,7 @@ impl Change {
         let mut ops = vec![
             Op::check(Path::DeletionRequest(name.clone()), None),
             Op::check(&path, image.version(&path)),
+            image.check_same_topic(name),
             Op::create(Path::Tombstone(id), identity.encode()),
         ];
         ops.extend(replicas.into_iter().map(|broker| Op::create(Path::Undeleted(id, broker), [])));

@@ -92,7 +92,7 @@ settings! {
             .default(102_400);
         /// The receive buffer of a client's socket; -1 leaves it to the kernel.
         socket_receive_buffer_bytes: Option<u32> = key("socket.receive.buffer.bytes", Int)
-            .default(102_400);
+            .default(-1);
         /// How many connections may wait to be accepted.
         socket_listen_backlog_size: u32 = key("socket.listen.backlog.size", Int).default(50).min(1);
         /// A connection that is silent for this long is closed; -1 for never.

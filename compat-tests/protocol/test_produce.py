@@ -35,6 +35,37 @@ def test_pipelined_requests_are_appended_and_answered_in_order(api, topic, acks)
     assert values_in(api.fetch(topic).records) == [*values, b"last"]
 
 
+def test_each_pipelined_request_gets_its_own_outcome(api):
+    topic, producer = api.create_topic(partitions=2), api.new_producer()
+    sent = [(0, 0), (1, 0), (0, 1), (0, 1), (2, 0), (0, 5), (1, 1), (0, 2)]
+    requests = [
+        produce_request(topic, batch(b"x", producer=producer, sequence=sequence), partition)
+        for partition, sequence in sent
+    ]
+    with Connection(api.address) as connection:
+        connection.socket.sendall(b"".join(map(connection.frame, requests)))
+        replies = [connection.receive(it).responses[0].partition_responses[0] for it in requests]
+
+    assert [reply.index for reply in replies] == [partition for partition, _ in sent]
+    assert [reply.error_code or reply.base_offset for reply in replies] == [
+        *(0, 0, 1, 1),
+        Error.UNKNOWN_TOPIC_OR_PARTITION,
+        Error.OUT_OF_ORDER_SEQUENCE_NUMBER,
+        *(1, 2),
+    ]
+
+
+def test_a_produce_is_answered_though_the_one_behind_it_is_malformed(api, topic):
+    request = produce_request(topic, batch(b"a"))
+    cut_short = struct.pack(">ihh", 4, 0, 11)
+    with Connection(api.address) as connection:
+        connection.socket.sendall(connection.frame(request) + cut_short)
+
+        assert connection.receive(request).responses[0].partition_responses[0].base_offset == 0
+        with pytest.raises(ConnectionResetError):
+            connection.receive_frame()
+
+
 @pytest.mark.parametrize("epoch", [-1, 0, 12345])
 def test_any_leader_epoch_in_a_batch_is_overwritten(api, topic, epoch):
     """Sarama does not set it."""

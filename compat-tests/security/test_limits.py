@@ -75,6 +75,24 @@ def test_a_fetch_stops_waiting_when_its_client_hangs_up(new_cluster):
         assert connection.socket.recv(1) == b""
 
 
+def test_a_fetch_of_more_partitions_than_descriptors_is_served_in_turns(new_cluster):
+    cluster = new_cluster()
+    (broker,) = cluster.brokers
+    broker.wrapper = ["prlimit", "--nofile=128"]
+    cluster.start()
+    api = Api(broker.address)
+    topic, unread = api.create_topic(partitions=200), dict.fromkeys(range(200), 0)
+    for partition in unread:
+        api.append(topic, batch(b"a"), partition=partition)
+
+    while unread:
+        replies = api.call(fetch_request(fetch_topic(topic, unread))).responses[0].partitions
+        assert {reply.error_code for reply in replies} == {Error.NONE}
+        served = [reply.partition_index for reply in replies if reply.records]
+        assert served
+        unread = {partition: 0 for partition in unread if partition not in served}
+
+
 def test_running_out_of_descriptors_is_survived(new_cluster):
     cluster = new_cluster()
     (broker,) = cluster.brokers

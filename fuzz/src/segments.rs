@@ -131,7 +131,7 @@ fn stop_cleanly(dirs: &LogDirs, log: &mut Log) {
 
 fn append(log: &mut Log, batch: ValidBatch) {
     let epoch = log.latest_epoch().unwrap_or(LeaderEpoch(0));
-    log.append_as_leader(batch, epoch, AppendOrigin::Coordinator, NOW).unwrap();
+    log.append_as_leader(&mut [batch], epoch, AppendOrigin::Coordinator, NOW).unwrap();
 }
 
 fn write(disk: &MemoryDisk, path: &Path, bytes: &[u8]) {

@@ -8,6 +8,7 @@
 //! - A follower truncates only where its leader says that their epochs part.
 //! - A log is deleted only on a tombstone, or on a reassignment read after a sync.
 
+mod burst;
 mod cleaner;
 mod error;
 mod fetch;
@@ -28,6 +29,7 @@ mod throttle;
 mod upkeep;
 mod watch;
 
+pub use burst::Burst;
 pub use error::ReplicaError;
 pub use fetch::{
     Bounds, Content, Fetch, FetchReply, Fetched, Isolation, Position, Reader, Records, SessionUse,

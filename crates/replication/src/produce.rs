@@ -1,4 +1,4 @@
-//! Serves Produce: checks a batch, and appends it where this broker leads.
+//! Serves Produce: checks a batch for a partition that this broker leads.
 
 use std::sync::Arc;
 
@@ -6,14 +6,13 @@ use bytes::Bytes;
 use klamm_blocking::blocking;
 use klamm_log::AppendOrigin;
 use klamm_protocol::records::{
-    Budget, InvalidBatch, MAX_DECOMPRESSED_SIZE, ProduceRules, ValidBatch, validate_up_to,
-    validate_within,
+    InvalidBatch, MAX_DECOMPRESSED_SIZE, ProduceRules, ValidBatch, validate_up_to, validate_within,
 };
 use klamm_protocol::{Offset, Timestamp};
 use tokio::sync::Semaphore;
 
 use crate::replica::Append;
-use crate::{Commit, ReplicaError, Replicas, TopicKey, TxnCheck};
+use crate::{Burst, Commit, ReplicaError, Replicas, TopicKey, TxnCheck};
 
 /// More than the batches of clients with usual settings decompress to.
 const ORDINARY_EXPANSION: usize = 16 << 20;
@@ -56,30 +55,31 @@ pub struct Produced {
 }
 
 impl Replicas {
-    /// Appends a client's batch. `budget` is shared by the batches of one request.
+    /// Checks a client's batch, and adds it to `burst`.
     pub async fn produce(
         &self,
         topic: &TopicKey,
         partition: i32,
         produce: Produce,
-        budget: &mut Budget,
-    ) -> Result<Produced, ReplicaError> {
+        burst: &mut Burst,
+    ) -> Result<(), ReplicaError> {
+        let Produce { records, acks, accepts_zstd, check } = produce;
         let replica = self.get(topic, partition)?;
         if replica.partition().topic.is_internal() {
             return Err(ReplicaError::InternalTopic);
         }
-        let rules = replica.produce_rules(produce.accepts_zstd)?;
-        let batch = match validate_within(&produce.records, &rules, budget) {
+        let rules = replica.produce_rules(accepts_zstd)?;
+        let batch = match validate_within(&records, &rules, &mut burst.budget) {
             Some(batch) => batch?,
-            None => self.validate_heavy(produce.records, rules).await?,
+            None => {
+                // A rewritten batch can be far larger than its request, so only one is ever held.
+                burst.append_waiting();
+                Box::pin(self.validate_heavy(records, rules)).await?
+            }
         };
-        let (origin, acks, now) = (AppendOrigin::Client, produce.acks, rules.now);
-        let append = Append { batch, origin, acks, check: produce.check, epoch: None, now };
-        let produced = replica.append(append)?;
-        if produced.must_flush {
-            replica.flush_everything().await?;
-        }
-        Ok(produced)
+        let (origin, now) = (AppendOrigin::Client, rules.now);
+        burst.push(replica, batch, Append { origin, acks, check, epoch: None, now });
+        Ok(())
     }
 
     /// A batch that expands hugely starts again in a queue of its own, where it holds up no

@@ -7,6 +7,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
 use klamm_config::{BrokerConfig, ReplicaSelector};
 use klamm_connection::{Peer, PeerError};
+use klamm_log::LogDirs;
 use klamm_metadata::ClusterImage;
 use klamm_protocol::{BrokerId, Offset};
 use parking_lot::{Mutex, RwLock};
@@ -57,6 +58,10 @@ impl Replicas {
         self.host.config()
     }
 
+    pub fn dirs(&self) -> &Arc<LogDirs> {
+        &self.host.dirs
+    }
+
     /// Opens a connection to another broker.
     pub async fn connect(&self, broker: BrokerId) -> Result<Peer, PeerError> {
         self.host.connect(broker).await
@@ -100,16 +105,14 @@ impl Replicas {
 
     /// Waits, within a bound, for the replicas to match an image no older than this call.
     pub async fn settle(&self) {
-        let mut applied = self.applied.subscribe();
-        let is_current = Arc::ptr_eq(&applied.borrow_and_update(), &self.host.cluster.image());
-        if is_current {
-            return;
-        }
+        let is_current = || Arc::ptr_eq(&self.applied.borrow(), &self.host.cluster.image());
+        // Subscribing costs a lock, which most calls can do without.
+        let subscribed = (!is_current()).then(|| self.applied.subscribe());
+        let Some(mut applied) = subscribed.filter(|_| !is_current()) else { return };
         // The pass under way may be of an older image, but the one after it cannot be.
         let _ = timeout(MAX_SETTLE, async {
             let _ = applied.changed().await;
-            let is_current = Arc::ptr_eq(&applied.borrow_and_update(), &self.host.cluster.image());
-            if !is_current {
+            if !is_current() {
                 let _ = applied.changed().await;
             }
         })

@@ -80,6 +80,7 @@ use klamm_security::sasl::Admission;
 use crate::network::{Answer, Client, Closed};
 use crate::services::Services;
 use context::{Context, IntoAnswer};
+pub(crate) use produce::{Checked, append_checked};
 use shared::{decoding, sasl};
 pub(crate) use whole::serve_whole;
 

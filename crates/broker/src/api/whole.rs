@@ -28,6 +28,7 @@ pub(crate) fn serve_whole<'a>(
             Answer::Now(reply) => reply,
             Answer::Later(reply) => reply.await?,
             Answer::Never => return Ok(Bytes::new()),
+            Answer::Several(_) => unreachable!("only a connection has a next request"),
             Answer::Close(closed) => return Err(closed),
             Answer::Last(last) => return Err(last.1),
         };

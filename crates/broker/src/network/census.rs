@@ -1,21 +1,24 @@
 //! Counts connections, and refuses those beyond the limits.
 //!
 //! Where brokers have a listener of their own, its connections are counted apart and have
-//! descriptors in reserve, so that clients cannot lock replication out.
+//! descriptors in reserve, so that clients cannot lock replication out. Segments stay open on the
+//! descriptors that connections leave.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use klamm_config::BrokerConfig;
+use klamm_log::LogDirs;
 use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
 
 use super::Client;
 
 pub(super) struct Census {
-    /// Clients may have five eighths of these, and brokers one more. The rest is for logs.
+    /// Clients may have five eighths of these, and brokers one more.
     descriptors: usize,
+    dirs: Arc<LogDirs>,
     counts: Mutex<Counts>,
 }
 
@@ -39,9 +42,17 @@ pub(super) struct Seat {
 }
 
 impl Census {
-    pub(super) fn new() -> Arc<Self> {
-        let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        Arc::new(Self { descriptors: limit as usize, counts: Mutex::default() })
+    pub(super) fn new(dirs: Arc<LogDirs>) -> Arc<Self> {
+        let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) as usize;
+        let census = Self { descriptors, dirs, counts: Mutex::default() };
+        census.leave_rest_to_segments(0);
+        Arc::new(census)
+    }
+
+    /// A quarter is kept free for reads in flight and for other files, or an eighth at worst.
+    fn leave_rest_to_segments(&self, connections: usize) {
+        let eighth = self.descriptors / 8;
+        self.dirs.set_max_open_files((6 * eighth).saturating_sub(connections).max(eighth));
     }
 
     /// The error names the limit that has been reached.
@@ -69,6 +80,7 @@ impl Census {
         counts.by_origin.insert(origin, from_there + 1);
         counts.all += 1;
         counts.clients += usize::from(!is_broker);
+        self.leave_rest_to_segments(counts.all);
         Ok(Seat { census: self.clone(), origin })
     }
 }
@@ -77,6 +89,7 @@ impl Drop for Seat {
     fn drop(&mut self) {
         let mut counts = self.census.counts.lock();
         counts.all -= 1;
+        self.census.leave_rest_to_segments(counts.all);
         counts.clients -= usize::from(!self.origin.is_broker);
         if let Some(count @ 2..) = counts.by_origin.remove(&self.origin) {
             counts.by_origin.insert(self.origin, count - 1);

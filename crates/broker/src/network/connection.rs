@@ -5,9 +5,13 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use kafka_protocol::messages::ProduceRequest;
+use kafka_protocol::protocol::Request;
 use klamm_config::ListenerName;
 use klamm_protocol::FrameError;
 use klamm_security::Principal;
@@ -21,6 +25,9 @@ use super::transport::Transport;
 use crate::services::Services;
 use crate::{Visitor, api};
 
+/// A request of this size needs no share of the memory, so it may be held while the next is served.
+const SMALL_FRAME: usize = 4096;
+
 /// The other end of a connection.
 pub(crate) struct Client {
     pub(crate) address: SocketAddr,
@@ -31,6 +38,9 @@ pub(crate) struct Client {
     /// Notified when it hangs up then, or has sent too much for that to be seen.
     pub(crate) gone: Notify,
     pub(crate) presence: Presence,
+    /// Its produces that wait to be appended with the next.
+    pub(crate) checked: parking_lot::Mutex<Option<api::Checked>>,
+    has_produce_next: AtomicBool,
     /// Until when it is not read from, for being over a quota.
     muted: parking_lot::Mutex<Option<Instant>>,
     principal: OnceLock<Principal>,
@@ -53,6 +63,8 @@ impl Client {
             impatient: Notify::new(),
             gone: Notify::new(),
             presence: Presence::Connected,
+            checked: <_>::default(),
+            has_produce_next: AtomicBool::new(false),
             muted: <_>::default(),
             principal: OnceLock::new(),
             sasl: OnceLock::new(),
@@ -70,6 +82,11 @@ impl Client {
             Visitor::Observer => Presence::Observing,
         };
         client
+    }
+
+    /// Whether the request in hand is small, and all of a produce has arrived behind it.
+    pub(crate) fn has_produce_next(&self) -> bool {
+        self.has_produce_next.load(Relaxed)
     }
 
     pub(crate) fn take_mute(&self) -> Option<Instant> {
@@ -172,6 +189,7 @@ impl<T: Transport> Connection<'_, T> {
         loop {
             if let Err(closed) = self.serve_one().await {
                 self.inbound.discard();
+                let _ = self.outbound.push(api::append_checked(self.services, self.client).await);
                 // The requests before a bad one were good, and their replies are still owed.
                 if !matches!(closed, Closed::Io(_) | Closed::HeldMemory) {
                     let _ = self.outbound.drain(self.transport).await;
@@ -188,6 +206,9 @@ impl<T: Transport> Connection<'_, T> {
             self.inbound.max_frame = if is_known { usual } else { sasl.max_frame.min(usual) };
         }
         let frame = self.next_frame().await?;
+        let has_produce_next =
+            frame.len() <= SMALL_FRAME && self.inbound.next_api() == Some(ProduceRequest::KEY);
+        self.client.has_produce_next.store(has_produce_next, Relaxed);
         let answer = self.answer(frame).await;
         self.outbound.push(answer)?;
         if self.outbound.is_full() {

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::io;
 use std::time::Duration;
 
-use bytes::{BufMut, Bytes, BytesMut};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
 use futures_util::FutureExt;
 use klamm_protocol::FrameError;
 use klamm_protocol::frame::{SIZE_PREFIX, frame_length};
@@ -92,6 +92,12 @@ impl<'a> Inbound<'a> {
                 frame.freeze().slice(SIZE_PREFIX..)
             }
         }))
+    }
+
+    /// The API key of the next frame, if all of it has arrived.
+    pub(super) fn next_api(&self) -> Option<i16> {
+        let length = frame_length(&self.buffer, self.max_frame).ok()??;
+        self.buffer.get(SIZE_PREFIX..length)?.try_get_i16().ok()
     }
 
     /// What is counted for the frame that was just taken.

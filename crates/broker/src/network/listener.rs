@@ -70,7 +70,8 @@ impl Listeners {
         }
         let pool = Arc::new(BufferPool::default());
         let mut connections = JoinSet::new();
-        let (census, mut quiet_until) = (Census::new(), Instant::now());
+        let (census, mut quiet_until) =
+            (Census::new(services.replicas.dirs().clone()), Instant::now());
         loop {
             tokio::select! {
                 biased;

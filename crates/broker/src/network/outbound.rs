@@ -28,8 +28,10 @@ pub(crate) enum Answer {
     Now(Reply),
     /// A produce that has appended, and waits for its records to be replicated.
     Later(BoxFuture<'static, Result<Reply, FrameError>>),
-    /// A produce with `acks=0`.
+    /// A produce with `acks=0`, or one that is left for the next to answer.
     Never,
+    /// For produces that were appended together.
+    Several(Vec<Answer>),
     /// The connection ends, once the replies before this one are sent.
     Close(Closed),
     /// The connection ends after this answer.
@@ -39,6 +41,12 @@ pub(crate) enum Answer {
 impl From<Result<Reply, FrameError>> for Answer {
     fn from(reply: Result<Reply, FrameError>) -> Self {
         reply.map_or_else(|error| Self::Close(error.into()), Self::Now)
+    }
+}
+
+impl FromIterator<Answer> for Answer {
+    fn from_iter<T: IntoIterator<Item = Answer>>(answers: T) -> Self {
+        <[Self; 1]>::try_from(Vec::from_iter(answers)).map_or_else(Self::Several, |[only]| only)
     }
 }
 
@@ -67,6 +75,7 @@ impl Outbound {
             Answer::Now(reply) => self.waiting.push_back(Queued::Ready(reply)),
             Answer::Later(reply) => self.waiting.push_back(Queued::Pending(reply)),
             Answer::Never => {}
+            Answer::Several(all) => return all.into_iter().try_for_each(|it| self.push(it)),
             Answer::Close(closed) => return Err(closed),
             Answer::Last(last) => return self.push(last.0).and(Err(last.1)),
         }

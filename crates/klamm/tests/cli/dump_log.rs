@@ -23,7 +23,7 @@ fn data() -> TempDir {
     let mut log = dirs.create(TopicPartition::new("t", 0), id, config, NOW).unwrap();
     let plain = keyed(&[("a", Some("two\nlines")), ("b", None)]);
     for batch in [plain, transactional(7, 1, 0, &["c"]), marker(7, 1, TxnOutcome::Abort)] {
-        log.append_as_leader(batch, LeaderEpoch(4), AppendOrigin::Coordinator, NOW).unwrap();
+        log.append_as_leader(&mut [batch], LeaderEpoch(4), AppendOrigin::Coordinator, NOW).unwrap();
     }
     log.close().unwrap();
     home

@@ -3,6 +3,7 @@
 //! It is written as `.log.cleaned`, with its indexes as `.swap`. Renaming it to `.log.swap` commits
 //! it: start-up removes the files before that, and finishes the swap after it.
 
+use std::io::IoSlice;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -69,7 +70,7 @@ impl Output {
     /// Writes what was pushed, and says how much that was.
     pub(super) fn write(&mut self) -> Result<usize> {
         let size = self.buffer.len();
-        self.cleaned.append([&self.buffer, &[]], self.segment.size - size as u64)?;
+        self.cleaned.append(&mut [IoSlice::new(&self.buffer)], self.segment.size - size as u64)?;
         self.buffer.clear();
         Ok(size)
     }

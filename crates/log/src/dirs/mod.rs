@@ -237,6 +237,15 @@ impl LogDirs {
         self.for_each_online(|dir| dir.save_checkpoints())
     }
 
+    pub fn max_open_files(&self) -> usize {
+        self.storage.open_files.max()
+    }
+
+    /// Replaces [`DirOptions::max_open_files`], and closes the segments that are over it.
+    pub fn set_max_open_files(&self, max: usize) {
+        self.storage.open_files.set_max(max);
+    }
+
     /// Syncs everything, and marks each directory whose logs have all been closed. Blocks.
     pub fn mark_clean_stop(&self, incarnation: impl Into<Option<Incarnation>>) -> Result<()> {
         let incarnation = incarnation.into();

@@ -1,5 +1,6 @@
 //! Appends as a leader and as a follower, and rolls to a new segment.
 
+use std::io::IoSlice;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -8,6 +9,7 @@ use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
 use super::Log;
 use crate::error::{LogError, Result};
+use crate::producers::carries_on;
 use crate::segment::{MAX_RELATIVE_OFFSET, Snapshot};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,41 +27,61 @@ pub struct Appended {
 }
 
 impl Log {
-    /// Gives `batch` its offsets and writes it. A duplicate gets the offsets of its first copy.
+    /// Gives offsets to the first of `batches`, and to as many after it as carry on from it, and
+    /// writes those with one call. A duplicate gets the offsets of its first copy.
     pub fn append_as_leader(
         &mut self,
-        mut batch: ValidBatch,
+        batches: &mut [ValidBatch],
         epoch: LeaderEpoch,
         origin: AppendOrigin,
         now: Timestamp,
-    ) -> Result<Appended> {
+    ) -> Result<Vec<Appended>> {
         self.check_open()?;
-        let (size, max) = (batch.header().size() as u64, self.config.segment_bytes);
+        let Some(first) = batches.first_mut() else { return Ok(Vec::new()) };
+        let (size, max) = (first.header().size() as u64, self.config.segment_bytes);
         if size > max {
             return Err(LogError::LargerThanSegment { size, max });
         }
-        let marker = batch.as_marker();
         let stamps = self.config.message_timestamp_type == TimestampType::LogAppendTime;
-        if let Some(first) = self.producers.check(batch.header(), marker, origin)? {
-            return Ok(Appended {
-                base_offset: first.last_offset + -i64::from(first.offset_delta),
-                next_offset: first.last_offset + 1,
-                log_append_time: stamps.then_some(first.timestamp),
-            });
+        if let Some(copy) = self.producers.check(first.header(), first.as_marker(), origin)? {
+            return Ok(vec![Appended {
+                base_offset: copy.last_offset + -i64::from(copy.offset_delta),
+                next_offset: copy.last_offset + 1,
+                log_append_time: stamps.then_some(copy.timestamp),
+            }]);
         }
-        if stamps && batch.header().timestamp_type() != TimestampType::LogAppendTime {
-            batch.set_log_append_time(now);
+        let place = |batch: &mut ValidBatch, offset| {
+            if stamps && batch.header().timestamp_type() != TimestampType::LogAppendTime {
+                batch.set_log_append_time(now);
+            }
+            batch.assign(offset, epoch);
+        };
+        place(first, self.end_offset());
+        self.make_room(first.header(), now)?;
+        let (mut count, mut pending) = (1, size);
+        while let [last, next, ..] = &mut batches[count - 1..] {
+            place(next, last.header().next_offset());
+            if !carries_on(last.header(), next.header()) || self.rolls(pending, next.header(), now)
+            {
+                break;
+            }
+            (count, pending) = (count + 1, pending + next.header().size() as u64);
         }
-        batch.assign(self.end_offset(), epoch);
-        let header = batch.header();
-        self.make_room(header, now)?;
-        self.write(batch.slices(), now)?;
-        self.track(header, marker);
-        Ok(Appended {
-            base_offset: header.base_offset(),
-            next_offset: header.next_offset(),
-            log_append_time: stamps.then(|| header.max_timestamp()),
-        })
+        let run = &batches[..count];
+        self.write(
+            &mut Vec::from_iter(run.iter().flat_map(ValidBatch::slices).map(IoSlice::new)),
+            now,
+        )?;
+        let track = |batch: &ValidBatch| {
+            let header = batch.header();
+            self.track(header, batch.as_marker());
+            Appended {
+                base_offset: header.base_offset(),
+                next_offset: header.next_offset(),
+                log_append_time: stamps.then(|| header.max_timestamp()),
+            }
+        };
+        Ok(run.iter().map(track).collect())
     }
 
     /// Writes the whole batches of a fetch. Those of an epoch after `fetch_epoch` are left out: the
@@ -92,7 +114,7 @@ impl Log {
             }
             let run;
             (run, rest) = rest.split_at(size);
-            self.write([run, &[]], now)?;
+            self.write(&mut [IoSlice::new(run)], now)?;
             sound(run).for_each(|batch| self.track(batch.header(), batch.marker()));
         }
         Ok(())
@@ -116,7 +138,7 @@ impl Log {
         Ok(size)
     }
 
-    fn write(&mut self, slices: [&[u8]; 2], now: Timestamp) -> Result<()> {
+    fn write(&mut self, slices: &mut [IoSlice<'_>], now: Timestamp) -> Result<()> {
         let active = self.active_mut();
         active.file.append(slices, active.size)?;
         active.modified = now;
@@ -147,6 +169,12 @@ impl Log {
         let active = self.active();
         active.size + pending + batch.size() as u64 <= self.config.segment_bytes
             && batch.last_offset() - active.base <= MAX_RELATIVE_OFFSET
+    }
+
+    /// Whether `batch` may need a new segment after `pending` more bytes. A segment's first batch
+    /// sets its age, so that one is written alone.
+    fn rolls(&self, pending: u64, batch: &BatchHeader, now: Timestamp) -> bool {
+        self.active().size == 0 || !self.fits(pending, batch) || self.is_too_old(batch, now)
     }
 
     fn make_room(&mut self, batch: &BatchHeader, now: Timestamp) -> Result<()> {

@@ -6,6 +6,7 @@
 //! its original is dropped, and a whole one without it is promoted.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::io::IoSlice;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -221,7 +222,7 @@ impl Move {
             let start = copied.unwrap_or(0);
             let mut bytes = vec![0; (size - start).min(STEP) as usize];
             source.read_at(&mut bytes, start).context("read", &from)?;
-            target.append([&bytes, &[]], start)?;
+            target.append(&mut [IoSlice::new(&bytes)], start)?;
             let end = start + bytes.len() as u64;
             self.copied.insert(name.clone(), end);
             if end < size {

@@ -15,7 +15,7 @@ pub use aborted::{AbortedTransaction, AbortedTransactions};
 use klamm_protocol::records::{BatchHeader, Marker, TxnOutcome, TxnProtocol};
 use klamm_protocol::{Offset, ProducerEpoch, ProducerId, Timestamp};
 pub use producer::ProducerError;
-pub(crate) use producer::{Producer, SeenBatch};
+pub(crate) use producer::{Producer, SeenBatch, carries_on};
 use verification::Verification;
 pub use verification::VerificationGuard;
 

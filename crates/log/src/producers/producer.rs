@@ -83,14 +83,14 @@ impl Producer {
         Ok(())
     }
 
-    /// A new epoch starts at 0, and so does the sequence after `i32::MAX`.
+    /// A new epoch starts at 0.
     pub(super) fn check_sequence(
         &self,
         epoch: ProducerEpoch,
         sent: i32,
     ) -> Result<(), ProducerError> {
         let last = if epoch == self.epoch { self.last_sequence() } else { -1 };
-        let expected = last.checked_add(1).unwrap_or(0);
+        let expected = sequence_after(last);
         if sent != expected {
             return Err(ProducerError::OutOfSequence { sent, expected });
         }
@@ -123,4 +123,15 @@ impl Producer {
         }
         self.batches.push_back(batch);
     }
+}
+
+fn sequence_after(last: i32) -> i32 {
+    last.checked_add(1).unwrap_or(0)
+}
+
+/// Whether `next` would pass every check once `last` is in the log, and so needs none.
+pub(crate) fn carries_on(last: &BatchHeader, next: &BatchHeader) -> bool {
+    let is_in_sequence = next.base_sequence() == sequence_after(last.last_sequence());
+    let is_plain = !last.is_transactional() && !next.is_transactional();
+    is_plain && next.producer() == last.producer() && (is_in_sequence || next.producer().is_none())
 }

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::io::IoSlice;
 use std::mem;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -75,9 +77,13 @@ impl LogFile {
     }
 
     /// Writes at the file's end, which is at `position`. A failure leaves nothing behind it.
-    pub(crate) fn append(self: &Arc<Self>, slices: [&[u8]; 2], position: u64) -> Result<()> {
+    pub(crate) fn append(
+        self: &Arc<Self>,
+        slices: &mut [IoSlice<'_>],
+        position: u64,
+    ) -> Result<()> {
         let handle = self.handle()?;
-        let written = write_all(&*handle, &mut slices.map(IoSlice::new), position);
+        let written = write_all(&*handle, slices, position);
         if written.is_err() {
             handle.truncate(position).context("truncate", &self.path)?;
         }
@@ -113,30 +119,43 @@ impl LogFile {
 
 /// Bounds the number of open `.log` files, by the clock algorithm.
 pub(crate) struct OpenFiles {
-    max: usize,
+    max: AtomicUsize,
     clock: Mutex<VecDeque<Weak<LogFile>>>,
 }
 
 impl OpenFiles {
     pub(super) fn new(max: usize) -> Self {
-        Self { max, clock: Mutex::default() }
+        Self { max: max.into(), clock: Mutex::default() }
+    }
+
+    pub(crate) fn max(&self) -> usize {
+        self.max.load(Relaxed)
+    }
+
+    pub(crate) fn set_max(&self, max: usize) {
+        self.max.store(max, Relaxed);
+        shrink(&mut self.clock.lock(), max);
     }
 
     fn add(&self, file: &Arc<LogFile>) {
         let mut clock = self.clock.lock();
-        while clock.len() >= self.max
-            && let Some(oldest) = clock.pop_front()
-        {
-            if !close_if_idle(&oldest) {
-                clock.push_back(oldest);
-            }
-        }
+        shrink(&mut clock, self.max().saturating_sub(1));
         clock.push_back(Arc::downgrade(file));
     }
 
     /// Closes the files that were not used since the last call.
     pub(crate) fn close_idle(&self) {
         self.clock.lock().retain(|file| !close_if_idle(file));
+    }
+}
+
+fn shrink(clock: &mut VecDeque<Weak<LogFile>>, size: usize) {
+    while clock.len() > size
+        && let Some(oldest) = clock.pop_front()
+    {
+        if !close_if_idle(&oldest) {
+            clock.push_back(oldest);
+        }
     }
 }
 

@@ -100,7 +100,7 @@ fn log_append_time_is_reported_for_a_batch_and_its_duplicate() {
     let mut log = rig.create(0);
     let mut send = |now| {
         let batch = idempotent(1, 0, 0, &["a"]);
-        log.append_as_leader(batch, LeaderEpoch(0), AppendOrigin::Client, now).unwrap()
+        log.append_as_leader(&mut [batch], LeaderEpoch(0), AppendOrigin::Client, now).unwrap()[0]
     };
     let first = send(NOW + MINUTE);
     assert_eq!(first.log_append_time, Some(NOW + MINUTE));

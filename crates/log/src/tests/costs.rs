@@ -73,6 +73,8 @@ fn few_files_are_open_and_none_once_idle() {
     let mut logs: Vec<Log> = (0..100).map(|partition| rig.create(partition)).collect();
     (0..2).for_each(|_| logs.iter_mut().for_each(|log| log.fill(1)));
     assert_eq!(rig.disk.open_files(), 8);
+    rig.dirs.set_max_open_files(3);
+    assert_eq!(rig.disk.open_files(), 3);
     assert_eq!(calls(&rig, || (0..2).for_each(|_| rig.dirs.write_checkpoints([]).unwrap())), 0);
     assert_eq!(rig.disk.open_files(), 0);
     assert!(logs.iter().all(|log| log.offsets() == [0, 1]));

@@ -10,6 +10,7 @@ mod recovery;
 mod relocation;
 mod retention;
 mod rig;
+mod runs;
 mod truncate;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -180,7 +180,7 @@ impl World {
         self.model.batches.push(testing::stored(batch.clone(), log.end_offset().0, self.epoch.0));
         let is_marker = batch.header().is_control();
         let origin = if is_marker { AppendOrigin::Coordinator } else { AppendOrigin::Client };
-        log.append_as_leader(batch, self.epoch, origin, NOW).map(drop)
+        log.append_as_leader(&mut [batch], self.epoch, origin, NOW).map(drop)
     }
 
     fn work(&mut self, log: &mut Log, job: Job) -> Result<()> {

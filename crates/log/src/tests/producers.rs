@@ -71,8 +71,9 @@ fn a_coordinators_batches_have_no_sequence() {
     let mut log = Rig::new().create(0);
     for offset in 0..2 {
         let batch = transactional(1, 0, 0, &["a"]);
-        let appended = log.append_as_leader(batch, LeaderEpoch(0), AppendOrigin::Coordinator, NOW);
-        assert_eq!(appended.unwrap().base_offset, Offset(offset));
+        let appended =
+            log.append_as_leader(&mut [batch], LeaderEpoch(0), AppendOrigin::Coordinator, NOW);
+        assert_eq!(appended.unwrap()[0].base_offset, Offset(offset));
     }
 }
 

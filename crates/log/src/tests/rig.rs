@@ -157,7 +157,8 @@ impl LogExt for Log {
     fn try_add(&mut self, batch: ValidBatch) -> Result<Appended> {
         let is_marker = batch.header().is_control();
         let origin = if is_marker { AppendOrigin::Coordinator } else { AppendOrigin::Client };
-        self.append_as_leader(batch, self.latest_epoch().unwrap_or(LeaderEpoch(0)), origin, NOW)
+        let epoch = self.latest_epoch().unwrap_or(LeaderEpoch(0));
+        Ok(self.append_as_leader(&mut [batch], epoch, origin, NOW)?[0])
     }
 
     fn add(&mut self, batch: ValidBatch) -> i64 {

@@ -49,6 +49,8 @@ struct Slot {
 struct Round {
     outcomes: Vec<(PartitionKey, Outcome)>,
     bytes: usize,
+    /// How many partitions gave records. Each holds a file open.
+    files: usize,
     /// Whether something came up that the reader should hear of at once.
     urgent: bool,
 }
@@ -134,11 +136,14 @@ impl Session {
             self.make_due(key);
         }
         let interest = interest(replicas, &fetch.reader);
+        let max_files = replicas.dirs().max_open_files().div_ceil(4);
         let mut round = Round::default();
         for key in &self.due {
             let Some(slot) = self.slots.get_mut(key) else { continue };
+            let is_full = round.files >= max_files;
+            let room = if is_full { 0 } else { fetch.max_bytes.saturating_sub(round.bytes) };
             let limit = ReadLimit {
-                max_bytes: slot.position.max_bytes.min(fetch.max_bytes.saturating_sub(round.bytes)),
+                max_bytes: slot.position.max_bytes.min(room),
                 at_least_one_batch: round.bytes == 0,
             };
             let watch = || Watch::new(key.clone(), interest, self.inbox.clone());
@@ -149,6 +154,8 @@ impl Session {
             let is_news = match &outcome {
                 Ok(Fetched { content: Content::Records { records, .. }, .. }) => {
                     round.bytes += records.size();
+                    round.files += 1;
+                    round.urgent |= round.files == max_files;
                     round.urgent |= matches!(records, Records::InFile(range) if range.is_sealed());
                     true
                 }

@@ -48,8 +48,8 @@ impl Leadership {
         }
         let (origin, now) = (AppendOrigin::Coordinator, self.replica.host.clock.now());
         let (acks, check) = (Acks::All, TxnCheck::None);
-        let append = Append { batch, origin, acks, check, epoch: Some(self.epoch), now };
-        Ok(self.replica.append(append).map_err(end_of_epoch)?.next_offset)
+        let terms = Append { origin, acks, check, epoch: Some(self.epoch), now };
+        Ok(self.replica.append(batch, &terms).map_err(end_of_epoch)?.next_offset)
     }
 
     /// Waits for the high watermark to reach `offset`, and for the flush that the topic asks for.

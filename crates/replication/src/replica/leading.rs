@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use klamm_log::AppendOrigin;
-use klamm_protocol::records::{ProduceRules, ValidBatch};
+use klamm_log::{AppendOrigin, Appended};
+use klamm_protocol::records::{BatchHeader, ProduceRules, ValidBatch};
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 use tokio::time::Instant;
 
@@ -11,9 +11,8 @@ use super::{Commit, Replica, Role, State, TxnCheck};
 use crate::watch::Change;
 use crate::{Acks, Produced, ReplicaError};
 
-/// One append.
+/// The terms of an append.
 pub(crate) struct Append {
-    pub(crate) batch: ValidBatch,
     pub(crate) origin: AppendOrigin,
     pub(crate) acks: Acks,
     pub(crate) check: TxnCheck,
@@ -41,39 +40,63 @@ impl Replica {
         })
     }
 
-    pub(crate) fn append(self: &Arc<Self>, append: Append) -> Result<Produced, ReplicaError> {
-        let Append { batch, origin, acks, check, epoch, now } = append;
+    pub(crate) fn append(
+        self: &Arc<Self>,
+        batch: ValidBatch,
+        terms: &Append,
+    ) -> Result<Produced, ReplicaError> {
+        Ok(self.append_run(&mut [batch], terms)?.remove(0))
+    }
+
+    /// Appends the first of `batches`, and those after it that the log takes in the same write.
+    /// None of those is transactional, so only the first needs the check of `terms`.
+    pub(crate) fn append_run(
+        self: &Arc<Self>,
+        batches: &mut [ValidBatch],
+        terms: &Append,
+    ) -> Result<Vec<Produced>, ReplicaError> {
+        let Append { origin, acks, ref check, epoch, now } = *terms;
         let mut state = self.lock()?;
         let (log, leading) = state.leading(epoch)?;
         if acks == Acks::All && !leading.leader.has_min_isr(leading.min_isr) {
             return Err(ReplicaError::NotEnoughReplicas);
         }
-        check.run(log, batch.header())?;
-        leading.leader.before_append(log.end_offset(), Instant::now);
-        let (old_end, size) = (log.end_offset(), batch.header().size());
-        let records = if batch.header().is_control() { 0 } else { batch.header().record_count() };
-        let appended = log.append_as_leader(batch, leading.leader.epoch, origin, now);
-        let appended = self.checked(log.dir(), appended)?;
-        // A duplicate adds nothing, and a marker is no record of a client's.
+        check.run(log, batches[0].header())?;
+        let old_end = log.end_offset();
+        leading.leader.before_append(old_end, Instant::now);
+        let run = log.append_as_leader(batches, leading.leader.epoch, origin, now);
+        let run = self.checked(log.dir(), run)?;
+        // A duplicate adds nothing.
         if log.end_offset() > old_end {
-            self.traffic.bytes_in.add(size);
-            self.traffic.records_in.add(records as usize);
+            self.count_in(&batches[..run.len()]);
         }
         state.signal(Change::Appended);
         state.advance_high_watermark();
-        Ok(Produced {
-            base_offset: appended.base_offset,
-            next_offset: appended.next_offset,
-            log_append_time: appended.log_append_time,
-            start_offset: state.log.start_offset(),
-            // A duplicate waits too: its first copy may not be replicated yet.
-            commit: if acks == Acks::All {
-                state.commit(epoch, appended.next_offset)?
-            } else {
-                None
-            },
-            must_flush: self.plan_flush(&mut state, now),
-        })
+        let must_flush = self.plan_flush(&mut state, now);
+        let produced =
+            run.into_iter().map(|Appended { base_offset, next_offset, log_append_time }| {
+                // A duplicate waits too: its first copy may not be replicated yet.
+                let commit =
+                    if acks == Acks::All { state.commit(epoch, next_offset)? } else { None };
+                let start_offset = state.log.start_offset();
+                Ok(Produced {
+                    base_offset,
+                    next_offset,
+                    log_append_time,
+                    start_offset,
+                    commit,
+                    must_flush,
+                })
+            });
+        produced.collect()
+    }
+
+    fn count_in(&self, batches: &[ValidBatch]) {
+        let headers = batches.iter().map(ValidBatch::header);
+        self.traffic.bytes_in.add(headers.clone().map(BatchHeader::size).sum());
+        // A marker is no record of a client's.
+        let counts = headers.filter(|it| !it.is_control()).map(|it| it.record_count() as usize);
+        self.traffic.records_in.add(counts.sum());
     }
 
     /// Moves the log start offset to `before`, or to the high watermark, and returns it.

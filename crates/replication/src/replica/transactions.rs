@@ -63,14 +63,14 @@ impl Replica {
         deadline: Instant,
     ) -> Result<(), ReplicaError> {
         let now = self.host.clock.now();
-        let produced = self.append(Append {
-            batch: ValidBatch::marker(producer, epoch, marker, now),
+        let terms = Append {
             origin: AppendOrigin::Coordinator,
             acks: Acks::All,
             check: TxnCheck::Marker(protocol),
             epoch: None,
             now,
-        })?;
+        };
+        let produced = self.append(ValidBatch::marker(producer, epoch, marker, now), &terms)?;
         if produced.must_flush {
             self.flush_everything().await?;
         }

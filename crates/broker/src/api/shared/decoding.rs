@@ -31,6 +31,12 @@ pub(crate) async fn serve_within(
     let finished = async {
         match serving.await {
             Answer::Later(reply) => reply.await.into(),
+            Answer::Several(mut all) => {
+                if let Some(Answer::Later(last)) = all.pop_if(|it| matches!(it, Answer::Later(_))) {
+                    all.push(last.await.into());
+                }
+                Answer::Several(all)
+            }
             answer => answer,
         }
     };

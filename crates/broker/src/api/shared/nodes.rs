@@ -10,6 +10,7 @@ use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch};
 use klamm_replication::TopicKey;
 
 use crate::api::Context;
+use crate::network::Client;
 use crate::services::Services;
 
 /// A live broker, and its address for this client.
@@ -32,14 +33,15 @@ impl Node {
 }
 
 /// Where a client stands, for a reply that is finished after its handler has returned.
+#[derive(Clone)]
 pub(crate) struct Viewpoint {
     services: Arc<Services>,
     listener: ListenerName,
 }
 
 impl Viewpoint {
-    pub(crate) fn of(context: &Context<'_>) -> Self {
-        Self { services: context.services.clone(), listener: context.client.listener.clone() }
+    pub(crate) fn of(services: &Arc<Services>, client: &Client) -> Self {
+        Self { services: services.clone(), listener: client.listener.clone() }
     }
 
     pub(crate) fn nodes(&self) -> Nodes {
@@ -56,7 +58,7 @@ pub(crate) struct Nodes {
 
 impl Nodes {
     pub(crate) fn of(context: &Context<'_>) -> Self {
-        Viewpoint::of(context).nodes()
+        Viewpoint::of(context.services, context.client).nodes()
     }
 
     /// Always includes this broker, even while it registers again: told of no brokers at all,

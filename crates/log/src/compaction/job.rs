@@ -1,6 +1,7 @@
 //! One pass of compaction, as short steps that run without the log's lock.
 
 use std::sync::Arc;
+use std::thread;
 
 use klamm_config::TopicConfig;
 use klamm_protocol::Offset;
@@ -15,6 +16,8 @@ use crate::{Flush, LogCheckpoint};
 
 /// About how many bytes a step reads.
 const STEP: u64 = 1 << 20;
+/// After this many it offers its core, or a request woken there would wait out a time slice.
+const TURN: u64 = 32 << 10;
 
 /// Call [`Log::advance_compaction`](crate::Log::advance_compaction) under the log's lock and
 /// [`run`](Self::run) without it, in turn. Dropping it between the two, or after an error, is safe.
@@ -30,6 +33,8 @@ pub struct Compaction {
     pub(super) input: Input,
     pub(super) next_base: Offset,
     pub(super) output: Option<Output>,
+    /// What the last swap took out of the log, for the next step to close.
+    pub(super) replaced: Vec<Segment>,
 }
 
 pub(super) enum Phase {
@@ -50,6 +55,7 @@ pub(super) struct Input {
 impl Compaction {
     /// Takes a step. Blocks. Returns how many bytes it read and wrote.
     pub fn run(&mut self) -> Result<u64> {
+        self.replaced.clear();
         let stepped = match &mut self.phase {
             Phase::Preparing(checkpoint, flush) => {
                 self.folder.dir.raise(checkpoint);
@@ -139,12 +145,17 @@ impl Input {
         }
         let mut scanner = extent.scan(Access::Sequential)?;
         scanner.continue_at(start);
+        let mut next_turn = start + TURN;
         while scanner.position() < start + STEP
             && let Some(header) = scanner.header()?
         {
             let visited = visit(filter, scanner.batch(&header)?);
             visited.map_err(|error| scanner.damage(error))?;
             scanner.skip(&header);
+            if scanner.position() >= next_turn {
+                next_turn = scanner.position() + TURN;
+                thread::yield_now();
+            }
         }
         let end = scanner.position();
         (self.index, self.position) =

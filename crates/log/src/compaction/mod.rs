@@ -96,12 +96,13 @@ impl Log {
             input: Input::default(),
             next_base: self.segments[first].base,
             output: None,
+            replaced: Vec::new(),
         })
     }
 
     /// Takes in what the job's last step did, and readies the next. Says whether there is one.
     pub fn advance_compaction(&mut self, job: &mut Compaction) -> bool {
-        self.adopt_swap();
+        job.replaced = self.adopt_swap();
         if !self.owns(&job.folder, job.ticket) || matches!(job.phase, Phase::Ended) {
             return false;
         }
@@ -133,12 +134,13 @@ impl Log {
         true
     }
 
-    /// Makes the segments in memory match a swap on disk, if there has been one.
-    pub(crate) fn adopt_swap(&mut self) {
-        let Some(swap) = self.folder.swap.lock().take() else { return };
+    /// Makes the segments in memory match a swap on disk, if there has been one. Returns the old
+    /// ones: dropping them frees their blocks, which waits for the disk.
+    pub(crate) fn adopt_swap(&mut self) -> Vec<Segment> {
+        let Some(swap) = self.folder.swap.lock().take() else { return Vec::new() };
         let first = self.segments.partition_point(|segment| segment.base < swap.offsets.start);
-        self.segments.splice(first..first + swap.count, [swap.segment]);
         self.aborted.replace(swap.offsets, swap.aborted);
+        self.segments.splice(first..first + swap.count, [swap.segment]).collect()
     }
 
     fn may_compact(&self) -> bool {

@@ -310,3 +310,20 @@ fn a_damaged_batch_stops_the_pass_and_loses_nothing() {
     assert!(steps.next().is_none());
     assert_eq!(rig.read(&file(0, "log")), before);
 }
+
+#[test]
+fn replaced_segments_are_not_closed_under_the_logs_lock() {
+    let rig = compacted(|_| {});
+    let mut log = rig.create(0);
+    put(&mut log, "a a b");
+    seal(&mut log);
+    let mut job = begin(&mut log, NOW, AMPLE);
+    let mut open = rig.disk.open_files();
+    while log.advance_compaction(&mut job) {
+        job.run().unwrap();
+        open = rig.disk.open_files();
+    }
+    assert_eq!((log.offsets(), rig.disk.open_files()), (vec![1, 2], open));
+    drop(job);
+    assert!(rig.disk.open_files() < open);
+}

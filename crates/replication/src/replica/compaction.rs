@@ -48,7 +48,7 @@ impl Replica {
                 .pay(bytes, self.host.config().log_cleaner_io_max_bytes_per_second as u64)
                 .await;
         }
-        // Its table of keys takes a while to free.
+        // Its table of keys, and the last segments that it replaced, take a while to free.
         blocking(move || drop(job)).await;
         Ok(())
     }

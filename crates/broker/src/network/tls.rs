@@ -6,6 +6,8 @@ use bytes::{Buf, BufMut, BytesMut};
 use klamm_log::FileRange;
 use klamm_security::tls::ServerTls;
 use parking_lot::Mutex;
+use rustix::buffer::spare_capacity;
+use rustix::io::pread;
 use rustls::ServerConnection;
 use rustls::pki_types::CertificateDer;
 use tokio::net::TcpStream;
@@ -177,10 +179,11 @@ impl Transport for Tls {
     async fn send_file(&self, range: &FileRange, skip: usize) -> io::Result<usize> {
         self.send_with(|tls| {
             let file = range.fd().ok_or(io::ErrorKind::Unsupported)?;
-            let mut chunk = vec![0; CHUNK.min(range.len() - skip)];
-            let count = rustix::io::pread(file, &mut chunk[..], range.position() + skip as u64)?;
+            let wanted = CHUNK.min(range.len() - skip);
+            let mut chunk = Vec::with_capacity(wanted);
+            let count = pread(file, spare_capacity(&mut chunk), range.position() + skip as u64)?;
             // After a truncation these may be other records, which must not be sent.
-            if range.is_intact() { tls.writer().write(&chunk[..count]) } else { Ok(0) }
+            if range.is_intact() { tls.writer().write(&chunk[..count.min(wanted)]) } else { Ok(0) }
         })
         .await
     }

@@ -29,9 +29,9 @@ Row = Callable[[Session], list[Line]]
 SINGLE_ROWS: dict[str, Row] = {
     "start": start.row,
     "produce-one": produce_one.single,
-    "produce-bulk": partial(produce_bulk.row, compression="none"),
-    "produce-lz4": partial(produce_bulk.row, compression="lz4"),
-    "produce-zstd": partial(produce_bulk.row, compression="zstd"),
+    "produce-bulk": produce_bulk.plain,
+    "produce-lz4": partial(produce_bulk.compressed, compression="lz4"),
+    "produce-zstd": partial(produce_bulk.compressed, compression="zstd"),
     "consume": consume.plain,
     "stock-client": stock_client.row,
     "latency": latency.single,
@@ -39,6 +39,7 @@ SINGLE_ROWS: dict[str, Row] = {
     "transactions": transactions.row,
     "memory": memory.row,
     "consume-tls": consume.tls,
+    "produce-tuned": produce_bulk.tuned,
     "restart": restart.row,
 }
 CLUSTER_ROWS: dict[str, Row] = {

@@ -21,7 +21,7 @@ from harness.cluster import Cluster, Product
 from harness.wait import PATIENCE, wait_until
 from harness.wire import Connection, call, metadata
 
-_FAILOVER = Figure("Failover of 3,000 partitions (Kafka 3.9)", "ms", at_most=1 / 30)
+_FAILOVER = Figure("Controller killed, 3,000 partitions (Kafka 3.9)", "ms", at_most=1 / 30)
 _TOPICS, _PARTITIONS = 30, 100
 _PREFERRED = 0
 _SETTLED_SECONDS = 1

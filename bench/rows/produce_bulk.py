@@ -1,22 +1,42 @@
 """Batches of 256 KiB: the cost of a byte on its way in."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bench import load
-from bench.contenders import Contender
-from bench.load import BULK, BULK_GIB
+from bench.contenders import Brokers, Contender
+from bench.load import BULK, BULK_GIB, Shape
 from bench.method import Figure, Line, Reading, measure, with_cpu
 from bench.session import Session
 
 
-def row(session: Session, compression: str) -> list[Line]:
-    if compression == "none":
-        title, at_most, of_bare_loop = "Bulk produce", 0.4, 1.25
-    else:
-        title, at_most, of_bare_loop = f"Bulk produce, {compression}", 0.6, None
-    cost = Figure(f"{title}: CPU", "s per GiB", at_most=at_most, of_bare_loop=of_bare_loop)
-    rate = Figure(f"{title}: rate", "MiB/s")
+def plain(session: Session) -> list[Line]:
+    cost = Figure("Bulk produce: CPU", "s per GiB", at_most=0.4, of_bare_loop=1.25)
+    return _row(session, session.single_brokers_and_bare_loop(), BULK, cost)
+
+
+def compressed(session: Session, compression: str) -> list[Line]:
+    cost = Figure(f"Bulk produce, {compression}: CPU", "s per GiB", at_most=0.6)
     shape = replace(BULK, compression=compression)
+    return _row(session, session.single_brokers_and_bare_loop(), shape, cost)
+
+
+def tuned(session: Session) -> list[Line]:
+    """Gives Kafka the one default in which Klamm differs, to show how much of the gap that is."""
+    session.close()
+    settings = {"socket.receive.buffer.bytes": -1}
+    contenders = [
+        Brokers(side, session.enter_context(session.cluster(side, settings=settings)))
+        for side in session.products()
+    ]
+    cost = Figure("Bulk produce, Kafka's buffer autotuned: CPU", "s per GiB")
+    return _row(session, contenders, BULK, cost)
+
+
+def _row(
+    session: Session, contenders: Sequence[Contender], shape: Shape, cost: Figure
+) -> list[Line]:
+    rate = Figure(cost.title.replace(": CPU", ": rate"), "MiB/s")
     batches = session.amount(BULK_GIB)
 
     def run(contender: Contender) -> Reading:
@@ -24,4 +44,4 @@ def row(session: Session, compression: str) -> list[Line]:
             work, cpu = with_cpu(contender, lambda: load.produce(topic, shape, batches))
         return {cost: cpu / work.gib, rate: work.gib * 1024 / work.seconds}
 
-    return measure(session, session.single_brokers_and_bare_loop(), run, warm_up_limit=45)
+    return measure(session, contenders, run, warm_up_limit=45)

@@ -12,12 +12,16 @@ from bench.session import Session
 from harness.process import run
 
 _TIME = Figure("Restart after kill -9 with 5 GiB", "ms", at_most=1 / 5)
+_UNHINDERED = Figure("Restart, without Kafka's wait for its old session", "ms")
 _COST = Figure("Restart after kill -9 with 5 GiB: CPU", "s")
 _TOPIC = "recovered"
 # Of 16 KiB each, which is the Java client's default.
 _BATCHES = 328
 # The default, so that no background task runs during start-up.
 _SETTINGS = {"log.initial.task.delay.ms": 30_000}
+# KRaft refuses a killed broker until its old session has ended. These are the defaults.
+_SESSION = {"broker.session.timeout.ms": 9000, "broker.heartbeat.interval.ms": 2000}
+_SHORT_SESSION = {"broker.session.timeout.ms": 1000, "broker.heartbeat.interval.ms": 250}
 
 
 def row(session: Session) -> list[Line]:
@@ -52,11 +56,17 @@ class _Crash:
         self._tar("--create", "--sparse", f"--exclude={_TOPIC}-*/*.log", ".")
 
     def recover(self) -> Reading:
+        (seconds, cpu), (unhindered, _) = self._start(_SESSION), self._start(_SHORT_SESSION)
+        return {_TIME: seconds * 1000, _UNHINDERED: unhindered * 1000, _COST: cpu}
+
+    def _start(self, session: dict[str, int]) -> tuple[float, float]:
+        """The seconds until every partition is served, and the CPU that they took."""
         self._restore()
+        self._broker.settings |= session
         seconds = startup.until_offsets(self._broker, _TOPIC, self._partitions, self._end)
         cpu = self._brokers.cpu_seconds()
         self._broker.kill()
-        return {_TIME: seconds * 1000, _COST: cpu}
+        return seconds, cpu
 
     def _restore(self) -> None:
         """Also leaves the segments in the page cache, with nothing to write back."""

@@ -323,7 +323,8 @@ fn replaced_segments_are_not_closed_under_the_logs_lock() {
         job.run().unwrap();
         open = rig.disk.open_files();
     }
-    assert_eq!((log.offsets(), rig.disk.open_files()), (vec![1, 2], open));
+    assert_eq!(rig.disk.open_files(), open);
     drop(job);
     assert!(rig.disk.open_files() < open);
+    assert_eq!(log.offsets(), [1, 2]);
 }

@@ -136,7 +136,7 @@ impl Session {
             self.make_due(key);
         }
         let interest = interest(replicas, &fetch.reader);
-        let max_files = replicas.dirs().max_open_files().div_ceil(4);
+        let max_files = replicas.dirs().max_open_files().div_ceil(16);
         let mut round = Round::default();
         for key in &self.due {
             let Some(slot) = self.slots.get_mut(key) else { continue };

@@ -49,7 +49,8 @@ impl Replica {
     }
 
     /// Appends the first of `batches`, and those after it that the log takes in the same write.
-    /// None of those is transactional, so only the first needs the check of `terms`.
+    /// None of those is transactional, so only the first needs the check of `terms`. Nothing fails
+    /// after the write: the min ISR that a commit needs is checked before it, under the same lock.
     pub(crate) fn append_run(
         self: &Arc<Self>,
         batches: &mut [ValidBatch],

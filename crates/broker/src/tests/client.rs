@@ -3,7 +3,7 @@
 use kafka_protocol::messages::delete_records_request::{
     DeleteRecordsPartition, DeleteRecordsTopic,
 };
-use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic, ReplicaState};
 use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
@@ -14,8 +14,9 @@ use kafka_protocol::messages::{
 use kafka_protocol::protocol::Request;
 use klamm_config::Endpoint;
 use klamm_connection::{Network, Peer, Tcp};
-use klamm_protocol::ErrorCode;
+use klamm_metadata::ClusterImage;
 use klamm_protocol::records::{ValidBatch, testing};
+use klamm_protocol::{BrokerId, ErrorCode};
 
 use super::PATIENCE;
 use super::cluster::TOPIC;
@@ -99,6 +100,18 @@ impl Client {
             FetchRequest::default().with_replica_id(replica.into()).with_topics(vec![fetch]);
         let data = self.call(request, 12).await.responses.remove(0).partitions.remove(0);
         unless(data.error_code, data)
+    }
+
+    /// Fetches from the start of the log, as the present run of `follower` would.
+    pub(super) async fn fetch_as(&mut self, follower: i32, image: &ClusterImage) {
+        let incarnation = image.broker(BrokerId(follower)).unwrap().incarnation;
+        let state = ReplicaState::default().with_replica_id(follower.into());
+        let position = FetchPartition::default().with_partition_max_bytes(i32::MAX);
+        let fetch = FetchTopic::default().with_topic_id(image.topic(TOPIC).unwrap().id.0);
+        let request = FetchRequest::default()
+            .with_replica_state(state.with_replica_epoch(incarnation.0))
+            .with_topics(vec![fetch.with_partitions(vec![position])]);
+        assert_eq!(self.call(request, 15).await.responses[0].partitions[0].error_code, 0);
     }
 
     /// The values that a consumer sees from `offset` on, joined by spaces, or the error.

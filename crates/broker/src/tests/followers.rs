@@ -54,6 +54,21 @@ async fn a_diverging_fetch_is_not_progress() {
 }
 
 #[tokio::test]
+async fn a_late_fetch_does_not_leave_an_idle_follower_behind() {
+    let cluster = TestCluster::start(3, &[("replica.lag.time.max.ms", "600000")]).await;
+    let mut client = cluster[1].client().await;
+    assert_eq!(client.commit("a").await, Ok(0));
+    cluster[3].link.cut();
+    assert_eq!(client.append("b").await, Ok(1));
+    eventually(cluster[1].log_size(), async || cluster[2].log_size()).await;
+
+    client.fetch_as(2, &cluster[1].services().cluster.image()).await;
+    cluster[3].link.heal();
+
+    eventually("a b", async || client.consume(0).await).await;
+}
+
+#[tokio::test]
 async fn reads_check_the_leader_epoch() {
     let mut cluster = TestCluster::start(2, &[]).await;
     cluster[1].kill().await;

@@ -8,8 +8,9 @@ use klamm_protocol::BrokerId;
 use tokio::time::Instant;
 
 use super::{Replica, Role, State};
-use crate::leader::{FollowerFetch, Moment};
+use crate::leader::{Follower, FollowerFetch, Moment};
 use crate::statistics::IsrChanges;
+use crate::watch::Change;
 
 /// A refusal means that our image is behind. This gives it time to catch up.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_millis(100);
@@ -28,11 +29,18 @@ impl Replica {
         if leader.follower(fetch.id).and_then(|it| it.start_offset()) != Some(fetch.start_offset) {
             self.followers_moved.notify_waiters();
         }
+        let known = leader.follower(fetch.id).and_then(Follower::end_offset);
         leader.on_fetch(fetch, state.log.end_offset(), Instant::now());
+        let went_back = leader.follower(fetch.id).and_then(Follower::end_offset) < known;
         if leader.is_in_sync(fetch.id) {
             state.advance_high_watermark();
         } else {
             self.review_isr(state);
+        }
+        if went_back {
+            // It may be a late fetch from an abandoned connection. The follower's present session
+            // would not mention an idle partition again.
+            state.signal(Change::Other);
         }
     }
 

@@ -53,9 +53,9 @@ pub(super) fn too_new(context: &Context<'_>) -> Answer {
     let response = ApiVersionsResponse::default()
         .with_error_code(ErrorCode::UnsupportedVersion.code())
         .with_api_keys(listed().filter(|api| api.api_key == ApiVersionsRequest::KEY).collect());
-    let mut envelope = context.envelope();
-    envelope.version = 0;
-    envelope.seal(&response, Vec::new()).into()
+    let mut reply_to = context.reply_to();
+    reply_to.version = 0;
+    reply_to.seal(&response, Vec::new()).into()
 }
 
 fn listed() -> impl Iterator<Item = ApiVersion> {

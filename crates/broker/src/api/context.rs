@@ -59,21 +59,21 @@ impl<'a> Context<'a> {
         }
     }
 
-    pub(super) fn envelope(&self) -> Envelope {
+    pub(super) fn reply_to(&self) -> ReplyTo {
         let Self { correlation_id, version, metrics, arrived, .. } = *self;
-        Envelope { correlation_id, version, metrics: metrics.clone(), arrived }
+        ReplyTo { correlation_id, version, metrics: metrics.clone(), arrived }
     }
 }
 
 /// All that is needed to reply, for a handler that does so after it has returned.
-pub(super) struct Envelope {
+pub(super) struct ReplyTo {
     correlation_id: i32,
     pub(super) version: i16,
     metrics: Arc<ApiMetrics>,
     arrived: Instant,
 }
 
-impl Envelope {
+impl ReplyTo {
     /// Counts a response, whether or not it will be sent.
     pub(super) fn count(&self, response: &impl ErrorCodes) {
         self.metrics.took(self.arrived.elapsed());
@@ -107,7 +107,7 @@ pub(super) trait IntoAnswer<R> {
 impl<R: Encodable + HeaderVersion + ErrorCodes> IntoAnswer<R> for R {
     fn into_answer(mut self, context: &Context<'_>, throttle: impl FnOnce(&mut R)) -> Answer {
         throttle(&mut self);
-        context.envelope().seal(&self, Vec::new()).into()
+        context.reply_to().seal(&self, Vec::new()).into()
     }
 }
 

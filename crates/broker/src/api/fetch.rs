@@ -55,7 +55,7 @@ pub(super) async fn handle(context: &Context<'_>, request: FetchRequest) -> Answ
     let copied = partitions.flat_map(|partition| &partition.records).map(Bytes::len);
     let bytes = copied.chain(builder.files.iter().map(FileRange::len)).sum();
     let response = response.with_throttle_time_ms(context.throttle_bytes(QuotaKind::Fetch, bytes));
-    context.envelope().seal(&response, builder.files).into()
+    context.reply_to().seal(&response, builder.files).into()
 }
 
 fn read_request<'a>(

@@ -47,7 +47,7 @@ pub(super) async fn handle(context: &Context<'_>, request: ProduceRequest) -> An
     let mut response = check_all(context, request, &mut checked.batches).await;
     let throttle_time = context.throttle_bytes(QuotaKind::Produce, bytes);
     response.throttle_time_ms = throttle_time;
-    checked.drafts.push(Draft { response, acks, timeout, envelope: context.envelope() });
+    checked.drafts.push(Draft { response, acks, timeout, reply_to: context.reply_to() });
     if may_wait && throttle_time == 0 && checked.drafts.len() < MAX_BURST {
         *context.client.checked.lock() = Some(checked);
         return Answer::Never;

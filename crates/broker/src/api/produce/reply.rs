@@ -11,7 +11,7 @@ use klamm_protocol::{ErrorCode, FrameError, Timestamp, TopicId};
 use klamm_replication::{Commit, Produced, ReplicaError};
 use tokio::time::Instant;
 
-use crate::api::context::Envelope;
+use crate::api::context::ReplyTo;
 use crate::api::shared::{Nodes, Viewpoint, topic_key};
 use crate::network::{Answer, Closed, Reply};
 
@@ -23,7 +23,7 @@ pub(super) struct Draft {
     pub(super) response: ProduceResponse,
     pub(super) acks: i16,
     pub(super) timeout: Duration,
-    pub(super) envelope: Envelope,
+    pub(super) reply_to: ReplyTo,
 }
 
 /// A batch that waits for its replicas, and its place in the response.
@@ -76,7 +76,7 @@ impl Draft {
     }
 
     fn stay_silent(self) -> Answer {
-        self.envelope.count(&self.response);
+        self.reply_to.count(&self.response);
         let mut replies = self.response.responses.iter().flat_map(|it| &it.partition_responses);
         if replies.any(|reply| reply.error_code != 0) {
             Answer::Close(Closed::UnacknowledgedProduceFailed)
@@ -86,8 +86,8 @@ impl Draft {
     }
 
     fn seal(mut self, viewpoint: &Viewpoint) -> Result<Reply, FrameError> {
-        name_new_leaders(&mut self.response, self.envelope.version, || viewpoint.nodes());
-        self.envelope.seal(&self.response, Vec::new())
+        name_new_leaders(&mut self.response, self.reply_to.version, || viewpoint.nodes());
+        self.reply_to.seal(&self.response, Vec::new())
     }
 }
 

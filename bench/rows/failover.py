@@ -12,7 +12,7 @@ from kafka.protocol.admin import ElectLeadersRequest
 from kafka.protocol.metadata import MetadataRequest, MetadataResponse
 from kazoo.client import KazooClient
 
-from bench import topics
+from bench import proc, topics
 from bench.method import Figure, Line, Reading, alternate
 from bench.session import Session
 from bench.stopwatch import time_until
@@ -25,6 +25,7 @@ _FAILOVER = Figure("Controller killed, 3,000 partitions (Kafka 3.9)", "ms", at_m
 _TOPICS, _PARTITIONS = 30, 100
 _PREFERRED = 0
 _SETTLED_SECONDS = 1
+_IDLE_CORES = 0.2
 _SETTINGS = {
     # Waiting for the session to end is not timed, so it may as well be short.
     "zookeeper.session.timeout.ms": 6000,
@@ -44,6 +45,8 @@ def row(session: Session) -> list[Line]:
         # Both, so that the other side is at rest too.
         for each in clusters:
             _restore(each, names)
+        if not session.smoke:
+            wait_until("both clusters to be idle", lambda: _busy_cores(clusters) < _IDLE_CORES)
         return {_FAILOVER: _fail_over(cluster, names) * 1000}
 
     return alternate(session, {c.side: partial(run, c.cluster) for c in contenders})
@@ -59,6 +62,14 @@ def _restore(cluster: Cluster, names: list[str]) -> None:
         )
         call(topics.controller(cluster), request)
         wait_until("the preferred leaders", lambda: _is_balanced(cluster, names))
+
+
+def _busy_cores(clusters: list[Cluster]) -> float:
+    """A broker that has just come back compiles and checkpoints for a while."""
+    pids = [broker.pid for cluster in clusters for broker in cluster.brokers]
+    before = sum(map(proc.cpu_seconds, pids))
+    time.sleep(_SETTLED_SECONDS)
+    return (sum(map(proc.cpu_seconds, pids)) - before) / _SETTLED_SECONDS
 
 
 def _is_balanced(cluster: Cluster, names: list[str]) -> bool:

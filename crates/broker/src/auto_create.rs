@@ -5,12 +5,16 @@ use std::time::Duration;
 
 use klamm_config::{BrokerConfig, Properties};
 use klamm_controller::{Mode, NewTopic};
+use klamm_metadata::ClusterImage;
 use klamm_protocol::{ErrorCode, TopicName};
+use tokio::time::timeout;
 
 use crate::services::Services;
 
 /// How long a request waits for the topics that it creates in passing.
 const AUTO_CREATE_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a client waits for the leaders of a topic that another is creating.
+const FIRST_LEADERS: Duration = Duration::from_secs(1);
 
 impl Services {
     /// Creates topics with the broker's defaults, and internal ones with their own settings.
@@ -37,19 +41,30 @@ impl Services {
     }
 
     /// Creates a coordinator's topic if there is none, and tells the operator what that waits for.
+    /// Clients that start together all wait for its first leaders, and so join a group together.
     pub(crate) async fn ensure_internal_topic(&self, name: &str) {
-        if self.cluster.image().topic(name).is_some() {
-            return;
+        if self.cluster.image().topic(name).is_none() {
+            match self.auto_create(vec![name.into()]).await.get(name) {
+                None | Some(ErrorCode::LeaderNotAvailable) => {}
+                Some(ErrorCode::InvalidReplicationFactor) => return warn_of_replicas(name),
+                Some(_) => return,
+            }
         }
-        let refused = self.auto_create(vec![name.into()]).await;
-        if refused.get(name) == Some(&ErrorCode::InvalidReplicationFactor) {
-            let setting = match name {
-                TopicName::CONSUMER_OFFSETS => "offsets.topic.replication.factor",
-                _ => "transaction.state.log.replication.factor",
-            };
-            tracing::warn!("{name} cannot be created yet: start more brokers, or lower {setting}");
+        let has_begun = |image: &ClusterImage| {
+            image.topic(name).is_some_and(|it| it.partitions.iter().any(|it| it.state.is_some()))
+        };
+        if !has_begun(&self.cluster.image()) {
+            let _ = timeout(FIRST_LEADERS, self.cluster.wait_for(has_begun)).await;
         }
     }
+}
+
+fn warn_of_replicas(name: &str) {
+    let setting = match name {
+        TopicName::CONSUMER_OFFSETS => "offsets.topic.replication.factor",
+        _ => "transaction.state.log.replication.factor",
+    };
+    tracing::warn!("{name} cannot be created yet: start more brokers, or lower {setting}");
 }
 
 fn definition(name: &TopicName, config: &BrokerConfig, brokers: usize) -> NewTopic {

@@ -13,11 +13,25 @@ use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId, TopicName, TopicPa
 use klamm_replication::{Leadership, Observer};
 use klamm_transactions::TransactionCoordinator;
 
+use crate::services::Services;
+
 /// The partition of an internal topic that holds a group or a transactional id.
 pub(crate) fn home_of(image: &ClusterImage, topic: &str, key: &str) -> Option<TopicPartition> {
     let topic = image.topic(topic)?;
     let index = partition_for(key, topic.partitions.len().try_into().ok()?);
     Some(TopicPartition::new(topic.name.clone(), index))
+}
+
+impl Services {
+    /// Lets this broker learn that it coordinates a group, if the client has heard so first.
+    pub(crate) async fn catch_up_for_group(&self, group_id: &str) {
+        let image = self.cluster.image();
+        let home = home_of(&image, TopicName::CONSUMER_OFFSETS, group_id);
+        if home.is_none_or(|home| image.partition(&home).is_none_or(|it| it.state.is_none())) {
+            self.cluster.catch_up().await;
+        }
+        self.replicas.settle().await;
+    }
 }
 
 pub(crate) struct Coordinators {

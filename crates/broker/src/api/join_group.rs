@@ -15,7 +15,10 @@ pub(super) async fn handle(context: &Context<'_>, request: JoinGroupRequest) -> 
     let client = Client { id: &context.client_id, host: &host, version: context.version };
     let mut response = match context.authorize(Operation::Read, Resource::Group(&request.group_id))
     {
-        Ok(()) => context.services.groups.join(&request, client).await,
+        Ok(()) => {
+            context.services.catch_up_for_group(&request.group_id).await;
+            context.services.groups.join(&request, client).await
+        }
         Err(denied) => {
             JoinGroupResponse::default().with_error_code(denied.code()).with_protocol_name(None)
         }

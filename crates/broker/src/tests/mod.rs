@@ -5,6 +5,7 @@ mod cluster;
 mod link;
 
 mod amplification;
+mod consumers;
 mod elections;
 mod followers;
 mod storage;

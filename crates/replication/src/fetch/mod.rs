@@ -106,7 +106,7 @@ pub struct Fetched {
 pub enum Content {
     /// The reader has everything that it may see.
     CaughtUp,
-    /// There are records, but no room for them in this reply.
+    /// There is more to tell, which is left for the next reply.
     Deferred,
     Records {
         records: Records,

@@ -99,8 +99,12 @@ impl Session {
         let deadline = Instant::now() + fetch.max_wait;
         let mut over = pin!(tokio::time::timeout_at(deadline, cut_short));
         let mut may_wait = !fetch.max_wait.is_zero() && !self.slots.is_empty();
+        let mut has_waited = false;
         loop {
             let mut round = self.read_due(replicas, fetch, listing).await;
+            if has_waited && matches!(fetch.reader, Reader::Consumer { .. }) {
+                self.defer_fences(&mut round);
+            }
             if !may_wait || round.urgent || round.bytes >= fetch.min_bytes {
                 self.load(&mut round, &fetch.reader).await;
                 return self.report(round);
@@ -110,6 +114,20 @@ impl Session {
                 biased;
                 _ = &mut over => may_wait = false,
                 () = self.inbox.woken() => {}
+            }
+            has_waited = true;
+        }
+    }
+
+    /// Leaves it to the next fetch to hear of a new epoch with the same leader. Once told, Java's
+    /// consumer commits nothing for the partition until it polls again, which it may never do.
+    fn defer_fences(&self, round: &mut Round) {
+        for (key, outcome) in &mut round.outcomes {
+            if let Err(ReplicaError::FencedLeaderEpoch) = outcome
+                && let Some(subscription) = &self.slots[key].subscription
+                && let Ok(bounds) = subscription.replica.bounds_as_leader()
+            {
+                *outcome = Ok(Fetched { bounds, content: Content::Deferred });
             }
         }
     }

@@ -51,6 +51,12 @@ impl Replica {
         Ok(Fetched { bounds, content })
     }
 
+    pub(crate) fn bounds_as_leader(&self) -> Result<Bounds, ReplicaError> {
+        let mut state = self.lock()?;
+        state.leading(None)?;
+        Ok(state.bounds())
+    }
+
     pub(super) async fn locate(&self, pending: PendingRead) -> Result<FileRange, ReplicaError> {
         let located = match pending.try_cached() {
             Some(located) => located,

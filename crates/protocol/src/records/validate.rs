@@ -103,6 +103,11 @@ fn try_within(
             budget.0 = 0;
             Ok(None)
         }
+        Err(error @ InvalidBatch::Undecodable(..)) => {
+            // The codec does not say how much it did before it failed.
+            budget.0 = 0;
+            Err(error)
+        }
         Err(error) => Err(error),
     }
 }

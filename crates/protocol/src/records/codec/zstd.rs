@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::io;
 
 use zstd::zstd_safe::{
-    DCtx, InBuffer, OutBuffer, ResetDirective, get_error_name, get_frame_content_size,
+    DCtx, InBuffer, MAGICNUMBER, OutBuffer, ResetDirective, get_error_name, get_frame_content_size,
 };
 
 use super::window::{CHUNK_SIZE, Window};
@@ -26,36 +26,53 @@ thread_local! {
 pub(super) struct Decoder<'a> {
     input: InBuffer<'a>,
     context: Option<DCtx<'static>>,
+    is_mid_frame: bool,
 }
 
 impl<'a> Decoder<'a> {
     pub(super) fn new(input: &'a [u8]) -> Self {
-        Self { input: InBuffer::around(input), context: SPARE.take() }
+        Self { input: InBuffer::around(input), context: SPARE.take(), is_mid_frame: false }
     }
 
     pub(super) fn step(&mut self, window: &mut Window) -> Result<Progress, Failure> {
-        let length = self.whole_size().map_or(CHUNK_SIZE, |size| size.max(CHUNK_SIZE));
+        let mut length = CHUNK_SIZE;
+        if !self.is_mid_frame {
+            let frame = &self.input.src[self.input.pos()..];
+            check_window(frame)?;
+            // Given room for a whole frame, the library writes there and not by way of its window.
+            let size = declared_size(frame).filter(|size| *size <= MAX_WHOLE_SIZE);
+            length = length.max(size.unwrap_or(0).min(window.allowance()));
+        }
         let context = self.context.get_or_insert_with(DCtx::create);
         let mut output = OutBuffer::around(window.room(length));
         let pending = context.decompress_stream(&mut output, &mut self.input);
-        let is_mid_frame = pending.map_err(get_error_name)? != 0;
+        self.is_mid_frame = pending.map_err(get_error_name)? != 0;
         let written = output.pos();
         window.commit(written)?;
-        if self.input.pos() < self.input.src.len() || (is_mid_frame && written > 0) {
+        if self.input.pos() < self.input.src.len() || (self.is_mid_frame && written > 0) {
             Ok(Progress::More)
-        } else if is_mid_frame {
+        } else if self.is_mid_frame {
             Err(CUT_SHORT.into())
         } else {
             Ok(Progress::Done)
         }
     }
+}
 
-    /// Given room for all of a frame, the library writes it there and not by way of its own window.
-    fn whole_size(&self) -> Option<usize> {
-        let unread = Some(self.input.src).filter(|_| self.input.pos() == 0)?;
-        let size = get_frame_content_size(unread).ok()??;
-        size.try_into().ok().filter(|size| *size <= MAX_WHOLE_SIZE)
+/// The library skips this for a frame that it decompresses in one step, and a consumer's would not.
+fn check_window(frame: &[u8]) -> Result<(), Failure> {
+    const SINGLE_SEGMENT: u8 = 1 << 5;
+    const WINDOW_OF_128_MIB: u8 = 17 << 3;
+    match frame.strip_prefix(&MAGICNUMBER.to_le_bytes()) {
+        Some(&[flags, window, ..]) if flags & SINGLE_SEGMENT == 0 && window > WINDOW_OF_128_MIB => {
+            Err("its window is larger than 128 MiB".into())
+        }
+        _ => Ok(()),
     }
+}
+
+fn declared_size(frame: &[u8]) -> Option<usize> {
+    get_frame_content_size(frame).ok()??.try_into().ok()
 }
 
 impl Drop for Decoder<'_> {

@@ -77,15 +77,21 @@ fn lz4_frames_that_java_cannot_read_are_refused() {
 
 #[test]
 fn a_zstd_window_may_be_as_large_as_kafka_allows() {
-    let frame = |window_log| {
+    let frame = |window_log: u8, size| {
         let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
-        encoder.window_log(window_log).unwrap();
+        // Smaller than the body, or a frame of known size would name no window.
+        encoder.window_log(17).unwrap();
+        encoder.set_pledged_src_size(size).unwrap();
         encoder.write_all(&body()).unwrap();
-        encoder.finish().unwrap()
+        let mut frame = encoder.finish().unwrap();
+        frame[5] = (window_log - 10) << 3;
+        frame
     };
-    assert_reads(Compression::Zstd, &frame(27));
-    let verdict = accept(with_body(Compression::Zstd, 3, &frame(28)));
-    assert!(matches!(verdict, Err(InvalidBatch::Undecodable(..))));
+    for size in [None, Some(body().len() as u64)] {
+        assert_reads(Compression::Zstd, &frame(27, size));
+        let verdict = accept(with_body(Compression::Zstd, 3, &frame(28, size)));
+        assert!(matches!(verdict, Err(InvalidBatch::Undecodable(..))), "{size:?}");
+    }
 }
 
 #[test]

@@ -174,6 +174,15 @@ fn a_budget_is_spent_across_batches() {
 }
 
 #[test]
+fn a_batch_that_cannot_be_decompressed_spends_the_whole_budget() {
+    let sent = with_body(Compression::Zstd, 1, b"not a frame").into();
+    let mut budget = Budget::REACTOR;
+    let verdict = validate_within(&sent, &LENIENT, &mut budget);
+    assert!(matches!(verdict, Some(Err(InvalidBatch::Undecodable(..)))));
+    assert_eq!(validate_within(&sent, &LENIENT, &mut budget), None);
+}
+
+#[test]
 fn a_budget_never_covers_recompression() {
     let rules = ProduceRules { compression: Some(Compression::Zstd), ..LENIENT };
     let sent = batch(&["a"]).to_vec().into();

@@ -26,7 +26,7 @@ pub(crate) fn run(args: Args) -> Outcome {
     let config = args.settings.load()?;
     raise_open_file_limit();
     #[cfg(target_env = "gnu")]
-    return_large_buffers();
+    limit_idle_heap();
     let runtime = Runtime::new()?;
     let outcome = runtime.block_on(serve(config, readiness));
     // After an interrupted start, recovery may still be running. It is safe to abandon. A shutdown
@@ -89,14 +89,17 @@ fn raise_open_file_limit() {
 }
 
 /// Left alone, glibc learns to keep freed buffers of up to 32 MiB, so a burst of huge requests
-/// would hold a hundred megabytes beyond what the limits allow.
+/// would hold a hundred megabytes beyond what the limits allow. It also makes eight arenas for each
+/// core, and each keeps what the passing threads that used it have freed.
 #[cfg(target_env = "gnu")]
 #[expect(unsafe_code, reason = "the allocator has no safe interface")]
-fn return_large_buffers() {
+fn limit_idle_heap() {
     const LARGE: i32 = 2 << 20;
+    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as i32);
     // SAFETY: `mallopt` takes two integers, and no other thread has been started yet.
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, LARGE);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * LARGE);
+        libc::mallopt(libc::M_ARENA_MAX, 2 * cores + 1);
     }
 }

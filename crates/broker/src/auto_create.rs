@@ -51,7 +51,7 @@ impl Services {
             }
         }
         let has_begun = |image: &ClusterImage| {
-            image.topic(name).is_some_and(|it| it.partitions.iter().any(|it| it.state.is_some()))
+            image.topic(name).is_some_and(|it| it.partitions.iter().all(|it| it.state.is_some()))
         };
         if !has_begun(&self.cluster.image()) {
             let _ = timeout(FIRST_LEADERS, self.cluster.wait_for(has_begun)).await;

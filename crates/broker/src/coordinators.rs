@@ -1,5 +1,6 @@
 //! Gives the coordinators the partitions that this broker leads, and news of the cluster.
 
+use std::iter::once;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -10,7 +11,7 @@ use klamm_groups::{Catalog, GroupCoordinator, assignor};
 use klamm_metadata::{ClusterImage, Topic};
 use klamm_protocol::records::ValidBatch;
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId, TopicName, TopicPartition};
-use klamm_replication::{Leadership, Observer};
+use klamm_replication::{Leadership, Observer, TopicKey};
 use klamm_transactions::TransactionCoordinator;
 
 use crate::services::Services;
@@ -23,14 +24,12 @@ pub(crate) fn home_of(image: &ClusterImage, topic: &str, key: &str) -> Option<To
 }
 
 impl Services {
-    /// Lets this broker learn that it coordinates a group, if the client has heard so first.
+    /// Lets this broker learn of a new `__consumer_offsets`, if a group's client has heard first.
     pub(crate) async fn catch_up_for_group(&self, group_id: &str) {
-        let image = self.cluster.image();
-        let home = home_of(&image, TopicName::CONSUMER_OFFSETS, group_id);
-        if home.is_none_or(|home| image.partition(&home).is_none_or(|it| it.state.is_none())) {
-            self.cluster.catch_up().await;
-        }
-        self.replicas.settle().await;
+        let home = home_of(&self.cluster.image(), TopicName::CONSUMER_OFFSETS, group_id);
+        let home = home.unwrap_or_else(|| TopicPartition::new(TopicName::CONSUMER_OFFSETS, 0));
+        let topic = TopicKey::Name(home.topic);
+        self.replicas.catch_up_for(once((&topic, home.partition))).await;
     }
 }
 

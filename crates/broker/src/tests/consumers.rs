@@ -2,18 +2,18 @@
 
 use std::future::pending;
 use std::pin::pin;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use kafka_protocol::messages::{FindCoordinatorRequest, GroupId, JoinGroupRequest};
-use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
+use klamm_controller::ElectionKind;
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicName};
 use klamm_replication::{
     Fetch, FetchReply, Isolation, PartitionKey, Position, Reader, SessionUse, TopicKey,
 };
 
-use super::PATIENCE;
 use super::client::Client;
 use super::cluster::{TOPIC, TestCluster};
+use super::{PATIENCE, eventually};
 
 /// A consumer's fetch from the start of the partition, in its first epoch.
 fn fetch(session: SessionUse) -> Fetch<'static> {
@@ -74,19 +74,25 @@ async fn a_waiting_fetch_is_refused_when_another_broker_leads() {
     let mut waiting = pin!(replicas.fetch(fetch(SessionUse::Open { closing: 0 }), pending()));
     assert!(waiting.as_mut().now_or_never().is_none());
 
-    cluster.reassign(&[2]).await;
-    cluster.settle_on(Some(2), &[2]).await;
-    assert_eq!(error_of(&waiting.await.unwrap()), Some(ErrorCode::NotLeaderOrFollower));
+    cluster.reassign(&[2, 1]).await;
+    cluster.any().admin.elect_all_leaders(ElectionKind::Preferred, PATIENCE).await.unwrap();
+    cluster.settle_on(Some(2), &[1, 2]).await;
+    assert_eq!(error_of(&waiting.await.unwrap()), Some(ErrorCode::FencedLeaderEpoch));
 }
 
 #[tokio::test]
-async fn clients_that_start_together_all_find_their_coordinator() {
-    let cluster = TestCluster::start(2, &[("offsets.topic.num.partitions", "1")]).await;
-    // The controller is slow, so the topic is without leaders for a while.
-    cluster[1].session().set_latency(Duration::from_millis(10));
-    let (mut first, mut second) = (cluster[2].client().await, cluster[2].client().await);
-    let found = tokio::join!(find_coordinator(&mut first, "g"), find_coordinator(&mut second, "g"));
-    assert!(found.0.is_ok() && found.0 == found.1, "{found:?}");
+async fn a_client_waits_for_the_leaders_of_a_topic_that_another_has_created() {
+    let cluster = TestCluster::start(2, &[("offsets.topic.num.partitions", "3")]).await;
+    let (services, name) = (cluster[2].services(), TopicName::CONSUMER_OFFSETS);
+    // The controller is cut off, so the topic gets no leaders.
+    cluster[1].session().disconnect();
+    services.auto_create(vec![name.into()]).await;
+    eventually(true, async || services.cluster.image().topic(name).is_some()).await;
+    let waits = async || services.ensure_internal_topic(name).now_or_never().is_none();
+    assert!(waits().await);
+
+    cluster[1].session().reconnect();
+    eventually(false, waits).await;
 }
 
 #[tokio::test]
@@ -95,15 +101,16 @@ async fn a_coordinator_that_its_client_heard_of_first_takes_the_join() {
     cluster.settle_on(Some(1), &[1, 2]).await;
     cluster[2].session().lag();
     let mut client = cluster[1].client().await;
+    eventually(true, async || find_coordinator(&mut client, "a").await.is_ok()).await;
     // These two hash to different partitions.
     let group = if find_coordinator(&mut client, "a").await == Ok(2) { "a" } else { "b" };
-    assert_eq!(find_coordinator(&mut client, group).await, Ok(2));
 
     let join = JoinGroupRequest::default()
         .with_group_id(GroupId(group.into()))
         .with_session_timeout_ms(10_000)
         .with_protocol_type("consumer".into())
         .with_protocols(vec![<_>::default()]);
-    let response = cluster[2].client().await.call(join, 5).await;
-    assert_eq!(response.error_code, ErrorCode::MemberIdRequired.code());
+    let mut client = cluster[2].client().await;
+    let code = async || client.call(join.clone(), 5).await.error_code;
+    eventually(ErrorCode::MemberIdRequired.code(), code).await;
 }

@@ -153,6 +153,11 @@ pub(crate) enum Event {
         offset: Offset,
         value: Value,
     },
+    /// A leader has refused the oldest batch that an idempotent producer has in flight.
+    OutOfSequence {
+        partition: PartitionId,
+        writer: Writer,
+    },
     /// The partition's one `read_committed` consumer has been given a record.
     Read {
         partition: PartitionId,
@@ -213,6 +218,9 @@ impl fmt::Display for Event {
             Self::Sent { value, writer } => write!(out, "Sending {value:?}, {writer:?}"),
             Self::Acknowledged { partition, offset, value } => {
                 write!(out, "{partition} acknowledges {value:?} at {offset}")
+            }
+            Self::OutOfSequence { partition, writer } => {
+                write!(out, "{partition} finds {writer:?} out of sequence")
             }
             Self::Read { partition, offset, value } => {
                 write!(out, "{partition} serves {value:?} at {offset}")

@@ -1,5 +1,5 @@
 //! A group's coordinator gives the offset whose commit it last acknowledged, or one whose commit was
-//! left in doubt. It gives none that was committed for a topic that has since been deleted.
+//! in doubt until then. It gives none that was committed for a topic that has since been deleted.
 //!
 //! Holds under any fault, within the budget. As in Kafka, a coordinator that has been replaced and
 //! does not know it yet may give an earlier offset.
@@ -24,9 +24,12 @@ impl Checker for Offsets {
                 self.in_doubt.remove(&(group, value));
                 self.acknowledged.insert(group, value);
             }
-            Event::OffsetFetched { group, value }
-                if !value.is_some_and(|value| self.in_doubt.contains(&(group, value))) =>
+            Event::OffsetFetched { group, value: Some(value) }
+                if self.in_doubt.remove(&(group, value)) =>
             {
+                self.acknowledged.insert(group, value);
+            }
+            Event::OffsetFetched { group, value } => {
                 let due = self.acknowledged.get(&group).copied();
                 match group {
                     // It is asked only once its topic is gone.

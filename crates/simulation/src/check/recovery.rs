@@ -1,7 +1,7 @@
 //! Once the faults stop, the cluster recovers with no help but the restart of brokers that are down
 //! or have met a disk fault. Every partition has a leader, a full ISR and no open transaction, every
-//! reassignment and deletion ends, and no log is left over. The audit then writes to each partition,
-//! and reads it.
+//! reassignment and deletion ends, and no log is missing, unreadable or left over. The audit then
+//! commits transactions, writes to each partition, and reads it.
 //!
 //! Holds under any fault, within the budget.
 
@@ -55,6 +55,12 @@ fn logs_are_level(image: &ClusterImage, nodes: &[Node]) -> Verdict {
     let mut ends = BTreeMap::new();
     for node in nodes {
         let id = node.id;
+        if let Some(partition) = node.unreadable_log() {
+            return Err(format!("broker {id} cannot read all of {partition}"));
+        }
+        let partitions = image.topics().flat_map(|topic| &topic.partitions);
+        let assigned = partitions.filter(|it| it.replicas.contains(&id)).count();
+        require!(node.logs().count() >= assigned, "broker {id} lacks one of its {assigned} logs");
         for (partition, view) in node.logs() {
             let stored =
                 image.topic_by_id(partition.id).and_then(|it| it.partition(partition.index));

@@ -1,4 +1,5 @@
-//! After the faults, a new client writes to every partition and reads all that the cluster holds.
+//! After the faults, a new client commits transactions, writes to every partition and reads all
+//! that the cluster holds.
 
 use std::collections::BTreeSet;
 
@@ -16,11 +17,15 @@ use crate::topics::{PartitionId, Slot, Topic};
 pub(crate) async fn audit(setting: Setting, topic_ids: BTreeSet<TopicId>) {
     let (mut client, mut audit) = (Client::new(setting), Audit::default());
     operator::create(&mut client, &Topic::OF_USERS).await;
+    let protocols = [TxnProtocol::Classic, TxnProtocol::V2];
+    for protocol in protocols {
+        transactor::commit_one(&mut client, protocol).await;
+    }
     for slot in Topic::OF_USERS.into_iter().flat_map(Topic::slots) {
         while producer::send_plain(&mut client, slot, -1).await.is_err() {}
         audit.partitions.extend([read_all(&mut client, slot).await]);
     }
-    let transactional = [TxnProtocol::Classic, TxnProtocol::V2].map(transactor::id_of);
+    let transactional = protocols.map(transactor::id_of);
     let mut groups = transactional.map(Group::Transactional).to_vec();
     let current = committer::recreated_id(&client);
     groups.extend(topic_ids.into_iter().filter(|id| Some(*id) != current).map(Group::Of));

@@ -121,7 +121,9 @@ async fn produce_as(producer: Producer, client: &mut Client, slot: Slot) {
             let answer = responses.next().ok_or(ErrorCode::NetworkException).and_then(base_offset);
             match client.heed(slot, answer).await {
                 Ok(base) => unacknowledged.remove(0).acknowledged(partition, base),
-                Err(ErrorCode::OutOfOrderSequenceNumber) => return,
+                Err(ErrorCode::OutOfOrderSequenceNumber) => {
+                    return record(Event::OutOfSequence { partition, writer });
+                }
                 Err(_) => break,
             }
         }

@@ -11,7 +11,7 @@ use kafka_protocol::messages::{
     TransactionalId, TxnOffsetCommitRequest,
 };
 use kafka_protocol::protocol::Request;
-use klamm_protocol::records::TxnProtocol;
+use klamm_protocol::records::{TxnOutcome, TxnProtocol};
 use klamm_protocol::{ErrorCode, ProducerEpoch, ProducerId};
 
 use super::client::{Answer, Client, rest, unless};
@@ -44,6 +44,17 @@ pub(super) async fn run(mut client: Client, protocol: TxnProtocol) {
     }
 }
 
+/// Tries until a transaction has committed.
+pub(super) async fn commit_one(client: &mut Client, protocol: TxnProtocol) {
+    loop {
+        if let Ok(mut session) = Session::begin(client, protocol).await
+            && session.transact().await == Ok(TxnOutcome::Commit)
+        {
+            return;
+        }
+    }
+}
+
 /// From one InitProducerId to the next.
 struct Session<'a> {
     client: &'a mut Client,
@@ -65,7 +76,7 @@ impl<'a> Session<'a> {
         Ok(Self { client, protocol, producer, sequences: BTreeMap::new() })
     }
 
-    async fn transact(&mut self) -> Answer<()> {
+    async fn transact(&mut self) -> Answer<TxnOutcome> {
         let (transaction, group) =
             (Transaction(next_number()), Group::Transactional(id_of(self.protocol)));
         if one_in(3) {
@@ -85,14 +96,14 @@ impl<'a> Session<'a> {
         match fastrand::u8(..20) {
             0 => return Err(ErrorCode::TransactionAbortable),
             1 => rest(0..=2 * u64::from(TRANSACTION_TIMEOUT_MS)).await,
-            2..7 => return self.end(false).await,
+            2..7 => return self.end(false).await.map(|()| TxnOutcome::Abort),
             _ => {}
         }
         record(Event::Committing(transaction));
         self.end(true).await?;
         record(Event::CommitAcknowledged(transaction));
         offset.into_iter().for_each(|value| record(Event::OffsetAcknowledged { group, value }));
-        Ok(())
+        Ok(TxnOutcome::Commit)
     }
 
     async fn produce(&mut self, transaction: Transaction, slot: Slot) -> Answer<()> {

@@ -18,6 +18,7 @@ use super::chance::{millis, one_in, pick};
 use super::time::now;
 use super::{Host, network};
 use crate::history::{Event, record};
+use crate::topics::PartitionId;
 use run::Run;
 use session::Session;
 
@@ -85,6 +86,10 @@ impl Node {
     /// The logs of the running broker.
     pub(crate) fn logs(&self) -> impl Iterator<Item = probe::Seen> {
         self.run.iter().flat_map(|run| run.probe.logs())
+    }
+
+    pub(crate) fn unreadable_log(&self) -> Option<PartitionId> {
+        self.run.as_ref()?.probe.unreadable()
     }
 
     pub(crate) fn session(&mut self) -> Option<&mut Session> {

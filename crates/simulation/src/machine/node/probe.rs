@@ -26,6 +26,12 @@ impl Probe {
         self.logs.iter().map(|(partition, (view, _))| (*partition, *view))
     }
 
+    /// A log with committed records that could not be read.
+    pub(super) fn unreadable(&self) -> Option<PartitionId> {
+        let short = self.logs.iter().find(|(_, (view, read))| *read < view.bounds.high_watermark);
+        short.map(|(partition, _)| *partition)
+    }
+
     pub(super) fn look(&mut self, replicas: &Replicas) {
         let views = replicas.views();
         let name = |replica: &Replica, view: &ReplicaView| PartitionId {

@@ -77,7 +77,7 @@ def restart_broker_at_once(now):
 def stop_broker(now):
     brokers = now.take(now.mortals)
     for broker in brokers:
-        broker.terminate()
+        assert broker.terminate() == 0, f"{broker.name} did not stop cleanly"
     with _killed(brokers) as victim:
         yield victim
 

@@ -1,13 +1,13 @@
 """Asks every broker, all the time, what it leads and how far each watermark has come."""
 
 import threading
-from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from kafka.protocol.consumer import ListOffsetsRequest
 
 from harness import wire
+from harness.wait import wait_until
 from support.api import LATEST, Error
 
 _INTERVAL, _TIMEOUT = 0.25, 2
@@ -44,7 +44,7 @@ class LeaderWatch:
     def __init__(self, brokers, topic, partitions):
         self._brokers, self._topic = brokers, topic
         self._claims = [Claims() for _ in range(partitions)]
-        self._answers = defaultdict(int)
+        self._answers = [0] * partitions
         self._stop = threading.Event()
 
     def __enter__(self):
@@ -56,14 +56,23 @@ class LeaderWatch:
         self._stop.set()
         self._threads.shutdown()
 
+    def wait_for_progress(self):
+        before = list(self._answers)
+
+        def all_answered():
+            for watcher in filter(Future.done, self._watchers):
+                watcher.result()
+            return all(now > then for now, then in zip(self._answers, before, strict=True))
+
+        wait_until("every partition's leader to give its watermark", all_answered)
+
     def verify(self):
         """Stops, and returns what was checked."""
         self._stop.set()
         for watcher in self._watchers:
             watcher.result()
-        assert all(claims.leaders for claims in self._claims), "a partition was never seen led"
         epochs = sum(len(claims.leaders) for claims in self._claims)
-        return f"{sum(self._answers.values()):,} watermarks in {epochs:,} leader epochs"
+        return f"{sum(self._answers):,} watermarks in {epochs:,} leader epochs"
 
     def _watch(self, broker):
         while not self._stop.wait(_INTERVAL):
@@ -83,5 +92,5 @@ class LeaderWatch:
         floor = self._claims[partition].floor(epoch)
         answer = wire.call(broker.address, request, _TIMEOUT).topics[0].partitions[0]
         if answer.error_code == Error.NONE:
-            self._answers[broker.id] += 1
+            self._answers[partition] += 1
             self._claims[partition].add(broker.id, epoch, answer.offset, floor)

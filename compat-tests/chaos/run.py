@@ -10,8 +10,9 @@ from chaos.ensemble import Ensemble
 from chaos.faults import FAULTS, NOBODY, Round
 from chaos.footprint import Footprint
 from chaos.leaders import LeaderWatch
-from chaos.network import Network
+from chaos.network import CLIENTS, Network
 from chaos.transfers import Transfers
+from harness import wire
 from support.load import Load
 from support.site import SESSION, SETTINGS, Site
 
@@ -27,6 +28,8 @@ BROKER_SETTINGS = SETTINGS | {
 }
 # From well inside a ZooKeeper session to well past it, and past the clients' timeouts.
 SECONDS_OF_FAULT = (1, 12)
+# The least that makes a run worth its checks: 100 in half an hour.
+FAULTS_PER_SECOND = 100 / 1800
 
 
 @pytest.fixture(scope="module")
@@ -73,11 +76,18 @@ def disturb(now):
     return struck
 
 
+def check_that_cuts_work(network, broker):
+    with network.cut([broker.port.host], [CLIENTS]), pytest.raises(TimeoutError):
+        wire.metadata(broker.address, timeout=1)
+    wire.metadata(broker.address)
+
+
 @pytest.mark.timeout(0)
 def test_chaos(pytestconfig, network, ensemble, site):
     seed, seconds = pytestconfig.option.seed, pytestconfig.option.minutes * 60
     say(f"seed {seed}, files in {site.cluster.directory}")
     rng, brokers, partitions = random.Random(seed), site.cluster.brokers, len(ASSIGNMENT)
+    check_that_cuts_work(network, brokers[0])
     topics = [site.create_topic(ASSIGNMENT, name=name) for name in ["ledger", "transfers"]]
     footprint, faults = Footprint(brokers[0]), 0
     with (
@@ -90,6 +100,7 @@ def test_chaos(pytestconfig, network, ensemble, site):
             site.cluster.wait_ready()
             load.wait_for_progress()
             transfers.wait_for_progress()
+            leaders.wait_for_progress()
             site.wait_in_sync(*topics, *INTERNAL_TOPICS)
             say(f"serving and in sync; {brokers[0].name} has {footprint.sample()}")
 
@@ -99,6 +110,7 @@ def test_chaos(pytestconfig, network, ensemble, site):
             faults += disturb(Round(site, ensemble, network, brokers[0], rng))
             recover()
 
+        assert faults >= FAULTS_PER_SECOND * seconds, f"only {faults} faults struck"
         say(f"Checking the history of {faults} faults")
         say(f"{load.verify():,} records, none lost, duplicated or reordered")
         say(f"{transfers.verify()}, each atomic")

@@ -60,8 +60,13 @@ class Transfers:
                 news = log.read()
             return all(f"{producer} committed" in news for producer in _PRODUCERS)
 
+        def read_on():
+            if self._live.done():
+                self._live.result()
+            return all(map(gt, map(len, self._live_log), read))
+
         wait_until("a transaction of each producer", committed)
-        wait_until("the consumer", lambda: all(map(gt, map(len, self._live_log), read)))
+        wait_until("the consumer", read_on)
 
     def verify(self):
         """Kills the producers, checks their history, and returns what was checked."""

@@ -66,7 +66,12 @@ class Transfers:
             return all(map(gt, map(len, self._live_log), read))
 
         wait_until("a transaction of each producer", committed)
-        wait_until("the consumer", read_on)
+        try:
+            wait_until("the consumer", read_on)
+        except TimeoutError as error:
+            for partition, before in enumerate(read):
+                error.add_note(self._describe_stall(partition, before))
+            raise
 
     def verify(self):
         """Kills the producers, checks their history, and returns what was checked."""
@@ -95,6 +100,15 @@ class Transfers:
             for event in ["committed", "aborted"]
         )
         return f"{committed:,} committed and {aborted:,} aborted transactions"
+
+    def _describe_stall(self, partition, read_before):
+        """Tells a consumer that is stuck from a leader that holds its records back."""
+        leader = self._site.on(self._site.leader(self._topic, partition).id)
+        reply = leader.fetch(self._topic, partition=partition)
+        return (
+            f"partition {partition}: {len(self._live_log[partition]) - read_before} more read; "
+            f"stable offset {reply.last_stable_offset}, watermark {reply.high_watermark}"
+        )
 
     def _read(self, log):
         """Fills `log` with each partition's values, up to the mark that `verify` writes."""

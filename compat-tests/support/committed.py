@@ -1,6 +1,6 @@
 """A librdkafka consumer that sees only what transactions have committed."""
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 
 from support.api import unique
 
@@ -35,8 +35,12 @@ class CommittedReader:
     def count(self):
         """Takes what has arrived, and returns how many messages there have been."""
         for message in self._consumer.consume(10_000, 0.02):
-            assert not message.error(), message.error()
-            self.messages.append(message)
+            if error := message.error():
+                # librdkafka's guess when a late reply holds only records that it has since read
+                # from another leader. It reads on, and a record that was too large would stop it.
+                assert error.code() == KafkaError.MSG_SIZE_TOO_LARGE, error
+            else:
+                self.messages.append(message)
         return len(self.messages)
 
     def values(self):

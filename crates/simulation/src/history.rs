@@ -241,7 +241,7 @@ impl fmt::Display for Event {
                 write!(out, "Group {group:?} has committed {value:?}")
             }
             Self::OffsetFetched { group, value } => write!(out, "Group {group:?} is at {value:?}"),
-            Self::Audited(_) => out.write_str("The audit is complete"),
+            Self::Audited(_) => out.write_str("The audit has read everything"),
         }
     }
 }

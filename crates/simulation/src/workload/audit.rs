@@ -1,5 +1,5 @@
-//! After the faults, a new client commits transactions, writes to every partition and reads all
-//! that the cluster holds.
+//! After the faults, a new client writes to every partition and reads all that the cluster holds.
+//! It then commits transactions and an offset, and does both again.
 
 use std::collections::BTreeSet;
 
@@ -13,28 +13,35 @@ use super::{Setting, committer, operator, producer, transactor};
 use crate::history::{Audit, Contents, Event, Group, record};
 use crate::topics::{PartitionId, Slot, Topic};
 
+const PROTOCOLS: [TxnProtocol; 2] = [TxnProtocol::Classic, TxnProtocol::V2];
+
 /// `topic_ids` are those that the recreated topic has had.
 pub(crate) async fn audit(setting: Setting, topic_ids: BTreeSet<TopicId>) {
-    let (mut client, mut audit) = (Client::new(setting), Audit::default());
+    let mut client = Client::new(setting);
     operator::create(&mut client, &Topic::OF_USERS).await;
-    let protocols = [TxnProtocol::Classic, TxnProtocol::V2];
-    for protocol in protocols {
+    // First, since a new commit would hide an offset that the faults have lost.
+    take_stock(&mut client, &topic_ids).await;
+    for protocol in PROTOCOLS {
         transactor::commit_one(&mut client, protocol).await;
     }
+    while committer::commit(&mut client, Group::Plain).await.is_err() {}
+    take_stock(&mut client, &topic_ids).await;
+}
+
+async fn take_stock(client: &mut Client, topic_ids: &BTreeSet<TopicId>) {
+    let mut audit = Audit::default();
     for slot in Topic::OF_USERS.into_iter().flat_map(Topic::slots) {
-        while producer::send_plain(&mut client, slot, -1).await.is_err() {}
-        audit.partitions.extend([read_all(&mut client, slot).await]);
+        while producer::send_plain(client, slot, -1).await.is_err() {}
+        audit.partitions.extend([read_all(client, slot).await]);
     }
-    let transactional = protocols.map(transactor::id_of);
-    let mut groups = transactional.map(Group::Transactional).to_vec();
-    let current = committer::recreated_id(&client);
-    groups.extend(topic_ids.into_iter().filter(|id| Some(*id) != current).map(Group::Of));
+    let mut groups = PROTOCOLS.map(transactor::id_of).map(Group::Transactional).to_vec();
+    let current = committer::recreated_id(client);
+    groups.extend(topic_ids.iter().copied().filter(|id| Some(*id) != current).map(Group::Of));
     for group in groups.into_iter().chain([Group::Plain]) {
         while !audit.offsets.contains_key(&group) {
-            audit.offsets.extend(committer::fetch(&mut client, group).await.map(|it| (group, it)));
+            audit.offsets.extend(committer::fetch(client, group).await.map(|it| (group, it)));
         }
     }
-    while committer::commit(&mut client, Group::Plain).await.is_err() {}
     record(Event::Audited(audit));
 }
 

@@ -6,6 +6,8 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from operator import gt
 
+from confluent_kafka import KafkaError
+
 from harness.process import Process
 from harness.wait import PATIENCE, wait_until
 from support.batches import batch
@@ -16,6 +18,9 @@ from support.transactions import Transactional
 
 _PRODUCERS = ["transfers-a", "transfers-b", "transfers-c"]
 _END = b"end"
+# librdkafka's guess when a late reply holds only records that it has since read from another
+# leader. It reads on, while a record that was too large would stop it.
+_HARMLESS_ERRORS = [KafkaError.MSG_SIZE_TOO_LARGE]
 
 
 def check_producer(read, attempted, confirmed, committed_offset):
@@ -112,7 +117,8 @@ class Transfers:
 
     def _read(self, log):
         """Fills `log` with each partition's values, up to the mark that `verify` writes."""
-        with CommittedReader(self._site.cluster.bootstrap, self._topic, len(log)) as reader:
+        bootstrap = self._site.cluster.bootstrap
+        with CommittedReader(bootstrap, self._topic, len(log), _HARMLESS_ERRORS) as reader:
             while not all(values[-1:] == [_END] for values in log) and not self._stop.wait(0.1):
                 reader.count()
                 for message in reader.messages:

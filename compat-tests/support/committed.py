@@ -1,6 +1,6 @@
 """A librdkafka consumer that sees only what transactions have committed."""
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from support.api import unique
 
@@ -8,8 +8,9 @@ from support.api import unique
 class CommittedReader:
     """Reads a topic from its start while inside `with`."""
 
-    def __init__(self, bootstrap, topic, partitions=1):
+    def __init__(self, bootstrap, topic, partitions=1, harmless_errors=()):
         self.messages = []
+        self._harmless_errors = harmless_errors
         self._consumer = Consumer(
             {
                 "bootstrap.servers": bootstrap,
@@ -36,9 +37,7 @@ class CommittedReader:
         """Takes what has arrived, and returns how many messages there have been."""
         for message in self._consumer.consume(10_000, 0.02):
             if error := message.error():
-                # librdkafka's guess when a late reply holds only records that it has since read
-                # from another leader. It reads on, and a record that was too large would stop it.
-                assert error.code() == KafkaError.MSG_SIZE_TOO_LARGE, error
+                assert error.code() in self._harmless_errors, error
             else:
                 self.messages.append(message)
         return len(self.messages)

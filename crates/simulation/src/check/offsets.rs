@@ -24,6 +24,11 @@ impl Checker for Offsets {
                 self.in_doubt.remove(&(group, value));
                 self.acknowledged.insert(group, value);
             }
+            // It is asked only once its topic is gone. A commit in doubt may be a namesake's.
+            Event::OffsetFetched { group: group @ Group::Of(id), value } => require!(
+                value.is_none_or(|value| self.in_doubt.contains(&(group, value))),
+                "{value:?} has outlived its topic, {id}"
+            ),
             Event::OffsetFetched { group, value: Some(value) }
                 if self.in_doubt.remove(&(group, value)) =>
             {
@@ -31,13 +36,7 @@ impl Checker for Offsets {
             }
             Event::OffsetFetched { group, value } => {
                 let due = self.acknowledged.get(&group).copied();
-                match group {
-                    // It is asked only once its topic is gone.
-                    Group::Of(id) => {
-                        require!(value.is_none(), "{value:?} has outlived its topic, {id}")
-                    }
-                    _ => require!(value == due, "{group:?} committed {due:?}, but is at {value:?}"),
-                }
+                require!(value == due, "{group:?} committed {due:?}, but is at {value:?}");
             }
             _ => {}
         }

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::key::{HTTP_PREFIX, LISTENER_PREFIX, as_variable};
 use crate::layers::Layers;
 use crate::setting::{Kind, Setting};
 use crate::table::{AuthConfig, BROKER};
 use crate::{BrokerConfig, ConfigError, ListenerName, Properties, jvm};
-
-const LISTENER_PREFIX: &str = "listener.name.";
-const HTTP_PREFIX: &str = "klamm.http.";
 
 /// Which listener and mechanism some settings are for.
 #[derive(Clone)]
@@ -36,19 +34,6 @@ impl Scope {
         let wanted = as_variable(&format!("{prefix}{name}"));
         self.given.iter().find(|(key, _)| as_variable(key) == wanted)
     }
-}
-
-/// A key as it comes out of a variable, which has one separator and one case for everything.
-pub(crate) fn as_variable(key: &str) -> String {
-    key.to_lowercase().replace(['_', '-'], ".")
-}
-
-/// The names that a key may stand for: itself, and if it is a listener's, each of its endings.
-pub(crate) fn plain_forms(key: &str) -> impl Iterator<Item = &str> {
-    let scoped = key.strip_prefix(LISTENER_PREFIX).unwrap_or_default();
-    let endings = scoped.match_indices('.').map(move |(dot, _)| &scoped[dot + 1..]);
-    let of_http = key.strip_prefix(HTTP_PREFIX).filter(|name| name.starts_with("ssl."));
-    std::iter::once(key).chain(endings).chain(of_http)
 }
 
 impl BrokerConfig {

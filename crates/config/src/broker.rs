@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use klamm_protocol::BrokerId;
 
-use crate::authentication::plain_forms;
+use crate::key::plain_forms;
 use crate::layers::Layers;
 use crate::listeners::Listeners;
 use crate::table::{BROKER, is_security};

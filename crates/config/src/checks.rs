@@ -1,7 +1,7 @@
 //! Rules that span several broker settings.
 
-use crate::authentication::plain_forms;
 use crate::group::GROUP_KEYS;
+use crate::key::plain_forms;
 use crate::layers::Layers;
 use crate::table::{REFUSED, Refused};
 use crate::value::Value;

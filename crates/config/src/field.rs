@@ -1,14 +1,13 @@
 //! The Rust types that the fields of the settings hold their values in.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use klamm_protocol::BrokerId;
 use klamm_protocol::records::{Compression, TimestampType};
 
-use crate::setting::{Setting, list_items};
+use crate::setting::Setting;
 use crate::value::Value;
 
 /// The type of a field. The value has already passed its setting's checks.
@@ -184,34 +183,5 @@ impl ThrottledReplicas {
 impl Field for ThrottledReplicas {
     fn read(value: &Value, _: &Setting) -> Self {
         Self::parse(value).unwrap_or(Self::Listed(BTreeSet::new()))
-    }
-}
-
-/// Connection limits of particular client addresses.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ConnectionLimits(BTreeMap<IpAddr, usize>);
-
-impl ConnectionLimits {
-    pub fn get(&self, address: IpAddr) -> Option<usize> {
-        self.0.get(&address.to_canonical()).copied()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub(crate) fn parse(value: &Value) -> Option<Self> {
-        let limits = list_items(value.as_text()).map(|item| {
-            let (address, limit) = item.rsplit_once(':')?;
-            let address: IpAddr = address.trim_matches(['[', ']', ' ']).parse().ok()?;
-            Some((address.to_canonical(), limit.trim().parse().ok()?))
-        });
-        limits.collect::<Option<_>>().map(Self)
-    }
-}
-
-impl Field for ConnectionLimits {
-    fn read(value: &Value, _: &Setting) -> Self {
-        Self::parse(value).unwrap_or_default()
     }
 }

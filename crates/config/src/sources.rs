@@ -9,7 +9,7 @@ use java_properties::{LineContent, PropertiesIter};
 
 use crate::error::excerpt;
 use crate::table::{BROKER, REFUSED, TOPIC, is_known};
-use crate::{BrokerConfig, ConfigError, Origin, http, jvm};
+use crate::{BrokerConfig, ConfigError, Origin, http, jvm, key};
 
 /// Stands in for a file. It sets `log.dir`, so that either that key or `log.dirs` replaces it.
 const BUILT_IN: [(&str, &str); 3] = [
@@ -90,13 +90,13 @@ pub fn read_properties(path: &Path) -> Result<crate::Properties, ConfigError> {
     Ok(entries.into_iter().map(|entry| (entry.name, entry.text)).collect())
 }
 
-/// The last entry of each key counts.
+/// The last entry of each key counts, however it is spelled.
 pub(crate) fn resolve<'a>(
     entries: impl Iterator<Item = &'a Entry>,
     mut warn: impl FnMut(UnknownKey),
 ) -> Result<BrokerConfig, ConfigError> {
-    let winners: BTreeMap<&str, &Entry> =
-        entries.map(|entry| (entry.name.as_str(), entry)).collect();
+    let winners: BTreeMap<String, &Entry> =
+        entries.map(|entry| (key::identity(&entry.name), entry)).collect();
     for entry in winners.values().filter(|entry| !is_known(&entry.name)) {
         let Entry { name, origin, .. } = entry;
         warn(UnknownKey { name: name.clone(), origin: origin.clone(), nearest: nearest(name) });
@@ -105,7 +105,7 @@ pub(crate) fn resolve<'a>(
     let mut config =
         BrokerConfig::from_properties(&properties.collect()).map_err(|mut error| {
             if let ConfigError::Invalid { key, origin, .. } = &mut error {
-                *origin = winners.get(key.as_str()).map(|entry| entry.origin.clone());
+                *origin = winners.get(&key::identity(key)).map(|entry| entry.origin.clone());
             }
             error
         })?;

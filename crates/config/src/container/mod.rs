@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-pub use preset::{InternalReplicas, Preset, PresetTopic};
+pub use preset::{Preset, PresetTopic};
 
 use crate::setting::Kind;
 use crate::sources::{Entry, key_of, resolve};

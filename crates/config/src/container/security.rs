@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Image, Translation};
-use crate::authentication::as_variable;
+use crate::key::as_variable;
 use crate::sources::Entry;
 use crate::{BrokerConfig, ConfigError, ListenerName, Origin, Secret};
 

@@ -6,8 +6,9 @@ use std::time::Duration;
 use klamm_protocol::BrokerId;
 
 use super::TopicConfig;
+use crate::connections::ConnectionLimits;
 use crate::container::Preset;
-use crate::field::{ConnectionLimits, Field, ReplicaSelector};
+use crate::field::{Field, ReplicaSelector};
 use crate::group::{Assignor, GroupProtocols, MigrationPolicy};
 use crate::http::HttpConfig;
 use crate::layers::Layers;
@@ -77,6 +78,8 @@ settings! {
         key("klamm.http.listener", Text);
         /// The listener whose credentials the console takes; by default, the first that asks for any.
         key("klamm.http.login.listener", Text);
+        /// What a visitor may do where no login is asked for; by default, `write` on a loopback address and `none` on any other.
+        key("klamm.http.anonymous.access", Text).one_of(&["none", "read", "write"]);
         /// The names under which browsers may reach it, besides addresses, `localhost` and the listeners' hosts; `*` for any.
         key("klamm.http.allowed.hosts", List);
         /// How often throughput and lag are sampled while somebody is looking at them.
@@ -98,15 +101,18 @@ settings! {
         /// A connection that is silent for this long is closed; -1 for never.
         connections_max_idle: Option<Duration> = key("connections.max.idle.ms", Long)
             .default(600_000);
-        /// The most connections at once.
+        /// The most connections at once. `listener.name.NAME.max.connections` also limits one listener.
         max_connections: usize = key("max.connections", Int).default(i32::MAX).min(0).dynamic();
+        /// The most new connections per second. `listener.name.NAME.max.connection.creation.rate` also limits one listener.
+        max_connection_creation_rate: usize = key("max.connection.creation.rate", Int)
+            .default(i32::MAX).min(0).dynamic();
         /// The most connections from one address.
         max_connections_per_ip: usize = key("max.connections.per.ip", Int)
             .default(i32::MAX).min(0).dynamic();
         /// Exceptions to `max.connections.per.ip`.
         max_connections_per_ip_overrides: ConnectionLimits =
             key("max.connections.per.ip.overrides", Text).default("").dynamic()
-            .such("a list of ip:count", |value| ConnectionLimits::parse(value).is_some());
+            .such("a list of host:count", |value| ConnectionLimits::parse(value).is_some());
         /// The most memory in frames of over 64 KiB that are being read or served; -1 for no limit.
         queued_max_request_bytes: Option<usize> = key("queued.max.request.bytes", Long)
             .default(100 << 20);
@@ -131,6 +137,12 @@ settings! {
         quota_window_num: usize = key("quota.window.num", Int).default(11).min(1);
         /// The length of a quota's window.
         quota_window_size: Duration = key("quota.window.size.seconds", Int).default(1).min(1);
+        /// A client may use the `controller_mutation_rate` of this many windows at once.
+        controller_quota_window_num: usize = key("controller.quota.window.num", Int)
+            .default(11).min(1);
+        /// The length of a window of `controller_mutation_rate`.
+        controller_quota_window_size: Duration = key("controller.quota.window.size.seconds", Int)
+            .default(1).min(1);
     }
 
     "Requests" {

@@ -1,7 +1,7 @@
 //! The rest of Kafka's broker keys: those that have no effect, and those that stop start-up.
 
 use super::BROKER;
-use crate::authentication::plain_forms;
+use crate::key::plain_forms;
 use crate::setting::Kind::{Boolean, Double, Int, List, Long, Short, String as Text};
 use crate::setting::{Setting, key};
 
@@ -99,11 +99,7 @@ pub(crate) const FAMILIES: &[(&[&str], &str)] = &[
         "Tunes threads, queues or buffers that Klamm does not have.",
     ),
     (
-        &[
-            "controller.quota.window.",
-            "replication.quota.window.",
-            "alter.log.dirs.replication.quota.window.",
-        ],
+        &["replication.quota.window.", "alter.log.dirs.replication.quota.window."],
         "Tunes how Kafka samples rates.",
     ),
     (&["confluent."], "Belongs to Confluent's broker."),
@@ -206,7 +202,6 @@ fn mechanisms() -> Vec<Setting> {
         key("log.dir.failure.timeout.ms", Long).default(30_000).min(1),
         key("log.flush.start.offset.checkpoint.interval.ms", Int).default(60_000).min(0),
         key("log.initial.task.delay.ms", Long).default(30_000).min(0),
-        key("max.connection.creation.rate", Int).default(i32::MAX).min(0).dynamic(),
         key("offsets.topic.compression.codec", Int).default(0),
         key("request.timeout.ms", Int).default(30_000),
         key("socket.connection.setup.timeout.ms", Long).default(10_000),

@@ -82,7 +82,7 @@ fn a_bad_value_names_its_key_and_what_is_allowed() {
         ("log.dir", "'/a'", "without quotes"),
         ("log.dirs", "/a,/a/", "only once"),
         ("replica.selector.class", "my.Selector", "RackAwareReplicaSelector"),
-        ("max.connections.per.ip.overrides", "somewhere", "ip:count"),
+        ("max.connections.per.ip.overrides", "somewhere", "host:count"),
         ("replica.lag.time.max.ms", "100", "replica.fetch.wait.max.ms"),
         ("group.min.session.timeout.ms", "2000000", "group.max.session.timeout.ms"),
         ("broker.id.generation.enable", "false", "broker.id"),

@@ -10,7 +10,7 @@ pub(crate) fn as_variable(key: &str) -> String {
 
 /// The same text for every spelling of one key. A variable cannot spell the name of a listener or
 /// a mechanism as a file does, so case and separators do not count in a listener's key.
-pub(crate) fn identity(key: &str) -> String {
+pub fn identity(key: &str) -> String {
     let folded = as_variable(key);
     let is_scoped = [LISTENER_PREFIX, HTTP_PREFIX].iter().any(|prefix| folded.starts_with(prefix));
     if is_scoped { folded } else { key.into() }

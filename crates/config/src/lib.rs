@@ -28,6 +28,7 @@ mod setting;
 mod sources;
 mod table;
 mod topic;
+pub mod translation;
 mod value;
 
 pub use alter::{Alteration, BrokerScope};

@@ -171,7 +171,8 @@ fn advertised(layers: &Layers, bound: &[Endpoint]) -> Result<Vec<Endpoint>, Conf
     Ok(advertised)
 }
 
-pub(crate) fn host_name() -> String {
+/// What a listener without a host is advertised as.
+pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 

@@ -158,7 +158,8 @@ impl Kind {
     }
 }
 
-pub(crate) fn list_items(text: &str) -> impl Iterator<Item = &str> {
+/// The items of a list with commas, without their spaces.
+pub fn list_items(text: &str) -> impl Iterator<Item = &str> {
     let text = text.trim();
     text.split(',').map(str::trim).filter(move |_| !text.is_empty())
 }

@@ -30,8 +30,9 @@ pub struct Sources {
     pub overrides: Vec<(String, String)>,
 }
 
+/// One key as one source gives it.
 #[derive(Clone)]
-pub(crate) struct Entry {
+pub struct Entry {
     pub name: String,
     pub text: String,
     pub origin: Origin,
@@ -39,7 +40,7 @@ pub(crate) struct Entry {
 
 impl Entry {
     /// Quotes the text, so it is not for a secret.
-    pub(crate) fn refuse(&self, reason: impl Into<String>) -> ConfigError {
+    pub fn refuse(&self, reason: impl Into<String>) -> ConfigError {
         let (key, value) = (excerpt(&self.name), excerpt(self.text.trim()));
         ConfigError::Invalid {
             key,
@@ -56,8 +57,8 @@ impl Sources {
         resolve(self.entries(&BUILT_IN)?.iter(), warn)
     }
 
-    /// `built_in` stands in for a missing file.
-    pub(crate) fn entries(&self, built_in: &[(&str, &str)]) -> Result<Vec<Entry>, ConfigError> {
+    /// In the order of their sources, the one that wins last. `built_in` stands in for a missing file.
+    pub fn entries(&self, built_in: &[(&str, &str)]) -> Result<Vec<Entry>, ConfigError> {
         let entry = |name: &str, text: &str, origin| Entry {
             name: name.trim().into(),
             text: text.into(),
@@ -91,7 +92,7 @@ pub fn read_properties(path: &Path) -> Result<crate::Properties, ConfigError> {
 }
 
 /// The last entry of each key counts, however it is spelled.
-pub(crate) fn resolve<'a>(
+pub fn resolve<'a>(
     entries: impl Iterator<Item = &'a Entry>,
     mut warn: impl FnMut(UnknownKey),
 ) -> Result<BrokerConfig, ConfigError> {
@@ -136,7 +137,7 @@ fn read_file(path: &Path) -> Result<Vec<Entry>, String> {
 }
 
 /// The key that a variable sets, by the rules of Confluent's and Apache's images.
-pub(crate) fn key_of(variable: &str) -> Option<String> {
+pub fn key_of(variable: &str) -> Option<String> {
     let name = variable.strip_prefix("KAFKA_")?;
     let is_for_the_jvm = ["OPTS", "HOME", "VERSION", "DEBUG", "LOG"].contains(&name)
         || name.ends_with("_OPTS")

@@ -71,7 +71,8 @@ mod topic;
 pub use authentication::AuthConfig;
 pub use broker::BrokerConfig;
 pub(crate) use idle::{CLIENT_METRICS, IDLE_GROUP};
-pub(crate) use other::{FAMILIES, REFUSED, Refused, is_known, is_live_tuning, is_security};
+pub use other::is_security;
+pub(crate) use other::{FAMILIES, REFUSED, Refused, is_known, is_live_tuning};
 pub use topic::TopicConfig;
 
 pub(crate) static TOPIC: LazyLock<Table> = LazyLock::new(|| Table::new(TopicConfig::settings()));

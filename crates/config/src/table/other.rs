@@ -134,7 +134,7 @@ fn starts_with_any(name: &str, starts: &[&str]) -> bool {
 }
 
 /// Whether ignoring this key could leave a broker less secure than its operator believes.
-pub(crate) fn is_security(name: &str) -> bool {
+pub fn is_security(name: &str) -> bool {
     let is_refused = REFUSED.iter().any(|refused| refused.name == name);
     is_refused || (starts_with_any(name, SECURITY) && !is_live_tuning(name))
 }

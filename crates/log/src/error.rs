@@ -84,14 +84,13 @@ impl LogError {
     /// Whether the disk is full or broken, so that its directory must go offline. Running out of
     /// descriptors or memory says nothing about the disk.
     pub fn fails_directory(&self) -> bool {
-        match self {
-            Self::Io { cause, .. } => !matches!(
-                Errno::from_io_error(cause),
-                Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM)
-            ),
-            Self::Offline(_) => true,
-            _ => false,
-        }
+        matches!(self, Self::Io { .. } | Self::Offline(_)) && !self.is_transient()
+    }
+
+    /// Whether descriptors or memory ran out, so that the same call may succeed later.
+    pub(crate) fn is_transient(&self) -> bool {
+        let Self::Io { cause, .. } = self else { return false };
+        matches!(Errno::from_io_error(cause), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM))
     }
 
     pub(crate) fn is(&self, kind: io::ErrorKind) -> bool {

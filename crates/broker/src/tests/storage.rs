@@ -72,6 +72,26 @@ async fn a_log_goes_with_its_topic_and_with_its_assignment() {
 }
 
 #[tokio::test]
+async fn a_deletion_that_lacks_descriptors_keeps_its_tombstone_and_is_tried_again() {
+    let cluster = TestCluster::start(1, &[]).await;
+    assert_eq!(cluster[1].client().await.commit("a").await, Ok(0));
+    let disk = &cluster[1].disk;
+    let awaiting = || cluster.any().cluster.image().deletions_awaiting(BrokerId(1)).count();
+
+    disk.set_descriptors_left(Some(0));
+    delete_topic(&cluster).await;
+    cluster.any().replicas.settle().await;
+    let refused = disk.refused_descriptors();
+    eventually(true, async || disk.refused_descriptors() > refused).await;
+    assert_eq!(awaiting(), 1);
+
+    disk.set_descriptors_left(None);
+    eventually(0, async || awaiting()).await;
+    let names = disk.list(Path::new(DIRS[0])).unwrap();
+    assert!(!names.iter().any(|entry| entry.is_dir), "{names:?}");
+}
+
+#[tokio::test]
 async fn a_replica_whose_log_was_removed_is_not_presumed_complete() {
     let mut cluster = TestCluster::start(2, &[("min.insync.replicas", "2")]).await;
     assert_eq!(cluster[1].client().await.commit("a").await, Ok(0));

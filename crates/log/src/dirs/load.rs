@@ -139,7 +139,8 @@ impl LogDirs {
             Err(LogError::Malformed { path, .. })
                 if last_stop == LastStop::Unclean && marks.recovery_point.0 == 0 =>
             {
-                let aside = self.rename_aside(&folder, &partition, Aside::Stray)?;
+                let aside = dir.path.join(Aside::Stray.name(&partition, &mut self.rng.lock()));
+                dir.storage.rename(&folder.path, &aside)?;
                 dir.storage.sync_dir(&dir.path)?;
                 tracing::warn!("{path:?} was torn before any flush. Moved its log to {aside:?}");
                 Ok(None)

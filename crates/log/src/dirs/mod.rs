@@ -20,6 +20,7 @@ use identity::Identity;
 use klamm_config::TopicConfig;
 use klamm_protocol::{BrokerId, Incarnation, Timestamp, TopicId, TopicPartition};
 use parking_lot::Mutex;
+use removal::Removals;
 use rustix::process::{Resource, getrlimit};
 
 use crate::disk::{Capacity, Disk};
@@ -62,6 +63,8 @@ pub(crate) struct Dir {
     pub(crate) storage: Arc<Storage>,
     is_offline: AtomicBool,
     checkpoints: Checkpoints,
+    /// Copies and originals that moves have left, and that could not be removed at once.
+    unwanted: Mutex<Vec<PathBuf>>,
     lock: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
@@ -87,6 +90,19 @@ impl Dir {
         work().inspect_err(|error| _ = self.go_offline(error))
     }
 
+    /// Removes a subdirectory. If that fails, it is tried again with each round of checkpoints.
+    pub(crate) fn discard(&self, path: &Path) -> Result<()> {
+        match self.storage.remove_dir(path) {
+            Err(error) if error.is(ErrorKind::NotFound) => Ok(()),
+            removed => removed.inspect_err(|_| self.unwanted.lock().push(path.to_owned())),
+        }
+    }
+
+    fn discard_unwanted(&self) -> Result<()> {
+        let paths = std::mem::take(&mut *self.unwanted.lock());
+        paths.iter().map(|path| self.discard(path)).fold(Ok(()), Result::and)
+    }
+
     fn go_offline(&self, cause: &LogError) -> bool {
         let was_online = !self.is_offline.swap(true, Ordering::Relaxed);
         if was_online {
@@ -100,7 +116,11 @@ impl Dir {
             self.storage.create_dir(&self.path)?;
             // Parents may be new as well. One that is not ours may refuse to be opened.
             for parent in self.path.ancestors().skip(1) {
-                let _ = self.storage.sync_dir(parent);
+                if let Err(error) = self.storage.sync_dir(parent)
+                    && error.is_transient()
+                {
+                    return Err(error);
+                }
             }
         }
         let path = self.path.join(".lock");
@@ -117,6 +137,8 @@ impl Dir {
 /// operation fails, see [`LogError::fails_directory`] and [`fail`](Self::fail).
 pub struct LogDirs {
     dirs: Vec<Arc<Dir>>,
+    /// One for each of `dirs`.
+    removals: Vec<Mutex<Removals>>,
     storage: Arc<Storage>,
     identity: Identity,
     last_clean_stop: Option<Incarnation>,
@@ -137,11 +159,13 @@ impl LogDirs {
                 storage: storage.clone(),
                 is_offline: AtomicBool::new(false),
                 checkpoints: Checkpoints::default(),
+                unwanted: Mutex::default(),
                 lock: OnceLock::new(),
             }))
         };
         let dirs = Self {
             dirs: paths.iter().enumerate().map(dir).collect::<Result<_>>()?,
+            removals: paths.iter().map(|_| Mutex::default()).collect(),
             storage,
             identity: Identity::default(),
             last_clean_stop: None,
@@ -188,7 +212,8 @@ impl LogDirs {
         self.last_clean_stop
     }
 
-    /// Makes an empty log in the online directory that has the fewest. Syncs nothing.
+    /// Makes an empty log in the online directory that has the fewest. Syncs nothing, unless the
+    /// removal of an earlier log of the partition has to be finished first.
     pub fn create(
         &self,
         partition: TopicPartition,
@@ -196,6 +221,12 @@ impl LogDirs {
         config: Arc<TopicConfig>,
         now: Timestamp,
     ) -> Result<Log> {
+        for (dir, removals) in self.dirs.iter().zip(&self.removals) {
+            let mut removals = removals.lock();
+            if removals.contains(&partition) {
+                removals.finish(dir)?;
+            }
+        }
         if let Some(dir) = self.dirs.iter().find(|dir| dir.holds(&partition)) {
             return Err(LogError::Exists { partition, path: dir.path.clone() });
         }
@@ -210,6 +241,39 @@ impl LogDirs {
         })?;
         log.stamp = stamp;
         Ok(log)
+    }
+
+    /// Removes a log. Blocks. Its partition can be created again once this has returned.
+    pub fn delete(&self, log: Log) -> Result<()> {
+        self.delete_all(vec![log])
+    }
+
+    /// Removes logs, with as few syncs as one log takes. Blocks. It also carries on with every
+    /// removal that [is unfinished](Self::has_unfinished_removals), even if `logs` is empty.
+    pub fn delete_all(&self, logs: Vec<Log>) -> Result<()> {
+        self.remove(logs, Aside::Delete)
+    }
+
+    /// Renames the directory of a log that the cluster does not know. Blocks.
+    pub fn set_aside(&self, log: Log) -> Result<()> {
+        self.remove(vec![log], Aside::Stray)
+    }
+
+    /// Whether a log that was to be deleted or set aside is still there, because descriptors or
+    /// memory ran out. Blocks while a removal runs.
+    pub fn has_unfinished_removals(&self) -> bool {
+        self.removals.iter().any(|removals| !removals.lock().is_empty())
+    }
+
+    /// Carries on past a directory that fails, and returns the first error.
+    fn remove(&self, logs: Vec<Log>, reason: Aside) -> Result<()> {
+        for log in logs {
+            let dir = log.dir();
+            let new_path = self.path(dir).join(reason.name(log.partition(), &mut self.rng.lock()));
+            self.removals[dir.0].lock().add(log, reason, new_path);
+        }
+        let dirs = self.dirs.iter().zip(&self.removals);
+        dirs.map(|(dir, removals)| removals.lock().finish(dir)).fold(Ok(()), Result::and)
     }
 
     /// Begins to move a log to a directory other than its own.
@@ -234,7 +298,10 @@ impl LogDirs {
     pub fn write_checkpoints(&self, logs: impl IntoIterator<Item = LogCheckpoint>) -> Result<()> {
         logs.into_iter().for_each(|checkpoint| self.dirs[checkpoint.dir.0].raise(&checkpoint));
         self.storage.open_files.close_idle();
-        self.for_each_online(|dir| dir.save_checkpoints())
+        self.for_each_online(|dir| {
+            dir.save_checkpoints()?;
+            dir.discard_unwanted()
+        })
     }
 
     pub fn max_open_files(&self) -> usize {

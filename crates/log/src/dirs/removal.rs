@@ -1,69 +1,71 @@
 //! Takes logs out of their directories: to delete them, or to keep them for an operator.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use klamm_protocol::TopicPartition;
 
-use super::{Dir, DirId, LogDirs};
+use super::Dir;
 use crate::error::Result;
-use crate::log::{Folder, Log};
+use crate::log::Log;
 use crate::storage::names::Aside;
 
-impl LogDirs {
-    /// Removes a log. Blocks. Its partition can be created again once this has returned.
-    pub fn delete(&self, log: Log) -> Result<()> {
-        self.delete_all(vec![log])
+/// The logs of one directory whose removal has begun. A removal that fails for lack of descriptors
+/// or memory stays here, and the next call carries on from the step that failed.
+#[derive(Default)]
+pub(super) struct Removals(Vec<Removal>);
+
+struct Removal {
+    log: Log,
+    reason: Aside,
+    new_path: PathBuf,
+    is_renamed: bool,
+}
+
+impl Removals {
+    pub(super) fn add(&mut self, log: Log, reason: Aside, new_path: PathBuf) {
+        self.0.push(Removal { log, reason, new_path, is_renamed: false });
     }
 
-    /// Removes logs, for the syncs that one would take.
-    pub fn delete_all(&self, logs: Vec<Log>) -> Result<()> {
-        self.put_aside(logs, Aside::Delete, |path| self.storage.remove_dir(path))
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
-    /// Renames the directory of a log that the cluster does not know. Blocks.
-    pub fn set_aside(&self, log: Log) -> Result<()> {
-        self.put_aside(vec![log], Aside::Stray, |path| {
-            tracing::warn!("Set {path:?} aside. Remove it if its records are not needed");
-            Ok(())
+    pub(super) fn contains(&self, partition: &TopicPartition) -> bool {
+        self.0.iter().any(|removal| removal.log.partition() == partition)
+    }
+
+    /// Blocks. The logs of a directory that goes offline are left for the next start.
+    pub(super) fn finish(&mut self, dir: &Dir) -> Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        self.remove_all(dir).inspect_err(|error| {
+            dir.blame(error);
+            if error.fails_directory() {
+                self.0.clear();
+            }
         })
     }
 
-    /// Carries on past a directory that fails, and returns the first error.
-    fn put_aside(
-        &self,
-        logs: Vec<Log>,
-        why: Aside,
-        then: impl Fn(&Path) -> Result<()>,
-    ) -> Result<()> {
-        let mut by_dir = BTreeMap::<DirId, Vec<Log>>::new();
-        logs.into_iter().for_each(|log| by_dir.entry(log.dir()).or_default().push(log));
-        let put_aside = |dir: &Dir, mut logs: Vec<Log>| {
-            dir.check_online()?;
-            let mut paths = Vec::new();
-            for log in &mut logs {
-                log.abandon()?;
-                paths.push(self.rename_aside(&log.folder, log.partition(), why)?);
+    fn remove_all(&mut self, dir: &Dir) -> Result<()> {
+        dir.check_online()?;
+        for removal in self.0.iter_mut().filter(|removal| !removal.is_renamed) {
+            removal.log.abandon()?;
+            dir.storage.rename(&removal.log.folder.path, &removal.new_path)?;
+            removal.is_renamed = true;
+        }
+        // Checkpoint entries go after their logs, and before a new log of that name can inherit them.
+        dir.storage.sync_dir(&dir.path)?;
+        self.0.iter().for_each(|removal| dir.unregister(removal.log.partition()));
+        dir.save_checkpoints()?;
+        while let Some(Removal { reason, new_path: path, .. }) = self.0.last() {
+            if *reason == Aside::Delete {
+                dir.storage.remove_dir(path)?;
+            } else {
+                tracing::warn!("Set {path:?} aside. Remove it if its records are not needed");
             }
-            // The entries go after the logs, and before a successor can inherit them.
-            dir.storage.sync_dir(&dir.path)?;
-            logs.iter().for_each(|log| dir.unregister(log.partition()));
-            dir.save_checkpoints()?;
-            paths.iter().try_for_each(|path| then(path))
-        };
-        let results = by_dir.into_iter().map(|(id, logs)| {
-            put_aside(&self.dirs[id.0], logs).inspect_err(|error| self.dirs[id.0].blame(error))
-        });
-        results.reduce(Result::and).unwrap_or(Ok(()))
-    }
-
-    pub(super) fn rename_aside(
-        &self,
-        folder: &Folder,
-        partition: &TopicPartition,
-        why: Aside,
-    ) -> Result<PathBuf> {
-        let path = folder.dir.path.join(why.name(partition, &mut self.rng.lock()));
-        self.storage.rename(&folder.path, &path).map(|()| path)
+            self.0.pop();
+        }
+        Ok(())
     }
 }

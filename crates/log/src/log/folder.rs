@@ -1,6 +1,6 @@
 //! A partition's directory, which its log shares with the jobs that work on it.
 
-use std::mem;
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ pub(crate) struct Folder {
     /// Held by whoever renames or removes files, for as long as the disk takes.
     work: Mutex<Work>,
     /// Segments that have left the log, oldest first, and whose files are still there.
-    doomed: Mutex<Vec<Segment>>,
+    doomed: Mutex<VecDeque<Segment>>,
     pub(crate) swap: Mutex<Option<Swap>>,
 }
 
@@ -101,14 +101,27 @@ impl Folder {
         self.doomed.lock().extend(segments);
     }
 
+    pub(super) fn has_doomed(&self) -> bool {
+        !self.doomed.lock().is_empty()
+    }
+
+    /// A segment whose removal fails stays first in the queue, so that no later one goes before it.
     pub(super) fn remove_doomed(&self) -> Result<()> {
         let _work = self.work();
-        let doomed = mem::take(&mut *self.doomed.lock());
-        doomed.into_iter().try_for_each(|segment| {
-            segment.retire()?;
-            self.remove_segment(segment.base)?;
-            self.storage().remove(&self.file(FileKind::Snapshot, segment.base)).map(drop)
-        })
+        let next = || self.doomed.lock().pop_front();
+        while let Some(segment) = next() {
+            if let Err(error) = self.remove_expired(&segment) {
+                self.doomed.lock().push_front(segment);
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    fn remove_expired(&self, segment: &Segment) -> Result<()> {
+        segment.retire()?;
+        self.remove_segment(segment.base)?;
+        self.storage().remove(&self.file(FileKind::Snapshot, segment.base)).map(drop)
     }
 
     /// Removes the records durably, so that a crash leaves no hole and no segment without its

@@ -165,9 +165,9 @@ impl Move {
         stepped.inspect_err(|error| self.blame(error))
     }
 
-    /// Removes the copy. Blocks. If that fails, the next start does it.
+    /// Removes the copy. Blocks. If that fails, the directory tries again later.
     pub fn abandon(self) {
-        let _ = self.future.storage().remove_dir(&self.future.path);
+        let _ = self.future.dir.discard(&self.future.path);
     }
 
     fn step(&mut self) -> Result<u64> {
@@ -256,7 +256,7 @@ impl Moved {
     /// Blocks.
     pub fn run(self) -> Result<()> {
         let job = self.0;
-        job.source.storage().remove_dir(&job.deleted).inspect_err(|error| job.blame(error))
+        job.source.dir.discard(&job.deleted).inspect_err(|error| job.blame(error))
     }
 }
 

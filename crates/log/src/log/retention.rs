@@ -30,7 +30,8 @@ impl Log {
         self.advance_start_offset(self.segments[expired].base);
         let count = self.segments[..expired].partition_point(|segment| segment.unflushed.is_none());
         if count == 0 || is_compacting {
-            return Ok(None);
+            // An earlier deletion may have failed.
+            return Ok(self.folder.has_doomed().then(|| Deletion { folder: self.folder.clone() }));
         }
         self.folder.doom(self.segments.drain(..count));
         let first = self.segments[0].base;

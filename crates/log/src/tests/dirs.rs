@@ -98,6 +98,57 @@ fn a_recreated_topic_inherits_no_checkpoint() {
 }
 
 #[test]
+fn a_deletion_that_runs_out_of_descriptors_at_any_step_is_finished_by_the_next() {
+    for descriptors in 0.. {
+        let rig = Rig::new();
+        let mut logs = vec![rig.create(0), rig.create(1)];
+        for log in &mut logs {
+            log.fill(25);
+            rig.settle(log);
+        }
+        rig.disk.set_descriptors_left(Some(descriptors));
+        if rig.dirs.delete_all(logs).is_ok() {
+            assert!(descriptors > 3 && !rig.dirs.has_unfinished_removals());
+            break;
+        }
+        assert!(rig.dirs.has_unfinished_removals() && !rig.dirs.has_offline());
+        rig.disk.set_descriptors_left(None);
+        rig.dirs.delete_all(Vec::new()).unwrap();
+        assert!(!rig.dirs.has_unfinished_removals());
+        assert_eq!(rig.names("/a"), ["recovery-point-offset-checkpoint"]);
+        assert_eq!(rig.text("/a/recovery-point-offset-checkpoint"), "0\n0\n");
+    }
+}
+
+#[test]
+fn creating_a_log_first_finishes_the_deletion_of_its_namesake() {
+    let mut rig = Rig::new();
+    let mut old = rig.create(0);
+    old.fill(25);
+    rig.settle(&mut old);
+    rig.disk.set_descriptors_left(Some(1));
+    rig.dirs.delete(old).unwrap_err();
+    rig.disk.set_descriptors_left(None);
+    rig.create(0).fill(3);
+    assert_eq!(rig.start_one().offsets(), span(0..3));
+}
+
+#[test]
+fn the_copy_of_an_abandoned_move_is_removed_once_there_are_descriptors() {
+    let rig = two_dirs();
+    let mut log = rig.create(0);
+    log.fill(5);
+    let mut job = rig.dirs.begin_move(&mut log, rig.dirs.find(Path::new("/b")).unwrap());
+    job.run().unwrap();
+    rig.disk.set_descriptors_left(Some(0));
+    job.abandon();
+    rig.disk.set_descriptors_left(None);
+    assert_eq!(rig.names("/b").len(), 1);
+    rig.dirs.write_checkpoints([]).unwrap();
+    assert!(rig.names("/b").is_empty());
+}
+
+#[test]
 fn start_up_finishes_deletions_and_keeps_strays() {
     let mut rig = Rig::new();
     let partition = TopicPartition::new("n".repeat(249).as_str(), 12);

@@ -101,3 +101,19 @@ fn a_late_deletion_spares_a_new_segment_of_the_same_name() {
     deletion.run().unwrap();
     assert_eq!(rig.start_one().offsets(), [0, 1, 2]);
 }
+
+#[test]
+fn segments_whose_deletion_ran_out_of_descriptors_are_deleted_by_the_next_pass() {
+    let rig = Rig::new();
+    let mut log = rig.create(0);
+    log.fill(35);
+    log.commit();
+    rig.settle(&mut log);
+    log.advance_start_offset(Offset(30));
+    rig.disk.set_descriptors_left(Some(0));
+    log.apply_retention(NOW).unwrap().unwrap().run().unwrap_err();
+    rig.disk.set_descriptors_left(None);
+    log.apply_retention(NOW).unwrap().unwrap().run().unwrap();
+    assert_eq!(rig.offsets_of("log"), [30]);
+    assert!(log.apply_retention(NOW).unwrap().is_none());
+}

@@ -1,6 +1,6 @@
 //! Which logs exist: creates, deletes and sets them aside. Everything here may block.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -17,6 +17,8 @@ pub(super) struct Storage {
     replicas: Arc<Replicas>,
     /// The deleted topics whose logs are gone from here, and whose tombstones are not.
     cleared: BTreeSet<TopicId>,
+    /// Logs that failed in a directory that works. They are kept so that they can be deleted.
+    failed: RefCell<Vec<Log>>,
     pub(super) needs_retry: Cell<bool>,
 }
 
@@ -26,6 +28,7 @@ impl Storage {
             host: replicas.host.clone(),
             replicas,
             cleared: BTreeSet::new(),
+            failed: RefCell::default(),
             needs_retry: Cell::new(false),
         }
     }
@@ -80,11 +83,15 @@ impl Storage {
     /// Gives up a replica whose log or directory has failed, and leaves its files alone.
     pub(super) fn lose(&self, replica: &Replica) {
         self.replicas.index.write().offline.insert(replica.key());
-        self.take(replica);
+        let log = self.take(replica).filter(|log| self.host.dirs.is_online(log.dir()));
+        self.failed.borrow_mut().extend(log);
     }
 
     pub(super) fn delete(&self, replicas: &[Arc<Replica>]) {
-        let logs = replicas.iter().filter_map(|replica| self.take(replica)).collect();
+        self.delete_logs(replicas.iter().filter_map(|replica| self.take(replica)).collect());
+    }
+
+    fn delete_logs(&self, logs: Vec<Log>) {
         if let Err(error) = self.host.dirs.delete_all(logs) {
             tracing::error!("Cannot delete logs that are no longer wanted: {error}");
             self.retry_later();
@@ -108,16 +115,25 @@ impl Storage {
         replica.retire()
     }
 
-    /// The topics that this broker is newly asked to delete, if there are any.
+    /// The topics that this broker is newly asked to delete, if there are any. First carries on
+    /// with the removals that failed earlier, and deletes the failed logs of deleted topics.
     pub(super) fn new_deletions(&mut self, image: &ClusterImage) -> Option<Vec<TopicId>> {
+        let is_deleted = |log: &mut Log| log.topic_id().is_some_and(|id| image.is_deleted(id));
+        let failed = self.failed.get_mut().extract_if(.., is_deleted).collect();
+        self.delete_logs(failed);
         self.cleared.retain(|id| image.is_deleted(*id));
         let new: Vec<_> =
             image.deletions_awaiting(self.host.id).filter(|id| self.cleared.insert(*id)).collect();
         (!new.is_empty()).then_some(new)
     }
 
-    /// Lets the tombstones go, unless a log of theirs may be left in a failed directory.
-    pub(super) fn confirm(&self, deleted: Vec<TopicId>) {
+    /// Lets the tombstones go, unless a log of theirs may be left on disk.
+    pub(super) fn confirm(&mut self, deleted: Vec<TopicId>) {
+        if self.host.dirs.has_unfinished_removals() {
+            // The pass that retries the removals then finds these topics new again.
+            self.cleared.retain(|id| !deleted.contains(id));
+            return;
+        }
         self.replicas.index.write().offline.retain(|(id, _)| !self.cleared.contains(id));
         if self.host.dirs.has_offline() {
             return;

@@ -13,6 +13,7 @@ use std::sync::{Arc, Weak};
 use fastrand::Rng;
 use klamm_protocol::Timestamp;
 use parking_lot::Mutex;
+use rustix::io::Errno;
 use tree::{Contents, Names, Node, names_in};
 
 use super::{Capacity, DirEntry, Disk, File, Mapping};
@@ -33,6 +34,8 @@ struct State {
     broken: Vec<PathBuf>,
     locks: BTreeMap<PathBuf, Weak<()>>,
     is_cold: bool,
+    descriptors_left: Option<u64>,
+    refused_descriptors: u64,
     calls: u64,
     syncs: u64,
     open_files: Arc<()>,
@@ -74,6 +77,16 @@ impl MemoryDisk {
         self.state.lock().capacity = bytes.map(|bytes| self.root.size() + bytes);
     }
 
+    /// Lets so many more calls that need a file descriptor succeed, or any number.
+    pub fn set_descriptors_left(&self, count: Option<u64>) {
+        self.state.lock().descriptors_left = count;
+    }
+
+    /// How many calls have failed for lack of a descriptor.
+    pub fn refused_descriptors(&self) -> u64 {
+        self.state.lock().refused_descriptors
+    }
+
     /// Whether reads find nothing in the page cache.
     pub fn set_cold(&self, is_cold: bool) {
         self.state.lock().is_cold = is_cold;
@@ -98,6 +111,16 @@ impl MemoryDisk {
         if state.broken.iter().any(|dir| path.starts_with(dir)) {
             return Err(io::Error::other("the disk is broken"));
         }
+        Ok(())
+    }
+
+    fn take_descriptor(&self) -> io::Result<()> {
+        let mut state = self.state.lock();
+        if state.descriptors_left == Some(0) {
+            state.refused_descriptors += 1;
+            return Err(Errno::MFILE.into());
+        }
+        state.descriptors_left = state.descriptors_left.map(|left| left - 1);
         Ok(())
     }
 
@@ -133,11 +156,13 @@ impl MemoryDisk {
 
 impl Disk for MemoryDisk {
     fn open(&self, path: &Path) -> io::Result<Arc<dyn File>> {
+        self.take_descriptor()?;
         self.access(path)?;
         Ok(self.handle(path, self.root.find(path)?.file()?))
     }
 
     fn create(&self, path: &Path) -> io::Result<Arc<dyn File>> {
+        self.take_descriptor()?;
         self.change(path)?;
         let (parent, name) = self.parent(path)?;
         if self.root.find(path).is_err() {
@@ -172,6 +197,7 @@ impl Disk for MemoryDisk {
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>> {
+        self.take_descriptor()?;
         self.access(dir)?;
         let describe = |(name, node): (&String, &Node)| DirEntry {
             name: name.clone(),
@@ -195,16 +221,19 @@ impl Disk for MemoryDisk {
     }
 
     fn remove_dir(&self, dir: &Path) -> io::Result<()> {
+        self.take_descriptor()?;
         self.remove(dir)
     }
 
     fn sync_dir(&self, dir: &Path) -> io::Result<()> {
+        self.take_descriptor()?;
         self.sync(dir)?;
         self.root.find(dir)?.dir()?.lock().sync();
         Ok(())
     }
 
     fn sync_all(&self, dir: &Path) -> io::Result<()> {
+        self.take_descriptor()?;
         self.sync(dir).map(|()| self.root.sync_all())
     }
 

@@ -42,6 +42,14 @@ CLIENTS = {
     "wurstmeister": [("kafka:9092", {}), ("localhost:9094", {})],
 }
 
+# Variables that look as if they protected a service and do not, in the order of their refusal.
+UNSAFE = {
+    "confluent-kraft-sasl": [
+        "KAFKA_SASL_OAUTHBEARER_EXPECTED_SCOPE",
+        "KAFKA_ALLOW_EVERYONE_IF_NO_ACL_FOUND",
+    ],
+}
+
 
 def variables_of(service):
     lines = (SERVICES / f"{service}.env").read_text().splitlines()
@@ -75,6 +83,9 @@ def test_a_group_reads_what_was_produced(container, service, tmp_path):
         broker.write("/etc/kafka/secrets/store-password", f"{PASSWORD}\n")
         broker.write("/etc/kafka/secrets/key-password", "key-secret\r\n")
     producer, consumer = CLIENTS[service]
+    for variable in UNSAFE.get(service, []):
+        assert variable in broker.refusal()
+        del broker.variables[variable]
     broker.start()
 
     broker.produce(["one", "two"], *producer)

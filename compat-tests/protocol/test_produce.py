@@ -105,6 +105,16 @@ def test_log_append_time_replaces_the_producers_timestamps(api, codec):
     assert stored == [(1, result.log_append_time_ms)] * 2
 
 
+def test_a_record_dated_beyond_a_topics_limits_is_refused(api):
+    limits = {"message.timestamp.before.max.ms": 300_000, "message.timestamp.after.max.ms": 900_000}
+    topic = api.create_topic(config=limits)
+
+    dated = (batch(b"a", timestamps=[now_ms() + minutes * 60_000]) for minutes in (-10, 10, 20))
+
+    codes = [api.produce(topic, records).error_code for records in dated]
+    assert codes == [Error.INVALID_TIMESTAMP, Error.NONE, Error.INVALID_TIMESTAMP]
+
+
 def test_create_time_is_kept(api, topic):
     result = api.produce(topic, batch(b"a", b"b", timestamps=[now := now_ms(), now - 5]))
 

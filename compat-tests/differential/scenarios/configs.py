@@ -12,7 +12,6 @@ BAD_TOPIC_SETTINGS = [
     ("retention.ms", None),
     ("retention.ms", "soon"),
     ("retention.ms", "-2"),
-    ("segment.bytes", "100"),
     ("segment.bytes", "3000000000"),
     ("min.insync.replicas", "0"),
     ("min.cleanable.dirty.ratio", "1.5"),
@@ -22,6 +21,7 @@ BAD_TOPIC_SETTINGS = [
     ("message.timestamp.type", "Never"),
     ("preallocate", "yes"),
 ]
+OF_KAFKA_3 = [("segment.bytes", "100"), ("message.timestamp.difference.max.ms", "1")]
 BAD_IN_OUR_OWN_WORDS = [
     [("leader.replication.throttled.replicas", "0-1")],
     [("remote.storage.enable", "true")],
@@ -91,6 +91,13 @@ def altering_a_topic(broker):
     change("validated only", ("segment.ms", "70000"), validate_only=True)
     for key, value in BAD_TOPIC_SETTINGS:
         change(f"{key}={value}", (key, value), validate_only=True)
+    for key, value in OF_KAFKA_3:
+        change(
+            f"{key}={value}",
+            (key, value),
+            validate_only=True,
+            differs={"kafka-3-settings": "error_"},
+        )
     for changes in BAD_IN_OUR_OWN_WORDS:
         change(changes[0][0], *changes, own_words=True)
     change("a key twice", ("segment.ms", "1"), ("segment.ms", "2"))
@@ -152,6 +159,8 @@ def altering_brokers(broker):
         ("a negative throttle", own, ("leader.replication.throttled.rate", "-1")),
     ):
         broker.ask(label, alter(broker, target, change, validate_only=True))
+    mistyped = alter(broker, own, ("min.insync.replica", "2"), validate_only=True)
+    broker.ask("a mistyped key", mistyped, differs={"mistyped-protection": "error_"})
     for name in ("7", "one"):
         misdirected = alter(broker, resource(name, BROKER_RESOURCE), (key, "1"))
         broker.ask(f"broker {name}", misdirected, own_words=True)

@@ -180,8 +180,7 @@ async fn open(
         None => cluster.generate_broker_id(config.reserved_broker_max_id).await?,
     };
     let (adopting, image) = (dirs.clone(), cluster.image());
-    BrokerConfig::check_stored(image.broker_config(None))?;
-    BrokerConfig::check_stored(image.broker_config(Some(id)))?;
+    image.check_stored_settings(config, id)?;
     blocking(move || adopting.adopt(image.cluster_id(), id)).await?;
     klamm_controller::take_over(&cluster).await?;
     Ok((id, Environment { cluster, dirs, network, clock }))

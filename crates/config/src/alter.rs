@@ -5,12 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use klamm_protocol::{ApiError, ErrorCode};
 
 use crate::error::excerpt;
+use crate::listener_key::ListenerKey;
 use crate::setting::{Kind, list_items};
-use crate::table::{BROKER, CLIENT_METRICS, TOPIC, Table, is_live_tuning, is_security};
+use crate::table::{BROKER, CLIENT_METRICS, Refused, TOPIC, Table, is_live_tuning};
+use crate::unknown::Unknown;
 use crate::{BrokerConfig, ConfigError, Properties, TopicConfig, checks};
 
 /// The most text stored for one resource, which keeps it well inside a znode.
 const MAX_STORED_BYTES: usize = 256 << 10;
+
+/// Each is compared with every known key, to find a mistyped one.
+const MAX_UNDECLARED_KEYS: usize = 50;
 
 /// One request's change to one resource.
 ///
@@ -123,11 +128,12 @@ impl Alteration {
         config: &BrokerConfig,
     ) -> Result<Properties, ApiError> {
         let altered = self.apply(stored, &BROKER)?;
-        let is_fixed = |name: &&str| {
-            BROKER.get(name).map_or_else(|| is_security(name), |setting| !setting.dynamic)
-        };
         let names = || self.written(&altered).map(|(name, _)| name);
-        refuse_any(names().filter(is_fixed), "dynamically")?;
+        if names().filter(|name| BROKER.get(name).is_none()).count() > MAX_UNDECLARED_KEYS {
+            let message = format!("A change may have at most {MAX_UNDECLARED_KEYS} unknown keys");
+            return Err(ApiError::invalid_request(message));
+        }
+        refuse_any(names().filter(|name| !can_be_stored(name)), "dynamically")?;
         if scope == BrokerScope::EveryBroker {
             let single = names().filter(|name| is_live_tuning(name));
             refuse_any(single, "at default cluster level, broker id must be specified")?;
@@ -136,6 +142,7 @@ impl Alteration {
         let refuse = |error: ConfigError| ApiError::invalid_request(error.to_string());
         for (name, text) in self.written(&altered) {
             BROKER.get(name).map(|setting| setting.parse(text)).transpose().map_err(refuse)?;
+            config.check_broker_key(name, text).map_err(refuse)?;
         }
         let outcome = match scope {
             BrokerScope::ThisBroker => config.with_dynamic(&config.layers.cluster, &altered),
@@ -174,6 +181,21 @@ impl Alteration {
     /// The keys that this change gave a value, with those values.
     fn written<'a>(&'a self, altered: &'a Properties) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.edits.keys().filter_map(|name| Some((name.as_str(), altered.get(name)?.as_str())))
+    }
+}
+
+/// Kafka stores any key that it does not know, for plug-ins. Klamm does too, unless the key looks as
+/// if it were to protect something.
+fn can_be_stored(name: &str) -> bool {
+    if let Some(setting) = BROKER.get(name) {
+        setting.dynamic
+    } else if is_live_tuning(name) {
+        true
+    } else if let Some(key) = ListenerKey::parse(name) {
+        key.limit().is_some()
+    } else {
+        let holds_secrets = name.starts_with("password.encoder.");
+        !holds_secrets && Refused::of(name).is_none() && !Unknown::new(name).may_protect()
     }
 }
 

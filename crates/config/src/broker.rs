@@ -6,24 +6,25 @@ use std::sync::Arc;
 
 use klamm_protocol::BrokerId;
 
-use crate::key::plain_forms;
 use crate::layers::Layers;
 use crate::listeners::Listeners;
-use crate::table::{BROKER, is_security};
-use crate::{BrokerConfig, ConfigError, HttpConfig, Preset, Properties, TopicConfig, checks};
+use crate::table::BROKER;
+use crate::{
+    BrokerConfig, ConfigError, HttpConfig, Preset, Properties, TopicConfig, checks, ignored,
+};
 
 impl BrokerConfig {
-    /// Checks and resolves the settings given at start-up. Unknown keys are kept and ignored.
+    /// Checks and resolves the settings given at start-up. An unknown key is kept and ignored,
+    /// unless it looks as if it were to protect access or data.
     pub fn from_properties(properties: &Properties) -> Result<Self, ConfigError> {
-        let mut fixed = properties.clone();
-        for (name, text) in &mut fixed {
+        let layers = Layers::given(properties);
+        for (name, text) in layers.fixed.iter() {
             if let Some(setting) = BROKER.get(name) {
-                *text = setting.tidy(text);
                 setting.parse(text)?;
             }
         }
-        let layers = Layers { fixed: Arc::new(fixed), ..Layers::default() };
         checks::supported(&layers)?;
+        ignored::check(&layers)?;
         let listeners = Listeners::resolve(&layers)?;
         let http = HttpConfig::resolve(&layers, &listeners.bound)?;
         let resolved = (
@@ -45,26 +46,24 @@ impl BrokerConfig {
     /// These settings under the ones stored for every broker and for this one, which replace any
     /// stored ones applied before. A stored key that is bad or not dynamic is passed over.
     pub fn with_dynamic(&self, cluster_defaults: &Properties, own: &Properties) -> Self {
-        let layers = Layers {
+        self.with_layers(Layers {
             own: Arc::new(own.clone()),
             cluster: Arc::new(cluster_defaults.clone()),
-            fixed: Arc::clone(&self.layers.fixed),
-        };
+            ..self.layers.clone()
+        })
+    }
+
+    /// These settings with Kafka 3.9's defaults, where its clients could tell them from Kafka 4's.
+    pub fn after_takeover(&self) -> Self {
+        self.with_layers(Layers { is_taken_over: true, ..self.layers.clone() })
+    }
+
+    fn with_layers(&self, layers: Layers) -> Self {
         let mut config = self.clone();
         config.update(|setting| setting.dynamic.then(|| layers.value(setting)));
         config.topic_defaults = TopicConfig::inherited(&layers);
         config.layers = layers;
         config
-    }
-
-    /// Refuses security settings that Kafka has stored for a broker, since they would be ignored.
-    pub fn check_stored(stored: &Properties) -> Result<(), ConfigError> {
-        let is_dynamic = |name: &str| BROKER.get(name).is_some_and(|setting| setting.dynamic);
-        let is_ignored = |key: &&String| is_security(key) && !plain_forms(key).any(is_dynamic);
-        stored.keys().find(is_ignored).map_or(Ok(()), |key| {
-            let reason = "It is stored under /config/brokers: move it to the settings file";
-            Err(ConfigError::invalid(key, "[hidden]", reason))
-        })
     }
 }
 

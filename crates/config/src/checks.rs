@@ -1,22 +1,16 @@
 //! Rules that span several broker settings.
 
 use crate::group::GROUP_KEYS;
-use crate::key::plain_forms;
 use crate::layers::Layers;
-use crate::table::{REFUSED, Refused};
+use crate::table::Refused;
 use crate::value::Value;
 use crate::{BrokerConfig, ConfigError};
 
 /// Refuses settings that ask for something which it would be unsafe to run without.
 pub(crate) fn supported(layers: &Layers) -> Result<(), ConfigError> {
-    for (key, text) in layers.fixed.iter().map(|(key, text)| (key, text.trim())) {
-        let is_form_of = |refused: &&Refused| plain_forms(key).any(|name| name == refused.name);
-        if let Some(refused) = REFUSED.iter().find(is_form_of)
-            && !text.is_empty()
-            && !text.eq_ignore_ascii_case(refused.harmless)
-        {
-            let shown = if key.ends_with(".key") { "[hidden]" } else { text };
-            return Err(unsupported(key, shown, refused.feature));
+    for (key, text) in layers.fixed.iter() {
+        if let Some(refused) = Refused::of(key) {
+            refused.check(key, text)?;
         }
     }
     if layers.get("process.roles").items() == ["controller"] {
@@ -36,11 +30,6 @@ pub(crate) fn supported(layers: &Layers) -> Result<(), ConfigError> {
     }
 }
 
-fn unsupported(name: &str, value: &str, feature: &str) -> ConfigError {
-    let reason = format!("Klamm does not support {feature}");
-    ConfigError::invalid(name, value, reason)
-}
-
 /// Older versions of DescribeConfigs cannot carry a longer string.
 pub(crate) fn fits_a_reply(name: &str, text: &str) -> Result<(), ConfigError> {
     if name.len().max(text.len()) > i16::MAX as usize {
@@ -54,6 +43,14 @@ pub(crate) fn fits_a_reply(name: &str, text: &str) -> Result<(), ConfigError> {
 pub(crate) fn consistent(config: &BrokerConfig) -> Result<(), ConfigError> {
     let layers = &config.layers;
     broker_id(config)?;
+    let default_access = "allow.everyone.if.no.acl.found";
+    let denies =
+        layers.fixed.contains_key(default_access) && !config.allow_everyone_if_no_acl_found;
+    if denies && config.authorizer_class_name.is_none() {
+        let reason = "Without an authorizer everyone may do anything: also set \
+                      authorizer.class.name=kafka.security.authorizer.AclAuthorizer, or remove this";
+        return Err(layers.refuse(default_access, reason));
+    }
     consistent_while_running(config)?;
     if layers.fixed.contains_key("queued.max.request.bytes")
         && config.queued_max_request_bytes.is_some_and(|bytes| bytes > 0)

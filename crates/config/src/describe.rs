@@ -1,9 +1,11 @@
 //! Settings as DescribeConfigs and CreateTopics report them.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use crate::group::{GROUP_KEYS, GroupKey};
 use crate::layers::Source;
+use crate::listener_key::ListenerKey;
 use crate::setting::{Kind, Setting};
 use crate::table::{BROKER, CLIENT_METRICS, IDLE_GROUP, TOPIC, Table};
 use crate::topic::override_of;
@@ -54,7 +56,8 @@ impl BrokerConfig {
     pub fn describe_topic(&self, overrides: &Properties) -> Vec<Described> {
         let describe = |setting: &Setting| {
             let own = override_of(setting, overrides);
-            if own.is_none() && setting.name.starts_with("internal.") {
+            let is_set = own.is_some() || self.layers.has_topic_default(setting);
+            if !setting.always_described && !is_set {
                 return None;
             }
             let own_synonym = own.as_ref().map(|value| synonym(setting, Source::Topic, value));
@@ -110,23 +113,28 @@ impl BrokerConfig {
         Described { read_only: !setting.dynamic, ..Described::new(setting, &value, synonyms) }
     }
 
-    /// A key of unknown type may hold a secret, so its value is withheld, as in Kafka.
+    /// A key of unknown type may hold a secret, so its value is withheld, as in Kafka. A listener's
+    /// limit on connections has the type of the broker's.
     fn describe_undeclared(&self, name: &str) -> Described {
+        let limit = ListenerKey::parse(name).and_then(|key| key.limit());
         let layers = [
             (Source::DynamicBroker, &self.layers.own),
             (Source::DynamicCluster, &self.layers.cluster),
             (Source::Static, &self.layers.fixed),
         ];
-        let sources = layers.into_iter().filter(|(_, layer)| layer.contains_key(name));
-        let hidden = |(source, _)| Synonym { name: name.into(), value: None, source };
+        let synonym = |(source, layer): (Source, &Arc<Properties>)| {
+            let text = layer.get(name)?;
+            Some(Synonym { name: name.into(), value: limit.map(|_| text.trim().into()), source })
+        };
+        let synonyms: Vec<Synonym> = layers.into_iter().filter_map(synonym).collect();
         Described {
             name: name.into(),
-            value: None,
-            read_only: true,
-            sensitive: true,
-            config_type: 0,
-            documentation: None,
-            synonyms: sources.map(hidden).collect(),
+            value: synonyms.first().and_then(|synonym| synonym.value.clone()),
+            read_only: limit.is_none(),
+            sensitive: limit.is_none(),
+            config_type: limit.map_or(0, |setting| setting.kind as i8),
+            documentation: limit.map(|setting| setting.doc),
+            synonyms,
         }
     }
 

@@ -65,9 +65,14 @@ pub(crate) fn excerpt(text: &str) -> String {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
     BuiltIn,
-    File { path: PathBuf, line: usize },
+    File {
+        path: PathBuf,
+        line: usize,
+    },
     Variable(String),
     Override,
+    /// The path of a znode.
+    Stored(String),
 }
 
 impl fmt::Display for Origin {
@@ -77,6 +82,7 @@ impl fmt::Display for Origin {
             Self::File { path, line } => write!(formatter, "line {line} of {path:?}"),
             Self::Variable(name) => write!(formatter, "the variable {}", name.escape_debug()),
             Self::Override => formatter.write_str("--override"),
+            Self::Stored(znode) => write!(formatter, "the znode {}", znode.escape_debug()),
         }
     }
 }

@@ -28,6 +28,8 @@ pub(crate) struct Layers {
     pub cluster: Arc<Properties>,
     /// Given at start-up.
     pub fixed: Arc<Properties>,
+    /// The cluster was taken over from Kafka 3.9, whose clients count on its defaults.
+    pub is_taken_over: bool,
 }
 
 /// Shows no value, since one may be a secret.
@@ -38,6 +40,14 @@ impl fmt::Debug for Layers {
 }
 
 impl Layers {
+    /// The settings given at start-up, tidied, with nothing stored.
+    pub(crate) fn given(properties: &Properties) -> Self {
+        let tidy = |(name, text): (&String, &String)| {
+            (name.clone(), BROKER.get(name).map_or(text.clone(), |setting| setting.tidy(text)))
+        };
+        Self { fixed: Arc::new(properties.iter().map(tidy).collect()), ..Self::default() }
+    }
+
     /// Every valid value of a broker setting, the one that wins first.
     pub(crate) fn values<'a>(
         &'a self,
@@ -45,11 +55,12 @@ impl Layers {
     ) -> impl Iterator<Item = (Source, Value)> + 'a {
         let stored = |layer: &'a Properties| layer.get(setting.name).filter(|_| setting.dynamic);
         let embedded_default = setting.embedded_default.as_ref().filter(|_| self.is_embedded());
+        let takeover_default = setting.takeover_default.as_ref().filter(|_| self.is_taken_over);
         [
             (Source::DynamicBroker, stored(&self.own)),
             (Source::DynamicCluster, stored(&self.cluster)),
             (Source::Static, self.fixed.get(setting.name)),
-            (Source::Default, embedded_default.or(setting.default.as_ref())),
+            (Source::Default, takeover_default.or(embedded_default).or(setting.default.as_ref())),
         ]
         .into_iter()
         .filter_map(|(source, text)| Some((source, setting.parse(text?).ok()?)))
@@ -76,6 +87,12 @@ impl Layers {
         });
         let own_default = || setting.parse(setting.default.as_ref()?).ok();
         inherited.or_else(own_default).unwrap_or(Value::Null)
+    }
+
+    /// Whether the operator set a default for this topic setting.
+    pub(crate) fn has_topic_default(&self, setting: &Setting) -> bool {
+        let forms = setting.synonyms.iter().filter_map(|name| BROKER.get(name));
+        forms.flat_map(|form| self.values(form)).any(|(source, _)| source != Source::Default)
     }
 
     pub(crate) fn is_embedded(&self) -> bool {

@@ -3,9 +3,9 @@
 //! Each setting is declared once, in `table/`. Parsing, validation, DescribeConfigs and
 //! `docs/configuration.md` all come from that declaration.
 //!
-//! A [`BrokerConfig`] that exists is valid as a whole. What an operator or a client gives us is
-//! checked and refused with a reason; what is already stored in the cluster is never refused, and
-//! a bad value there falls back to the next source. No error or description holds a secret.
+//! A [`BrokerConfig`] that exists is valid as a whole. A setting that protects access or data takes
+//! effect or stops start-up, whether it is given or stored. Any other stored value that is bad falls
+//! back to the next source. No error or description holds a secret.
 
 mod alter;
 mod authentication;
@@ -13,22 +13,29 @@ mod broker;
 mod checks;
 mod connections;
 mod container;
+mod data_dir;
 mod describe;
 mod error;
 mod field;
 mod group;
 mod http;
+mod ignored;
 mod jvm;
 mod key;
 mod layers;
+mod listener_key;
 mod listeners;
+mod properties_file;
+mod protection;
 mod reference;
 mod replicas;
 mod setting;
 mod sources;
+mod stored;
 mod table;
 mod topic;
 pub mod translation;
+mod unknown;
 mod value;
 
 pub use alter::{Alteration, BrokerScope};
@@ -39,11 +46,13 @@ pub use error::{ConfigError, Origin};
 pub use field::{CleanupPolicy, ReplicaSelector, Secret, ThrottledReplicas};
 pub use group::{Assignor, GroupConfig, GroupProtocols, MigrationPolicy};
 pub use http::*;
+pub use ignored::UnknownKey;
 pub use layers::Source;
 pub use listeners::{Endpoint, ListenerName, SecurityProtocol};
+pub use properties_file::read_properties;
 pub use reference::reference;
 pub use replicas::*;
-pub use sources::{Sources, UnknownKey, read_properties};
+pub use sources::Sources;
 pub use table::{AuthConfig, BrokerConfig, TopicConfig};
 
 /// Settings as text, by key.

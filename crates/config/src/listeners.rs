@@ -205,9 +205,7 @@ fn inter_broker(layers: &Layers, advertised: &[Endpoint]) -> Result<ListenerName
 /// The endpoints that a setting lists, without KRaft's controller listeners.
 fn endpoints(layers: &Layers, name: &str) -> Result<Vec<Endpoint>, ConfigError> {
     let protocols = protocol_map(layers)?;
-    let controllers = layers.get("controller.listener.names");
-    let controllers: BTreeSet<_> =
-        controllers.items().iter().map(|n| ListenerName::new(n)).collect();
+    let controllers = controller_listeners(layers);
     let mut endpoints: Vec<Endpoint> = Vec::new();
     for text in layers.get(name).items() {
         if split_endpoint(text).is_some_and(|(listener, ..)| controllers.contains(&listener)) {
@@ -224,6 +222,11 @@ fn endpoints(layers: &Layers, name: &str) -> Result<Vec<Endpoint>, ConfigError> 
         return Err(layers.refuse(name, "A listener that is not a KRaft controller's is needed"));
     }
     Ok(endpoints)
+}
+
+pub(crate) fn controller_listeners(layers: &Layers) -> BTreeSet<ListenerName> {
+    let names = layers.get("controller.listener.names");
+    names.items().iter().map(|name| ListenerName::new(name)).collect()
 }
 
 fn protocol_map(layers: &Layers) -> Result<BTreeMap<ListenerName, SecurityProtocol>, ConfigError> {

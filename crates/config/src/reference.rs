@@ -38,16 +38,16 @@ fn sections<'a>(
 }
 
 fn default(setting: &Setting) -> String {
-    let default = match setting.default.as_deref() {
-        None | Some("") => return String::new(),
-        Some("2147483647" | "9223372036854775807" | "1.7976931348623157E308") => {
-            "the maximum".into()
-        }
-        Some(text) => codes(&text.split(',').collect::<Vec<_>>()),
+    let shown = |text: &str| match text {
+        "" => String::new(),
+        "2147483647" | "9223372036854775807" | "1.7976931348623157E308" => "the maximum".into(),
+        _ => codes(&text.split(',').collect::<Vec<_>>()),
     };
-    match &setting.embedded_default {
-        Some(embedded) => format!("{default}; `{embedded}` without ZooKeeper"),
-        None => default,
+    let default = shown(setting.default.as_deref().unwrap_or_default());
+    match (&setting.embedded_default, &setting.takeover_default) {
+        (Some(embedded), _) => format!("{default}; {} without ZooKeeper", shown(embedded)),
+        (_, Some(taken_over)) => format!("{default}; {} after a takeover", shown(taken_over)),
+        (None, None) => default,
     }
 }
 

@@ -29,6 +29,17 @@ pub(crate) enum Allowed {
     Such(&'static str, fn(&Value) -> bool),
 }
 
+/// Which values of a setting protect access or data. Start-up stops rather than ignore one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Protection {
+    None,
+    /// Any value may, as with a trust store or a cleanup policy.
+    AnyValue,
+    /// A higher value protects more. A negative number has no limit, and true is above false.
+    Higher,
+    Lower,
+}
+
 #[derive(Clone)]
 pub(crate) struct Setting {
     pub name: &'static str,
@@ -36,13 +47,18 @@ pub(crate) struct Setting {
     pub default: Option<String>,
     /// The default on the embedded store, where it differs.
     pub embedded_default: Option<String>,
+    /// The default in a cluster that was taken over from Kafka 3.9, where it differs.
+    pub takeover_default: Option<String>,
     pub allowed: Allowed,
+    pub protection: Protection,
     /// Broker keys that state the same thing, the one that wins first.
     pub synonyms: &'static [&'static str],
     /// Can be altered while the broker runs.
     pub dynamic: bool,
     /// False for a key that is accepted and has no effect.
     pub acts: bool,
+    /// False for a key that Kafka 4 does not list, which is described only once it is set.
+    pub always_described: bool,
     pub section: &'static str,
     pub doc: &'static str,
 }
@@ -54,10 +70,13 @@ pub(crate) fn key(name: &'static str, kind: Kind) -> Setting {
         kind,
         default: None,
         embedded_default: None,
+        takeover_default: None,
         allowed: Allowed::Any,
+        protection: Protection::None,
         synonyms: &[],
         dynamic: false,
         acts: true,
+        always_described: true,
         section: "",
         doc: "",
     }
@@ -70,6 +89,26 @@ impl Setting {
 
     pub(crate) fn when_embedded(self, value: impl ToString) -> Self {
         Self { embedded_default: Some(value.to_string()), ..self }
+    }
+
+    pub(crate) fn after_takeover(self, value: impl ToString) -> Self {
+        Self { takeover_default: Some(value.to_string()), ..self }
+    }
+
+    pub(crate) fn protects(self) -> Self {
+        Self { protection: Protection::AnyValue, ..self }
+    }
+
+    pub(crate) fn safer_when_higher(self) -> Self {
+        Self { protection: Protection::Higher, ..self }
+    }
+
+    pub(crate) fn safer_when_lower(self) -> Self {
+        Self { protection: Protection::Lower, ..self }
+    }
+
+    pub(crate) fn described_once_set(self) -> Self {
+        Self { always_described: false, ..self }
     }
 
     pub(crate) fn min(self, min: i64) -> Self {
@@ -103,6 +142,10 @@ impl Setting {
 
     pub(crate) fn doc(self, doc: &'static str) -> Self {
         Self { doc: doc.trim(), ..self }
+    }
+
+    pub(crate) fn is_protective(&self) -> bool {
+        self.protection != Protection::None
     }
 
     /// Kafka's keys name their unit of time.

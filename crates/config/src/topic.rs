@@ -1,5 +1,7 @@
 //! Builds and checks a topic's settings.
 
+use std::time::Duration;
+
 use klamm_protocol::records::Compression;
 
 use crate::error::excerpt;
@@ -64,12 +66,40 @@ impl Default for TopicConfig {
 }
 
 impl BrokerConfig {
-    /// The settings of a topic on this broker. A bad override falls back to the default.
+    /// The settings of a topic on this broker.
     pub fn topic_config(&self, overrides: &Properties) -> TopicConfig {
-        self.topic_defaults.clone().overridden(overrides)
+        let mut config = self.topic_defaults.clone().overridden(overrides);
+        let Some(difference) = self.millis_if_set("message.timestamp.difference.max.ms", overrides)
+        else {
+            return config;
+        };
+        for (name, limit) in [
+            ("message.timestamp.before.max.ms", &mut config.message_timestamp_before_max),
+            ("message.timestamp.after.max.ms", &mut config.message_timestamp_after_max),
+        ] {
+            if self.millis_if_set(name, overrides).is_none_or(|millis| millis == i64::MAX) {
+                *limit = Duration::from_millis(difference.unsigned_abs());
+            }
+        }
+        config
+    }
+
+    /// The value of a topic's key, if the operator set it for the topic or for the broker.
+    fn millis_if_set(&self, name: &str, overrides: &Properties) -> Option<i64> {
+        let setting = TOPIC.get(name).expect("the table declares it");
+        let inherited =
+            || self.layers.has_topic_default(setting).then(|| self.layers.topic_default(setting));
+        override_of(setting, overrides).or_else(inherited).map(|value| value.as_integer())
     }
 }
 
+/// Another program may write a bad value while the broker runs. The topic then has the default,
+/// unless that could delete records which the value was to keep.
 pub(crate) fn override_of(setting: &Setting, overrides: &Properties) -> Option<Value> {
-    setting.parse(overrides.get(setting.name)?).ok()
+    let parsed = setting.parse(&setting.tidy(overrides.get(setting.name)?));
+    parsed.ok().or(match setting.name {
+        "retention.ms" | "retention.bytes" => Some(Value::Integer(-1)),
+        "cleanup.policy" => Some(Value::List(Vec::new())),
+        _ => None,
+    })
 }

@@ -1,7 +1,7 @@
 //! The arguments that name a broker's settings, as `kafka-server-start` takes them.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{self, PathBuf};
 
 use klamm_config::{BrokerConfig, Sources};
 
@@ -31,7 +31,10 @@ impl SettingsArgs {
         let sources = Sources { file: self.file, variables, overrides: self.overrides };
         let warn = |unknown| tracing::warn!("{unknown}");
         if !self.container {
-            return Ok(sources.load(warn)?);
+            let config = sources.load(warn)?;
+            let dirs = config.log_dirs.iter().map(path::absolute);
+            tracing::info!("Using the data in {:?}", dirs.collect::<Result<Vec<_>, _>>()?);
+            return Ok(config);
         }
         let config = sources.load_in_container(warn)?;
         let uid = container::drop_root(&config.log_dirs)?;

@@ -58,17 +58,18 @@ settings! {
 
     "Listeners" {} also {
         /// What to bind, as `NAME://host:port`. An empty host is every interface, port 0 any free port.
-        key("listeners", List).default("PLAINTEXT://:9092");
+        key("listeners", List).default("PLAINTEXT://:9092").protects();
         /// The addresses that clients are told to use; by default, `listeners`.
         key("advertised.listeners", List);
         /// The security protocol of each listener, as `NAME:PROTOCOL`.
         key("listener.security.protocol.map", Text)
-            .default("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT");
+            .default("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT")
+            .protects();
         /// The listener over which brokers reach each other.
-        key("inter.broker.listener.name", Text);
+        key("inter.broker.listener.name", Text).protects();
         /// Names that listener by its protocol, when `inter.broker.listener.name` is not set.
         key("security.inter.broker.protocol", Text).default("PLAINTEXT")
-            .one_of(&["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]);
+            .one_of(&["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]).protects();
         /// KRaft controller listeners, which are neither bound nor advertised.
         key("controller.listener.names", List);
     }
@@ -77,9 +78,9 @@ settings! {
         /// Where to serve health, metrics and the console, as `host:port` or `https://host:port`. Without a settings file, `127.0.0.1:8048`.
         key("klamm.http.listener", Text);
         /// The listener whose credentials the console takes; by default, the first that asks for any.
-        key("klamm.http.login.listener", Text);
+        key("klamm.http.login.listener", Text).protects();
         /// What a visitor may do where no login is asked for; by default, `write` on a loopback address and `none` on any other.
-        key("klamm.http.anonymous.access", Text).one_of(&["none", "read", "write"]);
+        key("klamm.http.anonymous.access", Text).one_of(&["none", "read", "write"]).protects();
         /// The names under which browsers may reach it, besides addresses, `localhost` and the listeners' hosts; `*` for any.
         key("klamm.http.allowed.hosts", List);
         /// How often throughput and lag are sampled while somebody is looking at them.
@@ -102,17 +103,19 @@ settings! {
         connections_max_idle: Option<Duration> = key("connections.max.idle.ms", Long)
             .default(600_000);
         /// The most connections at once. `listener.name.NAME.max.connections` also limits one listener.
-        max_connections: usize = key("max.connections", Int).default(i32::MAX).min(0).dynamic();
+        max_connections: usize = key("max.connections", Int).default(i32::MAX).min(0).dynamic()
+            .safer_when_lower();
         /// The most new connections per second. `listener.name.NAME.max.connection.creation.rate` also limits one listener.
         max_connection_creation_rate: usize = key("max.connection.creation.rate", Int)
-            .default(i32::MAX).min(0).dynamic();
+            .default(i32::MAX).min(0).dynamic().safer_when_lower();
         /// The most connections from one address.
         max_connections_per_ip: usize = key("max.connections.per.ip", Int)
-            .default(i32::MAX).min(0).dynamic();
+            .default(i32::MAX).min(0).dynamic().safer_when_lower();
         /// Exceptions to `max.connections.per.ip`.
         max_connections_per_ip_overrides: ConnectionLimits =
             key("max.connections.per.ip.overrides", Text).default("").dynamic()
-            .such("a list of host:count", |value| ConnectionLimits::parse(value).is_some());
+            .such("a list of host:count", |value| ConnectionLimits::parse(value).is_some())
+            .protects();
         /// The most memory in frames of over 64 KiB that are being read or served; -1 for no limit.
         queued_max_request_bytes: Option<usize> = key("queued.max.request.bytes", Long)
             .default(100 << 20);
@@ -123,16 +126,16 @@ settings! {
         authorizer_class_name: Option<String> = key("authorizer.class.name", Text).default("")
             .such("empty, or the full name of Kafka's StandardAuthorizer or AclAuthorizer", |value| {
                 AUTHORIZERS.contains(&value.as_text())
-            });
+            }).protects();
         /// The principals that may do anything.
         super_users: Option<String> = key("super.users", Text)
             .such("a list like User:alice;User:bob", |value| {
                 let mut principals = value.as_text().split(';').map(str::trim);
                 principals.all(|principal| principal.is_empty() || principal.starts_with("User:"))
-            });
+            }).protects();
         /// Whether a resource with no ACLs is open to everyone, or only to super users.
         allow_everyone_if_no_acl_found: bool = key("allow.everyone.if.no.acl.found", Boolean)
-            .default(false);
+            .default(false).safer_when_lower();
         /// A client may use the quota of this many windows, less one, at once.
         quota_window_num: usize = key("quota.window.num", Int).default(11).min(1);
         /// The length of a quota's window.
@@ -163,9 +166,10 @@ settings! {
         num_partitions: i32 = key("num.partitions", Int).default(1).min(1);
         /// Replicas of a new topic that does not say.
         default_replication_factor: i16 = key("default.replication.factor", Int).default(1)
-            .between(1, i16::MAX.into());
+            .between(1, i16::MAX.into()).safer_when_higher();
         /// If false, topics cannot be deleted.
-        delete_topic_enable: bool = key("delete.topic.enable", Boolean).default(true);
+        delete_topic_enable: bool = key("delete.topic.enable", Boolean).default(true)
+            .safer_when_lower();
     }
 
     "Logs" {
@@ -180,9 +184,9 @@ settings! {
             .default(2).min(1);
     } also {
         /// The data directories. A new partition goes to the one that holds the fewest.
-        key("log.dirs", List);
-        /// Used when `log.dirs` is not set.
-        key("log.dir", List).default("/tmp/kafka-logs");
+        key("log.dirs", List).protects();
+        /// Used when `log.dirs` is not set. With neither, Kafka's `/tmp/kafka-logs` is used if it holds this broker's data.
+        key("log.dir", List).default("./klamm-data").protects();
     }
 
     "Cleaner" {
@@ -249,11 +253,13 @@ settings! {
 
     "ZooKeeper" {
         /// `host:port,.../chroot` of a cluster's ZooKeeper. Without it, the broker runs alone on its embedded store.
-        zookeeper_connect: Option<String> = key("zookeeper.connect", Text);
+        zookeeper_connect: Option<String> = key("zookeeper.connect", Text).protects();
         /// A broker that ZooKeeper has not heard from for this long is taken for dead.
         zookeeper_session_timeout: Duration = key("zookeeper.session.timeout.ms", Int)
             .default(18_000).min(1);
     } also {
+        /// Keys that are stored for a broker or a topic and cannot take effect, with which to start all the same.
+        key("klamm.ignored.stored.settings", List);
         /// The broker keeps trying until ZooKeeper answers.
         key("zookeeper.connection.timeout.ms", Int).no_effect();
     }
@@ -322,7 +328,8 @@ settings! {
         offsets_commit_timeout: Duration = key("offsets.commit.timeout.ms", Int)
             .default(5000).min(1);
         /// How long offsets are kept once their group is empty or no longer reads their topic.
-        offsets_retention: Duration = key("offsets.retention.minutes", Int).default(10_080).min(1);
+        offsets_retention: Duration = key("offsets.retention.minutes", Int).default(10_080).min(1)
+            .safer_when_higher();
         /// How often expired offsets are removed.
         offsets_retention_check_interval: Duration =
             key("offsets.retention.check.interval.ms", Long).default(600_000).min(1);
@@ -331,7 +338,7 @@ settings! {
             .default(50).min(1);
         /// Replicas of `__consumer_offsets`. Groups wait until that many brokers are up.
         offsets_topic_replication_factor: i16 = key("offsets.topic.replication.factor", Short)
-            .default(3).when_embedded(1).min(1);
+            .default(3).when_embedded(1).min(1).safer_when_higher();
         /// Segment size of `__consumer_offsets`, when it is created.
         offsets_topic_segment_bytes: u64 = key("offsets.topic.segment.bytes", Int)
             .default(100 << 20).min(1 << 20);
@@ -340,7 +347,7 @@ settings! {
     "Producers and transactions" {
         /// A partition forgets a producer that has been silent for this long.
         producer_id_expiration: Duration = key("producer.id.expiration.ms", Int)
-            .default(86_400_000).min(1).dynamic();
+            .default(86_400_000).min(1).dynamic().safer_when_higher();
         /// How often silent producers are looked for.
         producer_id_expiration_check_interval: Duration =
             key("producer.id.expiration.check.interval.ms", Int).default(600_000).min(1);
@@ -349,7 +356,7 @@ settings! {
             .default(900_000).min(1);
         /// A transactional id that has been unused for this long is forgotten.
         transactional_id_expiration: Duration = key("transactional.id.expiration.ms", Int)
-            .default(604_800_000).min(1);
+            .default(604_800_000).min(1).safer_when_higher();
         /// How often transactions past their timeout are aborted.
         transaction_abort_timed_out_transaction_cleanup_interval: Duration =
             key("transaction.abort.timed.out.transaction.cleanup.interval.ms", Int)
@@ -360,16 +367,18 @@ settings! {
             .default(3_600_000).min(1);
         /// Asks the coordinator whether a partition is in a transaction before writing to it.
         transaction_partition_verification_enable: bool =
-            key("transaction.partition.verification.enable", Boolean).default(true).dynamic();
+            key("transaction.partition.verification.enable", Boolean).default(true).dynamic()
+            .safer_when_higher();
         /// Partitions of `__transaction_state`, when it is created.
         transaction_state_log_num_partitions: i32 = key("transaction.state.log.num.partitions", Int)
             .default(50).min(1);
         /// Replicas of `__transaction_state`. Transactions wait until that many brokers are up.
         transaction_state_log_replication_factor: i16 =
-            key("transaction.state.log.replication.factor", Short).default(3).when_embedded(1).min(1);
+            key("transaction.state.log.replication.factor", Short).default(3).when_embedded(1).min(1)
+            .safer_when_higher();
         /// `min.insync.replicas` of `__transaction_state`, when it is created.
         transaction_state_log_min_isr: usize = key("transaction.state.log.min.isr", Int)
-            .default(2).when_embedded(1).min(1);
+            .default(2).when_embedded(1).min(1).safer_when_higher();
         /// Segment size of `__transaction_state`, when it is created.
         transaction_state_log_segment_bytes: u64 = key("transaction.state.log.segment.bytes", Int)
             .default(100 << 20).min(1 << 20);

@@ -66,20 +66,21 @@ mod authentication;
 mod broker;
 mod idle;
 mod other;
+mod refused;
 mod topic;
 
 pub use authentication::AuthConfig;
 pub use broker::BrokerConfig;
 pub(crate) use idle::{CLIENT_METRICS, IDLE_GROUP};
-pub use other::is_security;
-pub(crate) use other::{FAMILIES, REFUSED, Refused, is_known, is_live_tuning};
+pub(crate) use other::{FAMILIES, is_in_a_family, is_live_tuning};
+pub(crate) use refused::{REFUSED, Refused};
 pub use topic::TopicConfig;
 
 pub(crate) static TOPIC: LazyLock<Table> = LazyLock::new(|| Table::new(TopicConfig::settings()));
 
 pub(crate) static BROKER: LazyLock<Table> = LazyLock::new(|| {
     let mut settings = BrokerConfig::settings();
-    settings.extend(AuthConfig::settings());
+    settings.extend(AuthConfig::settings().into_iter().map(Setting::protects));
     settings.extend(TOPIC.iter().flat_map(broker_forms));
     settings.extend(other::settings());
     Table::new(settings)

@@ -1,59 +1,10 @@
-//! The rest of Kafka's broker keys: those that have no effect, and those that stop start-up.
+//! The broker keys of Kafka that have no effect, each with the reason why that is harmless.
 
-use super::BROKER;
 use crate::key::plain_forms;
 use crate::setting::Kind::{Boolean, Double, Int, List, Long, Short, String as Text};
 use crate::setting::{Setting, key};
 
-/// A key that asks for something which must not be silently left out.
-pub(crate) struct Refused {
-    pub name: &'static str,
-    /// The one value, besides an empty one, that asks for nothing.
-    pub harmless: &'static str,
-    /// What any other value asks for.
-    pub feature: &'static str,
-}
-
-const fn refused(name: &'static str, harmless: &'static str, feature: &'static str) -> Refused {
-    Refused { name, harmless, feature }
-}
-
-pub(crate) const REFUSED: &[Refused] = &[
-    refused("zookeeper.ssl.cipher.suites", "", "choosing ZooKeeper's cipher suites"),
-    refused("zookeeper.ssl.enabled.protocols", "TLSv1.2", "choosing ZooKeeper's TLS versions"),
-    refused("zookeeper.ssl.crl.enable", "false", "revocation checks"),
-    refused("zookeeper.ssl.ocsp.enable", "false", "revocation checks"),
-    refused("delegation.token.secret.key", "", "delegation tokens"),
-    refused("delegation.token.master.key", "", "delegation tokens"),
-    refused("ssl.engine.factory.class", "", "Java plug-ins"),
-    refused("ssl.provider", "SunJSSE", "Java plug-ins"),
-    refused("sasl.login.class", "", "Java plug-ins"),
-    refused("sasl.client.callback.handler.class", "", "Java plug-ins"),
-    refused(
-        "sasl.oauthbearer.jwt.validator.class",
-        "org.apache.kafka.common.security.oauthbearer.DefaultJwtValidator",
-        "Java plug-ins",
-    ),
-    refused(
-        "sasl.oauthbearer.jwt.retriever.class",
-        "org.apache.kafka.common.security.oauthbearer.DefaultJwtRetriever",
-        "Java plug-ins",
-    ),
-    refused(
-        "principal.builder.class",
-        "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder",
-        "Java plug-ins",
-    ),
-    refused("security.providers", "", "Java plug-ins"),
-    refused("create.topic.policy.class.name", "", "Java plug-ins"),
-    refused("alter.config.policy.class.name", "", "Java plug-ins"),
-    refused("client.quota.callback.class", "", "Java plug-ins"),
-    refused("config.providers", "", "Java plug-ins"),
-    refused("remote.log.storage.system.enable", "false", "tiered storage"),
-    refused("zookeeper.metadata.migration.enable", "false", "migration to KRaft"),
-];
-
-/// Whole families of keys that have no effect: how their names start, and the reason.
+/// Keys that have no effect, and the reason. A name that ends in a dot stands for all that start so.
 /// Their values are not checked, and are treated as secrets.
 pub(crate) const FAMILIES: &[(&[&str], &str)] = &[
     (
@@ -76,6 +27,14 @@ pub(crate) const FAMILIES: &[(&[&str], &str)] = &[
             "zookeeper.ssl.protocol",
         ],
         "Tunes Java's TLS or OAuth client.",
+    ),
+    (
+        &[
+            "sasl.oauthbearer.assertion.",
+            "sasl.oauthbearer.client.credentials.",
+            "sasl.oauthbearer.scope",
+        ],
+        "Says how to ask for a token. Klamm asks as its JAAS module says, or stops start-up.",
     ),
     (
         &[
@@ -105,20 +64,6 @@ pub(crate) const FAMILIES: &[(&[&str], &str)] = &[
     (&["confluent."], "Belongs to Confluent's broker."),
 ];
 
-const SECURITY: &[&str] = &[
-    "ssl.",
-    "sasl.",
-    "listener.name.",
-    "zookeeper.ssl.",
-    "delegation.token.",
-    "password.encoder.",
-    "authorizer.",
-    "super.users",
-    "allow.everyone.if.no.acl.found",
-    "connections.max.reauth.ms",
-    "connection.failed.authentication.delay.ms",
-];
-
 /// The security keys of `FAMILIES` that Kafka lets one broker change while it runs.
 const LIVE_TUNING: &[&str] = &[
     "sasl.kerberos.",
@@ -129,27 +74,18 @@ const LIVE_TUNING: &[&str] = &[
     "ssl.protocol",
 ];
 
-fn starts_with_any(name: &str, starts: &[&str]) -> bool {
-    starts.iter().any(|start| name.starts_with(start))
+fn is_among(name: &str, patterns: &[&str]) -> bool {
+    let starts_with = |pattern: &str| pattern.ends_with('.') && name.starts_with(pattern);
+    patterns.iter().any(|pattern| name == *pattern || starts_with(pattern))
 }
 
-/// Whether ignoring this key could leave a broker less secure than its operator believes.
-pub fn is_security(name: &str) -> bool {
-    let is_refused = REFUSED.iter().any(|refused| refused.name == name);
-    is_refused || (starts_with_any(name, SECURITY) && !is_live_tuning(name))
+pub(crate) fn is_in_a_family(name: &str) -> bool {
+    FAMILIES.iter().any(|(patterns, _)| is_among(name, patterns))
 }
 
 /// Whether this key has no effect, and Kafka stores it for a single broker only.
 pub(crate) fn is_live_tuning(name: &str) -> bool {
-    plain_forms(name).any(|name| starts_with_any(name, LIVE_TUNING))
-}
-
-pub(crate) fn is_known(name: &str) -> bool {
-    plain_forms(name).any(|name| {
-        BROKER.get(name).is_some()
-            || REFUSED.iter().any(|refused| refused.name == name)
-            || FAMILIES.iter().any(|(starts, _)| starts_with_any(name, starts))
-    })
+    plain_forms(name).any(|name| is_among(name, LIVE_TUNING))
 }
 
 /// Keys that have no effect, by the reason why.
@@ -159,7 +95,10 @@ pub(super) fn settings() -> impl Iterator<Item = Setting> {
         ("Tunes a mechanism that works differently in Klamm.", mechanisms()),
         ("Belongs to KRaft.", kraft()),
         ("Belongs to JVM metrics.", metrics()),
-        ("Kafka 4 has dropped it.", dropped()),
+        (
+            "Klamm has one protocol between brokers, and a commit waits for every in-sync replica.",
+            dropped(),
+        ),
     ];
     groups.into_iter().flat_map(|(reason, settings)| {
         settings.into_iter().map(move |setting| setting.no_effect().doc(reason))
@@ -195,7 +134,6 @@ fn mechanisms() -> Vec<Setting> {
         key("controlled.shutdown.max.retries", Int).default(3),
         key("controlled.shutdown.retry.backoff.ms", Long).default(5000),
         key("controller.socket.timeout.ms", Int).default(30_000),
-        key("cordoned.log.dirs", List).default(""),
         key("early.start.listeners", List),
         key("eligible.leader.replicas.enable", Boolean).default(false),
         key("leader.imbalance.per.broker.percentage", Int).default(10),
@@ -239,9 +177,6 @@ fn metrics() -> Vec<Setting> {
 fn dropped() -> Vec<Setting> {
     vec![
         key("inter.broker.protocol.version", Text),
-        key("log.message.format.version", Text),
-        key("log.message.downconversion.enable", Boolean).default(true),
-        key("log.message.timestamp.difference.max.ms", Long).default(i64::MAX).min(0),
         key("offsets.commit.required.acks", Short).default(-1),
     ]
 }

@@ -17,13 +17,14 @@ settings! {
     "Retention" {
         /// Whether old records are deleted by age and size, compacted by key, or both.
         cleanup_policy: CleanupPolicy = key("cleanup.policy", List).default("delete")
-            .one_of(&["compact", "delete"]).broker(&["log.cleanup.policy"]);
+            .one_of(&["compact", "delete"]).broker(&["log.cleanup.policy"]).protects();
         /// A segment is deleted once its newest record is this old; -1 for never.
         retention: Option<Duration> = key("retention.ms", Long).default(604_800_000).min(-1)
-            .broker(&["log.retention.ms", "log.retention.minutes", "log.retention.hours"]);
+            .broker(&["log.retention.ms", "log.retention.minutes", "log.retention.hours"])
+            .safer_when_higher();
         /// Old segments are deleted while the rest of the partition is at least this large; -1 for never.
         retention_bytes: Option<u64> = key("retention.bytes", Long).default(-1)
-            .broker(&["log.retention.bytes"]);
+            .broker(&["log.retention.bytes"]).safer_when_higher();
     } also {
         /// A deleted segment is unlinked at once, and lasts until its readers finish.
         key("file.delete.delay.ms", Long).default(60_000).min(0).no_effect()
@@ -32,7 +33,7 @@ settings! {
 
     "Segments" {
         /// The size at which a new segment starts.
-        segment_bytes: u64 = key("segment.bytes", Int).default(1 << 30).min(1 << 20)
+        segment_bytes: u64 = key("segment.bytes", Int).default(1 << 30).min(14)
             .broker(&["log.segment.bytes"]);
         /// The age at which a new segment starts.
         segment: Duration = key("segment.ms", Long).default(604_800_000).min(1)
@@ -48,13 +49,14 @@ settings! {
             .broker(&["log.index.interval.bytes"]);
         /// The log is synced to disk after this many records.
         flush_messages: i64 = key("flush.messages", Long).default(i64::MAX).min(1)
-            .broker(&["log.flush.interval.messages"]);
+            .broker(&["log.flush.interval.messages"]).safer_when_lower();
         /// The log is synced to disk after this long.
         flush: Duration = key("flush.ms", Long).default(i64::MAX).min(0)
-            .broker(&["log.flush.interval.ms", "log.flush.scheduler.interval.ms"]);
+            .broker(&["log.flush.interval.ms", "log.flush.scheduler.interval.ms"])
+            .safer_when_lower();
     } also {
-        /// For tests: replaces `segment.bytes`, and may be below its minimum.
-        key("internal.segment.bytes", Int).min(1);
+        /// Replaces `segment.bytes`. Kafka 4's own tests use it for small segments.
+        key("internal.segment.bytes", Int).min(1).described_once_set();
         /// Segments grow as they are written.
         key("preallocate", Boolean).default(false).no_effect().broker(&["log.preallocate"]);
     }
@@ -77,14 +79,24 @@ settings! {
         /// Whether a record keeps the producer's timestamp or gets the broker's.
         message_timestamp_type: TimestampType = key("message.timestamp.type", Text)
             .default("CreateTime").one_of(&["CreateTime", "LogAppendTime"])
-            .broker(&["log.message.timestamp.type"]);
+            .broker(&["log.message.timestamp.type"]).protects();
         /// How far a producer's timestamp may be behind the broker's clock.
         message_timestamp_before_max: Duration = key("message.timestamp.before.max.ms", Long)
             .default(i64::MAX).min(0).broker(&["log.message.timestamp.before.max.ms"]);
         /// How far a producer's timestamp may be ahead of the broker's clock.
         message_timestamp_after_max: Duration = key("message.timestamp.after.max.ms", Long)
-            .default(3_600_000).min(0).broker(&["log.message.timestamp.after.max.ms"]);
+            .default(3_600_000).after_takeover(i64::MAX).min(0)
+            .broker(&["log.message.timestamp.after.max.ms"]);
     } also {
+        /// Kafka 3's one key for the two limits above. It applies to each that is not set to a limit of its own.
+        key("message.timestamp.difference.max.ms", Long).default(i64::MAX).min(0)
+            .described_once_set().broker(&["log.message.timestamp.difference.max.ms"]);
+        /// Records are stored in format 2, as Kafka 3 stores them whatever this says.
+        key("message.format.version", Text).default("3.0-IV1").no_effect()
+            .described_once_set().broker(&["log.message.format.version"]);
+        /// No fetch is converted to an older format.
+        key("message.downconversion.enable", Boolean).default(true).no_effect()
+            .described_once_set().broker(&["log.message.downconversion.enable"]);
         /// The broker's lz4 has one level.
         key("compression.lz4.level", Int).default(9).between(1, 17).no_effect()
             .broker(&["compression.lz4.level"]);
@@ -93,10 +105,10 @@ settings! {
     "Compaction" {
         /// How long a tombstone stays readable after it is first compacted.
         delete_retention: Duration = key("delete.retention.ms", Long).default(86_400_000).min(0)
-            .broker(&["log.cleaner.delete.retention.ms"]);
+            .broker(&["log.cleaner.delete.retention.ms"]).safer_when_higher();
         /// Records younger than this are not compacted.
         min_compaction_lag: Duration = key("min.compaction.lag.ms", Long).default(0).min(0)
-            .broker(&["log.cleaner.min.compaction.lag.ms"]);
+            .broker(&["log.cleaner.min.compaction.lag.ms"]).safer_when_higher();
         /// A record this old gets its log compacted, whatever the dirty ratio.
         max_compaction_lag: Duration = key("max.compaction.lag.ms", Long).default(i64::MAX).min(1)
             .broker(&["log.cleaner.max.compaction.lag.ms"]);
@@ -108,10 +120,10 @@ settings! {
     "Replication" {
         /// With fewer replicas in sync, `acks=all` is refused and the high watermark stops.
         min_insync_replicas: usize = key("min.insync.replicas", Int).default(1).min(1)
-            .broker(&["min.insync.replicas"]);
+            .broker(&["min.insync.replicas"]).safer_when_higher();
         /// Lets a replica that may lack acknowledged records lead when no other can.
         unclean_leader_election_enable: bool = key("unclean.leader.election.enable", Boolean)
-            .default(false).broker(&["unclean.leader.election.enable"]);
+            .default(false).broker(&["unclean.leader.election.enable"]).safer_when_lower();
         /// The replicas whose sending counts against `leader.replication.throttled.rate`.
         leader_replication_throttled_replicas: ThrottledReplicas =
             replicas("leader.replication.throttled.replicas");
@@ -123,7 +135,8 @@ settings! {
     "Tiered storage" {} also {
         /// There is no tiered storage.
         key("remote.storage.enable", Boolean).default(false).no_effect()
-            .such("false: tiered storage is not supported", |on| *on == Value::Boolean(false));
+            .such("false: tiered storage is not supported", |on| *on == Value::Boolean(false))
+            .protects();
         /// There is no tiered storage.
         key("remote.log.copy.disable", Boolean).default(false).no_effect();
         /// There is no tiered storage.

@@ -1,4 +1,4 @@
-use klamm_config::{Alteration, BrokerConfig, BrokerScope, Properties};
+use klamm_config::{Alteration, BrokerScope, Properties};
 use klamm_protocol::ErrorCode::{self, InvalidConfig, InvalidRequest};
 
 use crate::{config, properties};
@@ -93,9 +93,22 @@ fn a_broker_takes_only_valid_dynamic_settings() {
         ("max.connections.per.ip", "0"),
         ("authorizer.class.name", "my.Authorizer"),
         ("listener.name.plaintext.ssl.keystore.password", "secret"),
+        ("listener.name.plaintext.max.connections", "few"),
+        ("listener.name.absent.max.connections", "5"),
+        ("min.insync.replica", "2"),
+        ("retention.ms", "1"),
+        ("ssl.client.authentication", "required"),
     ] {
         assert_eq!(alter_broker(name, value), Err(InvalidRequest), "{name}");
     }
+}
+
+#[test]
+fn a_listeners_limit_is_stored_and_described() {
+    let key = "listener.name.plaintext.max.connections";
+    let live = config("").with_dynamic(&Properties::new(), &alter_broker(key, "5").unwrap());
+    let described = live.describe_broker().into_iter().find(|it| it.name == key).unwrap();
+    assert_eq!((described.value.as_deref(), described.read_only), (Some("5"), false));
 }
 
 #[test]
@@ -132,7 +145,7 @@ fn security_tuning_without_effect_is_stored_for_one_broker_which_then_still_star
     ] {
         let stored = alter_broker(name, "60").unwrap();
         assert_eq!(stored[name], "60");
-        assert!(BrokerConfig::check_stored(&stored).is_ok(), "{name}");
+        assert!(config("").check_stored_for_broker(None, &stored).is_ok(), "{name}");
 
         let alteration = Alteration::incremental([(name, SET, Some("60"))]).unwrap();
         let for_all = alteration.apply_to_broker(&stored, BrokerScope::EveryBroker, &config(""));

@@ -73,7 +73,8 @@ fn the_most_specific_form_of_a_security_key_wins() {
     let config = config(
         "connections.max.reauth.ms=1 listener.name.in_side.connections.max.reauth.ms=2 \
          listener.name.in.side.scram.sha.256.connections.max.reauth.ms=3 \
-         listener.name.bad.ssl.client.auth=yes",
+         listener.name.bad.ssl.client.auth=yes listeners=IN_SIDE://a:1,BAD://a:2 \
+         listener.security.protocol.map=IN_SIDE:SASL_SSL,BAD:SSL inter.broker.listener.name=BAD",
     );
     let of = |name| config.authentication().of_listener(&klamm_config::ListenerName::new(name));
     let inside = of("IN_SIDE").unwrap();

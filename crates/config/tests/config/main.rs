@@ -2,8 +2,10 @@
 
 mod alter;
 mod describe;
+mod ignored;
 mod listeners;
 mod sources;
+mod stored;
 mod values;
 
 use std::{env, fs};

@@ -34,6 +34,22 @@ fn an_override_beats_a_variable_which_beats_the_file() {
 }
 
 #[test]
+fn the_order_of_sources_decides_between_spellings_of_a_listeners_key() {
+    let file = b"listeners=SASL_SSL://host:1\ninter.broker.listener.name=SASL_SSL";
+    let demand = |variables: &str, overrides: &str| {
+        let config = load(Some(file), variables, overrides).0?;
+        let listener = config.authentication().of_listener(&config.inter_broker_listener);
+        Ok::<_, String>(listener.unwrap().ssl_client_auth)
+    };
+    let variable = "KAFKA_LISTENER_NAME_SASL_SSL_SSL_CLIENT_AUTH=none";
+    assert_eq!(demand(variable, "").unwrap(), "none");
+    let key = "listener.name.sasl_ssl.ssl.client.auth=required";
+    assert_eq!(demand(variable, key).unwrap(), "required");
+    let both = format!("{variable} KAFKA_LISTENER_NAME_SASL__SSL_SSL_CLIENT_AUTH=required");
+    assert!(demand(&both, "").unwrap_err().contains("keep one of the two"));
+}
+
+#[test]
 fn without_a_file_the_broker_is_local_until_told_otherwise() {
     let config = load(None, "", "").0.unwrap();
     assert_eq!(config.listeners[0].to_string(), "PLAINTEXT://localhost:9092");

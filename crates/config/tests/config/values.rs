@@ -15,7 +15,6 @@ const HOUR: Duration = Duration::from_secs(3600);
 fn defaults_are_kafkas() {
     let config = BrokerConfig::default();
     assert_eq!(config.broker_id, None);
-    assert_eq!(config.log_dirs, [PathBuf::from("/tmp/kafka-logs")]);
     assert_eq!(config.offsets_retention, 168 * HOUR);
     assert_eq!(config.leader_imbalance_check_interval, Duration::from_secs(300));
     assert_eq!(config.topic_defaults, TopicConfig::default());
@@ -124,15 +123,33 @@ fn a_node_of_a_kraft_cluster_does_not_become_a_cluster_of_its_own() {
 }
 
 #[test]
-fn a_topic_overrides_the_broker_and_a_bad_stored_value_falls_back() {
+fn a_topic_overrides_the_broker_and_a_bad_stored_value_deletes_nothing() {
     let topic = config("message.max.bytes=7 log.retention.hours=1").topic_config(&properties(
-        "max.message.bytes=9 retention.ms=soon internal.segment.bytes=100 gone=1 \
+        "max.message.bytes=9 retention.ms=soon segment.ms=soon internal.segment.bytes=100 gone=1 \
          leader.replication.throttled.replicas=0:1,2:3",
     ));
-    assert_eq!((topic.max_message_bytes, topic.retention), (9, Some(HOUR)));
+    assert_eq!((topic.max_message_bytes, topic.retention), (9, None));
+    assert_eq!(topic.segment, 168 * HOUR);
     assert_eq!(topic.segment_bytes, 100);
     assert!(topic.leader_replication_throttled_replicas.contains(2, BrokerId(3)));
     assert!(!topic.leader_replication_throttled_replicas.contains(2, BrokerId(1)));
+}
+
+#[test]
+fn kafka_3s_timestamp_difference_applies_to_each_limit_that_is_not_set() {
+    let limits = |broker: &BrokerConfig, overrides: &str| {
+        let topic = broker.topic_config(&properties(overrides));
+        [topic.message_timestamp_before_max, topic.message_timestamp_after_max]
+            .map(|limit| limit.as_millis() as i64)
+    };
+    let (plain, difference) = (config(""), "message.timestamp.difference.max.ms");
+    assert_eq!(limits(&plain, ""), [i64::MAX, 3_600_000]);
+    assert_eq!(limits(&plain.after_takeover(), ""), [i64::MAX; 2]);
+    assert_eq!(limits(&plain, &format!("{difference}=5")), [5, 5]);
+    assert_eq!(limits(&plain, &format!("{difference}={}", i64::MAX)), [i64::MAX; 2]);
+    assert_eq!(limits(&plain, &format!("{difference}=5 message.timestamp.after.max.ms=7")), [5, 7]);
+    let limited = config(&format!("log.{difference}=9 log.message.timestamp.before.max.ms=8"));
+    assert_eq!(limits(&limited.after_takeover(), ""), [8, 9]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use klamm_config::{BrokerConfig, Properties};
+use klamm_config::{BrokerConfig, ConfigError, Properties};
 use klamm_protocol::BrokerId;
 
 use super::ClusterImage;
@@ -17,12 +17,27 @@ impl ClusterImage {
 
     /// `config` under the dynamic settings of broker `id`, or with `None` only those of all.
     pub fn configure(&self, config: &BrokerConfig, id: Option<BrokerId>) -> BrokerConfig {
-        config.with_dynamic(self.broker_config(None), self.broker_config(id))
+        let config = config.with_dynamic(self.broker_config(None), self.broker_config(id));
+        if self.is_taken_over() { config.after_takeover() } else { config }
     }
 
-    /// Whether the dynamic settings of `broker`, or the defaults for all, were written.
+    /// Refuses a stored setting that protects access or data, and that broker `id` cannot honour.
+    pub fn check_stored_settings(
+        &self,
+        config: &BrokerConfig,
+        id: BrokerId,
+    ) -> Result<(), ConfigError> {
+        let config = self.configure(config, Some(id));
+        for id in [None, Some(id)] {
+            config.check_stored_for_broker(id, self.broker_config(id))?;
+        }
+        self.topics().try_for_each(|it| config.check_stored_for_topic(&it.name, &it.config))
+    }
+
+    /// Whether the dynamic settings of `broker`, or the defaults for all, were written, or a
+    /// takeover has ended.
     pub fn broker_config_changed_since(&self, older: &Self, broker: BrokerId) -> bool {
-        let paths = [Path::BrokerConfig(None), Path::BrokerConfig(Some(broker))];
+        let paths = [Path::BrokerConfig(None), Path::BrokerConfig(Some(broker)), Path::Features];
         paths.iter().any(|path| self.znodes.stat(path) != older.znodes.stat(path))
     }
 

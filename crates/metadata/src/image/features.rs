@@ -30,9 +30,14 @@ impl Feature {
 }
 
 impl ClusterImage {
-    /// At 0 the feature is off. A tree that Kafka has never run on stores no levels, and has all.
+    /// Whether Kafka has ever run on this tree. Only a takeover makes the znode of the levels.
+    pub fn is_taken_over(&self) -> bool {
+        self.znodes.stat(&Path::Features).is_some()
+    }
+
+    /// At 0 the feature is off. A tree that Kafka has never run on has all.
     pub fn feature_level(&self, feature: Feature) -> i16 {
-        if self.znodes.stat(&Path::Features).is_none() {
+        if !self.is_taken_over() {
             return feature.max_level();
         }
         let stored = self.znodes.get::<klamm::Features>(&Path::Features);

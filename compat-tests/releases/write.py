@@ -1,6 +1,6 @@
 """Has `KLAMM_BIN` store some of everything, kills it, and packs what it leaves.
 
-PYTHONPATH=compat-tests scripts/python -m releases.write COMMIT
+scripts/python -m releases.write COMMIT
 """
 
 import json

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-CHECKOUT = Path(__file__).resolve().parent.parent
+CHECKOUT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("KLAMM_TEST_CACHE") or Path.home() / ".cache" / "klamm-tests")
 
 

@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from harness.cache import CHECKOUT, cached, install
+from harness.cache import cached, install
 
-REQUIREMENTS = CHECKOUT / "harness" / "requirements.txt"
+REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 
 
 def _create(directory: Path) -> None:

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.cache import CHECKOUT
 from releases import write
+from releases.listed import RELEASES
 from support.api import EARLIEST, GROUP_RESOURCE, LATEST, TOPIC_RESOURCE, Api, Error
 from support.batches import CODECS, batches_in
 from support.consumer_protocol import describe
@@ -18,9 +18,6 @@ from support.scram import can_write
 from support.transactions import Transactional, committed_values
 
 pytestmark = pytest.mark.klamm_only("the data is Klamm's")
-
-_RELEASE_ROW = re.compile(r"^\| [\d.]+ \| `([0-9a-f]{7})` \|", re.MULTILINE)
-RELEASES = _RELEASE_ROW.findall((CHECKOUT / "docs" / "testing.md").read_text())
 
 
 def test_the_page_lists_every_release_that_has_an_archive():

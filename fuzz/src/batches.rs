@@ -101,7 +101,7 @@ pub(crate) fn repair_checksums(mut bytes: &mut [u8]) {
     while let Ok(header) = BatchHeader::parse(bytes)
         && let Some(batch) = bytes.split_off_mut(..header.size())
     {
-        let crc = crc_fast::crc32_iscsi(&batch[ATTRIBUTES..]);
+        let crc = klamm_protocol::crc32c(&[&batch[ATTRIBUTES..]]);
         batch[CRC..ATTRIBUTES].copy_from_slice(&crc.to_be_bytes());
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use fastrand::Rng;
 use klamm_config::TopicConfig;
 use klamm_log::{
-    AppendOrigin, DirOptions, Disk, Log, LogDirs, LogError, MemoryDisk, ReadLimit, Scope,
+    AppendOrigin, DirOptions, Disk, FlushScope, Log, LogDirs, LogError, MemoryDisk, ReadLimit,
 };
 use klamm_protocol::records::testing::{NOW, batch, batch_at, idempotent, marker, transactional};
 use klamm_protocol::records::{TxnOutcome, ValidBatch, batches};
@@ -88,7 +88,7 @@ fn repaired(path: &Path, content: &[u8]) -> Vec<u8> {
     match path.extension().and_then(|extension| extension.to_str()) {
         Some("log") => repair_checksums(&mut bytes),
         Some("snapshot") if bytes.len() >= SNAPSHOT_CRC.end => {
-            let crc = crc_fast::crc32_iscsi(&bytes[SNAPSHOT_CRC.end..]);
+            let crc = klamm_protocol::crc32c(&[&bytes[SNAPSHOT_CRC.end..]]);
             bytes[SNAPSHOT_CRC].copy_from_slice(&crc.to_be_bytes());
         }
         _ => {}
@@ -158,7 +158,7 @@ fn run_broker(stop: Stop) -> Remains {
     match stop {
         Stop::BeforeAnyFlush => {}
         Stop::AfterAFlush => {
-            let flushed = log.begin_flush(Scope::Everything).unwrap().run().unwrap();
+            let flushed = log.begin_flush(FlushScope::Everything).unwrap().run().unwrap();
             log.finish_flush(flushed);
             dirs.write_checkpoints([log.checkpoint()]).unwrap();
         }

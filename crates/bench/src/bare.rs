@@ -84,7 +84,7 @@ async fn store(mut connection: Connection, first: Bytes, mut file: File) -> Resu
 
     let mut next = Some(first);
     while let Some(frame) = next {
-        black_box(crc_fast::crc32_iscsi(&frame));
+        black_box(klamm_protocol::crc32c(&[&frame]));
         file.write_all(&frame)?;
         drop(frame);
         replies.extend_from_slice(&reply);

@@ -17,7 +17,7 @@ pub(crate) struct Epochs {
     saved: Option<EpochsVersion>,
 }
 
-/// Stands for a file's contents. Until a log is truncated, its last entry tells them apart.
+/// Identifies the file's contents by their last entry, which is enough until the log is truncated.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct EpochsVersion(Option<Entry>);
 
@@ -45,12 +45,12 @@ impl Epochs {
         self.saved = Some(version);
     }
 
-    /// Forgets that the file is saved if it speaks of offsets that the log has lost.
-    pub(crate) fn distrust_from(&mut self, end: Offset) {
+    /// Has the file written again if it names an offset that the log has lost.
+    pub(crate) fn mark_unsaved_from(&mut self, end: Offset) {
         self.saved.take_if(|saved| saved.0.is_some_and(|last| last.start >= end));
     }
 
-    /// Notes that `epoch` wrote `offset`, or is about to. Entries that disagree give way.
+    /// Notes that `epoch` wrote `offset`, or is about to. Entries that contradict that are removed.
     pub(crate) fn assign(&mut self, epoch: LeaderEpoch, offset: Offset) {
         if self.latest() != Some(epoch) {
             while self.entries.pop_if(|last| last.epoch >= epoch || last.start >= offset).is_some()

@@ -2,8 +2,8 @@
 
 use klamm_protocol::Offset;
 
-use crate::producers::{Producers, aborted};
-use crate::segment::{Entry, OffsetEntry, TimeEntry, sound_entries};
+use crate::producers::{aborted, snapshot};
+use crate::segment::{Entry, OffsetEntry, TimeEntry, valid_entries};
 use crate::storage::names::FileKind;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub fn inspect(name: &str, bytes: &[u8]) -> Option<Inspection> {
 }
 
 fn index<E: Entry>(bytes: &[u8], show: impl Fn(E) -> String) -> Inspection {
-    let lines: Vec<String> = sound_entries(bytes).map(show).collect();
+    let lines: Vec<String> = valid_entries(bytes).map(show).collect();
     let end = lines.len() * E::SIZE;
     let is_padding =
         bytes.len().is_multiple_of(E::SIZE) && bytes[end..].iter().all(|byte| *byte == 0);
@@ -59,7 +59,7 @@ fn transactions(bytes: &[u8], base: Offset) -> Option<Vec<String>> {
 }
 
 fn producers(bytes: &[u8]) -> Option<Vec<String>> {
-    let lines = Producers::decode(bytes)?.describe().into_iter().map(|producer| {
+    let lines = snapshot::decode(bytes)?.describe().into_iter().map(|producer| {
         format!(
             "producerId: {} producerEpoch: {} coordinatorEpoch: {} currentTxnFirstOffset: {} \
              lastTimestamp: {} lastSequence: {}",

@@ -1,22 +1,38 @@
 //! Partitions on disk, in Kafka's files.
 //!
 //! [`LogDirs`] owns the log directories, and hands out one [`Log`] for each partition. A log's
-//! methods work in memory and in the page cache. What may wait for the disk is a job: a value taken
-//! under the caller's lock and run without it. The few methods that block say so.
+//! methods work in memory and in the page cache. What may wait for the disk is a job: a value that
+//! the caller takes from the log, runs without holding the log, and reports back. The few methods
+//! that block say so.
 //!
 //! Invariants:
-//! - Everything below a log's recovery point is durable. Damage there is an error, never a cut.
+//! - Everything below a log's recovery point is durable. Damage there is an error, and recovery
+//!   never truncates it away.
 //! - Indexes, leader epochs, aborted transactions and producer state follow from the batches.
-//!   Recovery trusts them below the last flushed snapshot, and derives the rest again.
+//!   Recovery reads them from their files up to the last flushed snapshot, and derives the rest.
 //! - Only a `.log` file is changed in place. Every other file is replaced by a rename.
+//!
+//! From the bottom up:
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `disk`, `storage` | The file system, file names, and the limit on open files |
+//! | `segment` | One segment with its indexes, and a log's list of segments |
+//! | `epochs`, `producers`, `derived` | The state that follows from the batches |
+//! | `dir`, `partition_dir` | One entry of `log.dirs`, and one partition's directory in it |
+//! | `log`, `compaction` | [`Log`], its parts and its jobs |
+//! | `manager` | [`LogDirs`]: loads, creates and removes logs |
 
 mod compaction;
-mod dirs;
+mod derived;
+mod dir;
 mod disk;
 mod epochs;
 mod error;
 mod inspect;
 mod log;
+mod manager;
+mod partition_dir;
 mod producers;
 mod segment;
 mod storage;
@@ -24,16 +40,19 @@ mod storage;
 mod tests;
 
 pub use compaction::{Compaction, Urgency};
-pub use dirs::{DirId, DirOptions, DirStatus, LogCheckpoint, LogDirs};
+pub use dir::{DirId, LogCheckpoint};
 #[cfg(any(test, feature = "testing"))]
 pub use disk::MemoryDisk;
 pub use disk::{Capacity, DirEntry, Disk, File, Mapping, OsDisk};
 pub use error::LogError;
 pub use inspect::{Inspection, inspect};
+pub use log::FlushScope as Scope;
 pub use log::{
-    AppendOrigin, Appended, Deletion, FileRange, Flush, Flushed, Log, Move, MoveStep, Moved,
-    PendingRead, ReadLimit, Scope, TimeSearch, TimestampOffset,
+    Appended, Deletion, FileRange, Flush, FlushScope, Flushed, Log, Move, MoveStep, Moved,
+    PendingRead, ReadLimit, TimeSearch, TimestampOffset,
 };
+pub use manager::{DirOptions, DirStatus, LogDirs};
 pub use producers::{
-    AbortedTransaction, AbortedTransactions, ActiveProducer, ProducerError, VerificationGuard,
+    AbortedTransaction, AbortedTransactions, ActiveProducer, AppendOrigin, ProducerError,
+    VerificationGuard,
 };

@@ -3,6 +3,7 @@
 //! Nothing here does I/O. Every decoder takes untrusted bytes: it never panics, and it allocates
 //! only in proportion to its input or up to a stated limit.
 
+mod crc;
 mod error;
 pub mod frame;
 mod ids;
@@ -10,6 +11,7 @@ pub mod records;
 mod time;
 mod topic;
 
+pub use crc::{crc32c, legacy_crc32};
 pub use error::{ApiError, ErrorCode, error_name};
 pub use frame::{FrameError, decode};
 pub use ids::{BrokerId, Incarnation, LeaderEpoch, Offset, ProducerEpoch, ProducerId};

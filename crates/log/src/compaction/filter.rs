@@ -1,34 +1,37 @@
 //! Decides what compaction keeps of each batch. No I/O happens here.
 //!
-//! It sees the dirty batches once to learn their keys, and then every batch from the log's start.
+//! It sees the dirty batches once to map their keys, and then every batch from the log's start.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::time::Duration;
 
 use klamm_protocol::records::{Batch, BatchHeader, InvalidBatch, Record, Retained};
 use klamm_protocol::{Offset, ProducerEpoch, ProducerId, Timestamp};
 
-use super::key_map::KeyMap;
-use crate::producers::{AbortedTransaction, AbortedTransactions, Producers};
+use super::offset_map::OffsetMap;
+use crate::derived::DerivedState;
+use crate::producers::{AbortedTransaction, AbortedTransactions};
 
-/// What a replica that reads the compacted log needs in order to know an active producer.
-enum LastTrace {
+/// An active producer's last batch. Its header stays, so that a replica that reads the compacted
+/// log learns the producer's epoch and sequence.
+enum LastBatch {
     DataEndingAt(Offset),
     MarkersOf(ProducerEpoch),
 }
 
-pub(super) struct Filter {
-    keys: KeyMap,
+pub(crate) struct Filter {
+    keys: OffsetMap,
     /// The offsets whose keys are in the map. Nothing from its end on may be removed.
-    pub(super) mapped: Range<Offset>,
+    mapped: Range<Offset>,
     /// The end of the last batch, whose header stays so that readers can pass the gap before it.
     final_offset: Offset,
     now: Timestamp,
-    /// When a tombstone or marker may go, if it is first found to have done its work now.
-    horizon: Timestamp,
+    /// When a tombstone or marker may be removed, if this pass is the first to find it unneeded.
+    delete_horizon: Timestamp,
     /// The earliest time at which another pass could remove a tombstone or marker.
-    pub(super) next_horizon: Option<Timestamp>,
-    traces: BTreeMap<ProducerId, LastTrace>,
+    next_delete_horizon: Option<Timestamp>,
+    last_batches: BTreeMap<ProducerId, LastBatch>,
     all_aborted: AbortedTransactions,
     /// Those that overlap the segment being read, by producer and marker.
     aborted: BTreeMap<(ProducerId, Offset), AbortedTransaction>,
@@ -36,7 +39,7 @@ pub(super) struct Filter {
     in_transaction: BTreeSet<ProducerId>,
 }
 
-pub(super) struct Verdict {
+pub(super) struct Filtered {
     pub(super) retained: Retained,
     /// The transaction that this batch aborts, if readers still have batches of it to skip.
     pub(super) aborted: Option<AbortedTransaction>,
@@ -44,29 +47,38 @@ pub(super) struct Verdict {
 
 impl Filter {
     pub(super) fn new(
-        keys: KeyMap,
+        keys: OffsetMap,
         dirty: Range<Offset>,
         final_offset: Offset,
-        (now, horizon): (Timestamp, Timestamp),
-        producers: &Producers,
-        all_aborted: AbortedTransactions,
+        now: Timestamp,
+        delete_retention: Duration,
+        derived: &DerivedState,
     ) -> Self {
-        let traces = producers.iter().map(|(id, producer)| match producer.batches.back() {
-            Some(batch) => (*id, LastTrace::DataEndingAt(batch.last_offset)),
-            None => (*id, LastTrace::MarkersOf(producer.epoch)),
-        });
+        let last_batches =
+            derived.producers.iter().map(|(id, producer)| match producer.batches.back() {
+                Some(batch) => (*id, LastBatch::DataEndingAt(batch.last_offset)),
+                None => (*id, LastBatch::MarkersOf(producer.epoch)),
+            });
         Self {
             keys,
             mapped: dirty,
             final_offset,
             now,
-            horizon,
-            next_horizon: None,
-            traces: traces.collect(),
-            all_aborted,
+            delete_horizon: now + delete_retention,
+            next_delete_horizon: None,
+            last_batches: last_batches.collect(),
+            all_aborted: derived.aborted.clone(),
             aborted: BTreeMap::new(),
             in_transaction: BTreeSet::new(),
         }
+    }
+
+    pub(super) fn mapped(&self) -> Range<Offset> {
+        self.mapped.clone()
+    }
+
+    pub(super) fn next_delete_horizon(&self) -> Option<Timestamp> {
+        self.next_delete_horizon
     }
 
     pub(super) fn enter_segment(&mut self, offsets: Range<Offset>) {
@@ -74,8 +86,8 @@ impl Filter {
         self.aborted = aborted.map(|txn| ((txn.producer_id, txn.last_offset), txn)).collect();
     }
 
-    /// Learns a batch's keys. If the map fills up, ends the mapped range there and returns false.
-    pub(super) fn learn(&mut self, batch: Batch<'_>) -> Result<bool, InvalidBatch> {
+    /// Maps a batch's keys. If the map fills up, ends the mapped range there and returns false.
+    pub(super) fn map_keys(&mut self, batch: Batch<'_>) -> Result<bool, InvalidBatch> {
         if batch.header().is_control() || self.aborted_in(batch.header()).is_some() {
             return Ok(true);
         }
@@ -91,47 +103,47 @@ impl Filter {
         Ok(true)
     }
 
-    pub(super) fn judge(&mut self, batch: Batch<'_>) -> Result<Verdict, InvalidBatch> {
+    pub(super) fn filter(&mut self, batch: Batch<'_>) -> Result<Filtered, InvalidBatch> {
         let header = batch.header();
         let aborted = self.aborted_in(header);
         if header.base_offset() >= self.mapped.end {
             let aborted = aborted.filter(|_| header.is_control());
-            return Ok(Verdict { retained: Retained::Unchanged, aborted });
+            return Ok(Filtered { retained: Retained::Unchanged, aborted });
         }
         if header.is_control() {
-            return self.judge_control(batch, aborted);
+            return self.filter_control(batch, aborted);
         }
         let retained = match aborted {
             Some(_) => Retained::Nothing,
             None => {
                 let is_all_mapped = header.next_offset() <= self.mapped.end;
                 let is_wanted = |record: &Record<'_>| self.is_wanted(header, record);
-                batch.retain(is_all_mapped.then_some(self.horizon), is_wanted)?
+                batch.retain(is_all_mapped.then_some(self.delete_horizon), is_wanted)?
             }
         };
         let retained = self.finish(batch, retained);
         if header.is_transactional() && retained != Retained::Nothing {
             self.in_transaction.extend(header.producer().map(|(id, _)| id));
         }
-        Ok(Verdict { retained, aborted: None })
+        Ok(Filtered { retained, aborted: None })
     }
 
     /// A marker stays while its transaction has a batch, and for the delete retention after that.
-    fn judge_control(
+    fn filter_control(
         &mut self,
         batch: Batch<'_>,
         aborted: Option<AbortedTransaction>,
-    ) -> Result<Verdict, InvalidBatch> {
+    ) -> Result<Filtered, InvalidBatch> {
         let header = batch.header();
         let is_needed = match header.producer().filter(|_| batch.marker().is_some()) {
             Some((id, _)) => self.in_transaction.remove(&id),
             None => header.record_count() > 0,
         };
         if is_needed {
-            return Ok(Verdict { retained: Retained::Unchanged, aborted });
+            return Ok(Filtered { retained: Retained::Unchanged, aborted });
         }
-        let retained = batch.retain(Some(self.horizon), |_| !self.has_expired(header))?;
-        Ok(Verdict { retained: self.finish(batch, retained), aborted: None })
+        let retained = batch.retain(Some(self.delete_horizon), |_| !self.has_expired(header))?;
+        Ok(Filtered { retained: self.finish(batch, retained), aborted: None })
     }
 
     fn is_wanted(&self, header: &BatchHeader, record: &Record<'_>) -> bool {
@@ -145,7 +157,7 @@ impl Filter {
         header.delete_horizon().is_some_and(|horizon| horizon <= self.now)
     }
 
-    /// Keeps a header that is still needed, and notes when the batch is worth another look.
+    /// Keeps a header that is still needed, and notes the batch's delete horizon.
     fn finish(&mut self, batch: Batch<'_>, retained: Retained) -> Retained {
         let header = batch.header();
         let horizon = match &retained {
@@ -156,17 +168,17 @@ impl Filter {
             Retained::Unchanged => header.delete_horizon(),
             Retained::Rewritten(rewritten) => rewritten.header().delete_horizon(),
         };
-        self.next_horizon = self.next_horizon.into_iter().chain(horizon).min();
+        self.next_delete_horizon = self.next_delete_horizon.into_iter().chain(horizon).min();
         retained
     }
 
     fn needs_header(&self, header: &BatchHeader) -> bool {
-        let is_trace = |(id, epoch)| match self.traces.get(&id) {
-            Some(LastTrace::DataEndingAt(offset)) => header.last_offset() == *offset,
-            Some(LastTrace::MarkersOf(last_epoch)) => header.is_control() && epoch == *last_epoch,
+        let is_last_batch = |(id, epoch)| match self.last_batches.get(&id) {
+            Some(LastBatch::DataEndingAt(offset)) => header.last_offset() == *offset,
+            Some(LastBatch::MarkersOf(last_epoch)) => header.is_control() && epoch == *last_epoch,
             None => false,
         };
-        header.next_offset() == self.final_offset || header.producer().is_some_and(is_trace)
+        header.next_offset() == self.final_offset || header.producer().is_some_and(is_last_batch)
     }
 
     /// The aborted transaction that a batch belongs to, or ends.

@@ -4,16 +4,14 @@
 //! it: start-up removes the files before that, and finishes the swap after it.
 
 use std::io::IoSlice;
-use std::ops::Range;
 use std::sync::Arc;
 
 use klamm_config::TopicConfig;
-use klamm_protocol::Offset;
 use klamm_protocol::records::{Batch, Retained};
 
-use super::filter::Verdict;
+use super::filter::Filtered;
 use crate::error::Result;
-use crate::log::Folder;
+use crate::partition_dir::{PartitionDir, Swap};
 use crate::producers::AbortedTransactions;
 use crate::segment::Segment;
 use crate::storage::names::{CLEANED, FileKind, SWAP};
@@ -28,24 +26,15 @@ pub(super) struct Output {
     is_changed: bool,
 }
 
-/// A segment that has replaced others on disk, and has yet to in their log.
-pub(crate) struct Swap {
-    /// From the base of the first old segment to the end of the last.
-    pub(super) offsets: Range<Offset>,
-    pub(super) count: usize,
-    pub(super) segment: Segment,
-    pub(super) aborted: AbortedTransactions,
-}
-
 impl Output {
-    pub(super) fn create(folder: &Folder, old: &[Segment]) -> Result<Self> {
+    pub(super) fn create(dir: &PartitionDir, old: &[Segment]) -> Result<Self> {
         let (base, modified) = (old[0].base, old[old.len() - 1].modified);
-        let path = folder.file(FileKind::Log, base);
-        let cleaned = LogFile::create(folder.storage(), path.with_added_extension(CLEANED))?;
+        let path = dir.file(FileKind::Log, base);
+        let cleaned = LogFile::create(dir.storage(), path.with_added_extension(CLEANED))?;
         // From here on, its name may be removed or given to another file at any time.
         cleaned.pin()?;
         Ok(Self {
-            segment: folder.segment(base, LogFile::existing(folder.storage(), path), modified),
+            segment: dir.segment(base, LogFile::existing(dir.storage(), path), modified),
             cleaned,
             buffer: Vec::new(),
             aborted: AbortedTransactions::default(),
@@ -53,16 +42,16 @@ impl Output {
         })
     }
 
-    pub(super) fn push(&mut self, batch: Batch<'_>, verdict: Verdict, config: &TopicConfig) {
-        self.is_changed |= verdict.retained != Retained::Unchanged;
-        let (header, slices) = match &verdict.retained {
+    pub(super) fn push(&mut self, batch: Batch<'_>, filtered: Filtered, config: &TopicConfig) {
+        self.is_changed |= filtered.retained != Retained::Unchanged;
+        let (header, slices) = match &filtered.retained {
             Retained::Nothing => return,
             Retained::Unchanged => (batch.header(), [batch.as_bytes(), &[]]),
             Retained::Rewritten(rewritten) => (rewritten.header(), rewritten.slices()),
         };
         slices.into_iter().for_each(|slice| self.buffer.extend_from_slice(slice));
         self.segment.track(header, config);
-        if let Some(transaction) = verdict.aborted {
+        if let Some(transaction) = filtered.aborted {
             self.aborted.push(transaction);
         }
     }
@@ -80,9 +69,9 @@ impl Output {
         if self.is_changed { self.cleaned.sync() } else { Ok(()) }
     }
 
-    /// Replaces `old` on disk, unless that would change nothing. Needs the folder's lock.
-    pub(super) fn swap(mut self, folder: &Folder, old: &[Segment]) -> Result<Option<Swap>> {
-        let (storage, base) = (folder.storage(), self.segment.base);
+    /// Replaces `old` on disk, unless that would change nothing. Call it in the job's turn.
+    pub(super) fn swap(mut self, dir: &PartitionDir, old: &[Segment]) -> Result<Option<Swap>> {
+        let (storage, base) = (dir.storage(), self.segment.base);
         if !self.is_changed {
             return storage.remove(self.cleaned.path()).map(|_| None);
         }
@@ -90,9 +79,9 @@ impl Output {
         old.iter().try_for_each(Segment::pin)?;
         self.segment.seal();
         let offsets = base..old[old.len() - 1].end;
-        let (aborted, txn_index) =
-            (self.aborted.encode(offsets.clone()), folder.file(FileKind::TxnIndex, base));
-        let swap = |kind| folder.file(kind, base).with_added_extension(SWAP);
+        let aborted = self.aborted.encode(offsets.clone());
+        let txn_index = dir.file(FileKind::TxnIndex, base);
+        let swap = |kind| dir.file(kind, base).with_added_extension(SWAP);
         storage.write(
             &swap(FileKind::OffsetIndex),
             &self.segment.offsets.encode()?,
@@ -103,18 +92,23 @@ impl Output {
             &self.segment.times.encode()?,
             Durability::Synced,
         )?;
-        // Even an empty one, so that no entry can outlive its marker.
+        // An empty index replaces the old one too, so that no entry can outlive its marker.
         if !aborted.is_empty() || storage.open(&txn_index)?.is_some() {
             storage.write(&swap(FileKind::TxnIndex), &aborted, Durability::Synced)?;
         }
-        folder.sync()?;
+        dir.sync()?;
         storage.rename(self.cleaned.path(), &swap(FileKind::Log))?;
-        folder.dir.must_finish(|| {
-            folder.sync()?;
-            folder.swap_in(base, old[1..].iter().map(|segment| segment.base))?;
+        dir.log_dir().must_finish(|| {
+            dir.sync()?;
+            dir.swap_in(base, old[1..].iter().map(|segment| segment.base))?;
             if aborted.is_empty() { storage.remove(&txn_index).map(drop) } else { Ok(()) }
         })?;
         self.segment.mark_indexes_saved();
-        Ok(Some(Swap { offsets, count: old.len(), segment: self.segment, aborted: self.aborted }))
+        Ok(Some(Swap {
+            offsets,
+            replaced_count: old.len(),
+            segment: self.segment,
+            aborted: self.aborted,
+        }))
     }
 }

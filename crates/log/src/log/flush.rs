@@ -1,196 +1,204 @@
-//! Makes a log durable: in the background while it runs, and when it is closed.
+//! How much of a log is durable, and the job that makes more of it so.
 
 use std::sync::Arc;
 
+use klamm_config::TopicConfig;
 use klamm_protocol::{Offset, Timestamp};
 
-use super::{Folder, Log, Ticket};
-use crate::AbortedTransactions;
-use crate::epochs::EpochsVersion;
+use crate::derived::DerivedState;
+use crate::epochs::{Epochs, EpochsVersion};
 use crate::error::Result;
-use crate::segment::Segment;
-use crate::storage::names::{FileKind, LEADER_EPOCHS};
+use crate::partition_dir::{Job, Jobs, PartitionDir};
+use crate::producers::{AbortedTransactions, snapshot};
+use crate::segment::{Segment, Segments};
+use crate::storage::names::FileKind;
 use crate::storage::{Durability, LogFile};
 
+/// What a flush covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
+pub enum FlushScope {
     /// The segments before the active one, with their indexes and snapshots.
     Sealed,
     /// Those, and the active segment's records.
     Everything,
 }
 
-/// Run it without the log's lock, and hand the result to [`Log::finish_flush`].
+pub(super) struct FlushState {
+    /// The log's durable offset: every record below it is synced.
+    recovery_point: Offset,
+    /// The offset of the latest producer snapshot on disk.
+    snapshot_offset: Offset,
+    /// When the oldest record that no flush covers was appended.
+    unflushed_since: Option<Timestamp>,
+    /// Whether the partition's directory, and the names in it, are known to be durable.
+    is_dir_durable: bool,
+}
+
+/// Run it without holding the log, and hand the result to
+/// [`Log::finish_flush`](crate::Log::finish_flush).
 #[must_use]
 pub struct Flush {
     sealed: Vec<Segment>,
     aborted: AbortedTransactions,
     active: Option<Arc<LogFile>>,
+    /// The text of `leader-epoch-checkpoint`, if that has changed.
     epochs: Option<String>,
-    is_rooted: bool,
-    done: Flushed,
+    is_dir_durable: bool,
+    result: Flushed,
 }
 
 #[must_use]
 pub struct Flushed {
-    folder: Arc<Folder>,
-    ticket: Ticket,
-    /// Every segment before this base is flushed.
+    job: Job,
+    /// Every segment before this base offset is flushed.
     active_base: Offset,
     recovery_point: Offset,
     epochs: Option<EpochsVersion>,
 }
 
-impl Log {
-    /// Whether a segment has been sealed and still waits for its flush.
-    pub fn has_unflushed_segments(&self) -> bool {
-        self.sealed().last().is_some_and(|segment| segment.unflushed.is_some())
+impl FlushState {
+    pub(super) fn new(recovery_point: Offset, snapshot_offset: Offset) -> Self {
+        Self { recovery_point, snapshot_offset, unflushed_since: None, is_dir_durable: false }
     }
 
-    /// Whether `flush.messages` or `flush.ms` asks for everything to be flushed.
-    pub fn flush_due(&self, now: Timestamp) -> bool {
-        self.end_offset() - self.recovery_point() >= self.config.flush_messages
-            || self.unflushed_since.is_some_and(|since| now.since(since) >= self.config.flush)
+    pub(super) fn recovery_point(&self) -> Offset {
+        self.recovery_point
     }
 
-    /// `None` if there is nothing to do.
-    pub fn begin_flush(&mut self, scope: Scope) -> Option<Flush> {
-        self.unflushed_since.take_if(|_| scope == Scope::Everything);
-        self.flush_for(scope)
+    pub(super) fn mark_dir_durable(&mut self) {
+        self.is_dir_durable = true;
     }
 
-    /// A flush that `flush.ms` does not count on, since it may never run.
-    pub(crate) fn flush_for(&mut self, scope: Scope) -> Option<Flush> {
-        let active = self.active();
-        let with_active = scope == Scope::Everything && active.end > self.recovery_point();
-        if self.is_closed || !with_active && !self.has_unflushed_segments() {
+    /// Starts the time that `flush.ms` limits, unless it already runs.
+    pub(super) fn start_interval(&mut self, now: Timestamp) {
+        self.unflushed_since.get_or_insert(now);
+    }
+
+    pub(super) fn end_interval(&mut self) {
+        self.unflushed_since = None;
+    }
+
+    pub(super) fn is_due(&self, end: Offset, config: &TopicConfig, now: Timestamp) -> bool {
+        end - self.recovery_point >= config.flush_messages
+            || self.unflushed_since.is_some_and(|since| now.since(since) >= config.flush)
+    }
+
+    /// `None` if everything in `scope` is durable.
+    pub(super) fn prepare(
+        &self,
+        scope: FlushScope,
+        segments: &Segments,
+        derived: &DerivedState,
+        jobs: &mut Jobs,
+    ) -> Option<Flush> {
+        let active = segments.active();
+        let with_active = scope == FlushScope::Everything && active.end > self.recovery_point;
+        if !with_active && !segments.has_unflushed() {
             return None;
         }
-        let (active_base, file) = (active.base, with_active.then(|| active.file.clone()));
-        let recovery_point = if with_active { active.end } else { active.base };
-        let (epochs, version) = self.epochs.unsaved(self.end_offset()).unzip();
-        let flushed = self.sealed().partition_point(|segment| segment.unflushed.is_none());
+        let (epochs, epochs_version) = derived.epochs.unsaved(active.end).unzip();
         Some(Flush {
-            sealed: self.sealed()[flushed..].to_vec(),
-            aborted: self.aborted.clone(),
-            active: file,
+            sealed: segments.unflushed().to_vec(),
+            aborted: derived.aborted.clone(),
+            active: with_active.then(|| active.file.clone()),
             epochs,
-            is_rooted: self.is_rooted,
-            done: Flushed {
-                folder: self.folder.clone(),
-                ticket: self.next_ticket(),
-                active_base,
-                recovery_point,
-                epochs: version,
+            is_dir_durable: self.is_dir_durable,
+            result: Flushed {
+                job: jobs.begin(),
+                active_base: active.base,
+                recovery_point: if with_active { active.end } else { active.base },
+                epochs: epochs_version,
             },
         })
     }
 
-    pub fn finish_flush(&mut self, done: Flushed) {
-        if !self.owns(&done.folder, done.ticket) {
+    /// Ignores a flush that was cancelled, since the log has changed under it.
+    pub(super) fn finish(
+        &mut self,
+        flushed: Flushed,
+        segments: &mut Segments,
+        epochs: &mut Epochs,
+        jobs: &Jobs,
+    ) {
+        if !jobs.is_current(&flushed.job) {
             return;
         }
-        let sealed = self.segments.partition_point(|segment| segment.base < done.active_base);
-        for segment in self.segments[..sealed].iter_mut().rev() {
-            let Some(snapshot) = segment.unflushed.take() else { break };
-            segment.mark_indexes_saved();
-            self.snapshot_at = self.snapshot_at.max(snapshot.offset);
+        if let Some(offset) = segments.mark_flushed_below(flushed.active_base) {
+            self.snapshot_offset = self.snapshot_offset.max(offset);
         }
-        if let Some(version) = done.epochs {
-            self.epochs.mark_saved(version);
+        if let Some(version) = flushed.epochs {
+            epochs.mark_saved(version);
         }
-        self.marks.recovery_point = self.marks.recovery_point.max(done.recovery_point);
-        self.is_rooted = true;
+        self.recovery_point = self.recovery_point.max(flushed.recovery_point);
+        self.is_dir_durable = true;
     }
 
-    /// Blocks.
-    pub(crate) fn flush_now(&mut self, scope: Scope) -> Result<()> {
-        if let Some(flush) = self.begin_flush(scope) {
-            self.finish_flush(flush.run()?);
-        }
-        Ok(())
-    }
-
-    /// Writes what the next start needs to load the log without reading it. Blocks, but an idle log
-    /// touches no file, and a busy one leaves its syncs to [`mark_clean_stop`].
-    ///
-    /// [`mark_clean_stop`]: crate::LogDirs::mark_clean_stop
-    pub fn close(&mut self) -> Result<()> {
-        if self.is_closed {
-            return Ok(());
-        }
-        self.check_open()?;
-        self.void_jobs()?;
-        self.flush_now(Scope::Sealed)?;
-        self.is_closed = true;
-        self.active_mut().seal();
-        let (active, end) = (self.active(), self.end_offset());
+    /// Writes the files that let the next start load the active segment without reading it. The
+    /// sync at a clean stop makes them durable. Blocks.
+    pub(super) fn save_active(
+        &self,
+        dir: &PartitionDir,
+        segments: &Segments,
+        derived: &DerivedState,
+    ) -> Result<()> {
+        let active = segments.active();
         if active.size > 0 && !(active.offsets.is_saved() && active.times.is_saved()) {
             active.save_indexes(Durability::Cached)?;
         }
-        if end > self.snapshot_at {
-            // Recovery cannot tell a stale transaction index, so it must not trail the snapshot.
-            if self.folder.save_aborted(active, &self.aborted)? {
-                self.folder.sync()?;
+        if active.end > self.snapshot_offset {
+            // Recovery cannot tell that a transaction index is stale, so the index must be durable
+            // before the snapshot is.
+            if dir.save_aborted(active, &derived.aborted)? {
+                dir.sync()?;
             }
-            let (path, bytes) =
-                (self.folder.file(FileKind::Snapshot, end), self.producers.encode());
-            self.folder.storage().replace(&path, &bytes, Durability::Cached)?;
+            let path = dir.file(FileKind::Snapshot, active.end);
+            let bytes = snapshot::encode(&derived.producers);
+            dir.storage().replace(&path, &bytes, Durability::Cached)?;
         }
-        if end > self.segments[0].base
-            && let Some((epochs, _)) = self.epochs.unsaved(end)
+        if active.end > segments[0].base
+            && let Some((epochs, _)) = derived.epochs.unsaved(active.end)
         {
-            self.folder.save_epochs(&epochs, Durability::Cached)?;
+            dir.save_epochs(&epochs, Durability::Cached)?;
         }
-        self.folder.dir.note_closed(&self.checkpoint(), end);
         Ok(())
-    }
-}
-
-impl Folder {
-    fn save_epochs(&self, text: &str, durability: Durability) -> Result<()> {
-        self.storage().replace(&self.path.join(LEADER_EPOCHS), text.as_bytes(), durability)
     }
 }
 
 impl Flush {
     /// Blocks.
     pub fn run(self) -> Result<Flushed> {
-        let mut work = self.done.folder.work();
-        if self.done.ticket > work.void_through {
-            self.done.folder.dir.check_online()?;
-            let files = self.sealed.iter().map(|segment| &segment.file).chain(&self.active);
-            files.into_iter().try_for_each(LogFile::sync)?;
-            // A later flush has written all that this one would, and newer.
-            if self.done.ticket > work.flushed {
+        if let Some(mut turn) = self.result.job.wait_for_turn()? {
+            let sealed = self.sealed.iter().map(|segment| &segment.file);
+            sealed.chain(&self.active).try_for_each(|file| file.sync())?;
+            // A later flush has written newer versions of all the files that this one would.
+            if !turn.has_later_flush_run() {
                 self.write_files()?;
-                work.flushed = self.done.ticket;
+                turn.mark_flush_run();
             }
         }
-        drop(work);
-        Ok(self.done)
+        Ok(self.result)
     }
 
     fn write_files(&self) -> Result<()> {
-        let (folder, storage) = (&self.done.folder, self.done.folder.storage());
-        if !self.is_rooted {
-            folder.root()?;
+        let dir = self.result.job.dir();
+        if !self.is_dir_durable {
+            dir.sync_name_and_topic_id()?;
         }
         for segment in &self.sealed {
             segment.save_indexes(Durability::Synced)?;
-            folder.save_aborted(segment, &self.aborted)?;
+            dir.save_aborted(segment, &self.aborted)?;
         }
         if let Some(epochs) = &self.epochs {
-            folder.save_epochs(epochs, Durability::Synced)?;
+            dir.save_epochs(epochs, Durability::Synced)?;
         }
-        if !self.is_rooted || !self.sealed.is_empty() || self.epochs.is_some() {
-            folder.sync()?;
+        if !self.is_dir_durable || !self.sealed.is_empty() || self.epochs.is_some() {
+            dir.sync()?;
         }
         // Last, since a snapshot tells recovery that the segments before it are whole.
-        for snapshot in self.sealed.iter().filter_map(|segment| segment.unflushed.as_ref()) {
-            let path = folder.file(FileKind::Snapshot, snapshot.offset);
-            storage.replace(&path, &snapshot.bytes, Durability::Synced)?;
+        for snapshot in self.sealed.iter().filter_map(|segment| segment.pending_snapshot.as_ref()) {
+            let path = dir.file(FileKind::Snapshot, snapshot.offset);
+            dir.storage().replace(&path, &snapshot.bytes, Durability::Synced)?;
         }
-        if self.sealed.is_empty() { Ok(()) } else { folder.sync() }
+        if self.sealed.is_empty() { Ok(()) } else { dir.sync() }
     }
 }

@@ -5,11 +5,10 @@ use std::ops::Range;
 
 use klamm_protocol::Offset;
 
-use super::Log;
 use super::range::{FileRange, Source};
-use crate::error::{LogError, Result};
+use crate::error::Result;
 use crate::segment::{
-    Access, Entries, Extent, Lookup, OffsetEntry, Scanner, Segment, at_or_before,
+    Access, Entries, Extent, Lookup, OffsetEntry, Scanner, Segment, Segments, at_or_before,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,62 +18,42 @@ pub struct ReadLimit {
     pub at_least_one_batch: bool,
 }
 
-/// A read that needs the log no more. It returns batches from one segment.
+/// A read that can finish without holding the log. It returns batches from one segment.
 pub struct PendingRead {
     from: Offset,
-    plan: Option<Plan>,
+    /// `None` if there is nothing to read.
+    read: Option<SegmentRead>,
 }
 
-struct Plan {
+struct SegmentRead {
     extent: Extent,
-    first: Place,
+    first: BatchPosition,
     /// The first batch that must be left out.
-    stop: Place,
+    stop: BatchPosition,
     limit: ReadLimit,
     upper_bound: Offset,
     is_sealed: bool,
 }
 
-/// A batch in the segment.
-enum Place {
-    At(Range<u64>),
-    Near(Offset, Lookup<OffsetEntry>),
+/// Where a batch is in its segment.
+enum BatchPosition {
+    Known(Range<u64>),
+    /// It is found by scanning to this offset from an index entry.
+    Indexed(Offset, Lookup<OffsetEntry>),
 }
 
-impl Log {
-    /// Reads the batch that holds `from`, or else the next, and those after it that end by `upto`.
-    pub fn read(&self, from: Offset, upto: Offset, limit: ReadLimit) -> Result<PendingRead> {
-        self.check_open()?;
-        let (start, end) = (self.start_offset(), self.end_offset());
-        if from < start || from > end {
-            return Err(LogError::OutOfRange { offset: from, start, end });
-        }
-        let later = &self.segments[self.segments.partition_point(|segment| segment.end <= from)..];
-        let wants_bytes = from < upto && (limit.max_bytes > 0 || limit.at_least_one_batch);
-        let segment = later.iter().find(|segment| segment.size > 0).filter(|_| wants_bytes);
-        Ok(PendingRead { from, plan: segment.map(|segment| self.plan(segment, from, upto, limit)) })
-    }
-
-    fn plan(&self, segment: &Segment, from: Offset, upto: Offset, limit: ReadLimit) -> Plan {
-        let (first, stop) = (self.place(segment, from), self.place(segment, upto));
-        let bound = match &first {
-            Place::At(batch) if segment.size - batch.start <= limit.max_bytes as u64 => None,
-            _ => bound(segment.offsets.recent(), segment.base, from, limit),
-        };
-        let upper_bound = bound.unwrap_or(segment.end).min(upto);
-        let is_sealed = segment.base != self.active().base;
-        Plan { extent: segment.extent(), first, stop, limit, upper_bound, is_sealed }
-    }
-
-    fn place(&self, segment: &Segment, offset: Offset) -> Place {
+impl BatchPosition {
+    /// Of the first batch in `segment` that ends at or after `offset`.
+    fn new(segments: &Segments, segment: &Segment, offset: Offset) -> Self {
         if offset >= segment.end {
-            return Place::At(segment.size..segment.size);
+            return Self::Known(segment.size..segment.size);
         }
-        let is_active = segment.base == self.active().base;
-        match is_active.then(|| self.recent.find(segment, offset)).flatten() {
-            Some(batch) => Place::At(batch),
-            None => Place::Near(offset, segment.lookup(offset)),
+        if segment.base == segments.active().base
+            && let Some(batch) = segments.find_recent(offset)
+        {
+            return Self::Known(batch);
         }
+        Self::Indexed(offset, segment.lookup(offset))
     }
 }
 
@@ -92,10 +71,22 @@ fn bound(
 }
 
 impl PendingRead {
+    pub(super) fn new(segments: &Segments, from: Offset, upto: Offset, limit: ReadLimit) -> Self {
+        if from >= upto || limit.max_bytes == 0 && !limit.at_least_one_batch {
+            return Self { from, read: None };
+        }
+        let later = &segments[segments.partition_point(|segment| segment.end <= from)..];
+        let segment = later.iter().find(|segment| segment.size > 0);
+        let read = segment.map(|segment| SegmentRead::new(segments, segment, from, upto, limit));
+        Self { from, read }
+    }
+
     /// Finishes the read if that takes no wait for the disk. At the tail it takes no system call.
     pub fn try_cached(&self) -> Option<Result<FileRange>> {
-        Some(self.finish(Access::Cached))
-            .filter(|result| !result.as_ref().is_err_and(|error| error.is(ErrorKind::WouldBlock)))
+        match self.finish(Access::Cached) {
+            Err(error) if error.is(ErrorKind::WouldBlock) => None,
+            result => Some(result),
+        }
     }
 
     /// Finishes the read. Blocks.
@@ -104,13 +95,33 @@ impl PendingRead {
     }
 
     fn finish(&self, access: Access) -> Result<FileRange> {
-        let range =
-            self.plan.as_ref().map(|plan| plan.extent.unless_truncated(plan.locate(access)));
-        Ok(range.transpose()?.flatten().unwrap_or_else(|| FileRange::empty(self.from)))
+        let Some(read) = &self.read else { return Ok(FileRange::empty(self.from)) };
+        let range = read.extent.unless_truncated(read.locate(access))?;
+        Ok(range.unwrap_or_else(|| FileRange::empty(self.from)))
     }
 }
 
-impl Plan {
+impl SegmentRead {
+    fn new(
+        segments: &Segments,
+        segment: &Segment,
+        from: Offset,
+        upto: Offset,
+        limit: ReadLimit,
+    ) -> Self {
+        let first = BatchPosition::new(segments, segment, from);
+        let stop = BatchPosition::new(segments, segment, upto);
+        let bound = match &first {
+            BatchPosition::Known(batch) if segment.size - batch.start <= limit.max_bytes as u64 => {
+                None
+            }
+            _ => bound(segment.offsets.recent(), segment.base, from, limit),
+        };
+        let upper_bound = bound.unwrap_or(segment.end).min(upto);
+        let is_sealed = segment.base != segments.active().base;
+        Self { extent: segment.extent(), first, stop, limit, upper_bound, is_sealed }
+    }
+
     fn locate(&self, access: Access) -> Result<Option<FileRange>> {
         let mut scanner = self.extent.scan(access)?;
         let first = self.find(&self.first, &mut scanner, access)?;
@@ -121,7 +132,7 @@ impl Plan {
             return Ok(None);
         }
         let bound = match &self.first {
-            Place::Near(from, Lookup::Stored(stored)) => {
+            BatchPosition::Indexed(from, Lookup::Stored(stored)) => {
                 bound(&stored.map()?, self.extent.base, *from, self.limit)
             }
             _ => None,
@@ -131,7 +142,7 @@ impl Plan {
                 file: self.extent.file.clone(),
                 version: self.extent.version,
                 handle: scanner.handle(),
-                is_recent: matches!(self.first, Place::At(_)),
+                is_recent: matches!(self.first, BatchPosition::Known(_)),
                 is_sealed: self.is_sealed,
             }),
             position: first.start,
@@ -140,13 +151,18 @@ impl Plan {
         }))
     }
 
-    fn find(&self, place: &Place, scanner: &mut Scanner<'_>, access: Access) -> Result<Range<u64>> {
-        match place {
-            Place::At(batch) => Ok(batch.clone()),
-            Place::Near(_, Lookup::Stored(_)) if access == Access::Cached => {
+    fn find(
+        &self,
+        batch: &BatchPosition,
+        scanner: &mut Scanner<'_>,
+        access: Access,
+    ) -> Result<Range<u64>> {
+        match batch {
+            BatchPosition::Known(batch) => Ok(batch.clone()),
+            BatchPosition::Indexed(_, Lookup::Stored(_)) if access == Access::Cached => {
                 Err(self.extent.would_block())
             }
-            Place::Near(offset, lookup) => {
+            BatchPosition::Indexed(offset, lookup) => {
                 let entry = lookup.finish(at_or_before(*offset, self.extent.base))?;
                 let size = scanner.seek(entry, *offset)?.map_or(0, |header| header.size());
                 Ok(scanner.position()..scanner.position() + size as u64)

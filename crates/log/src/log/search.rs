@@ -3,7 +3,6 @@
 use klamm_protocol::records::{Batch, InvalidBatch};
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
-use super::Log;
 use crate::error::Result;
 use crate::segment::{Access, Extent, Lookup, OffsetEntry, Segment, TimeEntry, at_or_before};
 
@@ -14,7 +13,7 @@ pub struct TimestampOffset {
     pub leader_epoch: Option<LeaderEpoch>,
 }
 
-/// A search for the first record that is no older than a time. It needs the log no more.
+/// A search for the first record that is no older than a time. It runs without holding the log.
 pub struct TimeSearch {
     target: Timestamp,
     from: Offset,
@@ -27,10 +26,8 @@ struct Candidate {
     position: Lookup<OffsetEntry>,
 }
 
-impl Log {
-    /// The result may be at or above the high watermark.
-    pub fn search_time(&self, target: Timestamp) -> TimeSearch {
-        let from = self.start_offset();
+impl TimeSearch {
+    pub(super) fn new(segments: &[Segment], from: Offset, target: Timestamp) -> Self {
         let may_hold =
             |segment: &&Segment| segment.end > from && segment.newest.timestamp >= target;
         let candidate = |segment: &Segment| {
@@ -41,24 +38,17 @@ impl Log {
             };
             Candidate { extent: segment.extent(), time, position }
         };
-        let candidates = self.segments.iter().filter(may_hold).map(candidate).collect();
-        TimeSearch { target, from, candidates }
+        let candidates = segments.iter().filter(may_hold).map(candidate).collect();
+        Self { target, from, candidates }
     }
 
     /// Searches for the first record with the greatest timestamp.
-    pub fn search_max_timestamp(&self) -> TimeSearch {
-        let visible = self.segments.iter().filter(|segment| segment.end > self.start_offset());
+    pub(super) fn for_max_timestamp(segments: &[Segment], from: Offset) -> Self {
+        let visible = segments.iter().filter(|segment| segment.end > from);
         let newest = visible.map(|segment| segment.newest.timestamp).max();
-        self.search_time(newest.unwrap_or(Timestamp::NONE).max(Timestamp(0)))
+        Self::new(segments, from, newest.unwrap_or(Timestamp::NONE).max(Timestamp(0)))
     }
-}
 
-/// The offset of the first batch worth reading, given the time index's entry before the target.
-fn first_offset(base: Offset, entry: Option<TimeEntry>, from: Offset) -> Offset {
-    from.max(base + entry.map_or(0, |entry| entry.offset.into()))
-}
-
-impl TimeSearch {
     /// Blocks.
     pub fn run(&self) -> Result<Option<TimestampOffset>> {
         let search =
@@ -95,4 +85,9 @@ impl TimeSearch {
         }
         Ok(None)
     }
+}
+
+/// The offset of the first batch worth reading, given the time index's entry before the target.
+fn first_offset(base: Offset, entry: Option<TimeEntry>, from: Offset) -> Offset {
+    from.max(base + entry.map_or(0, |entry| entry.offset.into()))
 }

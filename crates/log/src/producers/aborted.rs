@@ -88,8 +88,8 @@ pub(crate) fn decode(bytes: &[u8], base: Offset) -> Option<Vec<AbortedTransactio
             last_stable_offset: Offset(entry.get_i64()),
         })
     };
-    let is_sound =
+    let is_valid =
         |txn: &AbortedTransaction| txn.last_offset >= base && txn.first_offset < txn.last_offset;
-    let all: Vec<_> = entries.iter().map(|e| decode(e).filter(is_sound)).collect::<Option<_>>()?;
+    let all: Vec<_> = entries.iter().map(|e| decode(e).filter(is_valid)).collect::<Option<_>>()?;
     all.is_sorted_by(|a, b| a.last_offset < b.last_offset).then_some(all)
 }

@@ -5,7 +5,7 @@
 
 pub(crate) mod aborted;
 mod producer;
-mod snapshot;
+pub(crate) mod snapshot;
 mod verification;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,11 +15,16 @@ pub use aborted::{AbortedTransaction, AbortedTransactions};
 use klamm_protocol::records::{BatchHeader, Marker, TxnOutcome, TxnProtocol};
 use klamm_protocol::{Offset, ProducerEpoch, ProducerId, Timestamp};
 pub use producer::ProducerError;
-pub(crate) use producer::{Producer, SeenBatch, carries_on};
+pub(crate) use producer::{BatchMetadata, Producer, continues};
 use verification::Verification;
 pub use verification::VerificationGuard;
 
-use crate::AppendOrigin;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AppendOrigin {
+    Client,
+    /// A marker, or a coordinator's own records. These have no sequence to check.
+    Coordinator,
+}
 
 /// A producer as DescribeProducers lists it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,23 +39,31 @@ pub struct ActiveProducer {
 
 #[derive(Default)]
 pub(crate) struct Producers {
-    /// Boxed, so that a partition with one producer does not pay for a node of eleven.
+    /// Boxed, since a node of the tree has room for eleven, and most partitions have one producer.
     by_id: BTreeMap<ProducerId, Box<Producer>>,
     /// The first offsets of open transactions.
     open: BTreeSet<(Offset, ProducerId)>,
-    /// The first offsets of ended transactions, with their markers', until those are replicated.
+    /// For each ended transaction whose marker is not yet replicated: its first offset, and the
+    /// marker's offset.
     unreplicated: BTreeMap<Offset, Offset>,
     verifications: BTreeMap<ProducerId, Verification>,
 }
 
 impl Producers {
+    /// The state that a snapshot describes, in which every marker counts as replicated.
+    fn restored(by_id: BTreeMap<ProducerId, Box<Producer>>) -> Self {
+        let open =
+            by_id.iter().filter_map(|(id, producer)| Some((producer.transaction_start?, *id)));
+        Self { open: open.collect(), by_id, ..Self::default() }
+    }
+
     /// Decides whether a leader may write `batch`. If it already has, returns that copy.
     pub(crate) fn check(
         &self,
         batch: &BatchHeader,
         marker: Option<Marker>,
         origin: AppendOrigin,
-    ) -> Result<Option<SeenBatch>, ProducerError> {
+    ) -> Result<Option<BatchMetadata>, ProducerError> {
         let Some((id, epoch)) = batch.producer() else { return Ok(None) };
         let producer = self.by_id.get(&id);
         let has_sequence = origin == AppendOrigin::Client;
@@ -74,7 +87,7 @@ impl Producers {
         Ok(None)
     }
 
-    /// Takes in a batch that is in the log. Returns the transaction that it aborts, if any.
+    /// Accounts for a batch that is in the log. Returns the transaction that it aborts, if any.
     pub(crate) fn apply(
         &mut self,
         batch: &BatchHeader,
@@ -89,7 +102,7 @@ impl Producers {
         producer.enter_epoch(epoch);
         producer.last_timestamp = batch.max_timestamp();
         let Some(marker) = marker else {
-            producer.remember(SeenBatch {
+            producer.remember(BatchMetadata {
                 last_sequence: batch.last_sequence(),
                 offset_delta: batch.last_offset_delta(),
                 last_offset: batch.last_offset(),
@@ -157,7 +170,7 @@ impl Producers {
         protocol: TxnProtocol,
         now: Timestamp,
     ) -> Option<VerificationGuard> {
-        let (id, epoch) = self.opener(batch)?;
+        let (id, epoch) = self.would_open_transaction(batch)?;
         let new = || Verification::new(epoch, protocol, now);
         let verification = self.verifications.entry(id).or_insert_with(new);
         verification.observe(epoch, protocol, batch.base_sequence());
@@ -169,14 +182,14 @@ impl Producers {
         batch: &BatchHeader,
         guard: Option<&VerificationGuard>,
     ) -> Result<(), ProducerError> {
-        let Some((id, epoch)) = self.opener(batch) else { return Ok(()) };
+        let Some((id, epoch)) = self.would_open_transaction(batch) else { return Ok(()) };
         self.by_id.get(&id).map(|producer| producer.check_epoch(epoch)).transpose()?;
         let current = self.verifications.get(&id).map(|verification| &verification.guard);
         if guard.is_some() && guard == current { Ok(()) } else { Err(ProducerError::Unverified) }
     }
 
     /// The producer of `batch`, if the batch would open a transaction.
-    fn opener(&self, batch: &BatchHeader) -> Option<(ProducerId, ProducerEpoch)> {
+    fn would_open_transaction(&self, batch: &BatchHeader) -> Option<(ProducerId, ProducerEpoch)> {
         let (id, epoch) = batch.producer()?;
         let is_data = batch.is_transactional() && !batch.is_control();
         (is_data && !self.is_ongoing(id, epoch)).then_some((id, epoch))

@@ -34,7 +34,7 @@ impl ProducerError {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct SeenBatch {
+pub(crate) struct BatchMetadata {
     pub(crate) last_sequence: i32,
     pub(crate) offset_delta: i32,
     pub(crate) last_offset: Offset,
@@ -48,7 +48,7 @@ pub(crate) struct Producer {
     pub(crate) last_timestamp: Timestamp,
     pub(crate) transaction_start: Option<Offset>,
     /// The last data batches of this epoch, oldest first.
-    pub(crate) batches: VecDeque<SeenBatch>,
+    pub(crate) batches: VecDeque<BatchMetadata>,
 }
 
 impl Producer {
@@ -70,9 +70,9 @@ impl Producer {
         &self,
         epoch: ProducerEpoch,
         batch: &BatchHeader,
-    ) -> Option<SeenBatch> {
+    ) -> Option<BatchMetadata> {
         let sent = (batch.last_sequence(), batch.last_offset_delta());
-        let is_same = |seen: &SeenBatch| (seen.last_sequence, seen.offset_delta) == sent;
+        let is_same = |seen: &BatchMetadata| (seen.last_sequence, seen.offset_delta) == sent;
         self.batches.iter().copied().find(is_same).filter(|_| epoch == self.epoch)
     }
 
@@ -112,8 +112,9 @@ impl Producer {
         }
     }
 
-    pub(super) fn remember(&mut self, batch: SeenBatch) {
-        // After a break, such as an expiry that replay cannot see, old sequences may be used again.
+    pub(super) fn remember(&mut self, batch: BatchMetadata) {
+        // A gap in the sequence means that the producer had expired, which a replay cannot see.
+        // It may then use its old sequence numbers again, so the old batches are no duplicates.
         let before = batch.last_sequence.wrapping_sub(batch.offset_delta).wrapping_sub(1);
         if (before ^ self.last_sequence()) & i32::MAX != 0 {
             self.batches.clear();
@@ -130,7 +131,7 @@ fn sequence_after(last: i32) -> i32 {
 }
 
 /// Whether `next` would pass every check once `last` is in the log, and so needs none.
-pub(crate) fn carries_on(last: &BatchHeader, next: &BatchHeader) -> bool {
+pub(crate) fn continues(last: &BatchHeader, next: &BatchHeader) -> bool {
     let is_in_sequence = next.base_sequence() == sequence_after(last.last_sequence());
     let is_plain = !last.is_transactional() && !next.is_transactional();
     is_plain && next.producer() == last.producer() && (is_in_sequence || next.producer().is_none())

@@ -5,6 +5,9 @@ use klamm_protocol::Timestamp;
 
 use crate::storage::names::FileKind;
 
+/// Indexes hold offsets in a signed 32-bit field.
+pub(crate) const MAX_RELATIVE_OFFSET: i64 = i32::MAX as i64;
+
 pub(crate) trait Entry: Copy {
     const KIND: FileKind;
     const SIZE: usize;
@@ -79,7 +82,7 @@ impl Entry for TimeEntry {
 }
 
 /// The entries at the start of a file, up to any padding or damage.
-pub(crate) fn sound_entries<E: Entry>(bytes: &[u8]) -> impl Iterator<Item = E> {
+pub(crate) fn valid_entries<E: Entry>(bytes: &[u8]) -> impl Iterator<Item = E> {
     bytes.chunks_exact(E::SIZE).map(E::decode).scan(E::PADDING, |earlier, entry| {
         entry.follows(std::mem::replace(earlier, entry)).then_some(entry)
     })

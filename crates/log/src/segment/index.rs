@@ -7,7 +7,7 @@ use std::sync::Arc;
 use klamm_protocol::Offset;
 use parking_lot::Mutex;
 
-use super::entries::{Entry, sound_entries};
+use super::entries::{Entry, valid_entries};
 use crate::disk::Mapping;
 use crate::error::{Context, Result};
 use crate::storage::{Durability, Storage};
@@ -32,7 +32,7 @@ pub(crate) struct Stored<E> {
 struct IndexFile {
     storage: Arc<Storage>,
     path: PathBuf,
-    /// With how many of its entries were current when it was made. Any others may be stale.
+    /// The mapping, and how many of its entries were current when it was made. Others may be stale.
     mapping: Mutex<(Option<Mapping>, usize)>,
 }
 
@@ -43,22 +43,22 @@ pub(crate) enum Lookup<E> {
 }
 
 impl<E: Entry> Index<E> {
-    pub(crate) fn empty(storage: &Arc<Storage>, folder: &Path, base: Offset) -> Self {
-        let path = folder.join(E::KIND.name(base));
+    pub(crate) fn empty(storage: &Arc<Storage>, dir: &Path, base: Offset) -> Self {
+        let path = dir.join(E::KIND.name(base));
         let file =
             Arc::new(IndexFile { storage: storage.clone(), path, mapping: Mutex::default() });
         let stored = Stored { file, count: 0, entry: PhantomData };
         Self { stored, last_stored: None, recent: Vec::new(), is_exact: false }
     }
 
-    /// Takes the whole file on trust, if it exists and its last entries are sound.
+    /// Uses the whole file without reading it, if it exists and its last entries are valid.
     pub(crate) fn load_whole(&mut self) -> Result<bool> {
         let IndexFile { storage, path, .. } = &*self.stored.file;
         let Some(file) = storage.open(path)? else { return Ok(false) };
         let size = file.size().context("read", path)? as usize;
         let mut tail = vec![0; size.min(2 * E::SIZE)];
         file.read_at(&mut tail, (size - size.min(2 * E::SIZE)) as u64).context("read", path)?;
-        let last: Vec<E> = sound_entries(&tail).collect();
+        let last: Vec<E> = valid_entries(&tail).collect();
         self.is_exact = size.is_multiple_of(E::SIZE) && last.len() * E::SIZE == tail.len();
         if self.is_exact {
             (self.stored.count, self.last_stored) = (size / E::SIZE, last.last().copied());
@@ -66,12 +66,12 @@ impl<E: Entry> Index<E> {
         Ok(self.is_exact)
     }
 
-    /// Takes the file's sound entries below `limit`. Returns the last sound one, taken or not.
+    /// Takes the file's valid entries below `limit`. Returns the last valid one, taken or not.
     pub(crate) fn load_below(&mut self, limit: i64) -> Result<Option<E>> {
         let Some(mapping) = self.stored.file.storage.map(self.path())? else { return Ok(None) };
         let bytes = (*mapping).as_ref();
         let mut last = None;
-        for entry in sound_entries::<E>(bytes) {
+        for entry in valid_entries::<E>(bytes) {
             last = Some(entry);
             if i64::from(entry.offset()) < limit {
                 (self.stored.count, self.last_stored) = (self.stored.count + 1, last);
@@ -98,7 +98,7 @@ impl<E: Entry> Index<E> {
         self.recent.last().copied().or(self.last_stored)
     }
 
-    /// Adds `entry`, unless it says no more than the last one.
+    /// Adds `entry`, unless it fails to follow the last one.
     pub(crate) fn push(&mut self, entry: E) {
         if entry.follows(self.last().unwrap_or(E::PADDING)) {
             self.recent.push(entry);

@@ -2,26 +2,26 @@
 
 mod entries;
 mod index;
-mod load;
+mod list;
+pub(crate) mod load;
+mod recent;
 mod scan;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-pub(crate) use entries::{Entry, OffsetEntry, TimeEntry, sound_entries};
+pub(crate) use entries::{Entry, MAX_RELATIVE_OFFSET, OffsetEntry, TimeEntry, valid_entries};
 pub(crate) use index::{Entries, Index, Lookup};
 use klamm_config::TopicConfig;
 use klamm_protocol::records::BatchHeader;
 use klamm_protocol::{Offset, Timestamp};
+pub(crate) use list::Segments;
 pub(crate) use scan::{Access, Extent, Scanner};
 
 use crate::error::Result;
 use crate::storage::names::FileKind;
 use crate::storage::{Durability, LogFile, Storage};
-
-/// Indexes hold offsets in a signed 32-bit field.
-pub(crate) const MAX_RELATIVE_OFFSET: i64 = i32::MAX as i64;
 
 #[derive(Clone)]
 pub(crate) struct Segment {
@@ -36,13 +36,14 @@ pub(crate) struct Segment {
     pub(crate) newest: TimeEntry,
     /// The greatest timestamp of the first batch.
     pub(crate) first_timestamp: Timestamp,
-    /// These two stand in for records without timestamps.
+    /// These two times are used where the records have no timestamps.
     pub(crate) created: Timestamp,
     pub(crate) modified: Timestamp,
     /// From when the segment is sealed until it is flushed: the producer state after it.
-    pub(crate) unflushed: Option<Snapshot>,
+    pub(crate) pending_snapshot: Option<Snapshot>,
 }
 
+/// The contents of a `.snapshot` file.
 #[derive(Clone)]
 pub(crate) struct Snapshot {
     pub(crate) offset: Offset,
@@ -53,7 +54,7 @@ impl Segment {
     /// A segment that knows none of the batches in `file` yet.
     pub(crate) fn new(
         storage: &Arc<Storage>,
-        folder: &Path,
+        dir: &Path,
         base: Offset,
         file: Arc<LogFile>,
         now: Timestamp,
@@ -63,17 +64,17 @@ impl Segment {
             end: base,
             size: 0,
             file,
-            offsets: Index::empty(storage, folder, base),
-            times: Index::empty(storage, folder, base),
+            offsets: Index::empty(storage, dir, base),
+            times: Index::empty(storage, dir, base),
             newest: TimeEntry { timestamp: Timestamp::NONE, offset: 0 },
             first_timestamp: Timestamp::NONE,
             created: now,
             modified: now,
-            unflushed: None,
+            pending_snapshot: None,
         }
     }
 
-    /// Takes in the batch that the file holds at `size`.
+    /// Indexes the batch that the file holds at position `size`, and grows the segment by it.
     pub(crate) fn track(&mut self, batch: &BatchHeader, config: &TopicConfig) {
         let offset = (batch.last_offset() - self.base) as u32;
         if self.size == 0 {
@@ -102,6 +103,11 @@ impl Segment {
         self.times.push(self.newest);
     }
 
+    /// Whether a sealed segment is durable, with its indexes and its snapshot.
+    pub(crate) fn is_flushed(&self) -> bool {
+        self.pending_snapshot.is_none()
+    }
+
     /// The time by which retention and compaction judge the segment's age.
     pub(crate) fn largest_timestamp(&self) -> Timestamp {
         if self.newest.timestamp.0 >= 0 { self.newest.timestamp } else { self.modified }
@@ -110,6 +116,11 @@ impl Segment {
     pub(crate) fn extent(&self) -> Extent {
         let (file, version) = (self.file.clone(), self.file.version());
         Extent { file, version, base: self.base, size: self.size }
+    }
+
+    /// The whole file, of which a segment that is being loaded knows only a part.
+    pub(crate) fn extent_on_disk(&self) -> Result<Extent> {
+        Ok(Extent { size: self.file.size()?, ..self.extent() })
     }
 
     /// Looks for the index entry to walk from to reach `offset`.
@@ -128,11 +139,11 @@ impl Segment {
         self.times.mark_saved();
     }
 
-    /// Refers to the copies of the segment's files in `folder` from now on.
-    pub(crate) fn move_to(&mut self, storage: &Arc<Storage>, folder: &Path) {
-        self.file = LogFile::existing(storage, folder.join(FileKind::Log.name(self.base)));
-        self.offsets.take_file(Index::empty(storage, folder, self.base));
-        self.times.take_file(Index::empty(storage, folder, self.base));
+    /// Refers to the copies of the segment's files in `dir` from now on.
+    pub(crate) fn move_to(&mut self, storage: &Arc<Storage>, dir: &Path) {
+        self.file = LogFile::existing(storage, dir.join(FileKind::Log.name(self.base)));
+        self.offsets.take_file(Index::empty(storage, dir, self.base));
+        self.times.take_file(Index::empty(storage, dir, self.base));
     }
 
     /// Keeps the segment readable after its files' names are gone. Blocks.
@@ -142,8 +153,8 @@ impl Segment {
         self.times.pin()
     }
 
-    /// Pins a segment that has left its log, if a job still refers to it.
-    pub(crate) fn retire(&self) -> Result<()> {
+    /// Pins a segment that has left its log, if a job or a read still refers to it.
+    pub(crate) fn pin_if_in_use(&self) -> Result<()> {
         if Arc::strong_count(&self.file) > 1 { self.pin() } else { Ok(()) }
     }
 }

@@ -3,15 +3,15 @@
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
-use klamm_protocol::Offset;
 use klamm_protocol::records::{Batch, BatchHeader, HEADER_SIZE, InvalidBatch};
+use klamm_protocol::{Offset, legacy_crc32};
 
 use super::{MAX_RELATIVE_OFFSET, OffsetEntry};
 use crate::disk::File;
 use crate::error::{Context, LogError, Result};
 use crate::storage::LogFile;
 
-/// The first `size` bytes of a segment. It stays valid without the log's lock.
+/// The first `size` bytes of a segment. It can be read without holding the log.
 #[derive(Clone)]
 pub(crate) struct Extent {
     pub(crate) file: Arc<LogFile>,
@@ -86,17 +86,17 @@ impl Scanner<'_> {
     /// Goes to the batch of an index entry. If there is none, goes to the start and says so.
     pub(crate) fn jump(&mut self, entry: OffsetEntry) -> Result<bool> {
         (self.position, self.next_offset) = (entry.position.into(), self.extent.base);
-        let is_sound = match self.header() {
+        let is_valid = match self.header() {
             Ok(header) => header.is_some_and(|header| {
                 header.base_offset() - self.extent.base <= entry.offset.into()
             }),
             Err(LogError::Corrupt { .. }) => false,
             Err(error) => return Err(error),
         };
-        if !is_sound {
+        if !is_valid {
             self.position = 0;
         }
-        Ok(is_sound)
+        Ok(is_valid)
     }
 
     /// Goes to the first batch that ends at or after `offset`, by way of the entry before it.
@@ -183,7 +183,7 @@ impl Scanner<'_> {
             return Ok(false);
         }
         let message = self.bytes(size)?;
-        Ok(word(message, 12) == crc_fast::crc32_iso_hdlc(&message[16..]))
+        Ok(word(message, 12) == legacy_crc32(&message[16..]))
     }
 
     /// The next `count` bytes, which are within the extent.

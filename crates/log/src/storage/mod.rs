@@ -2,6 +2,7 @@
 
 mod log_file;
 pub(crate) mod names;
+mod open_files;
 pub(crate) mod table;
 
 use std::io::{self, ErrorKind, IoSlice};
@@ -9,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use log_file::LogFile;
-use log_file::OpenFiles;
+use open_files::OpenFiles;
 
 use crate::disk::{DirEntry, Disk, File, Mapping};
 use crate::error::{Context, Result};

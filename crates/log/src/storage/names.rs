@@ -52,9 +52,9 @@ impl FileKind {
     }
 }
 
-/// Why a partition's directory is not its live log.
+/// The end of a directory's name, which says why the directory is not its partition's live log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Aside {
+pub(crate) enum DirSuffix {
     /// Its files are being removed.
     Delete,
     /// The cluster does not know it. It stays until an operator removes it.
@@ -63,8 +63,8 @@ pub(crate) enum Aside {
     Future,
 }
 
-impl Aside {
-    fn suffix(self) -> &'static str {
+impl DirSuffix {
+    fn text(self) -> &'static str {
         match self {
             Self::Delete => "-delete",
             Self::Stray => "-stray",
@@ -74,18 +74,18 @@ impl Aside {
 
     /// `topic-0.<32 hex digits>-delete`, with as much of the topic's name as fits.
     pub(crate) fn name(self, partition: &TopicPartition, rng: &mut Rng) -> String {
-        let tail = format!("-{}.{:032x}{}", partition.partition, rng.u128(..), self.suffix());
+        let tail = format!("-{}.{:032x}{}", partition.partition, rng.u128(..), self.text());
         let topic = &partition.topic[..partition.topic.floor_char_boundary(MAX_NAME - tail.len())];
         format!("{topic}{tail}")
     }
 }
 
 /// Reads the name of a directory inside a log directory.
-pub(crate) fn parse_folder(name: &str) -> Option<(TopicPartition, Option<Aside>)> {
-    let mut asides = [Aside::Delete, Aside::Stray, Aside::Future].into_iter();
-    let aside = asides.find(|aside| name.ends_with(aside.suffix()));
-    let name = if aside.is_some() { name.rsplit_once('.')?.0 } else { name };
+pub(crate) fn parse_dir_name(name: &str) -> Option<(TopicPartition, Option<DirSuffix>)> {
+    let mut suffixes = [DirSuffix::Delete, DirSuffix::Stray, DirSuffix::Future].into_iter();
+    let suffix = suffixes.find(|suffix| name.ends_with(suffix.text()));
+    let name = if suffix.is_some() { name.rsplit_once('.')?.0 } else { name };
     let (topic, number) = name.rsplit_once('-')?;
     let partition = TopicPartition::new(topic, number.parse().ok()?);
-    (!topic.is_empty() && partition.to_string() == name).then_some((partition, aside))
+    (!topic.is_empty() && partition.to_string() == name).then_some((partition, suffix))
 }

@@ -5,7 +5,7 @@ use klamm_protocol::records::testing::{NOW, batch, batch_at, idempotent, stored}
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
 
 use super::rig::*;
-use crate::{AppendOrigin, Log, LogError, Scope};
+use crate::{AppendOrigin, FlushScope, Log, LogError};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -42,7 +42,7 @@ fn a_full_segment_rolls() {
     log.fill(25);
     assert_eq!(rig.offsets_of("log"), [0, 10, 20]);
     assert!(log.has_unflushed_segments());
-    log.flush_now(Scope::Sealed).unwrap();
+    log.flush_now(FlushScope::Sealed).unwrap();
     assert!(!log.has_unflushed_segments());
     assert_eq!((log.recovery_point(), rig.offsets_of("snapshot")), (Offset(20), vec![10, 20]));
     assert_eq!(log.offsets(), span(0..25));
@@ -170,6 +170,6 @@ fn a_flush_falls_due_by_count_or_by_time() {
     assert!(!log.flush_due(NOW) && log.flush_due(NOW + MINUTE));
     log.fill(1);
     assert!(log.flush_due(NOW));
-    log.flush_now(Scope::Everything).unwrap();
-    assert!(!log.flush_due(NOW + MINUTE) && log.begin_flush(Scope::Everything).is_none());
+    log.flush_now(FlushScope::Everything).unwrap();
+    assert!(!log.flush_due(NOW + MINUTE) && log.begin_flush(FlushScope::Everything).is_none());
 }

@@ -9,7 +9,7 @@ use klamm_protocol::records::{BatchBuilder, BatchHeader, Compression, ValidBatch
 use klamm_protocol::{LeaderEpoch, Offset, ProducerEpoch, ProducerId, Timestamp};
 
 use super::rig::*;
-use crate::{Compaction, Log, LogError, Scope};
+use crate::{Compaction, FlushScope, Log, LogError};
 
 const DAY: Duration = Duration::from_secs(86_400);
 const AMPLE: usize = 1 << 20;
@@ -41,7 +41,7 @@ fn one(mut builder: BatchBuilder, key: &str) -> ValidBatch {
 fn seal(log: &mut Log) {
     log.roll(log.end_offset(), NOW).unwrap();
     log.commit();
-    log.flush_now(Scope::Sealed).unwrap();
+    log.flush_now(FlushScope::Sealed).unwrap();
 }
 
 fn begin(log: &mut Log, now: Timestamp, memory: usize) -> Compaction {
@@ -183,7 +183,7 @@ fn the_maximum_lag_rolls_an_idle_segment() {
     log.roll_if_overdue(NOW + DAY).unwrap();
     assert!(!log.has_unflushed_segments());
     (0..2).for_each(|_| log.roll_if_overdue(NOW + DAY * 2).unwrap());
-    assert_eq!(log.segments.len(), 2);
+    assert_eq!(log.segments().len(), 2);
 }
 
 #[test]

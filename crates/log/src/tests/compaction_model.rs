@@ -11,7 +11,7 @@ use proptest::prelude::*;
 
 use super::rig::*;
 use crate::error::Result;
-use crate::{Compaction, Log, Scope};
+use crate::{Compaction, FlushScope, Log};
 
 const KEYS: u8 = 10;
 const RETENTION: Duration = Duration::from_secs(60);
@@ -177,7 +177,7 @@ impl World {
                 self.history.push(Written::Marker { producer, outcome });
                 log.try_add(marker(producer, 0, outcome))?;
             }
-            Step::Flush => log.flush_now(Scope::Sealed)?,
+            Step::Flush => log.flush_now(FlushScope::Sealed)?,
             Step::Compact { halves, memory } => {
                 (0..halves).try_for_each(|_| self.compact(log, memory))?;
             }
@@ -232,7 +232,7 @@ impl World {
             self.run(log, &Step::End { producer, outcome: TxnOutcome::Abort }).unwrap();
         }
         log.roll(log.end_offset(), NOW).unwrap();
-        log.flush_now(Scope::Sealed).unwrap();
+        log.flush_now(FlushScope::Sealed).unwrap();
         log.commit();
         for _ in 0..2 {
             self.now = self.now + RETENTION;
@@ -257,7 +257,7 @@ proptest! {
             (config.min_cleanable_dirty_ratio, config.delete_retention) = (0.0, RETENTION);
         });
         let mut log = rig.create(0);
-        log.folder.root().unwrap();
+        log.partition_dir().sync_name_and_topic_id().unwrap();
         let (history, rng) = (Vec::new(), Rng::with_seed(seed));
         let mut world = World { rig, history, job: None, is_jobs_turn: false, now: NOW, rng };
         for step in steps.iter().chain([&Step::Die]) {

@@ -3,7 +3,7 @@
 use klamm_protocol::{LeaderEpoch, Offset};
 
 use super::rig::*;
-use crate::{Log, Scope};
+use crate::{FlushScope, Log};
 
 fn calls(rig: &Rig, action: impl FnOnce()) -> u64 {
     let before = rig.disk.calls();
@@ -20,9 +20,9 @@ fn an_append_is_one_write_and_a_flush_one_sync() {
     let rig = large_segments();
     let mut log = rig.create(0);
     log.fill(1);
-    log.flush_now(Scope::Everything).unwrap();
+    log.flush_now(FlushScope::Everything).unwrap();
     assert_eq!(calls(&rig, || log.fill(100)), 100);
-    assert_eq!(calls(&rig, || log.flush_now(Scope::Everything).unwrap()), 1);
+    assert_eq!(calls(&rig, || log.flush_now(FlushScope::Everything).unwrap()), 1);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use proptest::prelude::*;
 
 use super::rig::*;
 use crate::error::Result;
-use crate::{AppendOrigin, Deletion, Flush, Flushed, Log, LogCheckpoint, Scope};
+use crate::{AppendOrigin, Deletion, Flush, FlushScope, Flushed, Log, LogCheckpoint};
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -32,7 +32,7 @@ enum Step {
     Commit {
         behind: i64,
     },
-    BeginFlush(Scope),
+    BeginFlush(FlushScope),
     BeginCheckpoint,
     BeginRetention,
     /// Takes one of the jobs that have begun a step further.
@@ -63,7 +63,8 @@ fn step() -> impl Strategy<Value = Step> {
         8 => (0..3i64, outcome).prop_map(|(producer, outcome)| Step::End { producer, outcome }),
         3 => Just(Step::NewEpoch),
         5 => (0..4i64).prop_map(|behind| Step::Commit { behind }),
-        5 => prop_oneof![Just(Scope::Sealed), Just(Scope::Everything)].prop_map(Step::BeginFlush),
+        5 => prop_oneof![Just(FlushScope::Sealed), Just(FlushScope::Everything)]
+            .prop_map(Step::BeginFlush),
         3 => Just(Step::BeginCheckpoint),
         3 => Just(Step::BeginRetention),
         14 => (0..8usize).prop_map(Step::Work),
@@ -238,7 +239,7 @@ impl World {
             }
             Step::Work(_) => {}
             Step::Settle => {
-                log.flush_now(Scope::Everything)?;
+                log.flush_now(FlushScope::Everything)?;
                 self.rig.dirs.write_checkpoints([log.checkpoint()])?;
             }
             Step::DeleteRecords { behind } => log.advance_start_offset(end + -behind),

@@ -6,7 +6,7 @@ use klamm_protocol::records::{Marker, TxnProtocol, ValidBatch};
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, ProducerEpoch, ProducerId};
 
 use super::rig::*;
-use crate::{AppendOrigin, Log, Scope};
+use crate::{AppendOrigin, FlushScope, Log};
 
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -106,7 +106,7 @@ fn producer_state_outlives_its_records() {
     log.add(idempotent(1, 2, 0, &["a"]));
     log.commit();
     assert!(log.apply_retention(NOW + DAY * 30).unwrap().is_none());
-    log.flush_now(Scope::Sealed).unwrap();
+    log.flush_now(FlushScope::Sealed).unwrap();
     log.apply_retention(NOW + DAY * 30).unwrap().unwrap().run().unwrap();
     assert_eq!(rig.offsets_of("log"), [1]);
     let mut log = rig.start_one();

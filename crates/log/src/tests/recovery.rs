@@ -105,7 +105,7 @@ fn messages_from_before_kafka_0_11_stop_start_up_even_if_unflushed() {
     rig.create(0);
     rig.write(&file(5, "log.cleaned"), "what a start would clear away");
     let body = [&[1, 0][..], &[0; 8], &[0xff; 4], &[0, 0, 0, 1, b'a']].concat();
-    let (length, crc) = (body.len() as u32 + 4, crc_fast::crc32_iso_hdlc(&body));
+    let (length, crc) = (body.len() as u32 + 4, klamm_protocol::legacy_crc32(&body));
     let message = [&[0; 8][..], &length.to_be_bytes(), &crc.to_be_bytes(), &body].concat();
     rig.write(&file(0, "log"), &message);
     let before = (rig.names("/a"), rig.names("/a/t-0"));

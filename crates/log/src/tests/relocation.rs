@@ -7,7 +7,7 @@ use klamm_protocol::{Offset, TopicPartition};
 
 use super::rig::*;
 use crate::error::Result;
-use crate::{DirId, Log, LogDirs, Move, MoveStep, Scope};
+use crate::{DirId, FlushScope, Log, LogDirs, Move, MoveStep};
 
 /// A log in `/a` from offset 3 to 25, with a producer and an aborted transaction, and `/b`.
 fn about_to_move() -> (Rig, Log, DirId) {
@@ -53,7 +53,7 @@ fn a_log_moves_while_it_is_written_read_and_trimmed() {
         log.fill(1);
     }
     assert!(folders(&rig, "/b")[0].ends_with("-future") && job.size() > 0);
-    log.flush_now(Scope::Sealed).unwrap();
+    log.flush_now(FlushScope::Sealed).unwrap();
     log.apply_retention(NOW).unwrap().unwrap().run().unwrap();
     let (start, pending) =
         (log.start_offset().0, log.read(Offset(24), Offset(26), UNLIMITED).unwrap());

@@ -4,12 +4,12 @@ use klamm_protocol::records::testing::{NOW, batch_at, values};
 use klamm_protocol::{Offset, Timestamp};
 
 use super::rig::*;
-use crate::{Log, Scope};
+use crate::{FlushScope, Log};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
 fn retain(log: &mut Log, now: Timestamp) {
-    log.flush_now(Scope::Sealed).unwrap();
+    log.flush_now(FlushScope::Sealed).unwrap();
     log.apply_retention(now).unwrap().into_iter().for_each(|deletion| deletion.run().unwrap());
 }
 
@@ -94,7 +94,7 @@ fn a_late_deletion_spares_a_new_segment_of_the_same_name() {
     let mut log = rig.create(0);
     log.fill(15);
     log.commit();
-    log.flush_now(Scope::Sealed).unwrap();
+    log.flush_now(FlushScope::Sealed).unwrap();
     let deletion = log.apply_retention(NOW).unwrap().unwrap();
     log.restart_at(Offset(0)).unwrap();
     log.fill(3);

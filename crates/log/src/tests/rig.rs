@@ -93,7 +93,7 @@ impl Rig {
 
     /// Flushes everything and writes the checkpoints.
     pub(super) fn settle(&self, log: &mut Log) {
-        log.flush_now(Scope::Everything).unwrap();
+        log.flush_now(FlushScope::Everything).unwrap();
         self.dirs.write_checkpoints([log.checkpoint()]).unwrap();
     }
 

@@ -3,7 +3,7 @@ use klamm_protocol::records::testing::{batch, batch_at, idempotent, marker, tran
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
 use super::rig::*;
-use crate::{Log, LogError, Scope};
+use crate::{FlushScope, Log, LogError};
 
 #[test]
 fn truncation_removes_whole_batches_with_their_epochs() {
@@ -67,7 +67,7 @@ fn a_checkpoint_or_flush_from_before_a_truncation_vouches_for_nothing() {
     log.fill(25);
     rig.settle(&mut log);
     log.fill(1);
-    let (checkpoint, flush) = (log.checkpoint(), log.begin_flush(Scope::Everything).unwrap());
+    let (checkpoint, flush) = (log.checkpoint(), log.begin_flush(FlushScope::Everything).unwrap());
     log.truncate_to(Offset(5)).unwrap();
     log.fill(30);
     log.finish_flush(flush.run().unwrap());
@@ -89,9 +89,9 @@ fn an_index_entry_of_a_truncated_record_does_not_come_back() {
     let mut log = rig.start_one();
     log.truncate_to(Offset(1)).unwrap();
     (0..10).for_each(|_| add(&mut log, 9));
-    log.flush_now(Scope::Sealed).unwrap();
+    log.flush_now(FlushScope::Sealed).unwrap();
     assert_eq!(log.search_time(Timestamp(5)).run().unwrap().unwrap().offset, Offset(1));
-    let index = log.segments[0].times.encode().unwrap();
+    let index = log.segments()[0].times.encode().unwrap();
     assert_eq!(index, rig.read(&file(0, "timeindex")));
 }
 

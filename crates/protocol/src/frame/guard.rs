@@ -13,12 +13,10 @@ use kafka_protocol::protocol::Decodable;
 use kafka_protocol::protocol::buf::{ByteBuf, NotEnoughBytesError};
 
 use super::FrameError;
-
-/// The most fields in one message: enough for a reply to a fetch of 40,000 partitions.
-pub(super) const MAX_FIELDS: usize = 500_000;
+use super::limits::MAX_FIELDS;
 
 /// About the most memory that a field takes, once decoded and answered.
-const FIELD_WEIGHT: usize = 128;
+const BYTES_PER_FIELD: usize = 128;
 
 /// Decodes a message from the front of `bytes`, and advances past it.
 pub(super) fn decode<T: Decodable>(bytes: &mut Bytes, version: i16) -> Result<T, FrameError> {
@@ -41,7 +39,7 @@ pub(super) fn decode_and_weigh<T: Decodable>(
         decoded = T::decode(bytes, version);
     }
     let message = decoded.map_err(|error| FrameError::Malformed(error.to_string()))?;
-    Ok((message, guard.fields * FIELD_WEIGHT))
+    Ok((message, guard.fields * BYTES_PER_FIELD))
 }
 
 struct Guard {

@@ -1,31 +1,17 @@
 //! Requests and responses as they cross a socket: a size, a header and a message.
 
 mod encode;
+mod error;
 mod guard;
+mod limits;
 
 use bytes::{Buf, Bytes};
 use kafka_protocol::messages::{ApiKey, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Message, Request};
 
 pub use encode::{Hole, encode_request, encode_response, records_placeholder};
-
-/// The length of the size that opens every frame.
-pub const SIZE_PREFIX: usize = 4;
-
-/// Why a frame cannot be read or written. The connection does not survive it.
-#[derive(Debug, thiserror::Error)]
-pub enum FrameError {
-    #[error("a frame of {size} bytes is outside the limit of {limit}")]
-    Size { size: i32, limit: usize },
-    #[error("a message has more than {} fields", guard::MAX_FIELDS)]
-    TooManyFields,
-    #[error("version {version} of API {key} is not supported")]
-    Unsupported { key: i16, version: i16 },
-    #[error("malformed message: {0:?}")]
-    Malformed(String),
-    #[error("cannot encode a message: {0}")]
-    Unencodable(String),
-}
+pub use error::FrameError;
+pub use limits::SIZE_PREFIX;
 
 /// The length of the frame that `buffer` starts with, prefix included, once the prefix is there.
 pub fn frame_length(mut buffer: &[u8], limit: usize) -> Result<Option<usize>, FrameError> {

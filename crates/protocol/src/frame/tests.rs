@@ -7,7 +7,7 @@ use kafka_protocol::protocol::{Encodable, Message};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::guard::MAX_FIELDS;
+use super::limits::MAX_FIELDS;
 use super::*;
 
 fn encoded(message: &impl Encodable, version: i16) -> Vec<u8> {

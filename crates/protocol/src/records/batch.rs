@@ -1,9 +1,10 @@
-//! A batch seen in place.
+//! A batch that is read where it lies, without a copy.
 
 use std::iter;
 
 use super::header::CHECKSUMMED;
 use super::{BatchHeader, HEADER_SIZE, InvalidBatch, MAX_DECOMPRESSED_SIZE, Records};
+use crate::crc32c;
 
 /// A whole batch, borrowed. Only its header has been read.
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +32,7 @@ impl<'a> Batch<'a> {
 
     pub fn check_crc(&self) -> Result<(), InvalidBatch> {
         let stored = self.header.crc();
-        let computed = crc_fast::crc32_iscsi(&self.bytes[CHECKSUMMED..]);
+        let computed = crc32c(&[&self.bytes[CHECKSUMMED..]]);
         if stored == computed { Ok(()) } else { Err(InvalidBatch::Checksum { stored, computed }) }
     }
 

@@ -1,6 +1,6 @@
 //! Writes batches.
 
-use super::{BatchHeader, Compression, HEADER_SIZE, Header, Headers, Record, ValidBatch};
+use super::{BatchHeader, Compression, HEADER_SIZE, Header, Headers, Record, ValidBatch, codec};
 use crate::{Offset, ProducerEpoch, ProducerId, Timestamp};
 
 /// Collects records, and compresses them when it is finished.
@@ -64,7 +64,7 @@ impl BatchBuilder {
 
     pub fn finish(mut self) -> ValidBatch {
         self.header.set_last_offset_delta(self.count - 1);
-        self.seal(None)
+        self.build(None)
     }
 
     pub(super) fn next_offset(&self) -> Offset {
@@ -78,12 +78,12 @@ impl BatchBuilder {
     }
 
     /// Finishes the batch with the last offset that its header already has.
-    pub(super) fn seal(self, level: Option<i32>) -> ValidBatch {
+    pub(super) fn build(self, level: Option<i32>) -> ValidBatch {
         let Self { mut header, body, count, max_timestamp } = self;
-        let body = header.compression().compress(body, level);
+        let body = codec::compress(header.compression(), body, level);
         header.set_record_count(count);
         header.set_max_timestamp(header.timestamp_type(), max_timestamp);
-        header.seal(&body);
+        header.set_length_and_crc(&body);
         ValidBatch { header, body: body.into() }
     }
 }

@@ -2,10 +2,8 @@
 
 use std::fmt;
 
-use crc_fast::{CrcAlgorithm, Digest};
-
 use super::{Compression, InvalidBatch};
-use crate::{LeaderEpoch, Offset, ProducerEpoch, ProducerId, Timestamp};
+use crate::{LeaderEpoch, Offset, ProducerEpoch, ProducerId, Timestamp, crc32c};
 
 pub const HEADER_SIZE: usize = 61;
 
@@ -46,7 +44,7 @@ pub enum TimestampType {
     LogAppendTime,
 }
 
-/// A batch's header. Its length, magic and compression type are sound; the rest is as it was read.
+/// A batch's header. Its length, magic and compression type are valid; the rest is as it was read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct BatchHeader {
     bytes: [u8; HEADER_SIZE],
@@ -71,7 +69,11 @@ impl BatchHeader {
             return Err(InvalidBatch::Length(length));
         }
         let bytes = *bytes.first_chunk::<HEADER_SIZE>().ok_or(InvalidBatch::Truncated)?;
-        Ok(Self { bytes, compression: Compression::from_id(bytes[FLAGS] & COMPRESSION_MASK)? })
+        let id = bytes[FLAGS] & COMPRESSION_MASK;
+        let Some(compression) = Compression::from_id(id) else {
+            return Err(InvalidBatch::UnknownCompression(id));
+        };
+        Ok(Self { bytes, compression })
     }
 
     /// The size of the whole batch.
@@ -169,7 +171,7 @@ impl BatchHeader {
     }
 }
 
-/// Writing. After any change but `assign`, the header must be sealed again.
+/// Writing. After any change but `assign`, `set_length_and_crc` must be called.
 impl BatchHeader {
     /// The header of a batch at offset 0 that has no producer and no leader epoch.
     pub(super) fn blank(base_timestamp: Timestamp) -> Self {
@@ -235,12 +237,9 @@ impl BatchHeader {
         self.set(RECORD_COUNT, count.to_be_bytes());
     }
 
-    /// Sets the length and the checksum.
-    pub(super) fn seal(&mut self, body: &[u8]) {
-        let mut crc = Digest::new(CrcAlgorithm::Crc32Iscsi);
-        crc.update(&self.bytes[CHECKSUMMED..]);
-        crc.update(body);
-        self.set(CRC, (crc.finalize() as u32).to_be_bytes());
+    pub(super) fn set_length_and_crc(&mut self, body: &[u8]) {
+        let crc = crc32c(&[&self.bytes[CHECKSUMMED..], body]);
+        self.set(CRC, crc.to_be_bytes());
         self.set(LENGTH, ((HEADER_SIZE - UNCOUNTED + body.len()) as u32).to_be_bytes());
     }
 

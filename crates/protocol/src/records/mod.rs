@@ -9,6 +9,7 @@
 mod batch;
 mod builder;
 mod codec;
+mod compression;
 mod error;
 mod header;
 mod marker;
@@ -25,7 +26,7 @@ mod varint;
 
 pub use batch::{Batch, batches};
 pub use builder::BatchBuilder;
-pub use codec::{Compression, MAX_DECOMPRESSED_SIZE};
+pub use compression::{Compression, MAX_DECOMPRESSED_SIZE};
 pub use error::{InvalidBatch, RecordError, RecordFault};
 pub use header::{BatchHeader, HEADER_SIZE, TimestampType};
 pub use marker::{Marker, TxnOutcome, TxnProtocol};

@@ -55,7 +55,7 @@ impl Batch<'_> {
         header.set_compression(Compression::None);
         header.set_base_timestamp(Timestamp::NONE);
         header.set_record_count(0);
-        header.seal(&[]);
+        header.set_length_and_crc(&[]);
         ValidBatch { header, body: Bytes::new() }
     }
 
@@ -77,6 +77,6 @@ impl Batch<'_> {
             }
             builder.push_record(&record);
         }
-        Ok(builder.seal(None))
+        Ok(builder.build(None))
     }
 }

@@ -45,7 +45,7 @@ impl ValidBatch {
     pub(super) fn set_max_timestamp(&mut self, kind: TimestampType, timestamp: Timestamp) {
         if (self.header.timestamp_type(), self.header.max_timestamp()) != (kind, timestamp) {
             self.header.set_max_timestamp(kind, timestamp);
-            self.header.seal(&self.body);
+            self.header.set_length_and_crc(&self.body);
         }
     }
 }

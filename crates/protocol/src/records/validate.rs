@@ -222,7 +222,7 @@ fn rewrite(
     while let Some(record) = records.next()? {
         builder.push_record(&Record { offset: builder.next_offset(), ..record });
     }
-    let batch = builder.seal(rules.level);
+    let batch = builder.build(rules.level);
     check_size(batch.header(), rules)?;
     Ok(batch)
 }

@@ -1,8 +1,9 @@
 //! A batch's body as a stream of uncompressed bytes.
 
+use super::step::{DecodeError, StreamState};
 use super::window::Window;
-use super::{Compression, Failure, Progress, gzip, lz4, snappy, zstd};
-use crate::records::InvalidBatch;
+use super::{gzip, lz4, snappy, zstd};
+use crate::records::{Compression, InvalidBatch};
 
 pub(in crate::records) enum Body<'a> {
     Plain(&'a [u8]),
@@ -20,7 +21,7 @@ impl<'a> Body<'a> {
             Compression::Zstd => Decoder::Zstd(zstd::Decoder::new(bytes)),
         };
         let window = Window::new(limit);
-        Self::Compressed(Stream { compression, decoder, window, progress: Progress::More })
+        Self::Compressed(Stream { compression, decoder, window, progress: StreamState::More })
     }
 
     /// What comes next: at least `length` bytes, unless the body ends first.
@@ -56,7 +57,7 @@ pub(in crate::records) struct Stream<'a> {
     compression: Compression,
     decoder: Decoder<'a>,
     window: Window,
-    progress: Progress,
+    progress: StreamState,
 }
 
 enum Decoder<'a> {
@@ -69,13 +70,13 @@ enum Decoder<'a> {
 impl Stream<'_> {
     #[inline]
     fn fill(&mut self, length: usize) -> Result<&mut Window, InvalidBatch> {
-        while self.window.unread().len() < length && self.progress == Progress::More {
+        while self.window.unread().len() < length && self.progress == StreamState::More {
             self.progress = self.step()?;
         }
         Ok(&mut self.window)
     }
 
-    fn step(&mut self) -> Result<Progress, InvalidBatch> {
+    fn step(&mut self) -> Result<StreamState, InvalidBatch> {
         let progress = match &mut self.decoder {
             Decoder::Gzip(decoder) => decoder.step(&mut self.window),
             Decoder::Snappy(decoder) => decoder.step(&mut self.window),
@@ -83,8 +84,8 @@ impl Stream<'_> {
             Decoder::Zstd(decoder) => decoder.step(&mut self.window),
         };
         progress.map_err(|failure| match failure {
-            Failure::OverLimit => InvalidBatch::ExpandsTooFar,
-            Failure::Corrupt(cause) => InvalidBatch::Undecodable(self.compression, cause),
+            DecodeError::OverLimit => InvalidBatch::ExpandsTooFar,
+            DecodeError::Corrupt(cause) => InvalidBatch::Undecodable(self.compression, cause),
         })
     }
 }

@@ -7,8 +7,8 @@ use std::mem;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
 
+use super::step::{DecodeError, StreamState};
 use super::window::{CHUNK_SIZE, Window};
-use super::{Failure, Progress};
 
 /// It owns a copy of its input, so that it can outlive a batch. Inflating costs far more.
 type Inflater = Box<GzDecoder<Cursor<Vec<u8>>>>;
@@ -26,19 +26,19 @@ impl Decoder {
         Self(Some(inflater))
     }
 
-    pub(super) fn step(&mut self, window: &mut Window) -> Result<Progress, Failure> {
-        let Some(inflater) = &mut self.0 else { return Ok(Progress::Done) };
+    pub(super) fn step(&mut self, window: &mut Window) -> Result<StreamState, DecodeError> {
+        let Some(inflater) = &mut self.0 else { return Ok(StreamState::Done) };
         let written = inflater.read(window.room(CHUNK_SIZE))?;
         window.commit(written)?;
         if written == 0 {
             let mut input = mem::take(inflater.get_mut());
             if input.fill_buf()?.is_empty() {
                 SPARE.set(self.0.take());
-                return Ok(Progress::Done);
+                return Ok(StreamState::Done);
             }
             inflater.reset(input);
         }
-        Ok(Progress::More)
+        Ok(StreamState::More)
     }
 }
 

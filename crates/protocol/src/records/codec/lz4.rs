@@ -10,8 +10,8 @@ use lz4_flex::block::{DecompressError, decompress_into};
 use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
 use twox_hash::XxHash32;
 
+use super::step::{CUT_SHORT, DecodeError, StreamState, take};
 use super::window::Window;
-use super::{CUT_SHORT, Failure, Progress, take};
 
 const MAGIC: u32 = 0x184d_2204;
 /// The flags that must be: version 1, independent blocks, no dictionary and nothing reserved.
@@ -40,18 +40,18 @@ impl<'a> Decoder<'a> {
         Self { input, frame: None }
     }
 
-    pub(super) fn step(&mut self, window: &mut Window) -> Result<Progress, Failure> {
+    pub(super) fn step(&mut self, window: &mut Window) -> Result<StreamState, DecodeError> {
         let input = &mut self.input;
         let Some(frame) = self.frame else {
             self.frame = Some(take_header(input)?);
-            return Ok(Progress::More);
+            return Ok(StreamState::More);
         };
         let word = input.try_get_u32_le()?;
         let length = (word & !STORED) as usize;
         if length == 0 {
             // Kafka does not verify this one either: the batch has a checksum of its own.
             take(input, if frame.flags & CONTENT_CHECKSUM != 0 { 4 } else { 0 })?;
-            return Ok(Progress::Done);
+            return Ok(StreamState::Done);
         }
         if length > frame.max_block_size {
             return Err("a block is larger than its frame allows".into());
@@ -66,11 +66,11 @@ impl<'a> Decoder<'a> {
         } else {
             decompress(block, frame.max_block_size.min(length * MAX_RATIO), window)?;
         }
-        Ok(Progress::More)
+        Ok(StreamState::More)
     }
 }
 
-fn take_header(input: &mut &[u8]) -> Result<Frame, Failure> {
+fn take_header(input: &mut &[u8]) -> Result<Frame, DecodeError> {
     if input.try_get_u32_le()? != MAGIC {
         return Err("it is not a frame".into());
     }
@@ -92,10 +92,12 @@ fn take_header(input: &mut &[u8]) -> Result<Frame, Failure> {
     Ok(Frame { flags, max_block_size })
 }
 
-fn decompress(block: &[u8], max_size: usize, window: &mut Window) -> Result<(), Failure> {
+fn decompress(block: &[u8], max_size: usize, window: &mut Window) -> Result<(), DecodeError> {
     let room = max_size.min(window.allowance());
     match decompress_into(block, window.room(room)) {
-        Err(DecompressError::OutputTooSmall { .. }) if room < max_size => Err(Failure::OverLimit),
+        Err(DecompressError::OutputTooSmall { .. }) if room < max_size => {
+            Err(DecodeError::OverLimit)
+        }
         written => window.commit(written?),
     }
 }

@@ -4,8 +4,8 @@ use std::{io, mem};
 
 use bytes::{Buf, BufMut};
 
+use super::step::{DecodeError, StreamState, take};
 use super::window::Window;
-use super::{Failure, Progress, take};
 
 /// The magic, the version, and the oldest version that can read the stream.
 const XERIAL_HEADER: &[u8; 16] = b"\x82SNAPPY\0\0\0\0\x01\0\0\0\x01";
@@ -24,7 +24,7 @@ impl<'a> Decoder<'a> {
         Self { input, is_framed: input.starts_with(XERIAL_MAGIC) }
     }
 
-    pub(super) fn step(&mut self, window: &mut Window) -> Result<Progress, Failure> {
+    pub(super) fn step(&mut self, window: &mut Window) -> Result<StreamState, DecodeError> {
         if !self.is_framed {
             decompress(mem::take(&mut self.input), window)?;
         } else if self.input.starts_with(XERIAL_MAGIC) {
@@ -34,17 +34,17 @@ impl<'a> Decoder<'a> {
             let length = self.input.try_get_u32()?;
             decompress(take(&mut self.input, length as usize)?, window)?;
         }
-        Ok(if self.input.is_empty() { Progress::Done } else { Progress::More })
+        Ok(if self.input.is_empty() { StreamState::Done } else { StreamState::More })
     }
 }
 
-fn decompress(block: &[u8], window: &mut Window) -> Result<(), Failure> {
+fn decompress(block: &[u8], window: &mut Window) -> Result<(), DecodeError> {
     let length = snap::raw::decompress_len(block)?;
     if length > block.len().saturating_mul(MAX_RATIO) {
         return Err("a block claims more than it can hold".into());
     }
     if length > window.allowance() {
-        return Err(Failure::OverLimit);
+        return Err(DecodeError::OverLimit);
     }
     let written = snap::raw::Decoder::new().decompress(block, window.room(length))?;
     window.commit(written)

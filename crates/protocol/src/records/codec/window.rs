@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::mem;
 
-use super::Failure;
+use super::step::DecodeError;
 
 /// How much a codec without blocks of its own is asked for at a time. It fits the L2 cache.
 pub(super) const CHUNK_SIZE: usize = 128 << 10;
@@ -67,10 +67,10 @@ impl Window {
         &mut self.buffer[self.end..needed]
     }
 
-    pub(super) fn commit(&mut self, written: usize) -> Result<(), Failure> {
+    pub(super) fn commit(&mut self, written: usize) -> Result<(), DecodeError> {
         self.end += written;
         self.total += written;
-        if self.total > self.limit { Err(Failure::OverLimit) } else { Ok(()) }
+        if self.total > self.limit { Err(DecodeError::OverLimit) } else { Ok(()) }
     }
 }
 

@@ -10,8 +10,8 @@ use zstd::zstd_safe::{
     DCtx, InBuffer, MAGICNUMBER, OutBuffer, ResetDirective, get_error_name, get_frame_content_size,
 };
 
+use super::step::{CUT_SHORT, DecodeError, StreamState};
 use super::window::{CHUNK_SIZE, Window};
-use super::{CUT_SHORT, Failure, Progress};
 
 /// A thread keeps its context for the next batch, if its window is no larger than clients'
 /// defaults ask for (8 MiB, in Go).
@@ -34,7 +34,7 @@ impl<'a> Decoder<'a> {
         Self { input: InBuffer::around(input), context: SPARE.take(), is_mid_frame: false }
     }
 
-    pub(super) fn step(&mut self, window: &mut Window) -> Result<Progress, Failure> {
+    pub(super) fn step(&mut self, window: &mut Window) -> Result<StreamState, DecodeError> {
         let mut length = CHUNK_SIZE;
         if !self.is_mid_frame {
             let frame = &self.input.src[self.input.pos()..];
@@ -50,17 +50,17 @@ impl<'a> Decoder<'a> {
         let written = output.pos();
         window.commit(written)?;
         if self.input.pos() < self.input.src.len() || (self.is_mid_frame && written > 0) {
-            Ok(Progress::More)
+            Ok(StreamState::More)
         } else if self.is_mid_frame {
             Err(CUT_SHORT.into())
         } else {
-            Ok(Progress::Done)
+            Ok(StreamState::Done)
         }
     }
 }
 
 /// The library skips this for a frame that it decompresses in one step, and a consumer's would not.
-fn check_window(frame: &[u8]) -> Result<(), Failure> {
+fn check_window(frame: &[u8]) -> Result<(), DecodeError> {
     const SINGLE_SEGMENT: u8 = 1 << 5;
     const WINDOW_OF_128_MIB: u8 = 17 << 3;
     match frame.strip_prefix(&MAGICNUMBER.to_le_bytes()) {

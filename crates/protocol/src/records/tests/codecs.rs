@@ -31,7 +31,7 @@ fn streams_may_be_concatenated_in_the_middle_of_a_record() {
     let body = body();
     for compression in [Compression::Gzip, Compression::Snappy, Compression::Zstd] {
         let parts =
-            [&body[..3], &[], &body[3..]].map(|part| compression.compress(part.to_vec(), None));
+            [&body[..3], &[], &body[3..]].map(|part| compress(compression, part.to_vec(), None));
         assert_reads(compression, &parts.concat());
     }
 }
@@ -97,7 +97,7 @@ fn a_zstd_window_may_be_as_large_as_kafka_allows() {
 #[test]
 fn a_body_cut_anywhere_is_refused_and_spoils_no_later_one() {
     for compression in Compression::ALL {
-        let whole = compression.compress(body_of(&["one", "two"]), None);
+        let whole = compress(compression, body_of(&["one", "two"]), None);
         for length in 0..whole.len() {
             let cut = with_body(compression, 2, &whole[..length]);
             assert!(accept(cut).is_err(), "{compression} cut at {length}");
@@ -110,14 +110,14 @@ fn a_body_cut_anywhere_is_refused_and_spoils_no_later_one() {
 fn a_batch_may_not_expand_past_the_limit() {
     let record = body_of(&[&"a".repeat(1 << 20)]);
     let count = MAX_DECOMPRESSED_SIZE / record.len() + 1;
-    let frames = Compression::Zstd.compress(record, None).repeat(count);
+    let frames = compress(Compression::Zstd, record, None).repeat(count);
     let verdict = accept(with_body(Compression::Zstd, count as i32, &frames));
     assert_eq!(verdict, Err(InvalidBatch::ExpandsTooFar));
 }
 
 #[test]
 fn one_record_may_take_a_quarter_of_the_limit_unless_its_topic_allows_more() {
-    let body = Compression::Zstd.compress(body_of(&[&"a".repeat(3000)]), None);
+    let body = compress(Compression::Zstd, body_of(&[&"a".repeat(3000)]), None);
     let verdict = |limit, max_message_bytes| {
         let batch = with_body(Compression::Zstd, 1, &body).into();
         validate_up_to(batch, &ProduceRules { max_message_bytes, ..LENIENT }, limit).map(drop)

@@ -6,6 +6,7 @@ mod properties;
 mod validation;
 mod verdicts;
 
+use super::codec::compress;
 use super::testing::{LENIENT, NOW};
 use super::*;
 use crate::Timestamp;
@@ -21,7 +22,7 @@ const RECORD_COUNT: usize = 57;
 /// `batch` with `field` written at `position`, and a checksum to match.
 fn patched(mut batch: Vec<u8>, position: usize, field: &[u8]) -> Vec<u8> {
     batch[position..position + field.len()].copy_from_slice(field);
-    let crc = crc_fast::crc32_iscsi(&batch[21..]);
+    let crc = crate::crc32c(&[&batch[21..]]);
     batch[17..21].copy_from_slice(&crc.to_be_bytes());
     batch
 }
@@ -33,7 +34,7 @@ fn with_body(compression: Compression, count: i32, body: &[u8]) -> Vec<u8> {
     header.set_record_count(count);
     header.set_last_offset_delta(count - 1);
     header.set_max_timestamp(TimestampType::CreateTime, NOW);
-    header.seal(body);
+    header.set_length_and_crc(body);
     [header.as_bytes(), body].concat()
 }
 

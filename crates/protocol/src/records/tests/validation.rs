@@ -56,7 +56,7 @@ fn a_wrong_max_timestamp_is_corrected() {
 fn misnumbered_records_are_numbered_anew() {
     let body = [12, 0, 0, 0, 1, 1, 0].repeat(3);
     for compression in Compression::ALL {
-        let sent = with_body(compression, 3, &compression.compress(body.clone(), None));
+        let sent = with_body(compression, 3, &compress(compression, body.clone(), None));
         let valid = accept(sent).unwrap();
         assert_eq!(stamps(&valid), [(0, NOW.0), (1, NOW.0), (2, NOW.0)]);
         assert_eq!(valid.header().compression(), compression);

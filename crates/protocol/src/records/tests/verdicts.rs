@@ -66,7 +66,7 @@ fn headers_are_checked() {
 fn records_are_checked() {
     let plain = |count, body: &[u8]| with_body(Compression::None, count, body);
     let zstd =
-        |count, body| with_body(Compression::Zstd, count, &Compression::Zstd.compress(body, None));
+        |count, body| with_body(Compression::Zstd, count, &compress(Compression::Zstd, body, None));
     let refused = Some(InvalidRecord);
     assert_verdicts([
         ("the smallest record", plain(1, &[12, 0, 0, 0, 1, 1, 0]), None),

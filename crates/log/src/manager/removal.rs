@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use klamm_protocol::TopicPartition;
 
-use super::Dir;
+use crate::dir::LogDir;
 use crate::error::Result;
 use crate::log::Log;
-use crate::storage::names::Aside;
+use crate::storage::names::DirSuffix;
 
 /// The logs of one directory whose removal has begun. A removal that fails for lack of descriptors
 /// or memory stays here, and the next call carries on from the step that failed.
@@ -16,13 +16,13 @@ pub(super) struct Removals(Vec<Removal>);
 
 struct Removal {
     log: Log,
-    reason: Aside,
+    reason: DirSuffix,
     new_path: PathBuf,
     is_renamed: bool,
 }
 
 impl Removals {
-    pub(super) fn add(&mut self, log: Log, reason: Aside, new_path: PathBuf) {
+    pub(super) fn add(&mut self, log: Log, reason: DirSuffix, new_path: PathBuf) {
         self.0.push(Removal { log, reason, new_path, is_renamed: false });
     }
 
@@ -35,32 +35,31 @@ impl Removals {
     }
 
     /// Blocks. The logs of a directory that goes offline are left for the next start.
-    pub(super) fn finish(&mut self, dir: &Dir) -> Result<()> {
+    pub(super) fn finish(&mut self, dir: &LogDir) -> Result<()> {
         if self.is_empty() {
             return Ok(());
         }
         self.remove_all(dir).inspect_err(|error| {
-            dir.blame(error);
+            dir.fail_on(error);
             if error.fails_directory() {
                 self.0.clear();
             }
         })
     }
 
-    fn remove_all(&mut self, dir: &Dir) -> Result<()> {
+    fn remove_all(&mut self, dir: &LogDir) -> Result<()> {
         dir.check_online()?;
         for removal in self.0.iter_mut().filter(|removal| !removal.is_renamed) {
-            removal.log.abandon()?;
-            dir.storage.rename(&removal.log.folder.path, &removal.new_path)?;
+            removal.log.close_and_rename(&removal.new_path)?;
             removal.is_renamed = true;
         }
-        // Checkpoint entries go after their logs, and before a new log of that name can inherit them.
-        dir.storage.sync_dir(&dir.path)?;
-        self.0.iter().for_each(|removal| dir.unregister(removal.log.partition()));
+        // Checkpoint entries go after their logs, and before a new log can inherit them.
+        dir.sync()?;
+        self.0.iter().for_each(|removal| dir.checkpoints().unregister(removal.log.partition()));
         dir.save_checkpoints()?;
         while let Some(Removal { reason, new_path: path, .. }) = self.0.last() {
-            if *reason == Aside::Delete {
-                dir.storage.remove_dir(path)?;
+            if *reason == DirSuffix::Delete {
+                dir.storage().remove_dir(path)?;
             } else {
                 tracing::warn!("Set {path:?} aside. Remove it if its records are not needed");
             }

@@ -1,37 +1,28 @@
-//! The log directories: which logs each holds, and whether it still works.
+//! All the log directories of a broker. Loads, creates and removes the logs in them.
 
-mod checkpoints;
-mod identity;
 mod load;
 mod old_format;
 mod removal;
 
-use std::any::Any;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use checkpoints::Checkpoints;
-pub use checkpoints::LogCheckpoint;
-pub(crate) use checkpoints::{Marks, Stamp};
 use fastrand::Rng;
-use identity::Identity;
 use klamm_config::TopicConfig;
-use klamm_protocol::{BrokerId, Incarnation, Timestamp, TopicId, TopicPartition};
+use klamm_protocol::{BrokerId, Incarnation, Timestamp, TopicId, TopicName, TopicPartition};
+use load::Loader;
+use old_format::refuse_old_formats;
 use parking_lot::Mutex;
 use removal::Removals;
 use rustix::process::{Resource, getrlimit};
 
+use crate::dir::{CheckpointOffsets, DirId, Identity, LogCheckpoint, LogDir, clean_stop};
 use crate::disk::{Capacity, Disk};
 use crate::error::{Context, LogError, Result};
-use crate::log::{Blueprint, Folder, Log, Move};
+use crate::log::{Log, LogSpec, Move};
+use crate::partition_dir::PartitionDir;
 use crate::storage::Storage;
-use crate::storage::names::Aside;
-
-/// A directory's place in `log.dirs`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct DirId(usize);
+use crate::storage::names::DirSuffix;
 
 pub struct DirOptions {
     /// How many segments are kept open. Reads in flight may hold more.
@@ -57,86 +48,10 @@ pub struct DirStatus {
     pub capacity: Option<Capacity>,
 }
 
-pub(crate) struct Dir {
-    pub(crate) id: DirId,
-    pub(crate) path: PathBuf,
-    pub(crate) storage: Arc<Storage>,
-    is_offline: AtomicBool,
-    checkpoints: Checkpoints,
-    /// Copies and originals that moves have left, and that could not be removed at once.
-    unwanted: Mutex<Vec<PathBuf>>,
-    lock: OnceLock<Box<dyn Any + Send + Sync>>,
-}
-
-impl Dir {
-    fn is_online(&self) -> bool {
-        !self.is_offline.load(Ordering::Relaxed)
-    }
-
-    pub(crate) fn check_online(&self) -> Result<()> {
-        if self.is_online() { Ok(()) } else { Err(LogError::Offline(self.path.clone())) }
-    }
-
-    /// Takes the directory offline if `error` is its disk's fault.
-    pub(crate) fn blame(&self, error: &LogError) {
-        if error.fails_directory() {
-            self.go_offline(error);
-        }
-    }
-
-    /// Does work that memory would no longer match if it were left half done. Whatever stops it
-    /// takes the directory offline, and the next start finishes it.
-    pub(crate) fn must_finish(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        work().inspect_err(|error| _ = self.go_offline(error))
-    }
-
-    /// Removes a subdirectory. If that fails, it is tried again with each round of checkpoints.
-    pub(crate) fn discard(&self, path: &Path) -> Result<()> {
-        match self.storage.remove_dir(path) {
-            Err(error) if error.is(ErrorKind::NotFound) => Ok(()),
-            removed => removed.inspect_err(|_| self.unwanted.lock().push(path.to_owned())),
-        }
-    }
-
-    fn discard_unwanted(&self) -> Result<()> {
-        let paths = std::mem::take(&mut *self.unwanted.lock());
-        paths.iter().map(|path| self.discard(path)).fold(Ok(()), Result::and)
-    }
-
-    fn go_offline(&self, cause: &LogError) -> bool {
-        let was_online = !self.is_offline.swap(true, Ordering::Relaxed);
-        if was_online {
-            tracing::error!("{:?} is offline until the broker restarts: {cause}", self.path);
-        }
-        was_online
-    }
-
-    fn create_and_lock(&self) -> Result<()> {
-        if self.storage.list(&self.path).is_err_and(|error| error.is(ErrorKind::NotFound)) {
-            self.storage.create_dir(&self.path)?;
-            // Parents may be new as well. One that is not ours may refuse to be opened.
-            for parent in self.path.ancestors().skip(1) {
-                if let Err(error) = self.storage.sync_dir(parent)
-                    && error.is_transient()
-                {
-                    return Err(error);
-                }
-            }
-        }
-        let path = self.path.join(".lock");
-        match self.storage.disk.lock(&path).context("lock", &path) {
-            Err(error) if error.is(ErrorKind::WouldBlock) => {
-                Err(LogError::Locked(self.path.clone()))
-            }
-            lock => lock.map(|lock| drop(self.lock.set(lock))),
-        }
-    }
-}
-
 /// A directory goes offline by itself when an operation here fails on it. After a log's own
 /// operation fails, see [`LogError::fails_directory`] and [`fail`](Self::fail).
 pub struct LogDirs {
-    dirs: Vec<Arc<Dir>>,
+    dirs: Vec<Arc<LogDir>>,
     /// One for each of `dirs`.
     removals: Vec<Mutex<Removals>>,
     storage: Arc<Storage>,
@@ -153,15 +68,8 @@ impl LogDirs {
     pub fn open(disk: Arc<dyn Disk>, paths: &[PathBuf], options: DirOptions) -> Result<Self> {
         let storage = Arc::new(Storage::new(disk, options.max_open_files));
         let dir = |(index, path): (usize, &PathBuf)| {
-            Ok(Arc::new(Dir {
-                id: DirId(index),
-                path: std::path::absolute(path).context("resolve", path)?,
-                storage: storage.clone(),
-                is_offline: AtomicBool::new(false),
-                checkpoints: Checkpoints::default(),
-                unwanted: Mutex::default(),
-                lock: OnceLock::new(),
-            }))
+            let path = std::path::absolute(path).context("resolve", path)?;
+            Ok(Arc::new(LogDir::new(DirId(index), path, storage.clone())))
         };
         let dirs = Self {
             dirs: paths.iter().enumerate().map(dir).collect::<Result<_>>()?,
@@ -175,18 +83,19 @@ impl LogDirs {
         };
         let (mut identity, mut stops) = (Identity::default(), Vec::new());
         dirs.for_each_online(|dir| {
-            let found = dir.read_identity()?;
-            found.check(&identity, &dir.path)?;
+            let found = Identity::read(dir.storage(), dir.path())?;
+            found.check(&identity, dir.path())?;
             identity = found.or(identity.clone());
-            dir.refuse_old_formats()
+            refuse_old_formats(dir)
         })?;
         dirs.for_each_online(|dir| {
             dir.create_and_lock()?;
-            stops.push(dir.read_clean_stop()?.flatten());
+            stops.push(clean_stop::read(dir.storage(), dir.path())?);
             Ok(())
         })?;
         let is_unanimous = stops.len() == paths.len() && stops.iter().all(|stop| *stop == stops[0]);
-        Ok(Self { identity, last_clean_stop: stops[0].filter(|_| is_unanimous), ..dirs })
+        let last_clean_stop = if is_unanimous { stops[0] } else { None };
+        Ok(Self { identity, last_clean_stop, ..dirs })
     }
 
     /// The cluster and the broker that the directories belonged to when they were opened.
@@ -194,15 +103,17 @@ impl LogDirs {
         self.identity.cluster_id.clone().zip(self.identity.broker_id)
     }
 
-    /// Checks that the directories belong to this broker, and claims those that are new. Blocks.
+    /// Checks that the directories belong to this broker, and makes new ones belong to it. Blocks.
     pub fn adopt(&self, cluster_id: &str, broker_id: BrokerId) -> Result<()> {
         let own = Identity { cluster_id: Some(cluster_id.to_owned()), broker_id: Some(broker_id) };
-        self.for_each_online(|dir| dir.read_identity()?.check(&own, &dir.path))?;
         self.for_each_online(|dir| {
-            if dir.read_identity()? == own {
+            Identity::read(dir.storage(), dir.path())?.check(&own, dir.path())
+        })?;
+        self.for_each_online(|dir| {
+            if Identity::read(dir.storage(), dir.path())? == own {
                 Ok(())
             } else {
-                dir.write_identity(cluster_id, broker_id)
+                Identity::write(dir.storage(), dir.path(), cluster_id, broker_id)
             }
         })
     }
@@ -210,6 +121,27 @@ impl LogDirs {
     /// The incarnation that last ran here, if it closed every directory cleanly.
     pub fn last_clean_stop(&self) -> Option<Incarnation> {
         self.last_clean_stop
+    }
+
+    /// Loads and recovers every log. Blocks. A directory that fails goes offline, and its logs are
+    /// left out. Data that cannot be served is an error.
+    ///
+    /// A partition that was created while a directory was offline may also have a log there.
+    pub fn load(
+        &self,
+        config_for: impl Fn(&TopicName) -> Arc<TopicConfig>,
+        now: Timestamp,
+    ) -> Result<Vec<Log>> {
+        let mut loader = Loader::new(&config_for, self.recovery_threads, &self.rng, now);
+        self.for_each_online(|dir| loader.list(dir))?;
+        self.for_each_online(|dir| loader.resolve_moves(dir, self.has_offline()))?;
+        let mut logs = Vec::new();
+        self.for_each_online(|dir| {
+            logs.extend(loader.load(dir)?);
+            Ok(())
+        })?;
+        self.interrupted_moves.lock().extend(loader.into_interrupted_moves());
+        Ok(logs)
     }
 
     /// Makes an empty log in the online directory that has the fewest. Syncs nothing, unless the
@@ -227,20 +159,15 @@ impl LogDirs {
                 removals.finish(dir)?;
             }
         }
-        if let Some(dir) = self.dirs.iter().find(|dir| dir.holds(&partition)) {
-            return Err(LogError::Exists { partition, path: dir.path.clone() });
+        if let Some(dir) = self.dirs.iter().find(|dir| dir.checkpoints().contains(&partition)) {
+            return Err(LogError::Exists { partition, path: dir.path().to_owned() });
         }
-        let dir = self.online().min_by_key(|dir| dir.log_count()).ok_or(LogError::NoDirectory)?;
-        let (folder, marks) = (Folder::new(dir.clone(), &partition.to_string()), Marks::default());
-        let stamp = dir.register(&partition, marks)?;
-        let topic_id = Some(topic_id);
-        let blueprint = Blueprint { folder, partition: partition.clone(), topic_id, config, marks };
-        let mut log = Log::create(blueprint, now).inspect_err(|error| {
-            dir.unregister(&partition);
-            dir.blame(error);
-        })?;
-        log.stamp = stamp;
-        Ok(log)
+        let emptiest = self.online().min_by_key(|dir| dir.checkpoints().log_count());
+        let log_dir = emptiest.ok_or(LogError::NoDirectory)?;
+        let dir = PartitionDir::new(log_dir.clone(), &partition.to_string());
+        let offsets = CheckpointOffsets::default();
+        let spec = LogSpec { dir, partition, topic_id: Some(topic_id), config, offsets };
+        Log::create(spec, now).inspect_err(|error| log_dir.fail_on(error))
     }
 
     /// Removes a log. Blocks. Its partition can be created again once this has returned.
@@ -251,12 +178,12 @@ impl LogDirs {
     /// Removes logs, with as few syncs as one log takes. Blocks. It also carries on with every
     /// removal that [is unfinished](Self::has_unfinished_removals), even if `logs` is empty.
     pub fn delete_all(&self, logs: Vec<Log>) -> Result<()> {
-        self.remove(logs, Aside::Delete)
+        self.remove(logs, DirSuffix::Delete)
     }
 
     /// Renames the directory of a log that the cluster does not know. Blocks.
     pub fn set_aside(&self, log: Log) -> Result<()> {
-        self.remove(vec![log], Aside::Stray)
+        self.remove(vec![log], DirSuffix::Stray)
     }
 
     /// Whether a log that was to be deleted or set aside is still there, because descriptors or
@@ -266,29 +193,35 @@ impl LogDirs {
     }
 
     /// Carries on past a directory that fails, and returns the first error.
-    fn remove(&self, logs: Vec<Log>, reason: Aside) -> Result<()> {
+    fn remove(&self, logs: Vec<Log>, reason: DirSuffix) -> Result<()> {
         for log in logs {
             let dir = log.dir();
             let new_path = self.path(dir).join(reason.name(log.partition(), &mut self.rng.lock()));
             self.removals[dir.0].lock().add(log, reason, new_path);
         }
-        let dirs = self.dirs.iter().zip(&self.removals);
-        dirs.map(|(dir, removals)| removals.lock().finish(dir)).fold(Ok(()), Result::and)
+        let mut result = Ok(());
+        for (dir, removals) in self.dirs.iter().zip(&self.removals) {
+            result = result.and(removals.lock().finish(dir));
+        }
+        result
     }
 
     /// Begins to move a log to a directory other than its own.
     pub fn begin_move(&self, log: &mut Log, to: DirId) -> Move {
-        let names =
-            [Aside::Future, Aside::Delete].map(|it| it.name(log.partition(), &mut self.rng.lock()));
-        log.begin_move(self.dirs[to.0].clone(), &names[0], &names[1])
+        let future_name = DirSuffix::Future.name(log.partition(), &mut self.rng.lock());
+        let deleted_name = DirSuffix::Delete.name(log.partition(), &mut self.rng.lock());
+        log.begin_move(PartitionDir::new(self.dirs[to.0].clone(), &future_name), &deleted_name)
     }
 
     /// Whether a copy's directory can hold the partition's whole name, as start-up needs it to.
     pub fn can_move(partition: &TopicPartition) -> bool {
-        Aside::Future.name(partition, &mut Rng::with_seed(0)).starts_with(&format!("{partition}."))
+        DirSuffix::Future
+            .name(partition, &mut Rng::with_seed(0))
+            .starts_with(&format!("{partition}."))
     }
 
-    /// The moves that were under way at the last stop, each with its destination. Said only once.
+    /// The moves that were under way at the last stop, each with its destination. A second call
+    /// returns none.
     pub fn take_interrupted_moves(&self) -> Vec<(TopicPartition, DirId)> {
         std::mem::take(&mut self.interrupted_moves.lock())
     }
@@ -296,7 +229,9 @@ impl LogDirs {
     /// Writes the checkpoint files that have changed, and closes the segments that were not used
     /// since the last call. Blocks. Logs that are not named keep their entries.
     pub fn write_checkpoints(&self, logs: impl IntoIterator<Item = LogCheckpoint>) -> Result<()> {
-        logs.into_iter().for_each(|checkpoint| self.dirs[checkpoint.dir.0].raise(&checkpoint));
+        for checkpoint in logs {
+            self.dirs[checkpoint.dir().0].checkpoints().raise(&checkpoint);
+        }
         self.storage.open_files.close_idle();
         self.for_each_online(|dir| {
             dir.save_checkpoints()?;
@@ -317,10 +252,14 @@ impl LogDirs {
     pub fn mark_clean_stop(&self, incarnation: impl Into<Option<Incarnation>>) -> Result<()> {
         let incarnation = incarnation.into();
         self.for_each_online(|dir| {
-            self.storage.disk.sync_all(&dir.path).context("flush", &dir.path)?;
-            let is_clean = dir.settle_closed_logs();
+            self.storage.disk.sync_all(dir.path()).context("flush", dir.path())?;
+            let is_clean = dir.checkpoints().advance_closed_logs();
             dir.save_checkpoints()?;
-            if is_clean { dir.write_clean_stop(incarnation) } else { Ok(()) }
+            if is_clean {
+                clean_stop::write(dir.storage(), dir.path(), incarnation)
+            } else {
+                Ok(())
+            }
         })
     }
 
@@ -342,36 +281,41 @@ impl LogDirs {
     }
 
     pub fn find(&self, path: &Path) -> Option<DirId> {
-        self.dirs.iter().find(|dir| dir.path == path).map(|dir| dir.id)
+        self.dirs.iter().find(|dir| dir.path() == path).map(|dir| dir.id())
     }
 
     pub fn path(&self, dir: DirId) -> &Path {
-        &self.dirs[dir.0].path
+        self.dirs[dir.0].path()
     }
 
     /// Blocks.
     pub fn describe(&self) -> Vec<DirStatus> {
-        let describe = |dir: &Arc<Dir>| DirStatus {
-            id: dir.id,
-            path: dir.path.clone(),
-            capacity: dir.is_online().then(|| self.storage.disk.capacity(&dir.path).ok()).flatten(),
+        let describe = |dir: &Arc<LogDir>| DirStatus {
+            id: dir.id(),
+            path: dir.path().to_owned(),
+            capacity: dir
+                .is_online()
+                .then(|| self.storage.disk.capacity(dir.path()).ok())
+                .flatten(),
         };
         self.dirs.iter().map(describe).collect()
     }
 
-    fn online(&self) -> impl Iterator<Item = &Arc<Dir>> {
+    fn online(&self) -> impl Iterator<Item = &Arc<LogDir>> {
         self.dirs.iter().filter(|dir| dir.is_online())
     }
 
     /// A disk's failure takes its directory offline, and is an error only if none is left.
-    fn for_each_online(&self, mut action: impl FnMut(&Arc<Dir>) -> Result<()>) -> Result<()> {
+    fn for_each_online(&self, mut action: impl FnMut(&Arc<LogDir>) -> Result<()>) -> Result<()> {
         for dir in self.online() {
             match action(dir) {
                 Err(error) if error.fails_directory() && self.online().count() > 1 => {
-                    dir.blame(&error)
+                    dir.fail_on(&error)
                 }
                 Err(error) => {
-                    dir.is_offline.fetch_or(error.fails_directory(), Ordering::Relaxed);
+                    if error.fails_directory() {
+                        dir.go_offline_quietly();
+                    }
                     return Err(error);
                 }
                 Ok(()) => {}

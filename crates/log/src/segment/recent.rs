@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use klamm_protocol::Offset;
 
-use crate::segment::Segment;
+use super::Segment;
 
 const REMEMBERED: usize = 256;
 
@@ -14,7 +14,7 @@ const REMEMBERED: usize = 256;
 pub(super) struct RecentBatches(VecDeque<(u32, u32)>);
 
 impl RecentBatches {
-    /// Notes the batch that `active` is about to take in.
+    /// Notes the batch that `active` is about to grow by.
     pub(super) fn push(&mut self, active: &Segment) {
         if self.0.len() == REMEMBERED {
             self.0.pop_front();

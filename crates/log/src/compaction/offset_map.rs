@@ -10,14 +10,14 @@ type Digest = [u32; 4];
 
 /// An open-addressed table of 128-bit digests. They are salted, so no client can craft two keys
 /// that are taken for one.
-pub(super) struct KeyMap {
+pub(super) struct OffsetMap {
     slots: Vec<Slot>,
     room: usize,
     first: Option<Offset>,
     salt: u128,
 }
 
-impl KeyMap {
+impl OffsetMap {
     /// Takes no more than `memory`, nor than `max_keys` need. It holds at least one key.
     pub(super) fn new(memory: usize, max_keys: usize, salt: u128) -> Self {
         let slots = (memory / size_of::<Slot>()).min(max_keys.saturating_mul(2)).max(2);

@@ -4,17 +4,19 @@
 //! So entries rise in the background, but are lowered or removed durably before the log changes.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use klamm_protocol::{Offset, TopicPartition};
 use parking_lot::Mutex;
 
-use super::{Dir, DirId};
+use super::DirId;
 use crate::error::{LogError, Result};
-use crate::storage::{Durability, table};
+use crate::storage::{Durability, Storage, table};
 
 /// A log's entries in the four files. A missing entry is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Marks {
+pub(crate) struct CheckpointOffsets {
     pub(crate) recovery_point: Offset,
     pub(crate) high_watermark: Offset,
     pub(crate) start: Offset,
@@ -22,23 +24,23 @@ pub(crate) struct Marks {
     pub(crate) first_dirty: Offset,
 }
 
-type Field = fn(&mut Marks) -> &mut Offset;
+type Field = fn(&mut CheckpointOffsets) -> &mut Offset;
 
 const FILES: [(&str, Field); 4] = [
-    ("recovery-point-offset-checkpoint", |marks| &mut marks.recovery_point),
-    ("replication-offset-checkpoint", |marks| &mut marks.high_watermark),
-    ("log-start-offset-checkpoint", |marks| &mut marks.start),
-    ("cleaner-offset-checkpoint", |marks| &mut marks.first_dirty),
+    ("recovery-point-offset-checkpoint", |offsets| &mut offsets.recovery_point),
+    ("replication-offset-checkpoint", |offsets| &mut offsets.high_watermark),
+    ("log-start-offset-checkpoint", |offsets| &mut offsets.start),
+    ("cleaner-offset-checkpoint", |offsets| &mut offsets.first_dirty),
 ];
 
-impl Default for Marks {
+impl Default for CheckpointOffsets {
     fn default() -> Self {
         let zero = Offset(0);
         Self { recovery_point: zero, high_watermark: zero, start: zero, first_dirty: zero }
     }
 }
 
-impl Marks {
+impl CheckpointOffsets {
     pub(crate) fn at_most(mut self, end: Offset) -> Self {
         for (_, field) in FILES {
             *field(&mut self) = end.min(*field(&mut self));
@@ -56,19 +58,36 @@ impl Marks {
 
 /// Changes when a log is created or truncated, so that checkpoints from before are ignored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Stamp(u64);
+pub(crate) struct CheckpointVersion(u64);
 
-/// A log's offsets at one moment, for [`LogDirs::write_checkpoints`](super::LogDirs).
+/// A log's offsets at one moment, for [`LogDirs::write_checkpoints`](crate::LogDirs).
 #[derive(Clone, Debug)]
 pub struct LogCheckpoint {
-    pub(crate) dir: DirId,
-    pub(crate) partition: TopicPartition,
-    pub(crate) stamp: Stamp,
-    pub(crate) marks: Marks,
+    dir: DirId,
+    partition: TopicPartition,
+    version: CheckpointVersion,
+    offsets: CheckpointOffsets,
 }
 
-#[derive(Default)]
-pub(super) struct Checkpoints {
+impl LogCheckpoint {
+    pub(crate) fn new(
+        dir: DirId,
+        partition: TopicPartition,
+        version: CheckpointVersion,
+        offsets: CheckpointOffsets,
+    ) -> Self {
+        Self { dir, partition, version, offsets }
+    }
+
+    pub(crate) fn dir(&self) -> DirId {
+        self.dir
+    }
+}
+
+pub(crate) struct Checkpoints {
+    storage: Arc<Storage>,
+    /// The log directory.
+    path: PathBuf,
     logs: Mutex<Logs>,
     /// What each file holds, once the directory is loaded. Held while the files are written.
     written: Mutex<Option<[Vec<u8>; 4]>>,
@@ -77,34 +96,48 @@ pub(super) struct Checkpoints {
 #[derive(Default)]
 struct Logs {
     entries: BTreeMap<TopicPartition, Entry>,
-    last_stamp: Stamp,
+    last_version: CheckpointVersion,
 }
 
 struct Entry {
-    stamp: Stamp,
-    marks: Marks,
+    version: CheckpointVersion,
+    offsets: CheckpointOffsets,
     /// The log's end, once it is closed.
     closed_at: Option<Offset>,
 }
 
 impl Logs {
-    fn insert(&mut self, partition: &TopicPartition, marks: Marks) -> Stamp {
-        self.last_stamp.0 += 1;
-        let entry = Entry { stamp: self.last_stamp, marks, closed_at: None };
+    fn insert(
+        &mut self,
+        partition: &TopicPartition,
+        offsets: CheckpointOffsets,
+    ) -> CheckpointVersion {
+        self.last_version.0 += 1;
+        let entry = Entry { version: self.last_version, offsets, closed_at: None };
         self.entries.insert(partition.clone(), entry);
-        self.last_stamp
+        self.last_version
     }
 }
 
 /// The files as they were found.
-pub(super) struct StoredMarks {
-    pub(super) marks: BTreeMap<TopicPartition, Marks>,
+pub(crate) struct StoredCheckpoints {
+    offsets: BTreeMap<TopicPartition, CheckpointOffsets>,
     files: [Vec<u8>; 4],
 }
 
-impl Dir {
-    pub(super) fn read_checkpoints(&self) -> Result<StoredMarks> {
-        let mut stored = StoredMarks { marks: BTreeMap::new(), files: Default::default() };
+impl StoredCheckpoints {
+    pub(crate) fn offsets_of(&self, partition: &TopicPartition) -> CheckpointOffsets {
+        self.offsets.get(partition).copied().unwrap_or_default()
+    }
+}
+
+impl Checkpoints {
+    pub(super) fn new(storage: Arc<Storage>, path: PathBuf) -> Self {
+        Self { storage, path, logs: Mutex::default(), written: Mutex::default() }
+    }
+
+    pub(crate) fn read(&self) -> Result<StoredCheckpoints> {
+        let mut stored = StoredCheckpoints { offsets: BTreeMap::new(), files: Default::default() };
         for ((name, field), file) in FILES.into_iter().zip(&mut stored.files) {
             let path = self.path.join(name);
             let empty = || table::encode(std::iter::empty::<&str>()).into_bytes();
@@ -118,36 +151,39 @@ impl Dir {
                 tracing::warn!("{path:?} is damaged. Taking its offsets to be 0");
             }
             for (partition, offset) in entries.unwrap_or_default() {
-                *field(stored.marks.entry(partition).or_default()) = offset;
+                *field(stored.offsets.entry(partition).or_default()) = offset;
             }
         }
         Ok(stored)
     }
 
     /// Lets the files be written, now that every log in the directory is registered.
-    pub(super) fn take_over_checkpoints(&self, stored: StoredMarks) -> Result<()> {
-        *self.checkpoints.written.lock() = Some(stored.files);
-        self.save_checkpoints()
+    pub(crate) fn enable_saving(&self, stored: StoredCheckpoints) {
+        *self.written.lock() = Some(stored.files);
     }
 
-    pub(crate) fn register(&self, partition: &TopicPartition, marks: Marks) -> Result<Stamp> {
-        let mut logs = self.checkpoints.logs.lock();
+    pub(crate) fn register(
+        &self,
+        partition: &TopicPartition,
+        offsets: CheckpointOffsets,
+    ) -> Result<CheckpointVersion> {
+        let mut logs = self.logs.lock();
         if logs.entries.contains_key(partition) {
             return Err(LogError::Exists { partition: partition.clone(), path: self.path.clone() });
         }
-        Ok(logs.insert(partition, marks))
+        Ok(logs.insert(partition, offsets))
     }
 
     pub(crate) fn unregister(&self, partition: &TopicPartition) {
-        self.checkpoints.logs.lock().entries.remove(partition);
+        self.logs.lock().entries.remove(partition);
     }
 
-    pub(super) fn holds(&self, partition: &TopicPartition) -> bool {
-        self.checkpoints.logs.lock().entries.contains_key(partition)
+    pub(crate) fn contains(&self, partition: &TopicPartition) -> bool {
+        self.logs.lock().entries.contains_key(partition)
     }
 
-    pub(super) fn log_count(&self) -> usize {
-        self.checkpoints.logs.lock().entries.len()
+    pub(crate) fn log_count(&self) -> usize {
+        self.logs.lock().entries.len()
     }
 
     /// Raises a log's entries in memory. Checkpoints may arrive out of order.
@@ -155,55 +191,53 @@ impl Dir {
         self.update(checkpoint, None);
     }
 
-    pub(crate) fn note_closed(&self, checkpoint: &LogCheckpoint, end: Offset) {
+    pub(crate) fn mark_closed(&self, checkpoint: &LogCheckpoint, end: Offset) {
         self.update(checkpoint, Some(end));
     }
 
     fn update(&self, checkpoint: &LogCheckpoint, closed_at: Option<Offset>) {
-        let mut logs = self.checkpoints.logs.lock();
+        let mut logs = self.logs.lock();
         let entry = logs.entries.get_mut(&checkpoint.partition);
-        if let Some(entry) = entry.filter(|entry| entry.stamp == checkpoint.stamp) {
-            entry.marks = entry.marks.combine(checkpoint.marks, Offset::max);
+        if let Some(entry) = entry.filter(|entry| entry.version == checkpoint.version) {
+            entry.offsets = entry.offsets.combine(checkpoint.offsets, Offset::max);
             entry.closed_at = entry.closed_at.or(closed_at);
         }
     }
 
-    /// Makes sure that no entry on disk is above `marks`. Blocks if one was.
-    pub(crate) fn lower(&self, partition: &TopicPartition, marks: Marks) -> Result<Stamp> {
-        let mut logs = self.checkpoints.logs.lock();
-        let old = logs.entries.get(partition).map(|entry| entry.marks).unwrap_or_default();
-        let new = old.combine(marks, Offset::min);
-        let stamp = logs.insert(partition, new);
-        drop(logs);
-        if new != old {
-            self.save_checkpoints()?;
-        }
-        Ok(stamp)
+    /// Lowers a log's entries in memory to at most `offsets`. Also says whether any has changed.
+    pub(super) fn lower(
+        &self,
+        partition: &TopicPartition,
+        offsets: CheckpointOffsets,
+    ) -> (CheckpointVersion, bool) {
+        let mut logs = self.logs.lock();
+        let old = logs.entries.get(partition).expect("an open log is registered").offsets;
+        let new = old.combine(offsets, Offset::min);
+        (logs.insert(partition, new), new != old)
     }
 
     /// Raises recovery points to the ends of closed logs, once the whole disk is synced. Says
     /// whether the directory was loaded and every log in it is closed.
-    pub(super) fn settle_closed_logs(&self) -> bool {
-        let is_loaded = self.checkpoints.written.lock().is_some();
-        let mut logs = self.checkpoints.logs.lock();
+    pub(crate) fn advance_closed_logs(&self) -> bool {
+        let is_loaded = self.written.lock().is_some();
+        let mut logs = self.logs.lock();
         for entry in logs.entries.values_mut() {
-            entry.marks.recovery_point = entry.closed_at.unwrap_or(entry.marks.recovery_point);
+            entry.offsets.recovery_point = entry.closed_at.unwrap_or(entry.offsets.recovery_point);
         }
         is_loaded && logs.entries.values().all(|entry| entry.closed_at.is_some())
     }
 
-    /// Writes the files whose contents have changed. Blocks.
-    pub(crate) fn save_checkpoints(&self) -> Result<()> {
-        self.check_online()?;
-        let mut written = self.checkpoints.written.lock();
+    /// Writes the files whose contents have changed, once saving is enabled. Blocks.
+    pub(super) fn save(&self) -> Result<()> {
+        let mut written = self.written.lock();
         let Some(written) = &mut *written else { return Ok(()) };
-        let marks =
-            |(partition, entry): (&TopicPartition, &Entry)| (partition.clone(), entry.marks);
-        let logs: Vec<_> = self.checkpoints.logs.lock().entries.iter().map(marks).collect();
+        let offsets =
+            |(partition, entry): (&TopicPartition, &Entry)| (partition.clone(), entry.offsets);
+        let logs: Vec<_> = self.logs.lock().entries.iter().map(offsets).collect();
         for ((name, field), written) in FILES.into_iter().zip(written) {
-            let lines = logs.iter().filter_map(|(partition, marks)| {
-                let (TopicPartition { topic, partition }, offset) =
-                    (partition, *field(&mut { *marks }));
+            let lines = logs.iter().filter_map(|(partition, offsets)| {
+                let TopicPartition { topic, partition } = partition;
+                let offset = *field(&mut { *offsets });
                 (offset.0 > 0).then(|| format!("{topic} {partition} {offset}"))
             });
             let bytes = table::encode(lines).into_bytes();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use klamm_protocol::Offset;
 
-use super::Folder;
+use super::PartitionDir;
 use crate::error::Result;
 use crate::segment::{Access, Extent};
 use crate::storage::LogFile;
@@ -12,9 +12,9 @@ use crate::storage::names::{CLEANED, DELETED, FileKind, SWAP, TEMPORARY, TRUNCAT
 
 #[derive(Default)]
 pub(crate) struct Listing {
-    pub(super) segments: BTreeSet<Offset>,
-    pub(super) snapshots: BTreeSet<Offset>,
-    pub(super) txn_indexes: BTreeSet<Offset>,
+    pub(crate) segments: BTreeSet<Offset>,
+    pub(crate) snapshots: BTreeSet<Offset>,
+    pub(crate) txn_indexes: BTreeSet<Offset>,
     indexes: BTreeSet<Offset>,
     /// Compacted segments that are whole, and have yet to take the place of the old ones.
     swaps: BTreeSet<Offset>,
@@ -23,9 +23,9 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    pub(super) fn read(folder: &Folder) -> Result<Self> {
+    pub(crate) fn read(dir: &PartitionDir) -> Result<Self> {
         let mut listing = Self::default();
-        folder.storage().list(&folder.path)?.into_iter().for_each(|entry| listing.add(entry.name));
+        dir.storage().list(dir.path())?.into_iter().for_each(|entry| listing.add(entry.name));
         Ok(listing)
     }
 
@@ -52,64 +52,43 @@ impl Listing {
     }
 
     /// Lists a directory once every compaction in it is finished or undone.
-    pub(crate) fn tidy(folder: &Folder) -> Result<Self> {
-        let mut listing = Self::read(folder)?;
+    pub(crate) fn clean_up(dir: &PartitionDir) -> Result<Self> {
+        let mut listing = Self::read(dir)?;
         if listing.leftovers.iter().any(|name| name == TRUNCATING) {
-            let sync = |base: &Offset| folder.storage().sync(&folder.file(FileKind::Log, *base));
+            let sync = |base: &Offset| dir.storage().sync(&dir.file(FileKind::Log, *base));
             listing.segments.iter().try_for_each(sync)?;
-            folder.sync()?;
+            dir.sync()?;
         }
         // Kafka may rename several new segments, last first. They count only once all are renamed.
         let is_committed =
             |base: &&Offset| listing.first_cleaned.is_none_or(|first| **base < first);
         let committed: Vec<Offset> = listing.swaps.iter().filter(is_committed).copied().collect();
         for base in committed {
-            listing.finish_swap(folder, base)?;
-            listing = Self::read(folder)?;
+            listing.finish_swap(dir, base)?;
+            listing = Self::read(dir)?;
         }
-        // In this order no `.log.swap` outlives the `.cleaned` file that disowns it.
+        // `.cleaned` files go last: without them, a crash here would make a `.log.swap` count.
         listing.leftovers.sort_by_key(|name| name.ends_with(CLEANED));
         for name in &listing.leftovers {
-            folder.storage().remove(&folder.path.join(name))?;
+            dir.storage().remove(&dir.path().join(name))?;
         }
         for base in (&listing.indexes | &listing.txn_indexes).difference(&listing.segments) {
-            folder.remove_indexes(*base)?;
+            dir.remove_indexes(*base)?;
         }
         listing.txn_indexes.retain(|base| listing.segments.contains(base));
         Ok(listing)
     }
 
-    fn finish_swap(&self, folder: &Folder, base: Offset) -> Result<()> {
-        let path = folder.file(FileKind::Log, base).with_added_extension(SWAP);
-        let file = LogFile::existing(folder.storage(), path);
+    fn finish_swap(&self, dir: &PartitionDir, base: Offset) -> Result<()> {
+        let path = dir.file(FileKind::Log, base).with_added_extension(SWAP);
+        let file = LogFile::existing(dir.storage(), path);
         let extent = Extent { size: file.size()?, file, version: 0, base };
         let (mut scanner, mut end) = (extent.scan(Access::Sequential)?, base + 1);
         while let Some(header) = scanner.header()? {
             end = header.next_offset();
             scanner.skip(&header);
         }
-        tracing::info!("Finishing the compaction of {:?} at offset {base}", folder.path);
-        folder.swap_in(base, self.segments.range(base + 1..end).copied())
-    }
-}
-
-impl Folder {
-    /// Puts the `.swap` files at `base` in the place of the segment there and of `merged`.
-    /// It may be repeated after a crash, since the `.log.swap` goes last.
-    pub(crate) fn swap_in(&self, base: Offset, merged: impl Iterator<Item = Offset>) -> Result<()> {
-        let storage = self.storage();
-        for old in merged {
-            storage.remove(&self.file(FileKind::Snapshot, old))?;
-            self.remove_segment(old)?;
-        }
-        for kind in FileKind::INDEXES.into_iter().chain([FileKind::Log]) {
-            let path = self.file(kind, base);
-            let swap = path.with_added_extension(SWAP);
-            if storage.open(&swap)?.is_some() {
-                storage.rename(&swap, &path)?;
-                self.sync()?;
-            }
-        }
-        Ok(())
+        tracing::info!("Finishing the compaction of {:?} at offset {base}", dir.path());
+        dir.swap_in(base, self.segments.range(base + 1..end).copied())
     }
 }

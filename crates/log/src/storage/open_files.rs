@@ -1,0 +1,104 @@
+//! Bounds the number of open `.log` files, by the clock algorithm.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use crate::disk::File;
+use crate::error::Result;
+
+pub(crate) struct OpenFiles {
+    max: AtomicUsize,
+    clock: Mutex<VecDeque<Weak<CachedHandle>>>,
+}
+
+/// One file's handle, which [`OpenFiles`] closes when it is idle.
+#[derive(Default)]
+pub(super) struct CachedHandle(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    handle: Option<Arc<dyn File>>,
+    was_used: bool,
+    /// The file's path is about to name another file or none, so it could not be opened again.
+    is_pinned: bool,
+}
+
+impl CachedHandle {
+    pub(super) fn get(&self) -> Option<Arc<dyn File>> {
+        let mut state = self.0.lock();
+        state.was_used = true;
+        state.handle.clone()
+    }
+
+    pub(super) fn pin(&self) {
+        self.0.lock().is_pinned = true;
+    }
+}
+
+impl OpenFiles {
+    pub(super) fn new(max: usize) -> Self {
+        Self { max: max.into(), clock: Mutex::default() }
+    }
+
+    pub(crate) fn max(&self) -> usize {
+        self.max.load(Relaxed)
+    }
+
+    pub(crate) fn set_max(&self, max: usize) {
+        self.max.store(max, Relaxed);
+        shrink(&mut self.clock.lock(), max);
+    }
+
+    /// Stores a handle that was just opened, unless another thread was first. That thread's handle
+    /// wins, since it may have pinned the file, and `opened` may then be the file's replacement.
+    pub(super) fn insert(
+        &self,
+        cached: &Arc<CachedHandle>,
+        opened: Result<Arc<dyn File>>,
+    ) -> Result<Arc<dyn File>> {
+        let mut state = cached.0.lock();
+        if let Some(handle) = &state.handle {
+            return Ok(handle.clone());
+        }
+        let handle = state.handle.insert(opened?).clone();
+        drop(state);
+        let mut clock = self.clock.lock();
+        shrink(&mut clock, self.max().saturating_sub(1));
+        clock.push_back(Arc::downgrade(cached));
+        Ok(handle)
+    }
+
+    /// Closes the files that were not used since the last call.
+    pub(crate) fn close_idle(&self) {
+        self.clock.lock().retain(|file| !close_if_idle(file));
+    }
+}
+
+fn shrink(clock: &mut VecDeque<Weak<CachedHandle>>, size: usize) {
+    while clock.len() > size
+        && let Some(oldest) = clock.pop_front()
+    {
+        if !close_if_idle(&oldest) {
+            clock.push_back(oldest);
+        }
+    }
+}
+
+/// Says whether the file no longer counts as open.
+fn close_if_idle(file: &Weak<CachedHandle>) -> bool {
+    let Some(file) = file.upgrade() else { return true };
+    let mut state = file.0.lock();
+    if state.is_pinned {
+        return true;
+    }
+    let is_idle = !mem::take(&mut state.was_used);
+    if is_idle {
+        state.handle = None;
+    }
+    is_idle
+}

@@ -1,0 +1,18 @@
+//! Why a frame cannot be read or written.
+
+use super::limits::MAX_FIELDS;
+
+/// Any of these closes the connection.
+#[derive(Debug, thiserror::Error)]
+pub enum FrameError {
+    #[error("a frame of {size} bytes is outside the limit of {limit}")]
+    Size { size: i32, limit: usize },
+    #[error("a message has more than {MAX_FIELDS} fields")]
+    TooManyFields,
+    #[error("version {version} of API {key} is not supported")]
+    Unsupported { key: i16, version: i16 },
+    #[error("malformed message: {0:?}")]
+    Malformed(String),
+    #[error("cannot encode a message: {0}")]
+    Unencodable(String),
+}

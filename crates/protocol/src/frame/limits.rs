@@ -1,0 +1,7 @@
+//! The sizes that reading and writing a frame agree on.
+
+/// The length of the size that opens every frame.
+pub const SIZE_PREFIX: usize = 4;
+
+/// The most fields in one message: enough for a reply to a fetch of 40,000 partitions.
+pub(super) const MAX_FIELDS: usize = 500_000;

@@ -1,12 +1,13 @@
 """What a connection may do before, during and after a login, frame by frame."""
 
+import select
 import socket
-import ssl
 import struct
 import time
 
 import pytest
 from kafka.protocol.metadata import ApiVersionsRequest, MetadataRequest
+from kafka.protocol.sasl import SaslAuthenticateRequest
 
 from harness.process import run
 from harness.wait import wait_until
@@ -15,10 +16,14 @@ from support.credentials import Authority, unsigned_token
 from support.secured import (
     OAUTH_MODULE,
     PLAIN_MODULE,
+    UNSECURED_VALIDATOR,
     authenticate,
     bearer,
     handshake,
+    is_served,
+    is_served_over_tls,
     listen,
+    tls_context,
 )
 
 UNSUPPORTED_SASL_MECHANISM, ILLEGAL_SASL_STATE, SASL_AUTHENTICATION_FAILED = 33, 34, 58
@@ -29,13 +34,18 @@ ALICE, BOB = "\0alice\0a", "\0bob\0b"
 def listeners(new_shared_cluster):
     cluster = new_shared_cluster()
     (broker,) = cluster.brokers
-    addresses = listen(broker, SASL="SASL_PLAINTEXT", BRIEF="SASL_PLAINTEXT")
+    addresses = listen(
+        broker, SASL="SASL_PLAINTEXT", BRIEF="SASL_PLAINTEXT", STRICT="SASL_PLAINTEXT"
+    )
     broker.settings["sasl.enabled.mechanisms"] = "PLAIN,OAUTHBEARER"
     broker.settings["listener.name.brief.connections.max.reauth.ms"] = 1500
-    for prefix in ("listener.name.sasl", "listener.name.brief"):
+    broker.settings["listener.name.strict.sasl.server.max.receive.size"] = 1000
+    broker.settings["listener.name.strict.connection.failed.authentication.delay.ms"] = 600_000
+    for prefix in ("listener.name.sasl", "listener.name.brief", "listener.name.strict"):
         broker.settings |= {
             f"{prefix}.plain.sasl.jaas.config": f'{PLAIN_MODULE} user_alice="a" user_bob="b";',
             f"{prefix}.oauthbearer.sasl.jaas.config": f"{OAUTH_MODULE};",
+            f"{prefix}.oauthbearer.sasl.server.callback.handler.class": UNSECURED_VALIDATOR,
         }
     cluster.start()
     return addresses
@@ -45,13 +55,6 @@ def listeners(new_shared_cluster):
 def connection(listeners):
     with Connection(listeners["SASL"]) as connection:
         yield connection
-
-
-def is_served(connection):
-    try:
-        return bool(connection.call(MetadataRequest[12](topics=[])).brokers)
-    except ConnectionError:
-        return False
 
 
 def log_in(connection, token=ALICE, mechanism="PLAIN"):
@@ -121,6 +124,26 @@ def test_frames_are_small_until_the_login(listeners, connection):
         assert known.call(MetadataRequest[12](topics=topics)).brokers
 
 
+@pytest.mark.klamm_only("a listener's own form of the key")
+def test_the_limit_on_frames_before_a_login_can_be_lowered(listeners, connection):
+    long_login = ALICE + "x" * 1000
+    assert log_in(connection, long_login).error_code == SASL_AUTHENTICATION_FAILED
+    with Connection(listeners["STRICT"]) as strict, pytest.raises(ConnectionError):
+        log_in(strict, long_login)
+
+
+@pytest.mark.klamm_only("a listener's own form of the key")
+def test_the_answer_to_a_failed_login_is_held_back(listeners):
+    with Connection(listeners["STRICT"]) as guesser, Connection(listeners["STRICT"]) as known:
+        handshake(guesser, "PLAIN")
+        guesser.send(SaslAuthenticateRequest[2](auth_bytes=b"\0alice\0guess"))
+        # A later failure with the default delay is answered first.
+        with Connection(listeners["SASL"]) as other:
+            assert log_in(other, "\0alice\0guess").error_code == SASL_AUTHENTICATION_FAILED
+        assert log_in(known).error_code == 0
+        assert not select.select([guesser.socket], [], [], 0)[0]
+
+
 def test_frames_are_small_during_a_renewal(listeners):
     with Connection(listeners["BRIEF"]) as connection:
         log_in(connection)
@@ -188,8 +211,7 @@ def tls(new_cluster, tmp_path):
 @pytest.mark.klamm_only("Kafka reloads only when its settings are altered")
 def test_a_new_certificate_is_used_without_a_restart(tls):
     broker, addresses, authority, install = tls
-    context = ssl.create_default_context(cafile=authority.certificate)
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context = tls_context(authority)
 
     def connect():
         connection = Connection(addresses["SSL"])
@@ -222,20 +244,8 @@ def test_a_user_in_the_trust_store_cannot_vouch_for_another(tls, tmp_path):
     broker.settings["ssl.client.auth"] = "required"
     broker.start()
 
-    def is_let_in(identity):
-        context = ssl.create_default_context(cafile=authority.certificate)
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        context.load_cert_chain(identity)
-        with Connection(addresses["SSL"]) as connection:
-            try:
-                plain = connection.socket
-                connection.socket = context.wrap_socket(plain, server_hostname="127.0.0.1")
-                return is_served(connection)
-            except ssl.SSLError:
-                return False
-
-    assert is_let_in(alice)
-    assert not is_let_in(forged)
+    assert is_served_over_tls(addresses["SSL"], tls_context(authority, alice))
+    assert not is_served_over_tls(addresses["SSL"], tls_context(authority, forged))
 
 
 @pytest.mark.klamm_only("Kafka waits for connections.max.idle.ms")

@@ -1,10 +1,6 @@
 """Brokers that authenticate to each other and to ZooKeeper."""
 
-import base64
-import json
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from confluent_kafka import Producer
@@ -16,9 +12,9 @@ from harness.cache import CHECKOUT, install
 from harness.ports import HOST, Port
 from harness.process import ProgramFailed
 from harness.wait import wait_until
-from harness.wire import Connection
 from harness.zookeeper import ZooKeeper
-from support.credentials import PASSWORD, Authority, Issuer, keytool, pkcs12
+from support.credentials import AUDIENCE, PASSWORD, Authority, Issuer, keytool, pkcs12
+from support.provider import identity_provider
 from support.secured import (
     MECHANISMS,
     OAUTH_LOGIN,
@@ -26,18 +22,17 @@ from support.secured import (
     PLAIN_MODULE,
     SCRAM_MODULE,
     add_user,
-    authenticate,
-    bearer,
-    handshake,
+    is_served_with_token,
     listen,
+    pem_identity,
     signed_tokens,
     use_jaas_file,
 )
+from support.startup import refusal
 
 pytestmark = pytest.mark.klamm_only("uses Klamm's own commands and settings")
 
 DIGEST_MODULE = "org.apache.zookeeper.server.auth.DigestLoginModule required"
-GRANT = b"grant_type=client_credentials"
 SERVER = f"""KafkaServer {{
     {PLAIN_MODULE} username="broker" password="plain" user_broker="plain";
     {SCRAM_MODULE} username="broker" password="scram";
@@ -76,33 +71,8 @@ def acl(client, path):
 
 @pytest.fixture
 def provider(tmp_path):
-    """An identity provider on loopback: its keys by GET, and the broker's token by POST."""
-    account = "Basic " + base64.b64encode(b"broker:oauth").decode()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.reply(200, server.issuer.jwks.read_text())
-
-        def do_POST(self):
-            server.grants += 1
-            form = self.rfile.read(int(self.headers["Content-Length"]))
-            is_good = (self.headers["Authorization"], form) == (account, GRANT)
-            self.reply(200 if is_good else 401, json.dumps({"access_token": token}))
-
-        def reply(self, status, text):
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(text)))
-            self.end_headers()
-            self.wfile.write(text.encode())
-
-    with ThreadingHTTPServer((HOST, 0), Handler) as server:
-        server.issuer = Issuer(tmp_path / "issuer")
-        server.grants = 0
-        server.url = f"http://{HOST}:{server.server_port}/"
-        token = server.issuer.token(sub="broker")
-        threading.Thread(target=server.serve_forever).start()
+    with identity_provider(tmp_path) as server:
         yield server
-        server.shutdown()
 
 
 def test_three_brokers_replicate_over_sasl_ssl(new_cluster, zookeeper, provider, tmp_path):
@@ -212,6 +182,65 @@ def test_a_broker_does_not_trust_a_certificate_for_another_host(new_cluster, zoo
     wait_until("a complaint", lambda: "not valid for name" in follower.output())
 
 
+def test_brokers_trust_each_other_and_their_issuer_by_the_jvms_trust_store(
+    new_cluster, zookeeper, tmp_path
+):
+    """Their certificates name another host, and no handler class is set."""
+    authority = Authority(tmp_path / "ca")
+    store = f"-Djavax.net.ssl.trustStore={authority.trust_store('PKCS12')}"
+    with identity_provider(tmp_path, authority.issue("issuer", "/CN=issuer")) as provider:
+        settings = {
+            "inter.broker.listener.name": "INSIDE",
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": authority.issue("other", "/CN=other", host="DNS:other"),
+            "ssl.endpoint.identification.algorithm": "",
+            "listener.name.inside.ssl.client.auth": "required",
+            "sasl.enabled.mechanisms": "OAUTHBEARER",
+            "sasl.mechanism.inter.broker.protocol": "OAUTHBEARER",
+            "sasl.oauthbearer.jwks.endpoint.url": provider.url,
+            "sasl.oauthbearer.token.endpoint.url": provider.url,
+            "sasl.oauthbearer.expected.audience": AUDIENCE,
+            "min.insync.replicas": 2,
+        }
+        cluster = new_cluster(2, zookeeper=zookeeper, settings=settings)
+        for broker in cluster.brokers:
+            listen(broker, INSIDE="SASL_SSL")
+            use_jaas_file(broker, SERVER, store, f"-Djavax.net.ssl.trustStorePassword={PASSWORD}")
+        cluster.start()
+        replicate(cluster)
+
+
+def test_with_a_default_trust_store_no_public_authority_vouches_for_a_broker(
+    new_cluster, zookeeper, tmp_path
+):
+    ours, public = Authority(tmp_path / "ours"), Authority(tmp_path / "public")
+    settings = {"security.inter.broker.protocol": "SSL"} | pem_identity(public)
+    cluster = new_cluster(2, zookeeper=zookeeper, settings=settings)
+    options = f"KAFKA_OPTS=-Djavax.net.ssl.trustStore={ours.trust_store('JKS')}"
+    for broker in cluster.brokers:
+        listen(broker, SSL="SSL")
+        broker.wrapper = ["env", f"SSL_CERT_FILE={public.certificate}", options]
+    leader, follower = cluster.brokers
+    cluster.start()
+    admin = AdminClient({"bootstrap.servers": leader.address})
+    admin.create_topics([NewTopic("t", 1, replica_assignment=[[1, 2]])])["t"].result()
+    wait_until("a complaint", lambda: "UnknownIssuer" in follower.output())
+
+
+def test_the_login_to_zookeeper_may_be_in_another_section(new_cluster, zookeeper):
+    cluster = new_cluster(zookeeper=zookeeper)
+    (broker,), option = cluster.brokers, "-Dzookeeper.sasl.clientconfig=Ours"
+    use_jaas_file(broker, zookeeper_login("zk-secret"), option)
+    assert "KAFKA_OPTS): The JAAS file has no such section" in refusal(broker)
+
+    broker.settings["zookeeper.set.acl"] = True
+    ours = zookeeper_login("zk-secret").replace("Client", "Ours")
+    use_jaas_file(broker, zookeeper_login("not-it") + ours, option)
+    cluster.start()
+    with stranger(cluster) as client:
+        assert ("sasl", "kafka", 31) in acl(client, "/controller")
+
+
 def test_a_wrong_zookeeper_password_is_reported(new_cluster, zookeeper):
     (broker,) = new_cluster(zookeeper=zookeeper).brokers
     use_jaas_file(broker, zookeeper_login("not-it"))
@@ -227,9 +256,7 @@ def test_a_new_signing_key_is_fetched_when_a_token_names_it(new_cluster, provide
     broker.start()
 
     def is_accepted(issuer):
-        with Connection(address) as connection:
-            handshake(connection, "OAUTHBEARER")
-            return authenticate(connection, bearer(issuer.token())).session_lifetime_ms > 0
+        return is_served_with_token(address, issuer.token())
 
     old = provider.issuer
     assert is_accepted(old)
@@ -277,3 +304,23 @@ def test_a_certificate_is_an_identity_in_zookeeper(new_cluster, tmp_path, monkey
     cluster.start()
     with stranger(cluster) as client:
         assert ("x509", "CN=broker", 31) in acl(client, "/controller")
+
+    (broker,) = cluster.brokers
+
+    def reaches_zookeeper(trusted, settings=None):
+        store = trusted.certificate
+        options = f"-Djavax.net.ssl.trustStore={store} -Djavax.net.ssl.trustStoreType=PEM"
+        broker.wrapper = ["env", f"SSL_CERT_FILE={authority.certificate}", f"KAFKA_OPTS={options}"]
+        broker.settings |= {"zookeeper.ssl.truststore.location": ""} | (settings or {})
+        try:
+            add_user(broker, "alice", "secret")
+        except ProgramFailed as failure:
+            assert "zookeeper.connect" in failure.output
+            return False
+        return True
+
+    assert reaches_zookeeper(authority)
+    assert not reaches_zookeeper(Authority(tmp_path / "other"))
+    by_name = {"zookeeper.connect": secure.address.replace(HOST, "localhost")}
+    assert not reaches_zookeeper(authority, by_name)
+    assert reaches_zookeeper(authority, {"zookeeper.ssl.endpoint.identification.algorithm": ""})

@@ -19,7 +19,8 @@ def console_url(broker):
     def printed():
         return re.findall(r"The console is at (https?://[\w.:\[\]-]+)", broker.output())
 
-    return wait_until(f"the console of {broker.name}", printed)[-1]
+    url = wait_until(f"the console of {broker.name}", printed)[-1]
+    return url.replace("//0.0.0.0:", "//127.0.0.1:")
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import subprocess
 import time
 
@@ -65,28 +66,66 @@ def _base64(data):
 
 
 def _claims(changes):
+    """A claim that is changed to None is left out."""
     now = int(time.time())
     claims = {"sub": "alice", "iss": ISSUER, "aud": AUDIENCE, "iat": now - 600, "exp": now + 3600}
-    return _base64(claims | changes)
+    return _base64({name: it for name, it in (claims | changes).items() if it is not None})
 
 
 def unsigned_token(**claims):
     return f"{_base64({'alg': 'none'})}.{_claims(claims)}."
 
 
+def _openssl(*arguments, stdin=b""):
+    return subprocess.run(
+        ["openssl", *arguments], input=stdin, capture_output=True, check=True
+    ).stdout
+
+
 class Issuer:
-    """Signs tokens with an RSA key, whose public half is in the file `jwks`."""
+    """Signs tokens with a key whose public half is `key`, and is in the file `jwks`."""
 
-    def __init__(self, directory, key_id="first"):
+    def __init__(self, directory, key_id="first", algorithm="RS256"):
         directory.mkdir(exist_ok=True)
-        self._key, self._key_id = directory / "issuer.key", key_id
-        run(["openssl", "genrsa", "-out", self._key, "2048"])
-        modulus = run(["openssl", "rsa", "-in", self._key, "-noout", "-modulus"]).split("=")[1]
-        key = {"kty": "RSA", "kid": key_id, "n": _base64(bytes.fromhex(modulus)), "e": "AQAB"}
+        self._private, self._algorithm = directory / "issuer.key", algorithm
+        self.key = {"kid": key_id} | self._generate()
         self.jwks = directory / "jwks.json"
-        self.jwks.write_text(json.dumps({"keys": [key]}))
+        self.jwks.write_text(json.dumps({"keys": [self.key]}))
 
-    def token(self, **claims):
-        signed = f"{_base64({'alg': 'RS256', 'kid': self._key_id})}.{_claims(claims)}"
-        sign = ["openssl", "dgst", "-sha256", "-sign", self._key]
-        return f"{signed}.{_base64(subprocess.check_output(sign, input=signed.encode()))}"
+    def _generate(self):
+        def public(*options):
+            _openssl("genpkey", "-out", self._private, "-algorithm", *options)
+            return _openssl("pkey", "-in", self._private, "-pubout", "-outform", "DER")
+
+        if self._algorithm == "EdDSA":
+            return {"kty": "OKP", "crv": "Ed25519", "x": _base64(public("ed25519")[-32:])}
+        if self._algorithm.startswith("ES"):
+            curve, size = f"P-{self._algorithm[2:]}", int(self._algorithm[2:]) // 8
+            point = public("EC", "-pkeyopt", f"ec_paramgen_curve:{curve}")[-2 * size :]
+            return {
+                "kty": "EC",
+                "crv": curve,
+                "x": _base64(point[:size]),
+                "y": _base64(point[size:]),
+            }
+        # The modulus is followed by five bytes for the exponent.
+        return {"kty": "RSA", "n": _base64(public("RSA")[-261:-5]), "e": "AQAB"}
+
+    def token(self, header=None, **claims):
+        header = {"alg": self._algorithm, "kid": self.key["kid"]} | (header or {})
+        signed = f"{_base64(header)}.{_claims(claims)}"
+        return f"{signed}.{_base64(self._sign(signed.encode(), header['alg']))}"
+
+    def _sign(self, message, algorithm):
+        if algorithm == "EdDSA":
+            (file := self._private.with_name("message")).write_bytes(message)
+            return _openssl("pkeyutl", "-sign", "-rawin", "-inkey", self._private, "-in", file)
+        family, bits = algorithm[:2], int(algorithm[2:])
+        pss = ["-sigopt", "rsa_padding_mode:pss", "-sigopt", "rsa_pss_saltlen:digest"]
+        options = ["-sign", self._private, *(pss if family == "PS" else [])]
+        signature = _openssl("dgst", f"-sha{bits}", *options, stdin=message)
+        if family != "ES":
+            return signature
+        parsed = _openssl("asn1parse", "-inform", "DER", stdin=signature).decode()
+        numbers = re.findall(r"INTEGER +:(\w+)", parsed)
+        return b"".join(int(number, 16).to_bytes(bits // 8) for number in numbers)

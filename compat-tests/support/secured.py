@@ -1,10 +1,14 @@
 """Settings for secured listeners, and a SASL client small enough to misbehave."""
 
+import ssl
+
+from kafka.protocol.metadata import MetadataRequest
 from kafka.protocol.sasl import SaslAuthenticateRequest, SaslHandshakeRequest
 
 from harness.broker import klamm_binary
-from harness.ports import Port
+from harness.ports import HOST, Port
 from harness.process import run
+from harness.wire import Connection
 from support.credentials import AUDIENCE, ISSUER
 
 PACKAGE = "org.apache.kafka.common.security"
@@ -12,6 +16,9 @@ PLAIN_MODULE = f"{PACKAGE}.plain.PlainLoginModule required"
 SCRAM_MODULE = f"{PACKAGE}.scram.ScramLoginModule required"
 OAUTH_MODULE = f"{PACKAGE}.oauthbearer.OAuthBearerLoginModule required"
 OAUTH_LOGIN = f"{PACKAGE}.oauthbearer.OAuthBearerLoginCallbackHandler"
+UNSECURED_VALIDATOR = (
+    f"{PACKAGE}.oauthbearer.internals.unsecured.OAuthBearerUnsecuredValidatorCallbackHandler"
+)
 MECHANISMS = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
 
 
@@ -50,6 +57,46 @@ def add_user(broker, name, password):
     broker.prepare()
     command = [klamm_binary(), "add-user", broker.settings_file, "--name", name]
     run([*broker.wrapper, *command], f"{password}\n")
+
+
+def pem_identity(authority, name="broker", prefix=""):
+    """The settings for a new key and certificate."""
+    location = authority.issue(name, f"/CN={name}")
+    return {f"{prefix}ssl.keystore.type": "PEM", f"{prefix}ssl.keystore.location": location}
+
+
+def tls_context(authority, identity=None):
+    context = ssl.create_default_context(cafile=authority.certificate)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if identity:
+        context.load_cert_chain(identity)
+    return context
+
+
+def is_served(connection):
+    try:
+        return bool(connection.call(MetadataRequest[12](topics=[])).brokers)
+    except ConnectionError:
+        return False
+
+
+def is_served_over_tls(address, context, plain_login=None):
+    with Connection(address) as connection:
+        try:
+            connection.socket = context.wrap_socket(connection.socket, server_hostname=HOST)
+            if plain_login:
+                handshake(connection, "PLAIN")
+                authenticate(connection, plain_login)
+            return is_served(connection)
+        except (ssl.SSLError, ConnectionError):
+            return False
+
+
+def is_served_with_token(address, token):
+    with Connection(address) as connection:
+        assert handshake(connection, "OAUTHBEARER").error_code == 0
+        authenticate(connection, bearer(token))
+        return is_served(connection)
 
 
 def handshake(connection, mechanism, version=1):

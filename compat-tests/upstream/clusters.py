@@ -35,6 +35,10 @@ _LOGIN_MODULES = {
     "OAUTHBEARER": f"{_SECURITY}.oauthbearer.OAuthBearerLoginModule required"
     f' unsecuredLoginStringClaim_sub="{USER}";',
 }
+# The suites' tokens are unsigned. This class is Kafka's default, and Klamm needs it named.
+_UNSECURED_VALIDATOR = (
+    f"{_SECURITY}.oauthbearer.internals.unsecured.OAuthBearerUnsecuredValidatorCallbackHandler"
+)
 
 
 def configured(
@@ -54,8 +58,10 @@ def add_sasl_listener(cluster: Cluster, *mechanisms: str) -> str:
     for broker in cluster.brokers:
         broker.settings["sasl.enabled.mechanisms"] = ",".join(mechanisms)
         for mechanism in mechanisms:
-            key = f"listener.name.sasl_plaintext.{mechanism.lower()}.sasl.jaas.config"
-            broker.settings[key] = _LOGIN_MODULES[mechanism]
+            prefix = f"listener.name.sasl_plaintext.{mechanism.lower()}.sasl"
+            broker.settings[f"{prefix}.jaas.config"] = _LOGIN_MODULES[mechanism]
+            if mechanism == "OAUTHBEARER":
+                broker.settings[f"{prefix}.server.callback.handler.class"] = _UNSECURED_VALIDATOR
     return ",".join(_listen(broker, "SASL_PLAINTEXT") for broker in cluster.brokers)
 
 

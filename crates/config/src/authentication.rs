@@ -1,17 +1,19 @@
 //! Finds the form of a TLS or SASL key that applies: a mechanism's, a listener's, or the plain one.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::key::{HTTP_PREFIX, LISTENER_PREFIX, as_variable};
 use crate::layers::Layers;
 use crate::setting::{Kind, Setting};
 use crate::table::{AuthConfig, BROKER};
-use crate::{BrokerConfig, ConfigError, ListenerName, Properties, jvm};
+use crate::{BrokerConfig, ConfigError, ListenerName, Origin, Properties, jvm};
 
 /// Which listener and mechanism some settings are for.
 #[derive(Clone)]
 pub(crate) struct Scope {
     given: Arc<Properties>,
+    origins: Arc<BTreeMap<String, Origin>>,
     /// The starts of the keys that count, the one that wins first.
     prefixes: Vec<String>,
 }
@@ -39,25 +41,57 @@ impl Scope {
 impl BrokerConfig {
     /// The settings of TLS and SASL, without any listener's own.
     pub fn authentication(&self) -> AuthConfig {
-        let scope = Scope { given: Arc::clone(&self.layers.fixed), prefixes: Vec::new() };
-        AuthConfig::read(|setting| self.layers.value(setting), (scope,))
+        AuthConfig::of_layers(&self.layers)
     }
 }
 
 impl AuthConfig {
-    /// The settings of TLS and SASL among a client's. `jvm_options` may name its JAAS file.
-    pub fn of_client(properties: &Properties, jvm_options: &str) -> Result<Self, ConfigError> {
-        let mut fixed: Properties = jvm::settings(jvm_options).into_iter().collect();
+    fn of_layers(layers: &Layers) -> Self {
+        let (given, origins) = (Arc::clone(&layers.fixed), Arc::clone(&layers.origins));
+        let scope = Scope { given, origins, prefixes: Vec::new() };
+        Self::read(|setting| layers.value(setting), (scope,))
+    }
+
+    /// The settings of TLS and SASL among a client's, over those that JVM options stand for.
+    pub fn of_client(
+        properties: &Properties,
+        variables: &BTreeMap<String, String>,
+    ) -> Result<Self, ConfigError> {
+        let (mut fixed, mut origins) = (Properties::new(), BTreeMap::new());
+        for entry in jvm::entries(variables)? {
+            origins.insert(entry.name.clone(), entry.origin);
+            fixed.insert(entry.name, entry.text);
+        }
         fixed.extend(properties.clone());
+        Self::of_properties(fixed, Arc::new(origins))
+    }
+
+    /// The settings for reaching an OAuth endpoint. As in Kafka, they are the `ssl.*` options of
+    /// a login module, and of the settings here only the default trust store counts.
+    pub fn of_login_module(&self, options: &Properties) -> Result<Self, ConfigError> {
+        let mut fixed = options.clone();
+        fixed.retain(|name, _| name.starts_with("ssl."));
+        let mut origins = BTreeMap::new();
+        let names = Self::settings().into_iter().map(|setting| setting.name);
+        for name in names.filter(|name| name.starts_with("klamm.default.truststore.")) {
+            fixed.extend(self.scope.find(name).map(|(_, text)| (name.into(), text.clone())));
+            origins.extend(self.origin(name).map(|origin| (name.into(), origin.clone())));
+        }
+        Self::of_properties(fixed, Arc::new(origins))
+    }
+
+    fn of_properties(
+        mut fixed: Properties,
+        origins: Arc<BTreeMap<String, Origin>>,
+    ) -> Result<Self, ConfigError> {
         for setting in Self::settings() {
             if let Some(text) = fixed.get_mut(setting.name) {
                 *text = setting.tidy(text);
-                setting.parse(text)?;
+                let origin = origins.get(setting.name);
+                setting.parse(text).map_err(|error| with_origin(error, origin))?;
             }
         }
-        let layers = Layers { fixed: Arc::new(fixed), ..Layers::default() };
-        let scope = Scope { given: Arc::clone(&layers.fixed), prefixes: Vec::new() };
-        Ok(Self::read(|setting| layers.value(setting), (scope,)))
+        Ok(Self::of_layers(&Layers { fixed: Arc::new(fixed), origins, ..Layers::default() }))
     }
 
     /// These settings under those that start with `listener.name.LISTENER.`.
@@ -79,7 +113,9 @@ impl AuthConfig {
     fn under(&self, prefix: String) -> Result<Self, ConfigError> {
         let value = |setting: &Setting| {
             let (key, text) = self.scope.form(&prefix, setting.name)?;
-            Some(setting.parse(&setting.tidy(text)).map_err(|error| error.of_key(key)))
+            let blame =
+                |error: ConfigError| with_origin(error.of_key(key), self.scope.origins.get(key));
+            Some(setting.parse(&setting.tidy(text)).map_err(blame))
         };
         Self::settings().iter().filter_map(value).try_for_each(|parsed| parsed.map(drop))?;
         let mut narrowed = self.clone();
@@ -91,6 +127,19 @@ impl AuthConfig {
     /// Whether the setting was given for this very listener or mechanism.
     pub fn is_own(&self, name: &str) -> bool {
         self.scope.prefixes.first().is_some_and(|prefix| self.scope.form(prefix, name).is_some())
+    }
+
+    /// 0 if the plain form of a setting applies here, 1 for a listener's and 2 for a mechanism's.
+    /// `None` if no form is given.
+    pub fn specificity(&self, name: &str) -> Option<usize> {
+        let mut prefixes = self.scope.prefixes.iter().rev();
+        let scoped = prefixes.rposition(|prefix| self.scope.form(prefix, name).is_some());
+        scoped.map(|index| index + 1).or(self.scope.given.contains_key(name).then_some(0))
+    }
+
+    /// Where the form of a setting that applies here was given.
+    pub fn origin(&self, name: &str) -> Option<&Origin> {
+        self.scope.origins.get(self.scope.find(name)?.0)
     }
 
     /// The key that sets `name` for this very listener or mechanism.
@@ -107,6 +156,14 @@ impl AuthConfig {
             Some(text) => text.trim(),
             None => "null",
         };
-        ConfigError::invalid(given.map_or(name, |(key, _)| key), shown, reason.to_string())
+        let key = given.map_or(name, |(key, _)| key);
+        with_origin(ConfigError::invalid(key, shown, reason.to_string()), self.origin(name))
     }
+}
+
+fn with_origin(mut error: ConfigError, source: Option<&Origin>) -> ConfigError {
+    if let ConfigError::Invalid { origin, .. } = &mut error {
+        *origin = source.cloned();
+    }
+    error
 }

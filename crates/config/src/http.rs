@@ -8,6 +8,15 @@ use crate::{BrokerConfig, ConfigError, Endpoint, ListenerName, SecurityProtocol}
 pub(crate) const LISTENER: &str = "klamm.http.listener";
 const LOGIN_LISTENER: &str = "klamm.http.login.listener";
 
+/// What the console lets a visitor do, before ACLs apply. Each level includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HttpAccess {
+    /// Only metrics and health checks.
+    None,
+    Read,
+    Write,
+}
+
 #[derive(Clone, Debug)]
 pub struct HttpConfig {
     /// Named `HTTP` or `HTTPS`.
@@ -16,6 +25,8 @@ pub struct HttpConfig {
     pub is_built_in: bool,
     /// The listener whose credentials count, if the operator chose one.
     pub login_listener: Option<Endpoint>,
+    /// For visitors where no login is asked for, if the operator chose.
+    pub anonymous_access: Option<HttpAccess>,
     pub allowed_hosts: Vec<String>,
     pub sample_interval: Duration,
 }
@@ -37,11 +48,18 @@ impl HttpConfig {
         if login_listener.is_none() && !chosen.is_none() {
             return Err(layers.refuse(LOGIN_LISTENER, format!("{name} is not among the listeners")));
         }
+        let anonymous_access = match layers.get("klamm.http.anonymous.access").as_text() {
+            "none" => Some(HttpAccess::None),
+            "read" => Some(HttpAccess::Read),
+            "write" => Some(HttpAccess::Write),
+            _ => None,
+        };
         let sample_interval = layers.get("klamm.http.sample.interval.ms").as_integer();
         Ok(Some(Self {
             endpoint,
             is_built_in: false,
             login_listener,
+            anonymous_access,
             allowed_hosts: layers.get("klamm.http.allowed.hosts").items().to_vec(),
             sample_interval: Duration::from_millis(sample_interval.unsigned_abs()),
         }))

@@ -1,12 +1,13 @@
 //! Finds a setting's value among the sources that a running broker has.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use crate::setting::Setting;
 use crate::table::BROKER;
 use crate::value::Value;
-use crate::{ConfigError, Properties};
+use crate::{ConfigError, Origin, Properties};
 
 /// Where a value comes from. The discriminants are those of DescribeConfigs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,8 @@ pub(crate) struct Layers {
     pub cluster: Arc<Properties>,
     /// Given at start-up.
     pub fixed: Arc<Properties>,
+    /// Where each key of `fixed` was given, if that is known.
+    pub origins: Arc<BTreeMap<String, Origin>>,
     /// The cluster was taken over from Kafka 3.9, whose clients count on its defaults.
     pub is_taken_over: bool,
 }

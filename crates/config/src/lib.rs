@@ -47,6 +47,7 @@ pub use field::{CleanupPolicy, ReplicaSelector, Secret, ThrottledReplicas};
 pub use group::{Assignor, GroupConfig, GroupProtocols, MigrationPolicy};
 pub use http::*;
 pub use ignored::UnknownKey;
+pub use jvm::tool_jvm_variables;
 pub use layers::Source;
 pub use listeners::{Endpoint, ListenerName, SecurityProtocol};
 pub use properties_file::read_properties;

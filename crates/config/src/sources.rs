@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem::discriminant;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::data_dir::earlier_data;
 use crate::error::excerpt;
@@ -16,14 +17,12 @@ use crate::{BrokerConfig, ConfigError, Origin, Properties, http, jvm, key};
 const BUILT_IN: [(&str, &str); 2] =
     [("listeners", "PLAINTEXT://localhost:9092"), (http::LISTENER, "127.0.0.1:8048")];
 
-const JVM_OPTIONS: &str = "KAFKA_OPTS";
-
 /// Everything that the operator gave. A later field wins over an earlier one.
 #[derive(Default)]
 pub struct Sources {
     /// A `server.properties`. Without one, the broker is reachable only from this machine.
     pub file: Option<PathBuf>,
-    /// The whole environment, of which the `KAFKA_*` variables count.
+    /// The whole environment, of which the `KAFKA_*` variables and the JVM's options count.
     pub variables: BTreeMap<String, String>,
     pub overrides: Vec<(String, String)>,
 }
@@ -74,10 +73,7 @@ impl Sources {
             text: text.into(),
             origin,
         };
-        let options = self.variables.get(JVM_OPTIONS).map_or("", String::as_str);
-        let mut entries: Vec<_> = (jvm::settings(options).iter())
-            .map(|(name, text)| entry(name, text, Origin::Variable(JVM_OPTIONS.into())))
-            .collect();
+        let mut entries = jvm::entries(&self.variables)?;
         entries.extend(match &self.file {
             Some(path) => (read_lines(path)?.iter())
                 .map(|line| {
@@ -125,6 +121,8 @@ pub fn resolve<'a>(
         }
         error
     })?;
+    let origins = winners.values().map(|entry| (entry.name.clone(), entry.origin.clone()));
+    config.layers.origins = Arc::new(origins.collect());
     if let Some(http) = &mut config.http {
         http.is_built_in = winners[http::LISTENER].origin == Origin::BuiltIn;
     }

@@ -21,13 +21,39 @@ impl HttpSecurity {
             None => default_listener(config)?,
         };
         let settings = config.authentication().of_listener(&listener.listener)?;
-        let needs_certificate = needs_certificate(&settings, listener.protocol);
+        let listener_needs_certificate = needs_certificate(&settings, listener.protocol);
         let mut settings = settings.of_http()?;
-        settings.ssl_client_auth = if needs_certificate { "requested" } else { "none" }.into();
         let has_tls = http.endpoint.protocol.has_tls();
+        if !has_tls && let Some(name) = own_tls_setting(&settings) {
+            let reason = "The HTTP listener has no TLS: start klamm.http.listener with https://";
+            return Err(settings.refuse(name, reason));
+        }
+        // Its own form of the key can ask for more than the listener does, and never for less.
+        let is_own = settings.is_own("ssl.client.auth");
+        let own_demand = if is_own { settings.ssl_client_auth.as_str() } else { "none" };
+        let needs_certificate = listener_needs_certificate || own_demand == "required";
+        let asks = needs_certificate || own_demand == "requested";
+        settings.ssl_client_auth = if asks { "requested" } else { "none" }.into();
         let tls = has_tls.then(|| ServerTls::load(&settings, SecurityProtocol::Ssl)).transpose()?;
         Ok(Self { listener, tls, needs_certificate })
     }
+
+    pub fn needs_login(&self) -> bool {
+        self.needs_certificate || self.listener.protocol.has_sasl()
+    }
+}
+
+/// A setting of the HTTP listener's own that makes sense only with TLS.
+fn own_tls_setting(settings: &AuthConfig) -> Option<&'static str> {
+    let asks_for_tls = [
+        ("ssl.client.auth", settings.ssl_client_auth != "none"),
+        ("ssl.keystore.location", settings.ssl_keystore_location.is_some()),
+        ("ssl.keystore.key", settings.ssl_keystore_key.is_some()),
+        ("ssl.truststore.location", settings.ssl_truststore_location.is_some()),
+        ("ssl.truststore.certificates", settings.ssl_truststore_certificates.is_some()),
+    ];
+    let own = asks_for_tls.into_iter().find(|(name, asks)| *asks && settings.is_own(name));
+    own.map(|(name, _)| name)
 }
 
 /// The first that tells users apart, if any does. The brokers' own comes last.

@@ -6,7 +6,12 @@ use klamm_config::{AuthConfig, BrokerConfig, ConfigError, Secret};
 use klamm_metadata::store::{ZooKeeperAccess, ZooKeeperTls};
 
 use crate::jaas::{FILE_KEY, Jaas};
+use crate::tls::options::trusted_by_default;
 use crate::tls::store::{self, Store};
+
+const ENABLE_KEY: &str = "zookeeper.ssl.client.enable";
+const KEY_STORE_KEY: &str = "zookeeper.ssl.keystore.location";
+const TRUST_STORE_KEY: &str = "zookeeper.ssl.truststore.location";
 
 /// ZooKeeper takes a name and password from either.
 const PASSWORD_MODULES: [&str; 2] = [
@@ -20,6 +25,7 @@ pub fn zookeeper_access(config: &BrokerConfig) -> Result<ZooKeeperAccess, Config
         return Ok(ZooKeeperAccess::default());
     }
     let config = config.authentication();
+    check_tls_is_decided(&config)?;
     let access = ZooKeeperAccess {
         sasl: sasl_account(&config)?,
         digest: config.klamm_zookeeper_digest.clone(),
@@ -38,10 +44,31 @@ pub fn zookeeper_access(config: &BrokerConfig) -> Result<ZooKeeperAccess, Config
     Ok(access)
 }
 
+/// Stores say that TLS is meant, and without the flag the broker would connect in plain text.
+fn check_tls_is_decided(config: &AuthConfig) -> Result<(), ConfigError> {
+    if config.specificity(ENABLE_KEY).is_some() {
+        return Ok(());
+    }
+    let reason = format!("It is used only with {ENABLE_KEY}=true: set that, or set it to false");
+    match (&config.zookeeper_ssl_truststore_location, &config.zookeeper_ssl_keystore_location) {
+        (Some(_), _) => Err(config.refuse(TRUST_STORE_KEY, reason)),
+        (_, Some(_)) => Err(config.refuse(KEY_STORE_KEY, reason)),
+        (None, None) => Ok(()),
+    }
+}
+
 fn sasl_account(config: &AuthConfig) -> Result<Option<(String, Secret)>, ConfigError> {
     let Some(section) = &config.klamm_zookeeper_jaas_section else { return Ok(None) };
     let jaas = Jaas::load(config)?;
-    let Some([module, ..]) = jaas.section(section) else { return Ok(None) };
+    let module = match jaas.section(section) {
+        Some([module, ..]) => module,
+        // Any JAAS file may lack the default section.
+        _ if section == "Client" => return Ok(None),
+        _ => {
+            let reason = "The JAAS file has no such section: add it, or set this to nothing";
+            return Err(config.refuse("klamm.zookeeper.jaas.section", reason));
+        }
+    };
     if !PASSWORD_MODULES.contains(&module.class.as_str()) {
         let reason = format!("Klamm does not support {:?} for ZooKeeper", module.class);
         return Err(config.refuse(FILE_KEY, reason));
@@ -55,20 +82,22 @@ fn sasl_account(config: &AuthConfig) -> Result<Option<(String, Secret)>, ConfigE
 fn tls(config: &AuthConfig) -> Result<ZooKeeperTls, ConfigError> {
     if !ZooKeeperTls::IS_BUILT_IN {
         let reason = "This build lacks TLS to ZooKeeper: build with `--features zookeeper-tls`";
-        return Err(config.refuse("zookeeper.ssl.client.enable", reason));
+        return Err(config.refuse(ENABLE_KEY, reason));
     }
-    let trust_store = config.zookeeper_ssl_truststore_location.as_deref().map(|path| {
-        let password = &config.zookeeper_ssl_truststore_password;
-        open(path, &config.zookeeper_ssl_truststore_type, password)
-    });
-    let trusted = store::trusted(trust_store)
-        .map_err(|reason| config.refuse("zookeeper.ssl.truststore.location", reason))?;
+    let trusted = match &config.zookeeper_ssl_truststore_location {
+        Some(path) => {
+            let password = &config.zookeeper_ssl_truststore_password;
+            let store = open(path, &config.zookeeper_ssl_truststore_type, password);
+            let certificates = store.certificates().and_then(store::usable);
+            certificates.map_err(|reason| config.refuse(TRUST_STORE_KEY, reason))?
+        }
+        None => trusted_by_default(config, TRUST_STORE_KEY)?,
+    };
     let identity = config.zookeeper_ssl_keystore_location.as_deref().map(|path| {
         let password = &config.zookeeper_ssl_keystore_password;
         open(path, &config.zookeeper_ssl_keystore_type, password).identity(None)
     });
-    let identity = (identity.transpose())
-        .map_err(|reason| config.refuse("zookeeper.ssl.keystore.location", reason))?;
+    let identity = (identity.transpose()).map_err(|reason| config.refuse(KEY_STORE_KEY, reason))?;
     Ok(ZooKeeperTls {
         trusted: store::certificates_as_pem(&trusted),
         identity: identity.map(|identity| Secret::new(identity.to_pem())),

@@ -32,7 +32,7 @@ settings! {
         /// The certificate chain of that key, as PEM text.
         ssl_keystore_certificate_chain: Option<Secret> =
             key("ssl.keystore.certificate.chain", Password);
-        /// The file with the certificates to trust; by default, the system's. It is read again when it changes.
+        /// The file with the certificates to trust; by default, `klamm.default.truststore.location`. It is read again when it changes.
         ssl_truststore_location: Option<PathBuf> = key("ssl.truststore.location", Text);
         /// The trust store's format.
         ssl_truststore_type: String = key("ssl.truststore.type", Text).default("JKS")
@@ -41,7 +41,16 @@ settings! {
         ssl_truststore_password: Option<Secret> = key("ssl.truststore.password", Password);
         /// The certificates to trust as PEM text, in place of a trust store.
         ssl_truststore_certificates: Option<Secret> = key("ssl.truststore.certificates", Password);
-        /// Whether clients give a certificate. A SASL_SSL listener heeds only its own form of this key.
+        /// The trust store wherever no other is named; by default, the system's, which never vouches for a client. `-Djavax.net.ssl.trustStore` sets it too.
+        klamm_default_truststore_location: Option<PathBuf> =
+            key("klamm.default.truststore.location", Text);
+        /// That store's format. `-Djavax.net.ssl.trustStoreType` sets it too.
+        klamm_default_truststore_type: String = key("klamm.default.truststore.type", Text)
+            .default("JKS").one_of(STORE_TYPES);
+        /// That store's password. `-Djavax.net.ssl.trustStorePassword` sets it too.
+        klamm_default_truststore_password: Option<Secret> =
+            key("klamm.default.truststore.password", Password);
+        /// Whether clients give a certificate, which needs a trust store. A SASL_SSL listener heeds only its own form of this key.
         ssl_client_auth: String = key("ssl.client.auth", Text).default("none")
             .one_of(&["required", "requested", "none"]);
         /// Turns a client certificate's subject into a user name.
@@ -68,6 +77,10 @@ settings! {
         sasl_jaas_config: Option<Secret> = key("sasl.jaas.config", Password);
         /// The JAAS file. `-Djava.security.auth.login.config` in `KAFKA_OPTS` sets it too.
         klamm_jaas_file: Option<PathBuf> = key("klamm.jaas.file", Text);
+        /// If any are listed, the only login modules that may be used. `-Dorg.apache.kafka.allowed.login.modules` sets it too.
+        klamm_jaas_allowed_modules: Vec<String> = key("klamm.jaas.allowed.modules", List);
+        /// Login modules that may not be used. `-Dorg.apache.kafka.disallowed.login.modules` sets it too.
+        klamm_jaas_disallowed_modules: Vec<String> = key("klamm.jaas.disallowed.modules", List);
         /// A SASL session ends after this long, unless the client logs in again; 0 for never.
         connections_max_reauth: Duration = key("connections.max.reauth.ms", Long).default(0).min(0);
         /// How long the answer to a failed login is held back.
@@ -79,7 +92,7 @@ settings! {
         /// A connection that has not finished its TLS handshake and its login by then is closed.
         klamm_authentication_timeout: Duration = key("klamm.authentication.timeout.ms", Int)
             .default(30_000).min(1);
-        /// One of Kafka's own handlers. `OAuthBearerValidatorCallbackHandler` makes tokens need a signature.
+        /// One of Kafka's own handlers. Only `OAuthBearerUnsecuredValidatorCallbackHandler` lets unsigned tokens in.
         sasl_server_callback_handler_class: Option<String> =
             key("sasl.server.callback.handler.class", Class);
         /// One of Kafka's own handlers. `OAuthBearerLoginCallbackHandler` gets this broker's token from the token endpoint.
@@ -100,12 +113,17 @@ settings! {
         /// The claim that holds the user's name.
         sasl_oauthbearer_sub_claim_name: String = key("sasl.oauthbearer.sub.claim.name", Text)
             .default("sub");
+        /// The claim that holds a token's scopes, for a login module that requires some.
+        sasl_oauthbearer_scope_claim_name: String = key("sasl.oauthbearer.scope.claim.name", Text)
+            .default("scope");
         /// How far the issuer's clock may differ from the broker's.
         sasl_oauthbearer_clock_skew: Duration = key("sasl.oauthbearer.clock.skew.seconds", Int)
             .default(30).min(0);
         /// Where this broker gets a token for the others: a `file:` that holds one, or an OAuth token endpoint.
         sasl_oauthbearer_token_endpoint_url: Option<String> =
             key("sasl.oauthbearer.token.endpoint.url", Text);
+        /// If any are listed, the only URLs for keys and tokens. `-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls` sets it too.
+        klamm_oauthbearer_allowed_urls: Vec<String> = key("klamm.oauthbearer.allowed.urls", List);
     }
 
     "ZooKeeper security" {
@@ -128,7 +146,7 @@ settings! {
         /// That store's password.
         zookeeper_ssl_keystore_password: Option<Secret> =
             key("zookeeper.ssl.keystore.password", Password);
-        /// The certificates that vouch for ZooKeeper; by default, the system's.
+        /// The certificates that vouch for ZooKeeper; by default, `klamm.default.truststore.location`.
         zookeeper_ssl_truststore_location: Option<PathBuf> =
             key("zookeeper.ssl.truststore.location", Text);
         /// That store's format; by default, `PEM` if its name ends in `.pem`.

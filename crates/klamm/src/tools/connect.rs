@@ -1,13 +1,13 @@
 //! The client that a tool's settings describe.
 
 use std::collections::HashSet;
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{env, io};
 
 use async_trait::async_trait;
 use klamm_client::{Client, Connections, Options};
-use klamm_config::{AuthConfig, Endpoint, SecurityProtocol};
+use klamm_config::{AuthConfig, Endpoint, SecurityProtocol, tool_jvm_variables};
 use klamm_connection::{Network, SecuredNetwork, Stream, Tcp};
 use klamm_protocol::SystemClock;
 use klamm_security::PeerSecurity;
@@ -47,7 +47,7 @@ impl Settings {
         let name = self.text(KEY).unwrap_or("PLAINTEXT".into());
         let protocol = SecurityProtocol::parse(&name).ok_or_else(|| invalid(KEY, &name))?;
         let own = self.take_security();
-        let config = AuthConfig::of_client(&own, &env::var("KAFKA_OPTS").unwrap_or_default())?;
+        let config = AuthConfig::of_client(&own, &tool_jvm_variables())?;
         let mechanism = own.get("sasl.mechanism").map_or("GSSAPI", |name| name.trim());
         Ok((protocol, PeerSecurity::of_client(&config, protocol, mechanism)?))
     }

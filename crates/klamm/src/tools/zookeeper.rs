@@ -1,9 +1,8 @@
 //! `--zookeeper`, with which older init steps go straight to the tree.
 
-use std::env;
 use std::path::PathBuf;
 
-use klamm_config::{BrokerConfig, Sources};
+use klamm_config::{BrokerConfig, Sources, tool_jvm_variables};
 
 use crate::Outcome;
 
@@ -24,13 +23,12 @@ impl ZooKeeper {
     }
 }
 
-/// Of the environment only `KAFKA_OPTS` counts, which may name a JAAS file.
+/// Of the environment only the JVM's options count, which may name a JAAS file or a trust store.
 pub(super) fn config(hosts: &str, file: Option<PathBuf>) -> Outcome<BrokerConfig> {
     if hosts.trim().is_empty() {
         return Err("The address of ZooKeeper is empty.".into());
     }
-    let options = env::var("KAFKA_OPTS").map(|options| ("KAFKA_OPTS".into(), options));
     let overrides = vec![("zookeeper.connect".into(), hosts.into())];
-    let sources = Sources { file, variables: options.into_iter().collect(), overrides };
+    let sources = Sources { file, variables: tool_jvm_variables(), overrides };
     Ok(sources.load(|unknown| eprintln!("{unknown}"))?)
 }

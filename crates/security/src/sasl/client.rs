@@ -41,7 +41,19 @@ impl SaslClient {
             return Err(config.refuse(MECHANISM_KEY, reason));
         }
         let config = &config.of_mechanism(mechanism.name())?;
-        Self::new(config, mechanism, &mechanism.modules(config, listener)?, SERVER_SECTION)
+        let modules = mechanism.modules(config, listener)?;
+        let client = Self::new(config, mechanism, &modules, SERVER_SECTION)?;
+        if let Credentials::Token(source) = &client.credentials
+            && source.is_unsecured()
+            && !oauth::accepts_unsigned_tokens(config)?
+        {
+            let reason = format!(
+                "This broker's own token is unsigned, and {listener} checks signatures: set \
+                 sasl.oauthbearer.token.endpoint.url and remove the unsecuredLogin options"
+            );
+            return Err(config.refuse(MECHANISM_KEY, reason));
+        }
+        Ok(client)
     }
 
     pub(crate) fn of_client(config: &AuthConfig, name: &str) -> Result<Self, ConfigError> {
@@ -65,8 +77,11 @@ impl SaslClient {
         let handler = handler(config, HANDLER_KEY, class, &known)?;
         let credentials = if mechanism == Mechanism::OAuthBearer {
             let module = modules.first().ok_or_else(|| lacks("a login module"))?;
+            let has_url = config.sasl_oauthbearer_token_endpoint_url.is_some();
+            let has_claims = module.options.keys().any(|name| name.starts_with("unsecuredLogin"));
             Credentials::Token(Box::new(match handler {
                 Some(FROM_ENDPOINT) => TokenSource::endpoint(config, module, lacks)?,
+                None if has_url && !has_claims => TokenSource::endpoint(config, module, lacks)?,
                 _ => TokenSource::unsecured(config, module, lacks)?,
             }))
         } else {

@@ -4,11 +4,13 @@ use std::fmt;
 
 use klamm_config::{AuthConfig, ConfigError, ListenerName, Secret};
 
+use super::oauth::VALIDATOR_OPTIONS;
 use super::scram::Hash;
 use crate::jaas::{self, Jaas, Module};
 
 pub(super) const KAFKA_PACKAGE: &str = "org.apache.kafka.common.security.";
 pub(super) const SERVER_SECTION: &str = "KafkaServer";
+pub(super) const SERVER_HANDLER_KEY: &str = "sasl.server.callback.handler.class";
 pub(super) const INLINE_KEY: &str = "sasl.jaas.config";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,8 +65,27 @@ impl Mechanism {
         listener: &ListenerName,
     ) -> Result<Vec<Module>, ConfigError> {
         let inline = config.sasl_jaas_config.as_ref().filter(|_| config.is_own(INLINE_KEY));
+        if inline.is_none() {
+            self.check_unused_module(config)?;
+        }
         let own = format!("{}.{SERVER_SECTION}", listener.as_str().to_lowercase());
         self.modules_from(config, inline, &[&own, SERVER_SECTION])
+    }
+
+    /// As in Kafka, a broker does not use a `sasl.jaas.config` that names no mechanism. Its users
+    /// then cannot log in, which is safe. To drop its restrictions is not.
+    fn check_unused_module(self, config: &AuthConfig) -> Result<(), ConfigError> {
+        let text = config.sasl_jaas_config.as_ref().map_or("", Secret::expose);
+        let Ok(module) = jaas::parse_inline(text) else { return Ok(()) };
+        let restricts =
+            |name: &&String| name.starts_with("ssl.") || name.starts_with(VALIDATOR_OPTIONS);
+        match module.options.keys().find(restricts) {
+            Some(option) if self.owns(&module) => {
+                let key = config.own_key(INLINE_KEY);
+                Err(config.refuse(INLINE_KEY, format!("Its option {option} counts only in {key}")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The `inline` module, or else those in the first of `sections` that the JAAS file has.
@@ -87,6 +108,7 @@ impl Mechanism {
         if let Some(Module { class, .. }) = modules.iter().find(is_foreign) {
             return Err(config.refuse(key, format!("Klamm does not support the module {class:?}")));
         }
+        modules.iter().try_for_each(|module| check_allowed(config, &module.class))?;
         // Java would put a property there. Taken as it stands, it is a password that is no secret.
         let mut values = modules.iter().flat_map(|module| module.options.values());
         if inline.is_none() && values.any(|value| value.contains("${")) {
@@ -110,6 +132,19 @@ impl fmt::Display for Mechanism {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(self.name())
     }
+}
+
+fn check_allowed(config: &AuthConfig, class: &String) -> Result<(), ConfigError> {
+    let allowed = &config.klamm_jaas_allowed_modules;
+    if !allowed.is_empty() && !allowed.contains(class) {
+        let reason = format!("{class} is in use: add it here, or remove that module");
+        return Err(config.refuse("klamm.jaas.allowed.modules", reason));
+    }
+    if config.klamm_jaas_disallowed_modules.contains(class) {
+        let reason = format!("{class} is in use: remove it here, or remove that module");
+        return Err(config.refuse("klamm.jaas.disallowed.modules", reason));
+    }
+    Ok(())
 }
 
 /// The name of the Kafka class that `key` is set to, if it is one of `known`.

@@ -6,12 +6,11 @@ use std::time::Duration;
 use klamm_config::{AuthConfig, ConfigError, ListenerName};
 use klamm_protocol::Timestamp;
 
-use super::mechanism::{SERVER_SECTION, handler};
+use super::mechanism::{SERVER_HANDLER_KEY, SERVER_SECTION, handler};
 use super::scram::Hash;
 use super::{Login, Mechanism, Proof, oauth, plain};
 
 const ENABLED_KEY: &str = "sasl.enabled.mechanisms";
-const HANDLER_KEY: &str = "sasl.server.callback.handler.class";
 
 pub struct SaslServer {
     pub(super) offers: Arc<[Arc<Offer>]>,
@@ -31,7 +30,7 @@ pub(super) struct Offer {
 pub(super) enum Check {
     Plain(plain::Users),
     Scram(Hash),
-    OAuth(oauth::Validator),
+    OAuth(Box<oauth::Validator>),
 }
 
 impl SaslServer {
@@ -72,33 +71,22 @@ impl Offer {
         listener: &ListenerName,
         mechanism: Mechanism,
     ) -> Result<Self, ConfigError> {
-        const SIGNED: &str = "OAuthBearerValidatorCallbackHandler";
-        let known: &[&str] = match mechanism {
-            Mechanism::Plain => &["PlainServerCallbackHandler"],
-            Mechanism::Scram(_) => &["ScramServerCallbackHandler"],
-            Mechanism::OAuthBearer => &[SIGNED, "OAuthBearerUnsecuredValidatorCallbackHandler"],
-        };
-        let class = config.sasl_server_callback_handler_class.as_deref();
-        let handler = handler(config, HANDLER_KEY, class, known)?;
         let modules = mechanism.modules(config, listener)?;
-        let lacks = |what: &str| mechanism.lacks(config, SERVER_SECTION, what);
-        let check = match (mechanism, modules.first()) {
-            (Mechanism::Scram(hash), _) => Check::Scram(hash),
-            (Mechanism::OAuthBearer, module) if handler == Some(SIGNED) => {
-                Check::OAuth(oauth::Validator::signed(config, module)?)
+        let class = config.sasl_server_callback_handler_class.as_deref();
+        let check = match mechanism {
+            Mechanism::Plain => {
+                handler(config, SERVER_HANDLER_KEY, class, &["PlainServerCallbackHandler"])?;
+                if modules.is_empty() {
+                    return Err(mechanism.lacks(config, SERVER_SECTION, "a login module"));
+                }
+                Check::Plain(plain::Users::of(&modules))
             }
-            (_, None) => return Err(lacks("a login module")),
-            (Mechanism::Plain, Some(_)) => Check::Plain(plain::Users::of(&modules)),
-            (Mechanism::OAuthBearer, Some(module)) if !mechanism.owns(module) => {
-                return Err(lacks("an OAuthBearerLoginModule"));
+            Mechanism::Scram(hash) => {
+                handler(config, SERVER_HANDLER_KEY, class, &["ScramServerCallbackHandler"])?;
+                Check::Scram(hash)
             }
-            (Mechanism::OAuthBearer, Some(module)) => {
-                tracing::warn!(
-                    "Listener {listener} accepts unsigned OAUTHBEARER tokens, so anyone can log in \
-                     as anyone. Set {} to Kafka's {SIGNED}",
-                    config.own_key(HANDLER_KEY)
-                );
-                Check::OAuth(oauth::Validator::unsecured(config, module)?)
+            Mechanism::OAuthBearer => {
+                Check::OAuth(Box::new(oauth::Validator::load(config, listener, &modules)?))
             }
         };
         let longest_session = Some(config.connections_max_reauth).filter(|max| !max.is_zero());

@@ -27,7 +27,10 @@ const JAAS: [(&str, &str); 4] = [
 fn load(settings: &str) -> Result<(ListenerSecurity, PeerSecurity), ConfigError> {
     let base = "listeners=IN://h:1|listener.security.protocol.map=IN:SASL_PLAINTEXT|\
                 inter.broker.listener.name=IN|zookeeper.connect=zk:1|\
-                sasl.mechanism.inter.broker.protocol=PLAIN";
+                sasl.mechanism.inter.broker.protocol=PLAIN|\
+                listener.name.in.oauthbearer.sasl.server.callback.handler.class=\
+                org.apache.kafka.common.security.oauthbearer.internals.unsecured.\
+                OAuthBearerUnsecuredValidatorCallbackHandler";
     let modules = JAAS.map(|(mechanism, text)| {
         let key = format!("listener.name.in.{mechanism}.sasl.jaas.config");
         (key, format!("{}{text}", KAFKA_PACKAGE))
@@ -159,11 +162,21 @@ fn what_cannot_be_honoured_stops_start_up_by_name() {
 }
 
 #[test]
-fn unsigned_tokens_are_not_accepted_on_the_word_of_another_mechanisms_module() {
-    let key = "listener.name.in.oauthbearer.sasl.jaas.config";
-    let settings = format!("{ALL}|{key}={}{}", KAFKA_PACKAGE, JAAS[0].1);
-    let error = load(&settings).err().unwrap().to_string();
-    assert!(error.contains(key) && error.contains("OAuthBearerLoginModule"), "{error}");
+fn unsigned_tokens_are_not_accepted_on_the_word_of_a_login_module() {
+    let key = "listener.name.in.oauthbearer.sasl.server.callback.handler.class";
+    let error = load(&format!("{ALL}|{key}=")).err().unwrap().to_string();
+    assert!(error.contains(key) && error.contains("jwks.endpoint.url"), "{error}");
+}
+
+#[test]
+fn a_brokers_unsigned_token_has_the_issuer_and_audience_that_the_others_expect() {
+    let expected = "sasl.oauthbearer.expected.issuer=i|sasl.oauthbearer.expected.audience=a,b";
+    let settings = format!("{ALL}|{expected}|sasl.mechanism.inter.broker.protocol=OAUTHBEARER");
+    let (listener, peer) = load(&settings).unwrap();
+    let mut login = listener.sasl.unwrap().login();
+    login.handshake("OAUTHBEARER", 1).unwrap();
+    let ((token, _), user) = (peer.sasl.unwrap().begin(NOW).unwrap(), Properties::new());
+    assert!(login.step(token.as_bytes(), |_| &user, NOW).unwrap().principal.is_some());
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! TLS from Kafka's `ssl.*` settings, for a listener and for connections to other brokers.
 
-mod options;
+mod client_auth;
+pub(crate) mod options;
 pub(crate) mod store;
 mod subject;
 mod verify;
@@ -14,8 +15,9 @@ use rustls::pki_types::CertificateDer;
 use rustls::server::NoServerSessionStorage;
 use rustls::{ClientConfig, ServerConfig};
 
+pub use self::client_auth::check_client_auth_is_heeded;
 use self::subject::MappingRules;
-use self::verify::{ClientVerifier, ServerVerifier};
+use self::verify::{ClientVerifier, ServerVerifier, Trust};
 use crate::Principal;
 use crate::reload::Reloading;
 
@@ -39,7 +41,7 @@ impl ServerTls {
             && config.ssl_client_auth != "none"
         {
             let key = config.own_key("ssl.client.auth");
-            tracing::warn!(
+            tracing::info!(
                 "As in Kafka, a SASL_SSL listener asks for certificates only with {key}"
             );
             config.ssl_client_auth = "none".into();
@@ -89,15 +91,23 @@ pub(crate) fn provider() -> CryptoProvider {
 }
 
 fn files(config: &AuthConfig) -> Vec<PathBuf> {
-    config.ssl_keystore_location.iter().chain(&config.ssl_truststore_location).cloned().collect()
+    let default = config.klamm_default_truststore_location.as_ref();
+    let trust_store = config.ssl_truststore_location.as_ref().or(default);
+    config.ssl_keystore_location.iter().chain(trust_store).cloned().collect()
 }
 
 fn server(config: &AuthConfig) -> Result<ServerConfig, ConfigError> {
     let builder = options::negotiable(config, ServerConfig::builder_with_provider)?;
     let builder = match config.ssl_client_auth.as_str() {
         "none" => builder.with_no_client_auth(),
+        _ if !options::has_trust_store(config) => {
+            let reason = "Any certificate from a public authority would log in: set \
+                          ssl.truststore.location to the authorities of your clients";
+            return Err(config.refuse("ssl.client.auth", reason));
+        }
         demand => {
-            let verifier = ClientVerifier::new(options::trust(config)?, demand == "required");
+            let trust = Trust::new(options::trusted(config)?);
+            let verifier = ClientVerifier::new(trust, demand == "required");
             builder.with_client_cert_verifier(Arc::new(verifier))
         }
     };
@@ -110,7 +120,7 @@ fn server(config: &AuthConfig) -> Result<ServerConfig, ConfigError> {
 
 fn client(config: &AuthConfig) -> Result<ClientConfig, ConfigError> {
     let checks_host = config.ssl_endpoint_identification_algorithm.is_some();
-    let verifier = ServerVerifier { trust: options::trust(config)?, checks_host };
+    let verifier = ServerVerifier { trust: Trust::new(options::trusted(config)?), checks_host };
     let builder = options::negotiable(config, ClientConfig::builder_with_provider)?;
     let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
     if config.ssl_keystore_location.is_none() && config.ssl_keystore_key.is_none() {

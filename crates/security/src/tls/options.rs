@@ -3,38 +3,43 @@
 use std::sync::Arc;
 
 use klamm_config::{AuthConfig, ConfigError, Secret};
-use rustls::crypto::{CryptoProvider, ring};
+use rustls::crypto::CryptoProvider;
 use rustls::sign::SingleCertAndKey;
-use rustls::version::{TLS12, TLS13};
-use rustls::{ConfigBuilder, ConfigSide, SupportedCipherSuite, WantsVerifier, WantsVersions};
+use rustls::{
+    ALL_VERSIONS, ConfigBuilder, ConfigSide, SupportedCipherSuite, WantsVerifier, WantsVersions,
+};
 
-use super::store::{self, Identity, Store};
-use super::verify::Trust;
+use super::store::{self, Certificates, Identity, Store};
 
 /// A builder that allows the configured versions and cipher suites.
 pub(super) fn negotiable<Side: ConfigSide>(
     config: &AuthConfig,
     builder: fn(Arc<CryptoProvider>) -> ConfigBuilder<Side, WantsVersions>,
 ) -> Result<ConfigBuilder<Side, WantsVerifier>, ConfigError> {
+    let builder = builder(Arc::new(restricted_provider(config)?));
+    Ok(builder.with_protocol_versions(ALL_VERSIONS).expect("the provider has a cipher suite"))
+}
+
+/// The configured cipher suites of the configured versions. rustls offers no version without one.
+pub(crate) fn restricted_provider(config: &AuthConfig) -> Result<CryptoProvider, ConfigError> {
     let allows = |listed: &[String], name: &str| {
         listed.is_empty() || listed.iter().any(|item| item.eq_ignore_ascii_case(name))
     };
-    let versions: Vec<_> = [("TLSv1.2", &TLS12), ("TLSv1.3", &TLS13)]
-        .into_iter()
-        .filter_map(|(name, version)| {
-            allows(&config.ssl_enabled_protocols, name).then_some(version)
-        })
-        .collect();
-    if versions.is_empty() {
+    let mut provider = super::provider();
+    provider.cipher_suites.retain(|suite| {
+        let version = if suite.tls13().is_some() { "TLSv1.3" } else { "TLSv1.2" };
+        allows(&config.ssl_enabled_protocols, version)
+    });
+    if provider.cipher_suites.is_empty() {
         return Err(config.refuse("ssl.enabled.protocols", "Klamm has only TLSv1.2 and TLSv1.3"));
     }
-    let mut provider = super::provider();
+    let names: Vec<_> = provider.cipher_suites.iter().map(iana_name).collect();
     provider.cipher_suites.retain(|suite| allows(&config.ssl_cipher_suites, &iana_name(suite)));
-    builder(Arc::new(provider)).with_protocol_versions(&versions).map_err(|_| {
-        let names: Vec<_> = ring::ALL_CIPHER_SUITES.iter().map(iana_name).collect();
+    if provider.cipher_suites.is_empty() {
         let reason = format!("For the enabled protocols, list one of {}", names.join(", "));
-        config.refuse("ssl.cipher.suites", reason)
-    })
+        return Err(config.refuse("ssl.cipher.suites", reason));
+    }
+    Ok(provider)
 }
 
 fn iana_name(suite: &SupportedCipherSuite) -> String {
@@ -62,18 +67,43 @@ pub(super) fn identity(config: &AuthConfig) -> Result<Arc<SingleCertAndKey>, Con
     Ok(Arc::new(certified.map_err(|reason| config.refuse(key, reason))?.into()))
 }
 
+/// Whether the operator has said whom to trust, so that the system's authorities are not used.
+pub(super) fn has_trust_store(config: &AuthConfig) -> bool {
+    config.ssl_truststore_location.is_some()
+        || config.ssl_truststore_certificates.is_some()
+        || config.klamm_default_truststore_location.is_some()
+}
+
 /// The certificates that vouch for the other side.
-pub(super) fn trust(config: &AuthConfig) -> Result<Trust, ConfigError> {
+pub(crate) fn trusted(config: &AuthConfig) -> Result<Certificates, ConfigError> {
     const LOCATION: &str = "ssl.truststore.location";
     const INLINE: &str = "ssl.truststore.certificates";
-    let store = config.ssl_truststore_location.as_deref().map(|path| {
-        let password = config.ssl_truststore_password.as_ref().map(Secret::expose);
-        Store { path, is_pem: config.ssl_truststore_type == "PEM", password }
-    });
-    let (key, trusted) = match (store, &config.ssl_truststore_certificates) {
-        (store, None) => (LOCATION, store::trusted(store)),
-        (None, Some(text)) => (INLINE, store::pem_certificates(text.expose())),
-        (Some(_), Some(_)) => (LOCATION, Err(format!("Set only one of this and {INLINE}"))),
+    let (key, certificates) =
+        match (&config.ssl_truststore_location, &config.ssl_truststore_certificates) {
+            (None, None) => return trusted_by_default(config, LOCATION),
+            (Some(path), None) => {
+                let password = config.ssl_truststore_password.as_ref().map(Secret::expose);
+                let store = Store { path, is_pem: config.ssl_truststore_type == "PEM", password };
+                (LOCATION, store.certificates())
+            }
+            (None, Some(text)) => (INLINE, store::pem_certificates(text.expose())),
+            (Some(_), Some(_)) => (LOCATION, Err(format!("Set only one of this and {INLINE}"))),
+        };
+    certificates.and_then(store::usable).map_err(|reason| config.refuse(key, reason))
+}
+
+/// What is trusted where the setting `unset` names no store: the default store, or the system's.
+pub(crate) fn trusted_by_default(
+    config: &AuthConfig,
+    unset: &str,
+) -> Result<Certificates, ConfigError> {
+    let (key, certificates) = match &config.klamm_default_truststore_location {
+        Some(path) => {
+            let password = config.klamm_default_truststore_password.as_ref().map(Secret::expose);
+            let is_pem = config.klamm_default_truststore_type == "PEM";
+            ("klamm.default.truststore.location", Store { path, is_pem, password }.certificates())
+        }
+        None => (unset, Ok(rustls_native_certs::load_native_certs().certs)),
     };
-    trusted.and_then(Trust::new).map_err(|reason| config.refuse(key, reason))
+    certificates.and_then(store::usable).map_err(|reason| config.refuse(key, reason))
 }

@@ -80,7 +80,7 @@ impl Store<'_> {
     }
 
     /// What Java trusts in a store: its lone certificates, and those of its own keys.
-    fn certificates(&self) -> Result<Certificates, String> {
+    pub(crate) fn certificates(&self) -> Result<Certificates, String> {
         Ok(match self.open()? {
             Content::Pem(text) => pem_certificates(&text)?,
             Content::Jks(store) => {
@@ -106,17 +106,12 @@ impl Store<'_> {
     }
 }
 
-/// The certificates of a trust store, or without one, those of the system.
-pub(crate) fn trusted(store: Option<Store<'_>>) -> Result<Certificates, String> {
-    let certificates = match &store {
-        Some(store) => store.certificates()?,
-        None => rustls_native_certs::load_native_certs().certs,
-    };
-    if certificates.is_empty() {
-        Err("There is no certificate to trust".into())
-    } else {
-        Ok(certificates)
+/// Refuses a trust store with which every handshake would fail.
+pub(crate) fn usable(certificates: Certificates) -> Result<Certificates, String> {
+    if certificates.iter().all(|it| webpki::anchor_from_trusted_cert(it).is_err()) {
+        return Err("There is no certificate to trust".into());
     }
+    Ok(certificates)
 }
 
 /// A private key, and the chain whose first certificate is its own.

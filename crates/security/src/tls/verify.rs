@@ -30,17 +30,14 @@ pub(super) struct Trust {
 }
 
 impl Trust {
-    pub(super) fn new(certificates: Certificates) -> Result<Self, String> {
+    pub(super) fn new(certificates: Certificates) -> Self {
         let mut usable = RootCertStore::empty();
         usable.add_parsable_certificates(certificates.iter().cloned());
-        if usable.is_empty() {
-            return Err("There is no usable certificate to trust".into());
-        }
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(certificates.iter().filter(|it| is_authority(it)).cloned());
         let subjects = usable.subjects();
         let algorithms = super::provider().signature_verification_algorithms;
-        Ok(Self { roots, subjects, listed: certificates.into_iter().collect(), algorithms })
+        Self { roots, subjects, listed: certificates.into_iter().collect(), algorithms }
     }
 
     fn check(

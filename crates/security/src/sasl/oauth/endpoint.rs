@@ -1,16 +1,19 @@
 //! Where an issuer's keys or tokens come from. Every call blocks.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_config::{AuthConfig, ConfigError};
 use percent_encoding::percent_decode_str;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::CertificateDer;
 use ureq::Agent;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::jaas::Module;
-use crate::tls::store::{self, Store};
+use crate::tls::options;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -20,27 +23,37 @@ pub(super) enum Endpoint {
 }
 
 impl Endpoint {
-    /// As in Kafka, the login module's `ssl.truststore.*` options say whom to trust for HTTPS.
-    pub(super) fn new(url: Option<&str>, module: Option<&Module>) -> Result<Self, String> {
+    /// `url` is the value of the setting `key`. As in Kafka, the login module's `ssl.*` options
+    /// are the settings for HTTPS.
+    pub(super) fn new(
+        config: &AuthConfig,
+        key: &str,
+        url: Option<&str>,
+        module: Option<&Module>,
+    ) -> Result<Self, ConfigError> {
         let url = url.unwrap_or_default();
+        let allowed = &config.klamm_oauthbearer_allowed_urls;
+        if !allowed.is_empty() && !allowed.iter().any(|it| it == url) {
+            let reason = format!("{key} is not among them: add it, or change that setting");
+            return Err(config.refuse("klamm.oauthbearer.allowed.urls", reason));
+        }
         let (scheme, rest) = url.split_once(':').unwrap_or_default();
-        let trusted = match scheme.to_lowercase().as_str() {
+        let tls = match scheme.to_lowercase().as_str() {
             "file" => {
                 let path = percent_decode_str(rest.strip_prefix("//").unwrap_or(rest));
                 return Ok(Self::File(path.decode_utf8_lossy().as_ref().into()));
             }
-            "http" => Vec::new(),
-            "https" => store::trusted(module.and_then(trust_store))?,
-            _ => return Err("A file:, http: or https: URL is needed".into()),
+            "http" if module.is_some_and(names_trust_store) => {
+                let reason = "The login module has a trust store, so write an https: URL";
+                return Err(config.refuse(key, reason));
+            }
+            "http" => None,
+            "https" => Some(tls(config, module).map_err(|error| config.refuse(key, error))?),
+            _ => return Err(config.refuse(key, "A file:, http: or https: URL is needed")),
         };
-        let trusted: Vec<_> =
-            trusted.iter().map(|it| Certificate::from_der(it).to_owned()).collect();
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::new_with_certs(&trusted))
-            .unversioned_rustls_crypto_provider(Arc::new(crate::tls::provider()));
         let agent = Agent::config_builder()
-            .tls_config(tls.build())
-            .https_only(!trusted.is_empty())
+            .https_only(tls.is_some())
+            .tls_config(tls.unwrap_or_else(trust_nobody))
             .proxy(None)
             .timeout_global(Some(TIMEOUT))
             .max_idle_connections(0);
@@ -61,12 +74,23 @@ impl Endpoint {
     }
 }
 
-fn trust_store(module: &Module) -> Option<Store<'_>> {
-    Some(Store {
-        path: Path::new(module.option("ssl.truststore.location")?),
-        is_pem: module
-            .option("ssl.truststore.type")
-            .is_some_and(|it| it.eq_ignore_ascii_case("PEM")),
-        password: module.option("ssl.truststore.password"),
-    })
+fn names_trust_store(module: &Module) -> bool {
+    module.options.keys().any(|name| name.starts_with("ssl.truststore."))
+}
+
+fn tls(config: &AuthConfig, module: Option<&Module>) -> Result<TlsConfig, ConfigError> {
+    let options = module.map(|module| module.options.clone()).unwrap_or_default();
+    let config = config.of_login_module(&options)?;
+    Ok(tls_of(&options::trusted(&config)?, options::restricted_provider(&config)?))
+}
+
+/// For an `http:` URL, which may redirect to an `https:` one.
+fn trust_nobody() -> TlsConfig {
+    tls_of(&[], crate::tls::provider())
+}
+
+fn tls_of(trusted: &[CertificateDer<'_>], provider: CryptoProvider) -> TlsConfig {
+    let trusted: Vec<_> = trusted.iter().map(|it| Certificate::from_der(it).to_owned()).collect();
+    let builder = TlsConfig::builder().root_certs(RootCerts::new_with_certs(&trusted));
+    builder.unversioned_rustls_crypto_provider(Arc::new(provider)).build()
 }

@@ -4,19 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use base64::Engine;
+use jsonwebtoken::jwk::{Jwk, KeyAlgorithm, PublicKeyUse};
+use jsonwebtoken::{DecodingKey, Header, Validation};
 use klamm_config::{AuthConfig, ConfigError};
 use parking_lot::Mutex;
-use ring::signature::{self, RsaPublicKeyComponents, UnparsedPublicKey, VerificationAlgorithm};
 use serde::Deserialize;
+use serde_json::{Map, Value};
 use tokio::time::Instant;
 
 use super::endpoint::Endpoint;
-use super::{BASE64_URL, Jwt};
+use super::{Claims, signatures};
 use crate::jaas::Module;
 use crate::reload::Reloading;
 
-const URL_KEY: &str = "sasl.oauthbearer.jwks.endpoint.url";
+pub(super) const URL_KEY: &str = "sasl.oauthbearer.jwks.endpoint.url";
 /// However many tokens name unknown keys, the issuer is asked at most this often.
 const FETCH_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -27,9 +28,9 @@ pub(super) enum Keys {
 
 impl Keys {
     pub(super) fn load(config: &AuthConfig, module: Option<&Module>) -> Result<Self, ConfigError> {
+        signatures::install();
         let url = config.sasl_oauthbearer_jwks_endpoint_url.as_deref();
-        let endpoint =
-            Endpoint::new(url, module).map_err(|reason| config.refuse(URL_KEY, reason))?;
+        let endpoint = Endpoint::new(config, URL_KEY, url, module)?;
         let (config, max_age) = (config.clone(), config.sasl_oauthbearer_jwks_endpoint_refresh);
         let path = endpoint.path();
         let read = move || {
@@ -47,12 +48,14 @@ impl Keys {
         })
     }
 
-    /// Blocks, if the keys have to be read again.
-    pub(super) fn vouch_for(&self, jwt: &Jwt<'_>) -> bool {
-        match self {
-            Self::File(keys) => keys.get().vouches_for(jwt),
-            Self::Fetched(keys) => keys.get(jwt).0.vouches_for(jwt),
-        }
+    /// The claims of a token that one of the keys has signed. Blocks, to read the keys again.
+    pub(super) fn verify(&self, token: &str) -> Result<Claims, &'static str> {
+        let header = jsonwebtoken::decode_header(token).map_err(|_| "it is not a signed JWT")?;
+        let claims = match self {
+            Self::File(keys) => keys.get().verify(token, &header),
+            Self::Fetched(keys) => keys.get(&header).0.verify(token, &header),
+        };
+        claims.ok_or("no known key has signed it")
     }
 }
 
@@ -66,9 +69,9 @@ pub(super) struct Fetched {
 }
 
 impl Fetched {
-    fn get(&self, jwt: &Jwt<'_>) -> Arc<(KeySet, Instant)> {
+    fn get(&self, header: &Header) -> Arc<(KeySet, Instant)> {
         let (keys, fetched) = &*self.latest.load_full();
-        let is_stale = fetched.elapsed() >= self.max_age || keys.named_by(jwt).next().is_none();
+        let is_stale = fetched.elapsed() >= self.max_age || keys.named_by(header).next().is_none();
         if is_stale
             && let Some(mut next_fetch) = self.next_fetch.try_lock()
             && *next_fetch <= Instant::now()
@@ -83,74 +86,49 @@ impl Fetched {
     }
 }
 
-#[derive(Deserialize)]
-pub(super) struct KeySet {
-    keys: Vec<Key>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Key {
-    kid: Option<String>,
-    alg: Option<String>,
-    r#use: Option<String>,
-    kty: String,
-    crv: String,
-    n: String,
-    e: String,
-    x: String,
-    y: String,
-}
+pub(super) struct KeySet(Vec<Jwk>);
 
 impl KeySet {
+    /// As RFC 7517 asks, a key that is not understood is passed over.
     fn parse(text: &str) -> Result<Self, String> {
-        serde_json::from_str(text)
-            .map_err(|error| format!("It is not a JWKS (line {})", error.line()))
+        #[derive(Deserialize)]
+        struct Document {
+            keys: Vec<Map<String, Value>>,
+        }
+        let document: Document = serde_json::from_str(text)
+            .map_err(|error| format!("It is not a JWKS (line {})", error.line()))?;
+        Ok(Self(document.keys.into_iter().filter_map(parse_key).collect()))
     }
 
-    fn named_by(&self, jwt: &Jwt<'_>) -> impl Iterator<Item = &Key> {
-        let id = jwt.header("kid");
-        self.keys.iter().filter(move |key| id.is_none() || key.kid.as_deref() == id)
+    fn named_by(&self, header: &Header) -> impl Iterator<Item = &Jwk> {
+        self.0.iter().filter(|key| header.kid.is_none() || key.common.key_id == header.kid)
     }
 
-    fn vouches_for(&self, jwt: &Jwt<'_>) -> bool {
-        self.named_by(jwt).any(|key| key.verify(jwt).is_some())
+    fn verify(&self, token: &str, header: &Header) -> Option<Claims> {
+        // The validator checks the claims: by the broker's clock, and of unsigned tokens too.
+        let mut signature_only = Validation::new(header.alg);
+        signature_only.required_spec_claims.clear();
+        signature_only.validate_exp = false;
+        signature_only.validate_aud = false;
+        let mut keys = self.named_by(header).filter(|key| may_sign(key, header.alg.into()));
+        keys.find_map(|key| {
+            let key = DecodingKey::from_jwk(key).ok()?;
+            Some(jsonwebtoken::decode(token, &key, &signature_only).ok()?.claims)
+        })
     }
 }
 
-impl Key {
-    /// The token chooses only among the algorithms of the key's own kind: never `none` or an HMAC.
-    fn verify(&self, jwt: &Jwt<'_>) -> Option<()> {
-        let algorithm = jwt.header("alg")?;
-        let allows =
-            |limit: &Option<String>, wanted| limit.as_deref().is_none_or(|it| it == wanted);
-        if !allows(&self.alg, algorithm) || !allows(&self.r#use, "sig") {
-            return None;
-        }
-        let bytes = |text: &str| BASE64_URL.decode(text).ok();
-        let (signed, proof) = (jwt.signed.as_bytes(), jwt.signature.as_slice());
-        let rsa = |padding| {
-            let (n, e) = (bytes(&self.n)?, bytes(&self.e)?);
-            // Java's big integers start with a zero.
-            let n = n.strip_prefix(&[0]).unwrap_or(&n);
-            RsaPublicKeyComponents { n, e: &e }.verify(padding, signed, proof).ok()
-        };
-        let curve = |curve: &'static dyn VerificationAlgorithm, form: &[u8]| {
-            let point = [form, &bytes(&self.x)?, &bytes(&self.y)?].concat();
-            UnparsedPublicKey::new(curve, point).verify(signed, proof).ok()
-        };
-        const UNCOMPRESSED: &[u8] = &[4];
-        match (algorithm, self.kty.as_str(), self.crv.as_str()) {
-            ("RS256", "RSA", _) => rsa(&signature::RSA_PKCS1_2048_8192_SHA256),
-            ("RS384", "RSA", _) => rsa(&signature::RSA_PKCS1_2048_8192_SHA384),
-            ("RS512", "RSA", _) => rsa(&signature::RSA_PKCS1_2048_8192_SHA512),
-            ("PS256", "RSA", _) => rsa(&signature::RSA_PSS_2048_8192_SHA256),
-            ("PS384", "RSA", _) => rsa(&signature::RSA_PSS_2048_8192_SHA384),
-            ("PS512", "RSA", _) => rsa(&signature::RSA_PSS_2048_8192_SHA512),
-            ("ES256", "EC", "P-256") => curve(&signature::ECDSA_P256_SHA256_FIXED, UNCOMPRESSED),
-            ("ES384", "EC", "P-384") => curve(&signature::ECDSA_P384_SHA384_FIXED, UNCOMPRESSED),
-            ("EdDSA", "OKP", "Ed25519") => curve(&signature::ED25519, &[]),
-            _ => None,
+/// Some issuers pad a key's numbers, which the RFC forbids and Kafka accepts.
+fn parse_key(mut members: Map<String, Value>) -> Option<Jwk> {
+    for name in ["n", "e", "x", "y"] {
+        if let Some(Value::String(number)) = members.get_mut(name) {
+            number.retain(|character| character != '=');
         }
     }
+    serde_json::from_value(members.into()).ok()
+}
+
+fn may_sign(key: &Jwk, algorithm: KeyAlgorithm) -> bool {
+    key.common.key_algorithm.is_none_or(|only| only == algorithm)
+        && key.common.public_key_use.as_ref().is_none_or(|it| *it == PublicKeyUse::Signature)
 }

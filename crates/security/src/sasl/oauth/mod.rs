@@ -2,17 +2,16 @@
 
 mod endpoint;
 mod keys;
+mod signatures;
 mod source;
 mod validator;
 
-use base64::Engine;
 use base64::engine::DecodePaddingMode;
 use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 use klamm_config::{AuthConfig, ConfigError};
-use serde_json::{Map, Value};
 
 pub(super) use self::source::TokenSource;
-pub(super) use self::validator::Validator;
+pub(super) use self::validator::{VALIDATOR_OPTIONS, Validator, accepts_unsigned_tokens};
 use super::mechanism::INLINE_KEY;
 use crate::jaas::Module;
 
@@ -26,6 +25,8 @@ const BASE64_URL: GeneralPurpose = GeneralPurpose::new(
     NO_PAD.with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
 
+type Claims = serde_json::Map<String, serde_json::Value>;
+
 /// A client's first message.
 pub(super) fn greeting(token: &str) -> String {
     format!("n,,{SEPARATOR}auth=Bearer {token}{SEPARATOR}{SEPARATOR}")
@@ -38,28 +39,6 @@ fn read_greeting(message: &str) -> Option<(&str, &str)> {
     let id = if id.is_empty() { id } else { id.strip_prefix("a=")? };
     let (scheme, token) = fields.find_map(|field| field.strip_prefix("auth="))?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("Bearer").then_some((id, token.trim()))
-}
-
-/// A token taken apart, and not yet believed.
-struct Jwt<'a> {
-    header: Map<String, Value>,
-    claims: Map<String, Value>,
-    signed: &'a str,
-    signature: Vec<u8>,
-}
-
-impl<'a> Jwt<'a> {
-    fn parse(token: &'a str) -> Option<Self> {
-        let object = |part| serde_json::from_slice(&BASE64_URL.decode(part).ok()?).ok();
-        let (signed, signature) = token.rsplit_once('.')?;
-        let (header, claims) = signed.split_once('.')?;
-        let signature = BASE64_URL.decode(signature).ok()?;
-        Some(Self { header: object(header)?, claims: object(claims)?, signed, signature })
-    }
-
-    fn header(&self, name: &str) -> Option<&str> {
-        self.header.get(name)?.as_str()
-    }
 }
 
 /// A login module's option that is a count.

@@ -4,10 +4,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use klamm_config::{AuthConfig, ConfigError, Secret};
 use klamm_protocol::Timestamp;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::endpoint::Endpoint;
-use super::{BASE64_URL, count};
+use super::{BASE64_URL, Claims, count};
 use crate::jaas::Module;
 
 const URL_KEY: &str = "sasl.oauthbearer.token.endpoint.url";
@@ -16,7 +16,7 @@ pub(in crate::sasl) struct TokenSource(Source);
 
 enum Source {
     Unsecured {
-        claims: Map<String, Value>,
+        claims: Claims,
         lifetime_seconds: u64,
     },
     /// A file that holds the token, or an issuer that grants one for the client's credentials.
@@ -39,10 +39,17 @@ impl TokenSource {
         module: &Module,
         lacks: impl Fn(&str) -> ConfigError,
     ) -> Result<Self, ConfigError> {
-        let claims: Map<_, _> =
+        let mut claims: Claims =
             module.options.iter().filter_map(|(name, text)| claim(name, text)).collect();
         if claims.is_empty() {
             return Err(lacks("unsecuredLoginStringClaim_sub"));
+        }
+        // The other brokers expect what this one does.
+        if let Some(issuer) = &config.sasl_oauthbearer_expected_issuer {
+            claims.entry("iss").or_insert(issuer.as_str().into());
+        }
+        if let Some(audience) = config.sasl_oauthbearer_expected_audience.first() {
+            claims.entry("aud").or_insert(audience.as_str().into());
         }
         let lifetime_seconds =
             count(config, module, "unsecuredLoginLifetimeSeconds")?.unwrap_or(3600);
@@ -55,8 +62,7 @@ impl TokenSource {
         lacks: impl Fn(&str) -> ConfigError,
     ) -> Result<Self, ConfigError> {
         let url = config.sasl_oauthbearer_token_endpoint_url.as_deref();
-        let endpoint =
-            Endpoint::new(url, Some(module)).map_err(|reason| config.refuse(URL_KEY, reason))?;
+        let endpoint = Endpoint::new(config, URL_KEY, url, Some(module))?;
         let account = module.option("clientId").zip(module.option("clientSecret"));
         if account.is_none() && endpoint.path().is_none() {
             return Err(lacks("a clientId and a clientSecret"));
@@ -65,6 +71,10 @@ impl TokenSource {
         let authorization = format!("Basic {}", BASE64_STANDARD.encode(format!("{id}:{secret}")));
         let scope = module.option("scope").map(String::from);
         Ok(Self(Source::Endpoint { endpoint, authorization: Secret::new(authorization), scope }))
+    }
+
+    pub(in crate::sasl) fn is_unsecured(&self) -> bool {
+        matches!(self.0, Source::Unsecured { .. })
     }
 
     /// Blocks.

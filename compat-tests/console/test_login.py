@@ -12,7 +12,7 @@ from support.api import Api
 from support.console import CONSOLE, Console
 from support.credentials import Authority, Issuer, unsigned_token
 from support.rights import error_codes
-from support.secured import MECHANISMS, PLAIN_MODULE, add_user, listen, signed_tokens
+from support.secured import MECHANISMS, PLAIN_MODULE, add_user, listen, signed_tokens, tls_context
 
 pytestmark = pytest.mark.klamm_only("Kafka has no console")
 
@@ -154,11 +154,7 @@ class Certified:
         cluster.start()
 
     def console(self, certificate=None):
-        context = ssl.create_default_context(cafile=self.authority.certificate)
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        if certificate:
-            context.load_cert_chain(certificate)
-        return Console(self.broker, tls=context)
+        return Console(self.broker, tls=tls_context(self.authority, certificate))
 
 
 def test_a_client_certificate_logs_in_and_a_health_check_needs_none(new_cluster, tmp_path):
@@ -187,7 +183,41 @@ def test_a_listener_that_needs_a_certificate_and_a_password_gets_both(new_cluste
     assert bare.request("GET", "topics", headers=known.headers).refusal == REQUIRED
 
 
+def test_the_console_may_need_a_certificate_where_the_listener_does_not(new_cluster, tmp_path):
+    site = Certified(new_cluster(), tmp_path, "SSL", {"klamm.http.ssl.client.auth": "required"})
+    assert site.console().request("GET", "topics").refusal == REQUIRED
+    assert site.console(site.authority.issue("cy", "/CN=cy")).get("topics") == {"topics": []}
+
+
+def test_a_certificate_lifts_the_limit_on_anonymous_visitors(new_cluster, tmp_path):
+    settings = {"klamm.http.ssl.client.auth": "requested", "klamm.http.anonymous.access": "none"}
+    site = Certified(new_cluster(), tmp_path, "SSL", settings)
+    bare, known = site.console(), site.console(site.authority.issue("cy", "/CN=cy"))
+    assert bare.request("GET", "topics").refusal == (403, "CONSOLE_CLOSED")
+    assert known.request("GET", "/").status == 200
+    known.call("POST", "topics", {"name": "made"})
+
+
+def test_anonymous_access_is_no_way_round_a_login(new_cluster):
+    settings = CONSOLE | PLAIN | {"klamm.http.anonymous.access": "write"}
+    (broker,) = new_cluster(settings=settings).brokers
+    listen(broker, OUTSIDE="SASL_PLAINTEXT")
+    broker.start()
+    for path in ["topics", "/metrics"]:
+        assert Console(broker).request("GET", path).refusal == REQUIRED
+        assert Console(broker, headers=basic(**PAT)).request("GET", path).status == 200
+
+
+def test_a_session_is_found_among_other_programs_cookies(broker):
+    console = Console(broker)
+    console.log_in(**PAT)
+    console.headers["Cookie"] = f"a=\xe9; broken; {console.headers['Cookie']}; b=c"
+    assert console.get("session")["principal"] == "User:pat"
+    assert "Max-Age=0" in console.request("DELETE", "session").headers["Set-Cookie"]
+
+
 def test_without_tls_nobody_gets_round_a_need_for_certificates(new_cluster, tmp_path):
-    site = Certified(new_cluster(), tmp_path, "SSL", CONSOLE | {"ssl.client.auth": "requested"})
+    settings = CONSOLE | {"ssl.client.auth": "requested", "klamm.http.ssl.keystore.location": ""}
+    site = Certified(new_cluster(), tmp_path, "SSL", settings)
     assert Console(site.broker).request("GET", "topics").refusal == REQUIRED
     assert "Nobody can log in to the console" in site.broker.output()

@@ -3,6 +3,10 @@
 import base64
 import json
 import re
+import select
+import socket
+from contextlib import ExitStack
+from urllib.parse import urlsplit
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -13,7 +17,7 @@ from harness.process import run
 from harness.wait import wait_until
 from support.api import Api, Error
 from support.batches import batch
-from support.console import CONSOLE, Console
+from support.console import CONSOLE, Console, console_url
 from support.groups import Group
 from support.rights import Guarded, acl
 from support.site import SESSION, SETTINGS, Site
@@ -150,6 +154,28 @@ def test_faults_show_as_they_happen(new_cluster):
     assert Scrape(one).one("kafka_topic_partition_under_replicated_partition", topic=shared) == 1
     cluster.zookeeper.kill()
     wait_for(store_connected=0)
+
+
+def test_a_scrape_has_the_brokers_own_metrics_while_other_lists_hold_every_turn(new_cluster):
+    cluster = new_cluster(2, settings=SETTINGS | CONSOLE | {SESSION: 600_000})
+    cluster.start()
+    one, two = cluster.brokers
+    Site(cluster).create_topic([[2]])
+    two.pause()
+    url = urlsplit(console_url(one))
+    with ExitStack() as stack:
+        # Each waits seconds for the paused broker, and eight are served at a time.
+        address = (url.hostname, url.port)
+        lists = [stack.enter_context(socket.create_connection(address)) for _ in range(48)]
+        for connection in lists:
+            connection.sendall(b"GET /api/v1/topics HTTP/1.1\r\nHost: localhost\r\n\r\n")
+
+        hurried = Scrape(one, {"X-Prometheus-Scrape-Timeout-Seconds": "0.1"})
+
+        assert hurried.one("klamm_broker_admitted") == 1
+        assert Scrape(one, scope="broker").one("klamm_broker_admitted") == 1
+        answered, _, _ = select.select(lists, [], [], 0)
+        assert len(answered) < 32
 
 
 def test_a_secured_broker_shows_only_what_the_scraper_may_describe(new_cluster):

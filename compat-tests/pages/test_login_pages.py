@@ -5,7 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from support.api import Api
 from support.batches import batch
+from support.console import CONSOLE
 from support.groups import Group
 from support.rights import STANDARD_AUTHORIZER, Guarded, acl
 from support.site import Site
@@ -19,6 +21,27 @@ def log_in(tab, user, password="secret"):
     tab.fill("User name", user)
     tab.fill("Password", password)
     tab.press("Log in")
+
+
+def test_a_closed_console_says_how_to_open_it_and_a_read_only_one_how_to_change_things(
+    new_cluster, new_tab
+):
+    (broker,) = new_cluster(settings=CONSOLE | {"klamm.http.anonymous.access": "none"}).brokers
+    broker.start()
+    tab = new_tab(broker)
+    tab.expected_statuses = {403}
+    tab.open()
+    expect(tab.main).to_contain_text("klamm.http.anonymous.access=read")
+
+    broker.settings["klamm.http.anonymous.access"] = "read"
+    broker.restart()
+    tab = new_tab(broker)
+    tab.expected_statuses = {403}
+    tab.open("topic", name=Api(broker.address).create_topic())
+    expect(tab.page.get_by_role("banner")).to_contain_text("Read-only")
+    tab.press("Produce")
+    tab.dialog.locator("button[type=submit]").click()
+    expect(tab.dialog.get_by_role("alert")).to_contain_text("klamm.http.anonymous.access to write")
 
 
 def test_a_user_sees_only_what_the_acls_allow(own_cluster, new_tab):

@@ -1,18 +1,29 @@
 //! The console's pages, which are part of the binary.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
 
-use axum::extract::Path;
+use axum::extract::{Extension, Path, State};
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH};
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Response};
 use include_dir::{Dir, include_dir};
 
+use crate::connections::Remote;
 use crate::failure::Failure;
+use crate::site::Site;
 
 static ASSETS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets");
 
-pub(crate) async fn index(headers: HeaderMap) -> Result<Response, Failure> {
+pub(crate) async fn index(
+    State(site): State<Arc<Site>>,
+    Extension(remote): Extension<Remote>,
+    headers: HeaderMap,
+) -> Result<Response, Failure> {
+    if site.is_closed() && remote.certified.is_none() {
+        let page = Html(include_str!("../assets/closed.html"));
+        return Ok((StatusCode::FORBIDDEN, page).into_response());
+    }
     file(Path("index.html".into()), headers).await
 }
 

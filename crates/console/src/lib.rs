@@ -6,6 +6,7 @@
 //! - It has a thread of its own, so a page, a scan or a TLS handshake never holds up a reactor.
 //! - Connections, bodies, sessions, login attempts, scans and history are all bounded.
 
+mod access;
 mod api;
 mod assets;
 mod connections;

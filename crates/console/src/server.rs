@@ -10,8 +10,8 @@ use tokio::net::TcpListener;
 use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
 
-use crate::connections;
 use crate::site::Site;
+use crate::{access, connections};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConsoleError {
@@ -57,8 +57,10 @@ impl Console {
         let bound = bind(&mut http.endpoint, config, &runtime).await;
         let sockets = bound.map_err(|error| ConsoleError::Bind(url(&http.endpoint), error))?;
         tracing::info!("The console is at {}", url(&http.endpoint));
-        warn_of_weak_logins(&http.endpoint, &security, &sockets);
-        let site = Arc::new(Site::new(config, http, security));
+        let is_loopback = sockets.iter().all(is_loopback);
+        warn_of_weak_logins(&http.endpoint, &security, is_loopback);
+        let anonymous_access = access::of_anonymous(&http, &security, is_loopback);
+        let site = Arc::new(Site::new(config, http, security, anonymous_access));
         runtime.spawn(connections::serve(sockets, site.clone()));
         Ok(Self { site, runtime, _running: running })
     }
@@ -98,15 +100,18 @@ fn url(endpoint: &Endpoint) -> String {
     Endpoint { host: host.into(), ..endpoint.clone() }.to_string().to_lowercase()
 }
 
-fn warn_of_weak_logins(endpoint: &Endpoint, security: &HttpSecurity, sockets: &[TcpListener]) {
+fn is_loopback(socket: &TcpListener) -> bool {
+    socket.local_addr().is_ok_and(|address| address.ip().to_canonical().is_loopback())
+}
+
+fn warn_of_weak_logins(endpoint: &Endpoint, security: &HttpSecurity, is_loopback: bool) {
     const ADVICE: &str = "Start klamm.http.listener with https://";
-    let is_local = |socket: &TcpListener| socket.local_addr().is_ok_and(|it| it.ip().is_loopback());
     if endpoint.protocol.has_tls() {
         return;
     }
     if security.needs_certificate {
         tracing::warn!("Nobody can log in to the console, which needs a certificate. {ADVICE}");
-    } else if security.listener.protocol.has_sasl() && !sockets.iter().all(is_local) {
+    } else if security.listener.protocol.has_sasl() && !is_loopback {
         tracing::warn!("Logins to the console cross the network unencrypted. {ADVICE}");
     }
 }

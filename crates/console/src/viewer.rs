@@ -1,4 +1,4 @@
-//! Whoever has made a request, once logged in. A handler reaches the cluster only through one.
+//! Whoever has made a request, once let in. A handler reaches the cluster only through one.
 
 use std::sync::Arc;
 
@@ -6,8 +6,10 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use klamm_broker::{Gateway, Visitor};
 use klamm_client::Client;
+use klamm_config::HttpAccess;
 use klamm_security::acl::{Operation, Resource};
 
+use crate::access;
 use crate::connections::Remote;
 use crate::failure::Failure;
 use crate::history::Sight;
@@ -23,21 +25,48 @@ pub(crate) struct Viewer {
     remote: Remote,
 }
 
+/// Needs read access for a GET, and write access for any other method.
 impl FromRequestParts<Arc<Site>> for Viewer {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Self, Failure> {
-        let gateway = site.gateway()?.clone();
-        let remote = parts.extensions.get::<Remote>().expect("every request has it").clone();
-        let identity = Identity::of(site, &remote, &parts.headers).await?;
-        let identity = identity.ok_or_else(|| login::required(site, &remote))?;
-        let principal = identity.principal().clone();
-        let visitor = Visitor::User { principal, address: remote.address };
-        Ok(Self { site: site.clone(), gateway, visitor, identity, remote })
+        let needed = if parts.method.is_safe() { HttpAccess::Read } else { HttpAccess::Write };
+        Self::admit(parts, site, needed).await
+    }
+}
+
+/// The viewer of a POST that need not change anything, and so needs only read access.
+pub(crate) struct ReadViewer(pub(crate) Viewer);
+
+impl FromRequestParts<Arc<Site>> for ReadViewer {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Self, Failure> {
+        Viewer::admit(parts, site, HttpAccess::Read).await.map(Self)
     }
 }
 
 impl Viewer {
+    pub(crate) async fn admit(
+        parts: &Parts,
+        site: &Arc<Site>,
+        needed: HttpAccess,
+    ) -> Result<Self, Failure> {
+        let gateway = site.gateway()?.clone();
+        let remote = parts.extensions.get::<Remote>().expect("every request has it").clone();
+        let identity = Identity::of(site, &remote, &parts.headers).await?;
+        let identity = identity.ok_or_else(|| login::required(site, &remote))?;
+        access::require(identity.access(site), needed)?;
+        let principal = identity.principal().clone();
+        let visitor = Visitor::User { principal, address: remote.address };
+        Ok(Self { site: site.clone(), gateway, visitor, identity, remote })
+    }
+
+    /// For a [`ReadViewer`] whose request turns out to ask for a change.
+    pub(crate) fn require_write_access(&self) -> Result<(), Failure> {
+        access::require(self.identity.access(&self.site), HttpAccess::Write)
+    }
+
     pub(crate) fn client(&self, wait: Wait) -> Client {
         visit::client(&self.gateway, self.visitor.clone(), wait)
     }

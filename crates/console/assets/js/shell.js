@@ -44,15 +44,16 @@ function menu(section) {
 }
 
 function account() {
-  const { principal, version } = session.info;
+  const { principal, version, read_only: readOnly } = session.info;
   return h(
     "div.account",
     h(
       "div.who",
       principal && h("div.principal", { title: principal }, principal),
+      readOnly && h("div.principal", "Read-only"),
       h("div", `Version ${version}`),
     ),
     iconButton(isDark() ? "sun" : "moon", isDark() ? "Light theme" : "Dark theme", toggleTheme),
-    principal && iconButton("leave", "Log out", logOut),
+    session.info.login_required && iconButton("leave", "Log out", logOut),
   );
 }

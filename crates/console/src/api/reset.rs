@@ -9,7 +9,7 @@ use super::Reply;
 use crate::failure::Failure;
 use crate::input::{Body, needed};
 use crate::survey;
-use crate::viewer::Viewer;
+use crate::viewer::ReadViewer;
 use crate::visit::Wait;
 use crate::wire::Decimal;
 
@@ -74,7 +74,13 @@ impl Request {
     }
 }
 
-pub(crate) async fn reset(viewer: Viewer, Body(request): Body<Request>) -> Reply<Moves> {
+pub(crate) async fn reset(
+    ReadViewer(viewer): ReadViewer,
+    Body(request): Body<Request>,
+) -> Reply<Moves> {
+    if !request.preview {
+        viewer.require_write_access()?;
+    }
     let (client, reset, group) = (viewer.client(Wait::Patiently), request.reset()?, &request.group);
     let committed = only(client.committed(std::slice::from_ref(group)).await)?;
     let partitions = request.partitions(&client).await?;

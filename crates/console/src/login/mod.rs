@@ -1,6 +1,7 @@
 //! Who is asking: by a session's cookie, an `Authorization` header or a client certificate.
 
 mod attempts;
+mod session_cookie;
 mod sessions;
 
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use axum::http::header::{AUTHORIZATION, SET_COOKIE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use klamm_config::{Endpoint, Secret};
+use klamm_config::{Endpoint, HttpAccess, Secret};
 use klamm_security::Principal;
 use klamm_security::sasl::{Credential, Ticket};
 use parking_lot::Mutex;
@@ -19,29 +20,36 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use self::attempts::Attempts;
-use self::sessions::{Cookie, Sessions};
+use self::session_cookie::SessionCookie;
+use self::sessions::Sessions;
+use crate::access;
 use crate::connections::Remote;
 use crate::failure::Failure;
 use crate::input::Body;
 use crate::site::Site;
 
 pub(crate) struct Logins {
-    cookie: Cookie,
+    cookie: SessionCookie,
     sessions: Mutex<Sessions<Ticket>>,
     attempts: Mutex<Attempts>,
 }
 
 impl Logins {
     pub(crate) fn new(endpoint: &Endpoint) -> Self {
-        Self { cookie: Cookie::new(endpoint), sessions: <_>::default(), attempts: <_>::default() }
+        Self {
+            cookie: SessionCookie::new(endpoint),
+            sessions: <_>::default(),
+            attempts: <_>::default(),
+        }
     }
 }
 
 /// What a request has proved. A long one asks [`Identity::holds`] again as it goes.
 #[derive(Clone)]
 pub(crate) enum Identity {
-    /// A certificate's user, or the anonymous one where no login is needed.
-    Fixed(Principal),
+    /// A visitor where no login is asked for.
+    Anonymous,
+    Certified(Principal),
     Session {
         token: Secret,
         ticket: Ticket,
@@ -62,7 +70,7 @@ impl Identity {
             return Ok(None);
         }
         if site.gateway()?.sasl().is_none() {
-            return Ok(Some(Self::Fixed(remote.certified.clone().unwrap_or(Principal::ANONYMOUS))));
+            return Ok(Some(remote.certified.clone().map_or(Self::Anonymous, Self::Certified)));
         }
         if let Some(credential) = authorization(headers) {
             let ticket = verify(site, remote, credential, None).await?;
@@ -70,17 +78,24 @@ impl Identity {
             return Ok(Some(Self::Header { ticket, ends }));
         }
         let session = site.logins.cookie.read(headers).and_then(|token| {
-            let ticket = site.logins.sessions.lock().renew(token, Instant::now())?.clone();
+            let ticket = site.logins.sessions.lock().renew(&token, Instant::now())?.clone();
             Some(Self::Session { token: Secret::new(token), ticket })
         });
         Ok(session.filter(|session| session.holds(site)))
     }
 
     pub(crate) fn principal(&self) -> &Principal {
+        static ANONYMOUS: Principal = Principal::ANONYMOUS;
         match self {
-            Self::Fixed(principal) => principal,
+            Self::Anonymous => &ANONYMOUS,
+            Self::Certified(principal) => principal,
             Self::Session { ticket, .. } | Self::Header { ticket, .. } => &ticket.principal,
         }
+    }
+
+    /// Whoever has logged in is limited only by ACLs.
+    pub(crate) fn access(&self, site: &Site) -> HttpAccess {
+        if matches!(self, Self::Anonymous) { site.anonymous_access } else { HttpAccess::Write }
     }
 
     /// False after a logout, once a token has expired, and once a password is no longer the user's.
@@ -90,7 +105,7 @@ impl Identity {
             image.is_ok_and(|image| ticket.is_current(image.user_config(ticket.principal.name())))
         };
         match self {
-            Self::Fixed(_) => true,
+            Self::Anonymous | Self::Certified(_) => true,
             Self::Header { ticket, ends } => Instant::now() < *ends && is_current(ticket),
             Self::Session { token, ticket } => {
                 let mut sessions = site.logins.sessions.lock();
@@ -152,17 +167,21 @@ pub(crate) struct Status {
     needs_certificate: bool,
     mechanisms: Vec<&'static str>,
     principal: Option<String>,
+    read_only: bool,
     version: &'static str,
 }
 
 fn status(site: &Site, principal: Option<&Principal>) -> Result<Json<Status>, Failure> {
     let (sasl, needs_certificate) = (site.gateway()?.sasl(), site.security.needs_certificate);
-    let login_required = sasl.is_some() || needs_certificate;
+    let login_required = site.security.needs_login();
     Ok(Json(Status {
         login_required,
         needs_certificate,
         mechanisms: sasl.into_iter().flat_map(|sasl| sasl.mechanisms()).collect(),
-        principal: principal.filter(|_| login_required).map(Principal::to_string),
+        principal: principal.map(Principal::to_string),
+        read_only: principal.is_none()
+            && !login_required
+            && site.anonymous_access < HttpAccess::Write,
         version: env!("CARGO_PKG_VERSION"),
     }))
 }
@@ -173,6 +192,10 @@ pub(crate) async fn describe(
     headers: HeaderMap,
 ) -> Result<Json<Status>, Failure> {
     let identity = Identity::of(&site, &remote, &headers).await?;
+    if let Some(Identity::Anonymous) = identity {
+        access::require(site.anonymous_access, HttpAccess::Read)?;
+        return status(&site, None);
+    }
     status(&site, identity.as_ref().map(Identity::principal))
 }
 
@@ -213,7 +236,7 @@ pub(crate) async fn log_out(
 ) -> impl IntoResponse {
     let Logins { cookie, sessions, .. } = &site.logins;
     if let Some(token) = cookie.read(&headers) {
-        sessions.lock().close(token);
+        sessions.lock().close(&token);
     }
     (StatusCode::NO_CONTENT, [(SET_COOKIE, cookie.clear())])
 }

@@ -1,12 +1,9 @@
-//! The sessions of those who have logged in, and the cookie that names one.
+//! The sessions of those who have logged in.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use axum::http::HeaderMap;
-use axum::http::header::COOKIE;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use klamm_config::Endpoint;
 use klamm_security::Principal;
 use ring::digest::{SHA256, digest};
 use ring::rand::{SystemRandom, generate};
@@ -86,35 +83,6 @@ impl<T> Sessions<T> {
 
 fn key(token: &str) -> Vec<u8> {
     digest(&SHA256, token.as_bytes()).as_ref().into()
-}
-
-pub(super) struct Cookie {
-    /// With the port in it, since a browser gives a host's cookies to each of its ports.
-    name: String,
-    attributes: String,
-}
-
-impl Cookie {
-    pub(super) fn new(endpoint: &Endpoint) -> Self {
-        let secure = if endpoint.protocol.has_tls() { "; Secure" } else { "" };
-        let attributes = format!("Path=/; HttpOnly; SameSite=Strict{secure}");
-        Self { name: format!("klamm_session_{}", endpoint.port), attributes }
-    }
-
-    pub(super) fn read<'a>(&self, headers: &'a HeaderMap) -> Option<&'a str> {
-        let cookies =
-            headers.get_all(COOKIE).iter().flat_map(|it| it.as_bytes().split(|b| *b == b';'));
-        let mut cookies = cookies.filter_map(|cookie| str::from_utf8(cookie).ok());
-        cookies.find_map(|cookie| cookie.trim().strip_prefix(&self.name)?.strip_prefix('='))
-    }
-
-    pub(super) fn set(&self, token: &str) -> String {
-        format!("{}={token}; {}", self.name, self.attributes)
-    }
-
-    pub(super) fn clear(&self) -> String {
-        format!("{}; Max-Age=0", self.set(""))
-    }
 }
 
 #[cfg(test)]

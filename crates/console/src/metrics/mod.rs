@@ -4,21 +4,25 @@ mod broker;
 mod cluster;
 mod page;
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use axum::extract::{Request, State};
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use klamm_blocking::blocking;
+use klamm_config::HttpAccess;
 use klamm_security::acl::{Operation, Resource};
 use serde::Deserialize;
-use tokio::time::timeout;
+use tokio::sync::SemaphorePermit;
+use tokio::time::{Instant, timeout};
 
 use self::cluster::Snapshot;
 use self::page::Page;
 use crate::failure::Failure;
 use crate::history::Sight;
 use crate::input::Params;
+use crate::site::Site;
 use crate::viewer::Viewer;
 use crate::visit::Wait;
 
@@ -37,19 +41,22 @@ enum Scope {
 }
 
 pub(crate) async fn scrape(
-    viewer: Viewer,
+    State(site): State<Arc<Site>>,
     Params(query): Params<Query>,
-    headers: HeaderMap,
+    request: Request,
 ) -> Result<impl IntoResponse, Failure> {
+    let (began, (request, _)) = (Instant::now(), request.into_parts());
+    let viewer = Viewer::admit(&request, &site, HttpAccess::None).await?;
     viewer.require(Operation::Describe, Resource::Cluster)?;
-    let site = viewer.site.clone();
-    let _turn = site.list_turn().await;
-    // A broker that is cut off from the cluster still reports on itself.
-    let snapshot = match query.scope {
-        Scope::Cluster => snapshot(&viewer, cluster_allowance(&headers)).await,
-        Scope::Broker => None,
+    let allowance = cluster_allowance(&request.headers).unwrap_or(Duration::MAX);
+    // A broker that is cut off from the cluster, or busy with other lists, still reports on itself.
+    let (snapshot, _turn) = match query.scope {
+        Scope::Cluster => {
+            snapshot(&site, &viewer, allowance.saturating_sub(began.elapsed())).await.unzip()
+        }
+        Scope::Broker => (None, None),
     };
-    let text = blocking(move || {
+    let text = site.write_metrics(move || {
         let mut page = Page::default();
         broker::write(&mut page, &viewer.gateway, |topic| viewer.sees_topic(topic));
         snapshot.iter().for_each(|snapshot| snapshot.write(&mut page));
@@ -58,12 +65,22 @@ pub(crate) async fn scrape(
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text.await))
 }
 
-async fn snapshot(viewer: &Viewer, allowance: Option<Duration>) -> Option<Snapshot> {
-    let (client, allowance) = (viewer.client(Wait::Barely), allowance.unwrap_or(Duration::MAX));
-    let cause = match timeout(allowance, Snapshot::take(&client)).await {
-        Ok(Ok(snapshot)) => return Some(snapshot),
+/// The wait for a turn counts against `allowance`.
+async fn snapshot<'a>(
+    site: &'a Site,
+    viewer: &Viewer,
+    allowance: Duration,
+) -> Option<(Snapshot, SemaphorePermit<'a>)> {
+    let take = async {
+        let turn = site.list_turn().await;
+        Snapshot::take(&viewer.client(Wait::Barely)).await.map(|snapshot| (snapshot, turn))
+    };
+    let cause = match timeout(allowance, take).await {
+        Ok(Ok(taken)) => return Some(taken),
         Ok(Err(error)) => error.to_string(),
-        Err(_) => format!("it took over {allowance:?}. Check the brokers, or raise scrape_timeout"),
+        Err(_) => {
+            format!("it took over {allowance:.1?}. Check the brokers, or raise scrape_timeout")
+        }
     };
     tracing::warn!("A scrape lacks the kafka_* metrics, as reading the cluster failed: {cause}");
     None

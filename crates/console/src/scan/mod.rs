@@ -31,7 +31,7 @@ use self::stretch::{MAX_TIME, Reader};
 use crate::connections::PATIENCE;
 use crate::failure::Failure;
 use crate::input::Body;
-use crate::viewer::Viewer;
+use crate::viewer::ReadViewer;
 use crate::visit::Wait;
 use crate::wire::Decimal;
 
@@ -41,7 +41,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
 const LIVE_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(crate) async fn scan(
-    viewer: Viewer,
+    ReadViewer(viewer): ReadViewer,
     Body(request): Body<Request>,
 ) -> Result<impl IntoResponse, Failure> {
     let ((sieve, limit), topic) = (request.check()?, request.topic());

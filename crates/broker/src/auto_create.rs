@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use klamm_config::{BrokerConfig, Properties};
+use klamm_config::replication_factor_key;
 use klamm_controller::{Mode, NewTopic};
 use klamm_metadata::ClusterImage;
 use klamm_protocol::{ErrorCode, TopicName};
@@ -23,9 +23,7 @@ impl Services {
         &self,
         names: Vec<TopicName>,
     ) -> BTreeMap<TopicName, ErrorCode> {
-        let (config, brokers) = (self.config(), self.cluster.image().brokers().count());
-        let define = |name| definition(name, &config, brokers);
-        let topics = names.iter().map(define).collect();
+        let topics = names.iter().cloned().map(NewTopic::named).collect();
         let results = self.admin.create_topics(topics, Mode::Apply, AUTO_CREATE_TIMEOUT).await;
         let errors = names.into_iter().zip(results).filter_map(|(name, result)| {
             let code = match result.err()?.code {
@@ -60,39 +58,8 @@ impl Services {
 }
 
 fn warn_of_replicas(name: &str) {
-    let setting = match name {
-        TopicName::CONSUMER_OFFSETS => "offsets.topic.replication.factor",
-        _ => "transaction.state.log.replication.factor",
-    };
-    tracing::warn!("{name} cannot be created yet: start more brokers, or lower {setting}");
-}
-
-fn definition(name: &TopicName, config: &BrokerConfig, brokers: usize) -> NewTopic {
-    let replicas = config.internal_replicas(brokers);
-    let (partitions, replication_factor, settings) = match &**name {
-        TopicName::CONSUMER_OFFSETS => (
-            Some(config.offsets_topic_num_partitions),
-            Some(replicas.offsets),
-            vec![
-                ("cleanup.policy", "compact".to_owned()),
-                ("compression.type", "producer".to_owned()),
-                ("segment.bytes", config.offsets_topic_segment_bytes.to_string()),
-            ],
-        ),
-        TopicName::TRANSACTION_STATE => (
-            Some(config.transaction_state_log_num_partitions),
-            Some(replicas.transactions),
-            vec![
-                ("cleanup.policy", "compact".to_owned()),
-                ("compression.type", "uncompressed".to_owned()),
-                ("min.insync.replicas", replicas.transactions_min_isr.to_string()),
-                ("segment.bytes", config.transaction_state_log_segment_bytes.to_string()),
-                ("unclean.leader.election.enable", "false".to_owned()),
-            ],
-        ),
-        _ => (None, None, Vec::new()),
-    };
-    let config: Properties =
-        settings.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
-    NewTopic { name: name.clone(), partitions, replication_factor, assignments: Vec::new(), config }
+    let setting = replication_factor_key(name);
+    tracing::warn!(
+        "{name} cannot be created yet: start more brokers, or lower {setting} or its min ISR"
+    );
 }

@@ -1,39 +1,93 @@
-//! How many replicas a topic gets when nobody has said.
+//! How many replicas a topic gets when nobody has said, and how many must be in sync.
 
-use crate::BrokerConfig;
+use klamm_protocol::TopicName;
 
-/// How the internal topics are replicated, if they are created now.
-pub struct InternalReplicas {
-    pub offsets: i16,
-    pub transactions: i16,
-    pub transactions_min_isr: usize,
+use crate::table::BROKER;
+use crate::{BrokerConfig, Described, Source};
+
+/// The key, for a topic and for a broker.
+pub const MIN_ISR: &str = "min.insync.replicas";
+/// With this many replicas in sync, an internal topic can lose one and still be written.
+pub const IN_SYNC_TO_RAISE_MIN_ISR: usize = 3;
+
+const INTERNAL_MIN_ISR: usize = 2;
+const TRANSACTIONS_MIN_ISR: &str = "transaction.state.log.min.isr";
+
+/// The broker setting that gives a topic its replication factor.
+pub fn replication_factor_key(topic: &str) -> &'static str {
+    match topic {
+        TopicName::CONSUMER_OFFSETS => "offsets.topic.replication.factor",
+        TopicName::TRANSACTION_STATE => "transaction.state.log.replication.factor",
+        _ => "default.replication.factor",
+    }
 }
 
 impl BrokerConfig {
-    /// In a cluster, a number that was not set shrinks to fit `brokers`. No topic gets fewer
-    /// replicas than its min ISR, since it could never be written.
-    pub fn internal_replicas(&self, brokers: usize) -> InternalReplicas {
-        let shrinks = |key| !self.layers.is_embedded() && !self.layers.fixed.contains_key(key);
-        let fit = |key, replicas: i16, min_isr: usize| match i16::try_from(brokers.max(min_isr)) {
-            Ok(fitting) if shrinks(key) => replicas.min(fitting),
-            _ => replicas,
+    /// The replicas of a topic that names no factor, in a cluster that has brokers enough.
+    pub fn full_replication_factor(&self, topic: &str) -> usize {
+        let factor = match topic {
+            TopicName::CONSUMER_OFFSETS => self.offsets_topic_replication_factor,
+            TopicName::TRANSACTION_STATE => self.transaction_state_log_replication_factor,
+            _ => self.default_replication_factor,
         };
-        let min_isr = self.transaction_state_log_min_isr;
-        let least_min_isr = if shrinks("transaction.state.log.min.isr") { 1 } else { min_isr };
-        let transactions = fit(
-            "transaction.state.log.replication.factor",
-            self.transaction_state_log_replication_factor,
-            least_min_isr,
-        );
-        InternalReplicas {
-            offsets: fit(
-                "offsets.topic.replication.factor",
-                self.offsets_topic_replication_factor,
-                self.topic_defaults.min_insync_replicas,
-            ),
-            transactions,
-            transactions_min_isr: min_isr.min(transactions as usize).max(least_min_isr),
+        factor.unsigned_abs().into()
+    }
+
+    /// A factor that was not set shrinks to the number of `brokers`. That of an internal topic
+    /// stays at or above a min ISR that was set, which fewer replicas would silently lower.
+    pub fn replication_factor(&self, topic: &str, brokers: usize) -> usize {
+        let full = self.full_replication_factor(topic);
+        if self.is_set(replication_factor_key(topic)) {
+            return full;
         }
+        let least = match topic {
+            TopicName::CONSUMER_OFFSETS => self.topic_defaults.min_insync_replicas,
+            TopicName::TRANSACTION_STATE => self.given_transactions_min_isr().unwrap_or(1),
+            _ => 1,
+        };
+        full.min(brokers.max(least))
+    }
+
+    /// `transaction.state.log.min.isr`, if it was set.
+    pub fn given_transactions_min_isr(&self) -> Option<usize> {
+        self.is_set(TRANSACTIONS_MIN_ISR).then_some(self.transaction_state_log_min_isr)
+    }
+
+    /// The min ISR that an internal topic gets once [`IN_SYNC_TO_RAISE_MIN_ISR`] replicas are in
+    /// sync. `None` leaves it to the broker's `min.insync.replicas`.
+    pub fn internal_min_isr(&self, topic: &str) -> Option<usize> {
+        match topic {
+            TopicName::TRANSACTION_STATE => Some(self.transaction_state_log_min_isr),
+            _ if self.is_set(MIN_ISR) => None,
+            _ => Some(INTERNAL_MIN_ISR),
+        }
+    }
+
+    /// As [`Self::describe_broker`], with the defaults that a cluster of so many `brokers` gives.
+    /// A tool may create a topic with the factor that it reads here.
+    pub fn describe_broker_among(&self, brokers: usize) -> Vec<Described> {
+        let factor =
+            |topic| (replication_factor_key(topic), self.replication_factor(topic, brokers));
+        let [any, offsets, transactions] =
+            ["", TopicName::CONSUMER_OFFSETS, TopicName::TRANSACTION_STATE].map(factor);
+        let mut in_force = vec![any, offsets, transactions];
+        if transactions.1 < IN_SYNC_TO_RAISE_MIN_ISR {
+            in_force.push((TRANSACTIONS_MIN_ISR, 1));
+        }
+        let mut described = self.describe_broker();
+        for setting in described.iter_mut().filter(|it| it.source() == Source::Default) {
+            if let Some((_, number)) = in_force.iter().find(|(key, _)| *key == setting.name) {
+                setting.value = Some(number.to_string());
+                setting.synonyms.iter_mut().for_each(|it| it.value = Some(number.to_string()));
+            }
+        }
+        described
+    }
+
+    /// Whether the operator gave a value, at start-up or by storing it.
+    fn is_set(&self, key: &str) -> bool {
+        let setting = BROKER.get(key).expect("the key is declared");
+        self.layers.values(setting).any(|(source, _)| source != Source::Default)
     }
 }
 
@@ -41,25 +95,30 @@ impl BrokerConfig {
 mod tests {
     use super::*;
 
-    fn replicas(settings: &[(&str, &str)], brokers: usize) -> (i16, i16, usize) {
+    const TOPICS: [&str; 3] = ["t", TopicName::CONSUMER_OFFSETS, TopicName::TRANSACTION_STATE];
+
+    fn config(settings: &[(&str, &str)]) -> BrokerConfig {
         let settings = settings.iter().chain(&[("zookeeper.connect", "zookeeper:2181")]);
         let settings = settings.map(|(key, text)| (key.to_string(), text.to_string())).collect();
-        let config = BrokerConfig::from_properties(&settings).unwrap();
-        let replicas = config.internal_replicas(brokers);
-        (replicas.offsets, replicas.transactions, replicas.transactions_min_isr)
+        BrokerConfig::from_properties(&settings).unwrap()
+    }
+
+    fn factors(settings: &[(&str, &str)], brokers: usize) -> [usize; 3] {
+        TOPICS.map(|topic| config(settings).replication_factor(topic, brokers))
     }
 
     #[test]
-    fn internal_topics_follow_the_number_of_brokers_up_to_three() {
-        let fitted = [1, 2, 3, 7].map(|brokers| replicas(&[], brokers));
-        assert_eq!(fitted, [(1, 1, 1), (2, 2, 2), (3, 3, 2), (3, 3, 2)]);
+    fn topics_follow_the_number_of_brokers_up_to_three() {
+        let fitted = [0, 1, 2, 3, 7].map(|brokers| factors(&[], brokers));
+        assert_eq!(fitted, [[1; 3], [1; 3], [2; 3], [3; 3], [3; 3]]);
     }
 
     #[test]
     fn a_number_that_was_set_stays_and_the_others_go_with_it() {
-        assert_eq!(replicas(&[("offsets.topic.replication.factor", "3")], 1), (3, 1, 1));
-        assert_eq!(replicas(&[("transaction.state.log.replication.factor", "1")], 3), (3, 1, 1));
-        assert_eq!(replicas(&[("transaction.state.log.min.isr", "2")], 1), (1, 2, 2));
-        assert_eq!(replicas(&[("min.insync.replicas", "2")], 1), (2, 1, 1));
+        assert_eq!(factors(&[("default.replication.factor", "1")], 3), [1, 3, 3]);
+        assert_eq!(factors(&[("offsets.topic.replication.factor", "3")], 1), [1, 3, 1]);
+        assert_eq!(factors(&[("transaction.state.log.replication.factor", "1")], 3), [3, 3, 1]);
+        assert_eq!(factors(&[("transaction.state.log.min.isr", "2")], 1), [1, 1, 2]);
+        assert_eq!(factors(&[("min.insync.replicas", "2")], 1), [1, 2, 1]);
     }
 }

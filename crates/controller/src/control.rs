@@ -165,7 +165,26 @@ impl Controller<'_> {
                     may_admit = false;
                 }
                 (Purpose::Reassignment(topic), _) => drop(self.unfinished.insert(topic)),
-                (Purpose::Repair(_), true) | (Purpose::Housekeeping, _) => {}
+                (Purpose::AddedPartitions(topic), true) => warn!(
+                    "Removed the partitions that a tool added to {topic}: with more partitions, \
+                     groups and transactional ids would lose their state"
+                ),
+                (Purpose::MoreReplicas(topic, partitions), true) => {
+                    info!("Adding replicas to partitions {partitions:?} of {topic}");
+                }
+                (Purpose::MinIsr(topic, Some(min_isr)), true) => {
+                    info!("Raised min.insync.replicas of {topic} to {min_isr}");
+                }
+                (Purpose::MinIsr(topic, None), true) => {
+                    info!(
+                        "{topic} now follows the min.insync.replicas that is set for the brokers"
+                    );
+                }
+                (Purpose::Repair(_) | Purpose::Housekeeping, _)
+                | (
+                    Purpose::AddedPartitions(_) | Purpose::MoreReplicas(..) | Purpose::MinIsr(..),
+                    false,
+                ) => {}
             }
         }
         risky.iter().for_each(|(risk, partitions)| report(*risk, &partitions.join(", ")));

@@ -19,4 +19,5 @@ pub use admin::{
     NewTopic, Reassignment, ReplicaCount, TopicRef,
 };
 pub use control::run;
+pub use decide::brokers::cluster_size;
 pub use takeover::take_over;

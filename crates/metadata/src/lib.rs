@@ -29,8 +29,8 @@ pub use cluster::Cluster;
 pub use error::MetadataError;
 pub use image::{
     Acls, Assignment, Broker, BrokerStatus, ClusterImage, EligibilityBasis, EntityName, Feature,
-    Leadership, LogEnd, Partition, PartitionState, Partitions, QuotaEntity, QuotaKind, Quotas,
-    Rules, StateVersion, Topic, Upkeep, capped_min_isr,
+    InternalTopic, Leadership, LogEnd, Partition, PartitionState, Partitions, QuotaEntity,
+    QuotaKind, Quotas, Rules, StateVersion, Topic, Upkeep, capped_min_isr,
 };
 pub use isr::{IsrChange, IsrOutcome};
 pub use membership::{Membership, Registration};

@@ -48,7 +48,7 @@ fn stage(path: &Path) -> usize {
         | Path::Eligibility(..) => 2,
         // A deleted topic must not be seen gone without its tombstone, nor an assignment without the
         // replicas that it has dropped.
-        Path::FormerReplica(..) | Path::Tombstone(_) | Path::Undeleted(..) => 3,
+        Path::FormerReplica(..) | Path::Internal(_) | Path::Tombstone(_) | Path::Undeleted(..) => 3,
     }
 }
 

@@ -104,11 +104,13 @@ impl<'a> Takeover<'a> {
         Ok(all_applied)
     }
 
-    /// Forgets which incarnations were admitted and which replicas were eligible, as Kafka has
-    /// moved the logs on without a word of either, and turns the features off. Says whether this
-    /// call ended the takeover.
+    /// Forgets which incarnations were admitted, which replicas were eligible and how the internal
+    /// topics were laid out, as Kafka has moved on without a word of any, and turns the features
+    /// off. Says whether this call ended the takeover.
     pub async fn finish(&self, image: &ClusterImage) -> Result<bool, MetadataError> {
-        let is_stale = |path: &&Path| matches!(path, Path::Admission(_) | Path::Eligibility(..));
+        let is_stale = |path: &&Path| {
+            matches!(path, Path::Admission(_) | Path::Eligibility(..) | Path::Internal(_))
+        };
         let stale = image.znodes.paths(..).filter(is_stale);
         let deletions = stale.map(|path| Change::from(vec![Op::delete(path, None)]));
         let mut end = vec![image.put(Path::Features, klamm::Features::default().encode())];

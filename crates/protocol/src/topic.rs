@@ -19,11 +19,12 @@ pub struct TopicName(StrBytes);
 impl TopicName {
     pub const CONSUMER_OFFSETS: &str = "__consumer_offsets";
     pub const TRANSACTION_STATE: &str = "__transaction_state";
+    pub const INTERNAL: [&str; 2] = [Self::CONSUMER_OFFSETS, Self::TRANSACTION_STATE];
     pub const MAX_LENGTH: usize = 249;
 
     /// Whether only the brokers themselves write to this topic.
     pub fn is_internal(&self) -> bool {
-        matches!(&**self, Self::CONSUMER_OFFSETS | Self::TRANSACTION_STATE)
+        Self::INTERNAL.contains(&&**self)
     }
 }
 

@@ -6,10 +6,12 @@ use klamm_metadata::ClusterImage;
 use klamm_protocol::BrokerId;
 use tracing::info;
 
+use crate::check::copies::survives_a_loss;
 use crate::machine::chance::{millis, one_in, pick, some_of};
 use crate::machine::time::now;
 use crate::machine::{DiskFault, Ending, Host, Node, network};
 use crate::scenario::{Budget, Scenario};
+use crate::topics::Topic;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Fault {
@@ -62,6 +64,8 @@ pub(crate) struct Nemesis<'a> {
     next_at: Duration,
     /// The broker that has lost data, and is not yet back in every ISR.
     damaged: Option<BrokerId>,
+    /// The internal topics have yet to grow, so no broker may lose data.
+    has_few_copies: bool,
     pub(crate) count: usize,
     /// When the last fault ends.
     pub(crate) calm_at: Duration,
@@ -69,7 +73,14 @@ pub(crate) struct Nemesis<'a> {
 
 impl<'a> Nemesis<'a> {
     pub(crate) fn new(scenario: &'a Scenario) -> Self {
-        Self { scenario, next_at: millis(0..=1500), damaged: None, count: 0, calm_at: now() }
+        Self {
+            scenario,
+            next_at: millis(0..=1500),
+            damaged: None,
+            has_few_copies: scenario.starts_small,
+            count: 0,
+            calm_at: now(),
+        }
     }
 
     /// A change in the cluster is often only half done, so the next fault may come at once.
@@ -86,6 +97,9 @@ impl<'a> Nemesis<'a> {
         let (longest, gap) = self.scenario.tempo;
         self.next_at = now() + millis(0..=gap);
         self.damaged.take_if(|id| nodes[id.0 as usize - 1].is_sound() && is_in_sync(image, *id));
+        if Topic::INTERNAL.into_iter().all(|topic| survives_a_loss(image, topic)) {
+            self.has_few_copies = false;
+        }
         let (fault, victim) = (pick(&self.scenario.faults), self.victim(image));
         let until = now() + millis(0..=longest);
         info!("FAULT {fault:?} at broker {victim}, until {until:?}");
@@ -156,6 +170,7 @@ impl<'a> Nemesis<'a> {
         let ending = match (self.scenario.budget, ending) {
             (_, Ending::Stop | Ending::Kill) => ending,
             (Budget::Flushed, _) => Ending::PowerCut,
+            (Budget::Replicated, _) if self.has_few_copies => Ending::Kill,
             (Budget::Replicated, _) if *self.damaged.get_or_insert(node.id) == node.id => ending,
             (Budget::Replicated, _) => Ending::Kill,
         };

@@ -12,7 +12,7 @@ use crate::nemesis::Fault;
 use crate::topics::Topic;
 use crate::workload::{Chore, Job};
 
-/// What the disks may lose. Every topic has three replicas, and a min ISR of two or more.
+/// What the disks may lose, once every topic has three replicas and a min ISR of two or more.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Budget {
     /// One broker at a time loses power or its disk, and counts until it is back in every ISR.
@@ -24,6 +24,8 @@ pub(crate) enum Budget {
 #[derive(Debug)]
 pub(crate) struct Scenario {
     pub(crate) brokers: i32,
+    /// Broker 1 starts alone, and no setting says how the internal topics are replicated.
+    pub(crate) starts_small: bool,
     pub(crate) log_dirs: Vec<&'static str>,
     pub(crate) budget: Budget,
     pub(crate) faults: Vec<Fault>,
@@ -38,7 +40,6 @@ pub(crate) struct Scenario {
 const SETTINGS: &[(&str, &str)] = &[
     ("zookeeper.connect", "simulated"),
     ("auto.create.topics.enable", "false"),
-    ("min.insync.replicas", "2"),
     ("offsets.topic.num.partitions", "1"),
     ("transaction.state.log.num.partitions", "1"),
     ("replica.socket.timeout.ms", "1000"),
@@ -48,6 +49,13 @@ const SETTINGS: &[(&str, &str)] = &[
     ("log.cleaner.dedupe.buffer.size", "65536"),
     ("log.index.interval.bytes", "200"),
     ("transaction.abort.timed.out.transaction.cleanup.interval.ms", "500"),
+];
+
+const REPLICATION: &[(&str, &str)] = &[
+    ("min.insync.replicas", "2"),
+    ("offsets.topic.replication.factor", "3"),
+    ("transaction.state.log.replication.factor", "3"),
+    ("transaction.state.log.min.isr", "2"),
 ];
 
 impl Scenario {
@@ -63,7 +71,12 @@ impl Scenario {
         ];
         settings
             .extend((budget == Budget::Flushed).then_some(("log.flush.interval.messages", "1")));
+        let starts_small = one_in(4);
+        if !starts_small {
+            settings.extend(REPLICATION);
+        }
         Self {
+            starts_small,
             brokers: pick(&[3, 3, 4, 4, Host::MOST_BROKERS]),
             log_dirs: ["/a", "/b"][..fastrand::usize(1..=2)].to_vec(),
             budget,

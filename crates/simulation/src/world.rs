@@ -7,13 +7,13 @@ use std::time::Duration;
 use fastrand::Rng;
 use klamm_metadata::store::MemoryStore;
 use klamm_metadata::{Cluster, ClusterImage};
-use klamm_protocol::TopicId;
+use klamm_protocol::{BrokerId, TopicId};
 use tokio::sync::oneshot;
 use tracing::info;
 
-use crate::check::recovery;
+use crate::check::{copies, recovery};
 use crate::history::{self, Event, record};
-use crate::machine::chance::latency;
+use crate::machine::chance::{latency, millis};
 use crate::machine::process::{Process, punctual};
 use crate::machine::time::{self, WallClock, now};
 use crate::machine::{Host, Node, network};
@@ -53,6 +53,7 @@ pub(crate) fn run() -> Result<String, String> {
     let audit = world.clients.spawn(workload::audit(setting, world.recreated_ids.clone()));
     world.await_recovery(|_| audit.is_finished().then_some(()).ok_or("the audit hangs".into()))?;
     world.await_recovery(World::health)?;
+    world.await_recovery(|world| copies::have_grown(&world.image, &scenario))?;
     let (faults, writes, state) = (nemesis.count, history::next_number(), fastrand::get_seed());
     Ok(format!("passed, after {faults} faults and {writes} writes; fingerprint {state:016x}"))
 }
@@ -74,7 +75,11 @@ impl World {
         clients.spawn(async move { sender.send(starting.await).is_ok() });
         clients.step();
         let truth = started.try_recv().expect("it has no wait").expect("the store is empty");
-        let node = |id| Node::new(id, scenario.config(id), store.clone());
+        let node = |id: BrokerId| {
+            let is_late = scenario.starts_small && id != BrokerId(1);
+            let starts_at = if is_late { millis(0..=2500) } else { millis(0..=50) };
+            Node::new(id, scenario.config(id), store.clone(), starts_at)
+        };
         let nodes = scenario.broker_ids().into_iter().map(node).collect();
         Self { nodes, clients, image: truth.image(), truth, recreated_ids: BTreeSet::new() }
     }

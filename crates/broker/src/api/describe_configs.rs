@@ -11,6 +11,7 @@ use kafka_protocol::messages::describe_configs_response::{
 };
 use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 use klamm_config::{BrokerConfig, Described, describe_client_metrics};
+use klamm_controller::cluster_size;
 use klamm_metadata::{ClusterImage, ConfigResource};
 use klamm_protocol::{ApiError, ErrorCode};
 use klamm_security::acl::Operation;
@@ -79,7 +80,7 @@ fn describe(
         ConfigResource::ClientMetrics(name) => {
             Ok(describe_client_metrics(image.client_metrics(name)))
         }
-        ConfigResource::Broker(Some(_)) => Ok(config.describe_broker()),
+        ConfigResource::Broker(Some(_)) => Ok(config.describe_broker_among(cluster_size(image))),
         ConfigResource::Broker(None) => Ok(config.describe_cluster_defaults()),
     }
 }

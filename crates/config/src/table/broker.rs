@@ -164,9 +164,9 @@ settings! {
         auto_create_topics_enable: bool = key("auto.create.topics.enable", Boolean).default(true);
         /// Partitions of a new topic that does not say.
         num_partitions: i32 = key("num.partitions", Int).default(1).min(1);
-        /// Replicas of a new topic that does not say.
-        default_replication_factor: i16 = key("default.replication.factor", Int).default(1)
-            .between(1, i16::MAX.into()).safer_when_higher();
+        /// Replicas of a new topic that does not say. Unless set, no more than there are brokers.
+        default_replication_factor: i16 = key("default.replication.factor", Int).default(3)
+            .when_embedded(1).between(1, i16::MAX.into()).safer_when_higher();
         /// If false, topics cannot be deleted.
         delete_topic_enable: bool = key("delete.topic.enable", Boolean).default(true)
             .safer_when_lower();
@@ -336,7 +336,7 @@ settings! {
         /// Partitions of `__consumer_offsets`, when it is created.
         offsets_topic_num_partitions: i32 = key("offsets.topic.num.partitions", Int)
             .default(50).min(1);
-        /// Replicas of `__consumer_offsets`. Groups wait until that many brokers are up.
+        /// Replicas of `__consumer_offsets`. Unless set, it grows with the cluster up to this.
         offsets_topic_replication_factor: i16 = key("offsets.topic.replication.factor", Short)
             .default(3).when_embedded(1).min(1).safer_when_higher();
         /// Segment size of `__consumer_offsets`, when it is created.
@@ -372,11 +372,11 @@ settings! {
         /// Partitions of `__transaction_state`, when it is created.
         transaction_state_log_num_partitions: i32 = key("transaction.state.log.num.partitions", Int)
             .default(50).min(1);
-        /// Replicas of `__transaction_state`. Transactions wait until that many brokers are up.
+        /// Replicas of `__transaction_state`. Unless set, it grows with the cluster up to this.
         transaction_state_log_replication_factor: i16 =
             key("transaction.state.log.replication.factor", Short).default(3).when_embedded(1).min(1)
             .safer_when_higher();
-        /// `min.insync.replicas` of `__transaction_state`, when it is created.
+        /// `min.insync.replicas` of `__transaction_state`. Unless set, 1 until three are in sync.
         transaction_state_log_min_isr: usize = key("transaction.state.log.min.isr", Int)
             .default(2).when_embedded(1).min(1).safer_when_higher();
         /// Segment size of `__transaction_state`, when it is created.

@@ -4,17 +4,13 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use fastrand::Rng;
-use klamm_metadata::{Assignment, Broker, ClusterImage};
+use klamm_metadata::{Assignment, ClusterImage};
 use klamm_protocol::{ApiError, BrokerId, ErrorCode};
 
-use crate::decide::placement::Placer;
+use crate::decide::brokers::{Brokers, takes_new_replicas};
 
 pub(super) fn invalid(message: impl Into<String>) -> ApiError {
     ApiError::new(ErrorCode::InvalidReplicaAssignment, message)
-}
-
-fn takes_new_replicas(broker: &Broker) -> bool {
-    broker.admitted && !broker.stopping
 }
 
 /// Refuses a list of replicas that is empty, repeats a broker, or names one never seen.
@@ -63,20 +59,20 @@ pub(super) fn manual(
 /// Places `count` replicas of each partition on the running brokers, and where those are too few,
 /// the rest on brokers that are down. The error is the reason.
 pub(super) fn automatic(
-    image: &ClusterImage,
+    brokers: &Brokers,
     partitions: Range<usize>,
     count: usize,
     first_leader: Option<BrokerId>,
     rng: &mut Rng,
 ) -> Result<Vec<Assignment>, String> {
-    let brokers = image.brokers().filter(|broker| takes_new_replicas(broker));
-    let placer = Placer::new(brokers.map(|broker| (broker.id, broker.rack.as_deref())));
-    let running = placer.brokers();
+    let running = brokers.running.brokers();
     if running == 0 {
         return Err("All brokers are currently fenced.".to_owned());
     }
-    let is_down = |id: &BrokerId| !image.broker(*id).is_some_and(takes_new_replicas);
-    let down: Vec<_> = image.known_brokers().filter(is_down).collect();
+    let mut down = brokers.away.clone();
+    if brokers.count() < count {
+        down.extend(&brokers.retired);
+    }
     if running + down.len() < count {
         return Err(format!(
             "The target replication factor of {count} cannot be reached because only {} \
@@ -85,7 +81,7 @@ pub(super) fn automatic(
         ));
     }
     let mut down_in_turn = down.iter().cycle();
-    let placed = placer.place(partitions, count.min(running), first_leader, rng);
+    let placed = brokers.running.place(partitions, count.min(running), first_leader, rng);
     let filled = placed.into_iter().map(|mut replicas| {
         replicas.extend(down_in_turn.by_ref().take(count - replicas.len()));
         Assignment::from(replicas)

@@ -19,7 +19,9 @@ impl Admin {
             let stored = stored(image, resource)?;
             let edited = edit(stored)?;
             let change = mode.admit(Change::set_config(image, resource, &edited))?;
-            Ok((change.filter(|_| edited != *stored), ()))
+            // Setting an internal topic's min ISR to what it has must stop the controller raising it.
+            let is_internal = matches!(resource, ConfigResource::Topic(name) if name.is_internal());
+            Ok((change.filter(|_| is_internal || edited != *stored), ()))
         };
         self.write_each(&[resource], deadline(DEFAULT_TIMEOUT), prepare).await.remove(0)
     }

@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fastrand::Rng;
-use klamm_config::{Properties, TopicConfig};
+use klamm_config::{BrokerConfig, MIN_ISR, Properties, TopicConfig};
 use klamm_metadata::{Assignment, Change, ClusterImage, check_topic_name};
 use klamm_protocol::{ApiError, BrokerId, ErrorCode, TopicId, TopicName};
 use tokio::time::timeout_at;
 
 use super::delete::is_being_deleted;
 use super::{
-    Admin, MAX_PARTITIONS_PER_REQUEST, Mode, Prepared, assignment, deadline, too_many_partitions,
+    Admin, MAX_PARTITIONS_PER_REQUEST, Mode, Prepared, assignment, deadline, internal,
+    too_many_partitions,
 };
+use crate::decide::brokers::Brokers;
 
 /// KRaft's own log, whose directory would make a log directory look like KRaft's.
 const RESERVED_NAME: &str = "__cluster_metadata";
@@ -22,7 +24,7 @@ pub struct NewTopic {
     pub name: TopicName,
     /// `None` is `num.partitions`.
     pub partitions: Option<i32>,
-    /// `None` is `default.replication.factor`.
+    /// `None` is `default.replication.factor`, or unless that is set, follows the number of brokers.
     pub replication_factor: Option<i16>,
     /// Replicas by partition, given instead of the two numbers.
     pub assignments: Vec<(i32, Vec<BrokerId>)>,
@@ -65,11 +67,13 @@ impl Admin {
         }
         timeout_at(deadline, self.outwait_deletions(&topics)).await.ok();
         let mut rng = self.cluster.rng();
+        let mut placing = None;
         let prepare = |image: &ClusterImage, topic: &NewTopic, last_try: Option<CreatedTopic>| {
             if let Some(created) = last_try.filter(|it| image.topic_by_id(it.id).is_some()) {
                 return Ok((None, created));
             }
-            self.prepare_topic(image, topic, mode, &mut rng)
+            let placing = placing.get_or_insert_with(|| (self.settings(), Brokers::of(image)));
+            self.prepare_topic(image, placing, topic, mode, &mut rng)
         };
         let mut results = self.write_each(&topics, deadline, prepare).await;
         for result in &mut results {
@@ -100,35 +104,47 @@ impl Admin {
     fn prepare_topic(
         &self,
         image: &ClusterImage,
-        topic: &NewTopic,
+        (settings, brokers): &(BrokerConfig, Brokers),
+        given: &NewTopic,
         mode: Mode,
         rng: &mut Rng,
     ) -> Prepared<CreatedTopic> {
+        let topic = &internal::with_defaults(given.clone(), settings);
         check_name(image, &topic.name)?;
         TopicConfig::validate(&topic.config)?;
         let partitions = match topic.assignments.first() {
             Some((_, first)) => given_assignments(image, topic, first.len())?,
-            None => self.chosen_assignments(image, topic, rng)?,
+            None => self.chosen_assignments(settings, brokers, topic, rng)?,
         };
         let created = CreatedTopic {
             id: self.cluster.new_topic_id(),
             partitions: partitions.len(),
             replication_factor: partitions[0].replicas.len(),
         };
-        let change =
+        let mut change =
             Change::create_topic(image, &topic.name, created.id, &partitions, &topic.config);
+        if topic.name.is_internal() {
+            if given.replication_factor.is_some() || !given.assignments.is_empty() {
+                change = change.with_given_replicas(&topic.name, created.id, &partitions);
+            }
+            if given.config.contains_key(MIN_ISR) {
+                change = change.with_given_min_isr(&topic.name, &topic.config);
+            }
+        }
         Ok((mode.admit(change)?, created))
     }
 
     fn chosen_assignments(
         &self,
-        image: &ClusterImage,
+        settings: &BrokerConfig,
+        brokers: &Brokers,
         topic: &NewTopic,
         rng: &mut Rng,
     ) -> Result<Vec<Assignment>, ApiError> {
         let bad_factor = |message| ApiError::new(ErrorCode::InvalidReplicationFactor, message);
-        let factor = topic.replication_factor.unwrap_or(self.config.default_replication_factor);
-        let Ok(factor @ 1..) = usize::try_from(factor) else {
+        let default = || Ok(settings.replication_factor(&topic.name, brokers.count()));
+        let Ok(factor @ 1..) = topic.replication_factor.map_or_else(default, usize::try_from)
+        else {
             let message =
                 "Replication factor must be larger than 0, or -1 to use the default value.";
             return Err(bad_factor(message.to_owned()));
@@ -138,7 +154,7 @@ impl Admin {
             let message = "Number of partitions was set to an invalid non-positive value.";
             return Err(ApiError::new(ErrorCode::InvalidPartitions, message));
         }
-        assignment::automatic(image, 0..count, factor, None, rng).map_err(|reason| {
+        assignment::automatic(brokers, 0..count, factor, None, rng).map_err(|reason| {
             bad_factor(format!("Unable to replicate the partition {factor} time(s): {reason}"))
         })
     }

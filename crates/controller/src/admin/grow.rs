@@ -10,7 +10,7 @@ use super::{
     Admin, MAX_PARTITIONS_PER_REQUEST, Mode, assignment, deadline, too_many_partitions,
     unknown_topic,
 };
-use crate::decide::reassignment;
+use crate::decide::brokers::Brokers;
 
 #[derive(Clone, Debug)]
 pub struct NewPartitions {
@@ -45,6 +45,7 @@ impl Admin {
     ) -> Vec<Result<(), ApiError>> {
         let deadline = deadline(timeout);
         let mut rng = self.cluster.rng();
+        let mut brokers = None;
         let mut allowance = MAX_PARTITIONS_PER_REQUEST;
         let prepare = |image: &ClusterImage, request: &NewPartitions, last_try: Option<Growth>| {
             let topic = image.topic(&request.topic).ok_or_else(unknown_topic)?;
@@ -56,7 +57,8 @@ impl Admin {
             }
             let count = added_count(topic, request)?;
             allowance = allowance.checked_sub(count).ok_or_else(too_many_partitions)?;
-            let added = assignments(image, topic, request, count, &mut rng)?;
+            let brokers = brokers.get_or_insert_with(|| Brokers::of(image));
+            let added = assignments(image, brokers, topic, request, count, &mut rng)?;
             let change =
                 Change::assign(image, topic, &[topic.assignments(), added.clone()].concat());
             Ok((
@@ -91,16 +93,17 @@ fn added_count(topic: &Topic, request: &NewPartitions) -> Result<usize, ApiError
 
 fn assignments(
     image: &ClusterImage,
+    brokers: &Brokers,
     topic: &Topic,
     request: &NewPartitions,
     count: usize,
     rng: &mut Rng,
 ) -> Result<Vec<Assignment>, ApiError> {
     let indexes = topic.partitions.len()..topic.partitions.len() + count;
-    let model = reassignment::target(&topic.partitions[0].assignment());
+    let model = topic.partitions[0].assignment().target();
     let Some(given) = &request.assignments else {
         let placed =
-            assignment::automatic(image, indexes, model.len(), model.first().copied(), rng);
+            assignment::automatic(brokers, indexes, model.len(), model.first().copied(), rng);
         return placed.map_err(|reason| ApiError::new(ErrorCode::InvalidReplicationFactor, reason));
     };
     if given.len() != count {

@@ -11,6 +11,7 @@ mod delete;
 mod elect;
 mod features;
 mod grow;
+mod internal;
 mod reassign;
 
 use std::sync::Arc;

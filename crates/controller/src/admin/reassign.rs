@@ -121,7 +121,7 @@ fn check_target(
     count: ReplicaCount,
 ) -> Result<(), ApiError> {
     assignment::check_replicas(image, target)?;
-    let (from, to) = (reassignment::target(current).len(), target.len());
+    let (from, to) = (current.target().len(), target.len());
     if count == ReplicaCount::Fixed && from != to {
         let message = format!("The replication factor is changed from {from} to {to}");
         return Err(ApiError::new(ErrorCode::InvalidReplicationFactor, message));

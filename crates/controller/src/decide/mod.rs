@@ -1,5 +1,7 @@
 //! Pure functions from an image to what should be written.
 
+pub(crate) mod brokers;
+mod internal;
 pub(crate) mod leadership;
 pub(crate) mod placement;
 pub(crate) mod plan;

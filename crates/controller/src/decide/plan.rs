@@ -6,8 +6,8 @@ use klamm_config::BrokerConfig;
 use klamm_metadata::{Change, ClusterImage, Partition, Topic, Upkeep};
 use klamm_protocol::{BrokerId, TopicId, TopicName, TopicPartition};
 
-use super::Rules;
 use super::leadership::{Case, Risk};
+use super::{Rules, internal};
 
 /// Which partitions may need something.
 pub(crate) enum Scope<'a> {
@@ -29,6 +29,12 @@ pub(crate) enum Purpose {
     Election(TopicPartition, BrokerId, Risk),
     /// It may finish only some of the topic's reassignments.
     Reassignment(TopicName),
+    /// Undoes a tool's write to an internal topic.
+    AddedPartitions(TopicName),
+    /// For these partitions of an internal topic.
+    MoreReplicas(TopicName, Vec<i32>),
+    /// Of an internal topic. `None` is the broker's.
+    MinIsr(TopicName, Option<usize>),
     Housekeeping,
 }
 
@@ -63,6 +69,7 @@ pub(crate) fn plan(
         }
         Scope::Since { older, unfinished } => planner.changed_partitions(older, unfinished),
     }
+    planner.internal_topics();
     planner.admissions();
     planner.plan
 }
@@ -148,6 +155,18 @@ impl Planner<'_> {
         if !finished.is_empty() {
             let change = Change::finish_reassignments(self.image, topic, &finished);
             self.push(change, Purpose::Reassignment(topic.name.clone()));
+        }
+    }
+
+    /// These come last, as each may be refused for a reassignment that the same plan finishes.
+    fn internal_topics(&mut self) {
+        let image = self.image;
+        let settled =
+            TopicName::INTERNAL.into_iter().filter(|name| image.upkeep_of(name).is_none());
+        for topic in settled.filter_map(|name| image.topic(name)) {
+            if let Some((change, purpose)) = internal::next_change(image, self.settings, topic) {
+                self.push(change, purpose);
+            }
         }
     }
 

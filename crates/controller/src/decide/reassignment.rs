@@ -14,11 +14,6 @@ pub(crate) fn origin(current: &Assignment) -> Vec<BrokerId> {
     without(&current.replicas, &current.adding)
 }
 
-/// The replicas once any reassignment in progress is over.
-pub(crate) fn target(current: &Assignment) -> Vec<BrokerId> {
-    without(&current.replicas, &current.removing)
-}
-
 /// Whether nothing but a cancelled reassignment's new replicas is left to remove.
 pub(crate) fn is_cancelled(current: &Assignment) -> bool {
     without(&current.removing, &current.adding).is_empty()
@@ -39,7 +34,7 @@ impl Case<'_> {
         let state =
             self.partition.state.as_ref().filter(|_| self.partition.is_being_reassigned())?;
         let current = self.partition.assignment();
-        let replicas = target(&current);
+        let replicas = current.target();
         let isr = without(&state.isr, &current.removing);
         let mut complete = state.isr.iter().chain(&state.eligible).chain(&state.lapsed);
         let wanted_in_sync = if replicas.len() < origin(&current).len() {

@@ -2,6 +2,7 @@
 
 mod admin;
 mod admission;
+mod copies;
 mod deletion;
 mod elections;
 mod fencing;

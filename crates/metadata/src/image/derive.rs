@@ -34,6 +34,7 @@ impl ClusterImage {
                     topics.extend(image.index_kept_id(self, *id));
                     topics.extend(self.names.get(id).cloned());
                 }
+                Path::Internal(id) => topics.extend(self.names.get(id).cloned()),
                 Path::Tombstone(id) | Path::Undeleted(id, _) => {
                     image.derive_tombstone(*id);
                     topics.extend(self.names.get(id).cloned());
@@ -156,8 +157,15 @@ impl ClusterImage {
             let (state, is_malformed) = self.state_of(name, id, index);
             Partition { index, replicas, adding, removing, state, is_malformed }
         });
-        let partitions = partitions.collect();
-        let topic = Topic { name: name.clone(), id, partitions, config: self.config_of(name) };
+        let mut config = self.config_of(name);
+        let mut count = stored.partitions.len();
+        if name.is_internal() {
+            // Whatever a tool writes, keys stay in their partitions and outlast the default retention.
+            count = self.internal_note(id).map_or(count, |note| note.partitions.get());
+            config.entry("cleanup.policy".into()).or_insert_with(|| "compact".into());
+        }
+        let partitions = partitions.take(count).collect();
+        let topic = Topic { name: name.clone(), id, partitions, config };
         self.topics.insert(name.clone(), Listed(Arc::new(topic)));
         self.names.insert(id, name.clone());
         if name.contains('.') {

@@ -5,6 +5,7 @@ mod broker;
 mod configs;
 mod derive;
 mod features;
+mod internal;
 mod quotas;
 mod state;
 mod topic;
@@ -19,6 +20,8 @@ use klamm_protocol::{BrokerId, TopicId, TopicName, TopicPartition};
 pub use self::acls::{Acls, Rules};
 pub use self::broker::{Broker, BrokerStatus, LogEnd};
 pub use self::features::Feature;
+pub use self::internal::InternalTopic;
+pub(crate) use self::internal::noted_replicas;
 pub use self::quotas::{EntityName, QuotaEntity, QuotaKind, Quotas};
 pub use self::state::{EligibilityBasis, Leadership, PartitionState, StateVersion, capped_min_isr};
 pub use self::topic::{Assignment, Partition, Partitions, Topic};
@@ -186,7 +189,8 @@ impl ClusterImage {
         self.kept_ids.get(name).into_iter().flatten().copied()
     }
 
-    pub(crate) fn former_replicas(&self, id: TopicId) -> impl Iterator<Item = BrokerId> {
+    /// The brokers that a reassignment has taken a partition of this topic from.
+    pub fn former_replicas(&self, id: TopicId) -> impl Iterator<Item = BrokerId> {
         let all =
             Path::FormerReplica(id, BrokerId(0))..=Path::FormerReplica(id, BrokerId(i32::MAX));
         self.znodes.paths(all).filter_map(|path| match path {

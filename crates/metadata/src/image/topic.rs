@@ -81,6 +81,13 @@ pub struct Assignment {
     pub removing: Vec<BrokerId>,
 }
 
+impl Assignment {
+    /// The replicas once any reassignment in progress is over.
+    pub fn target(&self) -> Vec<BrokerId> {
+        self.replicas.iter().copied().filter(|id| !self.removing.contains(id)).collect()
+    }
+}
+
 impl From<Vec<BrokerId>> for Assignment {
     fn from(replicas: Vec<BrokerId>) -> Self {
         Self { replicas, ..Self::default() }

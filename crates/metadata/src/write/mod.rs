@@ -3,6 +3,7 @@
 mod acl;
 mod batch;
 mod controller;
+mod internal;
 mod state;
 mod topic;
 
@@ -142,7 +143,7 @@ impl Change {
 }
 
 impl ClusterImage {
-    fn version(&self, path: &Path) -> Option<i32> {
+    pub(crate) fn version(&self, path: &Path) -> Option<i32> {
         self.znodes.stat(path).map(|stat| stat.version)
     }
 

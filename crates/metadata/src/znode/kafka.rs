@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{from_json, to_json};
 use crate::image::Assignment;
 
-pub(super) fn to_numbers(brokers: &[BrokerId]) -> Vec<i32> {
+pub(crate) fn to_numbers(brokers: &[BrokerId]) -> Vec<i32> {
     brokers.iter().map(|broker| broker.0).collect()
 }
 

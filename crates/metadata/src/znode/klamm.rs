@@ -1,6 +1,7 @@
 //! The znodes under `/klamm`, for which Kafka has no place. Each states its format's version.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 
 use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, Offset, TopicId, TopicName};
 use serde::de::DeserializeOwned;
@@ -153,6 +154,29 @@ impl Identity {
 
     pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
         decode(data).map(|IdentityJson { name, czxid }| Self { name: name.as_str().into(), czxid })
+    }
+}
+
+/// `/klamm/topics/ID/internal`
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Internal {
+    /// How many the topic had when the controller first saw it.
+    pub(crate) partitions: NonZeroUsize,
+    /// The replicas that Klamm last chose for each partition. Any others are the operator's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) replicas: Option<Vec<Vec<i32>>>,
+    /// The version of the topic's settings in which Klamm chose the min ISR.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) config_version: Option<i32>,
+}
+
+impl Internal {
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        encode(self)
+    }
+
+    pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
+        decode(data)
     }
 }
 

@@ -90,6 +90,8 @@ pub(crate) enum Path {
     Eligibility(TopicId, i32),
     /// A broker that a reassignment has taken a partition from, and that may still have its log.
     FormerReplica(TopicId, BrokerId),
+    /// What the controller has noted of an internal topic.
+    Internal(TopicId),
     Tombstone(TopicId),
     /// A broker that has yet to delete its logs of a topic.
     Undeleted(TopicId, BrokerId),
@@ -126,6 +128,7 @@ impl Path {
             ["klamm", "client-metrics", name] => Self::ClientMetrics(name.into()),
             ["klamm", "admitted", id] => Self::Admission(broker(id)?),
             ["klamm", "topics", id] => Self::KeptId(id.parse().ok()?),
+            ["klamm", "topics", id, "internal"] => Self::Internal(id.parse().ok()?),
             ["klamm", "topics", id, name] => match name.strip_prefix("former-") {
                 Some(replica) => Self::FormerReplica(id.parse().ok()?, broker(replica)?),
                 None => Self::Eligibility(id.parse().ok()?, name.parse().ok()?),
@@ -167,6 +170,7 @@ impl fmt::Display for Path {
             Self::KeptId(id) => write!(out, "{KEPT_IDS}/{id}"),
             Self::Eligibility(id, index) => write!(out, "{KEPT_IDS}/{id}/{index}"),
             Self::FormerReplica(id, replica) => write!(out, "{KEPT_IDS}/{id}/former-{replica}"),
+            Self::Internal(id) => write!(out, "{KEPT_IDS}/{id}/internal"),
             Self::Tombstone(id) => write!(out, "{TOMBSTONES}/{id}"),
             Self::Undeleted(id, replica) => write!(out, "{TOMBSTONES}/{id}/{replica}"),
         }

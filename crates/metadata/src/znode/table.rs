@@ -48,6 +48,7 @@ fn decode(path: &Path, data: &[u8]) -> Result<Content, String> {
         Path::Features => Arc::new(klamm::Features::decode(data)?),
         Path::Admission(_) => Arc::new(klamm::Admission::decode(data)?),
         Path::KeptId(_) | Path::Tombstone(_) => Arc::new(klamm::Identity::decode(data)?),
+        Path::Internal(_) => Arc::new(klamm::Internal::decode(data)?),
         Path::Eligibility(..) => Arc::new(klamm::Eligibility::decode(data)?),
         Path::DeletionRequest(_) | Path::FormerReplica(..) | Path::Undeleted(..) => Arc::new(()),
     })

@@ -6,6 +6,7 @@
 
 mod acknowledged;
 mod agreement;
+pub(crate) mod copies;
 mod idempotence;
 mod leadership;
 mod offsets;

@@ -30,7 +30,7 @@ use crate::topics::{Slot, Topic};
 const REPLICAS: usize = 3;
 const TOPIC_RESOURCE: i8 = 2;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Chore {
     Reassign,
     Recreate,
@@ -52,6 +52,11 @@ impl Chore {
 }
 
 pub(super) async fn run(mut client: Client) {
+    if client.setting.scenario.starts_small {
+        for topic in Topic::INTERNAL {
+            client.coordinator(topic).await;
+        }
+    }
     create(&mut client, &Topic::OF_USERS).await;
     let chores = client.setting.scenario.chores.clone();
     // Of all partitions, these two most often have something at stake.
@@ -76,7 +81,11 @@ pub(super) async fn run(mut client: Client) {
 /// Returns once each topic is said to exist.
 pub(super) async fn create(client: &mut Client, topics: &[Topic]) {
     let describe = |topic: &Topic| {
-        let settings = topic.settings().into_iter().map(|(name, value)| {
+        let mut settings = topic.settings();
+        if client.setting.scenario.starts_small {
+            settings.push(("min.insync.replicas", "2".to_owned()));
+        }
+        let settings = settings.into_iter().map(|(name, value)| {
             CreatableTopicConfig::default().with_name(name.into()).with_value(Some(value.into()))
         });
         CreatableTopic::default()

@@ -58,7 +58,12 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub(crate) fn new(id: BrokerId, config: BrokerConfig, store: MemoryStore) -> Self {
+    pub(crate) fn new(
+        id: BrokerId,
+        config: BrokerConfig,
+        store: MemoryStore,
+        starts_at: Duration,
+    ) -> Self {
         Self {
             id,
             config,
@@ -67,7 +72,7 @@ impl Node {
             run: None,
             sessions: Vec::new(),
             paused_until: Duration::ZERO,
-            down_until: millis(0..=50),
+            down_until: starts_at,
             disk_faulty_until: None,
             doom: None,
         }

@@ -4,7 +4,7 @@ use klamm_config::Properties;
 use klamm_metadata::{Change, ClusterImage, ConfigResource};
 use klamm_protocol::{ApiError, ErrorCode};
 
-use super::{Admin, DEFAULT_TIMEOUT, Mode, deadline};
+use super::{Admin, DEFAULT_TIMEOUT, Mode, deadline, internal};
 
 impl Admin {
     /// Replaces the stored settings with what `edit` makes of them. If another write comes in
@@ -17,7 +17,10 @@ impl Admin {
     ) -> Result<(), ApiError> {
         let prepare = |image: &ClusterImage, resource: &ConfigResource, _| {
             let stored = stored(image, resource)?;
-            let edited = edit(stored)?;
+            let mut edited = edit(stored)?;
+            if let ConfigResource::Topic(name) = resource {
+                internal::keep_compacted(name, stored, &mut edited)?;
+            }
             let change = mode.admit(Change::set_config(image, resource, &edited))?;
             // Setting an internal topic's min ISR to what it has must stop the controller raising it.
             let is_internal = matches!(resource, ConfigResource::Topic(name) if name.is_internal());

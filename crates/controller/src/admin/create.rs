@@ -109,12 +109,13 @@ impl Admin {
         mode: Mode,
         rng: &mut Rng,
     ) -> Prepared<CreatedTopic> {
-        let topic = &internal::with_defaults(given.clone(), settings);
+        let mut topic = internal::with_defaults(given.clone(), settings);
         check_name(image, &topic.name)?;
         TopicConfig::validate(&topic.config)?;
+        internal::keep_compacted(&topic.name, &Properties::new(), &mut topic.config)?;
         let partitions = match topic.assignments.first() {
-            Some((_, first)) => given_assignments(image, topic, first.len())?,
-            None => self.chosen_assignments(settings, brokers, topic, rng)?,
+            Some((_, first)) => given_assignments(image, &topic, first.len())?,
+            None => self.chosen_assignments(settings, brokers, &topic, rng)?,
         };
         let created = CreatedTopic {
             id: self.cluster.new_topic_id(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use klamm_metadata::{Change, ClusterImage, Upkeep};
 use klamm_protocol::{ApiError, ErrorCode, TopicId, TopicName};
 
-use super::{Admin, Prepared, deadline, unknown_topic};
+use super::{Admin, Prepared, deadline, internal, unknown_topic};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TopicRef {
@@ -64,6 +64,7 @@ fn prepare(
             ApiError::new(ErrorCode::UnknownTopicId, "This server does not host this topic ID.")
         })?,
     };
+    internal::check_may_delete(&topic.name)?;
     let is_requested = is_being_deleted(image, &topic.name);
     let request = (!is_requested).then(|| Change::request_deletion(image, &topic.name));
     Ok((request, (topic.name.clone(), topic.id)))

@@ -7,7 +7,7 @@ use klamm_metadata::{Assignment, Change, ClusterImage, Topic};
 use klamm_protocol::{ApiError, BrokerId, ErrorCode, TopicId, TopicName};
 
 use super::{
-    Admin, MAX_PARTITIONS_PER_REQUEST, Mode, assignment, deadline, too_many_partitions,
+    Admin, MAX_PARTITIONS_PER_REQUEST, Mode, assignment, deadline, internal, too_many_partitions,
     unknown_topic,
 };
 use crate::decide::brokers::Brokers;
@@ -49,6 +49,7 @@ impl Admin {
         let mut allowance = MAX_PARTITIONS_PER_REQUEST;
         let prepare = |image: &ClusterImage, request: &NewPartitions, last_try: Option<Growth>| {
             let topic = image.topic(&request.topic).ok_or_else(unknown_topic)?;
+            internal::check_may_add_partitions(&topic.name)?;
             if let Some(growth) = last_try {
                 if growth.is_in(topic) {
                     return Ok((None, growth));

@@ -11,12 +11,12 @@ use klamm_protocol::{BrokerId, TopicName, TopicPartition};
 
 use crate::world::{TIMEOUT, World, ids, properties, settle};
 
-pub(crate) const OFFSETS: &str = TopicName::CONSUMER_OFFSETS;
+const OFFSETS: &str = TopicName::CONSUMER_OFFSETS;
 const TRANSACTIONS: &str = TopicName::TRANSACTION_STATE;
 
 impl World {
     /// Brokers that are set up for ZooKeeper.
-    pub(crate) async fn cluster(brokers: i32, settings: &[(&str, &str)]) -> Self {
+    async fn cluster(brokers: i32, settings: &[(&str, &str)]) -> Self {
         let shared = [
             ("zookeeper.connect", "zookeeper:2181"),
             ("offsets.topic.num.partitions", "12"),
@@ -26,13 +26,13 @@ impl World {
     }
 
     /// Returns the replication factor.
-    pub(crate) async fn add(&self, topic: NewTopic) -> usize {
+    async fn add(&self, topic: NewTopic) -> usize {
         let created = self.admin.create_topics(vec![topic], Mode::Apply, TIMEOUT).await.remove(0);
         settle().await;
         created.unwrap().replication_factor
     }
 
-    pub(crate) fn topic(&self, name: &str) -> Arc<Topic> {
+    fn topic(&self, name: &str) -> Arc<Topic> {
         self.image().topic(name).unwrap().clone()
     }
 
@@ -303,4 +303,19 @@ async fn unreadable_settings_are_not_overwritten() {
         .await;
 
     assert_eq!(world.read(&config).await, Some(serde_json::Value::Null));
+}
+
+#[tokio::test(start_paused = true)]
+async fn partitions_that_a_tool_adds_are_never_shown_and_the_topic_still_grows() {
+    let mut world = World::cluster(1, &[]).await;
+    world.add(NewTopic::named(TRANSACTIONS)).await;
+    world.kill_controller().await;
+    let path = format!("/brokers/topics/{TRANSACTIONS}");
+
+    world.write(&[Op::set(&path, r#"{"version":1,"partitions":{"0":[1],"1":[1]}}"#, None)]).await;
+    assert_eq!(world.topic(TRANSACTIONS).partitions.len(), 1);
+
+    world.start_controller().await;
+    world.join(&[2], TRANSACTIONS).await;
+    assert_eq!(world.read(&path).await.unwrap()["partitions"], serde_json::json!({"0": [1, 2]}));
 }

@@ -63,6 +63,18 @@ def test_controlled_shutdown_hands_over_before_the_broker_exits(site):
     assert handed_over < deregistered
 
 
+def test_without_controlled_shutdown_leadership_moves_once_the_broker_has_gone(new_site):
+    site = new_site(2, {"controlled.shutdown.enable": False})
+    topic = site.create_topic([[1, 2]])
+
+    site.stop(site.cluster.broker(1))
+
+    site.wait_for_partition(topic, leader=2)
+    with site.tree() as tree:
+        moved = tree.client.exists(f"/brokers/topics/{topic}/partitions/0/state").mzxid
+        assert moved > tree.client.exists("/brokers/ids").pzxid
+
+
 def test_kafka_leader_election_restores_the_preferred_leader(new_site):
     site = new_site(settings={"auto.leader.rebalance.enable": False})
     topic = site.create_topic([[2, 1, 3]])

@@ -87,3 +87,19 @@ async fn a_group_that_nobody_came_back_to_is_dropped_even_after_a_refusal() {
     pass(CHECK).await;
     assert_eq!(rig.state(), "Dead");
 }
+
+#[tokio::test(start_paused = true)]
+async fn offsets_are_kept_for_the_minutes_that_are_set() {
+    let settings =
+        [("offsets.retention.minutes", "3"), ("offsets.retention.check.interval.ms", "1000")];
+    let settings = settings.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
+    let rig = Rig::with(|config| {
+        *config = klamm_config::BrokerConfig::from_properties(&settings).unwrap()
+    });
+    rig.commit(OUTSIDER, PLAIN, at("t", 1)).unwrap();
+
+    pass(Duration::from_secs(178)).await;
+    assert_eq!(rig.offset("t"), Some(1));
+    pass(Duration::from_secs(4)).await;
+    assert_eq!(rig.offset("t"), None);
+}

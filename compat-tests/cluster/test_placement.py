@@ -2,9 +2,11 @@
 
 import itertools
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
+from kafka.protocol.metadata import MetadataRequest
 
 from harness.ports import Port
 from harness.wait import wait_until
@@ -97,3 +99,25 @@ def test_topic_created_through_any_broker_takes_records_at_once_on_another(site)
             == Error.NONE
         )
         assert site.on(leader).append(name, batch(b"first")) == 0
+
+
+def test_a_new_topic_and_new_partitions_appear_whole_and_with_their_leaders(site):
+    def leaders(api):
+        listed = api.call(MetadataRequest[12](topics=None)).topics
+        return {topic.name: [each.leader_id for each in topic.partitions] for topic in listed}
+
+    def create_and_grow():
+        for _ in range(10):
+            topic = site.api.create_topic(4, 3)
+            assert site.api.add_partitions(topic, 8).error_code == Error.NONE
+
+    seen = set()
+    with ThreadPoolExecutor() as pool:
+        creating = pool.submit(create_and_grow)
+        for broker_id in itertools.cycle([1, 2, 3]):
+            seen |= {(len(each), -1 in each) for each in leaders(site.on(broker_id)).values()}
+            if creating.done():
+                break
+    creating.result()
+
+    assert seen and seen <= {(4, False), (8, False)}

@@ -5,16 +5,12 @@ use std::time::Duration;
 
 use klamm_config::replication_factor_key;
 use klamm_controller::{Mode, NewTopic};
-use klamm_metadata::ClusterImage;
 use klamm_protocol::{ErrorCode, TopicName};
-use tokio::time::timeout;
 
 use crate::services::Services;
 
 /// How long a request waits for the topics that it creates in passing.
 const AUTO_CREATE_TIMEOUT: Duration = Duration::from_secs(2);
-/// How long a client waits for the leaders of a topic that another is creating.
-const FIRST_LEADERS: Duration = Duration::from_secs(1);
 
 impl Services {
     /// Creates topics with the broker's defaults, and internal ones with their own settings.
@@ -39,27 +35,16 @@ impl Services {
     }
 
     /// Creates a coordinator's topic if there is none, and tells the operator what that waits for.
-    /// Clients that start together all wait for its first leaders, and so join a group together.
     pub(crate) async fn ensure_internal_topic(&self, name: &str) {
-        if self.cluster.image().topic(name).is_none() {
-            match self.auto_create(vec![name.into()]).await.get(name) {
-                None | Some(ErrorCode::LeaderNotAvailable) => {}
-                Some(ErrorCode::InvalidReplicationFactor) => return warn_of_replicas(name),
-                Some(_) => return,
-            }
+        if self.cluster.image().is_visible(name) {
+            return;
         }
-        let has_begun = |image: &ClusterImage| {
-            image.topic(name).is_some_and(|it| it.partitions.iter().all(|it| it.state.is_some()))
-        };
-        if !has_begun(&self.cluster.image()) {
-            let _ = timeout(FIRST_LEADERS, self.cluster.wait_for(has_begun)).await;
+        let refusal = self.auto_create(vec![name.into()]).await.remove(name);
+        if refusal == Some(ErrorCode::InvalidReplicationFactor) {
+            let setting = replication_factor_key(name);
+            tracing::warn!(
+                "{name} cannot be created yet: start more brokers, or lower {setting} or its min ISR"
+            );
         }
     }
-}
-
-fn warn_of_replicas(name: &str) {
-    let setting = replication_factor_key(name);
-    tracing::warn!(
-        "{name} cannot be created yet: start more brokers, or lower {setting} or its min ISR"
-    );
 }

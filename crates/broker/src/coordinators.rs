@@ -53,7 +53,12 @@ impl Observer for Coordinators {
         {
             self.config = Arc::new(image.configure(&self.config, Some(id)));
         }
-        let changed = image.topics_changed_since(older);
+        let mut changed = image.topics_changed_since(older);
+        if image.brokers_changed_since(older) {
+            // A new partition is also shown once the brokers that could have led it have gone.
+            let waiting = older.topics().filter(|topic| !older.is_fully_visible(&topic.name));
+            changed.extend(waiting.map(|topic| topic.name.clone()));
+        }
         let catalog = ImageCatalog { image: image.clone(), config: self.config.clone() };
         self.groups.set_catalog(Arc::new(catalog), &changed);
         let mut deleted = changed;
@@ -96,7 +101,12 @@ struct ImageCatalog {
 impl Catalog for ImageCatalog {
     fn topic(&self, name: &str) -> Option<assignor::Topic> {
         let topic = self.image.topic(name)?;
-        Some(assignor::Topic { id: topic.id, partitions: topic.partitions.len() as i32 })
+        let partitions = self.image.visible_partitions(topic) as i32;
+        (partitions > 0).then_some(assignor::Topic { id: topic.id, partitions })
+    }
+
+    fn topic_id(&self, name: &str) -> Option<TopicId> {
+        self.image.topic(name).map(|topic| topic.id)
     }
 
     fn topic_name(&self, id: TopicId) -> Option<TopicName> {

@@ -10,7 +10,12 @@ use crate::assignor::Topic;
 
 /// The topics, and the settings of each group, at one moment.
 pub trait Catalog: Send + Sync {
+    /// As much of a topic as clients are shown.
     fn topic(&self, name: &str) -> Option<Topic>;
+    /// The topic that has this name, even if clients are not shown it yet.
+    fn topic_id(&self, name: &str) -> Option<TopicId> {
+        self.topic(name).map(|topic| topic.id)
+    }
     fn topic_name(&self, id: TopicId) -> Option<TopicName>;
     fn topic_names(&self) -> Vec<TopicName>;
     fn group_config(&self, group_id: &str) -> GroupConfig;

@@ -42,7 +42,7 @@ async fn heartbeat(
             context.authorize(Operation::Describe, Resource::Topic(name))?;
         }
         // Or a topic that was created a moment ago would have to wait for the next heartbeat.
-        services.image_with(|image| names.iter().all(|name| image.topic(name).is_some())).await;
+        services.image_with(|image| names.iter().all(|name| image.is_fully_visible(name))).await;
         services.replicas.settle().await;
     }
     let host = member_host(context.client.address.ip());

@@ -32,10 +32,14 @@ pub(super) async fn handle(
         response.topics.extend(denied.map(|denied| failed(name, denied.into())));
         denied.is_none()
     });
-    context.services.image_with(|image| names.iter().all(|name| image.topic(name).is_some())).await;
+    context
+        .services
+        .image_with(|image| names.iter().all(|name| image.is_fully_visible(name)))
+        .await;
     let nodes = Nodes::of(context);
     if lists_all {
         let all = nodes.image.topics().map(|topic| topic.name.clone());
+        let all = all.filter(|name| nodes.image.is_visible(name));
         names.extend(all.filter(|name| context.allows(Operation::Describe, Resource::Topic(name))));
     }
     let limit = context.services.config().max_request_partition_size_limit;
@@ -61,12 +65,12 @@ fn fill_page(
             return cursor(0);
         }
         let operations = context.authorized_operations(Resource::Topic(name), true);
-        let Some(topic) = nodes.image.topic(name) else {
+        let Some(topic) = nodes.image.topic(name).filter(|_| nodes.image.is_visible(name)) else {
             let unknown = failed(name, unknown_topic(name));
             replies.push(unknown.with_topic_authorized_operations(operations));
             continue;
         };
-        let count = topic.partitions.len();
+        let count = nodes.image.visible_partitions(topic);
         let from = if *name == first_topic { first_partition.min(count) } else { 0 };
         let page = from..count.min(from + room);
         room -= page.len();

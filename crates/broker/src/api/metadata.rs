@@ -2,6 +2,7 @@
 //!
 //! An empty list of topics means all of them in v0, and none after. Topics may be named by id from
 //! v12. A topic that this request creates is in its reply, where Kafka has the client ask again.
+//! A new topic or partition is left out until it has its first leaders.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +11,7 @@ use kafka_protocol::messages::metadata_response::{
     MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
 };
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
-use klamm_metadata::{Partition, Topic};
+use klamm_metadata::{ClusterImage, Partition, Topic};
 use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicId, TopicName};
 use klamm_replication::{ReplicaError, TopicKey};
 use klamm_security::acl::{Operation, Resource};
@@ -66,21 +67,24 @@ fn describe_topics(
     let look_up = |key: &TopicKey| {
         let permitted = context.authorize_topic(Operation::Describe, key);
         match permitted.and_then(|()| key.find_in(&nodes.image)) {
-            Ok(topic) => describe(topic),
+            Ok(topic) if nodes.image.is_visible(&topic.name) => describe(topic),
             Err(ReplicaError::Denied(code)) => hidden(key, code),
-            Err(_) => missing(key, refused, operations),
+            Ok(_) | Err(_) => missing(key, refused, operations),
         }
     };
     match keys {
         Some(keys) => keys.iter().map(look_up).collect(),
         None => {
-            let visible = nodes.image.topics().filter(|topic| is_visible(context, &topic.name));
-            visible.map(|topic| describe(topic)).collect()
+            let visible = nodes.image.topics().filter(|topic| nodes.image.is_visible(&topic.name));
+            visible
+                .filter(|topic| may_describe(context, &topic.name))
+                .map(|topic| describe(topic))
+                .collect()
         }
     }
 }
 
-fn is_visible(context: &Context<'_>, topic: &str) -> bool {
+fn may_describe(context: &Context<'_>, topic: &str) -> bool {
     context.allows(Operation::Describe, Resource::Topic(topic))
 }
 
@@ -108,14 +112,16 @@ async fn find_or_create(
     may_create: bool,
 ) -> BTreeMap<TopicName, ErrorCode> {
     let services = context.services;
-    let image =
-        services.image_with(|image| keys.iter().all(|key| key.find_in(image).is_ok())).await;
+    let shows_all = |image: &ClusterImage| {
+        keys.iter().all(|key| key.find_in(image).is_ok_and(|it| image.is_fully_visible(&it.name)))
+    };
+    let image = services.image_with(shows_all).await;
     let missing = keys.iter().filter_map(|key| match key {
-        TopicKey::Name(name) if image.topic(name).is_none() => Some(name.clone()),
+        TopicKey::Name(name) if !image.is_visible(name) => Some(name.clone()),
         _ => None,
     });
 
-    let mut missing: Vec<_> = missing.filter(|name| is_visible(context, name)).collect();
+    let mut missing: Vec<_> = missing.filter(|name| may_describe(context, name)).collect();
     if missing.is_empty() || !may_create || !services.config().auto_create_topics_enable {
         return BTreeMap::new();
     }
@@ -171,7 +177,8 @@ fn refusal(topics: impl Iterator<Item = MetadataRequestTopic>) -> MetadataRespon
 }
 
 fn describe_topic(nodes: &Nodes, topic: &Topic, version: i16) -> MetadataResponseTopic {
-    let partitions = (0..).zip(&topic.partitions).map(|(index, partition)| {
+    let visible = topic.partitions.iter().take(nodes.image.visible_partitions(topic));
+    let partitions = (0..).zip(visible).map(|(index, partition)| {
         describe_partition(nodes, partition, version)
             .with_partition_index(index)
             .with_offline_replicas(nodes.offline_replicas(topic, index))

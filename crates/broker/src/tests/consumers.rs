@@ -88,11 +88,12 @@ async fn a_client_waits_for_the_leaders_of_a_topic_that_another_has_created() {
     cluster[1].session().disconnect();
     services.auto_create(vec![name.into()]).await;
     eventually(true, async || services.cluster.image().topic(name).is_some()).await;
-    let waits = async || services.ensure_internal_topic(name).now_or_never().is_none();
-    assert!(waits().await);
+    let mut second = pin!(services.ensure_internal_topic(name));
+    assert!(second.as_mut().now_or_never().is_none());
 
     cluster[1].session().reconnect();
-    eventually(false, waits).await;
+    second.await;
+    assert!(services.cluster.image().is_fully_visible(name));
 }
 
 #[tokio::test]

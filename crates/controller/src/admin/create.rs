@@ -76,9 +76,19 @@ impl Admin {
             self.prepare_topic(image, placing, topic, mode, &mut rng)
         };
         let mut results = self.write_each(&topics, deadline, prepare).await;
-        for result in &mut results {
-            if let Ok(created) = *result {
-                *result = self.await_leaders(deadline, created.id, 0).await.map(|()| created);
+        for (topic, result) in topics.iter().zip(&mut results) {
+            match result {
+                &mut Ok(created) => {
+                    *result = self.await_leaders(deadline, created.id, 0).await.map(|()| created);
+                }
+                // A client that is told that the topic exists must be able to find it.
+                Err(error) if error.code == ErrorCode::TopicAlreadyExists => {
+                    let is_shown = |image: &ClusterImage| {
+                        image.topic(&topic.name).is_none() || image.is_visible(&topic.name)
+                    };
+                    self.await_image(deadline, is_shown).await.ok();
+                }
+                Err(_) => {}
             }
         }
         results

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use klamm_config::Properties;
 use klamm_controller::{Admin, CreatedTopic, Mode, NewPartitions, NewTopic};
 use klamm_metadata::ConfigResource;
-use klamm_metadata::store::Fault;
+use klamm_metadata::store::{Fault, Op};
 use klamm_protocol::{ApiError, BrokerId, ErrorCode};
 
 use crate::world::{TIMEOUT, TOPIC, World, ids, properties, settle};
@@ -132,11 +132,44 @@ async fn topic_has_no_leader_and_no_answer_until_a_controller_writes_its_state()
         create(&world, NewTopic::named(TOPIC)).await.unwrap_err().code,
         ErrorCode::RequestTimedOut
     );
-    assert_eq!(world.partition().leader(), None);
+    assert_eq!((world.partition().leader(), visible(&world)), (None, 0));
 
     world.start_controller().await;
     settle().await;
-    assert_eq!(world.led(), (1, vec![1]));
+    assert_eq!((world.led(), visible(&world)), ((1, vec![1]), 1));
+}
+
+fn visible(world: &World) -> usize {
+    let image = world.image();
+    image.visible_partitions(image.topic(TOPIC).unwrap())
+}
+
+#[tokio::test(start_paused = true)]
+async fn added_partitions_become_visible_together() {
+    let mut world = World::with_topic(1).await;
+    world.kill_controller().await;
+    assert_eq!(grow(&world, 3).await, Err(ErrorCode::RequestTimedOut));
+    assert_eq!(visible(&world), 1);
+
+    let second = "/brokers/topics/orders/partitions/1";
+    let state = r#"{"controller_epoch":1,"leader":1,"leader_epoch":0,"isr":[1]}"#;
+    world.write(&[Op::create(second, []), Op::create(format!("{second}/state"), state)]).await;
+    assert_eq!(visible(&world), 1);
+
+    world.start_controller().await;
+    settle().await;
+    assert_eq!(visible(&world), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn topic_whose_brokers_died_before_its_first_election_is_visible_without_a_leader() {
+    let mut world = World::new(1).await;
+    world.kill_controller().await;
+    create(&world, NewTopic::named(TOPIC)).await.unwrap_err();
+
+    world.crash(1).await;
+
+    assert_eq!((world.partition().leader(), visible(&world)), (None, 1));
 }
 
 #[tokio::test(start_paused = true)]

@@ -77,6 +77,6 @@ fn current<'a>(
     slot: &'a Slot,
     catalog: &dyn Catalog,
 ) -> Option<&'a CommittedOffset> {
-    let is_replaced = |id| catalog.topic(&partition.topic).is_some_and(|topic| topic.id != id);
+    let is_replaced = |id| catalog.topic_id(&partition.topic).is_some_and(|current| current != id);
     slot.committed().filter(|offset| !offset.topic_id.is_some_and(is_replaced))
 }

@@ -9,6 +9,7 @@ mod internal;
 mod quotas;
 mod state;
 mod topic;
+mod visible;
 
 use std::fmt;
 use std::sync::Arc;

@@ -54,6 +54,10 @@ impl Observer for Coordinators {
             self.config = Arc::new(image.configure(&self.config, Some(id)));
         }
         let mut changed = image.topics_changed_since(older);
+        let gone =
+            changed.iter().filter_map(|it| older.topic(it)).filter(|old| is_gone(image, old));
+        let deleted: Vec<_> = gone.map(|old| (old.name.clone(), old.id)).collect();
+        self.groups.topics_deleted(&deleted);
         if image.brokers_changed_since(older) {
             // A new partition is also shown once the brokers that could have led it have gone.
             let waiting = older.topics().filter(|topic| !older.is_fully_visible(&topic.name));
@@ -61,9 +65,6 @@ impl Observer for Coordinators {
         }
         let catalog = ImageCatalog { image: image.clone(), config: self.config.clone() };
         self.groups.set_catalog(Arc::new(catalog), &changed);
-        let mut deleted = changed;
-        deleted.retain(|name| older.topic(name).is_some_and(|old| is_gone(image, old)));
-        self.groups.topics_deleted(&deleted);
     }
 
     fn on_lead(&mut self, leadership: Leadership) {

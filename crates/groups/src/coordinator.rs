@@ -17,7 +17,7 @@ use klamm_config::{BrokerConfig, Properties};
 use klamm_coordinator::{Coordinator, StateLog};
 use klamm_protocol::records::Marker;
 use klamm_protocol::{
-    ApiError, Clock, ErrorCode, ProducerEpoch, ProducerId, TopicName, TopicPartition,
+    ApiError, Clock, ErrorCode, ProducerEpoch, ProducerId, TopicId, TopicName, TopicPartition,
 };
 use parking_lot::Mutex;
 
@@ -72,8 +72,9 @@ impl GroupCoordinator {
         self.view.set(catalog, touched);
     }
 
-    /// Removes every group's offsets for topics that no longer exist.
-    pub fn topics_deleted(&self, topics: &[TopicName]) {
+    /// Removes every group's offsets for topics that no longer exist. Call it before setting a
+    /// catalog that has their namesakes.
+    pub fn topics_deleted(&self, topics: &[(TopicName, TopicId)]) {
         if !topics.is_empty() {
             let topics = Arc::new(topics.iter().cloned().collect());
             self.shards.notify_all(move |shard, effects| shard.forget_topics(&topics, effects));

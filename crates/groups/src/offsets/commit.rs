@@ -58,6 +58,9 @@ impl Shard {
         commits: &[Commit],
         effects: &mut Effects,
     ) -> Result<(), ErrorCode> {
+        if let CommitKind::Plain { retention: Some(_), .. } = kind {
+            self.check_topic_ids(commits)?;
+        }
         let group = self.admit_commit(caller, kind, commits, effects)?;
         let now = effects.now();
         let expires_at = match kind {
@@ -77,6 +80,19 @@ impl Shard {
                 topic_id: expires_at.is_none().then_some(commit.topic_id),
             };
             effects.write(Record::Offset(group.clone(), commit.partition.clone(), Some(offset)));
+        }
+        Ok(())
+    }
+
+    /// The record of an offset with its own retention has no room for a topic id. It is not written
+    /// while the catalog has a namesake of its topic, whose deletion would remove it.
+    pub(super) fn check_topic_ids(&self, commits: &[Commit]) -> Result<(), ErrorCode> {
+        let catalog = self.view.get().catalog;
+        let has_namesake = |commit: &Commit| {
+            catalog.topic_id(&commit.partition.topic).is_some_and(|id| id != commit.topic_id)
+        };
+        if commits.iter().any(has_namesake) {
+            return Err(ErrorCode::CoordinatorLoadInProgress);
         }
         Ok(())
     }

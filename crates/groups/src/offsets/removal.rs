@@ -1,8 +1,8 @@
 //! How offsets go: by request, with their group, with their topic, or by age.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use klamm_protocol::{ErrorCode, TopicName, TopicPartition};
+use klamm_protocol::{ErrorCode, TopicId, TopicName, TopicPartition};
 
 use super::CommittedOffset;
 use crate::Outcomes;
@@ -45,9 +45,18 @@ impl Shard {
         Ok(())
     }
 
-    pub(crate) fn forget_topics(&self, topics: &HashSet<TopicName>, effects: &mut Effects) {
-        for (group, partition) in self.offsets.slots_of_topics(|topic| topics.contains(topic)) {
-            delete(group, partition, effects);
+    /// A tombstone removes all of a slot, so one that also holds a namesake's offset stays. An
+    /// offset in a format without a topic id is the deleted topic's: see [`Self::check_topic_ids`].
+    pub(crate) fn forget_topics(
+        &self,
+        topics: &HashMap<TopicName, TopicId>,
+        effects: &mut Effects,
+    ) {
+        for (group, partition, slot) in self.offsets.slots_of_topics(|it| topics.contains_key(it)) {
+            let deleted = topics[&partition.topic];
+            if slot.offsets().all(|offset| offset.topic_id.is_none_or(|id| id == deleted)) {
+                delete(group, partition, effects);
+            }
         }
     }
 

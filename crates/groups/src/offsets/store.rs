@@ -35,6 +35,11 @@ impl Slot {
         self.committed.as_ref().map(|entry| &entry.value)
     }
 
+    /// The committed offset and the pending ones.
+    pub(super) fn offsets(&self) -> impl Iterator<Item = &CommittedOffset> {
+        self.committed().into_iter().chain(self.pending.iter().map(|(_, entry)| &entry.value))
+    }
+
     pub(super) fn has_pending(&self) -> bool {
         !self.pending.is_empty()
     }
@@ -121,10 +126,13 @@ impl OffsetStore {
     pub(super) fn slots_of_topics(
         &self,
         chosen: impl Fn(&str) -> bool,
-    ) -> Vec<(&GroupId, &TopicPartition)> {
-        let all = self.groups.iter().flat_map(|(id, slots)| slots.keys().map(move |key| (id, key)));
-        let mut slots: Vec<_> = all.filter(|(_, partition)| chosen(&partition.topic)).collect();
-        slots.sort_unstable();
+    ) -> Vec<(&GroupId, &TopicPartition, &Slot)> {
+        let all = self
+            .groups
+            .iter()
+            .flat_map(|(id, slots)| slots.iter().map(move |(key, slot)| (id, key, slot)));
+        let mut slots: Vec<_> = all.filter(|(_, partition, _)| chosen(&partition.topic)).collect();
+        slots.sort_unstable_by_key(|&(id, partition, _)| (id, partition));
         slots
     }
 }

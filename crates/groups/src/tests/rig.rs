@@ -281,6 +281,11 @@ impl Rig {
         self.fetch(topic, Isolation::LastCommitted).unwrap()
     }
 
+    /// Deletes the topic that [`at`] commits for.
+    pub(super) fn delete_topic(&self, topic: &str) {
+        self.groups.topics_deleted(&[(topic.into(), at(topic, 0).topic_id)]);
+    }
+
     pub(super) fn delete_offset(&self, topic: &str) -> Result<(), ErrorCode> {
         now(self.groups.delete_offsets("g", &[TopicPartition::new(topic, 0)]))?[0]
     }

@@ -51,7 +51,7 @@ async fn a_marker_does_not_bring_back_a_deleted_offset() {
     let deletions: [fn(&Rig); 3] = [
         |rig| rig.delete_offset("t").unwrap(),
         |rig| now(rig.groups.delete_group("g")).unwrap(),
-        |rig| rig.groups.topics_deleted(&["t".into()]),
+        |rig| rig.delete_topic("t"),
     ];
     for delete in deletions {
         let rig = Rig::new();

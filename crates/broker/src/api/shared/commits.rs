@@ -58,7 +58,7 @@ pub(crate) async fn commit_offsets<P: CommittedPartition>(
     if commits.is_empty() {
         return existence.merge(Vec::new()).collect();
     }
-    // The offsets of a deleted topic must be gone before any of its successor are stored.
+    // Until the coordinator knows of a recreated topic, it would not give these offsets back.
     context.services.replicas.settle().await;
     let outcomes = match admission.await {
         Ok(check) => context.services.groups.commit_offsets(caller, kind, &commits, check).await,

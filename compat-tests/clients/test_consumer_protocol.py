@@ -124,3 +124,14 @@ def test_a_running_classic_group_is_rolled_to_the_new_protocol_and_back(api, joi
     for field in ["metadataHash", "assignmentTimestamp", "assignmentEpochs"]:
         assert f'"{field}":' in decoded
     assert '"classicMemberMetadata":{"sessionTimeoutMs":290000,' in decoded
+
+
+@pytest.mark.klamm_only("Kafka revokes in its reply to the new subscription")
+def test_a_new_subscription_revokes_at_the_next_heartbeat(api, topic):
+    member, held = ScriptedMember(api, f"of-{topic}", topic), [api.topic(topic).topic_id]
+
+    member.subscribe(api.create_topic())
+    assert member.topic_ids() == held
+
+    member.heartbeat()
+    assert member.topic_ids() == []

@@ -83,6 +83,14 @@ class ScriptedMember:
         assert reply.error_code == Error.NONE, reply
         self._epoch, self._assigned = reply.member_epoch, reply.assignment.topic_partitions
 
+    def subscribe(self, topic):
+        """Sends the new subscription in a heartbeat."""
+        self._topic = topic
+        self.heartbeat()
+
+    def topic_ids(self):
+        return [topic.topic_id for topic in self._assigned]
+
     def commit(self, offset):
         """Returns the error code."""
         member = {"member_id": "scripted", "generation_id_or_member_epoch": self._epoch}

@@ -2,8 +2,6 @@
 //!
 //! From v1 a member chooses its own id, and may subscribe by regex.
 
-use std::time::Duration;
-
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 use klamm_groups::Client;
 use klamm_metadata::Feature;
@@ -12,10 +10,6 @@ use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::member_host;
-
-/// librdkafka fails for good if it is told to revoke between a subscribe and the unsubscribe that
-/// follows it at once. Kafka's reply is too slow for that, and so this one is held back.
-const RESUBSCRIBE_PAUSE: Duration = Duration::from_millis(20);
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -48,10 +42,5 @@ async fn heartbeat(
     let host = member_host(context.client.address.ip());
     let client = Client { id: &context.client_id, host: &host, version: context.version };
     let may_see = |topic: &str| context.allows(Operation::Describe, Resource::Topic(topic));
-    let response = services.groups.consumer_heartbeat(request, client, may_see).await?;
-    let resubscribes = request.member_epoch > 0 && request.subscribed_topic_names.is_some();
-    if resubscribes && response.assignment.is_some() {
-        tokio::time::sleep(RESUBSCRIBE_PAUSE).await;
-    }
-    Ok(response)
+    services.groups.consumer_heartbeat(request, client, may_see).await
 }

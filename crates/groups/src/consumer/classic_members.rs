@@ -77,7 +77,7 @@ fn join_as(
         Ok(!unchanged && group.enrol(id, predecessor, profile, effects))
     })?;
     // It would join again and again while its assignment was put off.
-    let report = Report { owned: Some(&owned), resubscribed };
+    let report = Report { owned: Some(&owned), resubscribed, defers_revocation: false };
     advance(steps, join.group_id, id, report, Duration::ZERO, view)?;
     step(steps, join.group_id, |group, effects| {
         let (_, member) = group.members.identify(join.group_id, id, None)?;

@@ -1,12 +1,13 @@
 //! ConsumerGroupHeartbeat, by which a member joins, stays, follows its target and leaves.
 
+use std::time::Duration;
+
 use kafka_protocol::messages::ConsumerGroupHeartbeatResponse;
 use kafka_protocol::messages::consumer_group_heartbeat_response::{Assignment, TopicPartitions};
-use klamm_config::GroupConfig;
 use klamm_protocol::{ApiError, ErrorCode, TopicId};
 
 use super::member::{AWAY, JOINING, LEAVING, Member, Stage};
-use super::reconcile::Report;
+use super::reconcile::{Reconciled, Report};
 use super::{Change, ConsumerGroup, Heartbeat, Matches, step};
 use crate::assignor::by_topic;
 use crate::catalog::View;
@@ -14,6 +15,9 @@ use crate::memory::MemberMemory;
 use crate::names::{MemberId, Text, new_uuid};
 use crate::settings::Settings;
 use crate::shard::{Effects, Steps, Timer};
+
+/// The heartbeat interval that a member is given while a revocation awaits its next heartbeat.
+const PROMPT_HEARTBEAT: Duration = Duration::from_millis(100);
 
 pub(crate) enum Heard {
     Reply(ConsumerGroupHeartbeatResponse),
@@ -62,13 +66,28 @@ pub(crate) fn heartbeat(
     if let Some((regex, matches)) = matched {
         super::regex::store(steps, group_id, regex, matches)?;
     }
-    let report = Report { owned: beat.owned.as_ref(), resubscribed };
-    let reassigned =
+    let defers_revocation = resubscribed && subscribes_while_joined(beat);
+    let report = Report { owned: beat.owned.as_ref(), resubscribed, defers_revocation };
+    let reconciled =
         super::reconcile::advance(steps, group_id, &id, report, config.assignment_interval, &view)?;
     step(steps, group_id, |group, effects| {
-        let with_assignment = reassigned || beat.is_full();
-        group.reply(&id, with_assignment, &config, effects).map(Heard::Reply)
+        let with_assignment = reconciled == Reconciled::Reassigned || beat.is_full();
+        let interval = match reconciled {
+            Reconciled::RevocationDeferred => config.heartbeat_interval.min(PROMPT_HEARTBEAT),
+            Reconciled::Unchanged | Reconciled::Reassigned => config.heartbeat_interval,
+        };
+        group.reply(&id, with_assignment, interval, effects).map(Heard::Reply)
     })
+}
+
+/// A heartbeat that subscribes to something else starts no revocation. An application may change
+/// its subscription several times in a row, and librdkafka never joins again if it unsubscribes in
+/// the middle of a revocation.
+fn subscribes_while_joined(beat: &Heartbeat) -> bool {
+    let request = beat.request;
+    let names_topics = request.subscribed_topic_names.as_ref().is_some_and(|it| !it.is_empty());
+    let has_regex = request.subscribed_topic_regex.as_ref().is_some_and(|it| !it.is_empty());
+    request.member_epoch != JOINING && (names_topics || has_regex)
 }
 
 impl ConsumerGroup {
@@ -154,7 +173,7 @@ impl ConsumerGroup {
         &self,
         id: &MemberId,
         with_assignment: bool,
-        config: &GroupConfig,
+        heartbeat_interval: Duration,
         effects: &mut Effects,
     ) -> Result<ConsumerGroupHeartbeatResponse, ApiError> {
         let (_, member) = self.members.identify(&self.id, id, None)?;
@@ -171,7 +190,7 @@ impl ConsumerGroup {
         Ok(ConsumerGroupHeartbeatResponse::default()
             .with_member_id(Some(id.to_wire()))
             .with_member_epoch(member.progress.epoch)
-            .with_heartbeat_interval_ms(config.heartbeat_interval.as_millis() as i32)
+            .with_heartbeat_interval_ms(heartbeat_interval.as_millis() as i32)
             .with_assignment(assignment))
     }
 }

@@ -18,6 +18,17 @@ pub(super) struct Report<'a> {
     /// `None` if it did not say.
     pub(super) owned: Option<&'a Assignment>,
     pub(super) resubscribed: bool,
+    /// A revocation is left for the member's next request.
+    pub(super) defers_revocation: bool,
+}
+
+/// What has become of a member's partitions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reconciled {
+    Unchanged,
+    Reassigned,
+    /// It keeps them all for now, and must revoke some at its next request.
+    RevocationDeferred,
 }
 
 impl Report<'_> {
@@ -26,7 +37,7 @@ impl Report<'_> {
     }
 }
 
-/// Brings each of the three epochs up to date. Returns whether the member's partitions changed.
+/// Brings each of the three epochs up to date.
 pub(super) fn advance(
     steps: &mut Steps,
     group_id: &str,
@@ -34,7 +45,7 @@ pub(super) fn advance(
     report: Report,
     assignment_interval: Duration,
     view: &View,
-) -> Result<bool, ApiError> {
+) -> Result<Reconciled, ApiError> {
     step(steps, group_id, |group, effects| {
         group.check_topics(view, effects);
         Ok(())
@@ -49,28 +60,49 @@ pub(super) fn advance(
 }
 
 impl ConsumerGroup {
-    fn reconcile(&self, id: &MemberId, report: Report, view: &View, effects: &mut Effects) -> bool {
-        let Some(member) = self.members.get(id) else { return false };
+    fn reconcile(
+        &self,
+        id: &MemberId,
+        report: Report,
+        view: &View,
+        effects: &mut Effects,
+    ) -> Reconciled {
+        let Some(member) = self.members.get(id) else { return Reconciled::Unchanged };
         let progress = &member.progress;
+        let is_outdated = || {
+            progress.epoch != self.assigned.epoch
+                || report.resubscribed
+                || self.holds_abandoned_topic(id, member, view)
+        };
         let can_move = match progress.stage {
-            Stage::Stable => progress.epoch != self.assigned.epoch || report.resubscribed,
+            Stage::Stable => is_outdated(),
             Stage::Unrevoked => !report.may_own_any(&progress.revoking),
-            Stage::Unreleased => {
-                progress.epoch != self.assigned.epoch
-                    || report.resubscribed
-                    || !self.awaits_release(id, member, view)
-            }
+            Stage::Unreleased => is_outdated() || !self.awaits_release(id, member, view),
         };
         if !can_move {
-            return false;
+            return Reconciled::Unchanged;
         }
         let next = self.next_progress(id, member, report, view);
+        let begins_revocation =
+            next.stage == Stage::Unrevoked && progress.stage != Stage::Unrevoked;
+        if begins_revocation && report.defers_revocation {
+            return Reconciled::RevocationDeferred;
+        }
         let reassigned = !next.assigned.keys().eq(progress.assigned.keys());
         if next != *progress {
             effects.cancel(&self.rebalance_timer(id));
             self.write(Change::Progress(id.clone(), Some(Box::new(next))), effects);
         }
-        reassigned
+        if reassigned { Reconciled::Reassigned } else { Reconciled::Unchanged }
+    }
+
+    /// Whether the member holds partitions of a topic that it has given up since its target was set.
+    fn holds_abandoned_topic(&self, id: &str, member: &Member, view: &View) -> bool {
+        if self.assigned.epoch >= self.current.epoch {
+            return false;
+        }
+        let wanted = self.wanted(id, member, view);
+        member.progress.assigned.keys().any(|partition| !wanted.contains(partition))
     }
 
     /// Whether the member lacks partitions of its target, and others still hold them all.

@@ -66,3 +66,24 @@ async fn the_assignor_is_the_one_that_members_ask_for() {
     rig.send(asking("range")).await.unwrap();
     assert_eq!(rig.consumer_group().unwrap().assignor_name.as_str(), "range");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_revocation_waits_for_a_heartbeat_that_keeps_its_subscription() {
+    for assignment_interval in [Duration::ZERO, Duration::from_secs(10)] {
+        let (rig, mut member) = (Rig::new(), Consumer::of("m", "t"));
+        rig.set_topics(&[('t', 1), ('u', 1), ('v', 1)], assignment_interval);
+        member.beat(&rig).await.unwrap();
+
+        for topics in ["u", "v"] {
+            member.topics = topics.into();
+            let reply = rig.send(member.request()).await.unwrap();
+            assert_eq!(reply.assignment.unwrap().topic_partitions[0].topic_id, id_of('t'));
+            assert_eq!(reply.heartbeat_interval_ms, 100);
+        }
+
+        let bare = member.request().with_subscribed_topic_names(None).with_topic_partitions(None);
+        let reply = rig.send(bare).await.unwrap();
+        assert_eq!(reply.assignment.unwrap().topic_partitions, []);
+        assert_eq!(reply.heartbeat_interval_ms, 5000);
+    }
+}

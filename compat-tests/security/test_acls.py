@@ -100,6 +100,16 @@ def test_a_refused_deletion_names_only_a_topic_that_may_be_described(guarded):
     assert delete() == (topic, Error.NONE)
 
 
+@pytest.mark.parametrize("is_open", [False, True])
+def test_without_an_acl_a_topic_is_for_super_users_unless_open_to_everyone(new_cluster, is_open):
+    guarded = Guarded(new_cluster(settings={"allow.everyone.if.no.acl.found": is_open}), ["ann"])
+    topic = guarded.create_topic()
+    assert produce(guarded, "ann", topic) == (set() if is_open else REFUSED)
+    guarded.grant(acl("ANONYMOUS", "Topic", "All", topic, DENY))
+    assert produce(guarded, "ann", topic) == REFUSED
+    assert guarded.produce(topic, batch(b"a super user's")).error_code == Error.NONE
+
+
 @pytest.mark.klamm_only("Kafka passes over a znode that it cannot read")
 def test_a_malformed_znode_denies_from_the_first_request(new_cluster):
     cluster = new_cluster(zookeeper=True, settings={"allow.everyone.if.no.acl.found": True})
@@ -129,9 +139,12 @@ def test_acls_and_quotas_are_stored_as_kafka_stores_them(new_cluster):
         guarded.revoke("bob")
         entities = [{"user": None}, {"client-id": "a b*"}, {"user": "CN=a", "client-id": None}]
         entries = [quota_change(entity, producer_byte_rate=10**9) for entity in entities]
+        entries.append(quota_change({"user": "bob"}, controller_mutation_rate=2.5))
+        for host in (None, "127.0.0.2"):
+            entries.append(quota_change({"ip": host}, connection_creation_rate=1000))
         assert not error_codes(guarded.call(build("AlterClientQuotas", 1, {"entries": entries})))
         with Tree(cluster) as tree:
-            ours = ("/kafka-acl", "/config/users", "/config/clients")
+            ours = ("/kafka-acl", "/config/users", "/config/clients", "/config/ips")
             found = {path: data for path, data, _ in tree.walk() if path.startswith(ours) and data}
         return guarded, {
             path: json.loads(it) if it[:1] == b"{" else it for path, it in found.items()
@@ -141,4 +154,4 @@ def test_acls_and_quotas_are_stored_as_kafka_stores_them(new_cluster):
     assert znodes == stored(Product.KAFKA_3)[1]
     guarded.broker.restart()
     assert {name for name, *_ in guarded.acls(name="app-1", pattern=MATCH)} == {"app-"}
-    assert len(guarded.call(build("DescribeClientQuotas", 1, {})).entries) == 3
+    assert len(guarded.call(build("DescribeClientQuotas", 1, {})).entries) == 6

@@ -11,11 +11,11 @@ import pytest
 import zstandard
 from kafka.record.util import calc_crc32c, encode_varint
 
-from differential.messages import build
 from harness.wait import wait_until
 from harness.wire import Connection
-from support.api import BROKER_RESOURCE, Api, Error, fetch_request, fetch_topic, produce_request
+from support.api import Api, Error, fetch_request, fetch_topic, produce_request
 from support.batches import batch, values_in
+from support.connections import admitted, configure, is_served
 from support.rights import error_codes
 from support.secured import listen
 
@@ -24,27 +24,7 @@ pytestmark = pytest.mark.klamm_only("Kafka makes a client wait where Klamm refus
 MIB = 2**20
 
 
-def is_served(connection):
-    try:
-        return not error_codes(connection.call(build("ApiVersions", 0, {})))
-    except ConnectionError:
-        return False
-
-
-def admitted(address, attempts):
-    """How many of this many connections are served at the same time."""
-    with ExitStack() as stack:
-        return sum(is_served(stack.enter_context(Connection(address))) for _ in range(attempts))
-
-
 def test_connection_limits_are_dynamic_and_spare_the_brokers_listener(new_cluster):
-    def configure(name, value):
-        change = {"resource_type": BROKER_RESOURCE, "resource_name": ""}
-        change["configs"] = [{"name": name, "value": value}]
-        assert not error_codes(
-            api.call(build("IncrementalAlterConfigs", 1, {"resources": [change]}))
-        )
-
     cluster = new_cluster(settings={"max.connections": 8})
     clients, api = (
         listen(cluster.brokers[0], CLIENTS="PLAINTEXT")["CLIENTS"],
@@ -56,10 +36,44 @@ def test_connection_limits_are_dynamic_and_spare_the_brokers_listener(new_cluste
         assert admitted(api.address, 12) == 12
     wait_until("room for eight again", lambda: admitted(clients, 12) == 8)
 
-    configure("max.connections.per.ip", "4")
+    configure(api, "max.connections.per.ip", "4")
     wait_until("four from one address", lambda: admitted(clients, 12) == 4)
-    configure("max.connections.per.ip.overrides", "127.0.0.1:6")
+    configure(api, "max.connections.per.ip.overrides", "127.0.0.1:6")
     wait_until("six from this address", lambda: admitted(clients, 12) == 6)
+
+
+def test_a_silent_connection_is_closed(new_cluster):
+    cluster = new_cluster(settings={"connections.max.idle.ms": 1000})
+    cluster.start()
+    with Connection(cluster.bootstrap) as connection:
+        assert connection.socket.recv(1) == b""
+
+
+def test_a_request_over_the_largest_size_closes_its_connection(new_cluster):
+    cluster = new_cluster(settings={"socket.request.max.bytes": 10_000})
+    cluster.start()
+    api = Api(cluster.bootstrap)
+    topic = api.create_topic()
+    with pytest.raises(ConnectionError):
+        api.produce(topic, batch(bytes(10_000)))
+    assert api.append(topic, batch(bytes(9_000))) == 0
+
+
+def test_a_stalled_frame_is_closed_when_others_need_its_memory(new_cluster):
+    limits = ["socket.request.max.bytes", "queued.max.request.bytes"]
+    cluster = new_cluster(settings=dict.fromkeys(limits, MIB))
+    cluster.start()
+    api = Api(cluster.bootstrap)
+    topic = api.create_topic()
+    stalled = BadClient(api.address, "stalled", struct.pack(">i", 900_000))
+
+    def is_closed_for_another():
+        api.append(topic, batch(bytes(500_000)))
+        return stalled.has_an_outcome()
+
+    with stalled.socket:
+        stalled.push()
+        assert any(is_closed_for_another() for _ in range(20))
 
 
 def test_a_fetch_stops_waiting_when_its_client_hangs_up(new_cluster):

@@ -6,9 +6,10 @@ import pytest
 from confluent_kafka import Producer
 
 from differential.messages import build
+from harness import wire
 from harness.java import tool
 from harness.wait import PATIENCE, wait_until
-from support.api import fetch_request, fetch_topic, produce_request
+from support.api import Error, fetch_request, fetch_topic, produce_request, unique
 from support.batches import batch
 from support.rights import Guarded, acl, error_codes, quota_change
 
@@ -19,7 +20,9 @@ CLIENT = "klamm-harness"
 
 @pytest.fixture
 def guarded(new_cluster):
-    guarded = Guarded(new_cluster(settings={"quota.window.num": 2}), ["ann", "bob"])
+    # A `controller_mutation_rate` of 0.001 allows 2 partitions at once, and 1 more in 1000 s.
+    mutations = {"controller.quota.window.num": 2, "controller.quota.window.size.seconds": 1000}
+    guarded = Guarded(new_cluster(settings={"quota.window.num": 2} | mutations), ["ann", "bob"])
     guarded.grant(acl("*", "Topic", "All"))
     return guarded
 
@@ -97,3 +100,78 @@ def test_the_most_specific_quota_wins(guarded):
         is_tight = rank % 2 == 0
         alter(guarded, entity, producer_byte_rate=10 if is_tight else MB)
         assert is_throttled() == is_tight, entity
+
+
+def test_a_client_may_use_all_its_windows_but_one_at_once(new_cluster):
+    windows = {"quota.window.num": 3, "quota.window.size.seconds": 100}
+    guarded = Guarded(new_cluster(settings=windows), ["ann"])
+    topic = guarded.create_topic()
+    alter(guarded, {"user": "ANONYMOUS"}, producer_byte_rate=1000)
+    reply = guarded.call(produce_request(topic, batch(bytes(300_000))))
+    assert 100_000 <= reply.throttle_time_ms < 101_000
+
+
+def creation(guarded, partitions):
+    topic = {"name": unique("new"), "num_partitions": partitions, "replication_factor": 1}
+    return {"topics": [topic]}
+
+
+def growth(guarded, partitions):
+    topic = {"name": guarded.create_topic(), "count": 1 + partitions, "assignments": None}
+    return {"topics": [topic]}
+
+
+def deletion(guarded, partitions):
+    return {"topic_names": [guarded.create_topic(partitions)]}
+
+
+# Each request, the first version that can be refused, and its fields for so many partitions.
+MUTATIONS = [("CreateTopics", 6, creation), ("CreatePartitions", 3, growth)]
+MUTATIONS += [("DeleteTopics", 5, deletion)]
+
+
+def partition_count(guarded):
+    topics = guarded.call(build("Metadata", 12, {"topics": None})).topics
+    return sum(len(topic.partitions) for topic in topics)
+
+
+@pytest.mark.parametrize(("api", "strict", "fields"), MUTATIONS, ids=[it[0] for it in MUTATIONS])
+def test_partitions_beyond_the_mutation_rate_are_refused_or_throttled(guarded, api, strict, fields):
+    def mutate(user, partitions, version):
+        """The errors, the throttle in thousands of seconds, and the partitions that changed."""
+        request = fields(guarded, partitions) | {"timeout_ms": 60_000}
+        before = partition_count(guarded)
+        reply = guarded.ask(user, api, request, version)
+        if not error_codes(reply):
+            wait_until("the change", lambda: partition_count(guarded) != before)
+        changed = abs(partition_count(guarded) - before)
+        return error_codes(reply), round(reply.throttle_time_ms / 10**6), changed
+
+    alter(guarded, {"user": "ann"}, controller_mutation_rate=0.001, producer_byte_rate=MB)
+    assert mutate("ann", 5, strict) == (set(), 0, 5)
+    assert mutate("ann", 1, strict) == ({Error.THROTTLING_QUOTA_EXCEEDED}, 3, 0)
+    assert mutate("ann", 1, strict - 1) == (set(), 4, 1)
+    assert mutate("bob", 1, strict) == (set(), 0, 1)
+
+
+def test_each_valid_topic_of_a_request_is_charged_in_turn(guarded):
+    alter(guarded, {"client-id": None}, controller_mutation_rate=0.001)
+    topics = [creation(guarded, partitions)["topics"][0] for partitions in (50, 3, 3)]
+    topics[0]["replication_factor"] = 9
+    reply = guarded.ask("ann", "CreateTopics", {"topics": topics, "timeout_ms": 60_000}, 7)
+    expected = [Error.NONE, Error.INVALID_REPLICATION_FACTOR, Error.THROTTLING_QUOTA_EXCEEDED]
+    assert sorted(topic.error_code for topic in reply.topics) == expected
+
+
+def test_no_topic_is_created_in_passing_beyond_the_mutation_rate(guarded):
+    def mention(user, name):
+        fields = {"topics": [{"name": name}], "allow_auto_topic_creation": True}
+        return error_codes(guarded.ask(user, "Metadata", fields, 12))
+
+    alter(guarded, {"user": "ann"}, controller_mutation_rate=0.001)
+    for name in ("first", "second", "overdraft"):
+        mention("ann", name)
+        guarded.wait_for_leaders(name, 1)
+    assert mention("ann", "refused") == {Error.UNKNOWN_TOPIC_OR_PARTITION}
+    wait_until("another user's topic", lambda: not mention("bob", "allowed"))
+    assert error_codes(wire.metadata(guarded.address, "refused"))

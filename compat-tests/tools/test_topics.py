@@ -2,6 +2,8 @@
 
 import re
 
+from support.rights import quota_change, succeed
+
 
 def test_topics_are_created_described_grown_and_deleted(both, api):
     broker = api.cluster().brokers[0].node_id
@@ -89,6 +91,19 @@ def test_settings_of_brokers_are_altered_and_described(both, native, api):
     both(f"configs --describe --broker {broker} --all")
     for entity in [f"--broker {broker}", "--broker-defaults"]:
         both(f"configs --alter {entity} --delete-config log.flush.interval.ms")
+
+
+def test_quotas_of_addresses_and_mutations_are_altered_and_described(both, api):
+    for entity in ["--entity-type ips --entity-name 127.0.0.9", "--ip-defaults"]:
+        both(f"configs --alter {entity} --add-config connection_creation_rate=100000")
+        assert "connection_creation_rate=100000.0" in both(f"configs --describe {entity}")
+    assert "the default ip" in both("configs --describe --entity-type ips", ordered=False)
+    entries = [
+        quota_change({"ip": it}, connection_creation_rate=None) for it in ("127.0.0.9", None)
+    ]
+    succeed(api, "AlterClientQuotas", 1, {"entries": entries})
+    both("configs --alter --user @ --add-config controller_mutation_rate=2.5")
+    assert "controller_mutation_rate=2.5" in both("configs --describe --user @")
 
 
 def test_quotas_and_credentials_are_altered_and_described(both):

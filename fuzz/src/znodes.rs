@@ -93,6 +93,7 @@ fn check_agreement(followed: &ClusterImage, fresh: &ClusterImage) {
     assert!(followed.brokers().eq(fresh.brokers()));
     assert_eq!(followed.controller(), fresh.controller());
     assert_eq!(followed.quotas(), fresh.quotas());
+    assert_eq!(followed.has_per_request_quotas(), fresh.has_per_request_quotas());
     // Of two znodes with one id, each broker lists the first that it saw, until the id is kept.
     let is_settled = |topic: &&Arc<Topic>| {
         followed.upkeep_of(&topic.name).is_none() && fresh.upkeep_of(&topic.name).is_none()
@@ -117,6 +118,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
 /klamm/deleted/ID/1 {}
 /brokers/topics/u"#;
     let security = r#"/config/users/a%40b {"config":{"producer_byte_rate":"1024"}}
+/config/ips/10.0.0.1 {"config":{"connection_creation_rate":"5"}}
 /config/clients/<default> {"config":{"request_percentage":"5.5"}}
 /kafka-acl/Topic/abc {"version":1,"acls":[{"principal":"User:a","permissionType":"Deny","operation":"Read","host":"*"}]}
 /kafka-acl-extended/prefixed/Topic/ab {}

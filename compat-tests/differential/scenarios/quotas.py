@@ -50,20 +50,45 @@ def quotas_of_a_user(broker):
     describe("of any client", ("client-id", ANY, None))
 
 
+@scenario("AlterClientQuotas", "DescribeClientQuotas")
+def quotas_of_mutations_and_addresses(broker):
+    def describe(label, *wanted):
+        broker.ask(label, components(*wanted), "DescribeClientQuotas")
+
+    user, address = broker.name("mutator"), "127.0.0.9"
+    for label, change in {
+        "user": quota_change({"user": user}, producer_byte_rate=1024, controller_mutation_rate=2.5),
+        "address": quota_change({"ip": address}, connection_creation_rate=7),
+    }.items():
+        broker.ask(label, {"entries": [change]}, "AlterClientQuotas")
+    describe("of the user", ("user", EXACT, user))
+    describe("of the address", ("ip", EXACT, address))
+    describe("of the default address", ("ip", DEFAULT, None))
+
+
 @scenario("AlterClientQuotas")
 def bad_quotas(broker):
-    user = {"user": broker.name("user")}
+    user, address = {"user": broker.name("user")}, {"ip": "127.0.0.9"}
     for label, change in {
         "zero": quota_change(user, producer_byte_rate=0),
         "fraction": quota_change(user, producer_byte_rate=1.5),
         "too large": quota_change(user, consumer_byte_rate=1e30),
         "unknown key": quota_change(user, colour=1),
+        "no mutations": quota_change(user, controller_mutation_rate=0),
+        "connections of a user": quota_change(user, connection_creation_rate=1),
+        "bytes of an address": quota_change(address, producer_byte_rate=1),
+        "part of a connection": quota_change(address, connection_creation_rate=1.5),
+        "too many connections": quota_change(address, connection_creation_rate=2**31),
+        # The resolver refuses an empty label without asking a name server.
+        "unknown host": quota_change({"ip": "no..such.host"}, connection_creation_rate=1),
         "no entity": quota_change({}, producer_byte_rate=1),
         "unknown entity": quota_change({"planet": "mars"}, producer_byte_rate=1),
     }.items():
         broker.ask(label, {"entries": [change]})
     empty = quota_change({"user": ""}, producer_byte_rate=1)
     broker.ask("empty name", {"entries": [empty]}, own_words=True)
+    both = quota_change(address | user, connection_creation_rate=1)
+    broker.ask("address and user", {"entries": [both]}, own_words=True)
 
 
 @scenario("DescribeClientQuotas")

@@ -142,7 +142,7 @@ impl Gateway {
         // In a set, so that the request ends if its sender stops waiting.
         let (mut task, this) = (JoinSet::new(), self.clone());
         if broker == self.id() {
-            let client = Client::absent(visitor, self.config().inter_broker_listener.clone());
+            let client = Client::for_visitor(visitor, self.config().inter_broker_listener.clone());
             let serve = async move { serve_whole(&this.services, &client, frame).await };
             task.spawn_on(async { serve.await.map_err(io::Error::other) }, &self.runtime);
         } else {

@@ -22,7 +22,7 @@ use tokio::task::JoinSet;
 use crate::authentication::Authentication;
 use crate::coordinators::Coordinators;
 use crate::machine::Machine;
-use crate::network::{Memory, Ports};
+use crate::network::{LimitsUpdater, Memory, Ports};
 use crate::preset;
 use crate::producer_ids::ProducerIdBlocks;
 use crate::request_metrics::RequestMetrics;
@@ -60,6 +60,7 @@ impl Broker {
         let (id, environment) = open(machine, &config, zookeeper).await?;
         config.broker_id = Some(id);
         let (config, cluster) = (Arc::new(config), environment.cluster.clone());
+        let limits = LimitsUpdater::load(&config, &cluster, id).await?;
         let groups = GroupCoordinator::new(&config, environment.clock.clone(), cluster.rng());
         let groups = Arc::new(groups);
         let producer_ids = Arc::new(ProducerIdBlocks::new(cluster.clone(), id));
@@ -101,7 +102,7 @@ impl Broker {
             cluster,
         });
         tasks.spawn(preset::apply(&services).await);
-        tasks.spawn(listeners.serve(services.clone()));
+        listeners.serve(&services, limits, &mut tasks);
         Ok(Self { services, replication, tasks })
     }
 

@@ -51,6 +51,7 @@ pub(crate) fn consistent(config: &BrokerConfig) -> Result<(), ConfigError> {
                       authorizer.class.name=kafka.security.authorizer.AclAuthorizer, or remove this";
         return Err(layers.refuse(default_access, reason));
     }
+    crate::connections::check_listener_limits(layers)?;
     consistent_while_running(config)?;
     if layers.fixed.contains_key("queued.max.request.bytes")
         && config.queued_max_request_bytes.is_some_and(|bytes| bytes > 0)

@@ -11,7 +11,7 @@ use crate::setting::{Kind, Setting, list_items};
 use crate::table::{BROKER, Refused, TOPIC, is_live_tuning};
 use crate::{BrokerConfig, ConfigError, Origin, Properties};
 
-const IGNORED_KEYS: &str = "klamm.ignored.stored.settings";
+pub(crate) const IGNORED_KEYS: &str = "klamm.ignored.stored.settings";
 
 impl BrokerConfig {
     /// Checks what is stored for one broker, or with `None` for all.

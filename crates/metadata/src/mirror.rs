@@ -43,6 +43,7 @@ fn stage(path: &Path) -> usize {
         | Path::GroupConfig(_)
         | Path::ClientMetrics(_)
         | Path::ClientConfig(..)
+        | Path::IpConfig(_)
         | Path::Acl(_)
         | Path::KeptId(_)
         | Path::Eligibility(..) => 2,
@@ -142,6 +143,7 @@ impl Mirror {
             path::BROKER_CONFIGS,
             path::USER_CONFIGS,
             path::CLIENT_CONFIGS,
+            path::IP_CONFIGS,
             path::DELETION_REQUESTS,
             path::INCARNATIONS,
             path::ADMISSIONS,

@@ -9,12 +9,12 @@ use klamm_security::acl::{Authorizer, Caller, Denied, Operation, Resource};
 
 use super::Context;
 use crate::Visitor;
-use crate::network::Presence;
+use crate::network::ClientKind;
 
 impl Context<'_> {
     /// For a right that the request can do without, so that its lack is not logged.
     pub(super) fn allows(&self, operation: Operation, resource: Resource<'_>) -> bool {
-        if self.client.presence == Presence::Observing {
+        if self.client.kind == ClientKind::Observer {
             return operation == Visitor::OBSERVED;
         }
         self.ask(|authorizer, acls| authorizer.allows(acls, self.caller(), operation, resource))

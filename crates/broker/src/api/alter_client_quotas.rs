@@ -1,18 +1,20 @@
-//! AlterClientQuotas: sets and removes the quotas of users and client ids.
+//! AlterClientQuotas: sets and removes the quotas of users, client ids and addresses.
 
 use std::collections::BTreeMap;
 
 use kafka_protocol::messages::alter_client_quotas_request::EntryData as Alteration;
 use kafka_protocol::messages::alter_client_quotas_response::{EntityData, EntryData};
 use kafka_protocol::messages::{AlterClientQuotasRequest, AlterClientQuotasResponse};
+use klamm_config::Host;
 use klamm_controller::Mode;
-use klamm_metadata::QuotaEntity;
+use klamm_metadata::{EntityName, QuotaEntity};
 use klamm_protocol::ApiError;
 use klamm_security::acl::{Operation, Resource};
-use klamm_security::quota::{QuotaEdit, entity_from_wire};
+use klamm_security::quota::{QuotaEdit, entity_from_wire, unknown_host};
 
 use super::Context;
 use super::shared::{code_and_message, remove_repeated};
+use crate::network::resolve_host;
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -20,7 +22,7 @@ pub(super) async fn handle(
 ) -> AlterClientQuotasResponse {
     let (mut edits, mut entities) = (Vec::new(), Vec::new());
     for alteration in &request.entries {
-        entities.push(read(context, alteration).map(|(entity, edit)| {
+        entities.push(read(context, alteration).await.map(|(entity, edit)| {
             edits.push((entity.clone(), edit));
             entity
         }));
@@ -47,12 +49,22 @@ pub(super) async fn handle(
     AlterClientQuotasResponse::default().with_entries(entries.collect())
 }
 
-fn read(
+async fn read(
     context: &Context<'_>,
     alteration: &Alteration,
 ) -> Result<(QuotaEntity, QuotaEdit), ApiError> {
     context.authorize(Operation::AlterConfigs, Resource::Cluster)?;
     let parts = alteration.entity.iter().map(|it| (&*it.entity_type, it.entity_name.as_deref()));
     let changes = alteration.ops.iter().map(|op| (&*op.key, (!op.remove).then_some(op.value)));
-    Ok((entity_from_wire(parts)?, QuotaEdit::new(changes)?))
+    let entity = entity_from_wire(parts)?;
+    let edit = QuotaEdit::new(&entity, changes)?;
+    // The quota of a name that no longer resolves can still be removed.
+    if let QuotaEntity::Ip(EntityName::Given(host)) = &entity
+        && let Some(Host::Name(name)) = Host::parse(host)
+        && !edit.only_removes()
+        && resolve_host(&name).await.is_none()
+    {
+        return Err(unknown_host(host));
+    }
+    Ok((entity, edit))
 }

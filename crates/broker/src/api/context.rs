@@ -12,7 +12,7 @@ use klamm_security::quota::Allowance;
 use tokio::time::Instant;
 
 use super::error_codes::ErrorCodes;
-use crate::network::{Answer, Client, Presence, Reply};
+use crate::network::{Answer, Client, ClientKind, Reply};
 use crate::request_metrics::ApiMetrics;
 use crate::services::Services;
 
@@ -41,7 +41,7 @@ impl<'a> Context<'a> {
         let client_id = header.client_id.unwrap_or_default();
         // Clients that have yet to log in must not use up a quota that they would all share.
         let is_unknown = client.sasl().is_some() && !client.is_authenticated();
-        let allowance = if is_unknown || client.presence == Presence::Observing {
+        let allowance = if is_unknown || client.kind == ClientKind::Observer {
             Allowance::default()
         } else {
             services.meters.allowance(&services.cluster.image(), client.principal(), &client_id)

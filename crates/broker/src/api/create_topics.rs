@@ -14,6 +14,7 @@ use klamm_protocol::{ApiError, ErrorCode};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
+use super::mutation_quota::{Enforcement, MutationQuota};
 use super::shared::{broker_ids, millis, remove_repeated, repeated_topic_name};
 
 pub(super) async fn handle(
@@ -33,7 +34,16 @@ pub(super) async fn handle(
         }
     }
     let (mode, timeout) = (Mode::from_wire(request.validate_only), millis(request.timeout_ms));
-    let results = context.services.admin.create_topics(topics.clone(), mode, timeout).await;
+    let admin = &context.services.admin;
+    let mut quota = MutationQuota::of(context, Enforcement::strict_since(6, context.version));
+    if quota.is_limited() && mode == Mode::Apply {
+        let checked = admin.create_topics(topics.clone(), Mode::ValidateOnly, timeout).await;
+        let partitions = checked.into_iter().map(|result| result.map(|topic| topic.partitions));
+        for (topic, error) in quota.charge_each(&mut topics, partitions) {
+            refusals.push(refused((&topic.name).into(), &error));
+        }
+    }
+    let results = admin.create_topics(topics.clone(), mode, timeout).await;
 
     let config = context.services.config();
     let answers = topics.iter().zip(results).map(|(topic, result)| match result {
@@ -52,7 +62,9 @@ pub(super) async fn handle(
         Ok(created) => accepted(topic, created),
         Err(error) => refused((&topic.name).into(), &error),
     });
-    CreateTopicsResponse::default().with_topics(answers.chain(refusals).collect())
+    CreateTopicsResponse::default()
+        .with_topics(answers.chain(refusals).collect())
+        .with_throttle_time_ms(quota.throttle())
 }
 
 fn new_topic(topic: &CreatableTopic) -> Result<NewTopic, ApiError> {

@@ -12,6 +12,7 @@ use klamm_protocol::{ApiError, ErrorCode, TopicId, TopicName};
 use klamm_security::acl::{Denied, Operation, Resource};
 
 use super::Context;
+use super::mutation_quota::{Enforcement, MutationQuota};
 use super::shared::{millis, remove_repeated, repeated_topic_name};
 
 pub(super) async fn handle(
@@ -37,6 +38,17 @@ pub(super) async fn handle(
         authorize(context, &image, topic).map_err(|it| responses.push(*it)).is_ok()
     });
     responses.extend(remove_aliases(&mut topics, &image));
+    let mut quota = MutationQuota::of(context, Enforcement::strict_since(5, context.version));
+    if context.services.config().delete_topic_enable {
+        topics.retain(|topic| {
+            let found = name_in(&image, topic).and_then(|name| image.topic(name));
+            // An unknown or internal topic is refused below, and so costs nothing.
+            let Some(found) = found.filter(|found| !found.name.is_internal()) else { return true };
+            let Err(error) = quota.charge(found.partitions.len()) else { return true };
+            responses.push(refused(entry(topic), &error));
+            false
+        });
+    }
 
     let results = context.services.admin.delete_topics(&topics, timeout).await;
     responses.extend(topics.iter().zip(results).map(|(topic, result)| match result {
@@ -46,7 +58,9 @@ pub(super) async fn handle(
         }
         Err(error) => refused(entry(topic), &error),
     }));
-    DeleteTopicsResponse::default().with_responses(responses)
+    DeleteTopicsResponse::default()
+        .with_responses(responses)
+        .with_throttle_time_ms(quota.throttle())
 }
 
 fn name_in<'a>(image: &'a ClusterImage, topic: &'a TopicRef) -> Option<&'a TopicName> {

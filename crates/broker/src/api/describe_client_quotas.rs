@@ -1,4 +1,4 @@
-//! DescribeClientQuotas: the quotas of the users and client ids that match a filter.
+//! DescribeClientQuotas: the quotas of the users, client ids and addresses that match a filter.
 
 use kafka_protocol::messages::describe_client_quotas_response::{EntityData, EntryData, ValueData};
 use kafka_protocol::messages::{DescribeClientQuotasRequest, DescribeClientQuotasResponse};

@@ -44,7 +44,7 @@ pub(super) fn is_served(context: &Context<'_>) -> bool {
 }
 
 pub(super) async fn serve(context: &Context<'_>, body: Bytes) -> Result<Answer, FrameError> {
-    // The share is not kept, since the request inside waits for one of its own.
+    // The reservation is not kept, since the request inside waits for one of its own.
     let (request, _) = decoding::admit(context, body).await?;
     let response = match open(context, request).await {
         Ok(frame) => EnvelopeResponse::default().with_response_data(Some(frame)),
@@ -59,10 +59,10 @@ async fn open(context: &Context<'_>, request: EnvelopeRequest) -> Result<Bytes, 
     if !CARRIED.iter().any(|api| Some(*api as i16) == key) {
         return Err(ErrorCode::InvalidRequest);
     }
-    let client = Client::absent(&visitor(&request)?, context.client.listener.clone());
+    let client = Client::for_visitor(&visitor(&request)?, context.client.listener.clone());
     let pass_on_hang_up = async {
-        context.client.gone.notified().await;
-        client.gone.notify_waiters();
+        context.client.hung_up.notified().await;
+        client.hung_up.notify_waiters();
         std::future::pending().await
     };
     tokio::select! {

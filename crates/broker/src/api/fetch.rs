@@ -44,7 +44,8 @@ pub(super) async fn handle(context: &Context<'_>, request: FetchRequest) -> Answ
 
     drop(request);
     let client = context.client;
-    let cut_short = if is_follower { client.impatient.notified() } else { client.gone.notified() };
+    let cut_short =
+        if is_follower { client.sent_more.notified() } else { client.hung_up.notified() };
     let mut builder =
         ReplyBuilder { context, reader: &reader, files: Vec::new(), leaders: BTreeMap::new() };
     let response = match context.services.replicas.fetch(fetch, cut_short).await {

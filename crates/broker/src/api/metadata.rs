@@ -11,12 +11,13 @@ use kafka_protocol::messages::metadata_response::{
     MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
 };
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
-use klamm_metadata::{ClusterImage, Partition, Topic};
+use klamm_metadata::{ClusterImage, Partition, Topic, check_topic_name};
 use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicId, TopicName};
 use klamm_replication::{ReplicaError, TopicKey};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
+use super::mutation_quota::{Enforcement, MutationQuota};
 use super::shared::{Nodes, unknown_topic};
 
 pub(super) async fn handle(context: &Context<'_>, request: MetadataRequest) -> MetadataResponse {
@@ -132,7 +133,27 @@ async fn find_or_create(
         refused.extend(denied.map(|denied| (name.clone(), denied.into())));
         denied.is_none()
     });
+    refused.extend(charge_for_creation(context, &mut missing));
     refused.extend(services.auto_create(missing).await);
+    refused
+}
+
+/// Takes out of `names` the topics that the client's `controller_mutation_rate` does not allow, and
+/// returns their errors. As in Kafka, they stay unknown, and the client is not throttled.
+fn charge_for_creation(
+    context: &Context<'_>,
+    names: &mut Vec<TopicName>,
+) -> Vec<(TopicName, ErrorCode)> {
+    let mut quota = MutationQuota::of(context, Enforcement::Strict);
+    let partitions = context.services.config().num_partitions as usize;
+    let mut refused = Vec::new();
+    names.retain(|name| {
+        let is_allowed = check_topic_name(name).is_err() || quota.charge(partitions).is_ok();
+        if !is_allowed {
+            refused.push((name.clone(), ErrorCode::UnknownTopicOrPartition));
+        }
+        is_allowed
+    });
     refused
 }
 

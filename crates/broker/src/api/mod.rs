@@ -8,6 +8,7 @@ mod access;
 mod context;
 pub(crate) mod envelope;
 mod error_codes;
+mod mutation_quota;
 mod shared;
 mod throttle;
 mod whole;
@@ -88,7 +89,7 @@ pub(crate) use whole::serve_whole;
 macro_rules! throttle {
     ($request:ident, $context:ident) => {
         |response: &mut <messages::$request as Request>::Response| {
-            response.throttle_time_ms = $context.throttle()
+            response.throttle_time_ms = response.throttle_time_ms.max($context.throttle())
         }
     };
     ($request:ident, $context:ident, unthrottled) => {
@@ -104,15 +105,15 @@ macro_rules! apis {
 
         async fn route(key: i16, context: &Context<'_>, body: Bytes) -> Result<Answer, FrameError> {
             let version = context.version;
-            let (serving, share) = match key {
+            let (serving, reservation) = match key {
                 $(messages::$request::KEY if is_served::<messages::$request>(version) => {
-                    let (request, share) = decoding::admit(context, body).await?;
+                    let (request, reservation) = decoding::admit(context, body).await?;
                     // Boxed, or every connection would be as large as the largest handler.
                     let serving: BoxFuture<Answer> = Box::pin(async move {
                         let throttle = throttle!($request, context $(, $unthrottled)?);
                         $module::handle(context, request).await.into_answer(context, throttle)
                     });
-                    (serving, share)
+                    (serving, reservation)
                 })*
                 ApiVersionsRequest::KEY => return Ok(api_versions::too_new(context)),
                 EnvelopeRequest::KEY if envelope::is_served(context) => {
@@ -120,8 +121,8 @@ macro_rules! apis {
                 }
                 _ => return Err(FrameError::Unsupported { key, version }),
             };
-            Ok(match share {
-                Some(share) => Box::pin(decoding::serve_within(share, serving)).await,
+            Ok(match reservation {
+                Some(reservation) => Box::pin(decoding::serve_within(reservation, serving)).await,
                 None => serving.await,
             })
         }

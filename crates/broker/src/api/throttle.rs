@@ -62,7 +62,12 @@ impl Context<'_> {
             return 0;
         };
         let now = Instant::now();
-        let millis = self.services.meters.charge(quota, amount, now).as_millis();
+        self.mute_for(self.services.meters.charge(quota, amount, now), now)
+    }
+
+    /// Stops reading from the client for `throttle`, and returns that as a `throttle_time_ms`.
+    pub(super) fn mute_for(&self, throttle: Duration, now: Instant) -> i32 {
+        let millis = throttle.as_millis();
         if millis > 0 {
             self.client.mute_until(now + Duration::from_millis(millis as u64));
         }

@@ -9,12 +9,12 @@ use klamm_blocking::blocking;
 use klamm_protocol::frame::{Hole, SIZE_PREFIX};
 
 use super::dispatch;
-use crate::network::{Answer, Client, Closed, Presence, Reply};
+use crate::network::{Answer, Client, ClientKind, Closed, Reply};
 use crate::services::Services;
 
 /// The most records in one reply, bar the first batch. Those that go to a socket take no memory.
 pub(super) fn max_records(client: &Client) -> usize {
-    if client.presence == Presence::Connected { usize::MAX } else { 1 << 20 }
+    if client.kind == ClientKind::Connected { usize::MAX } else { 1 << 20 }
 }
 
 /// Neither frame has its size before it. A client that is over a quota waits here for its reply.

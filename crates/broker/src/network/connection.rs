@@ -18,14 +18,17 @@ use klamm_security::Principal;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::inbound::{BufferPool, Inbound};
+use super::buffer_pool::BufferPool;
+use super::frame_buffer::FrameBuffer;
+use super::inbound::Inbound;
 use super::outbound::{Answer, Outbound};
 use super::secured::Sasl;
+use super::slow_clients;
 use super::transport::Transport;
 use crate::services::Services;
 use crate::{Visitor, api};
 
-/// A request of this size needs no share of the memory, so it may be held while the next is served.
+/// A request of this size needs no memory reservation, so it may be held while the next is served.
 const SMALL_FRAME: usize = 4096;
 
 /// The other end of a connection.
@@ -33,15 +36,16 @@ pub(crate) struct Client {
     pub(crate) address: SocketAddr,
     /// The listener that it connected to.
     pub(crate) listener: ListenerName,
-    /// Notified when it sends more, or hangs up, while a request of its own is waiting.
-    pub(crate) impatient: Notify,
-    /// Notified when it hangs up then, or has sent too much for that to be seen.
-    pub(crate) gone: Notify,
-    pub(crate) presence: Presence,
-    /// Its produces that wait to be appended with the next.
+    /// Notified if the client sends more, or hangs up, while one of its requests is waiting.
+    pub(crate) sent_more: Notify,
+    /// Notified if the client hangs up while one of its requests is waiting. Also notified if it
+    /// has sent so much that the broker stops reading, and so would not see it hang up.
+    pub(crate) hung_up: Notify,
+    pub(crate) kind: ClientKind,
+    /// Produces that have been checked, and wait to be appended together with the next one.
     pub(crate) checked: parking_lot::Mutex<Option<api::Checked>>,
     has_produce_next: AtomicBool,
-    /// Until when it is not read from, for being over a quota.
+    /// The end of its throttle. Until then, its connection is not read from.
     muted: parking_lot::Mutex<Option<Instant>>,
     principal: OnceLock<Principal>,
     pub(super) sasl: OnceLock<Arc<Sasl>>,
@@ -49,10 +53,12 @@ pub(crate) struct Client {
 
 /// How a client's requests arrive: over its own connection, or as those of a [`Visitor`].
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Presence {
+pub(crate) enum ClientKind {
     Connected,
-    Visiting,
-    Observing,
+    /// A user of the console.
+    ConsoleUser,
+    /// The console's sampler, which may describe anything and do nothing else.
+    Observer,
 }
 
 impl Client {
@@ -60,9 +66,9 @@ impl Client {
         Self {
             address,
             listener,
-            impatient: Notify::new(),
-            gone: Notify::new(),
-            presence: Presence::Connected,
+            sent_more: Notify::new(),
+            hung_up: Notify::new(),
+            kind: ClientKind::Connected,
             checked: <_>::default(),
             has_produce_next: AtomicBool::new(false),
             muted: <_>::default(),
@@ -72,19 +78,19 @@ impl Client {
     }
 
     /// A visitor of the console, who has no connection and has logged in already.
-    pub(crate) fn absent(visitor: &Visitor, listener: ListenerName) -> Self {
+    pub(crate) fn for_visitor(visitor: &Visitor, listener: ListenerName) -> Self {
         let mut client = Self::new((visitor.address(), 0).into(), listener);
-        client.presence = match visitor {
+        client.kind = match visitor {
             Visitor::User { principal, .. } => {
                 client.authenticate(principal.clone());
-                Presence::Visiting
+                ClientKind::ConsoleUser
             }
-            Visitor::Observer => Presence::Observing,
+            Visitor::Observer => ClientKind::Observer,
         };
         client
     }
 
-    /// Whether the request in hand is small, and all of a produce has arrived behind it.
+    /// Whether the request being served is small, and a whole Produce has arrived behind it.
     pub(crate) fn has_produce_next(&self) -> bool {
         self.has_produce_next.load(Relaxed)
     }
@@ -150,7 +156,7 @@ pub(crate) async fn serve(
         services,
         client,
         transport,
-        inbound: Inbound::new(pool, &services.memory, max_frame),
+        inbound: Inbound::new(FrameBuffer::new(pool, max_frame), &services.memory),
         outbound: Outbound::default(),
         last_active: &last_active,
     };
@@ -161,7 +167,8 @@ pub(crate) async fn serve(
     }
 }
 
-/// Completes when nothing has been received for too long. Activity moves no timer.
+/// Completes when nothing has been received for `connections.max.idle.ms`. A read only notes the
+/// time, which is cheaper than resetting a timer.
 async fn idle(services: &Services, last_active: &parking_lot::Mutex<Instant>) {
     let Some(max_idle) = services.config().connections_max_idle else {
         return std::future::pending().await;
@@ -202,12 +209,13 @@ impl<T: Transport> Connection<'_, T> {
     async fn serve_one(&mut self) -> Result<(), Closed> {
         if let Some(sasl) = self.client.sasl() {
             let usual = self.services.config().socket_request_max_bytes;
-            let is_known = sasl.login.lock().is_complete();
-            self.inbound.max_frame = if is_known { usual } else { sasl.max_frame.min(usual) };
+            let is_logged_in = sasl.login.lock().is_complete();
+            let max_frame = if is_logged_in { usual } else { sasl.max_frame.min(usual) };
+            self.inbound.frames.set_max_frame(max_frame);
         }
         let frame = self.next_frame().await?;
-        let has_produce_next =
-            frame.len() <= SMALL_FRAME && self.inbound.next_api() == Some(ProduceRequest::KEY);
+        let has_produce_next = frame.len() <= SMALL_FRAME
+            && self.inbound.frames.first_api_key() == Some(ProduceRequest::KEY);
         self.client.has_produce_next.store(has_produce_next, Relaxed);
         let answer = self.answer(frame).await;
         self.outbound.push(answer)?;
@@ -215,7 +223,7 @@ impl<T: Transport> Connection<'_, T> {
             self.make_room().await?;
         }
         if let Some(end) = self.client.take_mute() {
-            self.stay_mute(end).await?;
+            self.wait_out_throttle(end).await?;
         }
         // A client that always has a request ready takes turns with the others.
         tokio::task::consume_budget().await;
@@ -227,28 +235,28 @@ impl<T: Transport> Connection<'_, T> {
         tokio::select! {
             biased;
             sent = self.outbound.make_room(self.transport) => sent,
-            () = self.services.memory.hold_reply(size) => Err(Closed::HeldMemory),
-            never = self.inbound.rest() => match never {},
+            () = slow_clients::reply_unread(&self.services.memory, size) => Err(Closed::HeldMemory),
+            never = self.inbound.free_spare_memory() => match never {},
         }
     }
 
-    async fn stay_mute(&mut self, end: Instant) -> Result<(), Closed> {
+    async fn wait_out_throttle(&mut self, end: Instant) -> Result<(), Closed> {
         tokio::select! {
             biased;
             closed = self.outbound.run(self.transport) => Err(closed),
             () = tokio::time::sleep_until(end) => Ok(()),
-            never = self.inbound.rest() => match never {},
+            never = self.inbound.free_spare_memory() => match never {},
         }
     }
 
     async fn next_frame(&mut self) -> Result<Bytes, Closed> {
         loop {
-            if let Some(frame) = self.inbound.take_frame()? {
-                // It may have been read while the request before it waited.
+            if let Some(frame) = self.inbound.frames.take_frame()? {
+                // The frame may have been read ahead, while the request before it waited.
                 *self.last_active.lock() = Instant::now();
                 return Ok(frame);
             }
-            self.inbound.release();
+            self.inbound.frames.release_if_empty();
             let received = tokio::select! {
                 biased;
                 closed = self.outbound.run(self.transport) => return Err(closed),
@@ -261,29 +269,31 @@ impl<T: Transport> Connection<'_, T> {
         }
     }
 
+    /// Serves one request. Meanwhile it sends earlier replies, and reads a little ahead to see
+    /// whether the client sends more or hangs up.
     async fn answer(&mut self, frame: Bytes) -> Answer {
         let Self { services, client, transport, inbound, outbound, .. } = self;
-        let share = inbound.take_share();
+        let reservation = inbound.take_reservation();
         let overdue = async {
-            match &share {
-                Some(share) => share.overdue().await,
+            match &reservation {
+                Some(reservation) => slow_clients::request_overdue(reservation).await,
                 None => std::future::pending().await,
             }
         };
         let watch_for_more = async {
-            inbound.release();
+            inbound.frames.release_if_empty();
             loop {
-                if !inbound.is_empty() {
-                    client.impatient.notify_waiters();
+                if !inbound.frames.is_empty() {
+                    client.sent_more.notify_waiters();
                 }
-                // A failure is met again by the next read.
+                // An error is dropped here, since the next read returns it again.
                 if !inbound.may_read_ahead() || !matches!(inbound.fill(*transport).await, Ok(1..)) {
                     break;
                 }
             }
-            client.impatient.notify_waiters();
-            client.gone.notify_waiters();
-            inbound.rest().await
+            client.sent_more.notify_waiters();
+            client.hung_up.notify_waiters();
+            inbound.free_spare_memory().await
         };
         tokio::select! {
             biased;

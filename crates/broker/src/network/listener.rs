@@ -1,36 +1,25 @@
-//! Binds the configured listeners, and accepts their connections.
+//! Binds the configured listeners, and starts an acceptor for each.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures_util::future::select_all;
 use klamm_config::{BrokerConfig, Endpoint, ListenerName};
-use klamm_protocol::FrameError;
 use rustix::io::Errno;
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
-use tokio::time::Instant;
 
-use super::census::{Census, Seat};
-use super::connection::{self, Client, Closed};
-use super::inbound::BufferPool;
-use super::secured;
+use super::acceptor::{Acceptor, Shared};
+use super::limits::LimitsUpdater;
 use crate::BrokerError;
 use crate::services::Services;
-
-/// The pause after a failed accept, in which descriptors may be freed.
-const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
-
-/// Refused connections are logged at most this often.
-const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Sockets that are bound and still refuse connections, so that a health check which only
 /// connects does not pass while the broker waits for ZooKeeper or recovers its logs.
 pub(crate) struct Ports(Vec<(Endpoint, TcpSocket)>);
 
-pub(crate) struct Listeners(Vec<(ListenerName, TcpListener)>);
+pub(crate) struct Listeners(BTreeMap<ListenerName, Vec<TcpListener>>);
 
 impl Ports {
     /// Binds every listener, and replaces each port 0 in `config` by the port that it got.
@@ -52,92 +41,34 @@ impl Ports {
 
     /// Clients that connect from now on wait for [`Listeners::serve`].
     pub(crate) fn listen(self, config: &BrokerConfig) -> Result<Listeners, BrokerError> {
-        let listening = self.0.into_iter().map(|(endpoint, socket)| {
+        let mut listeners = BTreeMap::<_, Vec<_>>::new();
+        for (endpoint, socket) in self.0 {
             match socket.listen(config.socket_listen_backlog_size) {
-                Ok(socket) => Ok((endpoint.listener, socket)),
-                Err(source) => Err(BrokerError::Bind(endpoint, source)),
+                Ok(socket) => listeners.entry(endpoint.listener).or_default().push(socket),
+                Err(source) => return Err(BrokerError::Bind(endpoint, source)),
             }
-        });
-        listening.collect::<Result<_, _>>().map(Listeners)
+        }
+        Ok(Listeners(listeners))
     }
 }
 
 impl Listeners {
-    /// Serves clients. Dropping the future ends their connections.
-    pub(crate) async fn serve(mut self, services: Arc<Services>) {
+    /// Adds the tasks that serve clients to `tasks`. Aborting them ends the connections.
+    pub(crate) fn serve(
+        self,
+        services: &Arc<Services>,
+        limits: LimitsUpdater,
+        tasks: &mut JoinSet<()>,
+    ) {
+        // A simulated broker has no sockets.
         if self.0.is_empty() {
             return;
         }
-        let pool = Arc::new(BufferPool::default());
-        let mut connections = JoinSet::new();
-        let (census, mut quiet_until) =
-            (Census::new(services.replicas.dirs().clone()), Instant::now());
-        loop {
-            tokio::select! {
-                biased;
-                Some(_) = connections.join_next() => {}
-                (client, stream) = self.accept() => match census.admit(&client, &services.config()) {
-                    Ok(seat) => {
-                        let (services, pool) = (services.clone(), pool.clone());
-                        connections.spawn(serve_client(services, pool, client, stream, seat));
-                    }
-                    Err(limit) if Instant::now() >= quiet_until => {
-                        tracing::warn!("Refusing {} and others: {limit} is reached", client.address);
-                        quiet_until = Instant::now() + WARNING_INTERVAL;
-                    }
-                    Err(_) => {}
-                },
-            }
+        let shared = Shared::new(services);
+        for (listener, sockets) in self.0 {
+            tasks.spawn(Acceptor::new(shared.clone(), listener, sockets, limits.subscribe()).run());
         }
-    }
-
-    async fn accept(&mut self) -> (Client, TcpStream) {
-        let mut has_warned = false;
-        loop {
-            let sockets = self.0.iter().map(|(_, socket)| Box::pin(socket.accept()));
-            let (accepted, index, _) = select_all(sockets).await;
-            let listener = self.0[index].0.clone();
-            // It goes last, so that a flood at one listener does not shut the others.
-            self.0.rotate_left(index + 1);
-            match accepted {
-                Ok((stream, address)) => return (Client::new(address, listener), stream),
-                Err(error) => {
-                    if !std::mem::replace(&mut has_warned, true) {
-                        tracing::warn!("Listener {listener} cannot accept a connection: {error}");
-                    }
-                    tokio::time::sleep(ACCEPT_BACKOFF).await;
-                }
-            }
-        }
-    }
-}
-
-async fn serve_client(
-    services: Arc<Services>,
-    pool: Arc<BufferPool>,
-    client: Client,
-    stream: TcpStream,
-    _seat: Seat,
-) {
-    let address = client.address;
-    let closed = match services.authentication.of(&client.listener) {
-        None => connection::serve(&services, &pool, &client, &stream).await,
-        // Boxed, or every plain connection would be as large as a secured one.
-        Some(security) => {
-            Box::pin(secured::serve(&services, &pool, &client, stream, security)).await
-        }
-    };
-    match closed {
-        Closed::Frame(error @ FrameError::Unencodable(_)) => {
-            tracing::error!("Closed the connection from {address}: {error}. This is a bug");
-        }
-        Closed::Frame(_) | Closed::Unauthenticated(_) | Closed::HeldMemory => {
-            tracing::info!("Closed the connection from {address}: {closed}")
-        }
-        closed => {
-            let user = client.principal().name();
-            tracing::debug!("The connection of {user:?} from {address} ended: {closed}");
-        }
+        tasks.spawn(limits.run(services.cluster.clone()));
     }
 }
 

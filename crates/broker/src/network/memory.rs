@@ -1,49 +1,39 @@
 //! Bounds the memory that all connections together hold in requests and replies.
 //!
-//! Small ones are not counted, so nothing that other clients do can hold them up. A large one takes
-//! its whole share at once, so no two wait for each other. A connection that is slow with its share
-//! is closed, but only when another is waiting.
-
-use std::time::Duration;
+//! Small requests and replies are not counted, so nothing that other clients do can hold them up. A
+//! large one reserves all of its memory at once, so two half-read frames never wait for each other.
+//! `slow_clients` decides when a connection has kept a reservation for too long.
 
 use futures_util::future::select_all;
 use klamm_config::BrokerConfig;
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::Instant;
 
-/// Frames and replies up to this size are not counted.
-pub(super) const UNCOUNTED: usize = 64 * 1024;
-/// Nor are requests that take up to this much once decoded.
-const UNCOUNTED_DECODED: usize = 512 * 1024;
-/// Larger frames leave a quarter of the memory to the others.
-const ORDINARY_FRAME: usize = 2 << 20;
+/// Frames and replies up to this size need no reservation.
+pub(super) const LARGEST_UNCOUNTED: usize = 64 * 1024;
+/// Nor do requests that take up to this much once they are decoded.
+const LARGEST_UNCOUNTED_DECODED: usize = 512 * 1024;
+/// Frames above this size may together use only three quarters of the memory for frames.
+const LARGEST_ORDINARY_FRAME: usize = 2 << 20;
 
-/// How long a share is safe at the least.
-pub(super) const GRACE: Duration = Duration::from_secs(1);
-/// The slowest that a frame may arrive, and a reply leave, in bytes a second.
-const SLOWEST_FRAME: f64 = 256.0 * 1024.0;
-const SLOWEST_REPLY: f64 = 4.0 * 1024.0 * 1024.0;
-/// How long a request may keep its share while it is served.
-const SERVING_TIME: Duration = Duration::from_secs(10);
-/// A reply exists before it asks for its share, so it cannot wait for long.
-const REPLY_PATIENCE: Duration = Duration::from_millis(250);
-
+/// The budgets that follow from `queued.max.request.bytes`.
 pub(crate) struct Memory {
-    frames: Pool,
-    large_frames: Pool,
-    decoded: Pool,
-    replies: Pool,
+    frames: Budget,
+    large_frames: Budget,
+    decoded: Budget,
+    replies: Budget,
 }
 
-struct Pool {
+struct Budget {
     size: usize,
     room: Semaphore,
+    /// How many connections wait for room.
     waiting: watch::Sender<usize>,
 }
 
 /// Memory that is counted until this is dropped.
-pub(crate) struct Share<'a> {
-    permits: Vec<(&'a Pool, SemaphorePermit<'a>)>,
+pub(crate) struct Reservation<'a> {
+    permits: Vec<(&'a Budget, SemaphorePermit<'a>)>,
     since: Instant,
 }
 
@@ -52,53 +42,47 @@ impl Memory {
         let limit = config.queued_max_request_bytes.filter(|limit| *limit > 0);
         let limit = limit.unwrap_or(usize::MAX).min(Semaphore::MAX_PERMITS);
         Self {
-            frames: Pool::new(limit),
-            large_frames: Pool::new(limit - limit / 4),
-            decoded: Pool::new(limit / 2),
-            replies: Pool::new(limit / 2),
+            frames: Budget::new(limit),
+            large_frames: Budget::new(limit - limit / 4),
+            decoded: Budget::new(limit / 2),
+            replies: Budget::new(limit / 2),
         }
     }
 
     /// Waits for room to read a frame into.
-    pub(super) async fn for_frame(&self, length: usize) -> Share<'_> {
+    pub(super) async fn for_frame(&self, length: usize) -> Reservation<'_> {
         let (length, mut permits) = (length.min(self.large_frames.size), Vec::new());
-        if length > ORDINARY_FRAME {
+        if length > LARGEST_ORDINARY_FRAME {
             permits.push(self.large_frames.take(length).await);
         }
         permits.push(self.frames.take(length).await);
-        Share::new(permits)
+        Reservation::new(permits)
     }
 
-    /// A share for a request of this weight if it needs one, or `Err` if it has to wait.
-    pub(crate) fn try_for_decoded(&self, weight: usize) -> Result<Option<Share<'_>>, ()> {
-        if weight <= UNCOUNTED_DECODED {
+    /// Reserves the `weight` in bytes of a decoded request, if that is large. `Err` means that the
+    /// request has to wait in [`Self::for_decoded`].
+    pub(crate) fn try_for_decoded(&self, weight: usize) -> Result<Option<Reservation<'_>>, ()> {
+        if weight <= LARGEST_UNCOUNTED_DECODED {
             return Ok(None);
         }
-        Ok(Some(Share::new(vec![self.decoded.try_take(weight).ok_or(())?])))
+        Ok(Some(Reservation::new(vec![self.decoded.try_take(weight).ok_or(())?])))
     }
 
-    pub(crate) async fn for_decoded(&self, weight: usize) -> Share<'_> {
-        Share::new(vec![self.decoded.take(weight).await])
+    pub(crate) async fn for_decoded(&self, weight: usize) -> Reservation<'_> {
+        Reservation::new(vec![self.decoded.take(weight).await])
     }
 
-    /// Counts `size` unsent bytes for as long as it runs, and completes if they have to go.
-    pub(super) async fn hold_reply(&self, size: usize) {
-        if size <= UNCOUNTED {
-            return std::future::pending().await;
-        }
-        if let Ok(permit) = timeout(REPLY_PATIENCE, self.replies.take(size)).await {
-            let share = Share::new(vec![permit]);
-            share.wanted_after(share.due(size, SLOWEST_REPLY)).await;
-        }
+    pub(super) async fn for_reply(&self, size: usize) -> Reservation<'_> {
+        Reservation::new(vec![self.replies.take(size).await])
     }
 }
 
-impl Pool {
+impl Budget {
     fn new(size: usize) -> Self {
         Self { size, room: Semaphore::new(size), waiting: watch::Sender::new(0) }
     }
 
-    /// What is larger than the pool takes all of it.
+    /// A request for more than the whole budget takes all of it, so that it is served alone.
     fn permits(&self, bytes: usize) -> u32 {
         bytes.min(self.size).try_into().unwrap_or(u32::MAX)
     }
@@ -117,7 +101,7 @@ impl Pool {
     }
 }
 
-/// Counts itself among those that wait for a pool.
+/// A connection counts as waiting for a budget until this is dropped.
 struct Waiter<'a>(&'a watch::Sender<usize>);
 
 impl<'a> Waiter<'a> {
@@ -133,29 +117,20 @@ impl Drop for Waiter<'_> {
     }
 }
 
-impl<'a> Share<'a> {
-    fn new(permits: Vec<(&'a Pool, SemaphorePermit<'a>)>) -> Self {
+impl<'a> Reservation<'a> {
+    fn new(permits: Vec<(&'a Budget, SemaphorePermit<'a>)>) -> Self {
         Self { permits, since: Instant::now() }
     }
 
-    /// Completes if a frame of which `received` bytes are here has to go, should no more come.
-    pub(super) async fn stalled(&self, received: usize) {
-        self.wanted_after(self.due(received, SLOWEST_FRAME).min(Instant::now() + GRACE)).await;
+    /// When the memory was reserved.
+    pub(super) fn since(&self) -> Instant {
+        self.since
     }
 
-    /// Completes if a request that is being served from now on has to go.
-    pub(crate) async fn overdue(&self) {
-        self.wanted_after(Instant::now() + SERVING_TIME).await;
-    }
-
-    fn due(&self, bytes: usize, per_second: f64) -> Instant {
-        self.since + GRACE + Duration::from_secs_f64(bytes as f64 / per_second)
-    }
-
-    async fn wanted_after(&self, deadline: Instant) {
-        sleep_until(deadline).await;
-        let wanted = self.permits.iter().map(|(pool, _)| {
-            let mut waiting = pool.waiting.subscribe();
+    /// Completes when another connection waits for a budget that this reservation is from.
+    pub(super) async fn needed_by_another(&self) {
+        let wanted = self.permits.iter().map(|(budget, _)| {
+            let mut waiting = budget.waiting.subscribe();
             Box::pin(async move { waiting.wait_for(|count| *count > 0).await.is_ok() })
         });
         select_all(wanted).await;
@@ -168,41 +143,12 @@ mod tests {
 
     use super::*;
 
-    const HOUR: Duration = Duration::from_secs(3600);
-
-    fn memory() -> Memory {
-        Memory::new(&BrokerConfig::default())
-    }
-
-    #[tokio::test(start_paused = true)]
+    #[tokio::test]
     async fn huge_frames_leave_room_for_ordinary_ones() {
-        let memory = memory();
+        let memory = Memory::new(&BrokerConfig::default());
         let _huge = memory.for_frame(100 << 20).await;
         let mut next = Box::pin(memory.for_frame(100 << 20));
         assert!((&mut next).now_or_never().is_none());
         assert!(memory.for_frame(1 << 20).now_or_never().is_some());
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_stalled_frame_has_to_go_only_when_another_waits() {
-        let memory = memory();
-        let share = memory.for_frame(100 << 20).await;
-        assert!(timeout(HOUR, share.stalled(1000)).await.is_err());
-        tokio::select! {
-            _ = memory.for_frame(100 << 20) => panic!("there is no room"),
-            () = share.stalled(1000) => {}
-        }
-        assert!(timeout(HOUR, share.stalled(1000)).await.is_err());
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn an_unread_reply_is_kept_until_there_is_no_room() {
-        let memory = memory();
-        let mut first = Box::pin(memory.hold_reply(40 << 20));
-        assert!(timeout(HOUR, &mut first).await.is_err());
-        tokio::select! {
-            () = first => {}
-            () = memory.hold_reply(40 << 20) => panic!("the older reply should go"),
-        }
     }
 }

@@ -1,24 +1,42 @@
 //! Sockets: accepting connections, reading requests from them and writing replies.
+//!
+//! | Step | Files |
+//! |---|---|
+//! | Bind and accept | `listener`, `acceptor` |
+//! | Limit connections | `limits`, `host_names`, `counts` |
+//! | Serve one connection | `connection`, over a `transport`; `secured` and `tls` add TLS and SASL |
+//! | Read requests | `inbound`, `frame_buffer`, `buffer_pool` |
+//! | Write replies | `outbound` |
+//! | Bound memory | `memory`, `slow_clients` |
 
-mod census;
+mod acceptor;
+mod buffer_pool;
 mod connection;
+mod counts;
+mod frame_buffer;
+mod host_names;
 mod inbound;
+mod limits;
 mod listener;
 mod memory;
 mod outbound;
 mod secured;
+mod slow_clients;
 mod tls;
 mod transport;
 
-pub(crate) use connection::{Client, Closed, Presence};
+pub(crate) use connection::{Client, ClientKind, Closed};
+pub(crate) use host_names::{check_new_host_names, resolve_host};
+pub(crate) use limits::LimitsUpdater;
 pub(crate) use listener::Ports;
 pub use listener::bind_endpoint;
-pub(crate) use memory::{Memory, Share};
+pub(crate) use memory::{Memory, Reservation};
 pub(crate) use outbound::{Answer, Reply};
 pub(crate) use secured::Sasl;
+pub(crate) use slow_clients::request_overdue;
 #[cfg(feature = "testing")]
 pub(crate) use {
+    buffer_pool::BufferPool,
     connection::serve,
-    inbound::BufferPool,
     transport::{More, Transport},
 };

@@ -17,18 +17,19 @@ use super::transport::{More, Transport};
 const MAX_REPLIES: usize = 64;
 const MAX_BYTES: usize = 64 * 1024;
 
-/// An encoded response, and the records that belong in its holes.
+/// An encoded response. Fetched records are not in `frame`: each [`Hole`] is the position at which
+/// a range of a log file is sent.
 pub(crate) struct Reply {
     pub(crate) frame: Vec<u8>,
     pub(crate) records: Vec<(Hole, FileRange)>,
 }
 
-/// What a request leaves behind when the next one may start.
+/// The outcome of a request. Once a request has one, the connection's next request may start.
 pub(crate) enum Answer {
     Now(Reply),
     /// A produce that has appended, and waits for its records to be replicated.
     Later(BoxFuture<'static, Result<Reply, FrameError>>),
-    /// A produce with `acks=0`, or one that is left for the next to answer.
+    /// A produce with `acks=0`, or one whose reply is part of the [`Answer::Several`] of a later one.
     Never,
     /// For produces that were appended together.
     Several(Vec<Answer>),
@@ -50,7 +51,7 @@ impl FromIterator<Answer> for Answer {
     }
 }
 
-/// A reply behind one that is not ready, or that one itself.
+/// A reply that cannot be sent yet, because it or an earlier one waits for replication.
 enum Queued {
     Ready(Reply),
     Pending(BoxFuture<'static, Result<Reply, FrameError>>),
@@ -90,7 +91,7 @@ impl Outbound {
         }
     }
 
-    /// Sends until another request may start, which is how a slow reader holds itself back.
+    /// Sends until another request may start. So a client that reads slowly is served slowly.
     pub(super) async fn make_room(&mut self, transport: &impl Transport) -> Result<(), Closed> {
         while self.is_full() {
             self.step(transport).await?;

@@ -8,12 +8,12 @@ use klamm_security::sasl::Login;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
 
+use super::buffer_pool::BufferPool;
 use super::connection::{self, Client, Closed};
-use super::inbound::BufferPool;
 use super::tls::Tls;
 use crate::services::Services;
 
-/// Where a client of a SASL listener stands.
+/// The state of a client's SASL login, and its listener's settings for logins.
 pub(crate) struct Sasl {
     pub(crate) login: Mutex<Login>,
     pub(crate) mechanisms: Vec<&'static str>,
@@ -39,24 +39,24 @@ pub(super) async fn serve(
         }));
     }
     let serving = async {
-        let Some(demands) = &security.tls else {
+        let Some(tls_settings) = &security.tls else {
             return connection::serve(services, pool, client, &stream).await;
         };
-        let tls = match Tls::accept(stream, demands, &services.authentication).await {
+        let tls = match Tls::accept(stream, tls_settings, &services.authentication).await {
             Ok(tls) => tls,
             Err(closed) => return closed,
         };
         if security.sasl.is_none() {
-            match demands.principal(tls.client_certificate().as_ref()) {
+            match tls_settings.principal(tls.client_certificate().as_ref()) {
                 Ok(principal) => client.authenticate(principal),
                 Err(reason) => return Closed::Unauthenticated(reason),
             }
         }
         let closed = connection::serve(services, pool, client, &tls).await;
-        tls.say_goodbye();
+        tls.send_close_notify();
         closed
     };
-    let half_open = async {
+    let login_timeout = async {
         tokio::time::sleep(security.timeout).await;
         if client.is_authenticated() {
             std::future::pending().await
@@ -65,6 +65,6 @@ pub(super) async fn serve(
     tokio::select! {
         biased;
         closed = serving => closed,
-        () = half_open => Closed::Unauthenticated("klamm.authentication.timeout.ms passed".into()),
+        () = login_timeout => Closed::Unauthenticated("klamm.authentication.timeout.ms passed".into()),
     }
 }

@@ -34,7 +34,7 @@ struct Session {
 }
 
 impl Session {
-    /// Passes on some of what was read. A handshake message costs a signature or a key exchange.
+    /// Gives rustls some of the unread bytes. A handshake message costs a signature or a key exchange.
     fn decrypt(&mut self) -> io::Result<()> {
         self.tls.read_tls(&mut (&mut self.unread).reader())?;
         if self.unread.is_empty() {
@@ -54,14 +54,14 @@ impl Session {
 impl Tls {
     pub(super) async fn accept(
         socket: TcpStream,
-        demands: &ServerTls,
+        settings: &ServerTls,
         authentication: &Authentication,
     ) -> Result<Self, Closed> {
         let failed =
             |error: &dyn std::error::Error| Closed::Unauthenticated(format!("TLS: {error}"));
         socket.readable().await?;
-        let demands = demands.clone();
-        let tls = authentication.compute(move || ServerConnection::new(demands.config())).await;
+        let settings = settings.clone();
+        let tls = authentication.compute(move || ServerConnection::new(settings.config())).await;
         let mut tls = tls.map_err(|error| failed(&error))?;
         tls.set_buffer_limit(None);
         let session = Mutex::new(Session { tls, unread: BytesMut::new(), unreported: None });
@@ -97,8 +97,8 @@ impl Tls {
         self.session.lock().tls.peer_certificates()?.first().cloned()
     }
 
-    /// Tells the client that the end is meant, if the socket has room for that.
-    pub(super) fn say_goodbye(self) {
+    /// Tells the client that the connection ends on purpose, if the socket has room for the alert.
+    pub(super) fn send_close_notify(self) {
         let mut tls = self.session.into_inner().tls;
         tls.send_close_notify();
         let _ = tls.write_tls(&mut Socket(&self.socket));

@@ -1,4 +1,4 @@
-//! The seam between a connection and the bytes under it.
+//! The byte stream under a connection: a socket, TLS over a socket, or a simulated pipe.
 
 use std::io;
 

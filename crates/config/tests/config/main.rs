@@ -1,6 +1,7 @@
 //! The crate's rules, through its public interface.
 
 mod alter;
+mod connections;
 mod describe;
 mod ignored;
 mod listeners;

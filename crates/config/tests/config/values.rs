@@ -165,17 +165,6 @@ fn stored_settings_win_in_order_and_leave_no_trace_once_deleted() {
     assert_eq!((cleared.max_connections, cleared.topic_defaults.max_message_bytes), (1, 1));
 }
 
-#[test]
-fn connection_limits_match_an_address_however_it_arrives() {
-    let config = config("max.connections.per.ip.overrides=127.0.0.1:5,[::1]:6");
-    let limit =
-        |address: &str| config.max_connections_per_ip_overrides.get(address.parse().unwrap());
-    assert_eq!(
-        [limit("::ffff:127.0.0.1"), limit("::1"), limit("127.0.0.2")],
-        [Some(5), Some(6), None]
-    );
-}
-
 fn broker_key() -> impl Strategy<Value = String> {
     let described = BrokerConfig::default().describe_broker();
     let shown = described.into_iter().filter(|entry| !entry.sensitive);

@@ -47,7 +47,9 @@ impl ClusterImage {
                 | Path::GroupConfig(_)
                 | Path::ClientMetrics(_)
                 | Path::BrokerConfig(_) => {}
-                Path::UserConfig(_) | Path::ClientConfig(..) => image.derive_quotas(path),
+                Path::UserConfig(_) | Path::ClientConfig(..) | Path::IpConfig(_) => {
+                    image.derive_quotas(path)
+                }
                 Path::Acl(pattern) => image.derive_acls(pattern),
             }
         }

@@ -45,6 +45,8 @@ pub struct ClusterImage {
     upkeep: OrdMap<TopicName, Upkeep>,
     acls: Acls,
     quotas: OrdMap<QuotaEntity, Quotas>,
+    /// How many of those entities have one of [`QuotaKind::PER_REQUEST`].
+    per_request_quotas: usize,
 }
 
 /// Compared by identity, which is all that finding the changed topics needs.

@@ -1,4 +1,5 @@
-//! The client quotas of an image, which Kafka keeps among the settings of users and client ids.
+//! The client quotas of an image, which Kafka keeps among the settings of users, client ids and
+//! addresses.
 
 use std::sync::Arc;
 
@@ -14,21 +15,46 @@ pub enum QuotaKind {
     Produce,
     Fetch,
     Request,
+    /// Partitions that are created or deleted (KIP-599).
+    ControllerMutation,
+    /// The only quota of an address (KIP-612).
+    ConnectionCreation,
 }
 
 impl QuotaKind {
-    pub const ALL: [Self; 3] = [Self::Produce, Self::Fetch, Self::Request];
+    pub const ALL: [Self; 5] = [
+        Self::Produce,
+        Self::Fetch,
+        Self::Request,
+        Self::ControllerMutation,
+        Self::ConnectionCreation,
+    ];
+    /// The quotas that are looked up for every request.
+    pub const PER_REQUEST: [Self; 3] = [Self::Produce, Self::Fetch, Self::Request];
 
     pub fn key(self) -> &'static str {
         match self {
             Self::Produce => "producer_byte_rate",
             Self::Fetch => "consumer_byte_rate",
             Self::Request => "request_percentage",
+            Self::ControllerMutation => "controller_mutation_rate",
+            Self::ConnectionCreation => "connection_creation_rate",
         }
+    }
+
+    pub fn applies_to(self, entity: &QuotaEntity) -> bool {
+        (self == Self::ConnectionCreation) == matches!(entity, QuotaEntity::Ip(_))
+    }
+
+    /// Kafka 3.9 stores a quota of 0. That shuts an address out and stops a client's mutations,
+    /// but throttles neither bytes nor requests.
+    fn is_limited_by(self, value: f64) -> bool {
+        let may_be_zero = !Self::PER_REQUEST.contains(&self);
+        value.is_finite() && (value > 0.0 || value == 0.0 && may_be_zero)
     }
 }
 
-/// A user or a client id.
+/// A user, a client id or an address.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum EntityName {
     /// Each that has no quota of its own.
@@ -42,11 +68,13 @@ pub enum QuotaEntity {
     User(EntityName),
     Client(EntityName),
     UserAndClient(EntityName, EntityName),
+    /// An address, or a host name that stands for its addresses. These sort last.
+    Ip(EntityName),
 }
 
-/// The quotas of one entity, each above zero.
+/// The quotas of one entity.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Quotas([Option<f64>; 3]);
+pub struct Quotas([Option<f64>; QuotaKind::ALL.len()]);
 
 impl Quotas {
     pub fn get(&self, kind: QuotaKind) -> Option<f64> {
@@ -54,11 +82,15 @@ impl Quotas {
     }
 
     /// Passes over other keys, and values that are no quota.
-    pub fn parse(config: &Properties) -> Self {
+    pub fn parse(entity: &QuotaEntity, config: &Properties) -> Self {
         Self(QuotaKind::ALL.map(|kind| {
             let value: f64 = config.get(kind.key())?.trim().parse().ok()?;
-            (value > 0.0 && value.is_finite()).then_some(value)
+            (kind.applies_to(entity) && kind.is_limited_by(value)).then_some(value)
         }))
+    }
+
+    fn has_per_request_quota(&self) -> bool {
+        QuotaKind::PER_REQUEST.into_iter().any(|kind| self.get(kind).is_some())
     }
 }
 
@@ -86,6 +118,9 @@ impl QuotaEntity {
             Self::UserAndClient(user, client) => {
                 Path::ClientConfig(Some(user.znode()), client.znode())
             }
+            Self::Ip(EntityName::Default) => Path::IpConfig(DEFAULT_ENTITY.into()),
+            // Kafka resolves the znode's name as it stands, so it is not percent-encoded.
+            Self::Ip(EntityName::Given(host)) => Path::IpConfig(host.clone()),
         }
     }
 
@@ -97,6 +132,8 @@ impl QuotaEntity {
             Path::ClientConfig(Some(user), client) => {
                 Self::UserAndClient(name(user)?, name(client)?)
             }
+            Path::IpConfig(host) if &**host == DEFAULT_ENTITY => Self::Ip(EntityName::Default),
+            Path::IpConfig(host) => Self::Ip(EntityName::Given(host.clone())),
             _ => return None,
         })
     }
@@ -108,6 +145,20 @@ impl ClusterImage {
         &self.quotas
     }
 
+    /// Whether any entity has one of [`QuotaKind::PER_REQUEST`].
+    pub fn has_per_request_quotas(&self) -> bool {
+        self.per_request_quotas > 0
+    }
+
+    /// Each `connection_creation_rate`, with the address or host name that it is for.
+    pub fn connection_creation_rates(&self) -> impl Iterator<Item = (&EntityName, f64)> {
+        let of_addresses = self.quotas.range(QuotaEntity::Ip(EntityName::Default)..);
+        of_addresses.filter_map(|(entity, quotas)| match entity {
+            QuotaEntity::Ip(host) => Some((host, quotas.get(QuotaKind::ConnectionCreation)?)),
+            _ => None,
+        })
+    }
+
     /// All that is stored for an entity, which for a user includes credentials.
     pub fn entity_config(&self, entity: &QuotaEntity) -> &Properties {
         self.config_at(&entity.path())
@@ -115,9 +166,13 @@ impl ClusterImage {
 
     pub(super) fn derive_quotas(&mut self, path: &Path) {
         let Some(entity) = QuotaEntity::at(path) else { return };
-        match Quotas::parse(self.entity_config(&entity)) {
-            none if none == Quotas::default() => self.quotas.remove(&entity),
-            quotas => self.quotas.insert(entity, quotas),
+        let quotas = Quotas::parse(&entity, self.entity_config(&entity));
+        let former = if quotas == Quotas::default() {
+            self.quotas.remove(&entity)
+        } else {
+            self.quotas.insert(entity, quotas)
         };
+        self.per_request_quotas += usize::from(quotas.has_per_request_quota());
+        self.per_request_quotas -= usize::from(former.unwrap_or_default().has_per_request_quota());
     }
 }

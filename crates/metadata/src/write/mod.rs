@@ -101,7 +101,7 @@ impl Change {
         vec![image.put(Path::UserConfig(sanitize(name)), kafka::Config::encode(config))].into()
     }
 
-    /// Replaces all that is stored for a user, a client id, or the two together.
+    /// Replaces all that is stored for a user, a client id, the two together, or an address.
     pub fn set_entity_config(
         image: &ClusterImage,
         entity: &QuotaEntity,

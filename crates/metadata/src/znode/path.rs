@@ -16,6 +16,7 @@ pub(crate) const TOPIC_CONFIGS: &str = "/config/topics";
 pub(crate) const BROKER_CONFIGS: &str = "/config/brokers";
 pub(crate) const USER_CONFIGS: &str = "/config/users";
 pub(crate) const CLIENT_CONFIGS: &str = "/config/clients";
+pub(crate) const IP_CONFIGS: &str = "/config/ips";
 pub(crate) const DELETION_REQUESTS: &str = "/admin/delete_topics";
 pub(crate) const PRODUCER_ID_BLOCK: &str = "/latest_producer_id_block";
 pub(crate) const INCARNATIONS: &str = "/klamm/incarnations";
@@ -44,7 +45,7 @@ pub(crate) const SKELETON: &[&str] = &[
     BROKER_CONFIGS,
     "/config/changes",
     CLIENT_CONFIGS,
-    "/config/ips",
+    IP_CONFIGS,
     TOPIC_CONFIGS,
     USER_CONFIGS,
     "/consumers",
@@ -85,6 +86,8 @@ pub(crate) enum Path {
     ClientMetrics(Arc<str>),
     /// The znode names of a user, if any, and of a client id.
     ClientConfig(Option<Arc<str>>, Arc<str>),
+    /// By the name of the znode, which is an address or a host name as it was given.
+    IpConfig(Arc<str>),
     Acl(Pattern),
     KeptId(TopicId),
     Eligibility(TopicId, i32),
@@ -119,6 +122,7 @@ impl Path {
                 Self::ClientConfig(Some(user.into()), client.into())
             }
             ["config", "clients", client] => Self::ClientConfig(None, client.into()),
+            ["config", "ips", host] => Self::IpConfig(host.into()),
             ["klamm", "incarnations", name] => {
                 let (id, incarnation) = name.split_once('-')?;
                 Self::Incarnation(broker(id)?, Incarnation(incarnation.parse().ok()?))
@@ -164,6 +168,7 @@ impl fmt::Display for Path {
             Self::GroupConfig(name) => write!(out, "{GROUP_CONFIGS}/{name}"),
             Self::ClientConfig(None, client) => write!(out, "{CLIENT_CONFIGS}/{client}"),
             Self::ClientConfig(Some(user), client) => write!(out, "{}/{client}", clients_of(user)),
+            Self::IpConfig(host) => write!(out, "{IP_CONFIGS}/{host}"),
             Self::Acl(Pattern { resource_type, pattern_type, name }) => {
                 write!(out, "{}/{name}", acl::directory(*resource_type, *pattern_type))
             }

@@ -42,6 +42,7 @@ fn decode(path: &Path, data: &[u8]) -> Result<Content, String> {
         | Path::UserConfig(_)
         | Path::GroupConfig(_)
         | Path::ClientMetrics(_)
+        | Path::IpConfig(_)
         | Path::ClientConfig(..) => Arc::new(kafka::Config::decode(data)?),
         Path::Acl(_) => Arc::new(acl::Acls::decode(data)?),
         Path::Incarnation(..) => Arc::new(klamm::Presence::decode(data)?),

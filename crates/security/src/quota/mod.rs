@@ -1,11 +1,12 @@
-//! Holds clients to their quotas of bytes and of request time.
+//! Holds clients to their quotas of bytes, request time, partitions and new connections.
 //!
 //! What a client uses is a debt, which is paid off at the rate of its quota. It may owe one
 //! window's worth. Beyond that it is throttled until the excess is paid.
 
+mod connections;
+mod debts;
 mod request;
 
-use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
@@ -14,7 +15,9 @@ use klamm_metadata::{ClusterImage, EntityName, QuotaEntity, QuotaKind, Quotas};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-pub use self::request::{QuotaEdit, QuotaFilter, entity_from_wire, entity_to_wire};
+pub use self::connections::{ConnectionRates, ConnectionsTo};
+use self::debts::Debts;
+pub use self::request::{QuotaEdit, QuotaFilter, entity_from_wire, entity_to_wire, unknown_host};
 use crate::Principal;
 
 /// The most that a reply's `throttle_time_ms` can say.
@@ -24,107 +27,139 @@ const LONGEST_THROTTLE: Duration = Duration::from_millis(i32::MAX as u64);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quota {
     kind: QuotaKind,
-    /// Bytes, or seconds of a thread.
+    /// Bytes, partitions, or seconds of a thread.
     per_second: f64,
     /// A keyed hash, so that a long client id takes no room.
     account: u64,
 }
 
-/// The quotas that apply to one client.
+/// One client's quotas of the kinds in [`QuotaKind::PER_REQUEST`].
 #[derive(Clone, Copy, Default)]
-pub struct Allowance([Option<Quota>; 3]);
+pub struct Allowance([Option<Quota>; QuotaKind::PER_REQUEST.len()]);
 
 impl Allowance {
     pub fn get(&self, kind: QuotaKind) -> Option<Quota> {
-        self.0[kind as usize]
+        *self.0.get(kind as usize)?
     }
 }
 
 /// What the clients of one broker have used.
 pub struct Meters {
-    /// How long a client may save up for.
-    window: Duration,
-    /// One of Kafka's samples, which is the longest throttle for request time.
+    /// How long a client may save up bytes and request time for.
+    burst_window: Duration,
+    /// How long a client may save up partitions for.
+    mutation_burst_window: Duration,
+    /// `quota.window.size.seconds`, which is the longest throttle for request time.
     sample: Duration,
     hasher: RandomState,
-    accounts: Mutex<Accounts>,
-}
-
-#[derive(Default)]
-struct Accounts {
-    debts: HashMap<u64, Debt>,
-    /// How many there may be before those that are paid off are dropped.
-    sweep_at: usize,
-}
-
-struct Debt {
-    amount: f64,
-    as_of: Instant,
-    per_second: f64,
-}
-
-impl Debt {
-    fn at(&self, now: Instant) -> f64 {
-        (self.amount - (now - self.as_of).as_secs_f64() * self.per_second).max(0.0)
-    }
+    debts: Mutex<Debts<u64>>,
 }
 
 impl Meters {
     pub fn new(config: &BrokerConfig) -> Self {
-        let sample = config.quota_window_size;
-        let window =
-            sample.saturating_mul((config.quota_window_num as u32).saturating_sub(1).max(1));
-        Self { window, sample, hasher: RandomState::new(), accounts: Mutex::default() }
+        let mutation_samples = config.controller_quota_window_num as u32;
+        Self {
+            burst_window: burst_window(config),
+            mutation_burst_window: config
+                .controller_quota_window_size
+                .saturating_mul(mutation_samples),
+            sample: config.quota_window_size,
+            hasher: RandomState::new(),
+            debts: Mutex::default(),
+        }
     }
 
     pub fn allowance(&self, image: &ClusterImage, user: &Principal, client_id: &str) -> Allowance {
-        let quotas = image.quotas();
-        if quotas.is_empty() {
+        if !image.has_per_request_quotas() {
             return Allowance::default();
         }
-        self.resolve(|entity| quotas.get(entity).copied(), user.name(), client_id)
+        let stored = |entity: &QuotaEntity| image.quotas().get(entity).copied();
+        Allowance(self.resolve(QuotaKind::PER_REQUEST, stored, user.name(), client_id))
     }
 
-    fn resolve(
+    /// A client's `controller_mutation_rate`.
+    pub fn mutation_quota(
         &self,
+        image: &ClusterImage,
+        user: &Principal,
+        client_id: &str,
+    ) -> Option<Quota> {
+        let stored = |entity: &QuotaEntity| image.quotas().get(entity).copied();
+        let [quota] = self.resolve([QuotaKind::ControllerMutation], stored, user.name(), client_id);
+        quota
+    }
+
+    fn resolve<const N: usize>(
+        &self,
+        kinds: [QuotaKind; N],
         stored: impl Fn(&QuotaEntity) -> Option<Quotas>,
         user: &str,
         client_id: &str,
-    ) -> Allowance {
+    ) -> [Option<Quota>; N] {
         let found = by_precedence(user, client_id).map(|entity| Some((stored(&entity)?, entity)));
-        Allowance(QuotaKind::ALL.map(|kind| {
+        kinds.map(|kind| {
             let mut candidates = found.iter().flatten();
             let (value, entity) =
-                candidates.find_map(|(it, entity)| Some((it.get(kind)?, entity)))?;
+                candidates.find_map(|(quotas, entity)| Some((quotas.get(kind)?, entity)))?;
             let sharers = match entity {
                 QuotaEntity::User(_) => (Some(user), None),
                 QuotaEntity::Client(_) => (None, Some(client_id)),
                 QuotaEntity::UserAndClient(..) => (Some(user), Some(client_id)),
+                QuotaEntity::Ip(_) => unreachable!("a request comes under no quota of an address"),
             };
             let per_second = if kind == QuotaKind::Request { value / 100.0 } else { value };
             Some(Quota { kind, per_second, account: self.hasher.hash_one((kind, sharers)) })
-        }))
+        })
     }
 
     /// What a client that has saved up may use at once.
     pub fn burst(&self, quota: Quota) -> f64 {
-        quota.per_second * self.window.as_secs_f64()
+        let window = match quota.kind {
+            QuotaKind::ControllerMutation => self.mutation_burst_window,
+            _ => self.burst_window,
+        };
+        quota.per_second * window.as_secs_f64()
     }
 
     /// Adds to a client's debt, and returns how long it has to wait.
     pub fn charge(&self, quota: Quota, amount: f64, now: Instant) -> Duration {
-        let Quota { kind, per_second, account } = quota;
-        let mut accounts = self.accounts.lock();
-        if accounts.debts.len() >= accounts.sweep_at {
-            accounts.debts.retain(|_, debt| debt.at(now) > 0.0);
-            accounts.sweep_at = (2 * accounts.debts.len()).max(1024);
-        }
-        let amount = amount + accounts.debts.get(&account).map_or(0.0, |debt| debt.at(now));
-        accounts.debts.insert(account, Debt { amount, as_of: now, per_second });
-        let longest = if kind == QuotaKind::Request { self.sample } else { LONGEST_THROTTLE };
-        let seconds = (amount - self.burst(quota)).max(0.0) / per_second;
-        Duration::try_from_secs_f64(seconds).unwrap_or(longest).min(longest)
+        let mut debts = self.debts.lock();
+        let debt = debts.get(&quota.account, now) + amount;
+        debts.set(quota.account, debt, quota.per_second, now);
+        self.throttle(quota, debt)
     }
+
+    /// Adds any amount to the debt of a client that is within its quota. For one that is over it
+    /// already, nothing is added, and the error is how long it has to wait.
+    pub fn try_charge(&self, quota: Quota, amount: f64, now: Instant) -> Result<(), Duration> {
+        let mut debts = self.debts.lock();
+        let debt = debts.get(&quota.account, now);
+        let throttle = self.throttle(quota, debt);
+        let added = if throttle.is_zero() { amount } else { 0.0 };
+        // Also after a refusal, so that the debt is paid off at the rate of a changed quota.
+        debts.set(quota.account, debt + added, quota.per_second, now);
+        if throttle.is_zero() { Ok(()) } else { Err(throttle) }
+    }
+
+    fn throttle(&self, quota: Quota, debt: f64) -> Duration {
+        // No wait pays off a debt at a rate of 0, so that client is told to ask again soon.
+        let is_brief = quota.kind == QuotaKind::Request || quota.per_second == 0.0;
+        let longest = if is_brief { self.sample } else { LONGEST_THROTTLE };
+        time_to_pay(debt - self.burst(quota), quota.per_second, longest)
+    }
+}
+
+/// Kafka measures a rate over all of its samples but the one that is being filled.
+fn burst_window(config: &BrokerConfig) -> Duration {
+    let samples = (config.quota_window_num as u32).saturating_sub(1).max(1);
+    config.quota_window_size.saturating_mul(samples)
+}
+
+fn time_to_pay(excess: f64, per_second: f64, longest: Duration) -> Duration {
+    if excess <= 0.0 {
+        return Duration::ZERO;
+    }
+    Duration::try_from_secs_f64(excess / per_second).unwrap_or(longest).min(longest)
 }
 
 /// The entities whose quotas a client may come under, the one that wins first.
@@ -148,11 +183,16 @@ fn by_precedence(user: &str, client_id: &str) -> [QuotaEntity; 8] {
 mod tests {
     use super::*;
 
+    fn quota(meters: &Meters, kind: QuotaKind, stored: &QuotaEntity, client: [&str; 2]) -> Quota {
+        let quotas = Quotas::parse(stored, &[(kind.key().into(), "1000".into())].into());
+        let find = |entity: &QuotaEntity| (entity == stored).then_some(quotas);
+        let [quota, other] = meters.resolve([kind, QuotaKind::Fetch], find, client[0], client[1]);
+        assert_eq!(other, None);
+        quota.unwrap()
+    }
+
     fn producing(meters: &Meters, stored: &QuotaEntity, user: &str, client: &str) -> Quota {
-        let quotas = Quotas::parse(&[("producer_byte_rate".into(), "1000".into())].into());
-        let allowance = meters.resolve(|it| (it == stored).then_some(quotas), user, client);
-        assert_eq!(allowance.get(QuotaKind::Fetch), None);
-        allowance.get(QuotaKind::Produce).unwrap()
+        quota(meters, QuotaKind::Produce, stored, [user, client])
     }
 
     #[test]
@@ -183,13 +223,15 @@ mod tests {
     }
 
     #[test]
-    fn accounts_that_are_paid_off_are_forgotten() {
-        let meters = Meters::new(&BrokerConfig::default());
-        let (stored, start) = (QuotaEntity::Client(EntityName::Default), Instant::now());
-        for second in 0..5000 {
-            let quota = producing(&meters, &stored, "ann", &second.to_string());
-            meters.charge(quota, 10.0, start + Duration::from_secs(second));
-        }
-        assert!(meters.accounts.lock().debts.len() <= 1024);
+    fn a_strict_quota_allows_one_overdraft_and_then_nothing_until_that_is_paid() {
+        let (meters, now) = (Meters::new(&BrokerConfig::default()), Instant::now());
+        let stored = QuotaEntity::User(EntityName::Default);
+        let quota = quota(&meters, QuotaKind::ControllerMutation, &stored, ["ann", "a"]);
+        assert_eq!(meters.try_charge(quota, 11_000.0, now), Ok(()));
+        assert_eq!(meters.try_charge(quota, 5000.0, now), Ok(()));
+        let throttle = Duration::from_secs(5);
+        assert_eq!(meters.try_charge(quota, 1.0, now), Err(throttle));
+        assert_eq!(meters.try_charge(quota, 1.0, now), Err(throttle));
+        assert_eq!(meters.try_charge(quota, 1.0, now + throttle), Ok(()));
     }
 }

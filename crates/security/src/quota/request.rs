@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use klamm_config::Properties;
+use klamm_config::{Host, Properties};
 use klamm_metadata::{EntityName, QuotaEntity, QuotaKind};
 use klamm_protocol::{ApiError, ErrorCode};
 
@@ -16,12 +16,12 @@ const MAX_NAME: usize = i16::MAX as usize;
 pub fn entity_from_wire<'a>(
     parts: impl Iterator<Item = (&'a str, Option<&'a str>)>,
 ) -> Result<QuotaEntity, ApiError> {
-    let (mut user, mut client) = (None, None);
+    let (mut user, mut client, mut ip) = (None, None, None);
     for (kind, name) in parts {
         let part = match kind {
             USER => &mut user,
             CLIENT_ID => &mut client,
-            IP => return Err(ApiError::invalid_request("Klamm has no quotas for addresses")),
+            IP => &mut ip,
             _ => {
                 return Err(ApiError::invalid_request(format!(
                     "Unhandled client quota entity type: {kind:.100}"
@@ -35,12 +35,24 @@ pub fn entity_from_wire<'a>(
         }
         *part = Some(name.map_or(EntityName::Default, |name| EntityName::Given(name.into())));
     }
-    match (user, client) {
-        (Some(user), Some(client)) => Ok(QuotaEntity::UserAndClient(user, client)),
-        (Some(user), None) => Ok(QuotaEntity::User(user)),
-        (None, Some(client)) => Ok(QuotaEntity::Client(client)),
-        (None, None) => Err(ApiError::invalid_request("Invalid empty client quota entity")),
+    match (user, client, ip) {
+        (Some(user), Some(client), None) => Ok(QuotaEntity::UserAndClient(user, client)),
+        (Some(user), None, None) => Ok(QuotaEntity::User(user)),
+        (None, Some(client), None) => Ok(QuotaEntity::Client(client)),
+        (None, None, Some(EntityName::Given(host))) if Host::parse(&host).is_none() => {
+            Err(unknown_host(&host))
+        }
+        (None, None, Some(host)) => Ok(QuotaEntity::Ip(host)),
+        (None, None, None) => Err(ApiError::invalid_request("Invalid empty client quota entity")),
+        (_, _, Some(_)) => Err(ApiError::invalid_request(
+            "Invalid quota entity combination, IP entity should not be combined with User or ClientId",
+        )),
     }
+}
+
+/// The refusal of a quota for something that is not an address and does not resolve to one.
+pub fn unknown_host(name: &str) -> ApiError {
+    ApiError::invalid_request(format!("{name:.300} is not a valid IP or resolvable host."))
 }
 
 /// The reverse of [`entity_from_wire`].
@@ -51,6 +63,7 @@ pub fn entity_to_wire(entity: &QuotaEntity) -> Vec<(&'static str, Option<&str>)>
     match entity {
         QuotaEntity::User(user) => vec![(USER, text(user))],
         QuotaEntity::Client(client) => vec![(CLIENT_ID, text(client))],
+        QuotaEntity::Ip(host) => vec![(IP, text(host))],
         QuotaEntity::UserAndClient(user, client) => {
             vec![(USER, text(user)), (CLIENT_ID, text(client))]
         }
@@ -62,11 +75,13 @@ pub struct QuotaEdit(BTreeMap<&'static str, Option<f64>>);
 
 impl QuotaEdit {
     pub fn new<'a>(
+        entity: &QuotaEntity,
         changes: impl Iterator<Item = (&'a str, Option<f64>)>,
     ) -> Result<Self, ApiError> {
         let mut edit = BTreeMap::new();
         for (key, value) in changes {
-            let Some(kind) = QuotaKind::ALL.into_iter().find(|kind| kind.key() == key) else {
+            let mut kinds = QuotaKind::ALL.into_iter().filter(|kind| kind.applies_to(entity));
+            let Some(kind) = kinds.find(|kind| kind.key() == key) else {
                 if value.is_none() {
                     continue;
                 }
@@ -80,6 +95,10 @@ impl QuotaEdit {
             }
         }
         Ok(Self(edit))
+    }
+
+    pub fn only_removes(&self) -> bool {
+        self.0.values().all(Option::is_none)
     }
 
     /// Other keys stay, such as a user's credentials.
@@ -97,15 +116,21 @@ impl QuotaEdit {
 
 fn check_value(kind: QuotaKind, value: f64) -> Result<(), ApiError> {
     let key = kind.key();
-    if value.is_nan() || value <= 0.0 {
-        Err(ApiError::invalid_request(format!("Quota {key} must be greater than 0")))
-    } else if value > i64::MAX as f64 {
-        Err(ApiError::invalid_request(format!("Proposed value for {key} is too large for a LONG.")))
-    } else if kind != QuotaKind::Request && value.fract() != 0.0 {
-        Err(ApiError::invalid_request(format!("{key} cannot be a fractional value.")))
+    let (largest, type_name, is_whole) = match kind {
+        QuotaKind::Produce | QuotaKind::Fetch => (i64::MAX as f64, "a LONG", true),
+        QuotaKind::ConnectionCreation => (i32::MAX.into(), "an INT", true),
+        QuotaKind::Request | QuotaKind::ControllerMutation => (f64::MAX, "a DOUBLE", false),
+    };
+    let fault = if value.is_nan() || value <= 0.0 {
+        format!("Quota {key} must be greater than 0")
+    } else if value > largest {
+        format!("Proposed value for {key} is too large for {type_name}.")
+    } else if is_whole && value.fract() != 0.0 {
+        format!("{key} cannot be a fractional value.")
     } else {
-        Ok(())
-    }
+        return Ok(());
+    };
+    Err(ApiError::invalid_request(fault))
 }
 
 /// Selects entities by their parts.

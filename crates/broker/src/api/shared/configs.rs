@@ -11,6 +11,7 @@ use klamm_protocol::{ApiError, BrokerId};
 use klamm_security::acl::{Denied, Operation, Resource};
 
 use crate::api::Context;
+use crate::network::check_new_host_names;
 use crate::services::Services;
 
 pub(crate) const TOPIC: i8 = 2;
@@ -125,5 +126,10 @@ async fn alter_one(
             alteration.apply_to_broker(stored, scope, &config)
         }
     };
+    if let ConfigResource::Broker(id) = resource {
+        let image = services.admin.current_image().await?;
+        let stored = image.broker_config(id);
+        check_new_host_names(stored, &edit(stored)?).await?;
+    }
     services.admin.alter_config(resource.clone(), Mode::from_wire(validate_only), edit).await
 }

@@ -6,26 +6,26 @@ use klamm_protocol::FrameError;
 use klamm_protocol::frame::{decode, decode_and_weigh};
 
 use crate::api::Context;
-use crate::network::{Answer, Closed, Share};
+use crate::network::{Answer, Closed, Reservation, request_overdue};
 
 /// Decodes a request once there is room for it.
 pub(crate) async fn admit<'a, R: Decodable>(
     context: &Context<'a>,
     body: Bytes,
-) -> Result<(R, Option<Share<'a>>), FrameError> {
+) -> Result<(R, Option<Reservation<'a>>), FrameError> {
     let memory = &context.services.memory;
     let (request, weight) = decode_and_weigh(body.clone(), context.version)?;
-    if let Ok(share) = memory.try_for_decoded(weight) {
-        return Ok((request, share));
+    if let Ok(reservation) = memory.try_for_decoded(weight) {
+        return Ok((request, reservation));
     }
     drop(request);
-    let share = Box::pin(memory.for_decoded(weight)).await;
-    Ok((decode(body, context.version)?, Some(share)))
+    let reservation = Box::pin(memory.for_decoded(weight)).await;
+    Ok((decode(body, context.version)?, Some(reservation)))
 }
 
-/// Keeps `share` until the reply is encoded, so the next request does not start before that.
+/// Keeps `reservation` until the reply is encoded, so the next request does not start before that.
 pub(crate) async fn serve_within(
-    share: Share<'_>,
+    reservation: Reservation<'_>,
     serving: impl Future<Output = Answer>,
 ) -> Answer {
     let finished = async {
@@ -43,6 +43,6 @@ pub(crate) async fn serve_within(
     tokio::select! {
         biased;
         answer = finished => answer,
-        () = share.overdue() => Answer::Close(Closed::HeldMemory),
+        () = request_overdue(&reservation) => Answer::Close(Closed::HeldMemory),
     }
 }

@@ -133,7 +133,7 @@ async fn find_or_create(
         refused.extend(denied.map(|denied| (name.clone(), denied.into())));
         denied.is_none()
     });
-    refused.extend(charge_for_creation(context, &mut missing));
+    refused.extend(charge_for_creation(context, &image, &mut missing));
     refused.extend(services.auto_create(missing).await);
     refused
 }
@@ -142,13 +142,16 @@ async fn find_or_create(
 /// returns their errors. As in Kafka, they stay unknown, and the client is not throttled.
 fn charge_for_creation(
     context: &Context<'_>,
+    image: &ClusterImage,
     names: &mut Vec<TopicName>,
 ) -> Vec<(TopicName, ErrorCode)> {
     let mut quota = MutationQuota::of(context, Enforcement::Strict);
     let partitions = context.services.config().num_partitions as usize;
     let mut refused = Vec::new();
     names.retain(|name| {
-        let is_allowed = check_topic_name(name).is_err() || quota.charge(partitions).is_ok();
+        // A topic that exists and waits for its first leaders has been charged for already.
+        let is_free = check_topic_name(name).is_err() || image.topic(name).is_some();
+        let is_allowed = is_free || quota.charge(partitions).is_ok();
         if !is_allowed {
             refused.push((name.clone(), ErrorCode::UnknownTopicOrPartition));
         }

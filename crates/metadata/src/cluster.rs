@@ -32,6 +32,8 @@ pub(crate) struct Shared {
     rng: Mutex<Rng>,
     /// When the latest catch-up started or will start.
     catch_up_at: Mutex<Instant>,
+    /// Writes that add to one listing refuse each other, so this broker's take turns.
+    listing_turn: tokio::sync::Mutex<()>,
     _tasks: JoinSet<()>,
 }
 
@@ -71,6 +73,7 @@ impl Cluster {
             reflection,
             rng: Mutex::new(rng),
             catch_up_at: Mutex::new(Instant::now()),
+            listing_turn: tokio::sync::Mutex::default(),
             _tasks: tasks,
         }));
         cluster.sync_unless(|fault| !matches!(fault, StoreError::Unavailable(_))).await?;
@@ -152,6 +155,8 @@ impl Cluster {
     /// Writes the changes in order, many to a multi, and gives the outcome of each. It waits for
     /// as long as the store is away. The image shows the result after [`Self::sync`].
     pub async fn commit(&self, changes: &[Change]) -> Result<Vec<Outcome>, MetadataError> {
+        let grows_a_listing = changes.iter().any(Change::grows_a_listing);
+        let _turn = if grows_a_listing { Some(self.0.listing_turn.lock().await) } else { None };
         write::commit(&*self.0.store, None, changes).await
     }
 

@@ -63,7 +63,7 @@ impl Cluster {
                 // has failed once also fails any copy of this write that is still in flight.
                 _ => IsrOutcome::Refused,
             },
-            Ok(Outcome::TooLarge) => IsrOutcome::Refused,
+            Ok(Outcome::TooLarge | Outcome::ListingFull { .. }) => IsrOutcome::Refused,
             Err(_) => std::future::pending().await,
         }
     }

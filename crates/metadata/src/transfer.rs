@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::MetadataError;
 use crate::store::{Op, Store, StoreError, children, descendants, persist};
-use crate::write::{Change, Outcome, commit};
+use crate::write::{Change, Outcome, commit_copy};
 use crate::znode::{Path, path};
 
 const VERSION: i32 = 1;
@@ -115,10 +115,13 @@ async fn write_all(
     ops: impl IntoIterator<Item = Op>,
 ) -> Result<(), MetadataError> {
     let changes: Vec<_> = ops.into_iter().map(|op| Change::from(vec![op])).collect();
-    for outcome in commit(store, None, &changes).await? {
+    for (change, outcome) in changes.iter().zip(commit_copy(store, &changes).await?) {
         match outcome {
             Outcome::Applied => {}
-            Outcome::TooLarge => return Err(StoreError::TooLarge.into()),
+            Outcome::TooLarge | Outcome::ListingFull { .. } => {
+                let path = change.ops[0].path();
+                return Err(refusal(format!("cannot write {path:.200}: {}", StoreError::TooLarge)));
+            }
             Outcome::Refused { path, reason } => {
                 return Err(refusal(format!("cannot write {path:?}: {reason}")));
             }

@@ -74,7 +74,14 @@ fn timed_out() -> ApiError {
 }
 
 fn too_large() -> ApiError {
-    let message = "The partition assignments or settings would not fit in a znode of 768 KiB.";
+    let message =
+        "The name, partition assignments or settings would not fit in a znode of 768 KiB.";
+    ApiError::new(ErrorCode::PolicyViolation, message)
+}
+
+fn listing_full(parent: &str) -> ApiError {
+    let message =
+        format!("The names under the znode {parent:.200} would exceed 4 MB. Delete some first.");
     ApiError::new(ErrorCode::PolicyViolation, message)
 }
 
@@ -140,6 +147,9 @@ impl Admin {
                     match outcome {
                         Outcome::Applied => results[index] = Ok(answer),
                         Outcome::TooLarge => results[index] = Err(too_large()),
+                        Outcome::ListingFull { parent } => {
+                            results[index] = Err(listing_full(&parent));
+                        }
                         Outcome::Refused { path, reason } if Arc::ptr_eq(&before, &image) => {
                             let message = format!("Cannot write the znode {path}: {reason}.");
                             results[index] =

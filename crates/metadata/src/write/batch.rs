@@ -1,10 +1,11 @@
 //! Packs changes into as few multis as it can, so that one refused change holds up no other.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::listing::{Growth, Listings, named_by_client};
 use super::{Change, Outcome};
 use crate::MetadataError;
-use crate::store::{MAX_MULTI_BYTES, Op, Store, StoreError, descendants, persist};
+use crate::store::{MAX_MULTI_BYTES, Op, Refusal, Store, StoreError, descendants, persist};
 
 /// Writes `changes` in order. Every multi starts with `fence`.
 pub(crate) async fn commit(
@@ -12,10 +13,36 @@ pub(crate) async fn commit(
     fence: Option<Op>,
     changes: &[Change],
 ) -> Result<Vec<Outcome>, MetadataError> {
+    write(store, fence, changes, true).await
+}
+
+/// Writes a copy of another tree, whose listings may be longer than a client can make them.
+pub(crate) async fn commit_copy(
+    store: &dyn Store,
+    changes: &[Change],
+) -> Result<Vec<Outcome>, MetadataError> {
+    write(store, None, changes, false).await
+}
+
+impl Change {
+    /// Whether it adds to a listing that has a limit.
+    pub(crate) fn grows_a_listing(&self) -> bool {
+        self.ops.iter().any(|op| named_by_client(op).is_some())
+    }
+}
+
+async fn write(
+    store: &dyn Store,
+    fence: Option<Op>,
+    changes: &[Change],
+    limits_listings: bool,
+) -> Result<Vec<Outcome>, MetadataError> {
     let groundwork = persist(|| groundwork(store, changes)).await?;
     let singles = groundwork.iter().map(std::slice::from_ref);
     let units: Vec<_> = singles.chain(changes.iter().map(|change| change.ops.as_slice())).collect();
-    let mut batch = Batch { store, fence, outcomes: vec![Outcome::Applied; units.len()], units };
+    let outcomes = vec![Outcome::Applied; units.len()];
+    let listings = Listings::default();
+    let mut batch = Batch { store, fence, units, outcomes, limits_listings, listings };
     let mut waiting = batch.pack();
     waiting.reverse();
     while let Some(group) = waiting.pop() {
@@ -24,7 +51,20 @@ pub(crate) async fn commit(
         let (first, second) = rest.split_at(rest.len() / 2);
         waiting.extend([second, first].into_iter().filter(|half| !half.is_empty()).map(Vec::from));
     }
-    Ok(batch.outcomes.split_off(groundwork.len()))
+    let mut outcomes = batch.outcomes.split_off(groundwork.len());
+    // A change whose parent can never be created fails for that reason, and is not tried again.
+    let impossible: BTreeMap<_, _> = (groundwork.iter().map(Op::path).zip(batch.outcomes))
+        .filter(|(_, outcome)| matches!(outcome, Outcome::TooLarge | Outcome::ListingFull { .. }))
+        .collect();
+    for (change, outcome) in changes.iter().zip(&mut outcomes) {
+        let cause = change.parents.iter().find_map(|parent| impossible.get(parent.as_str()));
+        if let Some(cause) = cause
+            && *outcome != Outcome::Applied
+        {
+            *outcome = cause.clone();
+        }
+    }
+    Ok(outcomes)
 }
 
 /// The parents to create and the descendants to delete before the changes can apply.
@@ -51,9 +91,11 @@ struct Batch<'a> {
     /// Each applies whole or not at all. A group is a list of indexes into this.
     units: Vec<&'a [Op]>,
     outcomes: Vec<Outcome>,
+    limits_listings: bool,
+    listings: Listings<'a>,
 }
 
-impl Batch<'_> {
+impl<'a> Batch<'a> {
     fn pack(&self) -> Vec<Vec<usize>> {
         let mut groups = Vec::<Vec<usize>>::new();
         let mut room = 0;
@@ -71,10 +113,32 @@ impl Batch<'_> {
         groups
     }
 
+    /// Takes the units that would make a listing too long out of `group`.
+    async fn reserve_room(&mut self, group: &mut Vec<usize>) -> Result<Growth<'a>, StoreError> {
+        let mut growth = Growth::new();
+        if !self.limits_listings {
+            return Ok(growth);
+        }
+        self.listings.forget_missing();
+        for unit in std::mem::take(group) {
+            let ops = self.units[unit];
+            self.listings.load(self.store, ops).await?;
+            match self.listings.reserve(ops, &mut growth) {
+                Ok(()) => group.push(unit),
+                Err(parent) => self.outcomes[unit] = Outcome::ListingFull { parent: parent.into() },
+            }
+        }
+        Ok(growth)
+    }
+
     /// Sends one multi until it is answered, and returns the units that are still to be decided.
     async fn send(&mut self, mut group: Vec<usize>) -> Result<Vec<usize>, MetadataError> {
+        let growth = self.reserve_room(&mut group).await?;
+        if group.is_empty() {
+            return Ok(group);
+        }
         let mut checked = BTreeSet::new();
-        let (owners, ops): (Vec<_>, Vec<_>) = (self.fence.iter().map(|op| (None, op)))
+        let (owners, mut ops): (Vec<_>, Vec<_>) = (self.fence.iter().map(|op| (None, op)))
             .chain(
                 group
                     .iter()
@@ -83,8 +147,21 @@ impl Batch<'_> {
             .filter(|(_, op)| !matches!(op, Op::Check { .. }) || checked.insert(*op))
             .map(|(unit, op)| (unit, op.clone()))
             .unzip();
+        // The guards go last, so that a refusal names a change's own fault first.
+        ops.extend(self.listings.guards(&growth));
         match persist(|| self.store.multi(&ops)).await {
-            Ok(()) => group.clear(),
+            Ok(()) => {
+                self.listings.forget(&growth);
+                group.clear();
+            }
+            Err(StoreError::Refused { op, reason }) if op >= owners.len() => {
+                if !matches!(reason, Refusal::BadVersion | Refusal::NoNode) {
+                    let parent = ops[op].path();
+                    let message = format!("cannot write {parent:.200}: {reason}");
+                    return Err(StoreError::Unusable(message).into());
+                }
+                self.listings.forget(&growth);
+            }
             Err(StoreError::Refused { op, reason }) => {
                 let refused = owners[op].ok_or(MetadataError::Deposed)?;
                 self.outcomes[refused] =

@@ -4,6 +4,7 @@ mod acl;
 mod batch;
 mod controller;
 mod internal;
+mod listing;
 mod state;
 mod topic;
 
@@ -12,7 +13,7 @@ use std::collections::BTreeMap;
 use klamm_config::Properties;
 use klamm_protocol::{BrokerId, TopicName};
 
-pub(crate) use self::batch::commit;
+pub(crate) use self::batch::{commit, commit_copy};
 pub use self::controller::Term;
 use crate::store::{Op, Refusal, StoreError};
 use crate::znode::path::{ancestors, sanitize};
@@ -42,6 +43,10 @@ pub enum Outcome {
         reason: Refusal,
     },
     TooLarge,
+    /// One more child would make the listing of `parent` longer than Kafka can read.
+    ListingFull {
+        parent: String,
+    },
 }
 
 impl Outcome {
@@ -49,7 +54,7 @@ impl Outcome {
     pub(crate) fn has_applied(&self) -> Result<bool, StoreError> {
         match self {
             Self::Applied => Ok(true),
-            Self::TooLarge => Err(StoreError::TooLarge),
+            Self::TooLarge | Self::ListingFull { .. } => Err(StoreError::TooLarge),
             Self::Refused { path, reason: reason @ (Refusal::Forbidden | Refusal::NotEmpty) } => {
                 Err(StoreError::Unusable(format!("cannot write {path}: {reason}")))
             }

@@ -59,6 +59,7 @@ on_every_store! {
     changes_at_any_depth_are_reported_again_and_again,
     largest_multi_is_taken_and_a_larger_one_is_refused,
     thousands_of_znodes_are_read_in_order,
+    long_names_are_read_and_listed_without_losing_the_connection,
 }
 
 type Opened = std::sync::Arc<dyn Store>;
@@ -240,4 +241,24 @@ async fn thousands_of_znodes_are_read_in_order(store: &dyn Store, _: impl AsyncF
             .eq(paths.iter().map(|path| path.as_bytes()))
     );
     assert_eq!(list(store, "/").await.len(), paths.len());
+}
+
+async fn long_names_are_read_and_listed_without_losing_the_connection(
+    store: &dyn Store,
+    _: impl AsyncFn() -> Opened,
+) {
+    let mut paths: Vec<_> =
+        (0..8).map(|number| format!("/{number}{}", "x".repeat(700_000))).collect();
+    for path in &paths {
+        store.multi(&[Op::create(path, "kept")]).await.unwrap();
+    }
+    let mut watch = store.watch().await.unwrap();
+    paths.push(format!("/{}", "x".repeat(2 * MAX_MULTI_BYTES)));
+
+    let found = store.read(&paths).await.unwrap();
+
+    assert_eq!(found.iter().position(Option::is_none), Some(8));
+    assert_eq!(store.list(&paths).await.unwrap().len(), 9);
+    assert_eq!(list(store, "/").await.len(), 8);
+    while watch.try_next().expect("the connection was kept").is_some() {}
 }

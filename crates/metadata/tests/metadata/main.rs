@@ -3,6 +3,7 @@
 mod contract;
 mod embedded;
 mod identity;
+mod listing;
 mod mirror;
 mod support;
 mod transfer;

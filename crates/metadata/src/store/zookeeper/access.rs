@@ -52,6 +52,20 @@ impl ZooKeeperAccess {
         }
     }
 
+    /// At least what a new znode's ACL takes beyond one that is open to all. The servers pass a write
+    /// on to each other under the same size limit, with an entry for each of our logins.
+    pub(super) fn extra_acl_bytes(&self) -> usize {
+        const ENTRY: usize = 18;
+        /// A SHA-1 digest in Base64, which takes the place of the password.
+        const DIGEST: usize = 28;
+        if !self.sets_acls {
+            return 0;
+        }
+        let sasl = self.sasl.as_ref().map_or(0, |(user, _)| ENTRY + user.len());
+        let digest = self.digest.as_ref().map_or(0, |login| ENTRY + login.expose().len() + DIGEST);
+        ENTRY.max(sasl + digest)
+    }
+
     /// Kafka's ACL for a new znode: anyone may read it, unless it is where secrets are kept.
     pub(super) fn acls(&self, path: &str) -> Acls<'static> {
         if !self.sets_acls || path == "/consumers" {

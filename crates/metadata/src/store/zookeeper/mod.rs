@@ -1,6 +1,7 @@
 //! The store of a cluster: ZooKeeper 3.4 or later.
 
 mod access;
+mod limits;
 mod oneshot_watch;
 mod read;
 mod relay;
@@ -22,10 +23,6 @@ pub use self::access::{ZooKeeperAccess, ZooKeeperTls};
 use self::oneshot_watch::Tracker;
 use self::session::{Link, Target, Vintage};
 use super::{MAX_MULTI_BYTES, Op, Refusal, SessionId, Store, StoreError, Watch, Znode};
-
-/// Znodes per multi-read. At Kafka's longest topic name that is a fifth of the request limit.
-/// Without multi-reads, it is how many requests are in flight.
-const READS_PER_REQUEST: usize = 500;
 
 pub struct ZooKeeperStore {
     connect: String,
@@ -153,7 +150,12 @@ impl Store for ZooKeeperStore {
     async fn multi(&self, ops: &[Op]) -> Result<(), StoreError> {
         let client = self.client().await?;
         let chroot_bytes = client.path().len() - 1;
-        if ops.iter().map(|op| op.weight() + chroot_bytes).sum::<usize>() > MAX_MULTI_BYTES {
+        let acl_bytes = self.access.extra_acl_bytes();
+        let bytes = ops.iter().map(|op| match op {
+            Op::Create { .. } | Op::Notify { .. } => op.weight() + chroot_bytes + acl_bytes,
+            _ => op.weight() + chroot_bytes,
+        });
+        if bytes.sum::<usize>() > MAX_MULTI_BYTES {
             return Err(StoreError::TooLarge);
         }
         self.chroot.get_or_try_init(|| create_chroot(&client, self.access.acls("/"))).await?;

@@ -13,7 +13,8 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::sync::{mpsc, oneshot};
 use zookeeper_client::{self as zk, Client, OneshotWatcher};
 
-use super::{READS_PER_REQUEST, connection_lost};
+use super::connection_lost;
+use super::limits::batches;
 use crate::store::Watch;
 use crate::store::queue::QueuedWatch;
 
@@ -21,6 +22,13 @@ use crate::store::queue::QueuedWatch;
 enum Target {
     Data(String),
     Children(String),
+}
+
+impl Target {
+    fn path(&self) -> &str {
+        let (Self::Data(path) | Self::Children(path)) = self;
+        path
+    }
 }
 
 /// A request to report all that happened before a read, with the znodes that the read found.
@@ -123,7 +131,7 @@ impl Watches {
     ) -> Result<Vec<Target>, zk::Error> {
         targets.retain(|target| self.set.insert(target.clone()));
         let mut next_level = Vec::new();
-        for chunk in targets.chunks(READS_PER_REQUEST) {
+        for chunk in batches(self.client.path(), &targets, Target::path) {
             let answers = try_join_all(chunk.iter().map(|it| watch(&self.client, it))).await?;
             for (target, answer) in chunk.iter().cloned().zip(answers) {
                 if let Target::Data(path) = &target {

@@ -1,10 +1,12 @@
 //! Reads many znodes at once: in multi-reads, or before ZooKeeper 3.6 with a request for each.
 
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::try_join_all;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use zookeeper_client::{self as zk, Client, MultiReadResult};
 
+use super::failure;
+use super::limits::{BATCHES_IN_FLIGHT, batches, can_exist};
 use super::session::Vintage;
-use super::{READS_PER_REQUEST, failure};
 use crate::store::{SessionId, Stat, StoreError, Znode};
 
 #[derive(Clone, Copy)]
@@ -57,35 +59,32 @@ async fn read_all(
     paths: &[String],
     part: Part,
 ) -> Result<Vec<MultiReadResult>, zk::Error> {
-    match vintage {
-        Vintage::Current => read_together(client, paths, part).await,
-        Vintage::Old => {
-            let mut results = Vec::with_capacity(paths.len());
-            for chunk in paths.chunks(READS_PER_REQUEST) {
-                let replies = join_all(chunk.iter().map(|path| read_one(client, path, part))).await;
-                results.extend(replies.into_iter().collect::<Result<Vec<_>, _>>()?);
-            }
-            Ok(results)
-        }
-    }
+    let batches = batches(client.path(), paths, String::as_str);
+    let reads: Vec<_> =
+        batches.into_iter().map(|batch| read_batch(client, vintage, batch, part)).collect();
+    stream::iter(reads).buffered(BATCHES_IN_FLIGHT).try_concat().await
 }
 
-/// Sends every multi-read before it waits for the first reply.
-async fn read_together(
+async fn read_batch(
     client: &Client,
+    vintage: Vintage,
     paths: &[String],
     part: Part,
 ) -> Result<Vec<MultiReadResult>, zk::Error> {
-    let mut replies = Vec::new();
-    for chunk in paths.chunks(READS_PER_REQUEST) {
-        let mut reader = client.new_multi_reader();
-        chunk.iter().try_for_each(|path| match part {
-            Part::Data => reader.add_get_data(path),
-            Part::Children => reader.add_get_children(path),
-        })?;
-        replies.push(reader.commit());
+    if let [path] = paths
+        && !can_exist(client.path(), path)
+    {
+        return Ok(vec![MultiReadResult::Error { err: zk::Error::NoNode }]);
     }
-    Ok(try_join_all(replies).await?.into_iter().flatten().collect())
+    if vintage == Vintage::Old {
+        return try_join_all(paths.iter().map(|path| read_one(client, path, part))).await;
+    }
+    let mut reader = client.new_multi_reader();
+    paths.iter().try_for_each(|path| match part {
+        Part::Data => reader.add_get_data(path),
+        Part::Children => reader.add_get_children(path),
+    })?;
+    reader.commit().await
 }
 
 async fn read_one(client: &Client, path: &str, part: Part) -> Result<MultiReadResult, zk::Error> {

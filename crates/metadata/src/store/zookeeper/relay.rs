@@ -3,11 +3,14 @@
 //! Whatever the server's version, the client asks for two things that 3.4 answers by closing the
 //! connection: `create2` inside a multi, and the removal of a watch. Each has an older request that
 //! takes the same bytes, so the relay changes only those numbers.
+//!
+//! After a reconnect the client also sets its former watches again, and puts all those on children in
+//! one request, however large. The store has no more use for them, so the relay leaves them out.
 
 use std::io;
 use std::net::Ipv4Addr;
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, sink};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -26,6 +29,12 @@ const CHECK: i32 = 13;
 const MULTI: i32 = 14;
 const CREATE_2: i32 = 15;
 const REMOVE_WATCHES: i32 = 18;
+const SET_WATCHES: i32 = 101;
+
+/// A request starts with its id and its operation.
+const HEADER_BYTES: usize = 8;
+/// The body of a request that sets no watches: a zxid and three empty lists.
+const NO_WATCHES: [u8; 20] = [0; 20];
 
 /// Listens for each host of `host:port,.../chroot`, and returns the same string for the listeners.
 pub(super) async fn start(connect: &str, tasks: &mut JoinSet<()>) -> io::Result<String> {
@@ -70,13 +79,25 @@ async fn forward(
     // The first frame opens the session, and has no request header.
     let mut has_header = false;
     loop {
-        let size = from.read_u32().await?;
-        if size as usize > MAX_REQUEST_BYTES {
+        let size = from.read_u32().await? as usize;
+        let mut body_bytes = size.checked_sub(HEADER_BYTES).ok_or(io::ErrorKind::InvalidData)?;
+        let mut header = [0; HEADER_BYTES];
+        from.read_exact(&mut header).await?;
+        let sets_watches = has_header && header.ends_with(&SET_WATCHES.to_be_bytes());
+        if sets_watches {
+            tokio::io::copy(&mut (&mut from).take(body_bytes as u64), &mut sink()).await?;
+            body_bytes = NO_WATCHES.len();
+        } else if size > MAX_REQUEST_BYTES {
             return Err(io::ErrorKind::InvalidData.into());
         }
-        let mut frame = size.to_be_bytes().to_vec();
-        frame.resize(4 + size as usize, 0);
-        from.read_exact(&mut frame[4..]).await?;
+        let mut frame = ((HEADER_BYTES + body_bytes) as u32).to_be_bytes().to_vec();
+        frame.extend(header);
+        if sets_watches {
+            frame.extend(NO_WATCHES);
+        } else {
+            frame.resize(4 + size, 0);
+            from.read_exact(&mut frame[4 + HEADER_BYTES..]).await?;
+        }
         if std::mem::replace(&mut has_header, true) {
             Fields(&mut frame[4..]).translate().ok_or(io::ErrorKind::InvalidData)?;
         }

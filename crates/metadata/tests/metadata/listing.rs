@@ -1,0 +1,76 @@
+//! The limit on the names under one znode.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use klamm_config::Properties;
+use klamm_metadata::store::{Fault, MemoryStore, Op};
+use klamm_metadata::{Change, Cluster, ConfigResource, Outcome, Store, export_tree, import_tree};
+
+use crate::support::{list, start};
+
+const GROUPS: &str = "/klamm/groups";
+
+/// Seven such names fit in a listing.
+fn long_name(number: usize) -> String {
+    format!("{number}{}", "x".repeat(500_000))
+}
+
+async fn configure_group(cluster: &Cluster, name: String) -> Outcome {
+    let group = ConfigResource::Group(name);
+    let change = Change::set_config(&cluster.sync().await.unwrap(), &group, &Properties::default());
+    cluster.commit(&[change]).await.unwrap().remove(0)
+}
+
+#[tokio::test(start_paused = true)]
+async fn brokers_that_write_at_once_cannot_pass_the_limit_together() {
+    for seed in 0..5 {
+        let ensemble = MemoryStore::default();
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut brokers = Vec::new();
+        for _ in 0..5 {
+            let (client, mut rng) = (ensemble.connect(), rng.fork());
+            client.set_jitter(move || Duration::from_millis(rng.u64(..3)));
+            brokers.push(start(client).await);
+        }
+
+        let writes = (0..10).map(|number| configure_group(&brokers[number % 5], long_name(number)));
+        let outcomes = join_all(writes).await;
+
+        let full = Outcome::ListingFull { parent: GROUPS.into() };
+        assert_eq!(outcomes.iter().filter(|outcome| **outcome == full).count(), 3, "seed {seed}");
+        assert_eq!(list(&*ensemble.connect(), GROUPS).await.len(), 7, "seed {seed}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn write_that_took_the_last_room_unheard_is_not_told_that_there_is_none() {
+    let client = MemoryStore::default().connect();
+    let cluster = start(client.clone()).await;
+    for number in 0..6 {
+        assert_eq!(configure_group(&cluster, long_name(number)).await, Outcome::Applied);
+    }
+
+    client.inject(Fault::LoseReply);
+    let outcome = configure_group(&cluster, long_name(6)).await;
+
+    assert!(matches!(outcome, Outcome::Refused { .. }));
+    assert_eq!(list(&*client, GROUPS).await.len(), 7);
+}
+
+#[tokio::test(start_paused = true)]
+async fn tree_past_the_limit_can_be_moved_and_changed_but_not_grown() {
+    let (source, target) = (MemoryStore::default().connect(), MemoryStore::default().connect());
+    start(source.clone()).await;
+    for number in 0..9 {
+        let path = format!("{GROUPS}/{}", long_name(number));
+        source.multi(&[Op::create(path, r#"{"version":1,"config":{}}"#)]).await.unwrap();
+    }
+
+    import_tree(&*target, &export_tree(&*source).await.unwrap()).await.unwrap();
+    let cluster = start(target).await;
+
+    assert_eq!(configure_group(&cluster, long_name(8)).await, Outcome::Applied);
+    let refused = configure_group(&cluster, "new".into()).await;
+    assert_eq!(refused, Outcome::ListingFull { parent: GROUPS.into() });
+}

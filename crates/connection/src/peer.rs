@@ -12,7 +12,6 @@ use klamm_config::Endpoint;
 use klamm_protocol::FrameError;
 use klamm_protocol::frame::{SIZE_PREFIX, decode_response, encode_request, frame_length};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio::time::Instant;
 
 /// The least room that a read is given.
@@ -43,9 +42,7 @@ pub struct Tcp;
 #[async_trait]
 impl Network for Tcp {
     async fn connect(&self, endpoint: &Endpoint) -> io::Result<Box<dyn Stream>> {
-        let stream = TcpStream::connect((endpoint.host.as_str(), endpoint.port)).await?;
-        stream.set_nodelay(true)?;
-        Ok(Box::new(stream))
+        Ok(Box::new(klamm_tcp::connect(&endpoint.host, endpoint.port).await?))
     }
 }
 

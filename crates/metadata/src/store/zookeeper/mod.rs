@@ -2,6 +2,7 @@
 
 mod access;
 mod limits;
+mod old_requests;
 mod oneshot_watch;
 mod read;
 mod relay;

@@ -1,165 +1,116 @@
-//! Stands between the ZooKeeper client and a server before 3.6, on loopback.
+//! Stands between the ZooKeeper client and a server, on loopback, where the client falls short.
 //!
-//! Whatever the server's version, the client asks for two things that 3.4 answers by closing the
-//! connection: `create2` inside a multi, and the removal of a watch. Each has an older request that
-//! takes the same bytes, so the relay changes only those numbers.
-//!
-//! After a reconnect the client also sets its former watches again, and puts all those on children in
-//! one request, however large. The store has no more use for them, so the relay leaves them out.
+//! The client tries the addresses of a name in order under one timeout, so the relay connects to a
+//! name in its place. For a server before 3.6 the relay also rewrites requests.
 
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, sink};
+use tokio::io::{AsyncReadExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
+use super::old_requests;
 use crate::store::RETRY_PAUSE;
 
 const DEFAULT_PORT: u16 = 2181;
-/// Twice what ZooKeeper takes.
-const MAX_REQUEST_BYTES: usize = 2 << 20;
+/// More than a client sends before the server has answered.
+const MAX_EARLY_BYTES: u64 = 64 * 1024;
 
-const CREATE: i32 = 1;
-const DELETE: i32 = 2;
-const EXISTS: i32 = 3;
-const SET_DATA: i32 = 5;
-const CHECK: i32 = 13;
-const MULTI: i32 = 14;
-const CREATE_2: i32 = 15;
-const REMOVE_WATCHES: i32 = 18;
-const SET_WATCHES: i32 = 101;
-
-/// A request starts with its id and its operation.
-const HEADER_BYTES: usize = 8;
-/// The body of a request that sets no watches: a zxid and three empty lists.
-const NO_WATCHES: [u8; 20] = [0; 20];
-
-/// Listens for each host of `host:port,.../chroot`, and returns the same string for the listeners.
-pub(super) async fn start(connect: &str, tasks: &mut JoinSet<()>) -> io::Result<String> {
-    let (hosts, chroot) = connect.split_at(connect.find('/').unwrap_or(connect.len()));
-    let mut addresses = Vec::new();
-    for host in hosts.split(',') {
-        let has_port = host.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-        let server = if has_port { host.to_owned() } else { format!("{host}:{DEFAULT_PORT}") };
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        addresses.push(listener.local_addr()?.to_string());
-        tasks.spawn(listen(listener, server));
-    }
-    Ok(addresses.join(",") + chroot)
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Requests {
+    Unchanged,
+    ForOldServer,
 }
 
-async fn listen(listener: TcpListener, server: String) {
+/// The listeners, which close when this is dropped.
+pub(super) struct Relays {
+    /// What the client is to use in place of `zookeeper.connect`.
+    pub(super) connect: String,
+    _tasks: JoinSet<()>,
+}
+
+impl Relays {
+    pub(super) fn none(connect: &str) -> Self {
+        Self { connect: connect.to_owned(), _tasks: JoinSet::new() }
+    }
+
+    /// Listens for each server of `host:port,.../chroot` that needs a relay.
+    pub(super) async fn start(connect: &str, requests: Requests) -> io::Result<Self> {
+        let (servers, chroot) = connect.split_at(connect.find('/').unwrap_or(connect.len()));
+        let needs_relay = |(host, _): &(&str, u16)| {
+            requests == Requests::ForOldServer || host.parse::<IpAddr>().is_err()
+        };
+        let mut addresses = Vec::new();
+        let mut tasks = JoinSet::new();
+        for server in servers.split(',') {
+            // What is malformed is left for the client to refuse.
+            let Some((host, port)) = host_and_port(server).filter(needs_relay) else {
+                addresses.push(server.to_owned());
+                continue;
+            };
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+            addresses.push(listener.local_addr()?.to_string());
+            tasks.spawn(listen(listener, host.to_owned(), port, requests));
+        }
+        Ok(Self { connect: addresses.join(",") + chroot, _tasks: tasks })
+    }
+}
+
+fn host_and_port(server: &str) -> Option<(&str, u16)> {
+    let (host, port) = match server.rsplit_once(':') {
+        Some((host, port)) if !server.ends_with(']') => (host, port.parse().ok()?),
+        _ => (server, DEFAULT_PORT),
+    };
+    let host = host.trim_start_matches('[').trim_end_matches(']');
+    (!host.is_empty() && port != 0).then_some((host, port))
+}
+
+async fn listen(listener: TcpListener, host: String, port: u16, requests: Requests) {
     loop {
         match listener.accept().await {
             // It outlives the listener, to carry the request that ends the session.
-            Ok((client, _)) => drop(tokio::spawn(relay(client, server.clone()))),
+            Ok((client, _)) => drop(tokio::spawn(relay(client, host.clone(), port, requests))),
             Err(_) => sleep(RETRY_PAUSE).await,
         }
     }
 }
 
 /// Any failure closes both connections, and the client takes it from there.
-async fn relay(mut client: TcpStream, server: String) -> io::Result<()> {
-    let mut server = TcpStream::connect(server).await?;
-    client.set_nodelay(true)?;
-    server.set_nodelay(true)?;
-    let ((requests, mut to_client), (mut replies, to_server)) = (client.split(), server.split());
-    tokio::select! {
-        ended = forward(BufReader::new(requests), to_server) => ended,
-        ended = tokio::io::copy(&mut replies, &mut to_client) => ended.map(drop),
-    }
-}
-
-async fn forward(
-    mut from: impl AsyncRead + Unpin,
-    mut to: impl AsyncWrite + Unpin,
+async fn relay(
+    mut client: TcpStream,
+    host: String,
+    port: u16,
+    requests: Requests,
 ) -> io::Result<()> {
-    // The first frame opens the session, and has no request header.
-    let mut has_header = false;
-    loop {
-        let size = from.read_u32().await? as usize;
-        let mut body_bytes = size.checked_sub(HEADER_BYTES).ok_or(io::ErrorKind::InvalidData)?;
-        let mut header = [0; HEADER_BYTES];
-        from.read_exact(&mut header).await?;
-        let sets_watches = has_header && header.ends_with(&SET_WATCHES.to_be_bytes());
-        if sets_watches {
-            tokio::io::copy(&mut (&mut from).take(body_bytes as u64), &mut sink()).await?;
-            body_bytes = NO_WATCHES.len();
-        } else if size > MAX_REQUEST_BYTES {
-            return Err(io::ErrorKind::InvalidData.into());
+    client.set_nodelay(true)?;
+    let (mut from_client, mut to_client) = client.split();
+    let mut early = Vec::new();
+    let mut early_reader = (&mut from_client).take(MAX_EARLY_BYTES);
+    let given_up = async {
+        while early_reader.read_buf(&mut early).await? > 0 {}
+        Ok(())
+    };
+    // A client that has given up may have resumed its session elsewhere. If its request arrived
+    // late, this server would take the session away from there.
+    let server = tokio::select! {
+        biased;
+        ended = given_up => return ended,
+        server = klamm_tcp::connect(&host, port) => server?,
+    };
+    let (mut from_server, mut to_server) = tokio::io::split(server);
+    let mut from_client = BufReader::new(early.as_slice().chain(from_client));
+    let forward = async {
+        match requests {
+            Requests::Unchanged => {
+                tokio::io::copy(&mut from_client, &mut to_server).await.map(drop)
+            }
+            Requests::ForOldServer => old_requests::forward(from_client, to_server).await,
         }
-        let mut frame = ((HEADER_BYTES + body_bytes) as u32).to_be_bytes().to_vec();
-        frame.extend(header);
-        if sets_watches {
-            frame.extend(NO_WATCHES);
-        } else {
-            frame.resize(4 + size, 0);
-            from.read_exact(&mut frame[4 + HEADER_BYTES..]).await?;
-        }
-        if std::mem::replace(&mut has_header, true) {
-            Fields(&mut frame[4..]).translate().ok_or(io::ErrorKind::InvalidData)?;
-        }
-        to.write_all(&frame).await?;
-    }
-}
-
-/// The rest of a request. A method gives `None` if that is cut short.
-struct Fields<'a>(&'a mut [u8]);
-
-impl<'a> Fields<'a> {
-    fn translate(mut self) -> Option<()> {
-        let _xid = self.int()?;
-        // The kind of watch begins with a zero byte, which `exists` reads as "set no watch". The
-        // watch stays on the server, where it fires once more and is ignored.
-        if self.operation(REMOVE_WATCHES, EXISTS)? != MULTI {
-            return Some(());
-        }
-        while self.translate_step()? {}
-        Some(())
-    }
-
-    /// Passes one operation of a multi. Says whether there was one.
-    fn translate_step(&mut self) -> Option<bool> {
-        let operation = self.operation(CREATE_2, CREATE)?;
-        let _is_last_and_error = self.take(5)?;
-        let (byte_strings, has_acls) = match operation {
-            CREATE => (2, true),
-            SET_DATA => (2, false),
-            DELETE | CHECK => (1, false),
-            _ => return Some(false),
-        };
-        self.skip_byte_strings(byte_strings)?;
-        for _ in 0..if has_acls { self.int()? } else { 0 } {
-            let _permissions = self.int()?;
-            self.skip_byte_strings(2)?;
-        }
-        let _flags_or_version = self.int()?;
-        Some(true)
-    }
-
-    /// Reads an operation's number, after replacing `newer` with `older`.
-    fn operation(&mut self, newer: i32, older: i32) -> Option<i32> {
-        let field = self.take(4)?.first_chunk_mut()?;
-        if *field == newer.to_be_bytes() {
-            *field = older.to_be_bytes();
-        }
-        Some(i32::from_be_bytes(*field))
-    }
-
-    fn skip_byte_strings(&mut self, count: usize) -> Option<()> {
-        (0..count).try_for_each(|_| {
-            let size = self.int()?.max(0);
-            self.take(size as usize).map(drop)
-        })
-    }
-
-    fn int(&mut self) -> Option<i32> {
-        Some(i32::from_be_bytes(*self.take(4)?.first_chunk()?))
-    }
-
-    fn take(&mut self, size: usize) -> Option<&'a mut [u8]> {
-        self.0.split_off_mut(..size)
+    };
+    tokio::select! {
+        ended = forward => ended,
+        ended = tokio::io::copy(&mut from_server, &mut to_client) => ended.map(drop),
     }
 }

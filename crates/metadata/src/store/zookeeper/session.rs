@@ -4,12 +4,12 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use tokio::sync::{oneshot, watch};
-use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 use zookeeper_client::{Client, Error, SessionInfo, SessionState};
 
-use super::{ZooKeeperAccess, relay};
+use super::ZooKeeperAccess;
+use super::relay::{Relays, Requests};
 
 /// The client's own back-off has no cap, so a new session is sought in short attempts.
 const ATTEMPT_PAUSE: Duration = Duration::from_millis(250);
@@ -59,14 +59,13 @@ pub(super) async fn keep(target: Target, link: watch::Sender<Link>, stop: onesho
 }
 
 async fn renew(target: &Target, link: &watch::Sender<Link>) -> Result<Infallible, Error> {
-    let vintage = probe(target).await?;
-    let (mut hosts, mut relays) = (target.connect.clone(), JoinSet::new());
-    // A server that has TLS is at least 3.5, which can do without the relay.
+    let mut relays = start_relays(target, Requests::Unchanged).await?;
+    let vintage = probe(target, &relays.connect).await?;
+    // A server that has TLS is at least 3.5, which takes the client's requests as they are.
     if vintage == Vintage::Old && target.access.tls.is_none() {
-        let started = relay::start(&hosts, &mut relays).await;
-        hosts = started.map_err(|error| Error::UnexpectedError(format!("loopback: {error}")))?;
+        relays = start_relays(target, Requests::ForOldServer).await?;
     }
-    let mut client = establish(target, &hosts, None).await?;
+    let mut client = establish(target, &relays.connect, None).await?;
     loop {
         let mut states = client.state_watcher();
         let mut state = states.state();
@@ -83,15 +82,24 @@ async fn renew(target: &Target, link: &watch::Sender<Link>) -> Result<Infallible
             }
         }
         link.send_replace(Link::Down);
-        client = establish(target, &hosts, Some(client.session().clone())).await?;
+        client = establish(target, &relays.connect, Some(client.session().clone())).await?;
     }
+}
+
+async fn start_relays(target: &Target, requests: Requests) -> Result<Relays, Error> {
+    // The client checks a certificate against the host that it connects to.
+    if target.access.tls.as_ref().is_some_and(|tls| tls.checks_host) {
+        return Ok(Relays::none(&target.connect));
+    }
+    let started = Relays::start(&target.connect, requests).await;
+    started.map_err(|error| Error::UnexpectedError(format!("loopback: {error}")))
 }
 
 /// No request that a server always answers gives its version, but an old one refuses a multi-read.
 /// It also closes the connection over that, so the question has a session to itself.
-async fn probe(target: &Target) -> Result<Vintage, Error> {
+async fn probe(target: &Target, hosts: &str) -> Result<Vintage, Error> {
     loop {
-        let client = establish(target, &target.connect, None).await?;
+        let client = establish(target, hosts, None).await?;
         let mut reader = client.new_multi_reader();
         reader.add_get_data("/")?;
         match reader.commit().await {

@@ -1,0 +1,123 @@
+//! Rewrites the requests of the ZooKeeper client for a server before 3.6.
+//!
+//! Whatever the server's version, the client asks for two things that 3.4 answers by closing the
+//! connection: `create2` inside a multi, and the removal of a watch. Each has an older request that
+//! takes the same bytes, so the relay changes only those numbers.
+//!
+//! After a reconnect the client also sets its former watches again, and puts all those on children in
+//! one request, however large. The store has no more use for them, so the relay leaves them out.
+
+use std::io;
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, sink};
+
+/// Twice what ZooKeeper takes.
+const MAX_REQUEST_BYTES: usize = 2 << 20;
+
+const CREATE: i32 = 1;
+const DELETE: i32 = 2;
+const EXISTS: i32 = 3;
+const SET_DATA: i32 = 5;
+const CHECK: i32 = 13;
+const MULTI: i32 = 14;
+const CREATE_2: i32 = 15;
+const REMOVE_WATCHES: i32 = 18;
+const SET_WATCHES: i32 = 101;
+
+/// A request starts with its id and its operation.
+const HEADER_BYTES: usize = 8;
+/// The body of a request that sets no watches: a zxid and three empty lists.
+const NO_WATCHES: [u8; 20] = [0; 20];
+
+/// Copies requests until either connection fails.
+pub(super) async fn forward(
+    mut from: impl AsyncRead + Unpin,
+    mut to: impl AsyncWrite + Unpin,
+) -> io::Result<()> {
+    // The first frame opens the session, and has no request header.
+    let mut has_header = false;
+    loop {
+        let size = from.read_u32().await? as usize;
+        let mut body_bytes = size.checked_sub(HEADER_BYTES).ok_or(io::ErrorKind::InvalidData)?;
+        let mut header = [0; HEADER_BYTES];
+        from.read_exact(&mut header).await?;
+        let sets_watches = has_header && header.ends_with(&SET_WATCHES.to_be_bytes());
+        if sets_watches {
+            tokio::io::copy(&mut (&mut from).take(body_bytes as u64), &mut sink()).await?;
+            body_bytes = NO_WATCHES.len();
+        } else if size > MAX_REQUEST_BYTES {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        let mut frame = ((HEADER_BYTES + body_bytes) as u32).to_be_bytes().to_vec();
+        frame.extend(header);
+        if sets_watches {
+            frame.extend(NO_WATCHES);
+        } else {
+            frame.resize(4 + size, 0);
+            from.read_exact(&mut frame[4 + HEADER_BYTES..]).await?;
+        }
+        if std::mem::replace(&mut has_header, true) {
+            Fields(&mut frame[4..]).translate().ok_or(io::ErrorKind::InvalidData)?;
+        }
+        to.write_all(&frame).await?;
+    }
+}
+
+/// The rest of a request. A method gives `None` if that is cut short.
+struct Fields<'a>(&'a mut [u8]);
+
+impl<'a> Fields<'a> {
+    fn translate(mut self) -> Option<()> {
+        let _xid = self.int()?;
+        // The kind of watch begins with a zero byte, which `exists` reads as "set no watch". The
+        // watch stays on the server, where it fires once more and is ignored.
+        if self.operation(REMOVE_WATCHES, EXISTS)? != MULTI {
+            return Some(());
+        }
+        while self.translate_step()? {}
+        Some(())
+    }
+
+    /// Passes one operation of a multi. Says whether there was one.
+    fn translate_step(&mut self) -> Option<bool> {
+        let operation = self.operation(CREATE_2, CREATE)?;
+        let _is_last_and_error = self.take(5)?;
+        let (byte_strings, has_acls) = match operation {
+            CREATE => (2, true),
+            SET_DATA => (2, false),
+            DELETE | CHECK => (1, false),
+            _ => return Some(false),
+        };
+        self.skip_byte_strings(byte_strings)?;
+        for _ in 0..if has_acls { self.int()? } else { 0 } {
+            let _permissions = self.int()?;
+            self.skip_byte_strings(2)?;
+        }
+        let _flags_or_version = self.int()?;
+        Some(true)
+    }
+
+    /// Reads an operation's number, after replacing `newer` with `older`.
+    fn operation(&mut self, newer: i32, older: i32) -> Option<i32> {
+        let field = self.take(4)?.first_chunk_mut()?;
+        if *field == newer.to_be_bytes() {
+            *field = older.to_be_bytes();
+        }
+        Some(i32::from_be_bytes(*field))
+    }
+
+    fn skip_byte_strings(&mut self, count: usize) -> Option<()> {
+        (0..count).try_for_each(|_| {
+            let size = self.int()?.max(0);
+            self.take(size as usize).map(drop)
+        })
+    }
+
+    fn int(&mut self) -> Option<i32> {
+        Some(i32::from_be_bytes(*self.take(4)?.first_chunk()?))
+    }
+
+    fn take(&mut self, size: usize) -> Option<&'a mut [u8]> {
+        self.0.split_off_mut(..size)
+    }
+}

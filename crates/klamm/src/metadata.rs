@@ -1,8 +1,11 @@
 //! `klamm metadata`: copies the cluster's tree out of one store and into another.
 
+use std::fs::{self, File};
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use klamm_metadata::{export_tree, import_tree};
+use tempfile::NamedTempFile;
 
 use crate::Outcome;
 use crate::settings::SettingsArgs;
@@ -18,7 +21,13 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Print the tree of the store that the settings name, as JSON. Stop the brokers first.
-    Export(SettingsArgs),
+    Export {
+        #[command(flatten)]
+        settings: SettingsArgs,
+        /// Write to this file, which only its owner can read: an export holds credentials
+        #[arg(long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
     /// Write an export from standard input to the store that the settings name, which must be empty.
     Import(SettingsArgs),
 }
@@ -26,10 +35,14 @@ enum Action {
 pub(crate) fn run(args: Args) -> Outcome {
     crate::logging::init(io::stderr)?;
     match args.action {
-        Action::Export(settings) => {
+        Action::Export { settings, output } => {
             let exported =
                 with_store(&settings.load()?, async |store| Ok(export_tree(&**store).await?))?;
-            writeln!(io::stdout(), "{exported}")?;
+            match output {
+                Some(path) => write_private(&path, &exported)
+                    .map_err(|error| format!("cannot write {path:?}: {error}"))?,
+                None => writeln!(io::stdout(), "{exported}")?,
+            }
         }
         Action::Import(settings) => {
             let config = settings.load()?;
@@ -40,4 +53,21 @@ pub(crate) fn run(args: Args) -> Outcome {
         }
     }
     Ok(())
+}
+
+/// Replaces the file at `path` with one of mode 0600. The old file is not written to, as others may
+/// have it open, and it stays whole if this fails.
+fn write_private(path: &Path, text: &str) -> io::Result<()> {
+    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+        // A pipe or a device keeps nothing, and must not be replaced.
+        return writeln!(File::options().write(true).open(path)?, "{text}");
+    }
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let directory = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    // A temporary file has mode 0600 from its creation.
+    let mut file = NamedTempFile::new_in(directory)?;
+    writeln!(file, "{text}")?;
+    file.as_file().sync_all()?;
+    file.persist(&path)?;
+    File::open(directory)?.sync_all()
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::error::Error;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::PathBuf;
 
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition, TableError};
@@ -21,6 +22,9 @@ const RUN_KEY: &str = "run";
 
 /// The file is read only at start-up, so a larger cache would buy nothing.
 const CACHE_BYTES: usize = 256 * 1024;
+
+/// The file holds SCRAM credentials, so only its owner may read it.
+const MODE: u32 = 0o600;
 
 type Failure = Box<dyn Error>;
 
@@ -69,6 +73,16 @@ impl TreeFile {
     }
 
     fn open_database(&self) -> Result<Database, Failure> {
+        let mut options = File::options();
+        let file = options.read(true).write(true).create(true).mode(MODE).open(&self.path)?;
+        if file.metadata()?.permissions().mode() & 0o777 & !MODE != 0 {
+            file.set_permissions(Permissions::from_mode(MODE)).map_err(|error| {
+                format!(
+                    "it holds credentials, and its mode cannot be set to 0600: {error}. Make the \
+                     user who runs Klamm its owner"
+                )
+            })?;
+        }
         Ok(Database::builder().set_cache_size(CACHE_BYTES).create(&self.path)?)
     }
 

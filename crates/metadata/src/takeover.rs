@@ -64,19 +64,13 @@ impl<'a> Takeover<'a> {
     pub async fn pending(cluster: &'a Cluster) -> Result<Option<Self>, MetadataError> {
         let store = &*cluster.0.store;
         let signs = [path::KAFKA_FEATURES, path::TAKEOVER, path::REASSIGNMENT_REQUEST];
-        let mut paths = signs.map(str::to_owned).to_vec();
-        paths.extend([path::KLAMM.to_owned(), Path::Features.to_string()]);
+        let paths = signs.map(str::to_owned);
         persist(|| store.sync()).await?;
         let found = persist(|| store.read(&paths)).await?;
-        let request = match &found[..] {
-            [None, None, ..] => return Ok(None),
-            // An older Klamm has run on this tree with every feature on, and may still be running.
-            [Some(kafka), None, _, Some(klamm), None] if kafka.stat.czxid < klamm.stat.czxid => {
-                cluster.commit_ops(vec![Op::delete(path::KAFKA_FEATURES, None)]).await?;
-                return Ok(None);
-            }
-            _ => found[2].as_ref(),
-        };
+        if found[0].is_none() && found[1].is_none() {
+            return Ok(None);
+        }
+        let request = found[2].as_ref();
         let moves = match request.map(|it| kafka::ReassignmentRequest::decode(&it.data)) {
             Some(Ok(request)) => request.0,
             Some(Err(reason)) => {

@@ -65,13 +65,6 @@ async fn tree_of_klamms_own_keeps_its_features_and_election_state() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn tree_of_kafkas_on_which_the_first_release_has_run_keeps_its_features() {
-    let (_, cluster) = on_tree(&[("/feature", KAFKA_FEATURES), ("/klamm", "")]).await;
-
-    assert_eq!(levels(&cluster.image()), [1, 2]);
-}
-
-#[tokio::test(start_paused = true)]
 async fn old_topic_gets_an_id_before_any_controller_runs_and_its_requested_move_begins() {
     let moves = r#"{"version":1,"partitions":[
         {"topic":"orders","partition":1,"replicas":[3],"log_dirs":["any"]},

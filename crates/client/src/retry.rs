@@ -2,33 +2,37 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use tokio::time::Instant;
 
 use crate::{Client, Result};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(10))
+    .with_max_delay(Duration::from_millis(500))
+    .without_max_times();
 
 /// The pauses between the attempts of one operation.
 pub(crate) struct Retries {
     started: Instant,
     patience: Duration,
-    pause: Duration,
+    pauses: ExponentialBackoff,
 }
 
 impl Retries {
     pub(crate) fn new(patience: Duration) -> Self {
-        Self { started: Instant::now(), patience, pause: FIRST_PAUSE }
+        Self { started: Instant::now(), patience, pauses: PAUSES.build() }
     }
 
     /// Returns false, at once, when there is no time for another attempt.
     pub(crate) async fn pause(&mut self) -> bool {
         let left = self.patience.saturating_sub(self.started.elapsed());
-        if !left.is_zero() {
-            tokio::time::sleep(self.pause.min(left)).await;
-            self.pause = LONGEST_PAUSE.min(self.pause * 2);
+        if left.is_zero() {
+            return false;
         }
-        !left.is_zero()
+        let Some(pause) = self.pauses.next() else { return false };
+        tokio::time::sleep(pause.min(left)).await;
+        true
     }
 }
 

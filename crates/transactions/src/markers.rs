@@ -5,6 +5,7 @@ use std::mem;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures_util::future::join_all;
 use klamm_protocol::records::{Marker, TxnProtocol};
 use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicPartition};
@@ -13,11 +14,13 @@ use tokio::time::sleep;
 use crate::Outcomes;
 use crate::transaction::{Producer, State, Transaction};
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(10);
-const LONGEST_BACKOFF: Duration = Duration::from_millis(500);
+const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(10))
+    .with_max_delay(Duration::from_millis(500))
+    .without_max_times();
 
 /// The operator hears of a transaction that is unfinished after this many rounds: about a minute.
-const ROUNDS_BEFORE_WARNING: u32 = 120;
+const ROUNDS_BEFORE_WARNING: usize = 120;
 
 /// One transaction's markers for some of its partitions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,21 +71,19 @@ pub trait Leaders: Send + Sync {
 /// A coordinator that has been replaced is refused, and keeps trying until it learns so and drops
 /// this future. It must not take the refusal for success.
 pub(crate) async fn write_all(leaders: &dyn Leaders, id: &str, mut markers: Markers) {
-    let (mut backoff, mut rounds) = (FIRST_BACKOFF, 0_u32);
-    loop {
+    for (round, pause) in (1..).zip(PAUSES.build()) {
         let partitions = mem::take(&mut markers.partitions);
         let failures = write_once(leaders, &markers, partitions).await;
         let Some((partition, code)) = failures.first() else { return };
-        rounds = rounds.saturating_add(1);
-        if rounds == ROUNDS_BEFORE_WARNING {
+        if round == ROUNDS_BEFORE_WARNING {
             tracing::warn!(
                 "The transaction of {id:?} cannot finish until {partition} takes its marker: {code}"
             );
         }
         markers.partitions = failures.into_iter().map(|(partition, _)| partition).collect();
-        sleep(backoff).await;
-        backoff = LONGEST_BACKOFF.min(backoff * 2);
+        sleep(pause).await;
     }
+    unreachable!("the pauses never end");
 }
 
 /// Writes to all leaders at once, and returns the partitions to try again.

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use fastrand::Rng;
 use klamm_coordinator::testing::RuntimeClock;
 use klamm_metadata::acl::{PatternType, ResourceType};
-use klamm_metadata::store::{MemoryStore, Op};
 use klamm_metadata::{Cluster, ClusterImage, Store, Topic, check_topic_name};
+use klamm_store::{MemoryStore, Op};
 
 pub fn check(input: &[u8]) -> Option<()> {
     crate::block_on(follow(str::from_utf8(input).ok()?))

@@ -9,13 +9,13 @@ use klamm_connection::{SecuredNetwork, Tcp};
 use klamm_controller::Admin;
 use klamm_groups::GroupCoordinator;
 use klamm_log::{DirOptions, LogDirs, OsDisk};
-use klamm_metadata::store::ZooKeeperAccess;
 use klamm_metadata::{Cluster, MetadataError, open_store, wait_out_kafka};
 use klamm_protocol::{BrokerId, SystemClock};
 use klamm_replication::{Environment, Replication};
 use klamm_security::acl::Authorizer;
 use klamm_security::quota::Meters;
 use klamm_security::{PeerSecurity, zookeeper_access};
+use klamm_store::ZooKeeperAccess;
 use klamm_transactions::TransactionCoordinator;
 use tokio::task::JoinSet;
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_config::BrokerConfig;
-use klamm_metadata::store::StoreError;
 use klamm_metadata::{Cluster, ClusterImage, MetadataError, Outcome, Term};
 use klamm_protocol::{BrokerId, TopicName};
+use klamm_store::StoreError;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{error, info, warn};
 

@@ -1,7 +1,8 @@
 //! Checks that a tree is this broker's, and lays out a new one.
 
+use klamm_store::{Op, Refusal, Store, StoreError, persist};
+
 use crate::MetadataError;
-use crate::store::{Op, Refusal, Store, StoreError, persist};
 use crate::znode::{Path, kafka, path};
 
 /// Creates what is missing of the tree's skeleton, unless the tree is not that of `data_cluster`.

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use klamm_protocol::{BrokerId, Clock, TopicId};
+use klamm_store::{Op, Store, StoreError};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::mirror::{self, Progress, Reflection};
-use crate::store::{Op, Store, StoreError};
 use crate::write::{self, Change, Outcome};
 use crate::znode::Path;
 use crate::{ClusterImage, MetadataError, bootstrap, isr};

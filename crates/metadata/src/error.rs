@@ -1,8 +1,7 @@
 //! What can go wrong with the cluster's metadata.
 
 use klamm_protocol::{ApiError, BrokerId, ErrorCode};
-
-use crate::store::StoreError;
+use klamm_store::StoreError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum MetadataError {

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use klamm_protocol::{BrokerId, TopicId};
+use klamm_store::{Op, Refusal, StoreError, Znode, persist};
 
-use crate::store::{Op, Refusal, StoreError, Znode, persist};
 use crate::znode::kafka::ProducerIdBlock;
 use crate::znode::path::{BROKER_SEQUENCE, PRODUCER_ID_BLOCK};
 use crate::{Cluster, MetadataError};

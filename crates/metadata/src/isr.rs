@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, TopicId, TopicPartition};
+use klamm_store::{Op, Refusal, Store};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::store::{Op, Refusal, Store};
 use crate::write::{self, Change, Outcome};
 use crate::znode::Path;
 use crate::{Cluster, ClusterImage, StateVersion};

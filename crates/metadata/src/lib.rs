@@ -18,7 +18,6 @@ mod image;
 mod isr;
 mod membership;
 mod mirror;
-pub mod store;
 mod takeover;
 mod topic_name;
 mod transfer;
@@ -33,8 +32,8 @@ pub use image::{
     QuotaKind, Quotas, Rules, StateVersion, Topic, Upkeep, capped_min_isr,
 };
 pub use isr::{IsrChange, IsrOutcome};
+pub use klamm_store::{Store, open_store};
 pub use membership::{Membership, Registration};
-pub use store::{Store, open_store};
 pub use takeover::{Takeover, wait_out_kafka};
 pub use topic_name::check_topic_name;
 pub use transfer::{export_tree, import_tree};

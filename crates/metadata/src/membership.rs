@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use klamm_config::Endpoint;
 use klamm_protocol::{BrokerId, Incarnation};
+use klamm_store::{Op, Refusal, SessionId, Stat, StoreError, TIMEOUTS_TO_EXPIRE, persist};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tracing::{error, info, warn};
 
-use crate::store::{Op, Refusal, SessionId, Stat, StoreError, TIMEOUTS_TO_EXPIRE, persist};
 use crate::write::{MAX_ZNODE_BYTES, Outcome};
 use crate::znode::{Path, kafka, klamm};
 use crate::{BrokerStatus, Cluster, ClusterImage, MetadataError};

@@ -10,11 +10,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use klamm_store::{Store, StoreError, Watch, children};
 use tokio::sync::watch;
 use tracing::{error, warn};
 
 use crate::image::ClusterImage;
-use crate::store::{Store, StoreError, Watch, children};
 use crate::znode::{Path, Update, Znodes, acl, kafka, path};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(100);

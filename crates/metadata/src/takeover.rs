@@ -7,10 +7,10 @@
 use std::time::Duration;
 
 use klamm_protocol::{BrokerId, Incarnation, TopicPartition};
+use klamm_store::{Op, Store, StoreError, TIMEOUTS_TO_EXPIRE, children, persist};
 use tokio::time::sleep;
 use tracing::{info, warn};
 
-use crate::store::{Op, Store, StoreError, TIMEOUTS_TO_EXPIRE, children, persist};
 use crate::write::Change;
 use crate::znode::{Path, kafka, klamm, path};
 use crate::{Cluster, ClusterImage, MetadataError};

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use klamm_store::{Op, Store, StoreError, children, descendants, persist};
 use serde::{Deserialize, Serialize};
 
 use crate::MetadataError;
-use crate::store::{Op, Store, StoreError, children, descendants, persist};
 use crate::write::{Change, Outcome, commit_copy};
 use crate::znode::{Path, path};
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use klamm_config::{AuthConfig, BrokerConfig, ConfigError, Secret};
-use klamm_metadata::store::{ZooKeeperAccess, ZooKeeperTls};
+use klamm_store::{ZooKeeperAccess, ZooKeeperTls};
 
 use crate::jaas::{FILE_KEY, Jaas};
 use crate::tls::options::trusted_by_default;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
-use klamm_metadata::store::MemoryStore;
 use klamm_metadata::{Cluster, ClusterImage};
 use klamm_protocol::{BrokerId, TopicId};
+use klamm_store::MemoryStore;
 use tokio::sync::oneshot;
 use tracing::info;
 

@@ -10,8 +10,8 @@ use klamm_config::{BrokerConfig, Properties};
 use klamm_controller::{Mode, NewTopic, Reassignment, ReplicaCount};
 use klamm_log::{Disk, MemoryDisk};
 use klamm_metadata::PartitionState;
-use klamm_metadata::store::{MemoryClient, MemoryStore};
 use klamm_protocol::{BrokerId, SystemClock, TopicPartition};
+use klamm_store::{MemoryClient, MemoryStore};
 use tokio::runtime::Runtime;
 
 use super::client::Client;

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use klamm_controller::TopicRef;
 use klamm_log::Disk;
-use klamm_metadata::store::Op;
 use klamm_metadata::{ClusterImage, Store};
 use klamm_protocol::{BrokerId, ErrorCode};
+use klamm_store::Op;
 
 use super::cluster::{DIRS, TOPIC, TestCluster};
 use super::{PATIENCE, eventually};

@@ -6,8 +6,8 @@ use futures_util::future::join_all;
 use klamm_config::Properties;
 use klamm_controller::{Admin, CreatedTopic, Mode, NewPartitions, NewTopic};
 use klamm_metadata::ConfigResource;
-use klamm_metadata::store::{Fault, Op};
 use klamm_protocol::{ApiError, BrokerId, ErrorCode};
+use klamm_store::{Fault, Op};
 
 use crate::world::{TIMEOUT, TOPIC, World, ids, properties, settle};
 

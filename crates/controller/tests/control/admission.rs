@@ -1,6 +1,7 @@
 //! Each run of a broker is a new incarnation.
 
-use klamm_metadata::store::Op;
+use klamm_store::Op;
+
 use klamm_protocol::{BrokerId, LeaderEpoch};
 
 use crate::world::{STATE_PATH, TOPIC, World, settle};

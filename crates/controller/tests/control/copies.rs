@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use klamm_config::{MIN_ISR, Properties};
 use klamm_controller::{Mode, NewTopic, Reassignment, ReplicaCount};
-use klamm_metadata::store::Op;
 use klamm_metadata::{ConfigResource, IsrChange, Topic};
 use klamm_protocol::{BrokerId, TopicName, TopicPartition};
+use klamm_store::Op;
 
 use crate::world::{TIMEOUT, World, ids, properties, settle};
 

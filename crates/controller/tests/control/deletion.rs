@@ -1,8 +1,8 @@
 //! Topics are deleted by tombstone, and never by absence.
 
 use klamm_controller::{Admin, TopicRef};
-use klamm_metadata::store::Op;
 use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch};
+use klamm_store::Op;
 
 use crate::world::{STATE_PATH, TIMEOUT, TOPIC, World, settle};
 

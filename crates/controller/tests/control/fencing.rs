@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use klamm_controller::{Mode, NewTopic};
-use klamm_metadata::store::{Fault, Op};
 use klamm_metadata::{Change, IsrChange, IsrOutcome, MetadataError, Outcome, Store};
 use klamm_protocol::{BrokerId, TopicPartition};
+use klamm_store::{Fault, Op};
 use tokio::task::JoinHandle;
 
 use crate::world::{STATE_PATH, TIMEOUT, TOPIC, World, ids, settle};

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use klamm_metadata::store::Fault;
 use klamm_metadata::{BrokerStatus, Partition};
 use klamm_protocol::BrokerId;
+use klamm_store::Fault;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tokio::time::{Instant, timeout, timeout_at};

@@ -1,8 +1,8 @@
 //! Znodes written by old tools, by Kafka, and by mistake.
 
 use klamm_controller::{Mode, NewTopic};
-use klamm_metadata::store::Op;
 use klamm_protocol::BrokerId;
+use klamm_store::Op;
 
 use crate::world::{STATE_PATH, TIMEOUT, TOPIC, World, settle};
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use klamm_controller::{Direction, FeatureUpdate, Mode, take_over};
-use klamm_metadata::store::{MemoryStore, Op};
 use klamm_metadata::{
     Cluster, ClusterImage, Feature, MetadataError, Store, Takeover, wait_out_kafka,
 };
 use klamm_protocol::{BrokerId, ErrorCode, Incarnation, SystemClock};
+use klamm_store::{MemoryStore, Op};
 
 use crate::world::{STATE_PATH, TIMEOUT, TOPIC, World, ids, settle};
 

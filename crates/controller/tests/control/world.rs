@@ -7,7 +7,6 @@ use std::time::Duration;
 use fastrand::Rng;
 use klamm_config::{BrokerConfig, Properties};
 use klamm_controller::{Admin, Mode, NewTopic, Reassignment, ReplicaCount, TopicRef};
-use klamm_metadata::store::{MemoryClient, MemoryStore, Op};
 use klamm_metadata::{
     BrokerStatus, Cluster, ClusterImage, ConfigResource, IsrChange, IsrOutcome, LogEnd, Membership,
     Partition, PartitionState, Registration, Store,
@@ -15,6 +14,7 @@ use klamm_metadata::{
 use klamm_protocol::{
     ApiError, BrokerId, Incarnation, LeaderEpoch, Offset, SystemClock, TopicId, TopicPartition,
 };
+use klamm_store::{MemoryClient, MemoryStore, Op};
 use tokio::task::JoinSet;
 
 /// The topic that the helpers act on, and its first partition.

@@ -1,8 +1,8 @@
 //! Who leads a partition, who is in sync, and who else has every committed record.
 
 use klamm_protocol::{BrokerId, LeaderEpoch, TopicId};
+use klamm_store::Stat;
 
-use crate::store::Stat;
 use crate::znode::{Path, Znodes, kafka, klamm};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use klamm_store::{Op, children};
+
 use super::Change;
 use crate::acl::{Entry, Pattern, PatternType};
-use crate::store::{Op, children};
 use crate::znode::path::ancestors;
 use crate::znode::{Path, acl};
 use crate::{Cluster, ClusterImage, MetadataError};

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use klamm_store::{MAX_MULTI_BYTES, Op, Refusal, Store, StoreError, descendants, persist};
+
 use super::listing::{Growth, Listings, named_by_client};
 use super::{Change, Outcome};
 use crate::MetadataError;
-use crate::store::{MAX_MULTI_BYTES, Op, Refusal, Store, StoreError, descendants, persist};
 
 /// Writes `changes` in order. Every multi starts with `fence`.
 pub(crate) async fn commit(

@@ -1,9 +1,9 @@
 //! Becoming the controller, and the writes that only the controller makes.
 
 use klamm_protocol::BrokerId;
+use klamm_store::{Op, persist};
 
 use super::{Change, Outcome, commit};
-use crate::store::{Op, persist};
 use crate::znode::{Path, kafka, klamm};
 use crate::{Broker, Cluster, ClusterImage, MetadataError};
 

@@ -2,10 +2,10 @@
 
 use klamm_config::{MIN_ISR, Properties};
 use klamm_protocol::{TopicId, TopicName};
+use klamm_store::Op;
 
 use super::{Change, ConfigResource};
 use crate::image::noted_replicas;
-use crate::store::Op;
 use crate::znode::{Path, kafka, klamm};
 use crate::{Assignment, ClusterImage, Topic};
 

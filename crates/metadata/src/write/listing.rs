@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use crate::store::{Op, Store, StoreError, Znode, persist};
+use klamm_store::{Op, Store, StoreError, Znode, persist};
+
 use crate::znode::Path;
 
 /// Kafka 3.9 drops its connection to ZooKeeper over a reply above 4 MiB.

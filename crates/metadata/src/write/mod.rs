@@ -12,10 +12,10 @@ use std::collections::BTreeMap;
 
 use klamm_config::Properties;
 use klamm_protocol::{BrokerId, TopicName};
+use klamm_store::{Op, Refusal, StoreError};
 
 pub(crate) use self::batch::{commit, commit_copy};
 pub use self::controller::Term;
-use crate::store::{Op, Refusal, StoreError};
 use crate::znode::path::{ancestors, sanitize};
 use crate::znode::{Path, kafka, klamm};
 use crate::{ClusterImage, Feature, QuotaEntity};

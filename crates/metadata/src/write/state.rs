@@ -1,9 +1,9 @@
 //! Writes a partition's state, with the fences that make that safe.
 
 use klamm_protocol::BrokerId;
+use klamm_store::Op;
 
 use super::Change;
-use crate::store::Op;
 use crate::znode::{Path, kafka, klamm, path};
 use crate::{ClusterImage, Leadership, Partition, Topic};
 

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use klamm_config::Properties;
 use klamm_protocol::{TopicId, TopicName};
+use klamm_store::{MAX_MULTI_BYTES, Op};
 
 use super::Change;
-use crate::store::{MAX_MULTI_BYTES, Op};
 use crate::znode::{Path, kafka};
 use crate::{Assignment, ClusterImage, Leadership, Partition, Topic};
 

@@ -5,10 +5,10 @@ use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use imbl::OrdMap;
+use klamm_store::{Stat, Znode};
 
 use super::{Path, acl, kafka, klamm};
 use crate::check_topic_name;
-use crate::store::{Stat, Znode};
 
 /// One of the types in [`kafka`] and [`klamm`]. [`decode`] says which.
 type Content = Arc<dyn Any + Send + Sync>;

@@ -1,11 +1,11 @@
 use klamm_config::{Endpoint, SecurityProtocol};
 use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, Offset, Timestamp, TopicId};
+use klamm_store::{Stat, Znode};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::Value;
 
 use super::{Path, Update, Znodes, kafka, klamm};
-use crate::store::{Stat, Znode};
 use crate::{Assignment, BrokerStatus, EligibilityBasis, LogEnd};
 
 const ID: TopicId = TopicId(uuid::Uuid::from_u128(u128::MAX - 1));

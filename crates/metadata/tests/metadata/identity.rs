@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use klamm_metadata::store::{Fault, MemoryStore, Op};
 use klamm_metadata::{MetadataError, Store};
 use klamm_protocol::BrokerId;
+use klamm_store::testing::{embedded, list, read};
+use klamm_store::{Fault, MemoryStore, Op};
 
-use crate::support::{embedded, join, list, read, start, start_with_data};
+use crate::support::{join, start, start_with_data};
 
 #[tokio::test]
 async fn data_with_an_empty_tree_is_refused_and_nothing_is_written() {

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use klamm_config::Properties;
-use klamm_metadata::store::{Fault, MemoryStore, Op};
 use klamm_metadata::{Change, Cluster, ConfigResource, Outcome, Store, export_tree, import_tree};
+use klamm_store::testing::list;
+use klamm_store::{Fault, MemoryStore, Op};
 
-use crate::support::{list, start};
+use crate::support::start;
 
 const GROUPS: &str = "/klamm/groups";
 

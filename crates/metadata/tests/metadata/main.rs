@@ -1,7 +1,5 @@
-//! The stores, and what is built directly on them.
+//! What is built directly on the stores.
 
-mod contract;
-mod embedded;
 mod identity;
 mod listing;
 mod mirror;

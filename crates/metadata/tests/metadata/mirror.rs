@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use klamm_metadata::store::{MemoryClient, MemoryStore, Op};
 use klamm_metadata::{Cluster, ClusterImage, Store};
 use klamm_protocol::BrokerId;
+use klamm_store::testing::{list, undo};
+use klamm_store::{MemoryClient, MemoryStore, Op};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tokio::time::{Instant, sleep};
 
-use crate::support::{assignment, join, start, state, state_path, topic, topic_id, undo};
+use crate::support::{assignment, join, start, state, state_path, topic, topic_id};
 
 /// A broker's mirror of a tree with the topic `t`, and another client that writes to it.
 struct Rig {
@@ -141,7 +142,7 @@ async fn wiped_tree_is_not_believed() {
     sleep(Duration::from_secs(60)).await;
 
     assert_eq!(leader(&cluster.image()), Some(1));
-    assert_eq!(crate::support::list(&*client, "/").await, [""; 0]);
+    assert_eq!(list(&*client, "/").await, [""; 0]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,41 +1,12 @@
 //! Fixtures shared by these tests.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use fastrand::Rng;
 use klamm_config::BrokerConfig;
-use klamm_metadata::store::{EmbeddedStore, Op, Znode, ZooKeeperStore};
 use klamm_metadata::{Cluster, Membership, MetadataError, Registration, Store};
 use klamm_protocol::{BrokerId, SystemClock};
-
-pub(crate) const SESSION_TIMEOUT: Duration = Duration::from_secs(30);
-
-pub(crate) fn zookeeper_address() -> String {
-    std::env::var("KLAMM_TEST_ZOOKEEPER").expect("scripts/test sets KLAMM_TEST_ZOOKEEPER")
-}
-
-/// Of a server before 3.6.
-pub(crate) fn old_zookeeper_address() -> String {
-    std::env::var("KLAMM_TEST_OLD_ZOOKEEPER").expect("scripts/test sets KLAMM_TEST_OLD_ZOOKEEPER")
-}
-
-/// Two levels that no other test uses.
-pub(crate) fn new_chroot() -> String {
-    format!("/metadata-{}/kafka", fastrand::u64(..))
-}
-
-pub(crate) fn zookeeper(chroot: &str) -> Arc<ZooKeeperStore> {
-    zookeeper_at(&zookeeper_address(), chroot)
-}
-
-pub(crate) fn zookeeper_at(address: &str, chroot: &str) -> Arc<ZooKeeperStore> {
-    Arc::new(ZooKeeperStore::open(&format!("{address}{chroot}"), SESSION_TIMEOUT))
-}
-
-pub(crate) async fn embedded(directory: &tempfile::TempDir) -> Arc<EmbeddedStore> {
-    Arc::new(EmbeddedStore::open(&[directory.path().to_owned()]).await.unwrap())
-}
+use klamm_store::Op;
 
 pub(crate) async fn start_with_data(
     store: Arc<dyn Store>,
@@ -53,16 +24,6 @@ pub(crate) async fn join(cluster: &Cluster, id: i32) -> Result<Membership, Metad
     let registration =
         Registration { id: BrokerId(id), rack: None, endpoints, last_clean_stop: None };
     Membership::join(cluster.clone(), registration).await
-}
-
-pub(crate) async fn read(store: &dyn Store, path: &str) -> Option<Znode> {
-    store.read(&[path.to_owned()]).await.unwrap().remove(0)
-}
-
-pub(crate) async fn list(store: &dyn Store, path: &str) -> Vec<String> {
-    let mut names = store.list(&[path.to_owned()]).await.unwrap().remove(0);
-    names.sort();
-    names
 }
 
 pub(crate) fn topic_id(number: u128) -> klamm_protocol::TopicId {
@@ -101,8 +62,4 @@ pub(crate) fn topic(name: &str, id: u128, partitions: usize, broker: i32) -> Vec
         ops.push(Op::create(state_path(name, index), state(broker, 0)));
     }
     ops
-}
-
-pub(crate) fn undo(creations: &[Op]) -> Vec<Op> {
-    creations.iter().rev().map(|op| Op::delete(op.path(), None)).collect()
 }

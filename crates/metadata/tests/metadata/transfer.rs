@@ -1,10 +1,11 @@
 //! Export and import.
 
-use klamm_metadata::store::MemoryStore;
 use klamm_metadata::{Store, export_tree, import_tree};
 use klamm_protocol::BrokerId;
+use klamm_store::MemoryStore;
+use klamm_store::testing::{embedded, list, new_chroot, zookeeper};
 
-use crate::support::{embedded, join, list, new_chroot, start, start_with_data, topic, zookeeper};
+use crate::support::{join, start, start_with_data, topic};
 
 async fn exported() -> String {
     let directory = tempfile::tempdir().unwrap();

@@ -3,17 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_metadata::store::{StoreError, ZooKeeperStore};
 use klamm_metadata::{MetadataError, Store};
 use klamm_protocol::BrokerId;
+use klamm_store::testing::{
+    SESSION_TIMEOUT, list, new_chroot, old_zookeeper_address, zookeeper, zookeeper_address,
+    zookeeper_at,
+};
+use klamm_store::{StoreError, ZooKeeperStore};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::support::{
-    SESSION_TIMEOUT, join, list, new_chroot, old_zookeeper_address, start, start_with_data, topic,
-    zookeeper, zookeeper_address, zookeeper_at,
-};
+use crate::support::{join, start, start_with_data, topic};
 
 struct Relay {
     address: String,

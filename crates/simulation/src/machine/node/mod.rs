@@ -10,8 +10,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use klamm_config::BrokerConfig;
 use klamm_log::{Disk, MemoryDisk};
-use klamm_metadata::store::MemoryStore;
 use klamm_protocol::BrokerId;
+use klamm_store::MemoryStore;
 use tracing::info;
 
 use super::chance::{millis, one_in, pick};

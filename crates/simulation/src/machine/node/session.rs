@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_metadata::store::{Fault, MemoryClient, MemoryStore};
 use klamm_protocol::BrokerId;
+use klamm_store::{Fault, MemoryClient, MemoryStore};
 use tracing::info;
 
 use crate::machine::chance::{latency, millis, pick};

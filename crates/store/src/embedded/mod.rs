@@ -12,8 +12,8 @@ use klamm_blocking::spawn_blocking;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use self::file::TreeFile;
-use super::local::{Tree, Watchers};
-use super::{Op, SessionId, Store, StoreError, Watch, Znode};
+use crate::local::{Tree, Watchers};
+use crate::{Op, SessionId, Store, StoreError, Watch, Znode};
 
 /// Kafka and Klamm both pass over plain files in a log directory.
 const FILE_NAME: &str = "klamm-metadata.redb";

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use super::old_requests;
-use crate::store::RETRY_PAUSE;
+use crate::calls::RETRY_PAUSE;
 
 const DEFAULT_PORT: u16 = 2181;
 /// More than a client sends before the server has answered.

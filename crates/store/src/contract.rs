@@ -1,47 +1,16 @@
 //! The seam between Klamm and whatever keeps its znodes.
 
-mod embedded;
-mod local;
-#[cfg(feature = "testing")]
-mod memory;
-mod queue;
-mod zookeeper;
-
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use klamm_config::BrokerConfig;
-
-pub use embedded::EmbeddedStore;
-#[cfg(feature = "testing")]
-pub use memory::{Fault, MemoryClient, MemoryStore};
-pub use zookeeper::{ZooKeeperAccess, ZooKeeperStore, ZooKeeperTls};
 
 /// The most that one multi may weigh. ZooKeeper drops the connection a little above this.
 pub const MAX_MULTI_BYTES: usize = 1_000_000;
 
 /// For how many session timeouts a dead process's znodes are waited for. ZooKeeper starts the
 /// timeout afresh when it restarts or elects a leader.
-pub(crate) const TIMEOUTS_TO_EXPIRE: u32 = 3;
-
-/// How long to wait before asking an unavailable store again.
-const RETRY_PAUSE: Duration = Duration::from_millis(100);
-
-/// Opens ZooKeeper if `zookeeper.connect` is set and the embedded store if not. It writes nothing
-/// and does not wait for ZooKeeper.
-pub async fn open_store(
-    config: &BrokerConfig,
-    access: ZooKeeperAccess,
-) -> Result<Arc<dyn Store>, StoreError> {
-    Ok(match &config.zookeeper_connect {
-        Some(connect) => {
-            Arc::new(ZooKeeperStore::open_as(access, connect, config.zookeeper_session_timeout))
-        }
-        None => Arc::new(EmbeddedStore::open(&config.log_dirs).await?),
-    })
-}
+pub const TIMEOUTS_TO_EXPIRE: u32 = 3;
 
 /// A tree of znodes with ZooKeeper's semantics. As text it is the store's name, for an operator.
 ///
@@ -162,7 +131,7 @@ impl Op {
     }
 
     /// Sets the znode if it is still as `seen`, or creates it if none was seen.
-    pub(crate) fn put(path: impl ToString, data: Vec<u8>, seen: Option<Stat>) -> Self {
+    pub fn put(path: impl ToString, data: Vec<u8>, seen: Option<Stat>) -> Self {
         match seen {
             Some(stat) => Self::set(path, data, Some(stat.version)),
             None => Self::create(path, data),
@@ -179,7 +148,7 @@ impl Op {
     }
 
     /// At least the bytes that this takes in a request to ZooKeeper, apart from the chroot.
-    pub(crate) fn weight(&self) -> usize {
+    pub fn weight(&self) -> usize {
         const FRAMING: usize = 48;
         let data = match self {
             Self::Create { data, .. } | Self::Set { data, .. } | Self::Notify { data, .. } => {
@@ -222,45 +191,4 @@ pub enum Refusal {
     SessionEnded,
     #[error("it is not permitted")]
     Forbidden,
-}
-
-/// Repeats a call until the store answers it.
-pub(crate) async fn persist<T, F>(mut call: impl FnMut() -> F) -> Result<T, StoreError>
-where
-    F: Future<Output = Result<T, StoreError>>,
-{
-    loop {
-        match call().await {
-            Err(StoreError::Unavailable(_)) => tokio::time::sleep(RETRY_PAUSE).await,
-            answer => return answer,
-        }
-    }
-}
-
-/// The paths of all the children of these znodes.
-pub(crate) async fn children(
-    store: &dyn Store,
-    parents: &[String],
-) -> Result<Vec<String>, StoreError> {
-    let names = store.list(parents).await?;
-    let paths = parents.iter().zip(names).flat_map(|(parent, mut names)| {
-        names.sort_unstable();
-        names.into_iter().map(move |name| format!("{}/{name}", parent.trim_end_matches('/')))
-    });
-    Ok(paths.collect())
-}
-
-/// The paths of everything below these znodes, each after its parent.
-pub(crate) async fn descendants(
-    store: &dyn Store,
-    roots: &[String],
-) -> Result<Vec<String>, StoreError> {
-    let mut found = Vec::new();
-    let mut level = children(store, roots).await?;
-    while !level.is_empty() {
-        let below = children(store, &level).await?;
-        found.append(&mut level);
-        level = below;
-    }
-    Ok(found)
 }

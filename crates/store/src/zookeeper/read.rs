@@ -7,7 +7,7 @@ use zookeeper_client::{self as zk, Client, MultiReadResult};
 use super::failure;
 use super::limits::{BATCHES_IN_FLIGHT, batches, can_exist};
 use super::session::Vintage;
-use crate::store::{SessionId, Stat, StoreError, Znode};
+use crate::{SessionId, Stat, StoreError, Znode};
 
 #[derive(Clone, Copy)]
 enum Part {

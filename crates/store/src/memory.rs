@@ -9,8 +9,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use super::local::{Tree, Watchers};
-use super::{Op, SessionId, Store, StoreError, Watch, Znode};
+use crate::local::{Tree, Watchers};
+use crate::{Op, SessionId, Store, StoreError, Watch, Znode};
 
 const SESSION_TIMEOUT: Duration = Duration::from_secs(18);
 

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::mpsc::error::TryRecvError;
 
-use super::{StoreError, Watch};
+use crate::{StoreError, Watch};
 
 pub(super) struct QueuedWatch {
     pub(super) paths: UnboundedReceiver<String>,

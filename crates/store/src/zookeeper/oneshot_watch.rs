@@ -15,8 +15,8 @@ use zookeeper_client::{self as zk, Client, OneshotWatcher};
 
 use super::connection_lost;
 use super::limits::batches;
-use crate::store::Watch;
-use crate::store::queue::QueuedWatch;
+use crate::Watch;
+use crate::queue::QueuedWatch;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Target {

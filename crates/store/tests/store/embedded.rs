@@ -3,11 +3,10 @@
 use std::fs;
 use std::path::PathBuf;
 
-use klamm_metadata::Store;
-use klamm_metadata::store::{EmbeddedStore, Op};
-use tempfile::{TempDir, tempdir};
+use klamm_store::testing::{embedded, read};
+use klamm_store::{EmbeddedStore, Op, Store};
 
-use crate::support::{embedded, read};
+use tempfile::{TempDir, tempdir};
 
 fn file(directory: &TempDir) -> PathBuf {
     directory.path().join("klamm-metadata.redb")

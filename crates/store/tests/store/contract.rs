@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use klamm_metadata::Store;
-use klamm_metadata::store::{MAX_MULTI_BYTES, MemoryStore, Op, Refusal, SessionId, StoreError};
-
-use crate::support::{self, list, read};
+use klamm_store::testing::{self, list, read};
+use klamm_store::{MAX_MULTI_BYTES, MemoryStore, Op, Refusal, SessionId, Store, StoreError};
 
 /// Each test gets a store, and a function that opens the same tree again.
 macro_rules! on_every_store {
@@ -28,22 +26,22 @@ macro_rules! on_every_store {
             #[tokio::test]
             async fn embedded() {
                 let directory = tempfile::tempdir().unwrap();
-                let open = async || support::embedded(&directory).await as Opened;
+                let open = async || testing::embedded(&directory).await as Opened;
                 $test(&*open().await, open).await;
             }
 
             #[tokio::test]
             #[ignore = "needs ZooKeeper: run scripts/test"]
             async fn zookeeper() {
-                let chroot = support::new_chroot();
-                $test(&*support::zookeeper(&chroot), async || support::zookeeper(&chroot) as _).await;
+                let chroot = testing::new_chroot();
+                $test(&*testing::zookeeper(&chroot), async || testing::zookeeper(&chroot) as _).await;
             }
 
             #[tokio::test]
             #[ignore = "needs ZooKeeper: run scripts/test"]
             async fn old_zookeeper() {
-                let (address, chroot) = (support::old_zookeeper_address(), support::new_chroot());
-                let open = async || support::zookeeper_at(&address, &chroot) as Opened;
+                let (address, chroot) = (testing::old_zookeeper_address(), testing::new_chroot());
+                let open = async || testing::zookeeper_at(&address, &chroot) as Opened;
                 $test(&*open().await, open).await;
             }
         }
@@ -194,7 +192,7 @@ async fn changes_at_any_depth_are_reported_again_and_again(
     let mut watch = store.watch().await.unwrap();
     let deep = "/a/b/c/d";
     let create = ["/a", "/a/b", "/a/b/c", deep].map(|path| Op::create(path, [])).to_vec();
-    let (set, delete) = (vec![Op::set(deep, [1], None)], support::undo(&create));
+    let (set, delete) = (vec![Op::set(deep, [1], None)], testing::undo(&create));
     let replace = [delete.clone(), create.clone()].concat();
 
     for ops in [&create, &set, &set, &replace, &set, &delete, &create, &set] {

@@ -23,7 +23,7 @@ use zookeeper_client::{
 pub use self::access::{ZooKeeperAccess, ZooKeeperTls};
 use self::oneshot_watch::Tracker;
 use self::session::{Link, Target, Vintage};
-use super::{MAX_MULTI_BYTES, Op, Refusal, SessionId, Store, StoreError, Watch, Znode};
+use crate::{MAX_MULTI_BYTES, Op, Refusal, SessionId, Store, StoreError, Watch, Znode};
 
 pub struct ZooKeeperStore {
     connect: String,

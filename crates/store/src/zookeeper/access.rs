@@ -3,7 +3,8 @@
 use klamm_config::Secret;
 use zookeeper_client::{Acl, Acls, Client, Connector, Error, Permission, SaslOptions};
 
-use crate::znode::path::{BROKER_CONFIGS, USER_CONFIGS};
+/// Where Kafka keeps credentials and passwords.
+const SECRET_PATHS: [&str; 2] = ["/config/users", "/config/brokers"];
 
 static READ_BY_ANYONE: [Acl; 2] = [
     Acl::new_const(Permission::ALL, "auth", ""),
@@ -70,7 +71,7 @@ impl ZooKeeperAccess {
     pub(super) fn acls(&self, path: &str) -> Acls<'static> {
         if !self.sets_acls || path == "/consumers" {
             Acls::anyone_all()
-        } else if [USER_CONFIGS, BROKER_CONFIGS].iter().any(|secret| path.starts_with(secret)) {
+        } else if SECRET_PATHS.iter().any(|secret| path.starts_with(secret)) {
             Acls::creator_all()
         } else {
             Acls::new(&READ_BY_ANYONE)

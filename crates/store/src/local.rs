@@ -5,8 +5,8 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use tokio::sync::mpsc;
 
-use super::queue::QueuedWatch;
-use super::{MAX_MULTI_BYTES, Op, Refusal, SessionId, Stat, StoreError, Watch, Znode};
+use crate::queue::QueuedWatch;
+use crate::{MAX_MULTI_BYTES, Op, Refusal, SessionId, Stat, StoreError, Watch, Znode};
 
 /// Cheap to clone: a multi is tried on a copy.
 #[derive(Clone, Default)]

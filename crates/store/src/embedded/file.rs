@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition, TableError};
 
-use crate::store::local::{Tree, written};
-use crate::store::{Op, Stat, StoreError, Znode};
+use crate::local::{Tree, written};
+use crate::{Op, Stat, StoreError, Znode};
 
 /// By path: czxid, mzxid, version and data.
 const ZNODES: TableDefinition<&str, (i64, i64, i32, &[u8])> = TableDefinition::new("znodes");

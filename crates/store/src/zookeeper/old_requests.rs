@@ -4,8 +4,9 @@
 //! connection: `create2` inside a multi, and the removal of a watch. Each has an older request that
 //! takes the same bytes, so the relay changes only those numbers.
 //!
-//! After a reconnect the client also sets its former watches again, and puts all those on children in
-//! one request, however large. The store has no more use for them, so the relay leaves them out.
+//! After a reconnect the client also sets its former watches again. Past 128 KiB of paths it sends
+//! several requests, which grow without limit, and takes a second reply for an error. The store has
+//! no more use for those watches, so the relay sends one empty request in place of them all.
 
 use std::io;
 
@@ -27,7 +28,7 @@ const SET_WATCHES: i32 = 101;
 /// A request starts with its id and its operation.
 const HEADER_BYTES: usize = 8;
 /// The body of a request that sets no watches: a zxid and three empty lists.
-const NO_WATCHES: [u8; 20] = [0; 20];
+const NO_WATCHES_BYTES: usize = 20;
 
 /// Copies requests until either connection fails.
 pub(super) async fn forward(
@@ -36,31 +37,40 @@ pub(super) async fn forward(
 ) -> io::Result<()> {
     // The first frame opens the session, and has no request header.
     let mut has_header = false;
+    let mut held_set_watches = None;
     loop {
         let size = from.read_u32().await? as usize;
-        let mut body_bytes = size.checked_sub(HEADER_BYTES).ok_or(io::ErrorKind::InvalidData)?;
+        let body_bytes = size.checked_sub(HEADER_BYTES).ok_or(io::ErrorKind::InvalidData)?;
         let mut header = [0; HEADER_BYTES];
         from.read_exact(&mut header).await?;
-        let sets_watches = has_header && header.ends_with(&SET_WATCHES.to_be_bytes());
-        if sets_watches {
+        if has_header && header.ends_with(&SET_WATCHES.to_be_bytes()) {
             tokio::io::copy(&mut (&mut from).take(body_bytes as u64), &mut sink()).await?;
-            body_bytes = NO_WATCHES.len();
-        } else if size > MAX_REQUEST_BYTES {
+            held_set_watches = Some(header);
+            continue;
+        }
+        // The reply must follow the last of those requests. The client always sends a ping after it.
+        if let Some(header) = held_set_watches.take() {
+            to.write_all(&frame(header, NO_WATCHES_BYTES)).await?;
+        }
+        if size > MAX_REQUEST_BYTES {
             return Err(io::ErrorKind::InvalidData.into());
         }
-        let mut frame = ((HEADER_BYTES + body_bytes) as u32).to_be_bytes().to_vec();
-        frame.extend(header);
-        if sets_watches {
-            frame.extend(NO_WATCHES);
-        } else {
-            frame.resize(4 + size, 0);
-            from.read_exact(&mut frame[4 + HEADER_BYTES..]).await?;
-        }
+        let mut frame = frame(header, body_bytes);
+        from.read_exact(&mut frame[4 + HEADER_BYTES..]).await?;
         if std::mem::replace(&mut has_header, true) {
             Fields(&mut frame[4..]).translate().ok_or(io::ErrorKind::InvalidData)?;
         }
         to.write_all(&frame).await?;
     }
+}
+
+/// A request with its size in front, and a body of zeros.
+fn frame(header: [u8; HEADER_BYTES], body_bytes: usize) -> Vec<u8> {
+    let size = HEADER_BYTES + body_bytes;
+    let mut frame = (size as u32).to_be_bytes().to_vec();
+    frame.extend(header);
+    frame.resize(4 + size, 0);
+    frame
 }
 
 /// The rest of a request. A method gives `None` if that is cut short.

@@ -25,8 +25,8 @@ KAFKA_MAX_REPLY = 4 * 2**20
 AUTHORIZED = {"authorizer.class.name": ZOOKEEPER_AUTHORIZER, "super.users": "User:ANONYMOUS"}
 
 
-def long_names(count):
-    return [f"{number:03}".ljust(32_000, "x") for number in range(count)]
+def long_names(count, length=32_000):
+    return [f"{number:03}".ljust(length, "x") for number in range(count)]
 
 
 def create_acls(names):
@@ -64,8 +64,15 @@ GROWERS = {
 @pytest.mark.parametrize("parent", GROWERS)
 def test_client_cannot_grow_a_listing_past_what_kafka_reads(new_site, parent):
     site = new_site(1, AUTHORIZED)
+    names = long_names(135)
+    if parent.startswith("/klamm"):
+        # These names may have only 1,000 bytes, so most of the room is taken beforehand.
+        names = long_names(20, 1000)
+        with site.tree() as tree:
+            for name in long_names(5, 798_000):
+                tree.write(f"{parent}/{name}", {"version": 1, "config": {}})
 
-    reply = site.api.call(GROWERS[parent](long_names(135)))
+    reply = site.api.call(GROWERS[parent](names))
 
     assert error_codes(reply) == {POLICY_VIOLATION}
     assert f"The names under the znode {parent} would exceed" in str(reply.to_dict(json=False))

@@ -1,6 +1,7 @@
 //! The store of a cluster: ZooKeeper 3.4 or later.
 
 mod access;
+mod errors;
 mod limits;
 mod old_requests;
 mod oneshot_watch;
@@ -16,11 +17,11 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, oneshot, watch};
 use zookeeper_client::{
-    self as zk, Acls, AddWatchMode, Client, CreateMode, EventType, MultiWriteError,
-    PersistentWatcher, WatchedEvent,
+    Acls, AddWatchMode, Client, CreateMode, EventType, PersistentWatcher, WatchedEvent,
 };
 
 pub use self::access::{ZooKeeperAccess, ZooKeeperTls};
+use self::errors::{connection_lost, failure, write_failure};
 use self::oneshot_watch::Tracker;
 use self::session::{Link, Target, Vintage};
 use crate::{MAX_MULTI_BYTES, Op, Refusal, SessionId, Store, StoreError, Watch, Znode};
@@ -82,39 +83,6 @@ impl ZooKeeperStore {
             tracker.catch_up(found.clone()).await;
         }
     }
-}
-
-fn connection_lost() -> StoreError {
-    StoreError::Unavailable("the connection to ZooKeeper was lost".to_owned())
-}
-
-fn failure(error: zk::Error) -> StoreError {
-    match error {
-        zk::Error::NoAuth | zk::Error::InvalidAcl | zk::Error::BadArguments(_) => {
-            StoreError::Unusable(format!("ZooKeeper refused a request: {error}"))
-        }
-        zk::Error::Unimplemented => {
-            StoreError::Unusable("ZooKeeper is older than it was: restart this broker".to_owned())
-        }
-        _ => StoreError::Unavailable(error.to_string()),
-    }
-}
-
-fn write_failure(error: MultiWriteError) -> StoreError {
-    let MultiWriteError::OperationFailed { index, source } = error else {
-        return failure(error.into());
-    };
-    let reason = match source {
-        zk::Error::NoNode => Refusal::NoNode,
-        zk::Error::NodeExists => Refusal::NodeExists,
-        zk::Error::BadVersion => Refusal::BadVersion,
-        zk::Error::NotEmpty => Refusal::NotEmpty,
-        zk::Error::NoAuth | zk::Error::NoChildrenForEphemerals | zk::Error::QuotaExceeded => {
-            Refusal::Forbidden
-        }
-        _ => return failure(source),
-    };
-    StoreError::Refused { op: index, reason }
 }
 
 async fn create_chroot(client: &Client, acls: Acls<'_>) -> Result<(), StoreError> {

@@ -13,7 +13,7 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::sync::{mpsc, oneshot};
 use zookeeper_client::{self as zk, Client, OneshotWatcher};
 
-use super::connection_lost;
+use super::errors::connection_lost;
 use super::limits::batches;
 use crate::Watch;
 use crate::queue::QueuedWatch;

@@ -4,7 +4,7 @@ use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use zookeeper_client::{self as zk, Client, MultiReadResult};
 
-use super::failure;
+use super::errors::failure;
 use super::limits::{BATCHES_IN_FLIGHT, batches, can_exist};
 use super::session::Vintage;
 use crate::{SessionId, Stat, StoreError, Znode};

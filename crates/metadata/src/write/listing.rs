@@ -26,6 +26,7 @@ pub(crate) fn named_by_client(op: &Op) -> Option<(&str, &str)> {
         Path::Topic(_)
         | Path::UserConfig(_)
         | Path::ClientConfig(..)
+        | Path::IpConfig(_)
         | Path::GroupConfig(_)
         | Path::ClientMetrics(_)
         | Path::Acl(_) => path.rsplit_once('/'),

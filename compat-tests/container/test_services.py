@@ -4,9 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.process import ProgramFailed
-from harness.wait import wait_until
-from support.credentials import PASSWORD, Authority, jks
+from support.container_clients import TRUST, certified, login
+from support.credentials import PASSWORD, jks
 
 SERVICES = Path(__file__).parent / "services"
 JAAS = """KafkaServer {
@@ -15,12 +14,6 @@ JAAS = """KafkaServer {
 };
 Client {};
 """
-TRUST = {"ssl.ca.location": "/ca.crt"}
-
-
-def login(mechanism, protocol="SASL_PLAINTEXT", user="alice", password="alice-secret"):
-    account = {"sasl.username": user, "sasl.password": password}
-    return {"security.protocol": protocol, "sasl.mechanism": mechanism, **account}
 
 
 # For each service: where a producer connects and how, and the same for a consumer.
@@ -56,22 +49,6 @@ def variables_of(service):
     return dict(line.split("=", 1) for line in lines)
 
 
-def certified(broker, directory):
-    """An authority that the container's clients trust, and the broker's key and certificate."""
-    authority = Authority(directory / "authority")
-    broker.write("/ca.crt", authority.certificate.read_bytes())
-    return authority, authority.issue("broker", "/CN=kafka", host="DNS:kafka,DNS:localhost")
-
-
-def check_refused(broker, address, options, reason):
-    def is_refused():
-        with pytest.raises(ProgramFailed):
-            broker.kcat(address, "-L", "-m1", options=options)
-        return reason in broker.output()
-
-    wait_until(f"the broker to log {reason!r}", is_refused)
-
-
 @pytest.mark.parametrize("service", sorted(path.stem for path in SERVICES.glob("*.env")))
 def test_a_group_reads_what_was_produced(container, service, tmp_path):
     broker = container(variables_of(service))
@@ -105,51 +82,3 @@ def test_stray_spaces_commas_and_line_ends_change_nothing(container):
     assert broker.partitions() == {"orders": [1, 1], "prices": [1, 1, 1]}
     assert broker.metadata("localhost:9094")["brokers"] == [{"id": 1001, "name": "kafka:9094"}]
     assert " WARN Ignoring" not in broker.output()
-
-
-BITNAMI_SASL = {
-    "KAFKA_CFG_LISTENERS": "INTERNAL://:9092,CLIENT://:9093",
-    "KAFKA_CFG_LISTENER_SECURITY_PROTOCOL_MAP": "INTERNAL:SASL_PLAINTEXT,CLIENT:SASL_PLAINTEXT",
-    "KAFKA_CFG_SASL_MECHANISM_INTER_BROKER_PROTOCOL": "PLAIN",
-    "KAFKA_INTER_BROKER_USER": "peer",
-    "KAFKA_INTER_BROKER_PASSWORD": "peer secret",
-}
-
-
-def test_bitnamis_accounts_open_only_their_own_listeners(container):
-    password = 'a"b\\c'
-    broker = container(BITNAMI_SASL, KAFKA_CLIENT_PASSWORDS_FILE="/run/secrets/passwords")
-    broker.write("/run/secrets/passwords", f"{password}\n")
-    broker.start()
-    peer = login("PLAIN", user="peer", password="peer secret")
-
-    for mechanism in ["PLAIN", "SCRAM-SHA-256"]:
-        assert broker.metadata("kafka:9093", login(mechanism, user="user", password=password))
-    assert broker.metadata("kafka:9092", peer)
-    check_refused(broker, "kafka:9093", peer, "Invalid username or password")
-
-
-def test_bitnamis_users_without_their_passwords_stop_the_start(container):
-    broker = container(BITNAMI_SASL, KAFKA_CLIENT_USERS="a,b", KAFKA_CLIENT_PASSWORDS="hush")
-
-    assert "KAFKA_CLIENT_PASSWORDS must give one password for each user" in broker.refusal()
-    assert "hush" not in broker.output()
-
-
-def test_bitnamis_certificates_are_found_and_clients_need_one_too(container, tmp_path):
-    broker = container(
-        KAFKA_CFG_LISTENERS="SSL://:9092",
-        KAFKA_CFG_INTER_BROKER_LISTENER_NAME="SSL",
-        KAFKA_TLS_TYPE="PEM",
-    )
-    authority, keys = certified(broker, tmp_path)
-    for name, path in [("keystore.pem", keys), ("keystore.key", keys)]:
-        broker.write(f"/bitnami/kafka/config/certs/kafka.{name}", path.read_bytes())
-    trusted = authority.certificate.read_bytes()
-    broker.write("/bitnami/kafka/config/certs/kafka.truststore.pem", trusted)
-    broker.write("/client.pem", authority.issue("client", "/CN=alice").read_bytes())
-    anonymous = {"security.protocol": "SSL", **TRUST}
-    own = {"ssl.key.location": "/client.pem", "ssl.certificate.location": "/client.pem"}
-
-    assert broker.start().metadata("kafka:9092", anonymous | own)["brokers"]
-    check_refused(broker, "kafka:9092", anonymous, "no certificates")

@@ -50,7 +50,8 @@ def test_listeners_are_completed_as_their_image_does(container, variables, port,
     [
         ({}, [], 5),
         ({"KAFKA_BROKER_ID": "6", "BROKER_ID": "9"}, [], 6),
-        ({"KAFKA_BROKER_ID": "6", "KAFKA_CFG_BROKER_ID": "7"}, [], 7),
+        ({"KAFKA_BROKER_ID": "6", "KAFKA_CFG_BROKER_ID": "7"}, [], 6),
+        ({"KAFKA_CFG_BROKER_ID": "7"}, [], 7),
         ({"KAFKA_CFG_BROKER_ID": "7"}, ["--override", "broker.id=8"], 8),
         ({"NODE_ROLE": "combined", "NODE_ID": "3", "KAFKA_BROKER_ID": "6"}, [], 3),
     ],
@@ -73,6 +74,9 @@ def test_the_source_that_wins_in_its_image_wins(container, variables, arguments,
         ({"KAFKA_PROCESS_ROLES": "controller"}, ["KAFKA_PROCESS_ROLES", "remove this node"]),
         ({"KAFKA_ADVERTISED_LISTENERS": "kafka:9092"}, ["KAFKA_ADVERTISED_LISTENERS", "NAME://"]),
         ({"KAFKA_CREATE_TOPICS": "a:one:1"}, ["KAFKA_CREATE_TOPICS", "name:partitions:replicas"]),
+        ({"CUSTOM_INIT_SCRIPT": "true"}, ["CUSTOM_INIT_SCRIPT", "the container's command"]),
+        ({"KAFKA_LOG_RETENTION_HOURS": ""}, ["KAFKA_LOG_RETENTION_HOURS", "give it a value"]),
+        ({"KAFKA_SSL_CLIENT_AUTH": " "}, ["KAFKA_SSL_CLIENT_AUTH", "give it a value"]),
         ({"HOSTNAME_COMMAND": "no-such-program | cat"}, ["HOSTNAME_COMMAND", "printed nothing"]),
         (
             {"ALLOW_PLAINTEXT_LISTENER": "yes", "KAFKA_ZOOKEEPER_PROTOCOL": "SASL"},
@@ -88,6 +92,52 @@ def test_a_refusal_names_the_variable_and_the_remedy(container, variables, parts
     message = container(variables).refusal()
 
     assert all(part in message for part in parts), message
+
+
+def test_an_empty_variable_does_not_turn_off_what_a_file_secures(container):
+    broker = container(KAFKA_AUTHORIZER_CLASS_NAME="")
+    line = "authorizer.class.name=kafka.security.authorizer.AclAuthorizer"
+    broker.write("/mnt/shared/config/server.properties", line)
+
+    assert "KAFKA_AUTHORIZER_CLASS_NAME): It is empty, and would undo line 1" in broker.refusal()
+
+
+@pytest.mark.parametrize(
+    ("variables", "line"),
+    [({"HOST_NAME": "127.0.0.1"}, ""), ({}, "listeners=PLAINTEXT://127.0.0.1:9092")],
+)
+def test_debeziums_listener_stays_on_the_interface_that_it_is_given(container, variables, line):
+    broker = container(variables, NODE_ROLE="combined")
+    broker.write("/kafka/config/server.properties", line)
+
+    assert broker.start().metadata("127.0.0.1:9092")["brokers"]
+    with pytest.raises(ProgramFailed, match="refused"):
+        broker.run("bash", "-c", ": </dev/tcp/127.0.0.2/9092")
+
+
+def test_the_address_that_debeziums_image_left_in_its_file_is_replaced(container):
+    broker = container(NODE_ROLE="combined")
+    lines = [f"{key}=PLAINTEXT://192.0.2.1:9092" for key in ["listeners", "advertised.listeners"]]
+    broker.write("/kafka/config/server.properties", "\n".join([*lines, "log.dirs=/kafka/data/1"]))
+
+    assert broker.start().metadata()["brokers"] == [{"id": 1, "name": "127.0.0.1:9092"}]
+
+
+def test_debeziums_nodes_form_a_cluster_once_they_are_given_zookeeper(container):
+    broker = container(ON_ZOOKEEPER, NODE_ROLE="broker", NODE_ID="2").start()
+
+    assert broker.metadata()["brokers"][0]["id"] == 2
+
+
+def test_a_files_log_directory_on_a_volume_is_not_passed_over(container, volume):
+    broker = container(volumes={"/data": volume()})
+    broker.write("/opt/kafka/config/server.properties", "log.dirs=/data")
+    assert "set KAFKA_LOG_DIRS" in broker.refusal()
+
+    broker.variables["KAFKA_LOG_DIRS"] = "/data"
+
+    broker.start()
+    assert (broker.volumes["/data"] / "meta.properties").exists()
 
 
 @pytest.mark.parametrize("name", ["CLUSTER_ID", "KAFKA_KRAFT_CLUSTER_ID"])

@@ -3,14 +3,17 @@
 import json
 import os
 import shlex
-import signal
+import shutil
 from pathlib import Path
+from signal import SIGSTOP, SIGTERM
 
 from harness.broker import klamm_binary
+from harness.cache import CHECKOUT
 from harness.process import Process, ProgramFailed, run
 from harness.wait import PATIENCE, wait_until
 
 HOSTS = ["localhost", "zookeeper", "kafka", "renamed"]
+PATH = "/usr/sbin:/usr/bin"
 
 
 class Network(Process):
@@ -33,7 +36,8 @@ class Container(Process):
         directory.mkdir()
         super().__init__(directory / "broker.log")
         self.variables, self.volumes = dict(variables), dict(volumes or {})
-        self.host_name, self.user = "kafka", "0:0"
+        self.host_name, self.user, self.groups = "kafka", "0:0", "0"
+        self._system_dir = "/usr"
         self._network, self._root = network, directory / "root"
         self.write("/etc/hosts", f"127.0.0.1 {' '.join(HOSTS)}\n")
         self.path("/dev/shm").mkdir(parents=True)
@@ -51,11 +55,30 @@ class Container(Process):
         self.path(inside).parent.mkdir(parents=True, exist_ok=True)
         self.path(inside).write_bytes(content if isinstance(content, bytes) else content.encode())
 
+    def lay_out(self):
+        """Adds what the Dockerfile adds, over links to this machine's programs."""
+        self._system_dir = "/base"
+        for name in ["bin", "share/klamm"]:
+            self.path(f"/usr/{name}").mkdir(parents=True)
+        for name in ["lib", "lib64", "sbin"]:
+            self.path(f"/usr/{name}").symlink_to(f"/base/{name}")
+        for name in os.listdir("/usr/bin"):
+            if not name.startswith(("kafka-", "klamm", "cub", "start")):
+                self.path(f"/usr/bin/{name}").symlink_to(f"/base/bin/{name}")
+        self.path("/usr/bin/klamm").symlink_to("/klamm")
+        for name in ["scripts/link-tools", "docker/lay-out", "docker/run", "docker/healthcheck"]:
+            shutil.copy(CHECKOUT / name, self.path("/usr/share/klamm"))
+        self.write("/etc/passwd", "root:x:0:0::/root:/bin/bash\n")
+        self.write("/etc/group", "root:x:0:\n")
+        self.run("env", f"PATH={PATH}", "/usr/share/klamm/lay-out")
+        return self
+
     def launch(self, *arguments):
+        self.launch_command("/klamm", "serve", "--container", *arguments)
+
+    def launch_command(self, *command):
         self.path("/dev/shm/klamm-address").unlink(missing_ok=True)
-        variables = [f"{name}={text}" for name, text in self.variables.items()]
-        serve = ["env", "-i", *variables, "/klamm", "serve", "--container", *arguments]
-        self.spawn(self._inside(serve))
+        self.spawn(self._inside([*self._environment(), *command]))
 
     def start(self, *arguments):
         self.launch(*arguments)
@@ -79,16 +102,35 @@ class Container(Process):
             return failure.output.splitlines()[-1]
         raise AssertionError("the broker started")
 
-    def stop(self, how=signal.SIGTERM):
+    def pause(self):
+        os.kill(self._first_pid(), SIGSTOP)
+        # nsenter stops itself when its child stops, and resumes the child when it is resumed.
+        status = Path(f"/proc/{self.pid}/status")
+        wait_until("the stop", lambda: "(stopped)" in status.read_text())
+
+    def stop(self, how=SIGTERM):
         if self.running:
-            os.kill(self._broker_pid(), how)
+            os.kill(self._first_pid(), how)
         return self.wait()
 
     def uid(self):
         """Real, effective and saved, which must agree."""
-        lines = Path(f"/proc/{self._broker_pid()}/status").read_text().splitlines()
-        (uid,) = set(next(line for line in lines if line.startswith("Uid:")).split()[1:])
-        return int(uid)
+        (uid,) = self._ids("Uid")
+        return uid
+
+    def gids(self):
+        """Of every group whose rights the broker has."""
+        return self._ids("Gid") | self._ids("Groups")
+
+    def is_healthy(self):
+        """What the image's health check says. It needs `lay_out`, and a running command."""
+        enter = ["nsenter", f"--target={self._first_pid()}", "--mount", "--net", "--pid", "--root"]
+        try:
+            run([*enter, "--wd", *self._environment(), "/usr/share/klamm/healthcheck"])
+        except ProgramFailed as failure:
+            assert "klamm: the broker" in failure.output, failure.output
+            return False
+        return True
 
     def run(self, *command, stdin=""):
         return run(self._inside(command), stdin)
@@ -114,15 +156,27 @@ class Container(Process):
         options = {"fetch.wait.max.ms": 20} | (options or {})
         return self.kcat(address, *group, options=options).splitlines()
 
-    def _broker_pid(self):
+    def _environment(self):
+        variables = {"PATH": PATH} | self.variables
+        return ["env", "-i", *(f"{name}={text}" for name, text in variables.items())]
+
+    def _ids(self, field):
+        lines = Path(f"/proc/{self._first_pid()}/status").read_text().splitlines()
+        return {
+            int(it) for line in lines if line.startswith(f"{field}:") for it in line.split()[1:]
+        }
+
+    def _first_pid(self):
         return int(Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text())
 
     def _inside(self, command):
-        mounts = {"/klamm": klamm_binary(), "/dev/null": "/dev/null", "/usr": "/usr"} | self.volumes
-        for inside in ["/proc", "/usr", *self.volumes]:
+        mounts = {"/klamm": klamm_binary(), "/dev/null": "/dev/null", self._system_dir: "/usr"}
+        mounts |= self.volumes
+        for inside in ["/proc", self._system_dir, *self.volumes]:
             self.path(inside).mkdir(parents=True, exist_ok=True)
         steps = [["mount", "--bind", source, self.path(at)] for at, source in mounts.items()]
         steps += [["mount", "-t", "proc", "proc", self.path("/proc")], ["hostname", self.host_name]]
-        steps += [["exec", "chroot", f"--userspec={self.user}", self._root, *command]]
+        user = [f"--userspec={self.user}", f"--groups={self.groups}"]
+        steps += [["exec", "chroot", *user, self._root, *command]]
         script = " && ".join(shlex.join(map(str, step)) for step in steps)
         return [*self._network.enter, "unshare", "--mount", "--uts", "sh", "-c", script]

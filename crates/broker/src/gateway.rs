@@ -81,6 +81,11 @@ impl Gateway {
         self.services.cluster.image()
     }
 
+    /// Whether the controller has admitted this broker, so that clients may be sent to it.
+    pub fn is_admitted(&self) -> bool {
+        self.image().broker(self.id()).is_some_and(|broker| broker.admitted)
+    }
+
     pub fn is_following_store(&self) -> bool {
         self.services.cluster.is_following()
     }

@@ -20,8 +20,6 @@ pub enum ConfigError {
     UnknownTopicKey(String),
     #[error("Cannot read the settings file {path:?}: {reason}")]
     UnreadableFile { path: PathBuf, reason: String },
-    #[error("Each of {paths:?} {state}: set KAFKA_LOG_DIRS to the one that this broker is to use")]
-    AmbiguousData { paths: Vec<PathBuf>, state: &'static str },
 }
 
 impl ConfigError {

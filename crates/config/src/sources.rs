@@ -130,7 +130,7 @@ pub fn resolve<'a>(
 }
 
 /// Within one source, no order says which of two spellings of a key the operator meant.
-fn check_spellings_agree(earlier: &Entry, later: &Entry) -> Result<(), ConfigError> {
+pub fn check_spellings_agree(earlier: &Entry, later: &Entry) -> Result<(), ConfigError> {
     let is_same_source = discriminant(&earlier.origin) == discriminant(&later.origin);
     if !is_same_source || earlier.name == later.name || earlier.text.trim() == later.text.trim() {
         return Ok(());

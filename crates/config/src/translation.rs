@@ -1,13 +1,15 @@
 //! For a program that rewrites the entries of its sources before it resolves them.
 
-use crate::BrokerConfig;
+use crate::ignored::Ignored;
 pub use crate::key::identity;
+use crate::listener_key::ListenerKey;
 pub use crate::listeners::host_name;
-use crate::setting::Kind;
 pub use crate::setting::list_items;
-pub use crate::sources::{Entry, key_of, resolve};
-use crate::table::BROKER;
+use crate::setting::{Kind, Protection};
+pub use crate::sources::{Entry, check_spellings_agree, key_of, resolve};
+use crate::table::{BROKER, Refused};
 use crate::unknown::Unknown;
+use crate::{BrokerConfig, protection};
 
 /// Whether an empty text can be meant as this key's value, as it cannot for a number or a flag.
 pub fn can_be_empty(key: &str) -> bool {
@@ -16,12 +18,26 @@ pub fn can_be_empty(key: &str) -> bool {
     })
 }
 
-/// The value of a broker setting, whether it was given or is the default. It may be a secret.
-pub fn value_of(config: &BrokerConfig, key: &str) -> Option<String> {
-    config.layers.get(key).to_text()
-}
-
 /// Whether some value of this key protects access or data.
 pub fn is_security(key: &str) -> bool {
     key.starts_with("listener.name.") || Unknown::new(key).may_protect()
+}
+
+/// Whether this key protects by degrees, so that its default may protect less than was meant.
+pub fn is_limit(key: &str) -> bool {
+    let protection = BROKER.get(key).map(|setting| setting.protection);
+    matches!(protection, Some(Protection::Higher | Protection::Lower))
+}
+
+/// Whether this value, which `config` was resolved without, may protect access or data better.
+pub fn would_protect_more(config: &BrokerConfig, key: &str, text: &str) -> bool {
+    if let Some(refused) = Refused::of(key) {
+        refused.check(key, text).is_err()
+    } else if let Some(setting) = BROKER.get(key) {
+        protection::would_protect_more(&config.layers, setting, text)
+    } else if let Some(key) = ListenerKey::parse(key) {
+        key.restricts(text)
+    } else {
+        Ignored::find(&config.layers, key, text).is_some_and(|ignored| ignored.protects)
+    }
 }

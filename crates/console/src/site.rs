@@ -107,7 +107,6 @@ impl Site {
         if self.is_stopping.load(Relaxed) {
             return Some("stopping");
         }
-        let is_admitted = gateway.image().broker(gateway.id()).is_some_and(|it| it.admitted);
-        (!is_admitted).then_some("not registered")
+        (!gateway.is_admitted()).then_some("not registered")
     }
 }

@@ -31,6 +31,8 @@ enum Command {
     AddUser(add_user::Args),
     DumpLog(dump_log::Args),
     Metadata(metadata::Args),
+    /// The image's health check: succeed if this container's broker is ready, or if it runs none
+    Health,
     /// Print the names under which a link to this program runs one of Kafka's tools
     ToolNames,
 }
@@ -44,6 +46,7 @@ fn main() -> ExitCode {
         Command::AddUser(args) => add_user::run(args),
         Command::DumpLog(args) => dump_log::run(args),
         Command::Metadata(args) => metadata::run(args),
+        Command::Health => container::health::check(),
         Command::ToolNames => tools::print_names(),
     };
     match outcome {

@@ -9,7 +9,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::container::Readiness;
+use crate::container::health::Readiness;
 use crate::settings::SettingsArgs;
 use crate::{Outcome, logging};
 
@@ -22,7 +22,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Outcome {
     logging::init(io::stdout)?;
-    let readiness = args.settings.container.then(Readiness::starting);
+    let readiness = Readiness::starting(args.settings.container);
     let config = args.settings.load()?;
     raise_open_file_limit();
     #[cfg(target_env = "gnu")]
@@ -36,7 +36,6 @@ pub(crate) fn run(args: Args) -> Outcome {
 }
 
 async fn serve(config: BrokerConfig, readiness: Option<Readiness>) -> Outcome {
-    let first_listener = config.listeners[0].clone();
     let mut signals = StopSignals::listen()?;
     let console = Console::start(&config).await?;
     let broker = tokio::select! {
@@ -47,13 +46,12 @@ async fn serve(config: BrokerConfig, readiness: Option<Readiness>) -> Outcome {
     let (id, version) = (broker.id(), env!("CARGO_PKG_VERSION"));
     let endpoints: Vec<String> = broker.endpoints().iter().map(ToString::to_string).collect();
     tracing::info!("Klamm {version} is serving as broker {id} on {}", endpoints.join(", "));
-    if let Some(readiness) = readiness {
-        readiness.serving(id, &first_listener);
-    }
+    let health_checks = readiness.map(|readiness| readiness.serving(&broker));
     tokio::select! {
         error = broker.failed() => return Err(error.into()),
         () = signals.next() => tracing::info!("Stopping"),
     }
+    drop(health_checks);
     console.iter().for_each(Console::begin_stopping);
     // Further signals are ignored: `timeout` and some supervisors send each one twice.
     broker.stop().await?;

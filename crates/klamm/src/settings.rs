@@ -30,15 +30,12 @@ impl SettingsArgs {
             .collect();
         let sources = Sources { file: self.file, variables, overrides: self.overrides };
         let warn = |unknown| tracing::warn!("{unknown}");
-        if !self.container {
-            let config = sources.load(warn)?;
-            let dirs = config.log_dirs.iter().map(path::absolute);
-            tracing::info!("Using the data in {:?}", dirs.collect::<Result<Vec<_>, _>>()?);
-            return Ok(config);
+        if self.container {
+            return container::load(sources, warn);
         }
-        let config = sources.load_in_container(warn)?;
-        let uid = container::drop_root(&config.log_dirs)?;
-        tracing::info!("Using the data in {:?} as uid {uid}", config.log_dirs);
+        let config = sources.load(warn)?;
+        let dirs = config.log_dirs.iter().map(path::absolute);
+        tracing::info!("Using the data in {:?}", dirs.collect::<Result<Vec<_>, _>>()?);
         Ok(config)
     }
 }

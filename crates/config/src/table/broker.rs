@@ -7,12 +7,12 @@ use klamm_protocol::BrokerId;
 
 use super::TopicConfig;
 use crate::connections::ConnectionLimits;
-use crate::container::Preset;
 use crate::field::{Field, ReplicaSelector};
 use crate::group::{Assignor, GroupProtocols, MigrationPolicy};
 use crate::http::HttpConfig;
 use crate::layers::Layers;
 use crate::listeners::{Endpoint, ListenerName};
+use crate::preset::Preset;
 use crate::setting::Kind::{Boolean, Double, Int, List, Long, Short, String as Text};
 use crate::setting::{Setting, key};
 use crate::value::Value;

@@ -1,45 +1,24 @@
-//! What the images do beyond Kafka's settings, and a broker therefore has to do for them.
+//! The topics and the cluster id that the images' variables ask for.
 
 use std::str::FromStr;
 
-use super::Translation;
-use crate::{ConfigError, Properties, Secret, TopicConfig};
+use klamm_config::{ConfigError, Preset, PresetTopic, TopicConfig};
 
-/// Empty outside a container.
-#[derive(Clone, Debug, Default)]
-pub struct Preset {
-    /// The id for a cluster that is new.
-    pub cluster_id: Option<String>,
-    /// Topics to create, unless they exist.
-    pub topics: Vec<PresetTopic>,
-    /// Names and passwords to store for SCRAM.
-    pub users: Vec<(String, Secret)>,
-}
+use super::settings::Settings;
+use super::variables::Variables;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PresetTopic {
-    pub name: String,
-    pub partitions: Option<i32>,
-    pub replication_factor: Option<i16>,
-    pub config: Properties,
-}
-
-impl Preset {
-    pub(super) fn take_from(translation: &mut Translation) -> Result<Self, ConfigError> {
-        let is_alone = !translation.has("zookeeper.connect");
-        let [bitnami_id, id] = ["kraft.cluster.id", "cluster.id"].map(|key| translation.take(key));
-        let separator = translation.entries.remove("create.topics.separator");
-        let separator = separator.as_ref().map_or(",", |entry| &entry.text);
-        let topics = translation
-            .take("create.topics")
-            .map(|list| parse_topics(&list.text, separator).map_err(|reason| list.refuse(reason)));
-        Ok(Self {
-            // As in Kafka, a cluster on ZooKeeper chooses its own.
-            cluster_id: bitnami_id.or(id).filter(|_| is_alone).map(|id| id.text),
-            topics: topics.transpose()?.unwrap_or_default(),
-            users: Vec::new(),
-        })
-    }
+pub(super) fn take(variables: &Variables, settings: &mut Settings) -> Result<Preset, ConfigError> {
+    let [bitnami_id, id] = ["kraft.cluster.id", "cluster.id"].map(|key| settings.take(key));
+    let id = bitnami_id.or(id).or(variables.get("CLUSTER_ID"));
+    let separator = settings.remove("create.topics.separator");
+    let separator = separator.as_ref().map_or(",", |entry| &entry.text);
+    let topics = match settings.take("create.topics").or(variables.get("CREATE_TOPICS")) {
+        Some(list) => parse_topics(&list.text, separator).map_err(|reason| list.refuse(reason))?,
+        None => Vec::new(),
+    };
+    // As in Kafka, a cluster on ZooKeeper chooses its own id.
+    let cluster_id = if settings.has("zookeeper.connect") { None } else { id.map(|id| id.text) };
+    Ok(Preset { cluster_id, topics, users: Vec::new() })
 }
 
 /// Any character of `separator` parts two topics, as does the end of a line.

@@ -1,15 +1,16 @@
 //! Finds the data directory among those of the images.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Translation;
-use crate::listeners::host_name;
-use crate::setting::list_items;
-use crate::{ConfigError, Origin};
+use klamm_config::translation::{host_name, list_items};
+use klamm_config::{Origin, read_properties};
+
+use super::settings::Settings;
+use crate::Outcome;
 
 const DEFAULT: &str = "/var/lib/kafka/data";
-const IDENTITY_FILE: &str = "meta.properties";
+pub(super) const IDENTITY_FILE: &str = "meta.properties";
 
 /// Where an image keeps its data.
 struct Place {
@@ -34,18 +35,20 @@ fn places(broker_id: Option<&str>) -> [Place; 6] {
 
 /// Takes the directory that holds data, or else the one that is mounted. Starting empty beside the
 /// real data would hand clients empty topics, so any doubt is an error.
-pub(super) fn choose(translation: &mut Translation) -> Result<(), ConfigError> {
-    let id = ["broker.id", "node.id"].map(|key| translation.text(key));
+pub(super) fn choose(settings: &mut Settings) -> Outcome {
+    let id = ["broker.id", "node.id"].map(|key| settings.text(key));
     let id = id.into_iter().flatten().find(|id| id.parse::<u32>().is_ok());
     let places = places(id);
-    if let Some(given) = translation.get("log.dirs").or(translation.get("log.dir")) {
+    if let Some(given) = settings.get("log.dirs").or(settings.get("log.dir")) {
         let is_new = !list_items(&given.text).any(|dir| holds_data(Path::new(dir)));
         let is_usable = |dir: &Path| holds_data(dir) && is_of(dir, id) && !is_kraft(dir);
         let used = places.iter().find(|place| is_usable(&place.path));
         return match used.filter(|_| is_new) {
-            Some(Place { path, .. }) => Err(given.refuse(format!(
-                "It holds no data, but {path:?} does: set it to that, or move that data away"
-            ))),
+            Some(Place { path, .. }) => Err(given
+                .refuse(format!(
+                    "It holds no data, but {path:?} does: set it to that, or move that data away"
+                ))
+                .into()),
             None => Ok(()),
         };
     }
@@ -55,11 +58,27 @@ pub(super) fn choose(translation: &mut Translation) -> Result<(), ConfigError> {
         (found, state) = (mounted(&places), "is mounted");
     }
     if found.len() > 1 {
-        return Err(ConfigError::AmbiguousData { paths: found, state });
+        let remedy = "set KAFKA_LOG_DIRS to the one that this broker is to use";
+        return Err(format!("Each of {found:?} {state}: {remedy}").into());
     }
     let dir = found.first().map_or(DEFAULT.into(), |path| path.to_string_lossy());
-    translation.set("log.dirs", dir, Origin::BuiltIn);
+    settings.set("log.dirs", dir, Origin::BuiltIn);
     Ok(())
+}
+
+/// Whether the directories in `list` hold data that `used` lacks, or would outlive the container
+/// where `used` does not.
+pub(super) fn would_keep_more(list: &str, used: &[PathBuf]) -> bool {
+    let is_kept = |dir: &Path| holds_data(dir) || volume_of(dir).is_some();
+    let is_used_kept = used.iter().all(|dir| is_kept(dir));
+    let mut unused = list_items(list).map(Path::new).filter(|dir| !used.iter().any(|it| it == dir));
+    unused.any(|dir| (holds_data(dir) && !is_kraft(dir)) || (is_kept(dir) && !is_used_kept))
+}
+
+/// The mount point of the volume that a path lies on, unless that is an anonymous one.
+pub(super) fn volume_of(path: &Path) -> Option<PathBuf> {
+    let volumes = mount_points().into_iter().filter(|point| point != "/").map(PathBuf::from);
+    volumes.filter(|point| path.starts_with(point)).max()
 }
 
 impl Place {
@@ -93,20 +112,26 @@ fn is_kraft(dir: &Path) -> bool {
 }
 
 fn stored(dir: &Path, key: &str) -> Option<String> {
-    java_properties::read(File::open(dir.join(IDENTITY_FILE)).ok()?).ok()?.remove(key)
+    read_properties(&dir.join(IDENTITY_FILE)).ok()?.remove(key)
 }
 
 fn mounted(places: &[Place]) -> Vec<PathBuf> {
-    let table = fs::read_to_string("/proc/self/mountinfo").unwrap_or_default();
-    let mut points: Vec<_> = table.lines().filter_map(chosen_mount_point).collect();
+    let mut points = mount_points();
     // Debezium's volume may lie within one for its whole home, which is then not wurstmeister's.
-    if points.contains(&"/kafka/data") {
-        points.retain(|point| *point != "/kafka");
+    if points.iter().any(|point| point == "/kafka/data") {
+        points.retain(|point| point != "/kafka");
     }
     let is_mounted = |place: &&Place| {
-        points.iter().any(|point| place.path == Path::new(point) || place.volumes.contains(point))
+        points
+            .iter()
+            .any(|point| place.path == Path::new(point) || place.volumes.contains(&point.as_str()))
     };
     places.iter().filter(is_mounted).map(|place| place.path.clone()).collect()
+}
+
+fn mount_points() -> Vec<String> {
+    let table = fs::read_to_string("/proc/self/mountinfo").unwrap_or_default();
+    table.lines().filter_map(chosen_mount_point).map(String::from).collect()
 }
 
 /// The mount point in a line of `mountinfo`, unless that is an anonymous volume. The engine makes

@@ -1,0 +1,44 @@
+//! Confluent's image, and Apache's, which takes the same variables.
+
+use std::path::Path;
+
+use klamm_config::{BrokerConfig, ConfigError};
+
+use super::settings::Settings;
+use super::uses_tls;
+use super::variables::read;
+
+pub(super) const CONFIG_DIR: &str = "/mnt/shared/config";
+const SECRETS_DIR: &str = "/etc/kafka/secrets";
+
+/// The keys that name a file among the secrets, and the settings that they stand for.
+const SECRETS: [(&str, &str); 5] = [
+    ("ssl.keystore.filename", "ssl.keystore.location"),
+    ("ssl.truststore.filename", "ssl.truststore.location"),
+    ("ssl.keystore.credentials", "ssl.keystore.password"),
+    ("ssl.truststore.credentials", "ssl.truststore.password"),
+    ("ssl.key.credentials", "ssl.key.password"),
+];
+
+pub(super) fn is_script_key(key: &str) -> bool {
+    SECRETS.iter().any(|(script_key, _)| *script_key == key)
+}
+
+/// A secret wins over the setting that it stands for, unless its file is missing.
+pub(super) fn add_stores(
+    script: &mut Settings,
+    settings: &mut Settings,
+    listening: &BrokerConfig,
+) -> Result<(), ConfigError> {
+    for (script_key, key) in SECRETS {
+        let Some(file) = script.take(script_key) else { continue };
+        let path = format!("{SECRETS_DIR}/{}", file.text);
+        let wins =
+            !settings.is_overridden(key) && (Path::new(&path).exists() || !settings.has(key));
+        if wins && uses_tls(listening) {
+            let text = if key.ends_with("password") { read(&file, &path)? } else { path };
+            settings.set(key, text, file.origin);
+        }
+    }
+    Ok(())
+}

@@ -22,7 +22,7 @@ use klamm_protocol::frame::{Hole, decode_request_header, encode_response, record
 use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::Result;
+use crate::error::Result;
 use crate::frames::{self, CORRELATION_ID, VERSION};
 use crate::link::API_VERSIONS_VERSION;
 

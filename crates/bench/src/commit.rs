@@ -9,11 +9,11 @@ use kafka_protocol::messages::offset_commit_request::{
 use kafka_protocol::messages::{GroupId, OffsetCommitRequest, OffsetCommitResponse, TopicName};
 use klamm_protocol::frame::decode_response;
 
-use crate::Result;
 use crate::coordinators::{self, KeyType};
+use crate::error::Result;
 use crate::frames::encode;
-use crate::link::{Link, check_code};
-use crate::load::{Player, Topic, share_out};
+use crate::link::{BrokerConnection, check_code};
+use crate::load::{ScriptedClient, Topic, assign_connections};
 use crate::run::{Client, Run, all};
 
 /// The last version that names topics rather than their ids.
@@ -33,14 +33,14 @@ pub(crate) struct Options {
 
 pub(crate) async fn run(Options { topic, run, groups, connections }: Options) -> Result<()> {
     let coordinators = coordinators::find(topic.leader(0), KeyType::Group, groups).await?;
-    let shares = share_out(&coordinators, connections).into_iter();
+    let shares = assign_connections(&coordinators, connections).into_iter();
     let clients = shares.map(|(coordinator, groups)| client(coordinator, groups, topic.name()));
     run.time(all(clients).await?, 0).await
 }
 
 /// A connection whose groups exist. Like `commitSync`, it waits for each reply.
 async fn client(broker: SocketAddr, groups: Vec<usize>, topic: TopicName) -> Result<impl Client> {
-    let mut link = Link::open(broker, None).await?;
+    let mut link = BrokerConnection::open(broker, None).await?;
     let mut scripts = Vec::new();
     for group in groups {
         link.call(&request(group, &topic, 0), VERSION, code).await?;
@@ -48,7 +48,7 @@ async fn client(broker: SocketAddr, groups: Vec<usize>, topic: TopicName) -> Res
         let script = [1, 2].iter().map(|&offset| encode(&request(group, &topic, offset), VERSION));
         scripts.push(script.collect::<Result<_>>()?);
     }
-    Ok(Player { link, scripts, in_flight: 1, check })
+    Ok(ScriptedClient { link, scripts, in_flight: 1, check })
 }
 
 fn request(group: usize, topic: &TopicName, offset: i64) -> OffsetCommitRequest {

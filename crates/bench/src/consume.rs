@@ -8,11 +8,11 @@ use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::{FetchRequest, TopicName};
 use klamm_protocol::frame::decode_response;
 
-use crate::Result;
+use crate::batches::BatchOptions;
+use crate::error::Result;
 use crate::frames::{VERSION, encode};
 use crate::link::check_code;
 use crate::load::Load;
-use crate::shape::Shape;
 
 /// With 256 KiB batches, the 1 MiB that stock consumers ask of a partition.
 const BATCHES_PER_FETCH: usize = 4;
@@ -22,15 +22,15 @@ pub(crate) struct Options {
     #[command(flatten)]
     load: Load,
     #[command(flatten)]
-    shape: Shape,
+    batch_options: BatchOptions,
     /// The batches that each partition holds.
     #[arg(long, value_parser = clap::value_parser!(u32).range(BATCHES_PER_FETCH as i64..))]
     stored: u32,
 }
 
-pub(crate) async fn run(Options { load, shape, stored }: Options) -> Result<()> {
-    let size = shape.batches()[0].len() * BATCHES_PER_FETCH;
-    let count = shape.records * BATCHES_PER_FETCH;
+pub(crate) async fn run(Options { load, batch_options, stored }: Options) -> Result<()> {
+    let size = batch_options.batches()[0].len() * BATCHES_PER_FETCH;
+    let count = batch_options.records * BATCHES_PER_FETCH;
     let script = |topic: &TopicName, partition| {
         let offsets = (0..stored as usize / BATCHES_PER_FETCH).map(|fetch| (fetch * count) as i64);
         offsets.map(|offset| encode(&request(topic, partition, offset, size), VERSION)).collect()

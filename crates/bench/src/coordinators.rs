@@ -5,8 +5,8 @@ use std::net::SocketAddr;
 use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
 use kafka_protocol::protocol::StrBytes;
 
-use crate::Result;
-use crate::link::Link;
+use crate::error::Result;
+use crate::link::BrokerConnection;
 
 const VERSION: i16 = 4;
 
@@ -30,7 +30,8 @@ pub(crate) async fn find(
     let keys: Vec<_> = (0..count).map(key).collect();
     let request =
         FindCoordinatorRequest::default().with_key_type(kind as i8).with_coordinator_keys(keys);
-    let reply = Link::open(broker, None).await?.call(&request, VERSION, first_error).await?;
+    let reply =
+        BrokerConnection::open(broker, None).await?.call(&request, VERSION, first_error).await?;
     if !reply.coordinators.iter().map(|found| &found.key).eq(&request.coordinator_keys) {
         return Err("the reply does not list the keys as they were asked for".into());
     }

@@ -5,7 +5,7 @@ use kafka_protocol::protocol::{Request, StrBytes};
 use klamm_protocol::frame::{SIZE_PREFIX, encode_request, frame_length};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use crate::Result;
+use crate::error::Result;
 
 /// The last version of both Produce and Fetch that names topics rather than their ids.
 pub(crate) const VERSION: i16 = 12;

@@ -10,11 +10,12 @@ use std::time::{Duration, Instant};
 use kafka_protocol::messages::TopicName;
 use klamm_protocol::records::Batch;
 
+use crate::batches::BatchOptions;
+use crate::error::Result;
 use crate::frames::{VERSION, encode};
-use crate::link::Link;
+use crate::link::BrokerConnection;
 use crate::load::Topic;
-use crate::shape::Shape;
-use crate::{Result, consume, produce};
+use crate::{consume, produce};
 
 const FETCH_SIZE: usize = 1 << 20;
 /// Longer than any stall, so that an empty reply is a failure.
@@ -25,7 +26,7 @@ pub(crate) struct Options {
     #[command(flatten)]
     topic: Topic,
     #[command(flatten)]
-    shape: Shape,
+    batch_options: BatchOptions,
     /// Batches in a second. Without it, each follows the last at once.
     #[arg(long)]
     rate: Option<NonZeroU32>,
@@ -38,7 +39,7 @@ pub(crate) struct Options {
 
 /// Prints, as JSON, the median and the 99th percentile in milliseconds.
 pub(crate) async fn run(options: Options) -> Result<()> {
-    let mut probe = Probe::open(&options).await?;
+    let mut probe = LatencyProbe::open(&options).await?;
     let interval = options.rate.map(|rate| Duration::from_secs(1) / rate.get());
     let mut due = Instant::now();
     let end = due + Duration::try_from_secs_f64(options.seconds)?;
@@ -65,24 +66,27 @@ fn wait_until(due: Instant) -> Instant {
     Instant::now()
 }
 
-struct Probe {
+struct LatencyProbe {
     topic: TopicName,
-    producer: Link,
-    consumer: Option<Link>,
+    producer: BrokerConnection,
+    consumer: Option<BrokerConnection>,
     produce: Vec<u8>,
     records: i64,
     next_offset: i64,
 }
 
-impl Probe {
+impl LatencyProbe {
     /// Writes one batch, to learn where the log ends.
-    async fn open(Options { topic, shape, end_to_end, .. }: &Options) -> Result<Self> {
-        let (leader, topic, records) = (topic.leader(0), topic.name(), shape.records as i64);
-        let produce = encode(&produce::request(&topic, 0, shape.batches().remove(0)), VERSION)?;
-        let mut producer = Link::open(leader, None).await?;
+    async fn open(Options { topic, batch_options, end_to_end, .. }: &Options) -> Result<Self> {
+        let (leader, topic, records) =
+            (topic.leader(0), topic.name(), batch_options.records as i64);
+        let produce =
+            encode(&produce::request(&topic, 0, batch_options.batches().remove(0)), VERSION)?;
+        let mut producer = BrokerConnection::open(leader, None).await?;
         producer.send(&produce).await?;
         let next_offset = produce::base_offset(producer.receive().await?)? + records;
-        let consumer = if *end_to_end { Some(Link::open(leader, None).await?) } else { None };
+        let consumer =
+            if *end_to_end { Some(BrokerConnection::open(leader, None).await?) } else { None };
         Ok(Self { topic, producer, consumer, produce, records, next_offset })
     }
 

@@ -18,7 +18,7 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
-use crate::Result;
+use crate::error::Result;
 use crate::frames::{Connection, encode};
 
 pub(crate) const API_VERSIONS_VERSION: i16 = 0;
@@ -30,9 +30,9 @@ trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
-pub(crate) struct Link(Connection<Box<dyn Stream>>);
+pub(crate) struct BrokerConnection(Connection<Box<dyn Stream>>);
 
-impl Link {
+impl BrokerConnection {
     /// Returns once the broker has answered ApiVersions, and so has paid for the connection.
     pub(crate) async fn open(address: SocketAddr, tls: Option<&TlsConnector>) -> Result<Self> {
         let socket = TcpStream::connect(address).await?;

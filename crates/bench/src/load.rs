@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use bytes::Bytes;
 use kafka_protocol::messages::TopicName;
 
-use crate::Result;
-use crate::link::{self, Link};
+use crate::error::Result;
+use crate::link::{self, BrokerConnection};
 use crate::run::{Client, End, Run};
 
 #[derive(clap::Args)]
@@ -69,19 +69,22 @@ impl Load {
         let leaders: Vec<_> =
             (0..self.topic.partitions()).map(|it| self.topic.leader(it)).collect();
         let mut clients = Vec::new();
-        for (leader, partitions) in share_out(&leaders, self.connections.unwrap_or(leaders.len())) {
+        for (leader, partitions) in
+            assign_connections(&leaders, self.connections.unwrap_or(leaders.len()))
+        {
             let scripts = partitions.into_iter().map(|partition| script(&name, partition as i32));
             let scripts = scripts.collect::<Result<_>>()?;
-            let link = Link::open(leader, tls.as_ref()).await?;
-            clients.push(Player { link, scripts, in_flight: self.in_flight, check });
+            let link = BrokerConnection::open(leader, tls.as_ref()).await?;
+            clients.push(ScriptedClient { link, scripts, in_flight: self.in_flight, check });
         }
         self.run.time(clients, records_per_request).await
     }
 }
 
-/// Each connection's broker, and its places in `owners`, which has the broker of each partition or
-/// group. A broker gets connections in proportion to what it owns, and at least one.
-pub(crate) fn share_out(
+/// Divides partitions or groups among connections. `owners` has the broker of each of them. Returns
+/// each connection's broker and its indexes into `owners`. A broker gets connections in proportion
+/// to what it owns, and at least one.
+pub(crate) fn assign_connections(
     owners: &[SocketAddr],
     connections: usize,
 ) -> Vec<(SocketAddr, Vec<usize>)> {
@@ -101,14 +104,14 @@ pub(crate) fn share_out(
 }
 
 /// One connection, which sends the next frame of each script in turn and checks each reply.
-pub(crate) struct Player<F> {
-    pub(crate) link: Link,
+pub(crate) struct ScriptedClient<F> {
+    pub(crate) link: BrokerConnection,
     pub(crate) scripts: Vec<Script>,
     pub(crate) in_flight: usize,
     pub(crate) check: F,
 }
 
-impl<F: Fn(Bytes) -> Result<()> + Send + 'static> Client for Player<F> {
+impl<F: Fn(Bytes) -> Result<()> + Send + 'static> Client for ScriptedClient<F> {
     async fn work(&mut self, end: End) -> Result<usize> {
         let (mut sent, mut answered) = (0, 0);
         loop {

@@ -4,26 +4,26 @@
 //! each request once and then only writes bytes. It checks every reply, and an error ends the run.
 
 mod bare;
+mod batches;
 mod commit;
 mod consume;
 mod coordinators;
+mod error;
 mod frames;
 mod latency;
 mod link;
 mod load;
 mod produce;
 mod run;
-mod shape;
 mod transact;
 
-use std::error::Error;
 use std::process::ExitCode;
 
 use clap::Parser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
 
-type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+use crate::error::Result;
 
 #[derive(Parser)]
 enum Command {

@@ -6,27 +6,27 @@ use kafka_protocol::messages::produce_response::PartitionProduceResponse;
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse, TopicName};
 use klamm_protocol::frame::decode_response;
 
-use crate::Result;
+use crate::batches::BatchOptions;
+use crate::error::Result;
 use crate::frames::{VERSION, encode};
 use crate::link::check_code;
 use crate::load::Load;
-use crate::shape::Shape;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
     #[command(flatten)]
     load: Load,
     #[command(flatten)]
-    shape: Shape,
+    batch_options: BatchOptions,
 }
 
-pub(crate) async fn run(Options { load, shape }: Options) -> Result<()> {
-    let batches = shape.batches();
+pub(crate) async fn run(Options { load, batch_options }: Options) -> Result<()> {
+    let batches = batch_options.batches();
     let script = |topic: &TopicName, partition| {
         let requests = batches.iter().map(|batch| request(topic, partition, batch.clone()));
         requests.map(|request| encode(&request, VERSION)).collect()
     };
-    load.run(shape.records, script, |reply| base_offset(reply).map(drop)).await
+    load.run(batch_options.records, script, |reply| base_offset(reply).map(drop)).await
 }
 
 pub(crate) fn request(topic: &TopicName, partition: i32, batch: Bytes) -> ProduceRequest {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio::task::JoinSet;
 
-use crate::Result;
+use crate::error::Result;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("end").required(true))]

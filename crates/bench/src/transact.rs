@@ -8,13 +8,14 @@ use std::sync::Arc;
 use kafka_protocol::messages::{EndTxnRequest, InitProducerIdRequest, TopicName, TransactionalId};
 use klamm_protocol::{ProducerEpoch, ProducerId};
 
+use crate::batches::BatchOptions;
 use crate::coordinators::{self, KeyType};
+use crate::error::Result;
 use crate::frames::VERSION;
-use crate::link::Link;
+use crate::link::BrokerConnection;
 use crate::load::Topic;
+use crate::produce;
 use crate::run::{Client, End, Run};
-use crate::shape::Shape;
-use crate::{Result, produce};
 
 const INIT_PRODUCER_ID_VERSION: i16 = 5;
 const END_TXN_VERSION: i16 = 5;
@@ -28,32 +29,33 @@ pub(crate) struct Options {
     #[command(flatten)]
     run: Run,
     #[command(flatten)]
-    shape: Shape,
+    batch_options: BatchOptions,
     /// Each has a transactional id of its own, and writes to one partition.
     #[arg(long)]
     producers: usize,
 }
 
-pub(crate) async fn run(Options { topic, run, shape, producers }: Options) -> Result<()> {
+pub(crate) async fn run(Options { topic, run, batch_options, producers }: Options) -> Result<()> {
     let coordinators = coordinators::find(topic.leader(0), KeyType::Transaction, producers).await?;
-    let content = Arc::new(Content { topic: topic.name(), values: shape.values(), shape });
+    let content =
+        Arc::new(Content { topic: topic.name(), values: batch_options.values(), batch_options });
     let mut clients = Vec::new();
     for (number, coordinator) in coordinators.into_iter().enumerate() {
         let partition = number % topic.partitions();
-        let mut coordinator = Link::open(coordinator, None).await?;
+        let mut coordinator = BrokerConnection::open(coordinator, None).await?;
         clients.push(Producer {
             commit: init(&mut coordinator, TransactionalId(coordinators::key(number))).await?,
             coordinator,
-            leader: Link::open(topic.leader(partition), None).await?,
+            leader: BrokerConnection::open(topic.leader(partition), None).await?,
             partition: partition as i32,
             content: content.clone(),
         });
     }
-    run.time(clients, content.shape.records).await
+    run.time(clients, content.batch_options.records).await
 }
 
 /// Gets a producer id, and returns the request that will commit its first transaction.
-async fn init(coordinator: &mut Link, id: TransactionalId) -> Result<EndTxnRequest> {
+async fn init(coordinator: &mut BrokerConnection, id: TransactionalId) -> Result<EndTxnRequest> {
     let request = InitProducerIdRequest::default()
         .with_transactional_id(Some(id.clone()))
         .with_transaction_timeout_ms(TIMEOUT_MS);
@@ -68,13 +70,13 @@ async fn init(coordinator: &mut Link, id: TransactionalId) -> Result<EndTxnReque
 
 struct Content {
     topic: TopicName,
-    shape: Shape,
+    batch_options: BatchOptions,
     values: Vec<Vec<u8>>,
 }
 
 struct Producer {
-    coordinator: Link,
-    leader: Link,
+    coordinator: BrokerConnection,
+    leader: BrokerConnection,
     partition: i32,
     content: Arc<Content>,
     /// Holds the producer's current id and epoch.
@@ -83,10 +85,14 @@ struct Producer {
 
 impl Producer {
     async fn produce(&mut self) -> Result<()> {
-        let Content { topic, shape, values } = &*self.content;
+        let Content { topic, batch_options, values } = &*self.content;
         let id = ProducerId(self.commit.producer_id.0);
         let epoch = ProducerEpoch(self.commit.producer_epoch);
-        let batch = shape.fill(shape.builder().producer(id, epoch, 0).transactional(), values, 0);
+        let batch = batch_options.fill(
+            batch_options.builder().producer(id, epoch, 0).transactional(),
+            values,
+            0,
+        );
         let request = produce::request(topic, self.partition, batch)
             .with_transactional_id(Some(self.commit.transactional_id.clone()));
         self.leader.call(&request, VERSION, |it| Ok(produce::outcome(it)?.error_code)).await?;

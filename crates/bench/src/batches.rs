@@ -10,7 +10,7 @@ use klamm_protocol::{Clock, SystemClock};
 const VOCABULARY: usize = 500;
 
 #[derive(clap::Args)]
-pub(crate) struct Shape {
+pub(crate) struct BatchOptions {
     /// Records in a batch.
     #[arg(long)]
     pub(crate) records: usize,
@@ -24,7 +24,7 @@ pub(crate) struct Shape {
     keys: usize,
 }
 
-impl Shape {
+impl BatchOptions {
     /// As many batches as hold every key. They all have the same values.
     pub(crate) fn batches(&self) -> Vec<Bytes> {
         let values = self.values();

@@ -7,7 +7,7 @@ use klamm_blocking::blocking;
 use klamm_config::{BrokerConfig, ConfigError, ListenerName, SecurityProtocol};
 use klamm_protocol::Clock;
 use klamm_security::ListenerSecurity;
-use klamm_security::tls::check_client_auth_is_heeded;
+use klamm_security::tls::check_client_auth_takes_effect;
 use tokio::sync::Semaphore;
 
 /// However many clients connect at once, only this many threads work on their handshakes.
@@ -22,7 +22,7 @@ pub(crate) struct Authentication {
 impl Authentication {
     /// Blocks, to read stores and fetch keys.
     pub(crate) fn load(config: &BrokerConfig, clock: Arc<dyn Clock>) -> Result<Self, ConfigError> {
-        check_client_auth_is_heeded(config)?;
+        check_client_auth_takes_effect(config)?;
         let secured =
             config.listeners.iter().filter(|it| it.protocol != SecurityProtocol::Plaintext);
         let listeners = secured.map(|endpoint| {

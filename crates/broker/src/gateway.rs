@@ -18,7 +18,7 @@ use klamm_protocol::{BrokerId, ErrorCode};
 use klamm_replication::statistics::Statistics;
 use klamm_security::Principal;
 use klamm_security::acl::{Caller, Operation, Resource};
-use klamm_security::sasl::{Credential, SaslServer, Ticket};
+use klamm_security::sasl::{Credential, SaslServer, VerifiedLogin};
 use parking_lot::Mutex;
 use prometheus::proto::MetricFamily;
 use tokio::runtime::Handle;
@@ -119,7 +119,7 @@ impl Gateway {
         &self,
         credential: Credential,
         mechanism: Option<String>,
-    ) -> Option<Ticket> {
+    ) -> Option<VerifiedLogin> {
         let (this, authentication) = (self.clone(), &self.services.authentication);
         let (image, now) = (self.image(), authentication.clock.now());
         let verify = move || {
@@ -130,11 +130,11 @@ impl Gateway {
                 now,
             )
         };
-        let ticket = authentication.compute(verify).await;
-        if ticket.is_none() {
+        let verified = authentication.compute(verify).await;
+        if verified.is_none() {
             tokio::time::sleep(self.sasl()?.failure_delay).await;
         }
-        ticket
+        verified
     }
 
     /// Sends a request's frame to `broker`, and returns the response's. Neither has its size.

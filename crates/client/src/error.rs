@@ -98,7 +98,7 @@ impl Error {
     }
 
     /// Whether the same request may succeed in a moment.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_retriable(&self) -> bool {
         match self.code() {
             Some(ErrorCode::UnknownTopicOrPartition | ErrorCode::CorruptMessage) => false,
             Some(code) => code.is_retriable(),
@@ -106,9 +106,9 @@ impl Error {
         }
     }
 
-    /// Whether a consumer outwaits it. Even a missing topic may come.
-    pub(crate) fn may_mend(&self) -> bool {
-        self.is_passing() || self.code() == Some(ErrorCode::UnknownTopicOrPartition)
+    /// A consumer also retries an unknown topic, which may yet be created.
+    pub(crate) fn is_retriable_for_consumer(&self) -> bool {
+        self.is_retriable() || self.code() == Some(ErrorCode::UnknownTopicOrPartition)
     }
 }
 

@@ -2,10 +2,11 @@
 //!
 //! - An operation takes many topics, partitions or groups at once, asks each broker about its share
 //!   in a few requests, and has a result for each. One failure does not hide the rest.
-//! - Failures that pass, such as a moving leader, are retried for as long as the client's patience.
+//! - A retriable error, such as a moving leader, is retried for as long as [`Options::patience`].
 //! - Only a group member's heartbeats run in the background. Every future may be dropped.
 
 mod client;
+mod cluster;
 mod configs;
 mod consume;
 mod error;

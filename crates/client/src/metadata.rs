@@ -1,14 +1,12 @@
-//! Brokers, topics and leaders.
+//! Brokers, topics and leaders, as a Metadata reply gives them.
 
-use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::metadata_response::{
     MetadataResponsePartition, MetadataResponseTopic,
 };
-use kafka_protocol::messages::{self, MetadataRequest, MetadataResponse};
+use kafka_protocol::messages::{self, MetadataResponse};
 use klamm_protocol::{BrokerId, TopicId, TopicName};
 
-use crate::error::only;
-use crate::{Address, Client, Each, Error, Result};
+use crate::{Address, Each, Error, Result};
 
 #[derive(Clone, Debug, Default)]
 pub struct Metadata {
@@ -47,7 +45,7 @@ impl Metadata {
         self.brokers.iter().find(|broker| broker.id == id)
     }
 
-    fn read(reply: MetadataResponse) -> Self {
+    pub(crate) fn read(reply: MetadataResponse) -> Self {
         let brokers = reply.brokers.iter().map(|broker| Node {
             id: broker.node_id.into(),
             address: Address::from_wire(&broker.host, broker.port),
@@ -105,40 +103,4 @@ impl Partition {
 
 pub(crate) fn broker_ids(ids: &[messages::BrokerId]) -> Vec<BrokerId> {
     ids.iter().map(|&id| id.into()).collect()
-}
-
-impl Client {
-    /// The brokers, and no topic.
-    pub async fn cluster(&self) -> Result<Metadata> {
-        self.metadata(Some(&[])).await
-    }
-
-    /// The brokers, and the topics named or else all that the principal may see. It creates none.
-    pub async fn metadata(&self, topics: Option<&[TopicName]>) -> Result<Metadata> {
-        self.retry(|| self.ask_metadata(topics, false)).await
-    }
-
-    pub async fn topic(&self, name: &TopicName) -> Result<Topic> {
-        let names = std::slice::from_ref(name);
-        self.retry(|| async { only(self.ask_metadata(Some(names), false).await?.topics) }).await
-    }
-
-    /// Asks once. With `may_create`, a broker that creates topics on demand does so.
-    pub(crate) async fn ask_metadata(
-        &self,
-        topics: Option<&[TopicName]>,
-        may_create: bool,
-    ) -> Result<Metadata> {
-        let entry = |name: &TopicName| MetadataRequestTopic::default().with_name(Some(name.into()));
-        let request = MetadataRequest::default()
-            .with_topics(topics.map(|names| names.iter().map(entry).collect()))
-            .with_allow_auto_topic_creation(may_create);
-        let metadata = Metadata::read(self.send_to_any(&request).await?);
-        let mut routes = self.routes.lock();
-        if topics.is_none() {
-            routes.forget_leaders();
-        }
-        routes.learn(&metadata);
-        Ok(metadata)
-    }
 }

@@ -45,7 +45,7 @@ impl Client {
         let mut retries = Retries::new(self.patience);
         loop {
             let error = match attempt().await {
-                Err(error) if error.is_passing() => error,
+                Err(error) if error.is_retriable() => error,
                 result => return result,
             };
             if !retries.pause().await {

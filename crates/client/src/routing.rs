@@ -27,7 +27,7 @@ impl Client {
                     self.routes.lock().prefer(address);
                     return Ok(response);
                 }
-                Err(error) if error.is_passing() => first_error = first_error.or(Some(error)),
+                Err(error) if error.is_retriable() => first_error = first_error.or(Some(error)),
                 Err(error) => return Err(error),
             }
         }
@@ -75,7 +75,7 @@ impl Client {
             let results = complete(partitions.clone(), ask(leader, partitions).await);
             let mut routes = self.routes.lock();
             for (partition, result) in &results {
-                if result.as_ref().is_err_and(Error::is_passing) {
+                if result.as_ref().is_err_and(Error::is_retriable) {
                     routes.forget_leader(partition);
                 }
             }
@@ -121,7 +121,7 @@ impl Client {
             let asked =
                 shares.into_iter().map(|(broker, keys)| in_turn(broker, keys, at_once, &ask));
             results.extend(join_all(asked).await.into_iter().flatten());
-            keys.retain(|key| results[key].as_ref().is_err_and(Error::is_passing));
+            keys.retain(|key| results[key].as_ref().is_err_and(Error::is_retriable));
             if !keys.is_empty() && !retries.pause().await {
                 break;
             }

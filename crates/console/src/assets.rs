@@ -9,8 +9,8 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{Html, IntoResponse, Response};
 use include_dir::{Dir, include_dir};
 
-use crate::connections::Remote;
 use crate::failure::Failure;
+use crate::remote::Remote;
 use crate::site::Site;
 
 static ASSETS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets");

@@ -3,17 +3,13 @@
 //! The Host check stops a page whose own name has been pointed at this address (DNS rebinding), and
 //! the Origin check one that calls the console by its real name.
 
-use std::collections::BTreeSet;
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::header::{self, HeaderName};
-use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
-use klamm_config::{BrokerConfig, HttpConfig};
 
 use crate::failure::Failure;
 use crate::site::Site;
@@ -21,32 +17,6 @@ use crate::site::Site;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
-
-/// The names of this console, in lower case.
-pub(crate) struct Hosts(BTreeSet<String>);
-
-impl Hosts {
-    pub(crate) fn new(config: &BrokerConfig, http: &HttpConfig) -> Self {
-        let endpoints = config.listeners.iter().chain(&config.advertised_listeners);
-        let own = endpoints.chain([&http.endpoint]).map(|endpoint| endpoint.host.as_str());
-        let names = own.chain(http.allowed_hosts.iter().map(String::as_str)).chain(["localhost"]);
-        Self(names.filter_map(host_of).collect())
-    }
-
-    /// An address is always allowed: nobody can point it elsewhere.
-    fn allow(&self, authority: &str) -> bool {
-        host_of(authority).is_some_and(|host| {
-            host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
-                || self.0.contains(&host)
-                || self.0.contains("*")
-        })
-    }
-}
-
-fn host_of(authority: &str) -> Option<String> {
-    let authority: Authority = authority.parse().ok().filter(|_| !authority.contains('@'))?;
-    Some(authority.host().trim_end_matches('.').to_ascii_lowercase())
-}
 
 pub(crate) async fn check(
     State(site): State<Arc<Site>>,

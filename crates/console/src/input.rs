@@ -7,8 +7,8 @@ use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
-use crate::connections::PATIENCE;
 use crate::failure::Failure;
+use crate::limits::CLIENT_TIMEOUT;
 
 pub(crate) struct Params<T>(pub(crate) T);
 
@@ -28,7 +28,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Failure;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Failure> {
-        match timeout(PATIENCE, Json::from_request(request, state)).await {
+        match timeout(CLIENT_TIMEOUT, Json::from_request(request, state)).await {
             Ok(Ok(Json(body))) => Ok(Self(body)),
             Ok(Err(error)) if error.status() == StatusCode::PAYLOAD_TOO_LARGE => {
                 Err(Failure::new(error.status(), "BODY_TOO_LARGE", "The body is too large."))

@@ -12,11 +12,12 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::api::KnownTimes;
 use crate::failure::Failure;
-use crate::guard::Hosts;
 use crate::history::Sampler;
+use crate::hosts::Hosts;
 use crate::login::Logins;
-use crate::scan::MAX_SCANS;
 
+/// Scans that run at once.
+pub(crate) const MAX_SCANS: usize = 16;
 /// Requests that hold figures for the whole cluster in memory at once.
 const MAX_LISTS: usize = 8;
 

@@ -10,10 +10,10 @@ use klamm_config::HttpAccess;
 use klamm_security::acl::{Operation, Resource};
 
 use crate::access;
-use crate::connections::Remote;
 use crate::failure::Failure;
-use crate::history::Sight;
+use crate::history::Visibility;
 use crate::login::{self, Identity};
+use crate::remote::Remote;
 use crate::site::Site;
 use crate::visit::{self, Wait};
 
@@ -81,7 +81,7 @@ impl Viewer {
         operation: Operation,
         resource: Resource<'_>,
     ) -> Result<(), Failure> {
-        if !self.identity.holds(&self.site) {
+        if !self.identity.is_valid(&self.site) {
             return Err(login::required(&self.site, &self.remote));
         }
         if self.may(operation, resource) {
@@ -98,7 +98,7 @@ impl Viewer {
     }
 }
 
-impl Sight for Viewer {
+impl Visibility for Viewer {
     fn sees_topic(&self, topic: &str) -> bool {
         self.may(Operation::Describe, Resource::Topic(topic))
     }

@@ -36,7 +36,7 @@ pub(crate) fn client(gateway: &Gateway, visitor: Visitor, wait: Wait) -> Client 
         seeks_controller: false,
         ..Options::new(vec![here.clone()], "klamm-console")
     };
-    Client::new(Arc::new(Visit { gateway: gateway.clone(), visitor, here }), options)
+    Client::new(Arc::new(GatewayTransport { gateway: gateway.clone(), visitor, here }), options)
 }
 
 /// Brokers are known by their inter-broker addresses, since only those are sure to differ.
@@ -51,13 +51,13 @@ pub(crate) fn address(endpoint: &Endpoint) -> Address {
     Address { host: endpoint.host.clone(), port: endpoint.port }
 }
 
-struct Visit {
+struct GatewayTransport {
     gateway: Gateway,
     visitor: Visitor,
     here: Address,
 }
 
-impl Visit {
+impl GatewayTransport {
     fn broker_at(&self, wanted: &Address) -> Option<BrokerId> {
         if *wanted == self.here {
             return Some(self.gateway.id());
@@ -72,7 +72,7 @@ impl Visit {
 }
 
 #[async_trait]
-impl Transport for Visit {
+impl Transport for GatewayTransport {
     async fn exchange(&self, broker: &Address, request: Vec<u8>) -> Result<Bytes, PeerError> {
         let broker = self.broker_at(broker).ok_or(PeerError::NotRegistered)?;
         let frame = Bytes::from(request).slice(SIZE_PREFIX..);

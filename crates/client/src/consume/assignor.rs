@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use klamm_protocol::{TopicName, TopicPartition};
 
 /// The number of partitions in each topic.
-pub(super) type Shape = BTreeMap<TopicName, usize>;
+pub(super) type PartitionCounts = BTreeMap<TopicName, usize>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Assignor {
@@ -28,11 +28,11 @@ impl Assignor {
     pub(super) fn assign(
         self,
         subscriptions: &[BTreeSet<TopicName>],
-        shape: &Shape,
+        partition_counts: &PartitionCounts,
     ) -> Vec<Vec<TopicPartition>> {
         let mut shares = vec![Vec::new(); subscriptions.len()];
         let mut turn = 0;
-        for (topic, &count) in shape {
+        for (topic, &count) in partition_counts {
             let members = 0..subscriptions.len();
             let members: Vec<_> = members.filter(|&it| subscriptions[it].contains(topic)).collect();
             for index in (0..count).take_while(|_| !members.is_empty()) {
@@ -64,11 +64,11 @@ mod tests {
     use super::*;
 
     fn shares(assignor: Assignor, members: usize, counts: &[usize]) -> Vec<String> {
-        let shape: Shape =
+        let partition_counts: PartitionCounts =
             ["a", "b"].map(TopicName::from).into_iter().zip(counts.to_vec()).collect();
-        let subscriptions = vec![shape.keys().cloned().collect(); members];
+        let subscriptions = vec![partition_counts.keys().cloned().collect(); members];
         let text = |share: Vec<_>| share.iter().map(|it| format!("{it} ")).collect();
-        assignor.assign(&subscriptions, &shape).into_iter().map(text).collect()
+        assignor.assign(&subscriptions, &partition_counts).into_iter().map(text).collect()
     }
 
     #[test]
@@ -95,15 +95,16 @@ mod tests {
         ) {
             let names = |it: &BTreeSet<String>| it.iter().map(|it| it.as_str().into()).collect();
             let subscriptions: Vec<BTreeSet<TopicName>> = wishes.iter().map(names).collect();
-            let shape: Shape = counts.iter().map(|(name, &it)| (name[..].into(), it)).collect();
+            let partition_counts: PartitionCounts =
+                counts.iter().map(|(name, &it)| (name[..].into(), it)).collect();
             let mut wanted = Vec::new();
-            for (name, &count) in &shape {
+            for (name, &count) in &partition_counts {
                 if subscriptions.iter().any(|it| it.contains(name)) {
                     wanted.extend((0..count as i32).map(|at| TopicPartition::new(&name[..], at)));
                 }
             }
             for assignor in Assignor::ALL {
-                let shares = assignor.assign(&subscriptions, &shape);
+                let shares = assignor.assign(&subscriptions, &partition_counts);
                 for (share, topics) in shares.iter().zip(&subscriptions) {
                     prop_assert!(share.iter().all(|it| topics.contains(&it.topic)));
                 }

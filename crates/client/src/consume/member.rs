@@ -12,15 +12,27 @@ use kafka_protocol::messages::{
 use kafka_protocol::protocol::StrBytes;
 use klamm_protocol::{ErrorCode, TopicPartition};
 
+use super::assignor::Assignor;
 use super::embedded::{read_assignment, read_subscription, write_assignment, write_subscription};
-use super::subscription::Basis;
-use super::{Assignor, GroupOptions};
+use super::subscription::{SubscribedTopics, Subscription};
 use crate::client::{millis, wire};
 use crate::groups::{Positions, commit_request};
 use crate::retry::Retries;
 use crate::{Address, Client, Error, Result};
 
 const PROTOCOL_TYPE: &str = "consumer";
+
+#[derive(Clone)]
+pub struct GroupOptions {
+    pub id: String,
+    pub subscription: Subscription,
+    /// `None` never commits.
+    pub commit_interval: Option<Duration>,
+    pub heartbeat_interval: Duration,
+    pub session_timeout: Duration,
+    pub rebalance_timeout: Duration,
+    pub metadata_max_age: Duration,
+}
 
 #[derive(Clone)]
 pub(super) struct Member {
@@ -31,7 +43,7 @@ pub(super) struct Member {
 }
 
 /// Whether the member has to join again, rather than give up.
-pub(super) fn calls_for_a_join(error: &Error) -> bool {
+pub(super) fn requires_rejoin(error: &Error) -> bool {
     use ErrorCode::{IllegalGeneration, MemberIdRequired, RebalanceInProgress, UnknownMemberId};
     matches!(
         error.code(),
@@ -45,11 +57,11 @@ impl Member {
     }
 
     /// Goes through a rebalance, and returns this member's share.
-    pub(super) async fn join(&mut self) -> Result<(BTreeSet<TopicPartition>, Basis)> {
+    pub(super) async fn join(&mut self) -> Result<(BTreeSet<TopicPartition>, SubscribedTopics)> {
         let mut retries = Retries::new(self.client.patience);
         loop {
             let error = match self.try_join().await {
-                Err(error) if error.is_passing() || calls_for_a_join(&error) => error,
+                Err(error) if error.is_retriable() || requires_rejoin(&error) => error,
                 result => return result,
             };
             if error.code() == Some(ErrorCode::UnknownMemberId) {
@@ -61,11 +73,12 @@ impl Member {
         }
     }
 
-    async fn try_join(&mut self) -> Result<(BTreeSet<TopicPartition>, Basis)> {
+    async fn try_join(&mut self) -> Result<(BTreeSet<TopicPartition>, SubscribedTopics)> {
         let (client, subscription) = (self.client.clone(), self.options.subscription.clone());
-        let mut basis = Basis::read(&client, subscription.clone(), BTreeSet::new()).await?;
+        let mut subscribed =
+            SubscribedTopics::read(&client, subscription.clone(), BTreeSet::new()).await?;
         let coordinator = client.coordinator(&self.options.id).await?;
-        let (request, wait) = (self.join_request(&basis)?, self.options.rebalance_timeout);
+        let (request, wait) = (self.join_request(&subscribed)?, self.options.rebalance_timeout);
         let mut joined = client.send_and_wait(&coordinator, &request, wait).await?;
         if !joined.member_id.is_empty() {
             self.id = joined.member_id.clone();
@@ -77,8 +90,8 @@ impl Member {
         if joined.leader == self.id {
             let topics =
                 joined.members.iter().flat_map(|it| read_subscription(&it.metadata)).collect();
-            basis = Basis::read(&client, subscription, topics).await?;
-            shares = Self::assign(&mut joined, &basis)?;
+            subscribed = SubscribedTopics::read(&client, subscription, topics).await?;
+            shares = Self::assign(&mut joined, &subscribed)?;
         }
         let request = SyncGroupRequest::default()
             .with_group_id(wire(&self.options.id))
@@ -89,11 +102,11 @@ impl Member {
             .with_assignments(shares);
         let synced = client.send_and_wait(&coordinator, &request, wait).await?;
         Error::check(synced.error_code)?;
-        Ok((read_assignment(&synced.assignment), basis))
+        Ok((read_assignment(&synced.assignment), subscribed))
     }
 
-    fn join_request(&self, basis: &Basis) -> Result<JoinGroupRequest> {
-        let metadata = write_subscription(&basis.own_topics())?;
+    fn join_request(&self, subscribed: &SubscribedTopics) -> Result<JoinGroupRequest> {
+        let metadata = write_subscription(&subscribed.own_topics())?;
         let protocols = Assignor::ALL.map(|assignor| {
             JoinGroupRequestProtocol::default()
                 .with_name(assignor.name().into())
@@ -110,7 +123,7 @@ impl Member {
 
     fn assign(
         joined: &mut JoinGroupResponse,
-        basis: &Basis,
+        subscribed: &SubscribedTopics,
     ) -> Result<Vec<SyncGroupRequestAssignment>> {
         let chosen = joined.protocol_name.as_deref();
         let assignor = Assignor::ALL.into_iter().find(|it| chosen == Some(it.name()));
@@ -121,7 +134,8 @@ impl Member {
         });
         let wishes: Vec<_> =
             joined.members.iter().map(|it| read_subscription(&it.metadata)).collect();
-        let shares = joined.members.iter().zip(assignor.assign(&wishes, &basis.shape));
+        let shares =
+            joined.members.iter().zip(assignor.assign(&wishes, &subscribed.partition_counts));
         let shares = shares.map(|(member, share)| {
             let entry =
                 SyncGroupRequestAssignment::default().with_member_id(member.member_id.clone());
@@ -141,7 +155,7 @@ impl Member {
             tokio::time::sleep(self.options.heartbeat_interval).await;
             match self.heartbeat(coordinator.take(), &request).await {
                 Ok(address) => coordinator = Some(address),
-                Err(error) if error.is_passing() => {}
+                Err(error) if error.is_retriable() => {}
                 Err(error) => return error,
             }
         }

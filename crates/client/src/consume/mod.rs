@@ -12,9 +12,9 @@ use klamm_protocol::{Offset, TopicPartition};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
-use self::assignor::Assignor;
 pub(crate) use self::embedded::read_assignment;
-use self::member::{Member, calls_for_a_join};
+pub use self::member::GroupOptions;
+use self::member::{Member, requires_rejoin};
 use self::reader::Reader;
 pub use self::subscription::Subscription;
 use crate::error::only;
@@ -22,18 +22,6 @@ use crate::{Client, Error, FetchOptions, Fetched, OffsetSpec, Position, Result};
 
 /// How long a commit is tried before partitions are given up. Without it, records are read twice.
 const LAST_COMMIT_PATIENCE: Duration = Duration::from_secs(10);
-
-#[derive(Clone)]
-pub struct GroupOptions {
-    pub id: String,
-    pub subscription: Subscription,
-    /// `None` never commits.
-    pub commit_interval: Option<Duration>,
-    pub heartbeat_interval: Duration,
-    pub session_timeout: Duration,
-    pub rebalance_timeout: Duration,
-    pub metadata_max_age: Duration,
-}
 
 pub struct Consumer {
     reader: Reader,
@@ -74,11 +62,12 @@ impl Consumer {
                 biased;
                 ended = self.generation.join_next() => {
                     if let Some(Ok(Some(error))) = ended {
-                        unless_it_mends(Err(error))?;
+                        ignore_recoverable(Err(error))?;
                     }
                 }
                 () = sleep(interval.saturating_sub(self.last_commit.elapsed())) => {
-                    unless_it_mends(member.commit(&self.reader.positions(), Duration::ZERO).await)?;
+                    let positions = self.reader.positions();
+                    ignore_recoverable(member.commit(&positions, Duration::ZERO).await)?;
                     self.last_commit = Instant::now();
                 }
                 next = self.reader.next() => return next,
@@ -102,14 +91,14 @@ impl Consumer {
     async fn rebalance(&mut self) -> Result<()> {
         let Some(member) = &mut self.member else { return Ok(()) };
         let mut held = self.reader.positions();
-        unless_it_mends(member.commit(&held, LAST_COMMIT_PATIENCE).await)?;
+        ignore_recoverable(member.commit(&held, LAST_COMMIT_PATIENCE).await)?;
         self.reader.assign([].into());
-        let (share, basis) = member.join().await?;
+        let (share, subscribed) = member.join().await?;
         let alive = member.clone();
         self.generation.spawn(async move {
             tokio::select! {
                 error = alive.heartbeats() => Some(error),
-                () = basis.changed(&alive.client, alive.options.metadata_max_age) => None,
+                () = subscribed.changed(&alive.client, alive.options.metadata_max_age) => None,
             }
         });
         let group = std::slice::from_ref(&member.options.id);
@@ -125,10 +114,10 @@ impl Consumer {
     }
 }
 
-/// Keeps only a failure that neither time nor the next rebalance will mend.
-fn unless_it_mends(result: Result<()>) -> Result<()> {
+/// Drops an error that a retry or the next rebalance will resolve.
+fn ignore_recoverable(result: Result<()>) -> Result<()> {
     match result {
-        Err(error) if error.may_mend() || calls_for_a_join(&error) => Ok(()),
+        Err(error) if error.is_retriable_for_consumer() || requires_rejoin(&error) => Ok(()),
         result => result,
     }
 }

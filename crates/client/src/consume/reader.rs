@@ -13,14 +13,14 @@ use crate::{Address, Client, Each, FetchOptions, Fetched, OffsetSpec, Position, 
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(200);
 
-/// The leader whose partitions are fetched together. `None` has those that lack a known leader or
-/// a position.
-type Lane = Option<Address>;
+/// The leader whose partitions are fetched together. `None` stands for the partitions that lack a
+/// known leader or a position.
+type Leader = Option<Address>;
 
-struct Round {
-    lane: Lane,
+struct FinishedFetch {
+    leader: Leader,
     asked: Vec<TopicPartition>,
-    placed: Each<TopicPartition, Offset>,
+    reset_offsets: Each<TopicPartition, Offset>,
     fetched: Each<TopicPartition, Fetched>,
 }
 
@@ -29,10 +29,10 @@ pub(super) struct Reader {
     options: FetchOptions,
     reset: OffsetSpec,
     positions: BTreeMap<TopicPartition, Option<Position>>,
-    /// The partitions that are in no round.
+    /// The partitions that are in no fetch.
     idle: Vec<TopicPartition>,
-    busy: BTreeSet<Lane>,
-    rounds: FuturesUnordered<BoxFuture<'static, Round>>,
+    busy: BTreeSet<Leader>,
+    fetches: FuturesUnordered<BoxFuture<'static, FinishedFetch>>,
     ready: VecDeque<(TopicPartition, Fetched)>,
 }
 
@@ -46,7 +46,7 @@ impl Reader {
             positions: BTreeMap::new(),
             idle: Vec::new(),
             busy: BTreeSet::new(),
-            rounds: FuturesUnordered::new(),
+            fetches: FuturesUnordered::new(),
             ready: VecDeque::new(),
         }
     }
@@ -76,68 +76,72 @@ impl Reader {
             if let Some(ready) = self.ready.pop_front() {
                 return Ok(ready);
             }
-            self.start_rounds();
-            match self.rounds.next().await {
-                Some(round) => self.finish(round)?,
+            self.start_fetches();
+            match self.fetches.next().await {
+                Some(fetch) => self.finish(fetch)?,
                 None => std::future::pending().await,
             }
         }
     }
 
-    fn start_rounds(&mut self) {
-        let mut lanes = BTreeMap::<Lane, Vec<TopicPartition>>::new();
+    fn start_fetches(&mut self) {
+        let mut by_leader = BTreeMap::<Leader, Vec<TopicPartition>>::new();
         for partition in self.idle.drain(..) {
             let leader = self.client.routes.lock().leader(&partition).cloned();
-            lanes.entry(self.positions[&partition].and(leader)).or_default().push(partition);
+            by_leader.entry(self.positions[&partition].and(leader)).or_default().push(partition);
         }
-        for (lane, partitions) in lanes {
-            if self.busy.insert(lane.clone()) {
-                self.rounds.push(self.round(lane, partitions));
+        for (leader, partitions) in by_leader {
+            if self.busy.insert(leader.clone()) {
+                self.fetches.push(self.fetch(leader, partitions));
             } else {
                 self.idle.extend(partitions);
             }
         }
     }
 
-    fn round(&self, lane: Lane, asked: Vec<TopicPartition>) -> BoxFuture<'static, Round> {
+    fn fetch(
+        &self,
+        leader: Leader,
+        asked: Vec<TopicPartition>,
+    ) -> BoxFuture<'static, FinishedFetch> {
         let (client, reset) = (self.client.clone(), self.reset);
-        let max_wait = if lane.is_some() { self.options.max_wait } else { Duration::ZERO };
+        let max_wait = if leader.is_some() { self.options.max_wait } else { Duration::ZERO };
         let options = FetchOptions { max_wait, ..self.options };
-        let (mut offsets, mut unplaced) = (BTreeMap::new(), Vec::new());
+        let (mut offsets, mut without_position) = (BTreeMap::new(), Vec::new());
         for partition in asked.iter().cloned() {
             match self.positions[&partition] {
                 Some(position) => drop(offsets.insert(partition, position.offset)),
-                None => unplaced.push(partition),
+                None => without_position.push(partition),
             }
         }
         Box::pin(async move {
-            let placing = client.offsets(&unplaced, reset, options.isolation);
-            let (placed, fetched) = join(placing, client.fetch(&offsets, options)).await;
-            if placed.values().any(Result::is_err) || fetched.values().any(Result::is_err) {
+            let resetting = client.offsets(&without_position, reset, options.isolation);
+            let (reset_offsets, fetched) = join(resetting, client.fetch(&offsets, options)).await;
+            if reset_offsets.values().any(Result::is_err) || fetched.values().any(Result::is_err) {
                 tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
             }
-            Round { lane, asked, placed, fetched }
+            FinishedFetch { leader, asked, reset_offsets, fetched }
         })
     }
 
-    fn finish(&mut self, round: Round) -> Result<()> {
-        self.busy.remove(&round.lane);
-        self.idle.extend(round.asked);
-        for (partition, result) in round.placed {
+    fn finish(&mut self, fetch: FinishedFetch) -> Result<()> {
+        self.busy.remove(&fetch.leader);
+        self.idle.extend(fetch.asked);
+        for (partition, result) in fetch.reset_offsets {
             match result {
                 Ok(offset) => self.advance(&partition, offset.into()),
-                Err(error) if error.may_mend() => {}
+                Err(error) if error.is_retriable_for_consumer() => {}
                 Err(error) => return Err(error),
             }
         }
-        for (partition, result) in round.fetched {
+        for (partition, result) in fetch.fetched {
             match result {
                 Ok(fetched) if fetched.size() == 0 => {}
                 Ok(fetched) => self.ready.push_back((partition, fetched)),
                 Err(error) if error.code() == Some(ErrorCode::OffsetOutOfRange) => {
                     self.positions.insert(partition, None);
                 }
-                Err(error) if error.may_mend() => {}
+                Err(error) if error.is_retriable_for_consumer() => {}
                 Err(error) => return Err(error),
             }
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use klamm_protocol::{ErrorCode, TopicName};
 
-use super::assignor::Shape;
+use super::assignor::PartitionCounts;
 use crate::{Client, Result};
 
 /// How often to look for a topic that is not there yet.
@@ -20,42 +20,48 @@ pub enum Subscription {
     Matching(Arc<dyn Fn(&str) -> bool + Send + Sync>),
 }
 
-/// The topics that an assignment rests on.
+/// The topics that an assignment was made from. A change to them calls for a rebalance.
 #[derive(Clone)]
-pub(super) struct Basis {
+pub(super) struct SubscribedTopics {
     pub(super) subscription: Subscription,
     /// What the group's members subscribe to, which only its leader knows.
     pub(super) others: BTreeSet<TopicName>,
-    pub(super) shape: Shape,
+    pub(super) partition_counts: PartitionCounts,
 }
 
-impl Basis {
+impl SubscribedTopics {
     pub(super) async fn read(
         client: &Client,
         subscription: Subscription,
         others: BTreeSet<TopicName>,
     ) -> Result<Self> {
-        let mut basis = Self { subscription, others, shape: Shape::new() };
-        basis.shape = client.retry(|| basis.current_shape(client)).await?;
-        Ok(basis)
+        let mut subscribed =
+            Self { subscription, others, partition_counts: PartitionCounts::new() };
+        subscribed.partition_counts =
+            client.retry(|| subscribed.current_partition_counts(client)).await?;
+        Ok(subscribed)
     }
 
     pub(super) fn own_topics(&self) -> Vec<TopicName> {
         match &self.subscription {
             Subscription::Topic(name) => vec![name.clone()],
             Subscription::Matching(_) => {
-                self.shape.keys().filter(|it| self.is_own(it)).cloned().collect()
+                self.partition_counts.keys().filter(|it| self.is_own(it)).cloned().collect()
             }
         }
     }
 
     /// Returns once a topic has come, gone or grown.
     pub(super) async fn changed(&self, client: &Client, max_age: Duration) {
-        let is_whole = self.shape.keys().any(|name| self.is_own(name))
-            && self.others.iter().all(|name| self.shape.contains_key(name));
+        let is_whole = self.partition_counts.keys().any(|name| self.is_own(name))
+            && self.others.iter().all(|name| self.partition_counts.contains_key(name));
         loop {
             tokio::time::sleep(if is_whole { max_age } else { EAGER_INTERVAL }).await;
-            if self.current_shape(client).await.is_ok_and(|shape| shape != self.shape) {
+            if self
+                .current_partition_counts(client)
+                .await
+                .is_ok_and(|partition_counts| partition_counts != self.partition_counts)
+            {
                 return;
             }
         }
@@ -68,7 +74,7 @@ impl Basis {
         }
     }
 
-    async fn current_shape(&self, client: &Client) -> Result<Shape> {
+    async fn current_partition_counts(&self, client: &Client) -> Result<PartitionCounts> {
         let metadata = match &self.subscription {
             Subscription::Topic(own) => {
                 let others = self.others.iter().filter(|name| *name != own);
@@ -77,12 +83,12 @@ impl Basis {
             }
             Subscription::Matching(_) => client.ask_metadata(None, false).await?,
         };
-        let mut shape = Shape::new();
+        let mut partition_counts = PartitionCounts::new();
         for (name, topic) in metadata.topics {
             let is_own = self.is_own(&name);
             match topic {
                 Ok(topic) if is_own || self.others.contains(&name) => {
-                    shape.insert(name, topic.partitions.len());
+                    partition_counts.insert(name, topic.partitions.len());
                 }
                 Err(error)
                     if is_own && error.code() != Some(ErrorCode::UnknownTopicOrPartition) =>
@@ -92,6 +98,6 @@ impl Basis {
                 _ => {}
             }
         }
-        Ok(shape)
+        Ok(partition_counts)
     }
 }

@@ -1,48 +1,21 @@
 //! Lag in seconds: the age of the first message that a group has not consumed.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::time::Duration;
 
 use klamm_client::{Client, FetchOptions, Fetched, GroupLag, OffsetSpec, Progress};
-use klamm_metadata::ClusterImage;
-use klamm_protocol::{Clock, Offset, SystemClock, Timestamp, TopicId, TopicPartition};
+use klamm_protocol::{Clock, Offset, SystemClock, Timestamp, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
-use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::known_times::message_id;
 use crate::survey::{self, Offsets, known};
 use crate::viewer::Viewer;
 
-const MAX_KNOWN: usize = 16_384;
 /// A read starts small, and grows while batches do not fit it.
 const FIRST_READ: i32 = 4 * 1024;
 const LARGEST_READ: i32 = 1 << 20;
-
-/// The times of messages that were read before. A stalled group asks for the same ones again.
-#[derive(Default)]
-pub(crate) struct KnownTimes(Mutex<HashMap<Place, Timestamp>>);
-
-/// By the topic's id, so that a topic that is made again starts afresh.
-type Place = (TopicId, i32, Offset);
-
-fn place(image: &ClusterImage, key: &TopicPartition, offset: Offset) -> Option<Place> {
-    Some((image.topic(&key.topic)?.id, key.partition, offset))
-}
-
-impl KnownTimes {
-    fn get(&self, place: Place) -> Option<Timestamp> {
-        self.0.lock().get(&place).copied()
-    }
-
-    fn keep(&self, times: impl Iterator<Item = (Place, Timestamp)>) {
-        let mut known = self.0.lock();
-        if known.len() >= MAX_KNOWN {
-            known.clear();
-        }
-        known.extend(times.take(MAX_KNOWN));
-    }
-}
 
 pub(super) struct Ages {
     pub(super) now: Timestamp,
@@ -79,7 +52,8 @@ impl Ages {
         for (key, offsets) in behind {
             let Some(&start) = ages.starts.get(&key) else { continue };
             for offset in offsets.into_iter().map(|offset| offset.max(start)) {
-                match place(&image, &key, offset).and_then(|place| known.get(place)) {
+                match message_id(&image, &key, offset).and_then(|message_id| known.get(message_id))
+                {
                     Some(time) => _ = ages.times.insert((key.clone(), offset), Some(time)),
                     None => _ = pending.entry(key.clone()).or_default().insert(offset, offset),
                 }
@@ -87,8 +61,9 @@ impl Ages {
         }
         ages.fetch(viewer, client, pending, Instant::now() + allowance).await;
         let times = ages.times.iter();
-        known
-            .keep(times.filter_map(|((key, offset), time)| place(&image, key, *offset).zip(*time)));
+        known.keep(
+            times.filter_map(|((key, offset), time)| message_id(&image, key, *offset).zip(*time)),
+        );
         ages
     }
 

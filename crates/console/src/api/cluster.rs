@@ -21,7 +21,7 @@ pub(crate) struct Cluster {
     topics: usize,
     partitions: usize,
     #[serde(flatten)]
-    trouble: Trouble,
+    trouble: UnhealthyPartitions,
     under_min_isr: usize,
     brokers: Vec<Broker>,
 }
@@ -39,12 +39,12 @@ struct Broker {
 
 /// Counts of partitions.
 #[derive(Serialize)]
-pub(super) struct Trouble {
+pub(super) struct UnhealthyPartitions {
     under_replicated: usize,
     offline: usize,
 }
 
-impl Trouble {
+impl UnhealthyPartitions {
     pub(super) fn of<'a>(partitions: impl Iterator<Item = &'a Partition> + Clone) -> Self {
         Self {
             under_replicated: partitions.clone().filter(|it| it.is_under_replicated()).count(),
@@ -77,7 +77,7 @@ pub(crate) async fn describe(viewer: Viewer) -> Reply<Cluster> {
         controller: image.controller().map(|id| id.0),
         topics: topics.len(),
         partitions: partitions.clone().count(),
-        trouble: Trouble::of(partitions),
+        trouble: UnhealthyPartitions::of(partitions),
         under_min_isr: under_min_isr.sum(),
         brokers: brokers.into_iter().map(|(id, broker)| Broker { id: id.0, ..broker }).collect(),
     }))

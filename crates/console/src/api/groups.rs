@@ -57,11 +57,11 @@ struct Member {
     instance_id: Option<String>,
     client_id: String,
     host: String,
-    assignment: Vec<Share>,
+    assignment: Vec<AssignedTopic>,
 }
 
 #[derive(Serialize)]
-struct Share {
+struct AssignedTopic {
     topic: String,
     partitions: Vec<i32>,
 }
@@ -161,10 +161,11 @@ pub(crate) async fn describe(viewer: Viewer, Params(which): Params<WhichGroup>) 
 fn member(member: klamm_client::Member) -> Member {
     let klamm_client::Member { id, instance_id, client_id, host, assignment, .. } = member;
     let assignment = Vec::from_iter(assignment);
-    let shares = assignment.chunk_by(|left, right| left.topic == right.topic).map(|share| Share {
-        topic: share[0].topic.to_string(),
-        partitions: share.iter().map(|key| key.partition).collect(),
-    });
+    let shares =
+        assignment.chunk_by(|left, right| left.topic == right.topic).map(|share| AssignedTopic {
+            topic: share[0].topic.to_string(),
+            partitions: share.iter().map(|key| key.partition).collect(),
+        });
     Member { id, instance_id, client_id, host, assignment: shares.collect() }
 }
 

@@ -4,6 +4,7 @@ mod ages;
 pub(crate) mod cluster;
 pub(crate) mod groups;
 pub(crate) mod history;
+mod known_times;
 pub(crate) mod produce;
 pub(crate) mod reset;
 pub(crate) mod topic_changes;
@@ -12,7 +13,7 @@ pub(crate) mod topics;
 use klamm_protocol::TopicName;
 use serde::Deserialize;
 
-pub(crate) use self::ages::KnownTimes;
+pub(crate) use self::known_times::KnownTimes;
 use crate::failure::Failure;
 
 type Reply<T> = Result<axum::Json<T>, Failure>;

@@ -8,7 +8,7 @@ use klamm_client::{Client, ConfigEntry, ConfigResource, ConfigSource, OffsetSpec
 use klamm_protocol::{BrokerId, TopicName, TopicPartition};
 use serde::Serialize;
 
-use super::cluster::Trouble;
+use super::cluster::UnhealthyPartitions;
 use super::{Reply, WhichTopic};
 use crate::history::History;
 use crate::input::Params;
@@ -29,7 +29,7 @@ struct Summary {
     partition_count: usize,
     replication_factor: usize,
     #[serde(flatten)]
-    trouble: Trouble,
+    trouble: UnhealthyPartitions,
     records: Option<i64>,
     size: Option<u64>,
     records_in: Option<f32>,
@@ -112,7 +112,7 @@ impl Summary {
             partition_count: partitions.len(),
             // The least, since a partition that is being moved has both its old and its new.
             replication_factor: partitions.iter().map(|it| it.replicas.len()).min().unwrap_or(0),
-            trouble: Trouble::of(topic.partitions.iter()),
+            trouble: UnhealthyPartitions::of(topic.partitions.iter()),
             records: partitions.iter().map(|it| Some((it.end?.0 - it.start?.0).max(0))).sum(),
             size: partitions.iter().map(|it| it.size).sum(),
             records_in: history.records_in(name),

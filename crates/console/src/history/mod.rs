@@ -1,6 +1,6 @@
 //! Throughput and lag over the last hour, for the whole cluster and in bounded memory.
 //!
-//! It is sampled with the right to describe everything, so each question takes a [`Sight`].
+//! It is sampled with the right to describe everything, so each question takes a [`Visibility`].
 
 mod sampler;
 mod series;
@@ -16,8 +16,8 @@ use klamm_protocol::{Offset, Timestamp, TopicId, TopicName};
 use serde::Serialize;
 
 pub(crate) use self::sampler::Sampler;
-use self::series::{Series, Tick, sum};
-use self::tracks::{Extent, Reads, Step, Writes};
+use self::series::{SampleNumber, Series, sum};
+use self::tracks::{PartitionSample, Reads, SampleTime, Writes};
 
 const LONGEST: Duration = Duration::from_secs(3600);
 const MAX_SAMPLES: usize = 720;
@@ -29,7 +29,7 @@ const ABSENCE: Duration = Duration::from_secs(600);
 const PACE: Duration = Duration::from_secs(60);
 
 /// What a viewer may describe.
-pub(crate) trait Sight {
+pub(crate) trait Visibility {
     fn sees_topic(&self, topic: &str) -> bool;
     fn sees_group(&self, group: &str) -> bool;
     fn sees_sizes(&self) -> bool;
@@ -38,14 +38,14 @@ pub(crate) trait Sight {
 /// The cluster at one time.
 struct Sample {
     time: Timestamp,
-    topics: Vec<(TopicName, TopicId, Vec<Option<Extent>>)>,
+    topics: Vec<(TopicName, TopicId, Vec<Option<PartitionSample>>)>,
     /// By group, topic and partition.
     committed: BTreeMap<String, BTreeMap<TopicName, BTreeMap<i32, Offset>>>,
 }
 
 #[derive(Default)]
 pub(crate) struct History {
-    first: Tick,
+    first: SampleNumber,
     times: VecDeque<Timestamp>,
     topics: BTreeMap<TopicName, Writes>,
     groups: BTreeMap<String, BTreeMap<TopicName, Reads>>,
@@ -58,14 +58,14 @@ pub(crate) struct Chart {
 }
 
 impl History {
-    fn ticks(&self) -> Range<Tick> {
-        self.first..self.first + self.times.len() as Tick
+    fn ticks(&self) -> Range<SampleNumber> {
+        self.first..self.first + self.times.len() as SampleNumber
     }
 
     /// `elapsed` is the time since the sample before, by a clock that is never set.
     fn record(&mut self, sample: Sample, elapsed: Duration) {
         let Sample { time, topics, mut committed } = sample;
-        let step = Step { tick: self.ticks().end, time, seconds: elapsed.as_secs_f32() };
+        let step = SampleTime { tick: self.ticks().end, time, seconds: elapsed.as_secs_f32() };
         self.times.push_back(time);
         let mut known = std::mem::take(&mut self.topics);
         for (name, id, extents) in topics {
@@ -103,7 +103,7 @@ impl History {
     /// Returns how many changes are left.
     fn forget_oldest(&mut self, count: usize) -> usize {
         self.times.drain(..count);
-        self.first += count as Tick;
+        self.first += count as SampleNumber;
         let writes = self.topics.values_mut().flat_map(|it| [&mut it.records, &mut it.bytes]);
         let reads = self.groups.values_mut().flat_map(BTreeMap::values_mut);
         let all = writes.chain(reads.flat_map(|it| [&mut it.lag, &mut it.records]));
@@ -113,14 +113,14 @@ impl History {
     /// The throughput of the topics that `is_meant` and that the viewer sees.
     pub(crate) fn throughput(
         &self,
-        sight: &impl Sight,
+        visibility: &impl Visibility,
         is_meant: impl Fn(&TopicName) -> bool,
     ) -> Chart {
-        let counts = |topic: &TopicName| is_meant(topic) && sight.sees_topic(topic);
+        let counts = |topic: &TopicName| is_meant(topic) && visibility.sees_topic(topic);
         let writes: Vec<_> = self.topics.iter().filter(|it| counts(it.0)).map(|it| it.1).collect();
-        let reads = self.groups.iter().filter(|(group, _)| sight.sees_group(group));
+        let reads = self.groups.iter().filter(|(group, _)| visibility.sees_group(group));
         let reads = reads.flat_map(|(_, topics)| topics).filter(|(topic, _)| counts(topic));
-        let sized = if sight.sees_sizes() { &writes[..] } else { &[] };
+        let sized = if visibility.sees_sizes() { &writes[..] } else { &[] };
         let records_in = self.sum(writes.iter().map(|it| &it.records));
         // Where no group reads, nothing is read.
         let records_out = self.sum(reads.map(|(_, reads)| &reads.records)).into_iter();
@@ -133,8 +133,8 @@ impl History {
         ])
     }
 
-    pub(crate) fn group(&self, sight: &impl Sight, group: &str) -> Chart {
-        let reads: Vec<_> = self.reads(sight, group).collect();
+    pub(crate) fn group(&self, visibility: &impl Visibility, group: &str) -> Chart {
+        let reads: Vec<_> = self.reads(visibility, group).collect();
         let writes = reads.iter().filter_map(|(topic, _)| self.topics.get(*topic));
         self.chart([
             ("lag", self.sum(reads.iter().map(|(_, reads)| &reads.lag))),
@@ -164,9 +164,9 @@ impl History {
     }
 
     /// How many records a second the group's lag fell by over the last minute.
-    pub(crate) fn pace(&self, sight: &impl Sight, group: &str) -> Option<f32> {
+    pub(crate) fn pace(&self, visibility: &impl Visibility, group: &str) -> Option<f32> {
         let (last, end) = (self.ticks().last()?, *self.times.back()?);
-        let reads: Vec<_> = self.reads(sight, group).map(|(_, reads)| &reads.lag).collect();
+        let reads: Vec<_> = self.reads(visibility, group).map(|(_, reads)| &reads.lag).collect();
         let lag = |tick| reads.iter().map(|lag| lag.at(tick)).sum::<Option<f32>>();
         // The sample before the last one counts however old it is.
         let earlier = self.ticks().zip(&self.times).rev().skip(1);
@@ -176,9 +176,13 @@ impl History {
         Some((then - lag(last)?) / end.since(start).as_secs_f32())
     }
 
-    fn reads(&self, sight: &impl Sight, group: &str) -> impl Iterator<Item = (&TopicName, &Reads)> {
-        let topics = self.groups.get(group).filter(|_| sight.sees_group(group));
-        topics.into_iter().flatten().filter(|(topic, _)| sight.sees_topic(topic))
+    fn reads(
+        &self,
+        visibility: &impl Visibility,
+        group: &str,
+    ) -> impl Iterator<Item = (&TopicName, &Reads)> {
+        let topics = self.groups.get(group).filter(|_| visibility.sees_group(group));
+        topics.into_iter().flatten().filter(|(topic, _)| visibility.sees_topic(topic))
     }
 
     fn sum<'a>(&self, all: impl Iterator<Item = &'a Series>) -> Vec<Option<f32>> {

@@ -11,7 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
-use super::{Extent, History, Sample};
+use super::{History, PartitionSample, Sample};
 use crate::survey::{self, Groups, Sizes, known};
 use crate::visit::{self, Wait};
 
@@ -98,7 +98,7 @@ async fn sample(client: &Client) -> klamm_client::Result<Sample> {
     let extent = |topic: &TopicName, partition: &Partition| {
         let key = TopicPartition::new(topic.clone(), partition.index);
         let size = sizes.of_leader(&key, partition).map(u64::cast_signed);
-        Some(Extent { end: *ends.get(&key)?, size })
+        Some(PartitionSample { end: *ends.get(&key)?, size })
     };
     let topics = topics.iter().map(|(name, topic)| {
         (name.clone(), topic.id, topic.partitions.iter().map(|it| extent(name, it)).collect())

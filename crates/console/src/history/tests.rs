@@ -5,7 +5,7 @@ const STEP: Duration = Duration::from_secs(10);
 /// Sees all but the topic or group of this name.
 struct Blind(&'static str);
 
-impl Sight for Blind {
+impl Visibility for Blind {
     fn sees_topic(&self, topic: &str) -> bool {
         topic != self.0
     }
@@ -26,7 +26,7 @@ fn record(history: &mut History, topics: &[(&str, i64, i64, Option<i64>)]) {
     let time = history.times.back().map_or(Timestamp(0), |last| *last + STEP);
     let mut sample = Sample { time, topics: Vec::new(), committed: BTreeMap::new() };
     for &(name, end, size, committed) in topics {
-        let extent = Extent { end: Offset(end), size: Some(size) };
+        let extent = PartitionSample { end: Offset(end), size: Some(size) };
         sample.topics.push((name.into(), TopicId(<_>::default()), vec![Some(extent)]));
         if let Some(offset) = committed {
             let group = sample.committed.entry("g".into()).or_default();

@@ -4,24 +4,24 @@ use std::collections::BTreeMap;
 
 use klamm_protocol::{Offset, Timestamp, TopicId};
 
-use super::series::{Series, Tick};
+use super::series::{SampleNumber, Series};
 
 /// A partition in one sample.
 #[derive(Clone, Copy)]
-pub(super) struct Extent {
+pub(super) struct PartitionSample {
     pub(super) end: Offset,
     pub(super) size: Option<i64>,
 }
 
 /// A sample's number and time, and how long after the one before it came.
 #[derive(Clone, Copy)]
-pub(super) struct Step {
-    pub(super) tick: Tick,
+pub(super) struct SampleTime {
+    pub(super) tick: SampleNumber,
     pub(super) time: Timestamp,
     pub(super) seconds: f32,
 }
 
-impl Step {
+impl SampleTime {
     /// The rate of the `growths`, if there is any to go by.
     fn rate(self, growths: impl Iterator<Item = f32>) -> Option<f32> {
         growths.reduce(|left, right| left + right).map(|total| total / self.seconds)
@@ -32,7 +32,7 @@ impl Step {
 pub(super) struct Writes {
     pub(super) id: TopicId,
     /// By partition. `None` where the leader did not answer.
-    extents: Vec<Option<Extent>>,
+    extents: Vec<Option<PartitionSample>>,
     bytes_per_record: f32,
     pub(super) records: Series,
     pub(super) bytes: Series,
@@ -44,9 +44,10 @@ impl Writes {
         Self { id, extents: Vec::new(), bytes_per_record: 0.0, records, bytes }
     }
 
-    pub(super) fn advance(&mut self, step: Step, extents: Vec<Option<Extent>>) {
+    pub(super) fn advance(&mut self, step: SampleTime, extents: Vec<Option<PartitionSample>>) {
         let pairs = || self.extents.iter().zip(&extents).filter_map(|(old, new)| old.zip(*new));
-        let written = |(old, new): (Extent, Extent)| (new.end - old.end).max(0) as f32;
+        let written =
+            |(old, new): (PartitionSample, PartitionSample)| (new.end - old.end).max(0) as f32;
         let bytes = pairs().filter_map(|(old, new)| {
             let (records, grown) = (written((old, new)), (new.size? - old.size?) as f32);
             if records > 0.0 && grown > 0.0 {
@@ -81,7 +82,12 @@ impl Reads {
     }
 
     /// `committed` is empty if the sample does not show the group.
-    pub(super) fn advance(&mut self, step: Step, committed: BTreeMap<i32, Offset>, topic: &Writes) {
+    pub(super) fn advance(
+        &mut self,
+        step: SampleTime,
+        committed: BTreeMap<i32, Offset>,
+        topic: &Writes,
+    ) {
         let read = committed.iter().filter_map(|(partition, new)| {
             Some((*new - *self.committed.get(partition)?).max(0) as f32)
         });

@@ -1,6 +1,7 @@
 //! Who is asking: by a session's cookie, an `Authorization` header or a client certificate.
 
 mod attempts;
+mod logins;
 mod session_cookie;
 mod sessions;
 
@@ -12,39 +13,20 @@ use axum::http::header::{AUTHORIZATION, SET_COOKIE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use klamm_config::{Endpoint, HttpAccess, Secret};
+use klamm_config::{HttpAccess, Secret};
 use klamm_security::Principal;
-use klamm_security::sasl::{Credential, Ticket};
-use parking_lot::Mutex;
+use klamm_security::sasl::{Credential, VerifiedLogin};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use self::attempts::Attempts;
-use self::session_cookie::SessionCookie;
-use self::sessions::Sessions;
+pub(crate) use self::logins::Logins;
 use crate::access;
-use crate::connections::Remote;
 use crate::failure::Failure;
 use crate::input::Body;
+use crate::remote::Remote;
 use crate::site::Site;
 
-pub(crate) struct Logins {
-    cookie: SessionCookie,
-    sessions: Mutex<Sessions<Ticket>>,
-    attempts: Mutex<Attempts>,
-}
-
-impl Logins {
-    pub(crate) fn new(endpoint: &Endpoint) -> Self {
-        Self {
-            cookie: SessionCookie::new(endpoint),
-            sessions: <_>::default(),
-            attempts: <_>::default(),
-        }
-    }
-}
-
-/// What a request has proved. A long one asks [`Identity::holds`] again as it goes.
+/// Whom a request is from. A long request checks [`Identity::is_valid`] again as it runs.
 #[derive(Clone)]
 pub(crate) enum Identity {
     /// A visitor where no login is asked for.
@@ -52,10 +34,10 @@ pub(crate) enum Identity {
     Certified(Principal),
     Session {
         token: Secret,
-        ticket: Ticket,
+        verified: VerifiedLogin,
     },
     Header {
-        ticket: Ticket,
+        verified: VerifiedLogin,
         ends: Instant,
     },
 }
@@ -73,15 +55,15 @@ impl Identity {
             return Ok(Some(remote.certified.clone().map_or(Self::Anonymous, Self::Certified)));
         }
         if let Some(credential) = authorization(headers) {
-            let ticket = verify(site, remote, credential, None).await?;
-            let ends = sessions::end(ticket.lifetime, Instant::now());
-            return Ok(Some(Self::Header { ticket, ends }));
+            let verified = verify(site, remote, credential, None).await?;
+            let ends = sessions::end(verified.lifetime, Instant::now());
+            return Ok(Some(Self::Header { verified, ends }));
         }
         let session = site.logins.cookie.read(headers).and_then(|token| {
-            let ticket = site.logins.sessions.lock().renew(&token, Instant::now())?.clone();
-            Some(Self::Session { token: Secret::new(token), ticket })
+            let verified = site.logins.sessions.lock().renew(&token, Instant::now())?.clone();
+            Some(Self::Session { token: Secret::new(token), verified })
         });
-        Ok(session.filter(|session| session.holds(site)))
+        Ok(session.filter(|session| session.is_valid(site)))
     }
 
     pub(crate) fn principal(&self) -> &Principal {
@@ -89,7 +71,7 @@ impl Identity {
         match self {
             Self::Anonymous => &ANONYMOUS,
             Self::Certified(principal) => principal,
-            Self::Session { ticket, .. } | Self::Header { ticket, .. } => &ticket.principal,
+            Self::Session { verified, .. } | Self::Header { verified, .. } => &verified.principal,
         }
     }
 
@@ -99,17 +81,19 @@ impl Identity {
     }
 
     /// False after a logout, once a token has expired, and once a password is no longer the user's.
-    pub(crate) fn holds(&self, site: &Site) -> bool {
-        let is_current = |ticket: &Ticket| {
+    pub(crate) fn is_valid(&self, site: &Site) -> bool {
+        let is_current = |verified: &VerifiedLogin| {
             let image = site.gateway().map(|gateway| gateway.image());
-            image.is_ok_and(|image| ticket.is_current(image.user_config(ticket.principal.name())))
+            image.is_ok_and(|image| {
+                verified.is_current(image.user_config(verified.principal.name()))
+            })
         };
         match self {
             Self::Anonymous | Self::Certified(_) => true,
-            Self::Header { ticket, ends } => Instant::now() < *ends && is_current(ticket),
-            Self::Session { token, ticket } => {
+            Self::Header { verified, ends } => Instant::now() < *ends && is_current(verified),
+            Self::Session { token, verified } => {
                 let mut sessions = site.logins.sessions.lock();
-                is_current(ticket) && sessions.renew(token.expose(), Instant::now()).is_some()
+                is_current(verified) && sessions.renew(token.expose(), Instant::now()).is_some()
             }
         }
     }
@@ -137,19 +121,19 @@ async fn verify(
     remote: &Remote,
     credential: Credential,
     mechanism: Option<String>,
-) -> Result<Ticket, Failure> {
+) -> Result<VerifiedLogin, Failure> {
     let (gateway, address) = (site.gateway()?, remote.address);
     if !site.logins.attempts.lock().begin(address, Instant::now()) {
         let message = "Too many logins have failed. Try again in a minute.";
         return Err(Failure::new(StatusCode::TOO_MANY_REQUESTS, "TOO_MANY_LOGINS", message));
     }
-    let Some(ticket) = gateway.log_in(credential, mechanism).await else {
+    let Some(verified) = gateway.log_in(credential, mechanism).await else {
         tracing::info!("A login to the console from {address} failed");
         let message = "The credentials are not valid.";
         return Err(Failure::new(StatusCode::UNAUTHORIZED, "SASL_AUTHENTICATION_FAILED", message));
     };
     site.logins.attempts.lock().succeed(address);
-    Ok(ticket)
+    Ok(verified)
 }
 
 pub(crate) fn required(site: &Site, remote: &Remote) -> Failure {
@@ -223,10 +207,10 @@ pub(crate) async fn log_in(
         (None, None, Some(token)) => Credential::Token(Secret::new(token.trim())),
         _ => return Err(Failure::invalid("Give either a username and a password, or a token.")),
     };
-    let ticket = verify(&site, &remote, credential, login.mechanism).await?;
-    let (principal, now) = (ticket.principal.clone(), Instant::now());
-    let ends = sessions::end(ticket.lifetime, now);
-    let token = site.logins.sessions.lock().open(principal.clone(), ticket, now, ends);
+    let verified = verify(&site, &remote, credential, login.mechanism).await?;
+    let (principal, now) = (verified.principal.clone(), Instant::now());
+    let ends = sessions::end(verified.lifetime, now);
+    let token = site.logins.sessions.lock().open(principal.clone(), verified, now, ends);
     Ok(([(SET_COOKIE, site.logins.cookie.set(&token))], status(&site, Some(&principal))?))
 }
 

@@ -20,7 +20,7 @@ use tokio::time::{Instant, timeout};
 use self::cluster::Snapshot;
 use self::page::Page;
 use crate::failure::Failure;
-use crate::history::Sight;
+use crate::history::Visibility;
 use crate::input::Params;
 use crate::site::Site;
 use crate::viewer::Viewer;
@@ -29,12 +29,12 @@ use crate::visit::Wait;
 #[derive(Deserialize)]
 pub(crate) struct Query {
     #[serde(default)]
-    scope: Scope,
+    scope: MetricsScope,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Scope {
+enum MetricsScope {
     Broker,
     #[default]
     Cluster,
@@ -51,10 +51,10 @@ pub(crate) async fn scrape(
     let allowance = cluster_allowance(&request.headers).unwrap_or(Duration::MAX);
     // A broker that is cut off from the cluster, or busy with other lists, still reports on itself.
     let (snapshot, _turn) = match query.scope {
-        Scope::Cluster => {
+        MetricsScope::Cluster => {
             snapshot(&site, &viewer, allowance.saturating_sub(began.elapsed())).await.unzip()
         }
-        Scope::Broker => (None, None),
+        MetricsScope::Broker => (None, None),
     };
     let text = site.write_metrics(move || {
         let mut page = Page::default();

@@ -1,13 +1,13 @@
 //! The lines of a scan's reply.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use serde::Serialize;
 
-use super::sieve::Message;
 use crate::failure::Failure;
-use crate::wire::Decimal;
+use crate::wire::{Decimal, Shown};
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
@@ -23,6 +23,22 @@ pub(super) enum Event<'a> {
     Error {
         error: Failure,
     },
+}
+
+#[derive(Serialize)]
+pub(super) struct Message<'a> {
+    pub(super) partition: i32,
+    pub(super) offset: Decimal,
+    pub(super) time: i64,
+    pub(super) key: Option<Shown<'a>>,
+    pub(super) value: Option<Shown<'a>>,
+    pub(super) headers: Vec<Header<'a>>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Header<'a> {
+    pub(super) key: Cow<'a, str>,
+    pub(super) value: Option<Shown<'a>>,
 }
 
 #[derive(Clone, Copy, Serialize)]

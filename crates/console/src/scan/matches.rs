@@ -2,12 +2,19 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use klamm_protocol::Offset;
-
-use super::sieve::Match;
+use bytes::Bytes;
+use klamm_protocol::{Offset, Timestamp};
 
 /// The bytes of matches that wait to be sent, unless a single one has more.
 pub(super) const MAX_HELD: usize = 4 << 20;
+
+pub(super) struct Match {
+    pub(super) partition: i32,
+    pub(super) offset: Offset,
+    pub(super) time: Timestamp,
+    /// The event that shows it.
+    pub(super) line: Bytes,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Direction {
@@ -79,7 +86,6 @@ impl Matches {
 
 #[cfg(test)]
 mod tests {
-    use klamm_protocol::Timestamp;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 

@@ -1,13 +1,13 @@
 //! Browses, tails and searches a topic, as one streamed reply.
 //!
-//! A round reads a stretch of each partition and sends the first of their matches by time. What it
-//! found and did not send counts as unread, so a scan that resumes neither skips nor repeats.
+//! A round reads a chunk of each partition and sends the first matches by time. A match that was
+//! found and not sent counts as unread, so a scan that resumes neither skips nor repeats.
 
 mod events;
+mod matcher;
 mod matches;
-mod plan;
-mod sieve;
-mod stretch;
+mod reader;
+mod request;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -26,16 +26,16 @@ use tokio::time::{Instant, sleep};
 
 use self::events::{Event, Progress, Reason};
 use self::matches::{Direction, Matches};
-use self::plan::{Request, Start, Unread};
-use self::stretch::{MAX_TIME, Reader};
-use crate::connections::PATIENCE;
+use self::reader::{MAX_TIME, Reader};
+use self::request::{Request, Start, Unread};
 use crate::failure::Failure;
 use crate::input::Body;
+use crate::limits::CLIENT_TIMEOUT;
+use crate::site::MAX_SCANS;
 use crate::viewer::ReadViewer;
 use crate::visit::Wait;
 use crate::wire::Decimal;
 
-pub(crate) const MAX_SCANS: usize = 16;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
 /// How often a live scan looks for new messages.
 const LIVE_INTERVAL: Duration = Duration::from_millis(250);
@@ -44,7 +44,7 @@ pub(crate) async fn scan(
     ReadViewer(viewer): ReadViewer,
     Body(request): Body<Request>,
 ) -> Result<impl IntoResponse, Failure> {
-    let ((sieve, limit), topic) = (request.check()?, request.topic());
+    let ((matcher, limit), topic) = (request.check()?, request.topic());
     viewer.require(Operation::Read, Resource::Topic(&topic))?;
     let permit = viewer.site.scans.clone().try_acquire_owned().map_err(|_| {
         let message = format!("{MAX_SCANS} scans are running. Try again when one has ended.");
@@ -57,8 +57,8 @@ pub(crate) async fn scan(
         Mutex::new(Progress { scanned: 0, total: (!is_live).then_some(total), bytes: 0 });
     let direction =
         if request.from == Start::Newest { Direction::Backwards } else { Direction::Forwards };
-    let (sieve, began) = (Arc::new(sieve), Instant::now());
-    let reader = Reader { viewer, client, sieve, direction, progress, began };
+    let (matcher, began) = (Arc::new(matcher), Instant::now());
+    let reader = Reader { viewer, client, matcher, direction, progress, began };
     let (lines, mut sent) = mpsc::channel(1);
     tokio::spawn(async move {
         Scan { reader: &reader, lines: &lines, topic, unread, limit, is_live }.serve().await;
@@ -107,7 +107,7 @@ impl Scan<'_> {
         tokio::select! {
             () = work => {}
             () = lines.closed() => {}
-            () = sleep(MAX_TIME + PATIENCE) => {}
+            () = sleep(MAX_TIME + CLIENT_TIMEOUT) => {}
         }
     }
 
@@ -118,7 +118,7 @@ impl Scan<'_> {
                 break Reason::End;
             } else if self.limit == 0 {
                 break Reason::Limit;
-            } else if self.reader.is_spent() {
+            } else if self.reader.is_over_budget() {
                 break Reason::Budget;
             }
             self.reader.viewer.require(Operation::Read, Resource::Topic(&self.topic))?;
@@ -136,7 +136,7 @@ impl Scan<'_> {
         let reader = self.reader;
         let mut first = Matches::new(reader.direction, self.limit);
         for (key, unread) in self.unread.iter_mut().filter(|(_, range)| !range.is_empty()) {
-            first.merge(reader.stretch(key, unread, self.limit).await?.kept);
+            first.merge(reader.read_chunk(key, unread, self.limit).await?.kept);
         }
         for (key, unread) in &mut self.unread {
             reader.rewind(unread, first.lost.get(&key.partition));
@@ -158,7 +158,7 @@ impl Scan<'_> {
         for (unread, end) in self.unread.values_mut().zip(ends.into_values()) {
             match end {
                 Ok(end) => unread.end = unread.end.max(end),
-                Err(error) if error.is_passing() => {}
+                Err(error) if error.is_retriable() => {}
                 Err(error) => return Err(error.into()),
             }
         }

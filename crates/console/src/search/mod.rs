@@ -1,12 +1,16 @@
 //! Which messages a search matches.
 
+mod candidate;
 mod condition;
+mod error;
 #[cfg(test)]
 mod tests;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use condition::Condition;
+pub(crate) use self::candidate::Candidate;
+use self::condition::Condition;
+pub(crate) use self::error::InvalidCondition;
 
 /// In characters. It bounds the work that a term costs for each message.
 const MAX_TERM_LENGTH: usize = 1000;
@@ -21,24 +25,10 @@ pub(crate) struct Terms<'a> {
     pub condition: Option<&'a str>,
 }
 
-#[derive(Default)]
-pub(crate) struct Candidate<'a> {
-    pub partition: i32,
-    pub offset: i64,
-    pub timestamp: i64,
-    pub key: Option<&'a [u8]>,
-    pub value: Option<&'a [u8]>,
-    pub headers: &'a [(&'a [u8], Option<&'a [u8]>)],
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct InvalidCondition(String);
-
 pub(crate) struct Filter {
-    key: Option<Needle>,
+    key: Option<TextTerm>,
     header: Option<HeaderTerm>,
-    text: Option<Needle>,
+    text: Option<TextTerm>,
     condition: Option<Condition>,
 }
 
@@ -46,9 +36,9 @@ impl Filter {
     pub(crate) fn new(terms: Terms<'_>) -> Result<Self, InvalidCondition> {
         let condition = terms.condition.filter(|text| !text.trim().is_empty());
         Ok(Self {
-            key: given("key", terms.key)?.map(Needle::new),
+            key: given("key", terms.key)?.map(TextTerm::new),
             header: given("header", terms.header)?.map(HeaderTerm::new),
-            text: given("text", terms.text)?.map(Needle::new),
+            text: given("text", terms.text)?.map(TextTerm::new),
             condition: given("condition", condition)?.map(Condition::parse).transpose()?,
         })
     }
@@ -77,9 +67,9 @@ fn given<'a>(name: &str, term: Option<&'a str>) -> Result<Option<&'a str>, Inval
 }
 
 /// Text to find in either letter case, also among bytes that are not text.
-struct Needle(Regex);
+struct TextTerm(Regex);
 
-impl Needle {
+impl TextTerm {
     fn new(text: &str) -> Self {
         let literal = RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build();
         Self(literal.expect("escaped text of a bounded length is a valid pattern"))
@@ -98,20 +88,20 @@ impl Needle {
 
 struct HeaderTerm {
     name: String,
-    value: Option<Needle>,
+    value: Option<TextTerm>,
 }
 
 impl HeaderTerm {
     fn new(term: &str) -> Self {
         let (name, value) = term.split_once('=').unwrap_or((term, ""));
         let value = Some(value.trim()).filter(|value| !value.is_empty());
-        Self { name: name.trim().to_owned(), value: value.map(Needle::new) }
+        Self { name: name.trim().to_owned(), value: value.map(TextTerm::new) }
     }
 
     fn matches(&self, message: &Candidate<'_>) -> bool {
         message.headers.iter().any(|(name, value)| {
             name.eq_ignore_ascii_case(self.name.as_bytes())
-                && self.value.as_ref().is_none_or(|needle| needle.is_in(*value))
+                && self.value.as_ref().is_none_or(|term| term.is_in(*value))
         })
     }
 }

@@ -7,9 +7,9 @@ use std::time::Duration;
 use klamm_config::{Properties, Secret};
 use klamm_protocol::Timestamp;
 
+use super::enabled::{EnabledMechanism, Verifier};
 use super::scram::{self, Hash};
-use super::server::{Check, Offer};
-use super::{Proof, SaslServer, oauth, plain};
+use super::{AuthenticatedUser, SaslServer, oauth, plain};
 use crate::Principal;
 
 pub enum Credential {
@@ -19,7 +19,7 @@ pub enum Credential {
 
 /// A login that succeeded.
 #[derive(Clone)]
-pub struct Ticket {
+pub struct VerifiedLogin {
     pub principal: Principal,
     /// How long it holds at most.
     pub lifetime: Option<Duration>,
@@ -27,7 +27,7 @@ pub struct Ticket {
     scram: Option<(Hash, Secret)>,
 }
 
-impl Ticket {
+impl VerifiedLogin {
     /// Whether its password is still the user's. `stored` is what the cluster keeps for the user.
     pub fn is_current(&self, stored: &Properties) -> bool {
         self.scram.as_ref().is_none_or(|(hash, credential)| {
@@ -45,39 +45,41 @@ impl SaslServer {
         mechanism: Option<&str>,
         stored: impl Fn(&str) -> &'a Properties,
         now: Timestamp,
-    ) -> Option<Ticket> {
-        let is_meant = |offer: &Offer| mechanism.is_none_or(|name| name == offer.mechanism.name());
-        self.offers.iter().filter(|offer| is_meant(offer)).find_map(|offer| {
-            let proof = prove(offer, credential, &stored, now)?;
-            let scram = match offer.check {
-                Check::Scram(hash) => {
+    ) -> Option<VerifiedLogin> {
+        let is_meant = |enabled: &EnabledMechanism| {
+            mechanism.is_none_or(|name| name == enabled.mechanism.name())
+        };
+        self.enabled.iter().filter(|enabled| is_meant(enabled)).find_map(|enabled| {
+            let proof = prove(enabled, credential, &stored, now)?;
+            let scram = match enabled.verifier {
+                Verifier::Scram(hash) => {
                     Some((hash, Secret::new(stored(&proof.user).get(hash.mechanism())?)))
                 }
                 _ => None,
             };
-            let lifetime = offer.lifetime(&proof, now);
-            Some(Ticket { principal: Principal::user(&proof.user), lifetime, scram })
+            let lifetime = enabled.lifetime(&proof, now);
+            Some(VerifiedLogin { principal: Principal::user(&proof.user), lifetime, scram })
         })
     }
 }
 
 fn prove<'a>(
-    offer: &Offer,
+    enabled: &EnabledMechanism,
     credential: &Credential,
     stored: impl FnOnce(&str) -> &'a Properties,
     now: Timestamp,
-) -> Option<Proof> {
-    match (&offer.check, credential) {
-        (Check::Plain(users), Credential::Password { user, password }) => {
+) -> Option<AuthenticatedUser> {
+    match (&enabled.verifier, credential) {
+        (Verifier::Plain(users), Credential::Password { user, password }) => {
             users.check(&plain::greeting(user, password)).ok()
         }
-        (Check::Scram(hash), Credential::Password { user, password }) => {
+        (Verifier::Scram(hash), Credential::Password { user, password }) => {
             let (greeting, client) = scram::greet(*hash, user, password);
             let (challenge, server) = scram::challenge(*hash, &greeting, stored).ok()?;
             let (answer, _) = client.prove(&challenge)?;
             server.verify(&answer).ok().map(|(_, proof)| proof)
         }
-        (Check::OAuth(validator), Credential::Token(token)) => {
+        (Verifier::OAuth(validator), Credential::Token(token)) => {
             validator.check(&oauth::greeting(token.expose()), now).ok().flatten()
         }
         _ => None,

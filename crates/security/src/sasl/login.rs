@@ -9,8 +9,8 @@ use klamm_config::Properties;
 use klamm_protocol::{ApiError, ErrorCode, Timestamp};
 use tokio::time::Instant;
 
-use super::server::{Check, Offer};
-use super::{Mechanism, Proof, Rejection, oauth, scram};
+use super::enabled::{EnabledMechanism, Verifier};
+use super::{AuthenticatedUser, Mechanism, Rejection, oauth, scram};
 use crate::Principal;
 
 /// What to do with a connection's next frame.
@@ -29,27 +29,27 @@ pub struct Step {
     pub challenge: Vec<u8>,
     /// Set once the client has logged in.
     pub principal: Option<Principal>,
-    /// How soon it must do so again.
+    /// How soon the client must log in again.
     pub lifetime: Option<Duration>,
 }
 
 /// After an error from any method, the connection is told the error and closed.
 pub struct Login {
-    offers: Arc<[Arc<Offer>]>,
-    phase: Phase,
+    enabled: Arc<[Arc<EnabledMechanism>]>,
+    phase: LoginPhase,
     /// The last login that succeeded. A later one may change neither mechanism nor user.
     session: Option<Session>,
 }
 
-enum Phase {
+enum LoginPhase {
     Greeting,
-    Exchanging { offer: Arc<Offer>, is_bare: bool, stage: Stage },
+    Exchanging { enabled: Arc<EnabledMechanism>, is_bare: bool, awaited: AwaitedToken },
     LoggedIn,
     Failed,
 }
 
 /// Which token an exchange waits for.
-enum Stage {
+enum AwaitedToken {
     First,
     ScramProof(Box<scram::Challenged>),
     /// OAUTHBEARER sends its error as a challenge, and fails once that is acknowledged.
@@ -62,35 +62,38 @@ struct Session {
     ends: Option<Instant>,
 }
 
-enum Progress {
-    Awaiting(Stage),
-    Proved(Proof),
+enum TokenOutcome {
+    Awaiting(AwaitedToken),
+    Proved(AuthenticatedUser),
 }
 
 impl Login {
-    pub(super) fn new(offers: Arc<[Arc<Offer>]>) -> Self {
-        Self { offers, phase: Phase::Greeting, session: None }
+    pub(super) fn new(enabled: Arc<[Arc<EnabledMechanism>]>) -> Self {
+        Self { enabled, phase: LoginPhase::Greeting, session: None }
     }
 
     /// `api` is what the frame asks for, if it is a request.
     pub fn admit(&self, api: Option<ApiKey>) -> Admission {
         let has_ended = |session: &Session| session.ends.is_some_and(|end| end <= Instant::now());
         match (&self.phase, api) {
-            (Phase::Exchanging { is_bare: true, .. }, _) => Admission::BareToken,
-            (Phase::Greeting, Some(ApiKey::ApiVersions | ApiKey::SaslHandshake))
-            | (Phase::Exchanging { .. }, Some(ApiKey::SaslHandshake | ApiKey::SaslAuthenticate))
-            | (Phase::LoggedIn, Some(ApiKey::SaslHandshake)) => Admission::Serve,
-            (Phase::LoggedIn, _) if self.session.as_ref().is_some_and(has_ended) => {
+            (LoginPhase::Exchanging { is_bare: true, .. }, _) => Admission::BareToken,
+            (LoginPhase::Greeting, Some(ApiKey::ApiVersions | ApiKey::SaslHandshake))
+            | (
+                LoginPhase::Exchanging { .. },
+                Some(ApiKey::SaslHandshake | ApiKey::SaslAuthenticate),
+            )
+            | (LoginPhase::LoggedIn, Some(ApiKey::SaslHandshake)) => Admission::Serve,
+            (LoginPhase::LoggedIn, _) if self.session.as_ref().is_some_and(has_ended) => {
                 Admission::Refuse("its SASL session has expired")
             }
-            (Phase::LoggedIn, _) => Admission::Serve,
+            (LoginPhase::LoggedIn, _) => Admission::Serve,
             _ => Admission::Refuse("it sent a request before logging in with SASL"),
         }
     }
 
     /// Whether the client is logged in, and in no exchange.
     pub fn is_complete(&self) -> bool {
-        matches!(self.phase, Phase::LoggedIn)
+        matches!(self.phase, LoginPhase::LoggedIn)
     }
 
     /// Whether a handshake is out of place and harmless, as it is when the session never ends.
@@ -100,14 +103,15 @@ impl Login {
 
     pub fn handshake(&mut self, mechanism: &str, version: i16) -> Result<(), ErrorCode> {
         if !matches!(
-            mem::replace(&mut self.phase, Phase::Failed),
-            Phase::Greeting | Phase::LoggedIn
+            mem::replace(&mut self.phase, LoginPhase::Failed),
+            LoginPhase::Greeting | LoginPhase::LoggedIn
         ) {
             return Err(ErrorCode::IllegalSaslState);
         }
-        let offer = self.offers.iter().find(|offer| offer.mechanism.name() == mechanism);
-        let offer = Arc::clone(offer.ok_or(ErrorCode::UnsupportedSaslMechanism)?);
-        self.phase = Phase::Exchanging { offer, is_bare: version == 0, stage: Stage::First };
+        let enabled = self.enabled.iter().find(|enabled| enabled.mechanism.name() == mechanism);
+        let enabled = Arc::clone(enabled.ok_or(ErrorCode::UnsupportedSaslMechanism)?);
+        self.phase =
+            LoginPhase::Exchanging { enabled, is_bare: version == 0, awaited: AwaitedToken::First };
         Ok(())
     }
 
@@ -119,8 +123,8 @@ impl Login {
         stored: impl FnOnce(&str) -> &'a Properties,
         now: Timestamp,
     ) -> Result<Step, ApiError> {
-        let Phase::Exchanging { offer, is_bare, stage } =
-            mem::replace(&mut self.phase, Phase::Failed)
+        let LoginPhase::Exchanging { enabled, is_bare, awaited } =
+            mem::replace(&mut self.phase, LoginPhase::Failed)
         else {
             return Err(ApiError::new(
                 ErrorCode::IllegalSaslState,
@@ -128,36 +132,38 @@ impl Login {
             ));
         };
         let token = str::from_utf8(token).map_err(|_| Rejection::InvalidCredentials);
-        let step = token.and_then(|token| advance(&offer.check, stage, token, stored, now));
+        let step = token.and_then(|token| advance(&enabled.verifier, awaited, token, stored, now));
         let step = step.and_then(|(challenge, progress)| match progress {
-            Progress::Proved(proof) => {
-                Ok(Step { challenge: challenge.into(), ..self.begin_session(&offer, proof, now)? })
-            }
-            Progress::Awaiting(stage) => {
-                self.phase = Phase::Exchanging { offer: Arc::clone(&offer), is_bare, stage };
+            TokenOutcome::Proved(proof) => Ok(Step {
+                challenge: challenge.into(),
+                ..self.begin_session(&enabled, proof, now)?
+            }),
+            TokenOutcome::Awaiting(awaited) => {
+                self.phase =
+                    LoginPhase::Exchanging { enabled: Arc::clone(&enabled), is_bare, awaited };
                 Ok(Step { challenge: challenge.into(), ..Step::default() })
             }
         });
-        step.map_err(|rejection| self.explain(rejection, offer.mechanism))
+        step.map_err(|rejection| self.explain(rejection, enabled.mechanism))
     }
 
     fn begin_session(
         &mut self,
-        offer: &Offer,
-        proof: Proof,
+        enabled: &EnabledMechanism,
+        proof: AuthenticatedUser,
         now: Timestamp,
     ) -> Result<Step, Rejection> {
-        let (mechanism, principal) = (offer.mechanism, Principal::user(&proof.user));
+        let (mechanism, principal) = (enabled.mechanism, Principal::user(&proof.user));
         if let Some(last) = &self.session
             && (last.mechanism, &last.principal) != (mechanism, &principal)
         {
             let reason = "Cannot change principals or mechanisms during re-authentication";
             return Err(Rejection::Explained(reason.into()));
         }
-        let lifetime = offer.lifetime(&proof, now);
+        let lifetime = enabled.lifetime(&proof, now);
         let ends = lifetime.and_then(|lifetime| Instant::now().checked_add(lifetime));
         self.session = Some(Session { mechanism, principal: principal.clone(), ends });
-        self.phase = Phase::LoggedIn;
+        self.phase = LoginPhase::LoggedIn;
         Ok(Step { challenge: Vec::new(), principal: Some(principal), lifetime })
     }
 
@@ -176,29 +182,31 @@ impl Login {
 }
 
 fn advance<'a>(
-    check: &Check,
-    stage: Stage,
+    verifier: &Verifier,
+    awaited: AwaitedToken,
     token: &str,
     stored: impl FnOnce(&str) -> &'a Properties,
     now: Timestamp,
-) -> Result<(String, Progress), Rejection> {
-    Ok(match (stage, check) {
-        (Stage::First, Check::Plain(users)) => {
-            (String::new(), Progress::Proved(users.check(token)?))
+) -> Result<(String, TokenOutcome), Rejection> {
+    Ok(match (awaited, verifier) {
+        (AwaitedToken::First, Verifier::Plain(users)) => {
+            (String::new(), TokenOutcome::Proved(users.check(token)?))
         }
-        (Stage::First, Check::Scram(hash)) => {
+        (AwaitedToken::First, Verifier::Scram(hash)) => {
             let (challenge, state) = scram::challenge(*hash, token, stored)?;
-            (challenge, Progress::Awaiting(Stage::ScramProof(Box::new(state))))
+            (challenge, TokenOutcome::Awaiting(AwaitedToken::ScramProof(Box::new(state))))
         }
-        (Stage::ScramProof(state), _) => {
+        (AwaitedToken::ScramProof(state), _) => {
             let (signature, proof) = state.verify(token)?;
-            (signature, Progress::Proved(proof))
+            (signature, TokenOutcome::Proved(proof))
         }
-        (Stage::First, Check::OAuth(validator)) => match validator.check(token, now)? {
-            Some(proof) => (String::new(), Progress::Proved(proof)),
-            None => (oauth::INVALID_TOKEN.into(), Progress::Awaiting(Stage::Acknowledgement)),
+        (AwaitedToken::First, Verifier::OAuth(validator)) => match validator.check(token, now)? {
+            Some(proof) => (String::new(), TokenOutcome::Proved(proof)),
+            None => {
+                (oauth::INVALID_TOKEN.into(), TokenOutcome::Awaiting(AwaitedToken::Acknowledgement))
+            }
         },
-        (Stage::Acknowledgement, _) => {
+        (AwaitedToken::Acknowledgement, _) => {
             return Err(Rejection::Explained(oauth::INVALID_TOKEN.into()));
         }
     })

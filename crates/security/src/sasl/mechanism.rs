@@ -4,7 +4,6 @@ use std::fmt;
 
 use klamm_config::{AuthConfig, ConfigError, ListenerName, Secret};
 
-use super::oauth::VALIDATOR_OPTIONS;
 use super::scram::Hash;
 use crate::jaas::{self, Jaas, Module};
 
@@ -12,6 +11,8 @@ pub(super) const KAFKA_PACKAGE: &str = "org.apache.kafka.common.security.";
 pub(super) const SERVER_SECTION: &str = "KafkaServer";
 pub(super) const SERVER_HANDLER_KEY: &str = "sasl.server.callback.handler.class";
 pub(super) const INLINE_KEY: &str = "sasl.jaas.config";
+/// The prefix of the login module's options for Kafka's unsecured OAUTHBEARER validator.
+pub(super) const VALIDATOR_OPTIONS: &str = "unsecuredValidator";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Mechanism {

@@ -2,6 +2,7 @@
 
 mod client;
 mod direct;
+mod enabled;
 mod login;
 mod mechanism;
 mod oauth;
@@ -15,18 +16,18 @@ use klamm_protocol::Timestamp;
 use subtle::ConstantTimeEq;
 
 pub use self::client::{Attempt, SaslClient};
-pub use self::direct::{Credential, Ticket};
+pub use self::direct::{Credential, VerifiedLogin};
 pub use self::login::{Admission, Login, Step};
 use self::mechanism::Mechanism;
 pub use self::server::SaslServer;
 
-/// Whom a mechanism has recognised.
-struct Proof {
+/// The user whose credentials a mechanism has accepted.
+struct AuthenticatedUser {
     user: String,
     expires: Option<Timestamp>,
 }
 
-/// Why a mechanism has not.
+/// Why a mechanism has refused a client's credentials.
 #[derive(Debug, PartialEq, Eq)]
 enum Rejection {
     /// The client is told no more than that.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use klamm_config::Secret;
 use ring::digest::{Digest, SHA256, digest};
 
-use super::{Mechanism, Proof, Rejection, same};
+use super::{AuthenticatedUser, Mechanism, Rejection, same};
 use crate::jaas::Module;
 
 /// A client's only message.
@@ -27,7 +27,7 @@ impl Users {
         Self(users.collect())
     }
 
-    pub(super) fn check(&self, token: &str) -> Result<Proof, Rejection> {
+    pub(super) fn check(&self, token: &str) -> Result<AuthenticatedUser, Rejection> {
         let fields: Vec<_> = token.splitn(4, '\0').collect();
         let [authorization_id, user, password] = fields[..] else {
             let reason =
@@ -46,6 +46,6 @@ impl Users {
             return Err(Rejection::because("Invalid username or password"));
         }
         Rejection::unless_own(authorization_id, user)?;
-        Ok(Proof { user: user.into(), expires: None })
+        Ok(AuthenticatedUser { user: user.into(), expires: None })
     }
 }

@@ -6,12 +6,12 @@ const KEY: &str = "ssl.client.auth";
 
 /// As in Kafka, only SSL listeners heed the plain `ssl.client.auth`. Files rely on that where an
 /// SSL listener stands beside a SASL_SSL one. Without an SSL listener it would do nothing at all.
-pub fn check_client_auth_is_heeded(config: &BrokerConfig) -> Result<(), ConfigError> {
+pub fn check_client_auth_takes_effect(config: &BrokerConfig) -> Result<(), ConfigError> {
     let plain = config.authentication();
     // Bitnami's image supplies `required` by itself.
     let is_from_operator = plain.origin(KEY) != Some(&Origin::BuiltIn);
-    let is_heeded = config.listeners.iter().any(|it| it.protocol == SecurityProtocol::Ssl);
-    if plain.ssl_client_auth != "required" || !is_from_operator || is_heeded {
+    let takes_effect = config.listeners.iter().any(|it| it.protocol == SecurityProtocol::Ssl);
+    if plain.ssl_client_auth != "required" || !is_from_operator || takes_effect {
         return Ok(());
     }
     let sasl_ssl: Vec<_> = config.listeners.iter().filter(|it| it.protocol.has_tls()).collect();

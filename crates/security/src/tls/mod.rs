@@ -1,6 +1,7 @@
 //! TLS from Kafka's `ssl.*` settings, for a listener and for connections to other brokers.
 
 mod client_auth;
+pub(crate) mod crypto;
 pub(crate) mod options;
 pub(crate) mod store;
 mod subject;
@@ -10,12 +11,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use klamm_config::{AuthConfig, ConfigError, SecurityProtocol};
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::server::NoServerSessionStorage;
 use rustls::{ClientConfig, ServerConfig};
 
-pub use self::client_auth::check_client_auth_is_heeded;
+pub use self::client_auth::check_client_auth_takes_effect;
 use self::subject::MappingRules;
 use self::verify::{ClientVerifier, ServerVerifier, Trust};
 use crate::Principal;
@@ -80,14 +80,6 @@ impl ClientTls {
     pub fn config(&self) -> Arc<ClientConfig> {
         self.0.get()
     }
-}
-
-#[expect(
-    deprecated,
-    reason = "ring lacks post-quantum key exchange, but is small and quick to build"
-)]
-pub(crate) fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
 }
 
 fn files(config: &AuthConfig) -> Vec<PathBuf> {

@@ -25,7 +25,7 @@ pub(crate) fn restricted_provider(config: &AuthConfig) -> Result<CryptoProvider,
     let allows = |listed: &[String], name: &str| {
         listed.is_empty() || listed.iter().any(|item| item.eq_ignore_ascii_case(name))
     };
-    let mut provider = super::provider();
+    let mut provider = super::crypto::provider();
     provider.cipher_suites.retain(|suite| {
         let version = if suite.tls13().is_some() { "TLSv1.3" } else { "TLSv1.2" };
         allows(&config.ssl_enabled_protocols, version)

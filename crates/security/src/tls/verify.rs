@@ -36,7 +36,7 @@ impl Trust {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(certificates.iter().filter(|it| is_authority(it)).cloned());
         let subjects = usable.subjects();
-        let algorithms = super::provider().signature_verification_algorithms;
+        let algorithms = super::crypto::provider().signature_verification_algorithms;
         Self { roots, subjects, listed: certificates.into_iter().collect(), algorithms }
     }
 

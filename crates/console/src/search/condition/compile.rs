@@ -10,8 +10,9 @@ use sqlparser::ast::{
 };
 use sqlparser::tokenizer::Location;
 
+use super::InvalidCondition;
 use super::syntax::invalid;
-use super::{Condition, Field, InvalidCondition, Step};
+use super::tree::{Condition, Field, PathStep};
 
 type Compiled<T> = Result<T, InvalidCondition>;
 
@@ -125,7 +126,7 @@ fn field(tree: &Expr) -> Compiled<Field> {
     Ok(match (root.value.to_ascii_lowercase().as_str(), steps.as_slice()) {
         ("@key", _) => Field::Key(steps),
         ("@value", _) => Field::Value(steps),
-        ("@header", [Step::Member(name)]) => Field::Header(name.clone()),
+        ("@header", [PathStep::Member(name)]) => Field::Header(name.clone()),
         ("@partition", []) => Field::Partition,
         ("@offset", []) => Field::Offset,
         ("@time", []) => Field::Time,
@@ -135,7 +136,7 @@ fn field(tree: &Expr) -> Compiled<Field> {
     })
 }
 
-fn path(tree: &Expr) -> Option<(&Ident, Vec<Step>)> {
+fn path(tree: &Expr) -> Option<(&Ident, Vec<PathStep>)> {
     match tree {
         Expr::Identifier(root) => Some((root, Vec::new())),
         Expr::CompoundIdentifier(names) => {
@@ -150,19 +151,19 @@ fn path(tree: &Expr) -> Option<(&Ident, Vec<Step>)> {
     }
 }
 
-fn step(access: &AccessExpr) -> Option<Step> {
+fn step(access: &AccessExpr) -> Option<PathStep> {
     match access {
         AccessExpr::Dot(Expr::Identifier(name)) => Some(member(name)),
         AccessExpr::Subscript(Subscript::Index { index }) => match literal(index).ok()? {
-            Value::String(name) => Some(Step::Member(name)),
-            index => index.as_u64()?.try_into().ok().map(Step::Index),
+            Value::String(name) => Some(PathStep::Member(name)),
+            index => index.as_u64()?.try_into().ok().map(PathStep::Index),
         },
         _ => None,
     }
 }
 
-fn member(name: &Ident) -> Step {
-    Step::Member(name.value.clone())
+fn member(name: &Ident) -> PathStep {
+    PathStep::Member(name.value.clone())
 }
 
 fn expected(what: &str, found: &Expr) -> InvalidCondition {

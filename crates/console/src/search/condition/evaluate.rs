@@ -7,7 +7,8 @@ use std::cmp::Ordering;
 
 use serde_json::{Number, Value};
 
-use super::{Candidate, Condition, Field, Step};
+use super::Candidate;
+use super::tree::{Condition, Field, PathStep};
 
 /// A parsed document can take ninety times its text, and a small batch can expand to 128 MiB.
 const MAX_JSON: usize = 1 << 20;
@@ -77,7 +78,7 @@ impl<'a> Document<'a> {
         Self { bytes, text: OnceCell::new(), json: OnceCell::new() }
     }
 
-    fn at(&self, steps: &[Step]) -> Option<&Value> {
+    fn at(&self, steps: &[PathStep]) -> Option<&Value> {
         let bytes = self.bytes?;
         if steps.is_empty() {
             return Some(self.text.get_or_init(|| text(bytes)));
@@ -87,8 +88,8 @@ impl<'a> Document<'a> {
         }
         let json = self.json.get_or_init(|| serde_json::from_slice(bytes).unwrap_or_default());
         steps.iter().try_fold(json, |value, step| match step {
-            Step::Member(name) => value.get(name),
-            Step::Index(index) => value.get(index),
+            PathStep::Member(name) => value.get(name),
+            PathStep::Index(index) => value.get(index),
         })
     }
 }

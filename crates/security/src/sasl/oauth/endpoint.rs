@@ -86,7 +86,7 @@ fn tls(config: &AuthConfig, module: Option<&Module>) -> Result<TlsConfig, Config
 
 /// For an `http:` URL, which may redirect to an `https:` one.
 fn trust_nobody() -> TlsConfig {
-    tls_of(&[], crate::tls::provider())
+    tls_of(&[], crate::tls::crypto::provider())
 }
 
 fn tls_of(trusted: &[CertificateDer<'_>], provider: CryptoProvider) -> TlsConfig {

@@ -11,7 +11,7 @@ use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 use klamm_config::{AuthConfig, ConfigError};
 
 pub(super) use self::source::TokenSource;
-pub(super) use self::validator::{VALIDATOR_OPTIONS, Validator, accepts_unsigned_tokens};
+pub(super) use self::validator::{Validator, accepts_unsigned_tokens};
 use super::mechanism::INLINE_KEY;
 use crate::jaas::Module;
 

@@ -10,14 +10,14 @@ use serde_json::Value;
 use super::keys::{self, Keys};
 use super::{BASE64_URL, Claims, count, read_greeting};
 use crate::jaas::Module;
-use crate::sasl::mechanism::{INLINE_KEY, KAFKA_PACKAGE, SERVER_HANDLER_KEY, handler};
-use crate::sasl::{Mechanism, Proof, Rejection};
+use crate::sasl::mechanism::{
+    INLINE_KEY, KAFKA_PACKAGE, SERVER_HANDLER_KEY, VALIDATOR_OPTIONS, handler,
+};
+use crate::sasl::{AuthenticatedUser, Mechanism, Rejection};
 
 const SIGNED: &str = "OAuthBearerValidatorCallbackHandler";
 const UNSECURED: &str = "OAuthBearerUnsecuredValidatorCallbackHandler";
 
-/// How the login module's options for Kafka's unsecured validator start.
-pub(in crate::sasl) const VALIDATOR_OPTIONS: &str = "unsecuredValidator";
 const REQUIRED_SCOPE: &str = "unsecuredValidatorRequiredScope";
 const SCOPE_CLAIM: &str = "unsecuredValidatorScopeClaimName";
 const USER_CLAIM: &str = "unsecuredValidatorPrincipalClaimName";
@@ -96,14 +96,14 @@ impl Validator {
         &self,
         message: &str,
         now: Timestamp,
-    ) -> Result<Option<Proof>, Rejection> {
+    ) -> Result<Option<AuthenticatedUser>, Rejection> {
         let (authorization_id, token) =
             read_greeting(message).ok_or(Rejection::InvalidCredentials)?;
         let claims = match &self.keys {
             Some(keys) => keys.verify(token),
             None => unsigned_claims(token).ok_or("it is not an unsigned JWT"),
         };
-        match claims.and_then(|claims| self.believe(&claims, now)) {
+        match claims.and_then(|claims| self.check_claims(&claims, now)) {
             Ok(proof) => Rejection::unless_own(authorization_id, &proof.user).map(|()| Some(proof)),
             Err(reason) => {
                 tracing::info!("Refused an OAUTHBEARER token: {reason}");
@@ -112,7 +112,11 @@ impl Validator {
         }
     }
 
-    fn believe(&self, claims: &Claims, now: Timestamp) -> Result<Proof, &'static str> {
+    fn check_claims(
+        &self,
+        claims: &Claims,
+        now: Timestamp,
+    ) -> Result<AuthenticatedUser, &'static str> {
         let issuer = claims.get("iss").and_then(Value::as_str);
         require(
             self.issuer.is_none() || self.issuer.as_deref() == issuer,
@@ -129,7 +133,7 @@ impl Validator {
         require(starts <= Some(now + self.clock_skew), "it is not valid yet")?;
         let user = claims.get(&self.user_claim).and_then(Value::as_str).map(str::trim);
         let user = user.filter(|user| !user.is_empty()).ok_or("it names no user")?;
-        Ok(Proof { user: user.into(), expires: Some(expires) })
+        Ok(AuthenticatedUser { user: user.into(), expires: Some(expires) })
     }
 
     /// As in Kafka, a listener that expects no audience refuses a signed token that names one.

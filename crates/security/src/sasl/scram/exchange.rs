@@ -5,7 +5,7 @@ use klamm_config::{Properties, Secret};
 
 use super::{Credential, Hash, ITERATIONS, attribute, random_text};
 use crate::sasl::Rejection::InvalidCredentials;
-use crate::sasl::{Proof, Rejection, same};
+use crate::sasl::{AuthenticatedUser, Rejection, same};
 
 /// Another broker cannot make this one work for longer than this takes.
 const MOST_ITERATIONS: u32 = 1 << 20;
@@ -90,7 +90,10 @@ fn signature(hash: Hash, credential: &Credential, transcript: &str) -> String {
 
 impl Challenged {
     /// Checks the client's proof, and answers with the server's own.
-    pub(in crate::sasl) fn verify(self, message: &str) -> Result<(String, Proof), Rejection> {
+    pub(in crate::sasl) fn verify(
+        self,
+        message: &str,
+    ) -> Result<(String, AuthenticatedUser), Rejection> {
         let Self { hash, user, credential, header, client_nonce, nonce, transcript } = self;
         let (signed, proof) = message.rsplit_once(",p=").ok_or(InvalidCredentials)?;
         let proof = BASE64_STANDARD.decode(proof).map_err(|_| InvalidCredentials)?;
@@ -106,7 +109,7 @@ impl Challenged {
         if !is_proved {
             return Err(InvalidCredentials);
         }
-        Ok((signature(hash, &credential, &transcript), Proof { user, expires: None }))
+        Ok((signature(hash, &credential, &transcript), AuthenticatedUser { user, expires: None }))
     }
 }
 

@@ -1,18 +1,15 @@
 //! Picks the matching messages out of fetched batches.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use klamm_client::Fetched;
+use klamm_protocol::Offset;
 use klamm_protocol::records::Record;
-use klamm_protocol::{Offset, Timestamp};
-use serde::Serialize;
 
-use super::events::Event;
-use super::matches::MAX_HELD;
+use super::events::{Event, Header, Message};
+use super::matches::{MAX_HELD, Match};
 use crate::search::{Candidate, Filter};
 use crate::wire::{Decimal, Shown};
 
@@ -23,53 +20,29 @@ const MAX_HEADERS: usize = 10_000;
 /// What is shown of a message's headers together, unless a single one may have more.
 const HEADER_BYTES: usize = 1 << 20;
 
-pub(super) struct Sieve {
+pub(super) struct Matcher {
     pub(super) filter: Filter,
     /// How much is shown of each key, value and header.
     pub(super) max_bytes: usize,
 }
 
-pub(super) struct Match {
-    pub(super) partition: i32,
-    pub(super) offset: Offset,
-    pub(super) time: Timestamp,
-    /// The event that shows it.
-    pub(super) line: Bytes,
-}
-
-pub(super) struct Sifted {
+pub(super) struct Searched {
     pub(super) matches: VecDeque<Match>,
     /// The first offset that was not looked at.
     pub(super) next: Offset,
-    /// The bytes of the messages that were, after decompression.
+    /// The bytes of the messages that were looked at, after decompression.
     pub(super) bytes: u64,
 }
 
-#[derive(Serialize)]
-pub(super) struct Message<'a> {
-    partition: i32,
-    offset: Decimal,
-    time: i64,
-    key: Option<Shown<'a>>,
-    value: Option<Shown<'a>>,
-    headers: Vec<Header<'a>>,
-}
-
-#[derive(Serialize)]
-struct Header<'a> {
-    key: Cow<'a, str>,
-    value: Option<Shown<'a>>,
-}
-
-impl Sieve {
+impl Matcher {
     /// Stops after `limit` matches, when it holds too much, or when its turn is over. It blocks.
-    pub(super) fn sift(
+    pub(super) fn search(
         &self,
         fetched: &Fetched,
         partition: i32,
         offsets: Range<Offset>,
         limit: usize,
-    ) -> klamm_client::Result<Sifted> {
+    ) -> klamm_client::Result<Searched> {
         let (mut matches, mut bytes, mut held, began) = (VecDeque::new(), 0, 0, Instant::now());
         let next = fetched.visit(|_, record| {
             if record.offset >= offsets.end {
@@ -82,7 +55,7 @@ impl Sieve {
             let is_over = matches.len() >= limit || held >= MAX_HELD || began.elapsed() >= TURN;
             if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
-        Ok(Sifted { matches, next: next.min(offsets.end), bytes })
+        Ok(Searched { matches, next: next.min(offsets.end), bytes })
     }
 
     fn examine(&self, partition: i32, record: Record<'_>, bytes: &mut u64) -> Option<Match> {

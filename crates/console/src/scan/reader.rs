@@ -1,4 +1,4 @@
-//! Reads one partition for a while, from the edge of what is unread.
+//! Reads one chunk of a partition, from the start or the end of its unread offsets.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,16 +10,16 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::events::Progress;
+use super::matcher::{Matcher, Searched};
 use super::matches::{Direction, Matches};
-use super::plan::all_offsets;
-use super::sieve::{Sieve, Sifted};
+use super::request::all_offsets;
 use crate::failure::Failure;
 use crate::viewer::Viewer;
 
 const MAX_BYTES: u64 = 1 << 30;
 pub(super) const MAX_TIME: Duration = Duration::from_secs(60);
 /// What a search reads of one partition before it turns to the next.
-const STRETCH_BYTES: u64 = 1 << 20;
+const CHUNK_BYTES: u64 = 1 << 20;
 /// A page of small messages needs little, and a search wants few requests.
 const BROWSING_FETCH: i32 = 128 * 1024;
 const SEARCHING_FETCH: i32 = 1 << 20;
@@ -31,14 +31,14 @@ const SMALL_MESSAGE: u64 = 64;
 pub(super) struct Reader {
     pub(super) viewer: Viewer,
     pub(super) client: Client,
-    pub(super) sieve: Arc<Sieve>,
+    pub(super) matcher: Arc<Matcher>,
     pub(super) direction: Direction,
     pub(super) progress: Mutex<Progress>,
     pub(super) began: Instant,
 }
 
 impl Reader {
-    pub(super) fn is_spent(&self) -> bool {
+    pub(super) fn is_over_budget(&self) -> bool {
         self.bytes() >= MAX_BYTES || self.began.elapsed() >= MAX_TIME
     }
 
@@ -47,27 +47,27 @@ impl Reader {
     }
 
     /// Finds up to `limit` matches, and takes what it has gone through off `unread`.
-    pub(super) async fn stretch(
+    pub(super) async fn read_chunk(
         &self,
         key: &TopicPartition,
         unread: &mut Range<Offset>,
         limit: usize,
     ) -> Result<Matches, Failure> {
         let (mut found, start) = (Matches::new(self.direction, limit), self.bytes());
-        let is_search = !self.sieve.filter.is_empty();
+        let is_search = !self.matcher.filter.is_empty();
         let mut window =
             if is_search { self.search_window() } else { FIRST_WINDOW.min(limit as i64) };
         let before = unread.end - unread.start;
-        while !unread.is_empty() && found.room() > 0 && !self.is_spent() {
+        while !unread.is_empty() && found.room() > 0 && !self.is_over_budget() {
             match self.direction {
                 Direction::Forwards => {
-                    let sifted = self.sift(key, unread.clone(), found.room()).await?;
-                    unread.start = sifted.next;
-                    found.append(sifted.matches);
+                    let searched = self.search(key, unread.clone(), found.room()).await?;
+                    unread.start = searched.next;
+                    found.append(searched.matches);
                 }
                 Direction::Backwards => self.step_back(key, unread, window, &mut found).await?,
             }
-            if is_search && self.bytes() - start >= STRETCH_BYTES {
+            if is_search && self.bytes() - start >= CHUNK_BYTES {
                 break;
             }
             window = window.saturating_mul(WINDOW_GROWTH);
@@ -87,11 +87,11 @@ impl Reader {
         self.progress.lock().scanned -= (std::mem::replace(own, edge) - edge).abs();
     }
 
-    /// As many offsets as make a stretch, going by what has been read so far.
+    /// As many offsets as make a chunk, going by what has been read so far.
     fn search_window(&self) -> i64 {
         let Progress { scanned, bytes, .. } = *self.progress.lock();
         match bytes.checked_div(scanned.unsigned_abs()) {
-            Some(each) => (STRETCH_BYTES / each.max(SMALL_MESSAGE) + 1).cast_signed(),
+            Some(each) => (CHUNK_BYTES / each.max(SMALL_MESSAGE) + 1).cast_signed(),
             None => FIRST_WINDOW,
         }
     }
@@ -107,12 +107,12 @@ impl Reader {
         let start = unread.start.max(unread.end + -window);
         let (mut next, mut newest) = (start, Matches::new(self.direction, found.room()));
         while next < unread.end {
-            if self.is_spent() {
+            if self.is_over_budget() {
                 return Ok(());
             }
-            let sifted = self.sift(key, next..unread.end, usize::MAX).await?;
-            next = sifted.next;
-            newest.prepend(sifted.matches.into_iter().rev());
+            let searched = self.search(key, next..unread.end, usize::MAX).await?;
+            next = searched.next;
+            newest.prepend(searched.matches.into_iter().rev());
         }
         unread.end = start;
         found.lost = newest.lost;
@@ -121,13 +121,13 @@ impl Reader {
     }
 
     /// Fetches once from the start of `offsets`.
-    async fn sift(
+    async fn search(
         &self,
         key: &TopicPartition,
         offsets: Range<Offset>,
         limit: usize,
-    ) -> Result<Sifted, Failure> {
-        let size = if self.sieve.filter.is_empty() { BROWSING_FETCH } else { SEARCHING_FETCH };
+    ) -> Result<Searched, Failure> {
+        let size = if self.matcher.filter.is_empty() { BROWSING_FETCH } else { SEARCHING_FETCH };
         let options = FetchOptions {
             max_wait: Duration::from_millis(100),
             partition_max_bytes: size,
@@ -141,11 +141,11 @@ impl Reader {
             }
             fetched => fetched.map_err(in_partition)?,
         };
-        let (sieve, partition) = (self.sieve.clone(), key.partition);
-        let sift = move || sieve.sift(&fetched, partition, offsets, limit);
-        let sifted = self.viewer.site.compute(sift).await.map_err(in_partition)?;
-        self.progress.lock().bytes += sifted.bytes;
-        Ok(sifted)
+        let (matcher, partition) = (self.matcher.clone(), key.partition);
+        let search = move || matcher.search(&fetched, partition, offsets, limit);
+        let searched = self.viewer.site.compute(search).await.map_err(in_partition)?;
+        self.progress.lock().bytes += searched.bytes;
+        Ok(searched)
     }
 
     /// Passes over offsets that retention has removed since the scan began, if that is why they
@@ -154,10 +154,10 @@ impl Reader {
         &self,
         key: &TopicPartition,
         offsets: Range<Offset>,
-    ) -> Result<Option<Sifted>, Failure> {
+    ) -> Result<Option<Searched>, Failure> {
         let keys = std::slice::from_ref(key);
         let start = all_offsets(&self.client, keys, OffsetSpec::Earliest).await?[key];
-        let skipped = Sifted { matches: <_>::default(), next: start.min(offsets.end), bytes: 0 };
+        let skipped = Searched { matches: <_>::default(), next: start.min(offsets.end), bytes: 0 };
         Ok((start > offsets.start).then_some(skipped))
     }
 }

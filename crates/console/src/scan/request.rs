@@ -7,7 +7,7 @@ use klamm_client::{Client, Isolation, OffsetSpec};
 use klamm_protocol::{Offset, Timestamp, TopicName, TopicPartition};
 use serde::Deserialize;
 
-use super::sieve::Sieve;
+use super::matcher::Matcher;
 use crate::failure::Failure;
 use crate::input::needed;
 use crate::search::{Filter, Terms};
@@ -57,7 +57,7 @@ impl Request {
     }
 
     /// Checks all that can be checked without a broker.
-    pub(super) fn check(&self) -> Result<(Sieve, usize), Failure> {
+    pub(super) fn check(&self) -> Result<(Matcher, usize), Failure> {
         let within = |name, value: usize, max| match value {
             1.. if value <= max => Ok(value),
             _ => Err(Failure::invalid(format!("`{name}` must be from 1 to {max}."))),
@@ -76,7 +76,7 @@ impl Request {
             text: self.text.as_deref(),
             condition: self.r#where.as_deref(),
         })?;
-        Ok((Sieve { filter, max_bytes }, limit))
+        Ok((Matcher { filter, max_bytes }, limit))
     }
 
     pub(super) async fn unread(&self, client: &Client) -> Result<Unread, Failure> {

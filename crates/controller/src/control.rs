@@ -12,8 +12,9 @@ use klamm_store::StoreError;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{error, info, warn};
 
-use crate::decide::leadership::Risk;
-use crate::decide::plan::{Plan, Purpose, Scope, plan};
+use crate::decide::leadership::ElectionRisk;
+use crate::decide::plan::{PartitionsToCheck, PendingWrites, plan};
+use crate::decide::purpose::Purpose;
 
 /// After a failure that no change in the image explains.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -23,7 +24,7 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(365 * 24 * 3600);
 /// Takes part in the control of the cluster until its store is closed.
 pub async fn run(cluster: Cluster, id: BrokerId, config: Arc<BrokerConfig>) {
     loop {
-        match stand_and_serve(&cluster, id, &config).await {
+        match win_and_serve(&cluster, id, &config).await {
             Err(MetadataError::Store(StoreError::Closed)) => return,
             Err(MetadataError::Deposed) => info!("Broker {id} is no longer the controller"),
             Err(fault) => {
@@ -34,7 +35,7 @@ pub async fn run(cluster: Cluster, id: BrokerId, config: Arc<BrokerConfig>) {
     }
 }
 
-async fn stand_and_serve(
+async fn win_and_serve(
     cluster: &Cluster,
     id: BrokerId,
     config: &BrokerConfig,
@@ -89,7 +90,7 @@ struct Controller<'a> {
     id: BrokerId,
     term: Term,
     settings: BrokerConfig,
-    /// The image last planned from. Every partition in it was put right, but for `unfinished`.
+    /// The image last planned from. Only its `unfinished` topics may still need writes.
     seen: Option<Arc<ClusterImage>>,
     unfinished: BTreeSet<TopicName>,
     next_rebalance: Instant,
@@ -126,30 +127,30 @@ impl Controller<'_> {
         Ok(())
     }
 
-    fn plan(&mut self, image: &ClusterImage) -> Plan {
+    fn plan(&mut self, image: &ClusterImage) -> PendingWrites {
         let seen = self.seen.as_deref();
         let older = seen.filter(|older| !image.broker_config_changed_since(older, self.id));
         if older.is_none() {
             self.settings = image.configure(&self.settings, Some(self.id));
         }
         let mut scope = match older.filter(|older| !image.brokers_changed_since(older)) {
-            Some(older) => Scope::Since { older, unfinished: &self.unfinished },
-            None => Scope::All,
+            Some(older) => PartitionsToCheck::Since { older, unfinished: &self.unfinished },
+            None => PartitionsToCheck::All,
         };
         if Instant::now() >= self.next_rebalance {
             let interval = self.settings.leader_imbalance_check_interval.min(LONGEST_INTERVAL);
             self.next_rebalance = Instant::now() + interval;
             if self.settings.auto_leader_rebalance_enable {
-                scope = Scope::Rebalance;
+                scope = PartitionsToCheck::Rebalance;
             }
         }
         plan(image, &self.settings, scope, || self.cluster.new_topic_id())
     }
 
     /// Returns one of the refusals, if there were any.
-    async fn carry_out(&mut self, plan: Plan) -> Result<Option<Outcome>, MetadataError> {
+    async fn carry_out(&mut self, plan: PendingWrites) -> Result<Option<Outcome>, MetadataError> {
         let mut outcomes = self.cluster.commit_in(self.term, &plan.changes).await?;
-        let mut risky = BTreeMap::<Risk, Vec<String>>::new();
+        let mut risky = BTreeMap::<ElectionRisk, Vec<String>>::new();
         let mut may_admit = true;
         for (purpose, outcome) in plan.purposes.into_iter().zip(&outcomes) {
             match (purpose, *outcome == Outcome::Applied) {
@@ -195,12 +196,12 @@ impl Controller<'_> {
     }
 }
 
-fn report(risk: Risk, partitions: &str) {
+fn report(risk: ElectionRisk, partitions: &str) {
     match risk {
-        Risk::LongestLog => warn!(
+        ElectionRisk::LongestLog => warn!(
             "Every replica in sync stopped uncleanly, so the one with the longest log leads {partitions}"
         ),
-        Risk::Unclean => {
+        ElectionRisk::Unclean => {
             warn!("Unclean election, which may lose acknowledged records, of {partitions}");
         }
     }

@@ -6,7 +6,7 @@
 //!
 //! - A leader is elected only from replicas that have every committed record, unless unclean
 //!   election is allowed or no such replica is left.
-//! - A broker is admitted only after its former self is in no ISR.
+//! - A broker is admitted only after its previous incarnation is in no ISR.
 //! - The controller raises the leader epoch whenever it changes a leader or an ISR.
 
 mod admin;

@@ -6,10 +6,11 @@ use std::time::Duration;
 use fastrand::Rng;
 use klamm_config::{BrokerConfig, MIN_ISR, Properties, TopicConfig};
 use klamm_metadata::{Assignment, Change, ClusterImage, check_topic_name};
-use klamm_protocol::{ApiError, BrokerId, ErrorCode, TopicId, TopicName};
+use klamm_protocol::{ApiError, ErrorCode, TopicId, TopicName};
 use tokio::time::timeout_at;
 
 use super::delete::is_being_deleted;
+use super::new_topic::NewTopic;
 use super::{
     Admin, MAX_PARTITIONS_PER_REQUEST, Mode, Prepared, assignment, deadline, internal,
     too_many_partitions,
@@ -18,31 +19,6 @@ use crate::decide::brokers::Brokers;
 
 /// KRaft's own log, whose directory would make a log directory look like KRaft's.
 const RESERVED_NAME: &str = "__cluster_metadata";
-
-#[derive(Clone, Debug)]
-pub struct NewTopic {
-    pub name: TopicName,
-    /// `None` is `num.partitions`.
-    pub partitions: Option<i32>,
-    /// `None` is `default.replication.factor`, or unless that is set, follows the number of brokers.
-    pub replication_factor: Option<i16>,
-    /// Replicas by partition, given instead of the two numbers.
-    pub assignments: Vec<(i32, Vec<BrokerId>)>,
-    pub config: Properties,
-}
-
-impl NewTopic {
-    /// A topic with every default.
-    pub fn named(name: impl Into<TopicName>) -> Self {
-        Self {
-            name: name.into(),
-            partitions: None,
-            replication_factor: None,
-            assignments: Vec::new(),
-            config: Properties::new(),
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CreatedTopic {
@@ -65,7 +41,7 @@ impl Admin {
         {
             return vec![Err(too_many_partitions()); topics.len()];
         }
-        timeout_at(deadline, self.outwait_deletions(&topics)).await.ok();
+        timeout_at(deadline, self.await_deletions(&topics)).await.ok();
         let mut rng = self.cluster.rng();
         let mut placing = None;
         let prepare = |image: &ClusterImage, topic: &NewTopic, last_try: Option<CreatedTopic>| {
@@ -95,7 +71,7 @@ impl Admin {
     }
 
     /// A name is free a moment after its topic is deleted, even if that request did not wait.
-    async fn outwait_deletions(&self, topics: &[NewTopic]) {
+    async fn await_deletions(&self, topics: &[NewTopic]) {
         self.cluster.sync().await.ok();
         for topic in topics {
             self.cluster.wait_for(|image| !is_being_deleted(image, &topic.name)).await;

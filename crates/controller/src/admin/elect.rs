@@ -10,8 +10,8 @@ use klamm_protocol::{ApiError, ErrorCode, TopicPartition};
 use tracing::warn;
 
 use super::{Admin, Prepared, deadline};
-use crate::decide::Rules;
-use crate::decide::leadership::{Case, Risk};
+use crate::decide::ElectionSettings;
+use crate::decide::leadership::{ElectionRisk, PartitionContext};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ElectionKind {
@@ -36,7 +36,7 @@ impl Admin {
         };
         let results = self.write_each(&partitions, deadline(timeout), prepare).await;
         let answers = partitions.into_iter().zip(results).map(|(partition, result)| {
-            if result == Ok(Some(Risk::Unclean)) {
+            if result == Ok(Some(ElectionRisk::Unclean)) {
                 warn!("Unclean election of {partition} on request, which may lose acknowledged records");
             }
             (partition, result.map(drop))
@@ -69,36 +69,39 @@ fn find<'a>(
     image: &'a ClusterImage,
     wanted: &TopicPartition,
     settings: &BrokerConfig,
-) -> Result<Case<'a>, ApiError> {
+) -> Result<PartitionContext<'a>, ApiError> {
     let unknown = |what| ApiError::new(ErrorCode::UnknownTopicOrPartition, what);
     let topic = image.topic(&wanted.topic);
     let topic = topic.ok_or_else(|| unknown(format!("No such topic as {:.1000}", wanted.topic)))?;
     let partition = topic.partition(wanted.partition);
     let partition = partition.ok_or_else(|| unknown(format!("No such partition as {wanted}")))?;
-    let rules = Rules { allows_unclean: true, ..Rules::of(topic, settings) };
-    Ok(Case { image, topic, partition, rules })
+    let rules = ElectionSettings { allows_unclean: true, ..ElectionSettings::of(topic, settings) };
+    Ok(PartitionContext { image, topic, partition, rules })
 }
 
 fn prepare(
     kind: ElectionKind,
-    case: Case<'_>,
-    last_try: Option<Option<Risk>>,
-) -> Prepared<Option<Risk>> {
-    match (elect(kind, case), last_try) {
+    context: PartitionContext<'_>,
+    last_try: Option<Option<ElectionRisk>>,
+) -> Prepared<Option<ElectionRisk>> {
+    match (elect(kind, context), last_try) {
         (Err(error), Some(risk)) if error.code == ErrorCode::ElectionNotNeeded => Ok((None, risk)),
-        (elected, _) => elected.map(|(next, risk)| (Some(case.write(&next)), risk)),
+        (elected, _) => elected.map(|(next, risk)| (Some(context.write(&next)), risk)),
     }
 }
 
-fn elect(kind: ElectionKind, case: Case<'_>) -> Result<(Leadership, Option<Risk>), ApiError> {
-    let leader = case.partition.leader();
+fn elect(
+    kind: ElectionKind,
+    context: PartitionContext<'_>,
+) -> Result<(Leadership, Option<ElectionRisk>), ApiError> {
+    let leader = context.partition.leader();
     let not_needed = ApiError::new(
         ErrorCode::ElectionNotNeeded,
         "Leader election not needed for topic partition.",
     );
     match kind {
-        ElectionKind::Preferred if leader == Some(case.partition.replicas[0]) => Err(not_needed),
-        ElectionKind::Preferred => case.prefer().map(|next| (next, None)).ok_or_else(|| {
+        ElectionKind::Preferred if leader == Some(context.partition.replicas[0]) => Err(not_needed),
+        ElectionKind::Preferred => context.prefer().map(|next| (next, None)).ok_or_else(|| {
             ApiError::new(
                 ErrorCode::PreferredLeaderNotAvailable,
                 "The preferred leader was not available.",
@@ -106,7 +109,7 @@ fn elect(kind: ElectionKind, case: Case<'_>) -> Result<(Leadership, Option<Risk>
         }),
         ElectionKind::Unclean if leader.is_some() => Err(not_needed),
         ElectionKind::Unclean => {
-            case.repair().filter(|(next, _)| next.leader.is_some()).ok_or_else(|| {
+            context.repair().filter(|(next, _)| next.leader.is_some()).ok_or_else(|| {
                 let message = "Eligible topic partition leaders are not available.";
                 ApiError::new(ErrorCode::EligibleLeadersNotAvailable, message)
             })

@@ -21,13 +21,13 @@ pub struct NewPartitions {
     pub assignments: Option<Vec<Vec<BrokerId>>>,
 }
 
-struct Growth {
+struct AddedPartitions {
     topic: TopicId,
     first: usize,
     added: Vec<Assignment>,
 }
 
-impl Growth {
+impl AddedPartitions {
     fn is_in(&self, topic: &Topic) -> bool {
         let found = topic.partitions.iter().skip(self.first).take(self.added.len());
         topic.id == self.topic
@@ -47,26 +47,27 @@ impl Admin {
         let mut rng = self.cluster.rng();
         let mut brokers = None;
         let mut allowance = MAX_PARTITIONS_PER_REQUEST;
-        let prepare = |image: &ClusterImage, request: &NewPartitions, last_try: Option<Growth>| {
-            let topic = image.topic(&request.topic).ok_or_else(unknown_topic)?;
-            internal::check_may_add_partitions(&topic.name)?;
-            if let Some(growth) = last_try {
-                if growth.is_in(topic) {
-                    return Ok((None, growth));
+        let prepare =
+            |image: &ClusterImage, request: &NewPartitions, last_try: Option<AddedPartitions>| {
+                let topic = image.topic(&request.topic).ok_or_else(unknown_topic)?;
+                internal::check_may_add_partitions(&topic.name)?;
+                if let Some(growth) = last_try {
+                    if growth.is_in(topic) {
+                        return Ok((None, growth));
+                    }
+                    allowance += growth.added.len();
                 }
-                allowance += growth.added.len();
-            }
-            let count = added_count(topic, request)?;
-            allowance = allowance.checked_sub(count).ok_or_else(too_many_partitions)?;
-            let brokers = brokers.get_or_insert_with(|| Brokers::of(image));
-            let added = assignments(image, brokers, topic, request, count, &mut rng)?;
-            let change =
-                Change::assign(image, topic, &[topic.assignments(), added.clone()].concat());
-            Ok((
-                mode.admit(change)?,
-                Growth { topic: topic.id, first: topic.partitions.len(), added },
-            ))
-        };
+                let count = added_count(topic, request)?;
+                allowance = allowance.checked_sub(count).ok_or_else(too_many_partitions)?;
+                let brokers = brokers.get_or_insert_with(|| Brokers::of(image));
+                let added = assignments(image, brokers, topic, request, count, &mut rng)?;
+                let change =
+                    Change::assign(image, topic, &[topic.assignments(), added.clone()].concat());
+                Ok((
+                    mode.admit(change)?,
+                    AddedPartitions { topic: topic.id, first: topic.partitions.len(), added },
+                ))
+            };
         let mut results = Vec::new();
         for written in self.write_each(requests, deadline, prepare).await {
             results.push(match written {

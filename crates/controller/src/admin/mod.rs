@@ -12,6 +12,7 @@ mod elect;
 mod features;
 mod grow;
 mod internal;
+mod new_topic;
 mod reassign;
 
 use std::sync::Arc;
@@ -23,11 +24,12 @@ use klamm_protocol::{ApiError, ErrorCode, TopicId};
 use tokio::time::{Instant, timeout_at};
 
 pub use self::access::AclEdit;
-pub use self::create::{CreatedTopic, NewTopic};
+pub use self::create::CreatedTopic;
 pub use self::delete::TopicRef;
 pub use self::elect::ElectionKind;
 pub use self::features::{Direction, FeatureUpdate};
 pub use self::grow::NewPartitions;
+pub use self::new_topic::NewTopic;
 pub use self::reassign::{Reassignment, ReplicaCount};
 
 /// The most partitions that one request may create, as in Kafka.

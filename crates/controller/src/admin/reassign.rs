@@ -8,8 +8,8 @@ use klamm_metadata::{Assignment, Change, ClusterImage, Partition, Topic};
 use klamm_protocol::{ApiError, BrokerId, ErrorCode, TopicName, TopicPartition};
 
 use super::{Admin, Mode, Prepared, assignment, deadline};
-use crate::decide::leadership::Case;
-use crate::decide::{Rules, reassignment};
+use crate::decide::leadership::PartitionContext;
+use crate::decide::{ElectionSettings, reassignment};
 
 #[derive(Clone, Debug)]
 pub struct Reassignment {
@@ -68,10 +68,14 @@ impl Admin {
 
 fn has_reassignment_to_finish(image: &ClusterImage, name: &str, settings: &BrokerConfig) -> bool {
     image.topic(name).is_some_and(|topic| {
-        let rules = Rules::of(topic, settings);
-        let mut cases =
-            topic.partitions.iter().map(|partition| Case { image, topic, partition, rules });
-        cases.any(|case| case.finish_reassignment().is_some())
+        let rules = ElectionSettings::of(topic, settings);
+        let mut contexts = topic.partitions.iter().map(|partition| PartitionContext {
+            image,
+            topic,
+            partition,
+            rules,
+        });
+        contexts.any(|context| context.finish_reassignment().is_some())
     })
 }
 
@@ -102,7 +106,7 @@ fn prepare<'a>(
         let target = match replicas {
             Some(target) => check_target(image, current, target, count).map(|()| target.clone())?,
             None if was_accepted && reassignment::is_cancelled(current) => return Ok(()),
-            None => way_back(topic, partition, current)?,
+            None => replicas_to_revert_to(topic, partition, current)?,
         };
         *current = reassignment::begin(current, &target);
         Ok(())
@@ -129,7 +133,7 @@ fn check_target(
     Ok(())
 }
 
-fn way_back(
+fn replicas_to_revert_to(
     topic: &Topic,
     partition: &Partition,
     current: &Assignment,

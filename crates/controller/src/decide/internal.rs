@@ -9,7 +9,7 @@ use klamm_config::{BrokerConfig, IN_SYNC_TO_RAISE_MIN_ISR, MIN_ISR};
 use klamm_metadata::{Assignment, Change, ClusterImage, Partition, Topic};
 use klamm_protocol::{BrokerId, TopicName};
 
-use super::plan::Purpose;
+use super::purpose::Purpose;
 use super::reassignment;
 
 /// How many of a topic's partitions are copied to new replicas at once.

@@ -1,34 +1,33 @@
 //! Who should lead a partition, and who may stay in its ISR.
 
-use std::cmp::Reverse;
-
 use klamm_metadata::{
     Change, ClusterImage, EligibilityBasis, Leadership, LogEnd, Partition, PartitionState, Topic,
 };
-use klamm_protocol::{BrokerId, LeaderEpoch, Offset};
+use klamm_protocol::{BrokerId, LeaderEpoch};
 
-use super::Rules;
+use super::ElectionSettings;
+use super::longest_log::ReportedLogs;
 
 /// One partition, with all that a decision about it depends on.
 #[derive(Clone, Copy)]
-pub(crate) struct Case<'a> {
+pub(crate) struct PartitionContext<'a> {
     pub(crate) image: &'a ClusterImage,
     pub(crate) topic: &'a Topic,
     pub(crate) partition: &'a Partition,
-    pub(crate) rules: Rules,
+    pub(crate) rules: ElectionSettings,
 }
 
-/// What an election gave up.
+/// Why an election may have lost records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Risk {
+pub(crate) enum ElectionRisk {
     /// Every replica that was known to be complete has crashed since.
     LongestLog,
     Unclean,
 }
 
-impl Case<'_> {
-    /// The state that the partition should have, if it has another.
-    pub(crate) fn repair(&self) -> Option<(Leadership, Option<Risk>)> {
+impl PartitionContext<'_> {
+    /// The state that the partition should have, or `None` if it has that already.
+    pub(crate) fn repair(&self) -> Option<(Leadership, Option<ElectionRisk>)> {
         let Some(state) = &self.partition.state else {
             return self.first_state().map(|first| (first, None));
         };
@@ -101,7 +100,7 @@ impl Case<'_> {
         self.partition.replicas == [id] || (self.partition.replicas.contains(&id) && !has_crashed)
     }
 
-    fn elect(&self, next: &mut Leadership) -> Option<Risk> {
+    fn elect(&self, next: &mut Leadership) -> Option<ElectionRisk> {
         if let Some(in_sync) = self.candidates().find(|id| next.isr.contains(id)) {
             next.leader = Some(in_sync);
             return None;
@@ -113,66 +112,43 @@ impl Case<'_> {
             // What the others hold beyond the new leader's log is about to be truncated.
             next.eligible.clear();
         }
-        if risk == Some(Risk::Unclean) {
+        if risk == Some(ElectionRisk::Unclean) {
             next.lapsed.clear();
         }
         risk
     }
 
-    fn outside_isr(&self, next: &Leadership) -> Option<(BrokerId, Option<Risk>)> {
+    /// The leader of a partition whose ISR has no candidate: an eligible replica, or else the one
+    /// with the longest log, or else, if unclean elections are allowed, the best that is running.
+    fn outside_isr(&self, next: &Leadership) -> Option<(BrokerId, Option<ElectionRisk>)> {
         let replicas = self.partition.replicas.as_slice();
         let complete = if replicas.len() == 1 { replicas } else { &next.eligible };
         if let Some(&eligible) = complete.iter().find(|&&id| self.is_candidate(id)) {
             return Some((eligible, None));
         }
-        let all_have_answered = replicas.iter().all(|&id| self.log_end(id).is_some());
-        if complete.is_empty() && all_have_answered {
-            let sound = replicas.iter().filter(|&&id| !self.may_have_diverged(id, &next.lapsed));
-            let longest = sound.map(|&id| self.log_length(id)).max()?;
-            if let Some(leader) = self.candidates().find(|&id| self.log_length(id) == longest) {
-                return Some((leader, Some(Risk::LongestLog)));
-            }
+        let reports = replicas.iter().filter_map(|&id| Some((id, *self.log_end(id)?)));
+        let logs = ReportedLogs::new(reports);
+        let all_have_reported = replicas.iter().all(|&id| self.log_end(id).is_some());
+        if complete.is_empty()
+            && all_have_reported
+            && let Some(leader) = logs.longest_trusted(self.candidates(), &next.lapsed)
+        {
+            return Some((leader, Some(ElectionRisk::LongestLog)));
         }
-        let best_left = self.candidates().min_by_key(|&id| Reverse(self.log_length(id)));
-        best_left.filter(|_| self.rules.allows_unclean).map(|id| (id, Some(Risk::Unclean)))
+        if !self.rules.allows_unclean {
+            return None;
+        }
+        let leader = logs.longest(self.candidates())?;
+        Some((leader, Some(ElectionRisk::Unclean)))
     }
 
-    /// Whether a replica that was out of sync ends in another epoch than the best `lapsed`. It may
-    /// have led that epoch alone, and its successor then have committed older records in place of
-    /// those. It is believed if that epoch had no successor, or if it goes further than the best
-    /// and either's watermark shows that the best has lost committed records.
-    fn may_have_diverged(&self, id: BrokerId, lapsed: &[BrokerId]) -> bool {
-        let best = lapsed.iter().copied().max_by_key(|&id| self.log_length(id));
-        let (Some(own), Some(best)) = (self.log_end(id), best.and_then(|id| self.log_end(id)))
-        else {
-            return false;
-        };
-        let ends_in_final_epoch = own.last_epoch.map(following) == Some(own.leader_epoch);
-        let committed = own.high_watermark.max(best.high_watermark);
-        let mends_a_loss = own.end_offset > best.end_offset && committed > Some(best.end_offset);
-        !lapsed.contains(&id)
-            && own.last_epoch != best.last_epoch
-            && best.end_offset > Offset(0)
-            && own.high_watermark.is_some()
-            && !ends_in_final_epoch
-            && !mends_a_loss
-    }
-
-    /// Only an answer to the current leaderless state counts, since no log grows during that.
+    /// Where a replica's log ends. Only a report for the current leaderless epoch counts, since no
+    /// log grows while there is no leader.
     fn log_end(&self, id: BrokerId) -> Option<&LogEnd> {
         let state = self.partition.state.as_ref().filter(|state| state.leader.is_none())?;
         let broker = self.image.broker(id).filter(|_| self.serves(id))?;
         let end = broker.log_end(self.topic.id, self.partition.index)?;
         (end.leader_epoch == state.leader_epoch).then_some(end)
-    }
-
-    /// A later epoch beats a greater offset, which may be a tail that was never committed. A log
-    /// emptied by retention has no epoch, and beats any that holds only what it has deleted.
-    fn log_length(&self, id: BrokerId) -> impl Ord + use<> {
-        let ends = self.partition.replicas.iter().filter_map(|&id| self.log_end(id));
-        let deleted = ends.filter(|end| end.last_epoch.is_none()).map(|end| end.end_offset).max();
-        let epoch = |end: &LogEnd| end.last_epoch.filter(|_| Some(end.end_offset) > deleted);
-        self.log_end(id).map(|end| (epoch(end), end.end_offset, end.last_epoch.is_none()))
     }
 
     /// The replicas that may be elected, in the order of the assignment.

@@ -3,8 +3,10 @@
 pub(crate) mod brokers;
 mod internal;
 pub(crate) mod leadership;
+mod longest_log;
 pub(crate) mod placement;
 pub(crate) mod plan;
+pub(crate) mod purpose;
 pub(crate) mod reassignment;
 
 use klamm_config::BrokerConfig;
@@ -12,12 +14,12 @@ use klamm_metadata::Topic;
 
 /// The settings of one topic that bear on its leaders.
 #[derive(Clone, Copy)]
-pub(crate) struct Rules {
+pub(crate) struct ElectionSettings {
     pub(crate) min_isr: usize,
     pub(crate) allows_unclean: bool,
 }
 
-impl Rules {
+impl ElectionSettings {
     pub(crate) fn of(topic: &Topic, settings: &BrokerConfig) -> Self {
         let config = settings.topic_config(&topic.config);
         Self {

@@ -23,13 +23,13 @@ impl Placer {
         for (id, rack) in brokers {
             racks.entry(rack).or_default().push(id);
         }
-        let mut seats = Vec::new();
+        let mut positions = Vec::new();
         for (rack, members) in racks.values().enumerate() {
-            seats.extend(members.iter().enumerate().map(|(row, &id)| (row, rack, id)));
+            positions.extend(members.iter().enumerate().map(|(row, &id)| (row, rack, id)));
         }
-        seats.sort_unstable();
+        positions.sort_unstable();
         Self {
-            ring: seats.into_iter().map(|(_, rack, id)| (id, rack)).collect(),
+            ring: positions.into_iter().map(|(_, rack, id)| (id, rack)).collect(),
             racks: racks.len(),
         }
     }
@@ -59,10 +59,10 @@ impl Placer {
     fn replicas(&self, leader: usize, step: usize, count: usize) -> Vec<BrokerId> {
         let size = self.ring.len();
         let followers = (1..size).map(|nth| leader + 1 + (step + nth) % (size - 1));
-        let seats = [leader].into_iter().chain(followers);
+        let positions = [leader].into_iter().chain(followers);
         let mut in_rack = vec![0; self.racks];
         // Each rack's first broker comes before any rack's second.
-        let mut ranked: Vec<_> = (seats.map(|seat| self.ring[seat % size]))
+        let mut ranked: Vec<_> = (positions.map(|position| self.ring[position % size]))
             .map(|(id, rack)| {
                 in_rack[rack] += 1;
                 (in_rack[rack], id)
@@ -105,8 +105,9 @@ mod tests {
     #[test]
     fn a_dead_leader_is_replaced_by_every_other_broker() {
         let placed = placer(&[0; 5]).place(0..20, 2, None, &mut Rng::with_seed(1));
-        let heirs = placed.iter().filter(|replicas| replicas[0].0 == 0).map(|replicas| replicas[1]);
-        assert_eq!(counts(5, heirs), [0, 1, 1, 1, 1]);
+        let successors =
+            placed.iter().filter(|replicas| replicas[0].0 == 0).map(|replicas| replicas[1]);
+        assert_eq!(counts(5, successors), [0, 1, 1, 1, 1]);
     }
 
     proptest! {

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use klamm_config::BrokerConfig;
 use klamm_metadata::{Change, ClusterImage, Partition, Topic, Upkeep};
-use klamm_protocol::{BrokerId, TopicId, TopicName, TopicPartition};
+use klamm_protocol::{TopicId, TopicName, TopicPartition};
 
-use super::leadership::{Case, Risk};
-use super::{Rules, internal};
+use super::leadership::PartitionContext;
+use super::purpose::Purpose;
+use super::{ElectionSettings, internal};
 
 /// Which partitions may need something.
-pub(crate) enum Scope<'a> {
+pub(crate) enum PartitionsToCheck<'a> {
     All,
     /// All, and leadership also goes back to the preferred replicas.
     Rebalance,
@@ -22,24 +23,8 @@ pub(crate) enum Scope<'a> {
     },
 }
 
-/// What a change is for.
-pub(crate) enum Purpose {
-    /// Its topic may be wrong about some broker until this applies.
-    Repair(TopicName),
-    Election(TopicPartition, BrokerId, Risk),
-    /// It may finish only some of the topic's reassignments.
-    Reassignment(TopicName),
-    /// Undoes a tool's write to an internal topic.
-    AddedPartitions(TopicName),
-    /// For these partitions of an internal topic.
-    MoreReplicas(TopicName, Vec<i32>),
-    /// Of an internal topic. `None` is the broker's.
-    MinIsr(TopicName, Option<usize>),
-    Housekeeping,
-}
-
 #[derive(Default)]
-pub(crate) struct Plan {
+pub(crate) struct PendingWrites {
     pub(crate) changes: Vec<Change>,
     /// One for each change.
     pub(crate) purposes: Vec<Purpose>,
@@ -51,23 +36,25 @@ struct Planner<'a> {
     image: &'a ClusterImage,
     settings: &'a BrokerConfig,
     rebalances: bool,
-    plan: Plan,
+    plan: PendingWrites,
 }
 
 pub(crate) fn plan(
     image: &ClusterImage,
     settings: &BrokerConfig,
-    scope: Scope<'_>,
+    scope: PartitionsToCheck<'_>,
     new_id: impl FnMut() -> TopicId,
-) -> Plan {
-    let rebalances = matches!(scope, Scope::Rebalance);
-    let mut planner = Planner { image, settings, rebalances, plan: Plan::default() };
+) -> PendingWrites {
+    let rebalances = matches!(scope, PartitionsToCheck::Rebalance);
+    let mut planner = Planner { image, settings, rebalances, plan: PendingWrites::default() };
     planner.upkeep(new_id);
     match scope {
-        Scope::All | Scope::Rebalance => {
+        PartitionsToCheck::All | PartitionsToCheck::Rebalance => {
             image.topics().for_each(|topic| planner.partitions(topic, topic.partitions.iter()));
         }
-        Scope::Since { older, unfinished } => planner.changed_partitions(older, unfinished),
+        PartitionsToCheck::Since { older, unfinished } => {
+            planner.changed_partitions(older, unfinished)
+        }
     }
     planner.internal_topics();
     planner.admissions();
@@ -80,7 +67,7 @@ impl Planner<'_> {
         self.plan.purposes.push(purpose);
     }
 
-    fn is_to_be_buried(&self, name: &str) -> bool {
+    fn is_to_be_deleted(&self, name: &str) -> bool {
         self.settings.delete_topic_enable
             && self.image.upkeep_of(name) == Some(Upkeep::DeletionRequested)
     }
@@ -93,7 +80,7 @@ impl Planner<'_> {
                 Upkeep::NeedsId | Upkeep::IdUnsettled => {
                     self.push(Change::settle_id(image, name, &mut new_id), repair);
                 }
-                Upkeep::DeletionRequested if self.is_to_be_buried(name) => {
+                Upkeep::DeletionRequested if self.is_to_be_deleted(name) => {
                     self.push(Change::bury(image, name), repair);
                 }
                 Upkeep::DeletionRequested | Upkeep::StaleDeletionRequest => {
@@ -128,14 +115,14 @@ impl Planner<'_> {
         topic: &'t Topic,
         partitions: impl Iterator<Item = &'t Partition>,
     ) {
-        if self.is_to_be_buried(&topic.name) {
+        if self.is_to_be_deleted(&topic.name) {
             return;
         }
-        let rules = Rules::of(topic, self.settings);
+        let rules = ElectionSettings::of(topic, self.settings);
         let mut finished = Vec::new();
         for partition in partitions {
-            let case = Case { image: self.image, topic, partition, rules };
-            if let Some((next, risk)) = case.repair() {
+            let context = PartitionContext { image: self.image, topic, partition, rules };
+            if let Some((next, risk)) = context.repair() {
                 let name = topic.name.clone();
                 let purpose = match next.leader.zip(risk) {
                     Some((leader, risk)) => {
@@ -143,13 +130,14 @@ impl Planner<'_> {
                     }
                     None => Purpose::Repair(name),
                 };
-                self.push(case.write(&next), purpose);
+                self.push(context.write(&next), purpose);
             } else if partition.is_being_reassigned() {
-                finished.extend(case.finish_reassignment().map(|(to, next)| (partition, to, next)));
+                finished
+                    .extend(context.finish_reassignment().map(|(to, next)| (partition, to, next)));
             } else if self.rebalances
-                && let Some(next) = case.prefer()
+                && let Some(next) = context.prefer()
             {
-                self.push(case.write(&next), Purpose::Housekeeping);
+                self.push(context.write(&next), Purpose::Housekeeping);
             }
         }
         if !finished.is_empty() {

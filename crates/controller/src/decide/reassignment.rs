@@ -3,7 +3,7 @@
 use klamm_metadata::{Assignment, Leadership, Partition, capped_min_isr};
 use klamm_protocol::BrokerId;
 
-use super::leadership::{Case, following};
+use super::leadership::{PartitionContext, following};
 
 fn without(brokers: &[BrokerId], excluded: &[BrokerId]) -> Vec<BrokerId> {
     brokers.iter().copied().filter(|id| !excluded.contains(id)).collect()
@@ -28,7 +28,7 @@ pub(crate) fn begin(current: &Assignment, target: &[BrokerId]) -> Assignment {
     Assignment { adding: without(&replicas, &origin(current)), replicas, removing }
 }
 
-impl Case<'_> {
+impl PartitionContext<'_> {
     /// The final assignment and state, if a reassignment is ready to end.
     pub(crate) fn finish_reassignment(&self) -> Option<(Assignment, Leadership)> {
         let state =
@@ -53,7 +53,7 @@ impl Case<'_> {
         let leader = state.leader.iter().chain(&replicas).copied().find(|id| isr.contains(id))?;
 
         let moved = Partition { replicas: replicas.clone(), ..self.partition.clone() };
-        let mut next = state.under(Case { partition: &moved, ..*self }.basis());
+        let mut next = state.under(PartitionContext { partition: &moved, ..*self }.basis());
         next.set_isr(isr);
         next.eligible.retain(|id| replicas.contains(id));
         next.lapsed.retain(|id| replicas.contains(id));

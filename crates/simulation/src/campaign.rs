@@ -57,15 +57,15 @@ fn run_here(seed: u64, is_quiet: bool) -> ! {
     setrlimit(Resource::Cpu, limit).ok();
     // A runtime would catch the panic of a task, and carry on.
     std::panic::set_hook(Box::new(|panic| {
-        eprintln!("{} {}", trace::Stamp, panic.to_string().replace('\n', " "));
+        eprintln!("{} {}", trace::TracePrefix, panic.to_string().replace('\n', " "));
         exit(1)
     }));
     chance::seed(seed);
     trace::start(is_quiet);
     match world::run() {
-        Ok(summary) => println!("{} {summary}", trace::Stamp),
+        Ok(summary) => println!("{} {summary}", trace::TracePrefix),
         Err(violation) => {
-            eprintln!("{} {violation}", trace::Stamp);
+            eprintln!("{} {violation}", trace::TracePrefix);
             exit(1)
         }
     }

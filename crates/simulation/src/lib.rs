@@ -11,9 +11,11 @@
 
 mod campaign;
 mod check;
+mod event;
+mod fault;
 mod history;
+mod injector;
 mod machine;
-mod nemesis;
 mod scenario;
 mod topics;
 mod trace;

@@ -6,15 +6,15 @@
 use klamm_config::{BrokerConfig, Properties};
 use klamm_protocol::BrokerId;
 
+use crate::fault::Fault;
 use crate::machine::Host;
 use crate::machine::chance::{one_in, pick, some_of};
-use crate::nemesis::Fault;
 use crate::topics::Topic;
-use crate::workload::{Chore, Job};
+use crate::workload::{AdminAction, Job};
 
 /// What the disks may lose, once every topic has three replicas and a min ISR of two or more.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Budget {
+pub(crate) enum LossBudget {
     /// One broker at a time loses power or its disk, and counts until it is back in every ISR.
     Replicated,
     /// With `flush.messages=1`, any number of brokers lose power. None loses its disk.
@@ -27,12 +27,12 @@ pub(crate) struct Scenario {
     /// Broker 1 starts alone, and no setting says how the internal topics are replicated.
     pub(crate) starts_small: bool,
     pub(crate) log_dirs: Vec<&'static str>,
-    pub(crate) budget: Budget,
+    pub(crate) budget: LossBudget,
     pub(crate) faults: Vec<Fault>,
     /// The longest that a fault lasts, and twice the mean time between two, in milliseconds.
-    pub(crate) tempo: (u64, u64),
+    pub(crate) fault_timing: (u64, u64),
     pub(crate) jobs: Vec<Job>,
-    pub(crate) chores: Vec<Chore>,
+    pub(crate) admin_actions: Vec<AdminAction>,
     settings: Vec<(&'static str, &'static str)>,
 }
 
@@ -60,7 +60,7 @@ const REPLICATION: &[(&str, &str)] = &[
 
 impl Scenario {
     pub(crate) fn choose() -> Self {
-        let budget = if one_in(4) { Budget::Flushed } else { Budget::Replicated };
+        let budget = if one_in(4) { LossBudget::Flushed } else { LossBudget::Replicated };
         let mut settings = vec![
             ("replica.lag.time.max.ms", pick(&["500", "1500"])),
             ("replica.fetch.wait.max.ms", pick(&["200", "450"])),
@@ -69,8 +69,9 @@ impl Scenario {
             ("leader.imbalance.check.interval.seconds", pick(&["1", "300"])),
             ("log.roll.ms", pick(&["600", "1500", "60000"])),
         ];
-        settings
-            .extend((budget == Budget::Flushed).then_some(("log.flush.interval.messages", "1")));
+        settings.extend(
+            (budget == LossBudget::Flushed).then_some(("log.flush.interval.messages", "1")),
+        );
         let starts_small = one_in(4);
         if !starts_small {
             settings.extend(REPLICATION);
@@ -85,9 +86,9 @@ impl Scenario {
                 .filter(|_| one_in(3))
                 .chain([pick(&Fault::ALL)])
                 .collect(),
-            tempo: (pick(&[300, 1200, 2500]), pick(&[300, 700, 1500])),
+            fault_timing: (pick(&[300, 1200, 2500]), pick(&[300, 700, 1500])),
             jobs: [&[Job::Idempotent((Topic::Kept, 0))], &*some_of(&Job::ALL)].concat(),
-            chores: some_of(&Chore::ALL),
+            admin_actions: some_of(&AdminAction::ALL),
             settings,
         }
     }

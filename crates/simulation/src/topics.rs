@@ -23,7 +23,7 @@ pub(crate) enum Topic {
 }
 
 /// A partition, of whichever topic has the name.
-pub(crate) type Slot = (Topic, i32);
+pub(crate) type NamedPartition = (Topic, i32);
 
 impl Topic {
     pub(crate) const OF_USERS: [Self; 4] =
@@ -53,7 +53,7 @@ impl Topic {
         messages::TopicName(self.name().into())
     }
 
-    pub(crate) fn slots(self) -> impl Iterator<Item = Slot> {
+    pub(crate) fn slots(self) -> impl Iterator<Item = NamedPartition> {
         (0..if self == Self::Kept { 2 } else { 1 }).map(move |index| (self, index))
     }
 

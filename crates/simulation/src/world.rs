@@ -12,15 +12,16 @@ use tokio::sync::oneshot;
 use tracing::info;
 
 use crate::check::{copies, recovery};
-use crate::history::{self, Event, record};
+use crate::event::Event;
+use crate::history::{self, record};
+use crate::injector::FaultInjector;
 use crate::machine::chance::{latency, millis};
-use crate::machine::process::{Process, punctual};
+use crate::machine::process::{Process, wake_after};
 use crate::machine::time::{self, WallClock, now};
 use crate::machine::{Host, Node, network};
-use crate::nemesis::Nemesis;
 use crate::scenario::Scenario;
 use crate::topics::{PartitionId, Topic};
-use crate::workload::{self, Setting};
+use crate::workload::{self, WorkloadContext};
 
 const FAULTS_LAST: Duration = Duration::from_secs(7);
 /// For requests that a fault has held back to run their course.
@@ -30,31 +31,32 @@ const POLL: Duration = Duration::from_millis(50);
 
 /// Returns a summary, or the guarantee that was broken.
 pub(crate) fn run() -> Result<String, String> {
-    klamm_blocking::testing::run_as_tasks(|| punctual(latency(1..=2)));
+    klamm_blocking::testing::run_as_tasks(|| wake_after(latency(1..=2)));
     let scenario = Arc::new(Scenario::choose());
     info!("{scenario:?}");
     // It is never dropped, as that would only add to the trace.
     let world = Box::leak(Box::new(World::new(&scenario)));
-    let setting = Setting { scenario: scenario.clone(), truth: world.truth.clone() };
-    let work = world.clients.spawn(workload::run(setting.clone()));
+    let context =
+        WorkloadContext { scenario: scenario.clone(), true_cluster: world.true_cluster.clone() };
+    let work = world.clients.spawn(workload::run(context.clone()));
 
-    let mut nemesis = Nemesis::new(&scenario);
+    let mut injector = FaultInjector::new(&scenario);
     while now() < FAULTS_LAST {
         if world.step()? {
-            nemesis.on_change();
+            injector.on_change();
         }
-        nemesis.step(&mut world.nodes, &world.image);
+        injector.step(&mut world.nodes, &world.image);
     }
     work.abort();
-    world.run_until(nemesis.calm_at.max(now()) + AFTERMATH)?;
+    world.run_until(injector.calm_at.max(now()) + AFTERMATH)?;
     info!("The faults are over");
 
     world.await_recovery(World::health)?;
-    let audit = world.clients.spawn(workload::audit(setting, world.recreated_ids.clone()));
+    let audit = world.clients.spawn(workload::audit(context, world.recreated_ids.clone()));
     world.await_recovery(|_| audit.is_finished().then_some(()).ok_or("the audit hangs".into()))?;
     world.await_recovery(World::health)?;
     world.await_recovery(|world| copies::have_grown(&world.image, &scenario))?;
-    let (faults, writes, state) = (nemesis.count, history::next_number(), fastrand::get_seed());
+    let (faults, writes, state) = (injector.count, history::next_number(), fastrand::get_seed());
     Ok(format!("passed, after {faults} faults and {writes} writes; fingerprint {state:016x}"))
 }
 
@@ -62,7 +64,7 @@ struct World {
     nodes: Vec<Node>,
     clients: Process,
     /// A mirror of the store that no fault reaches, and that is never more than a tick behind.
-    truth: Cluster,
+    true_cluster: Cluster,
     image: Arc<ClusterImage>,
     recreated_ids: BTreeSet<TopicId>,
 }
@@ -74,14 +76,20 @@ impl World {
         let (sender, mut started) = oneshot::channel();
         clients.spawn(async move { sender.send(starting.await).is_ok() });
         clients.step();
-        let truth = started.try_recv().expect("it has no wait").expect("the store is empty");
+        let true_cluster = started.try_recv().expect("it has no wait").expect("the store is empty");
         let node = |id: BrokerId| {
             let is_late = scenario.starts_small && id != BrokerId(1);
             let starts_at = if is_late { millis(0..=2500) } else { millis(0..=50) };
             Node::new(id, scenario.config(id), store.clone(), starts_at)
         };
         let nodes = scenario.broker_ids().into_iter().map(node).collect();
-        Self { nodes, clients, image: truth.image(), truth, recreated_ids: BTreeSet::new() }
+        Self {
+            nodes,
+            clients,
+            image: true_cluster.image(),
+            true_cluster,
+            recreated_ids: BTreeSet::new(),
+        }
     }
 
     /// Lets a tick pass. Says whether the store has changed.
@@ -95,7 +103,7 @@ impl World {
     }
 
     fn take_in_image(&mut self) -> bool {
-        let older = std::mem::replace(&mut self.image, self.truth.image());
+        let older = std::mem::replace(&mut self.image, self.true_cluster.image());
         if Arc::ptr_eq(&older, &self.image) {
             return false;
         }
@@ -128,11 +136,11 @@ impl World {
         &mut self,
         check: impl Fn(&Self) -> Result<(), String>,
     ) -> Result<(), String> {
-        let deadline = now() + recovery::PATIENCE;
+        let deadline = now() + recovery::RECOVERY_TIMEOUT;
         loop {
             match check(self) {
                 Ok(()) => return Ok(()),
-                Err(ailment) if now() >= deadline => return Err(format!("recovery: {ailment}")),
+                Err(problem) if now() >= deadline => return Err(format!("recovery: {problem}")),
                 Err(_) => self.run_until(now() + POLL)?,
             }
         }

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use klamm_protocol::Offset;
 
-use super::{Checker, Verdict, require};
-use crate::history::{Audit, Content, Contents, Event, Value, Writer};
+use super::checker::{Checker, Verdict, require};
+use crate::event::{Audit, Content, Contents, Event, Value, Writer};
 use crate::machine::time::now;
 use crate::topics::{PartitionId, RETENTION, Topic};
 

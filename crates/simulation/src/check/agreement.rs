@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use klamm_protocol::{BrokerId, LeaderEpoch, Offset};
 
-use super::{Checker, Verdict, require};
-use crate::history::{Entry, Event};
+use super::checker::{Checker, Verdict, require};
+use crate::event::{Entry, Event};
 use crate::topics::PartitionId;
 
 #[derive(Default)]

@@ -6,16 +6,16 @@
 use klamm_config::MIN_ISR;
 use klamm_metadata::{ClusterImage, Partition};
 
-use super::{Verdict, require};
+use super::checker::{Verdict, require};
 use crate::scenario::Scenario;
 use crate::topics::Topic;
-use crate::workload::Chore;
+use crate::workload::AdminAction;
 
 pub(crate) fn have_grown(image: &ClusterImage, scenario: &Scenario) -> Verdict {
     if !scenario.starts_small {
         return Ok(());
     }
-    let may_be_reassigned = scenario.chores.contains(&Chore::Reassign);
+    let may_be_reassigned = scenario.admin_actions.contains(&AdminAction::Reassign);
     for topic in Topic::INTERNAL {
         let replicas = only_partition(image, topic).map_or(0, |it| it.replicas.len());
         require!(replicas == 3 || may_be_reassigned, "{topic:?} has {replicas} replicas");

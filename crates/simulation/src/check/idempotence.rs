@@ -9,8 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use klamm_protocol::Offset;
 
-use super::{Checker, Verdict, require};
-use crate::history::{Content, Entry, Event, Value, Writer};
+use super::checker::{Checker, Verdict, require};
+use crate::event::{Content, Entry, Event, Value, Writer};
 use crate::topics::{PartitionId, Topic};
 
 #[derive(Default)]

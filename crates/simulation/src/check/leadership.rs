@@ -6,19 +6,19 @@ use std::collections::BTreeMap;
 
 use klamm_protocol::{BrokerId, LeaderEpoch, Offset};
 
-use super::{Checker, Verdict, require};
-use crate::history::Event;
+use super::checker::{Checker, Verdict, require};
+use crate::event::Event;
 use crate::topics::PartitionId;
 
 #[derive(Default)]
-pub(super) struct Leadership {
+pub(super) struct OneLeaderPerEpoch {
     leaders: BTreeMap<(PartitionId, LeaderEpoch), Option<BrokerId>>,
     stored: BTreeMap<PartitionId, LeaderEpoch>,
     /// The epoch that each replica last led in, its log's end then, and whether it still leads.
     terms: BTreeMap<(PartitionId, BrokerId), (LeaderEpoch, Offset, bool)>,
 }
 
-impl Checker for Leadership {
+impl Checker for OneLeaderPerEpoch {
     fn observe(&mut self, event: &Event) -> Verdict {
         match *event {
             Event::Stored { partition, ref stored } => {
@@ -47,7 +47,7 @@ impl Checker for Leadership {
     }
 }
 
-impl Leadership {
+impl OneLeaderPerEpoch {
     fn leads(
         &mut self,
         partition: PartitionId,

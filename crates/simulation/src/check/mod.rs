@@ -2,35 +2,22 @@
 //!
 //! *Any fault* is any number of kills, stops, pauses, full or failing disks, partitions, delays,
 //! expired sessions and writes in doubt. *The budget* adds the losses of data that
-//! [`Budget`](crate::scenario::Budget) allows. Unclean elections are off throughout.
+//! [`LossBudget`](crate::scenario::Budget) allows. Unclean elections are off throughout.
 
 mod acknowledged;
 mod agreement;
+mod checker;
 pub(crate) mod copies;
 mod idempotence;
 mod leadership;
+mod no_exit;
 mod offsets;
 pub(crate) mod recovery;
 mod transactions;
 mod watermark;
 
-use crate::history::Event;
-
-/// How a guarantee was broken, if it was.
-type Verdict = Result<(), String>;
-
-trait Checker {
-    fn observe(&mut self, event: &Event) -> Verdict;
-}
-
-macro_rules! require {
-    ($condition:expr, $($message:tt)+) => {
-        if !$condition {
-            return Err(format!($($message)+));
-        }
-    };
-}
-use require;
+use self::checker::{Checker, Verdict};
+use crate::event::Event;
 
 pub(crate) struct Checkers {
     all: Vec<(&'static str, Box<dyn Checker>)>,
@@ -43,9 +30,9 @@ impl Default for Checkers {
             ("acknowledged", Box::<acknowledged::Acknowledged>::default()),
             ("agreement", Box::<agreement::Agreement>::default()),
             ("idempotence", Box::<idempotence::Idempotence>::default()),
-            ("leadership", Box::<leadership::Leadership>::default()),
+            ("leadership", Box::<leadership::OneLeaderPerEpoch>::default()),
             ("offsets", Box::<offsets::Offsets>::default()),
-            ("recovery", Box::new(recovery::NoExit)),
+            ("recovery", Box::new(no_exit::NoExit)),
             ("transactions", Box::<transactions::Transactions>::default()),
             ("watermark", Box::<watermark::Watermark>::default()),
         ];

@@ -6,8 +6,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Checker, Verdict, require};
-use crate::history::{Event, Group, Value};
+use super::checker::{Checker, Verdict, require};
+use crate::event::{Event, Group, Value};
 
 #[derive(Default)]
 pub(super) struct Offsets {

@@ -10,29 +10,19 @@ use std::time::Duration;
 
 use klamm_metadata::ClusterImage;
 
-use super::{Checker, Verdict, require};
-use crate::history::{Event, describe};
+use super::checker::{Verdict, require};
+use crate::event::describe;
 use crate::machine::Node;
 
 /// Longer than the longest timeout that no setting shortens.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(45);
-
-/// Only a fault of its disk makes a broker exit, or fail to start.
-pub(super) struct NoExit;
-
-impl Checker for NoExit {
-    fn observe(&mut self, event: &Event) -> Verdict {
-        require!(!matches!(event, Event::Exited(..)), "{event}");
-        Ok(())
-    }
-}
+pub(crate) const RECOVERY_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// Names what is still amiss.
 pub(crate) fn health(image: &ClusterImage, nodes: &[Node]) -> Verdict {
     for node in nodes {
         let id = node.id;
         let is_admitted = image.broker(id).is_some_and(|broker| broker.admitted);
-        require!(node.is_sound() && is_admitted, "broker {id} does not serve");
+        require!(node.is_healthy() && is_admitted, "broker {id} does not serve");
         require!(image.deletions_awaiting(id).count() == 0, "broker {id} ends no deletion");
     }
     require!(image.upkeep().count() == 0, "{:?} waits", image.upkeep().next());
@@ -48,10 +38,10 @@ pub(crate) fn health(image: &ClusterImage, nodes: &[Node]) -> Verdict {
             );
         }
     }
-    logs_are_level(image, nodes)
+    logs_end_alike(image, nodes)
 }
 
-fn logs_are_level(image: &ClusterImage, nodes: &[Node]) -> Verdict {
+fn logs_end_alike(image: &ClusterImage, nodes: &[Node]) -> Verdict {
     let mut ends = BTreeMap::new();
     for node in nodes {
         let id = node.id;

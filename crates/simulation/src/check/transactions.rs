@@ -10,8 +10,8 @@ use std::collections::BTreeMap;
 use klamm_protocol::Offset;
 
 use super::acknowledged::accounts_for;
-use super::{Checker, Verdict, require};
-use crate::history::{Audit, Event, Group, Transaction, Value, Writer};
+use super::checker::{Checker, Verdict, require};
+use crate::event::{Audit, Event, Group, Transaction, Value, Writer};
 use crate::topics::PartitionId;
 
 #[derive(Default)]

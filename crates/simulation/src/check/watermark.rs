@@ -10,8 +10,8 @@ use std::collections::BTreeMap;
 use klamm_protocol::Offset;
 use klamm_replication::Isolation;
 
-use super::{Checker, Verdict, require};
-use crate::history::Event;
+use super::checker::{Checker, Verdict, require};
+use crate::event::Event;
 use crate::topics::PartitionId;
 
 #[derive(Default)]

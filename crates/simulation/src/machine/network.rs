@@ -18,18 +18,18 @@ use tokio::time::sleep;
 
 use super::Host;
 use super::chance::{latency, millis, one_in};
-use super::process::punctual;
+use super::process::wake_after;
 use super::time::now;
 
 thread_local! {
-    static WIRES: RefCell<Wires> = RefCell::default();
+    static WIRES: RefCell<NetworkState> = RefCell::default();
 }
 
 /// From one host to another.
 type Link = (Host, Host);
 
 #[derive(Default)]
-struct Wires {
+struct NetworkState {
     /// The two directions of a connection are at `2n` and `2n + 1`.
     pipes: Vec<Pipe>,
     /// The pipes that have something in flight.
@@ -48,7 +48,7 @@ struct Pipe {
     reader: Option<Waker>,
 }
 
-impl Wires {
+impl NetworkState {
     fn is_cut(&self, link: Link) -> bool {
         self.cut_until.get(&link).is_some_and(|until| now() < *until)
     }
@@ -137,7 +137,7 @@ pub(crate) fn listen(host: Host) -> mpsc::UnboundedReceiver<Box<dyn Stream>> {
 
 pub(crate) async fn connect(from: Host, broker: BrokerId) -> io::Result<Box<dyn Stream>> {
     let to = Host::Broker(broker);
-    sleep(punctual(latency(1..=3))).await;
+    sleep(wake_after(latency(1..=3))).await;
     while WIRES.with_borrow(|wires| wires.is_cut((from, to)) || wires.is_cut((to, from))) {
         sleep(millis(50..=200)).await;
     }

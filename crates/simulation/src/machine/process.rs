@@ -26,7 +26,7 @@ pub(crate) fn current() -> Option<Host> {
 }
 
 /// Has the current process stepped when `delay` is over, so that a sleep for it ends on time.
-pub(crate) fn punctual(delay: Duration) -> Duration {
+pub(crate) fn wake_after(delay: Duration) -> Duration {
     NEW_ALARMS.with_borrow_mut(|alarms| alarms.push(now() + delay));
     delay
 }

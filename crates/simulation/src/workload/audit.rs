@@ -9,15 +9,16 @@ use klamm_replication::Isolation;
 
 use super::client::Client;
 use super::consumer::{Consumer, list_end};
-use super::{Setting, committer, operator, producer, transactor};
-use crate::history::{Audit, Contents, Event, Group, record};
-use crate::topics::{PartitionId, Slot, Topic};
+use super::{WorkloadContext, committer, operator, producer, transactor};
+use crate::event::{Audit, Contents, Event, Group};
+use crate::history::record;
+use crate::topics::{NamedPartition, PartitionId, Topic};
 
 const PROTOCOLS: [TxnProtocol; 2] = [TxnProtocol::Classic, TxnProtocol::V2];
 
 /// `topic_ids` are those that the recreated topic has had.
-pub(crate) async fn audit(setting: Setting, topic_ids: BTreeSet<TopicId>) {
-    let mut client = Client::new(setting);
+pub(crate) async fn audit(context: WorkloadContext, topic_ids: BTreeSet<TopicId>) {
+    let mut client = Client::new(context);
     operator::create(&mut client, &Topic::OF_USERS).await;
     // First, since a new commit would hide an offset that the faults have lost.
     take_stock(&mut client, &topic_ids).await;
@@ -45,7 +46,7 @@ async fn take_stock(client: &mut Client, topic_ids: &BTreeSet<TopicId>) {
     record(Event::Audited(audit));
 }
 
-async fn read_all(client: &mut Client, slot: Slot) -> (PartitionId, Contents) {
+async fn read_all(client: &mut Client, slot: NamedPartition) -> (PartitionId, Contents) {
     let (mut consumer, mut end) = (Consumer::default(), None);
     loop {
         let route = client.route(slot).await;
@@ -56,6 +57,6 @@ async fn read_all(client: &mut Client, slot: Slot) -> (PartitionId, Contents) {
             Some(end) if consumer.position >= end => return (route.partition, consumer.contents),
             Some(_) => consumer.poll(client, route).await.map(drop),
         };
-        client.heed(slot, answer).await.ok();
+        client.back_off_on_error(slot, answer).await.ok();
     }
 }

@@ -11,25 +11,25 @@ use klamm_connection::{Peer, PeerError};
 use klamm_protocol::{BrokerId, ErrorCode, TopicId};
 use tokio::time::{sleep, timeout};
 
-use super::Setting;
+use super::WorkloadContext;
 use crate::machine::chance::{millis, pick};
-use crate::machine::process::punctual;
+use crate::machine::process::wake_after;
 use crate::machine::{Host, network};
-use crate::topics::{PartitionId, Slot, Topic};
+use crate::topics::{NamedPartition, PartitionId, Topic};
 
 /// What a request tells the broker. The client itself waits a little longer.
 pub(super) const TIMEOUT_MS: i32 = 600;
-const PATIENCE: Duration = Duration::from_millis(700);
+const REQUEST_TIMEOUT: Duration = Duration::from_millis(700);
 
 /// With no answer, the error is `NetworkException`.
 pub(super) type Answer<T> = Result<T, ErrorCode>;
 
-pub(super) fn unless<T>(error_code: i16, value: T) -> Answer<T> {
+pub(super) fn check_code<T>(error_code: i16, value: T) -> Answer<T> {
     ErrorCode::try_from_code(error_code).map_or(Ok(value), Err)
 }
 
-pub(super) async fn rest(range: RangeInclusive<u64>) {
-    sleep(punctual(millis(range))).await;
+pub(super) async fn sleep_millis(range: RangeInclusive<u64>) {
+    sleep(wake_after(millis(range))).await;
 }
 
 #[derive(Clone, Copy)]
@@ -40,11 +40,11 @@ pub(super) struct Route {
 }
 
 pub(super) struct Client {
-    pub(super) setting: Setting,
+    pub(super) context: WorkloadContext,
     /// Whether a request has gone unanswered, and so may still arrive.
     pub(super) has_strays: bool,
     peers: BTreeMap<BrokerId, Peer>,
-    routes: BTreeMap<Slot, Route>,
+    routes: BTreeMap<NamedPartition, Route>,
     /// As stock clients do, it believes no metadata that is older than what it has seen.
     epochs: BTreeMap<PartitionId, i32>,
     /// By internal topic, each of which has one partition.
@@ -52,9 +52,9 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub(super) fn new(setting: Setting) -> Self {
+    pub(super) fn new(context: WorkloadContext) -> Self {
         let (peers, routes, epochs, coordinators) = <_>::default();
-        Self { setting, has_strays: false, peers, routes, epochs, coordinators }
+        Self { context, has_strays: false, peers, routes, epochs, coordinators }
     }
 
     pub(super) async fn call<R: Request>(
@@ -71,7 +71,7 @@ impl Client {
         request: R,
         version: i16,
     ) -> Answer<R::Response> {
-        self.call(pick(&self.setting.scenario.broker_ids()), request, version).await
+        self.call(pick(&self.context.scenario.broker_ids()), request, version).await
     }
 
     /// Sends the requests without waiting, and returns the responses that come in time.
@@ -95,7 +95,7 @@ impl Client {
             }
             Ok(peer)
         };
-        match timeout(PATIENCE, exchange).await {
+        match timeout(REQUEST_TIMEOUT, exchange).await {
             Ok(Ok(peer)) => drop(self.peers.insert(broker, peer)),
             Ok(Err(PeerError::Io(_))) | Err(_) => self.has_strays = true,
             Ok(Err(error)) => panic!("broker {broker} breaks the protocol: {error}"),
@@ -104,24 +104,28 @@ impl Client {
     }
 
     /// Waits until the partition has a leader.
-    pub(super) async fn route(&mut self, slot: Slot) -> Route {
+    pub(super) async fn route(&mut self, slot: NamedPartition) -> Route {
         loop {
             if let Some(route) = self.routes.get(&slot) {
                 return *route;
             }
             if self.refresh().await.is_err() || !self.routes.contains_key(&slot) {
-                rest(20..=200).await;
+                sleep_millis(20..=200).await;
             }
         }
     }
 
     /// After an error, forgets where the partition is led and backs off.
-    pub(super) async fn heed<T>(&mut self, slot: Slot, answer: Answer<T>) -> Answer<T> {
+    pub(super) async fn back_off_on_error<T>(
+        &mut self,
+        slot: NamedPartition,
+        answer: Answer<T>,
+    ) -> Answer<T> {
         if let Err(error) = &answer {
             tracing::debug!("A request for {}-{} fails with {error:?}", slot.0.name(), slot.1);
             self.routes.remove(&slot);
             self.coordinators.remove(&slot.0);
-            rest(5..=100).await;
+            sleep_millis(5..=100).await;
         }
         answer
     }
@@ -135,9 +139,13 @@ impl Client {
             let request = FindCoordinatorRequest::default()
                 .with_key("any".into())
                 .with_key_type(i8::from(topic == Topic::Transactions));
-            match self.call_any(request, 3).await.and_then(|it| unless(it.error_code, it.node_id)) {
+            match self
+                .call_any(request, 3)
+                .await
+                .and_then(|it| check_code(it.error_code, it.node_id))
+            {
                 Ok(id) => drop(self.coordinators.insert(topic, id.into())),
-                Err(_) => rest(20..=200).await,
+                Err(_) => sleep_millis(20..=200).await,
             }
         }
     }
@@ -151,7 +159,7 @@ impl Client {
     ) -> Answer<T> {
         let coordinator = self.coordinator(topic).await;
         let answer = self.call(coordinator, request, version).await.and_then(read);
-        self.heed((topic, 0), answer).await
+        self.back_off_on_error((topic, 0), answer).await
     }
 
     async fn refresh(&mut self) -> Answer<()> {

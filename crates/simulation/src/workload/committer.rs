@@ -7,8 +7,9 @@ use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_protocol::messages::{GroupId, OffsetCommitRequest, OffsetFetchRequest};
 use klamm_protocol::{ErrorCode, TopicId};
 
-use super::client::{Answer, Client, rest, unless};
-use crate::history::{Event, Group, Value, Writer, next_number, record};
+use super::client::{Answer, Client, check_code, sleep_millis};
+use crate::event::{Event, Group, Value, Writer};
+use crate::history::{next_number, record};
 use crate::machine::chance::one_in;
 use crate::topics::Topic;
 
@@ -29,12 +30,12 @@ pub(super) async fn run(mut client: Client) {
             Some(id) if one_in(3) => drop(commit(&mut client, Group::Of(id)).await),
             _ => drop(commit(&mut client, Group::Plain).await),
         }
-        rest(0..=200).await;
+        sleep_millis(0..=200).await;
     }
 }
 
 pub(super) fn recreated_id(client: &Client) -> Option<TopicId> {
-    client.setting.truth.image().topic(Topic::Recreated.name()).map(|topic| topic.id)
+    client.context.true_cluster.image().topic(Topic::Recreated.name()).map(|topic| topic.id)
 }
 
 pub(super) async fn commit(client: &mut Client, group: Group) -> Answer<()> {
@@ -46,7 +47,7 @@ pub(super) async fn commit(client: &mut Client, group: Group) -> Answer<()> {
     let request = OffsetCommitRequest::default().with_group_id(group.id()).with_topics(vec![topic]);
     record(Event::OffsetSent { group, value, writer: Writer::Plain });
     let asked = client.ask(Topic::Offsets, (request, 8), |response| {
-        unless(response.topics[0].partitions[0].error_code, ())
+        check_code(response.topics[0].partitions[0].error_code, ())
     });
     asked.await?;
     // The request names its topic, and so may have been taken for a namesake's.
@@ -66,11 +67,12 @@ pub(super) async fn fetch(client: &mut Client, group: Group) -> Answer<Option<Va
         .with_topics(Some(vec![topic]))
         .with_require_stable(true);
     let asked = client.coordinator(Topic::Offsets).await;
-    let image = client.setting.truth.image();
+    let image = client.context.true_cluster.image();
     let leader = image.topic(Topic::Offsets.name()).and_then(|topic| topic.partitions[0].leader());
     let fetched = client.ask(Topic::Offsets, (request, 7), |response| {
-        let reply = &unless(response.error_code, &response.topics)?[0].partitions[0];
-        let value = unless(reply.error_code, reply.committed_offset.try_into().ok().map(Value))?;
+        let reply = &check_code(response.error_code, &response.topics)?[0].partitions[0];
+        let value =
+            check_code(reply.error_code, reply.committed_offset.try_into().ok().map(Value))?;
         if leader == Some(asked) { Ok(value) } else { Err(ErrorCode::NotCoordinator) }
     });
     fetched.await.inspect(|&value| record(Event::OffsetFetched { group, value }))

@@ -10,15 +10,16 @@ use klamm_protocol::records::{TxnOutcome, batches};
 use klamm_protocol::{ErrorCode, Offset};
 use klamm_replication::Isolation;
 
-use super::client::{Answer, Client, Route, rest, unless};
-use crate::history::{Content, Contents, Entry, Event, record};
+use super::client::{Answer, Client, Route, check_code, sleep_millis};
+use crate::event::{Content, Contents, Entry, Event};
+use crate::history::record;
 use crate::machine::chance::{one_in, pick};
-use crate::topics::{PartitionId, Slot};
+use crate::topics::{NamedPartition, PartitionId};
 
 const LATEST: i64 = -1;
 const EARLIEST: i64 = -2;
 
-pub(super) async fn run(mut client: Client, slot: Slot) {
+pub(super) async fn run(mut client: Client, slot: NamedPartition) {
     let mut consumer = Consumer::default();
     loop {
         let route = client.route(slot).await;
@@ -34,8 +35,8 @@ pub(super) async fn run(mut client: Client, slot: Slot) {
                 }
             })
         };
-        if client.heed(slot, answer).await.is_ok() {
-            rest(0..=200).await;
+        if client.back_off_on_error(slot, answer).await.is_ok() {
+            sleep_millis(0..=200).await;
         }
         if one_in(30) {
             consumer = Consumer::default();
@@ -64,7 +65,7 @@ async fn list(client: &mut Client, route: Route, isolation: Isolation, at: i64) 
         .with_isolation_level(i8::from(isolation == Isolation::ReadCommitted))
         .with_topics(vec![topic]);
     let reply = &client.call(route.leader, request, 7).await?.topics[0].partitions[0];
-    unless(reply.error_code, Offset(reply.offset))
+    check_code(reply.error_code, Offset(reply.offset))
 }
 
 /// Reads from the start of a partition.
@@ -90,13 +91,15 @@ impl Consumer {
         route: Route,
     ) -> Answer<[(Isolation, Offset); 2]> {
         let mut response = client.call(route.leader, self.request(route), 15).await?;
-        let data =
-            unless(response.error_code, &mut response.responses)?.remove(0).partitions.remove(0);
+        let data = check_code(response.error_code, &mut response.responses)?
+            .remove(0)
+            .partitions
+            .remove(0);
         if data.error_code == ErrorCode::OffsetOutOfRange.code() {
             let start = list(client, route, Isolation::ReadCommitted, EARLIEST).await?;
             (self.position, self.contents.start) = (start, start);
         }
-        unless(data.error_code, ())?;
+        check_code(data.error_code, ())?;
         self.take_in(route.partition, &data);
         Ok([
             (Isolation::ReadCommitted, Offset(data.last_stable_offset)),

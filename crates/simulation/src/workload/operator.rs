@@ -21,58 +21,39 @@ use kafka_protocol::messages::{
 use klamm_protocol::ErrorCode;
 use klamm_replication::Isolation;
 
-use super::client::{Answer, Client, TIMEOUT_MS, rest, unless};
+use super::client::{Answer, Client, TIMEOUT_MS, check_code, sleep_millis};
 use super::consumer::list_end;
-use crate::history::{Event, record};
+use super::jobs::AdminAction;
+use crate::event::Event;
+use crate::history::record;
 use crate::machine::chance::{one_in, pick};
-use crate::topics::{Slot, Topic};
+use crate::topics::{NamedPartition, Topic};
 
 const REPLICAS: usize = 3;
 const TOPIC_RESOURCE: i8 = 2;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Chore {
-    Reassign,
-    Recreate,
-    Reconfigure,
-    ElectPreferred,
-    DeleteRecords,
-    MoveBetweenDirs,
-}
-
-impl Chore {
-    pub(crate) const ALL: [Self; 6] = [
-        Self::Reassign,
-        Self::Recreate,
-        Self::Reconfigure,
-        Self::ElectPreferred,
-        Self::DeleteRecords,
-        Self::MoveBetweenDirs,
-    ];
-}
-
 pub(super) async fn run(mut client: Client) {
-    if client.setting.scenario.starts_small {
+    if client.context.scenario.starts_small {
         for topic in Topic::INTERNAL {
             client.coordinator(topic).await;
         }
     }
     create(&mut client, &Topic::OF_USERS).await;
-    let chores = client.setting.scenario.chores.clone();
+    let admin_actions = client.context.scenario.admin_actions.clone();
     // Of all partitions, these two most often have something at stake.
     let slots = Topic::all().chain([Topic::Kept, Topic::Recreated]).flat_map(Topic::slots);
     let slots: Vec<_> = slots.collect();
-    while let Some(&chore) = fastrand::choice(&chores) {
-        rest(0..=800).await;
+    while let Some(&action) = fastrand::choice(&admin_actions) {
+        sleep_millis(0..=800).await;
         let slot = pick(&slots);
-        tracing::info!("CHORE {chore:?}, at {slot:?} if it has a choice");
-        let _ = match chore {
-            Chore::Reassign => reassign(&mut client, slot).await,
-            Chore::Recreate => recreate(&mut client).await,
-            Chore::Reconfigure => reconfigure(&mut client, slot.0).await,
-            Chore::ElectPreferred => elect_preferred(&mut client).await,
-            Chore::DeleteRecords => delete_records(&mut client).await,
-            Chore::MoveBetweenDirs => move_between_dirs(&mut client, slot).await,
+        tracing::info!("ADMIN {action:?}, at {slot:?} if it has a choice");
+        let _ = match action {
+            AdminAction::Reassign => reassign(&mut client, slot).await,
+            AdminAction::Recreate => recreate(&mut client).await,
+            AdminAction::Reconfigure => reconfigure(&mut client, slot.0).await,
+            AdminAction::ElectPreferred => elect_preferred(&mut client).await,
+            AdminAction::DeleteRecords => delete_records(&mut client).await,
+            AdminAction::MoveBetweenDirs => move_between_dirs(&mut client, slot).await,
         };
     }
     std::future::pending().await
@@ -82,7 +63,7 @@ pub(super) async fn run(mut client: Client) {
 pub(super) async fn create(client: &mut Client, topics: &[Topic]) {
     let describe = |topic: &Topic| {
         let mut settings = topic.settings();
-        if client.setting.scenario.starts_small {
+        if client.context.scenario.starts_small {
             settings.push(("min.insync.replicas", "2".to_owned()));
         }
         let settings = settings.into_iter().map(|(name, value)| {
@@ -97,13 +78,13 @@ pub(super) async fn create(client: &mut Client, topics: &[Topic]) {
     let request = CreateTopicsRequest::default()
         .with_topics(topics.iter().map(describe).collect())
         .with_timeout_ms(TIMEOUT_MS);
-    let exists = |code| matches!(unless(code, ()), Ok(()) | Err(ErrorCode::TopicAlreadyExists));
+    let exists = |code| matches!(check_code(code, ()), Ok(()) | Err(ErrorCode::TopicAlreadyExists));
     loop {
         let response = client.call_any(request.clone(), 7).await;
         if response.is_ok_and(|it| it.topics.iter().all(|topic| exists(topic.error_code))) {
             return;
         }
-        rest(20..=200).await;
+        sleep_millis(20..=200).await;
     }
 }
 
@@ -117,8 +98,8 @@ async fn recreate(client: &mut Client) -> Answer<()> {
 }
 
 /// To three brokers, or sometimes four. With no replicas it cancels.
-async fn reassign(client: &mut Client, (topic, index): Slot) -> Answer<()> {
-    let mut brokers = client.setting.scenario.broker_ids();
+async fn reassign(client: &mut Client, (topic, index): NamedPartition) -> Answer<()> {
+    let mut brokers = client.context.scenario.broker_ids();
     fastrand::shuffle(&mut brokers);
     let replicas = brokers.into_iter().take(REPLICAS + usize::from(one_in(5))).map(Into::into);
     let partition = ReassignablePartition::default()
@@ -140,11 +121,11 @@ async fn reconfigure(client: &mut Client, topic: Topic) -> Answer<()> {
         ("internal.segment.bytes", "1000"),
         ("segment.ms", "300"),
     ]);
-    let setting = AlterableConfig::default().with_name(name.into()).with_value(Some(value.into()));
+    let config = AlterableConfig::default().with_name(name.into()).with_value(Some(value.into()));
     let resource = AlterConfigsResource::default()
         .with_resource_type(TOPIC_RESOURCE)
         .with_resource_name(topic.name().into())
-        .with_configs(vec![setting]);
+        .with_configs(vec![config]);
     let request = IncrementalAlterConfigsRequest::default().with_resources(vec![resource]);
     client.call_any(request, 1).await.map(drop)
 }
@@ -159,7 +140,7 @@ async fn delete_records(client: &mut Client) -> Answer<()> {
     let slot = (Topic::Expiring, 0);
     let route = client.route(slot).await;
     let end = list_end(client, route, Isolation::ReadUncommitted).await;
-    let before = client.heed(slot, end).await? + -fastrand::i64(0..5);
+    let before = client.back_off_on_error(slot, end).await? + -fastrand::i64(0..5);
     record(Event::DeletingRecords { before });
     let cut = DeleteRecordsPartition::default().with_offset(before.0.max(0));
     let topic =
@@ -169,11 +150,11 @@ async fn delete_records(client: &mut Client) -> Answer<()> {
     client.call(route.leader, request, 2).await.map(drop)
 }
 
-async fn move_between_dirs(client: &mut Client, (topic, index): Slot) -> Answer<()> {
+async fn move_between_dirs(client: &mut Client, (topic, index): NamedPartition) -> Answer<()> {
     let topic = AlterReplicaLogDirTopic::default()
         .with_name(topic.wire_name())
         .with_partitions(vec![index]);
-    let path = pick(&client.setting.scenario.log_dirs);
+    let path = pick(&client.context.scenario.log_dirs);
     let dir = AlterReplicaLogDir::default().with_path(path.into()).with_topics(vec![topic]);
     client.call_any(AlterReplicaLogDirsRequest::default().with_dirs(vec![dir]), 2).await.map(drop)
 }

@@ -6,11 +6,12 @@ use kafka_protocol::messages::{InitProducerIdRequest, ProduceRequest, ProduceRes
 use klamm_protocol::records::{BatchBuilder, Compression};
 use klamm_protocol::{Clock, ErrorCode, Offset, ProducerEpoch, ProducerId};
 
-use super::client::{Answer, Client, TIMEOUT_MS, rest, unless};
-use crate::history::{Event, Value, Writer, next_number, record};
+use super::client::{Answer, Client, TIMEOUT_MS, check_code, sleep_millis};
+use crate::event::{Event, Value, Writer};
+use crate::history::{next_number, record};
 use crate::machine::chance::pick;
 use crate::machine::time::WallClock;
-use crate::topics::{PartitionId, Slot};
+use crate::topics::{NamedPartition, PartitionId};
 
 /// The first version that names a topic by its id.
 const BY_ID: i16 = 13;
@@ -63,15 +64,15 @@ impl Batch {
 
 pub(super) fn base_offset(response: ProduceResponse) -> Answer<Offset> {
     let reply = &response.responses[0].partition_responses[0];
-    unless(reply.error_code, Offset(reply.base_offset))
+    check_code(reply.error_code, Offset(reply.base_offset))
 }
 
 /// Sends a new batch once.
-pub(super) async fn send_plain(client: &mut Client, slot: Slot, acks: i16) -> Answer<()> {
+pub(super) async fn send_plain(client: &mut Client, slot: NamedPartition, acks: i16) -> Answer<()> {
     let (route, batch) = (client.route(slot).await, Batch::new(Writer::Plain, None));
     let request = batch.request(route.partition).with_acks(acks);
     let answer = client.call(route.leader, request, BY_ID).await.and_then(base_offset);
-    let base = client.heed(slot, answer).await?;
+    let base = client.back_off_on_error(slot, answer).await?;
     if acks == -1 {
         batch.acknowledged(route.partition, base);
     }
@@ -79,35 +80,35 @@ pub(super) async fn send_plain(client: &mut Client, slot: Slot, acks: i16) -> An
 }
 
 /// With `acks=1` it promises nothing, and leaves tails that replicas must truncate.
-pub(super) async fn plain(mut client: Client, slot: Slot) {
+pub(super) async fn plain(mut client: Client, slot: NamedPartition) {
     loop {
         send_plain(&mut client, slot, pick(&[-1, 1, 1])).await.ok();
-        rest(0..=250).await;
+        sleep_millis(0..=250).await;
     }
 }
 
 /// Keeps up to three batches in flight, and sends each until it is acknowledged.
-pub(super) async fn idempotent(mut client: Client, slot: Slot) {
+pub(super) async fn idempotent(mut client: Client, slot: NamedPartition) {
     loop {
         let request = InitProducerIdRequest::default().with_transactional_id(None);
-        match client.call_any(request, 4).await.and_then(|it| unless(it.error_code, it)) {
+        match client.call_any(request, 4).await.and_then(|it| check_code(it.error_code, it)) {
             Ok(it) => {
                 let producer = (ProducerId(it.producer_id.0), ProducerEpoch(it.producer_epoch));
                 produce_as(producer, &mut client, slot).await;
             }
-            Err(_) => rest(20..=200).await,
+            Err(_) => sleep_millis(20..=200).await,
         }
     }
 }
 
 /// Returns when the partition cannot go on with the producer's sequence.
-async fn produce_as(producer: Producer, client: &mut Client, slot: Slot) {
+async fn produce_as(producer: Producer, client: &mut Client, slot: NamedPartition) {
     let partition = client.route(slot).await.partition;
     let (writer, mut sequence, mut unacknowledged) =
         (Writer::Idempotent(producer.0), 0, Vec::new());
     loop {
         if unacknowledged.is_empty() {
-            rest(0..=250).await;
+            sleep_millis(0..=250).await;
             let batch = |_| Batch::new(writer, Some((producer, &mut sequence)));
             unacknowledged.extend((0..pick(&[1, 1, 2, 3])).map(batch));
         }
@@ -119,7 +120,7 @@ async fn produce_as(producer: Producer, client: &mut Client, slot: Slot) {
         let mut responses = client.pipeline(route.leader, &requests, BY_ID).await.into_iter();
         while !unacknowledged.is_empty() {
             let answer = responses.next().ok_or(ErrorCode::NetworkException).and_then(base_offset);
-            match client.heed(slot, answer).await {
+            match client.back_off_on_error(slot, answer).await {
                 Ok(base) => unacknowledged.remove(0).acknowledged(partition, base),
                 Err(ErrorCode::OutOfOrderSequenceNumber) => {
                     return record(Event::OutOfSequence { partition, writer });

@@ -14,12 +14,13 @@ use kafka_protocol::protocol::Request;
 use klamm_protocol::records::{TxnOutcome, TxnProtocol};
 use klamm_protocol::{ErrorCode, ProducerEpoch, ProducerId};
 
-use super::client::{Answer, Client, rest, unless};
+use super::client::{Answer, Client, check_code, sleep_millis};
 use super::committer;
 use super::producer::{Batch, Producer, base_offset};
-use crate::history::{Event, Group, Transaction, Value, Writer, next_number, record};
+use crate::event::{Event, Group, Transaction, Value, Writer};
+use crate::history::{next_number, record};
 use crate::machine::chance::{one_in, pick};
-use crate::topics::{Slot, Topic};
+use crate::topics::{NamedPartition, Topic};
 
 const TRANSACTION_TIMEOUT_MS: u16 = 1500;
 /// Then the producer gives up, and starts again with a new epoch.
@@ -30,11 +31,11 @@ pub(super) fn id_of(protocol: TxnProtocol) -> &'static str {
 }
 
 pub(super) async fn run(mut client: Client, protocol: TxnProtocol) {
-    let markers_may_be_late = client.setting.scenario.faults.iter().any(|it| it.delays_requests());
+    let markers_may_be_late = client.context.scenario.faults.iter().any(|it| it.delays_requests());
     loop {
         let Ok(mut session) = Session::begin(&mut client, protocol).await else { continue };
         while session.transact().await.is_ok() {
-            rest(0..=300).await;
+            sleep_millis(0..=300).await;
             if protocol == TxnProtocol::Classic
                 && (markers_may_be_late || session.client.has_strays)
             {
@@ -60,7 +61,7 @@ struct Session<'a> {
     client: &'a mut Client,
     protocol: TxnProtocol,
     producer: Producer,
-    sequences: BTreeMap<Slot, i32>,
+    sequences: BTreeMap<NamedPartition, i32>,
 }
 
 impl<'a> Session<'a> {
@@ -69,7 +70,10 @@ impl<'a> Session<'a> {
             .with_transactional_id(Some(TransactionalId(id_of(protocol).into())))
             .with_transaction_timeout_ms(TRANSACTION_TIMEOUT_MS.into());
         let asked = client.ask(Topic::Transactions, (request, 4), |it| {
-            unless(it.error_code, (ProducerId(it.producer_id.0), ProducerEpoch(it.producer_epoch)))
+            check_code(
+                it.error_code,
+                (ProducerId(it.producer_id.0), ProducerEpoch(it.producer_epoch)),
+            )
         });
         let producer = asked.await?;
         client.has_strays = false;
@@ -95,7 +99,7 @@ impl<'a> Session<'a> {
         }
         match fastrand::u8(..20) {
             0 => return Err(ErrorCode::TransactionAbortable),
-            1 => rest(0..=2 * u64::from(TRANSACTION_TIMEOUT_MS)).await,
+            1 => sleep_millis(0..=2 * u64::from(TRANSACTION_TIMEOUT_MS)).await,
             2..7 => return self.end(false).await.map(|()| TxnOutcome::Abort),
             _ => {}
         }
@@ -106,7 +110,7 @@ impl<'a> Session<'a> {
         Ok(TxnOutcome::Commit)
     }
 
-    async fn produce(&mut self, transaction: Transaction, slot: Slot) -> Answer<()> {
+    async fn produce(&mut self, transaction: Transaction, slot: NamedPartition) -> Answer<()> {
         let mut route = self.client.route(slot).await;
         if self.protocol == TxnProtocol::Classic {
             self.add_partition(slot).await?;
@@ -117,7 +121,7 @@ impl<'a> Session<'a> {
         let version = self.version(11, 12);
         for _ in 0..ATTEMPTS {
             let answer = self.client.call(route.leader, request.clone(), version).await;
-            match self.client.heed(slot, answer.and_then(base_offset)).await {
+            match self.client.back_off_on_error(slot, answer.and_then(base_offset)).await {
                 Err(error) if may_pass(error) => route = self.client.route(slot).await,
                 answer => return answer.map(|base| batch.acknowledged(route.partition, base)),
             }
@@ -125,7 +129,7 @@ impl<'a> Session<'a> {
         Err(ErrorCode::RequestTimedOut)
     }
 
-    async fn add_partition(&mut self, (topic, index): Slot) -> Answer<()> {
+    async fn add_partition(&mut self, (topic, index): NamedPartition) -> Answer<()> {
         let topic = AddPartitionsToTxnTopic::default()
             .with_name(topic.wire_name())
             .with_partitions(vec![index]);
@@ -136,7 +140,7 @@ impl<'a> Session<'a> {
             .with_v3_and_below_topics(vec![topic]);
         self.insist(Topic::Transactions, (request, 3), |response| {
             let result = &response.results_by_topic_v3_and_below[0].results_by_partition[0];
-            unless(result.partition_error_code, ())
+            check_code(result.partition_error_code, ())
         })
         .await
     }
@@ -149,7 +153,8 @@ impl<'a> Session<'a> {
                 .with_producer_id(id)
                 .with_producer_epoch(epoch)
                 .with_group_id(group.id());
-            self.insist(Topic::Transactions, (request, 3), |it| unless(it.error_code, ())).await?;
+            self.insist(Topic::Transactions, (request, 3), |it| check_code(it.error_code, ()))
+                .await?;
         }
         let offset =
             TxnOffsetCommitRequestPartition::default().with_committed_offset(value.0.into());
@@ -163,7 +168,7 @@ impl<'a> Session<'a> {
             .with_group_id(group.id())
             .with_topics(vec![topic]);
         self.insist(Topic::Offsets, (request, self.version(3, 5)), |response| {
-            unless(response.topics[0].partitions[0].error_code, ())
+            check_code(response.topics[0].partitions[0].error_code, ())
         })
         .await
     }
@@ -175,7 +180,10 @@ impl<'a> Session<'a> {
             .with_producer_epoch(self.producer.1.0)
             .with_committed(commits);
         let ended = self.insist(Topic::Transactions, (request, self.version(3, 5)), |it| {
-            unless(it.error_code, (ProducerId(it.producer_id.0), ProducerEpoch(it.producer_epoch)))
+            check_code(
+                it.error_code,
+                (ProducerId(it.producer_id.0), ProducerEpoch(it.producer_epoch)),
+            )
         });
         let next = ended.await?;
         if self.protocol == TxnProtocol::V2 {

@@ -17,7 +17,8 @@ use tracing::info;
 use super::chance::{millis, one_in, pick};
 use super::time::now;
 use super::{Host, network};
-use crate::history::{Event, record};
+use crate::event::Event;
+use crate::history::record;
 use crate::topics::PartitionId;
 use run::Run;
 use session::Session;
@@ -79,17 +80,17 @@ impl Node {
     }
 
     /// Whether it has been admitted, and has no fault of its disk behind it or an ending ahead.
-    pub(crate) fn is_sound(&self) -> bool {
-        let is_sound = |run: &Run| run.is_serving() && !run.has_met_disk_fault;
-        self.doom.is_none() && self.run.as_ref().is_some_and(is_sound)
+    pub(crate) fn is_healthy(&self) -> bool {
+        let is_healthy = |run: &Run| run.is_serving() && !run.has_met_disk_fault;
+        self.doom.is_none() && self.run.as_ref().is_some_and(is_healthy)
     }
 
-    pub(crate) fn is_doomed(&self) -> bool {
+    pub(crate) fn has_end_scheduled(&self) -> bool {
         self.doom.is_some()
     }
 
     /// The logs of the running broker.
-    pub(crate) fn logs(&self) -> impl Iterator<Item = probe::Seen> {
+    pub(crate) fn logs(&self) -> impl Iterator<Item = probe::ObservedReplica> {
         self.run.iter().flat_map(|run| run.probe.logs())
     }
 
@@ -110,7 +111,7 @@ impl Node {
     }
 
     /// When the fault is over, an operator restarts the broker.
-    pub(crate) fn spoil_disk(&mut self, fault: DiskFault, until: Duration) {
+    pub(crate) fn fail_disk(&mut self, fault: DiskFault, until: Duration) {
         match fault {
             DiskFault::Full => self.disk.set_free_space(Some(fastrand::u64(..500))),
             DiskFault::Broken => self.disk.set_broken(&[self.some_dir()]),

@@ -6,10 +6,11 @@ use klamm_protocol::records::batches;
 use klamm_protocol::{BrokerId, Offset};
 use klamm_replication::{Replica, ReplicaView, Replicas};
 
-use crate::history::{Entry, Event, record};
+use crate::event::{Entry, Event};
+use crate::history::record;
 use crate::topics::{PartitionId, Topic};
 
-pub(crate) type Seen = (PartitionId, ReplicaView);
+pub(crate) type ObservedReplica = (PartitionId, ReplicaView);
 
 pub(super) struct Probe {
     broker: BrokerId,
@@ -22,7 +23,7 @@ impl Probe {
         Self { broker, logs: BTreeMap::new() }
     }
 
-    pub(super) fn logs(&self) -> impl Iterator<Item = Seen> {
+    pub(super) fn logs(&self) -> impl Iterator<Item = ObservedReplica> {
         self.logs.iter().map(|(partition, (view, _))| (*partition, *view))
     }
 

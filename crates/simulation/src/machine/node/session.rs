@@ -8,7 +8,7 @@ use klamm_store::{Fault, MemoryClient, MemoryStore};
 use tracing::info;
 
 use crate::machine::chance::{latency, millis, pick};
-use crate::machine::process::punctual;
+use crate::machine::process::wake_after;
 use crate::machine::time::now;
 
 const TIMEOUT: Duration = Duration::from_millis(700);
@@ -27,7 +27,7 @@ pub(crate) struct Session {
 impl Session {
     pub(super) fn new(broker: BrokerId, store: &MemoryStore) -> Self {
         let client = store.connect();
-        client.set_jitter(|| punctual(latency(0..=2)));
+        client.set_jitter(|| wake_after(latency(0..=2)));
         let (expires_at, cut_until, slow_until, delayed_until) = <_>::default();
         Self {
             client,

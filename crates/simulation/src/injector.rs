@@ -7,59 +7,14 @@ use klamm_protocol::BrokerId;
 use tracing::info;
 
 use crate::check::copies::survives_a_loss;
+use crate::fault::Fault;
 use crate::machine::chance::{millis, one_in, pick, some_of};
 use crate::machine::time::now;
 use crate::machine::{DiskFault, Ending, Host, Node, network};
-use crate::scenario::{Budget, Scenario};
+use crate::scenario::{LossBudget, Scenario};
 use crate::topics::Topic;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Fault {
-    End(Ending),
-    /// Every broker is killed, and as many lose power as the budget allows.
-    Blackout,
-    Disk(DiskFault),
-    Pause,
-    /// Some links to or from a broker are cut, each in one direction.
-    Partition,
-    /// A broker reaches no other broker, and the clients still reach it.
-    Isolate,
-    Congest,
-    ResetConnections,
-    ExpireSession,
-    CutStore,
-    SlowStore,
-    DoubtWrites,
-}
-
-impl Fault {
-    pub(crate) const ALL: [Self; 17] = [
-        Self::End(Ending::Stop),
-        Self::End(Ending::Kill),
-        Self::End(Ending::PowerCut),
-        Self::End(Ending::Wipe),
-        Self::Blackout,
-        Self::Disk(DiskFault::Full),
-        Self::Disk(DiskFault::Broken),
-        Self::Disk(DiskFault::Dying),
-        Self::Pause,
-        Self::Partition,
-        Self::Isolate,
-        Self::Congest,
-        Self::ResetConnections,
-        Self::ExpireSession,
-        Self::CutStore,
-        Self::SlowStore,
-        Self::DoubtWrites,
-    ];
-
-    /// Whether it can make a request arrive long after its sender has given up on it.
-    pub(crate) fn delays_requests(self) -> bool {
-        matches!(self, Self::Pause | Self::Partition | Self::Isolate | Self::Congest)
-    }
-}
-
-pub(crate) struct Nemesis<'a> {
+pub(crate) struct FaultInjector<'a> {
     scenario: &'a Scenario,
     next_at: Duration,
     /// The broker that has lost data, and is not yet back in every ISR.
@@ -71,7 +26,7 @@ pub(crate) struct Nemesis<'a> {
     pub(crate) calm_at: Duration,
 }
 
-impl<'a> Nemesis<'a> {
+impl<'a> FaultInjector<'a> {
     pub(crate) fn new(scenario: &'a Scenario) -> Self {
         Self {
             scenario,
@@ -94,9 +49,9 @@ impl<'a> Nemesis<'a> {
         if now() < self.next_at {
             return;
         }
-        let (longest, gap) = self.scenario.tempo;
+        let (longest, gap) = self.scenario.fault_timing;
         self.next_at = now() + millis(0..=gap);
-        self.damaged.take_if(|id| nodes[id.0 as usize - 1].is_sound() && is_in_sync(image, *id));
+        self.damaged.take_if(|id| nodes[id.0 as usize - 1].is_healthy() && is_in_sync(image, *id));
         if Topic::INTERNAL.into_iter().all(|topic| survives_a_loss(image, topic)) {
             self.has_few_copies = false;
         }
@@ -112,7 +67,7 @@ impl<'a> Nemesis<'a> {
                 }
                 nodes.rotate_right(victim.0 as usize - 1);
             }
-            _ => self.strike(fault, &mut nodes[victim.0 as usize - 1], until),
+            _ => self.inject(fault, &mut nodes[victim.0 as usize - 1], until),
         }
     }
 
@@ -124,13 +79,13 @@ impl<'a> Nemesis<'a> {
         pick(&ids)
     }
 
-    fn strike(&mut self, fault: Fault, node: &mut Node, until: Duration) {
+    fn inject(&mut self, fault: Fault, node: &mut Node, until: Duration) {
         let host = Host::Broker(node.id);
         let links = Host::all().flat_map(|other| [(host, other), (other, host)]);
         let mut links: Vec<_> = links.filter(|(from, to)| from != to).collect();
         match (fault, node.session()) {
             (Fault::End(ending), _) => self.end(node, ending, now(), until),
-            (Fault::Disk(fault), _) => self.spoil_disk(node, fault, until),
+            (Fault::Disk(fault), _) => self.fail_disk(node, fault, until),
             (Fault::Pause, _) => node.pause(until),
             (Fault::Partition, _) => some_of(&links).into_iter().for_each(|link| {
                 info!("Cut from {} to {}", link.0, link.1);
@@ -150,8 +105,8 @@ impl<'a> Nemesis<'a> {
         }
     }
 
-    fn spoil_disk(&mut self, node: &mut Node, fault: DiskFault, until: Duration) {
-        node.spoil_disk(fault, until);
+    fn fail_disk(&mut self, node: &mut Node, fault: DiskFault, until: Duration) {
+        node.fail_disk(fault, until);
         let soon = until.min(now() + millis(0..=300));
         match fault {
             DiskFault::Dying => {
@@ -164,15 +119,17 @@ impl<'a> Nemesis<'a> {
 
     /// Does no more than kill a broker whose loss the budget does not allow.
     fn end(&mut self, node: &mut Node, ending: Ending, at: Duration, until: Duration) {
-        if node.is_doomed() {
+        if node.has_end_scheduled() {
             return;
         }
         let ending = match (self.scenario.budget, ending) {
             (_, Ending::Stop | Ending::Kill) => ending,
-            (Budget::Flushed, _) => Ending::PowerCut,
-            (Budget::Replicated, _) if self.has_few_copies => Ending::Kill,
-            (Budget::Replicated, _) if *self.damaged.get_or_insert(node.id) == node.id => ending,
-            (Budget::Replicated, _) => Ending::Kill,
+            (LossBudget::Flushed, _) => Ending::PowerCut,
+            (LossBudget::Replicated, _) if self.has_few_copies => Ending::Kill,
+            (LossBudget::Replicated, _) if *self.damaged.get_or_insert(node.id) == node.id => {
+                ending
+            }
+            (LossBudget::Replicated, _) => Ending::Kill,
         };
         node.end_at(at, ending, until.saturating_sub(at));
     }

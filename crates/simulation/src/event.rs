@@ -1,0 +1,234 @@
+//! What a run can observe: the events, and the values that they carry.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use klamm_metadata::Partition;
+use klamm_protocol::records::{Batch, Record, TxnOutcome};
+use klamm_protocol::{BrokerId, LeaderEpoch, Offset, ProducerId, TopicId};
+use klamm_replication::{Isolation, ReplicaView};
+
+use crate::topics::{PartitionId, Topic};
+
+/// The value of a record or of a committed offset. No two writes have the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Value(pub(crate) u32);
+
+impl Value {
+    /// Mostly one of a few keys. The others are used once, and outlast any compaction.
+    pub(crate) fn key(self) -> u32 {
+        if self.0.is_multiple_of(7) { self.0 + 4 } else { self.0 % 4 }
+    }
+
+    pub(crate) fn of(record: &Record<'_>) -> Self {
+        let bytes = record.value.and_then(|bytes| bytes.try_into().ok());
+        Self(u32::from_be_bytes(bytes.expect("a record holds what a producer wrote")))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Transaction(pub(crate) u32);
+
+/// How a value was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Writer {
+    /// Sent once, with no sequence number.
+    Plain,
+    Idempotent(ProducerId),
+    In(Transaction),
+}
+
+/// A record in a log.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Entry {
+    pub(crate) offset: Offset,
+    pub(crate) leader_epoch: Option<LeaderEpoch>,
+    pub(crate) content: Content,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Content {
+    Value(Value),
+    Marker(TxnOutcome),
+    /// The hash of a coordinator's record.
+    Internal(u64),
+}
+
+impl Entry {
+    pub(crate) fn all_in(topic: Topic, batch: &Batch<'_>) -> Vec<Self> {
+        batch.check_crc().expect("a stored batch is intact");
+        let (mut records, mut entries) = (batch.records(), Vec::new());
+        while let Some(record) = records.next().expect("a stored batch is well formed") {
+            let content = match batch.marker() {
+                Some(marker) => Content::Marker(marker.outcome),
+                None if Topic::INTERNAL.contains(&topic) => {
+                    let hasher = BuildHasherDefault::<DefaultHasher>::default();
+                    Content::Internal(hasher.hash_one((record.key, record.value)))
+                }
+                None => Content::Value(Value::of(&record)),
+            };
+            let leader_epoch = batch.header().leader_epoch();
+            entries.push(Self { offset: record.offset, leader_epoch, content });
+        }
+        entries
+    }
+}
+
+/// A group, which commits offsets for one partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Group {
+    Plain,
+    /// That of the transactional producer with this id.
+    Transactional(&'static str),
+    /// It commits only while the recreated topic has this id.
+    Of(TopicId),
+}
+
+/// What a `read_committed` consumer finds in a partition at the end.
+pub(crate) struct Contents {
+    pub(crate) start: Offset,
+    pub(crate) values: BTreeMap<Offset, Value>,
+}
+
+/// The cluster after the faults, as its clients find it.
+#[derive(Default)]
+pub(crate) struct Audit {
+    pub(crate) partitions: BTreeMap<PartitionId, Contents>,
+    pub(crate) offsets: BTreeMap<Group, Option<Value>>,
+}
+
+pub(crate) enum Event {
+    /// The store holds this.
+    Stored {
+        partition: PartitionId,
+        stored: Partition,
+    },
+    Replica {
+        broker: BrokerId,
+        partition: PartitionId,
+        view: ReplicaView,
+    },
+    /// A replica's first record from `next` on, which is below its watermark.
+    Committed {
+        broker: BrokerId,
+        partition: PartitionId,
+        entry: Entry,
+        next: Offset,
+    },
+    /// A broker with a sound disk has given up.
+    Exited(BrokerId, String),
+
+    Sent {
+        value: Value,
+        writer: Writer,
+    },
+    /// A produce with `acks=all` has succeeded.
+    Acknowledged {
+        partition: PartitionId,
+        offset: Offset,
+        value: Value,
+    },
+    /// A leader has refused the oldest batch that an idempotent producer has in flight.
+    OutOfSequence {
+        partition: PartitionId,
+        writer: Writer,
+    },
+    /// The partition's one `read_committed` consumer has been given a record.
+    Read {
+        partition: PartitionId,
+        offset: Offset,
+        value: Value,
+    },
+    /// A fetch has told that consumer where the partition ends.
+    Fetched {
+        partition: PartitionId,
+        isolation: Isolation,
+        end: Offset,
+    },
+    /// ListOffsets has told a client where the partition ends.
+    Listed {
+        partition: PartitionId,
+        isolation: Isolation,
+        end: Offset,
+    },
+    DeletingRecords {
+        before: Offset,
+    },
+
+    Committing(Transaction),
+    CommitAcknowledged(Transaction),
+    /// From now on the offset may take effect, or in a transaction once that commits.
+    OffsetSent {
+        group: Group,
+        value: Value,
+        writer: Writer,
+    },
+    OffsetAcknowledged {
+        group: Group,
+        value: Value,
+    },
+    /// The group's coordinator, and not a deposed one, has answered.
+    OffsetFetched {
+        group: Group,
+        value: Option<Value>,
+    },
+
+    Audited(Audit),
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stored { partition, stored } => write!(out, "{partition} {}", describe(stored)),
+            Self::Replica { broker, partition, view } => {
+                let (start, watermark) = (view.bounds.start_offset, view.bounds.high_watermark);
+                write!(out, "{partition} on {broker}: {start}..{}", view.end_offset)?;
+                write!(out, ", watermark {watermark}")?;
+                view.leads.map_or(Ok(()), |epoch| write!(out, ", leads in epoch {epoch}"))
+            }
+            Self::Committed { broker, partition, entry, .. } => {
+                write!(out, "{partition} on {broker} has committed {entry:?}")
+            }
+            Self::Exited(broker, error) => write!(out, "Broker {broker} exits: {error}"),
+            Self::Sent { value, writer } => write!(out, "Sending {value:?}, {writer:?}"),
+            Self::Acknowledged { partition, offset, value } => {
+                write!(out, "{partition} acknowledges {value:?} at {offset}")
+            }
+            Self::OutOfSequence { partition, writer } => {
+                write!(out, "{partition} finds {writer:?} out of sequence")
+            }
+            Self::Read { partition, offset, value } => {
+                write!(out, "{partition} serves {value:?} at {offset}")
+            }
+            Self::Fetched { partition, isolation, end } => {
+                write!(out, "{partition} is fetched, and ends at {end} for {isolation:?}")
+            }
+            Self::Listed { partition, isolation, end } => {
+                write!(out, "{partition} is listed, and ends at {end} for {isolation:?}")
+            }
+            Self::DeletingRecords { before } => write!(out, "Deleting records before {before}"),
+            Self::Committing(transaction) => write!(out, "Committing {transaction:?}"),
+            Self::CommitAcknowledged(transaction) => write!(out, "{transaction:?} is committed"),
+            Self::OffsetSent { group, value, writer } => {
+                write!(out, "Group {group:?} commits {value:?}, {writer:?}")
+            }
+            Self::OffsetAcknowledged { group, value } => {
+                write!(out, "Group {group:?} has committed {value:?}")
+            }
+            Self::OffsetFetched { group, value } => write!(out, "Group {group:?} is at {value:?}"),
+            Self::Audited(_) => out.write_str("The audit has read everything"),
+        }
+    }
+}
+
+pub(crate) fn describe(partition: &Partition) -> String {
+    let ids = |ids: &[BrokerId]| ids.iter().map(|id| id.0).collect::<Vec<_>>();
+    let (replicas, removing) = (ids(&partition.replicas), ids(&partition.removing));
+    let state = partition.state.as_ref().map_or("no state".to_owned(), |state| {
+        let (leader, epoch) = (BrokerId::to_wire(state.leader), state.leader_epoch);
+        let (isr, eligible) = (ids(&state.isr), ids(&state.eligible));
+        format!("leader {leader} in epoch {epoch}, ISR {isr:?}, eligible {eligible:?}")
+    });
+    format!("is stored with {state}, replicas {replicas:?}, removing {removing:?}")
+}

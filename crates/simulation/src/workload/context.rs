@@ -1,0 +1,14 @@
+//! What every client of a run is given.
+
+use std::sync::Arc;
+
+use klamm_metadata::Cluster;
+
+use crate::scenario::Scenario;
+
+#[derive(Clone)]
+pub(crate) struct WorkloadContext {
+    pub(crate) scenario: Arc<Scenario>,
+    /// What the store holds. It says how to judge an answer, and never where to send a request.
+    pub(crate) true_cluster: Cluster,
+}

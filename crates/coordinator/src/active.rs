@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use crate::codec::{StateRecord, TooLong, Writer};
 use crate::effects::{Batching, Written, after};
 use crate::timers::Timers;
-use crate::{Effects, Origin, StateLog, StateMachine};
+use crate::{Effects, EffectsOf, Origin, StateLog, StateMachine};
 
 /// How soon a timer fires again after the log has refused its records.
 const TIMER_RETRY: Duration = Duration::from_millis(500);
@@ -42,7 +42,7 @@ impl<M: StateMachine> Active<M> {
 
     pub(crate) fn decide<T>(
         &mut self,
-        decision: impl FnOnce(&mut M, &mut Effects<M>) -> T,
+        decision: impl FnOnce(&mut M, &mut EffectsOf<M>) -> T,
     ) -> (T, Written) {
         let (value, outcome) = self.carry_out(decision);
         let written = outcome.map_err(|(code, records)| {
@@ -81,7 +81,7 @@ impl<M: StateMachine> Active<M> {
 
     fn carry_out<T>(
         &mut self,
-        decision: impl FnOnce(&mut M, &mut Effects<M>) -> T,
+        decision: impl FnOnce(&mut M, &mut EffectsOf<M>) -> T,
     ) -> (T, Result<Offset, Refused<M>>) {
         let now = self.clock.now();
         let mut effects = Effects::new(now, &mut self.timers);

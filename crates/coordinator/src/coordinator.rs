@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::active::Active;
 use crate::effects::{Written, after};
 use crate::shard::{Leadership, Shard};
-use crate::{Effects, Parked, StateLog, StateMachine, Steps};
+use crate::{EffectsOf, Parked, StateLog, StateMachine, Steps};
 
 /// The partition that holds a group or transactional id, by Java's `String.hashCode`.
 pub fn partition_for(key: &str, partition_count: i32) -> i32 {
@@ -89,7 +89,7 @@ impl<M: StateMachine> Coordinator<M> {
         decision: F,
     ) -> impl Future<Output = Result<T, ErrorCode>> + use<M, T, F>
     where
-        F: FnOnce(&mut M, &mut Effects<M>) -> Result<T, ErrorCode>,
+        F: FnOnce(&mut M, &mut EffectsOf<M>) -> Result<T, ErrorCode>,
     {
         self.decide_in(self.partition_of(key), decision)
     }
@@ -101,7 +101,7 @@ impl<M: StateMachine> Coordinator<M> {
         decision: F,
     ) -> impl Future<Output = Result<T, ErrorCode>> + use<M, T, F>
     where
-        F: FnOnce(&mut M, &mut Effects<M>) -> Result<T, ErrorCode>,
+        F: FnOnce(&mut M, &mut EffectsOf<M>) -> Result<T, ErrorCode>,
     {
         let decided = self.run(partition, |active| active.decide(decision));
         let deadline = after(self.commit_timeout);
@@ -137,7 +137,7 @@ impl<M: StateMachine> Coordinator<M> {
     pub async fn decide_parked<T>(
         &self,
         key: &str,
-        decision: impl FnOnce(&mut M, Parked<T>, &mut Effects<M>),
+        decision: impl FnOnce(&mut M, Parked<T>, &mut EffectsOf<M>),
     ) -> Result<T, ErrorCode> {
         let decided = self.decide_parked_steps(key, |steps, parked| {
             steps.finish(|machine, effects| decision(machine, parked, effects));
@@ -163,7 +163,7 @@ impl<M: StateMachine> Coordinator<M> {
     /// it before it serves any request.
     pub fn notify_all(
         &self,
-        notice: impl FnOnce(&mut M, &mut Effects<M>) + Clone + Send + 'static,
+        notice: impl FnOnce(&mut M, &mut EffectsOf<M>) + Clone + Send + 'static,
     ) {
         for shard in self.led_partitions().into_iter().filter_map(|index| self.shard(index)) {
             shard.notify(Box::new(notice.clone()));

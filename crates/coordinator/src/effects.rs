@@ -1,12 +1,12 @@
 //! What a decision asks the runtime to do.
 
+use std::hash::Hash;
 use std::time::Duration;
 
 use klamm_protocol::{ErrorCode, Offset, ProducerEpoch, ProducerId, Timestamp};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use crate::StateMachine;
 use crate::timers::Timers;
 
 /// How a decision ended: with the offset that must commit before anyone hears of it, or refused.
@@ -25,16 +25,16 @@ pub(crate) enum Batching {
 }
 
 /// Gives a decision the time, and collects its records, replies and deadlines.
-pub struct Effects<'a, M: StateMachine> {
+pub struct Effects<'a, Record, Timer> {
     now: Timestamp,
-    timers: &'a mut Timers<M::Timer>,
-    pub(crate) records: Vec<M::Record>,
+    timers: &'a mut Timers<Timer>,
+    pub(crate) records: Vec<Record>,
     pub(crate) batching: Batching,
     pub(crate) replies: Vec<Box<dyn FnOnce(Written)>>,
 }
 
-impl<'a, M: StateMachine> Effects<'a, M> {
-    pub(crate) fn new(now: Timestamp, timers: &'a mut Timers<M::Timer>) -> Self {
+impl<'a, Record, Timer: Clone + Eq + Hash> Effects<'a, Record, Timer> {
+    pub(crate) fn new(now: Timestamp, timers: &'a mut Timers<Timer>) -> Self {
         Self { now, timers, records: Vec::new(), batching: Batching::Atomic, replies: Vec::new() }
     }
 
@@ -43,7 +43,7 @@ impl<'a, M: StateMachine> Effects<'a, M> {
     }
 
     /// Once the decision returns, its records are appended, all or none, and then applied.
-    pub fn write(&mut self, record: M::Record) {
+    pub fn write(&mut self, record: Record) {
         self.records.push(record);
     }
 
@@ -64,15 +64,15 @@ impl<'a, M: StateMachine> Effects<'a, M> {
         self.replies.push(Box::new(|written| drop(parked.0.send((reply, written)))));
     }
 
-    pub fn schedule(&mut self, timer: M::Timer, delay: Duration) {
+    pub fn schedule(&mut self, timer: Timer, delay: Duration) {
         self.timers.schedule(timer, after(delay));
     }
 
-    pub fn schedule_if_absent(&mut self, timer: M::Timer, delay: Duration) {
+    pub fn schedule_if_absent(&mut self, timer: Timer, delay: Duration) {
         self.timers.schedule_if_absent(timer, after(delay));
     }
 
-    pub fn cancel(&mut self, timer: &M::Timer) {
+    pub fn cancel(&mut self, timer: &Timer) {
         self.timers.cancel(timer);
     }
 }

@@ -29,7 +29,7 @@ mod timers;
 
 pub use coordinator::{Coordinator, partition_for};
 pub use effects::{Effects, Parked};
-pub use machine::{Origin, StateMachine};
+pub use machine::{EffectsOf, Origin, StateMachine};
 pub use pattern::{Alphabet, Pattern};
 pub use state_log::StateLog;
 pub use steps::Steps;

@@ -8,6 +8,9 @@ use klamm_protocol::{Offset, ProducerId};
 use crate::Effects;
 use crate::codec::StateRecord;
 
+/// The [`Effects`] of a decision of the state machine `M`.
+pub type EffectsOf<'a, M> = Effects<'a, <M as StateMachine>::Record, <M as StateMachine>::Timer>;
+
 /// The state held in one partition. None of its methods does I/O or reads a clock.
 pub trait StateMachine: Sized + Send + 'static {
     type Record: StateRecord + Send;
@@ -22,13 +25,13 @@ pub trait StateMachine: Sized + Send + 'static {
     fn apply_marker(&mut self, _producer: ProducerId, _outcome: TxnOutcome) {}
 
     /// The first decision, made once the whole log has been replayed.
-    fn loaded(&mut self, effects: &mut Effects<Self>);
+    fn loaded(&mut self, effects: &mut EffectsOf<Self>);
 
     /// Decides what a deadline means. If the log refuses the records, the timer fires again soon.
-    fn timer_fired(&mut self, timer: Self::Timer, effects: &mut Effects<Self>);
+    fn timer_fired(&mut self, timer: Self::Timer, effects: &mut EffectsOf<Self>);
 
     /// Learns that the log refused these records of the last decision, so they were not applied.
-    fn refused(&mut self, _records: Vec<Self::Record>, _effects: &mut Effects<Self>) {}
+    fn refused(&mut self, _records: Vec<Self::Record>, _effects: &mut EffectsOf<Self>) {}
 }
 
 /// Where a record is in the log.

@@ -11,10 +11,10 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::active::Active;
 use crate::load::{LoadError, load};
-use crate::{Effects, StateLog, StateMachine};
+use crate::{EffectsOf, StateLog, StateMachine};
 
 /// A decision that no client waits for.
-pub(crate) type Notice<M> = Box<dyn FnOnce(&mut M, &mut Effects<M>) + Send>;
+pub(crate) type Notice<M> = Box<dyn FnOnce(&mut M, &mut EffectsOf<M>) + Send>;
 
 enum State<M: StateMachine> {
     /// Holds the notices to deliver before the first request.

@@ -4,7 +4,7 @@ use klamm_protocol::ErrorCode;
 
 use crate::active::Active;
 use crate::coordinator::for_client;
-use crate::{Effects, StateMachine};
+use crate::{EffectsOf, StateMachine};
 
 /// A locked shard, in which each decision sees the records of those before it. Each has a batch of
 /// its own, so the log may keep only the first few.
@@ -18,7 +18,7 @@ impl<M: StateMachine> Steps<'_, M> {
     /// Fails if the decision does, or the log refuses its records.
     pub fn decide<T, E: From<ErrorCode>>(
         &mut self,
-        decision: impl FnOnce(&mut M, &mut Effects<M>) -> Result<T, E>,
+        decision: impl FnOnce(&mut M, &mut EffectsOf<M>) -> Result<T, E>,
     ) -> Result<T, E> {
         let (value, written) = self.0.decide(decision);
         written.map_err(for_client)?;
@@ -26,7 +26,7 @@ impl<M: StateMachine> Steps<'_, M> {
     }
 
     /// Makes the decision that answers or keeps a parked request, which hears of any refusal.
-    pub fn finish(&mut self, decision: impl FnOnce(&mut M, &mut Effects<M>)) {
+    pub fn finish(&mut self, decision: impl FnOnce(&mut M, &mut EffectsOf<M>)) {
         let ((), _) = self.0.decide(decision);
     }
 }

@@ -11,7 +11,7 @@ use tokio::time::{Instant, advance};
 
 use crate::codec::{Malformed, Reader, StateRecord, TooLong, Writer};
 use crate::testing::{FakeLog, RuntimeClock};
-use crate::{Coordinator, Effects, Origin, Parked, StateLog, StateMachine, partition_for};
+use crate::{Coordinator, EffectsOf, Origin, Parked, StateLog, StateMachine, partition_for};
 
 const SECOND: Duration = Duration::from_secs(1);
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -53,16 +53,16 @@ impl StateMachine for Notes {
         self.seen.push(format!("{outcome:?} by {producer}"));
     }
 
-    fn loaded(&mut self, _: &mut Effects<Self>) {}
+    fn loaded(&mut self, _: &mut EffectsOf<Self>) {}
 
-    fn timer_fired(&mut self, timer: &'static str, effects: &mut Effects<Self>) {
+    fn timer_fired(&mut self, timer: &'static str, effects: &mut EffectsOf<Self>) {
         effects.write(Note(timer.into()));
         if let Some(waiter) = self.waiter.take() {
             effects.reply(waiter, Ok(timer));
         }
     }
 
-    fn refused(&mut self, records: Vec<Note>, _: &mut Effects<Self>) {
+    fn refused(&mut self, records: Vec<Note>, _: &mut EffectsOf<Self>) {
         self.refused += records.len();
     }
 }
@@ -76,7 +76,7 @@ fn leading(log: &Arc<FakeLog>) -> Coordinator<Notes> {
 }
 
 async fn write(notes: &Coordinator<Notes>, texts: &[&str]) -> Result<(), ErrorCode> {
-    let decision = |_: &mut Notes, effects: &mut Effects<Notes>| {
+    let decision = |_: &mut Notes, effects: &mut EffectsOf<Notes>| {
         texts.iter().for_each(|&text| effects.write(Note(text.into())));
         Ok(())
     };
@@ -101,7 +101,7 @@ async fn wait_for_timer(
     timer: &'static str,
     delay: Duration,
 ) -> Result<&'static str, ErrorCode> {
-    let decision = |notes: &mut Notes, parked, effects: &mut Effects<Notes>| {
+    let decision = |notes: &mut Notes, parked, effects: &mut EffectsOf<Notes>| {
         notes.waiter = Some(parked);
         effects.schedule(timer, delay);
     };

@@ -22,7 +22,7 @@ pub trait Catalog: Send + Sync {
 }
 
 #[derive(Clone)]
-pub(crate) struct View {
+pub(crate) struct CatalogView {
     pub(crate) catalog: Arc<dyn Catalog>,
     /// Grows whenever a topic comes, goes or gains partitions.
     pub(crate) version: i64,
@@ -30,21 +30,24 @@ pub(crate) struct View {
 
 /// The latest view, which every shard shares.
 #[derive(Clone)]
-pub(crate) struct LatestView(Arc<RwLock<View>>);
+pub(crate) struct LatestCatalogView(Arc<RwLock<CatalogView>>);
 
-impl LatestView {
+impl LatestCatalogView {
     pub(crate) fn new(defaults: GroupConfig) -> Self {
-        Self(Arc::new(RwLock::new(View { catalog: Arc::new(NoTopics(defaults)), version: 0 })))
+        Self(Arc::new(RwLock::new(CatalogView {
+            catalog: Arc::new(NoTopics(defaults)),
+            version: 0,
+        })))
     }
 
-    pub(crate) fn get(&self) -> View {
+    pub(crate) fn get(&self) -> CatalogView {
         self.0.read().clone()
     }
 
     pub(crate) fn set(&self, catalog: Arc<dyn Catalog>, touched: &[TopicName]) {
         let mut view = self.0.write();
         let reshaped = touched.iter().any(|name| view.catalog.topic(name) != catalog.topic(name));
-        *view = View { catalog, version: view.version + i64::from(reshaped) };
+        *view = CatalogView { catalog, version: view.version + i64::from(reshaped) };
     }
 }
 

@@ -21,30 +21,27 @@ use klamm_protocol::{
 };
 use parking_lot::Mutex;
 
-use crate::catalog::LatestView;
+use crate::catalog::LatestCatalogView;
 use crate::classic::{ClassicGroup, Join, refusal};
-use crate::consumer::{self, Heard, Heartbeat, Matches};
+use crate::consumer::{self, Heartbeat, HeartbeatOutcome, Matches};
 use crate::group::Group;
 use crate::memory::MemberMemory;
 use crate::settings::Settings;
 use crate::shard::Shard;
-use crate::{Caller, Catalog, Client, Commit, CommitKind, FetchedOffset, Isolation};
-
-/// The result for each item of a request, in the request's order.
-pub type Outcomes = Vec<Result<(), ErrorCode>>;
+use crate::{Caller, Catalog, Client, Commit, CommitKind, FetchedOffset, Isolation, Outcomes};
 
 /// The groups whose partitions of `__consumer_offsets` this broker leads.
 pub struct GroupCoordinator {
     shards: Coordinator<Shard>,
     settings: Settings,
-    view: LatestView,
+    view: LatestCatalogView,
     pub(crate) member_memory: MemberMemory,
 }
 
 impl GroupCoordinator {
     pub fn new(config: &BrokerConfig, clock: Arc<dyn Clock>, rng: Rng) -> Self {
         let (settings, rng) = (Settings::from(config), Mutex::new(rng));
-        let view = LatestView::new(config.group_config(&Properties::new()));
+        let view = LatestCatalogView::new(config.group_config(&Properties::new()));
         let shared = (settings.clone(), view.clone());
         let shards = Coordinator::new(
             TopicName::CONSUMER_OFFSETS.into(),
@@ -109,8 +106,8 @@ impl GroupCoordinator {
 
     pub async fn heartbeat(&self, caller: Caller<'_>) -> Result<(), ErrorCode> {
         let id = named(caller.group_id)?;
-        let heard = self.shards.decide(id, |shard, effects| shard.heartbeat(caller, effects));
-        match heard.await {
+        let outcome = self.shards.decide(id, |shard, effects| shard.heartbeat(caller, effects));
+        match outcome.await {
             // The member may as well carry on: its session starts anew when the load ends.
             Err(ErrorCode::CoordinatorLoadInProgress) => Ok(()),
             outcome => outcome,
@@ -138,12 +135,12 @@ impl GroupCoordinator {
         let beat = Heartbeat::admit(request, client, &self.settings)?;
         let mut matched = None;
         loop {
-            let heard = self.shards.decide_steps(&request.group_id, |steps| {
+            let outcome = self.shards.decide_steps(&request.group_id, |steps| {
                 consumer::heartbeat(steps, &beat, matched, &self.settings, &self.member_memory)
             });
-            let regex = match heard.await? {
-                Heard::Reply(reply) => return Ok(reply),
-                Heard::Unmatched(regex) => regex,
+            let regex = match outcome.await? {
+                HeartbeatOutcome::Reply(reply) => return Ok(reply),
+                HeartbeatOutcome::Unmatched(regex) => regex,
             };
             let matches = Matches::find(regex.clone(), self.view.get(), &may_see).await?;
             matched = Some((regex, matches));

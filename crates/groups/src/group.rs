@@ -1,18 +1,14 @@
 //! A group of either protocol, and what can be asked of both.
 
-use kafka_protocol::messages::leave_group_request::MemberIdentity;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
-use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
-use klamm_coordinator::Parked;
 use klamm_protocol::{ErrorCode, Timestamp};
 
 use crate::classic::ClassicGroup;
 use crate::consumer::ConsumerGroup;
+use crate::effects::Effects;
 use crate::names::GroupId;
 use crate::offsets::TopicsInUse;
 use crate::records::Record;
-use crate::shard::{Effects, Shard};
-use crate::{Caller, Outcomes};
 
 pub(crate) enum Group {
     Classic(Box<ClassicGroup>),
@@ -83,49 +79,6 @@ impl Group {
         match self {
             Self::Classic(group) => effects.write(Record::Group(group.id().clone(), None)),
             Self::Consumer(group) => group.erase(effects),
-        }
-    }
-}
-
-/// The requests of classic members, who may be in a group of either protocol.
-impl Shard {
-    pub(crate) fn sync(
-        &mut self,
-        sync: &SyncGroupRequest,
-        request: Parked<SyncGroupResponse>,
-        effects: &mut Effects,
-    ) {
-        let reply = match self.groups.get_mut(sync.group_id.as_str()) {
-            Some(Group::Classic(group)) => return group.sync(sync, request, effects),
-            Some(Group::Consumer(group)) => group.classic_sync(sync, &self.view.get(), effects),
-            None => Err(ErrorCode::UnknownMemberId),
-        };
-        effects.reply(request, reply);
-    }
-
-    pub(crate) fn heartbeat(
-        &mut self,
-        caller: Caller,
-        effects: &mut Effects,
-    ) -> Result<(), ErrorCode> {
-        match self.groups.get_mut(caller.group_id).ok_or(ErrorCode::UnknownMemberId)? {
-            Group::Classic(group) => group.heartbeat(caller, effects),
-            Group::Consumer(group) => group.classic_heartbeat(caller, &self.view.get(), effects),
-        }
-    }
-
-    pub(crate) fn leave(
-        &mut self,
-        group_id: &str,
-        leavers: &[MemberIdentity],
-        effects: &mut Effects,
-    ) -> Outcomes {
-        match self.groups.get_mut(group_id) {
-            Some(Group::Classic(group)) => group.leave(leavers, effects),
-            Some(Group::Consumer(group)) => {
-                group.classic_leave(leavers, &self.settings, &self.view.get(), effects)
-            }
-            None => vec![Err(ErrorCode::UnknownMemberId); leavers.len()],
         }
     }
 }

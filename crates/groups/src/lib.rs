@@ -7,9 +7,10 @@
 //! - `classic` is the JoinGroup and SyncGroup protocol, with a file for each phase.
 //! - `consumer` is the protocol of KIP-848, in which an [`assignor`] on the broker shares out the
 //!   partitions. It also serves the classic members of a group that is changing protocol.
+//! - `membership` has the epochs and the reconciliation of KIP-848, apart from any request.
 //! - `offsets` is independent of protocol. It asks a group only who may commit, and which topics
 //!   are in use.
-//! - `records` is the stored form of all three, which is Kafka's.
+//! - `records` is the stored form of groups and offsets, which is Kafka's.
 
 pub mod assignor;
 mod caller;
@@ -17,10 +18,13 @@ mod catalog;
 mod classic;
 mod consumer;
 mod coordinator;
+mod effects;
 mod group;
+mod membership;
 mod memory;
 mod names;
 mod offsets;
+mod outcomes;
 mod records;
 mod settings;
 mod shard;
@@ -29,7 +33,8 @@ mod tests;
 
 pub use caller::{Caller, Client};
 pub use catalog::Catalog;
-pub use coordinator::{GroupCoordinator, Outcomes};
+pub use coordinator::GroupCoordinator;
 pub use offsets::{Commit, CommitKind, CommittedOffset, FetchedOffset, Isolation};
+pub use outcomes::Outcomes;
 #[cfg(feature = "testing")]
 pub use records::decode_record;

@@ -4,41 +4,28 @@ use std::collections::HashMap;
 
 use fastrand::Rng;
 use kafka_protocol::messages::leave_group_request::MemberIdentity;
-use klamm_coordinator::{Origin, StateMachine};
+use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
+use klamm_coordinator::{Origin, Parked, StateMachine};
 use klamm_protocol::records::TxnOutcome;
 use klamm_protocol::{ApiError, ErrorCode, ProducerId};
 
-use crate::catalog::LatestView;
-use crate::classic::{ClassicGroup, Roster};
+use crate::catalog::LatestCatalogView;
+use crate::classic::{ClassicGroup, GroupMetadata};
 use crate::consumer::{Change, ConsumerGroup};
+use crate::effects::{Effects, Timer};
 use crate::group::Group;
-use crate::names::{GroupId, MemberId};
+use crate::names::GroupId;
 use crate::offsets::OffsetStore;
 use crate::records::Record;
 use crate::settings::Settings;
+use crate::{Caller, Outcomes};
 
-pub(crate) type Effects<'a> = klamm_coordinator::Effects<'a, Shard>;
 pub(crate) type Steps<'a> = klamm_coordinator::Steps<'a, Shard>;
-
-/// A timer may outlive what it was set for, so each checks that it still matters.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) enum Timer {
-    /// A member, or one that has only been given its id, must show that it is alive.
-    Session(GroupId, MemberId),
-    /// The current phase of a classic rebalance stops waiting for members.
-    Rebalance(GroupId),
-    /// A member of a consumer group must have done its part in a rebalance.
-    MemberRebalance(GroupId, MemberId),
-    /// A member leaves the classic group that its leaving has made.
-    Departure(GroupId, MemberId),
-    /// A group is checked for expired offsets.
-    Retention(GroupId),
-}
 
 pub(crate) struct Shard {
     pub(crate) settings: Settings,
     pub(crate) rng: Rng,
-    pub(crate) view: LatestView,
+    pub(crate) view: LatestCatalogView,
     /// A group that is not here is what Kafka calls Dead. One that only stores offsets is Empty.
     pub(crate) groups: HashMap<GroupId, Group>,
     /// Apart from the groups, because offsets stay when a group changes its protocol.
@@ -46,7 +33,7 @@ pub(crate) struct Shard {
 }
 
 impl Shard {
-    pub(crate) fn new(settings: Settings, rng: Rng, view: LatestView) -> Self {
+    pub(crate) fn new(settings: Settings, rng: Rng, view: LatestCatalogView) -> Self {
         Self { settings, rng, view, groups: HashMap::new(), offsets: OffsetStore::default() }
     }
 
@@ -78,13 +65,13 @@ impl Shard {
         }
     }
 
-    fn apply_roster(&mut self, id: GroupId, roster: Option<Box<Roster>>) {
-        match (self.groups.get_mut(&id), roster) {
-            (Some(Group::Classic(group)), Some(roster)) => group.apply(*roster),
+    fn apply_metadata(&mut self, id: GroupId, metadata: Option<Box<GroupMetadata>>) {
+        match (self.groups.get_mut(&id), metadata) {
+            (Some(Group::Classic(group)), Some(metadata)) => group.apply(*metadata),
             (Some(Group::Classic(_)), None) => self.forget(id),
-            (_, Some(roster)) => {
+            (_, Some(metadata)) => {
                 let mut group = Box::new(ClassicGroup::new(id.clone()));
-                group.apply(*roster);
+                group.apply(*metadata);
                 self.groups.insert(id, Group::Classic(group));
             }
             (_, None) => {}
@@ -116,6 +103,49 @@ impl Shard {
     }
 }
 
+/// The requests of classic members, who may be in a group of either protocol.
+impl Shard {
+    pub(crate) fn sync(
+        &mut self,
+        sync: &SyncGroupRequest,
+        request: Parked<SyncGroupResponse>,
+        effects: &mut Effects,
+    ) {
+        let reply = match self.groups.get_mut(sync.group_id.as_str()) {
+            Some(Group::Classic(group)) => return group.sync(sync, request, effects),
+            Some(Group::Consumer(group)) => group.classic_sync(sync, &self.view.get(), effects),
+            None => Err(ErrorCode::UnknownMemberId),
+        };
+        effects.reply(request, reply);
+    }
+
+    pub(crate) fn heartbeat(
+        &mut self,
+        caller: Caller,
+        effects: &mut Effects,
+    ) -> Result<(), ErrorCode> {
+        match self.groups.get_mut(caller.group_id).ok_or(ErrorCode::UnknownMemberId)? {
+            Group::Classic(group) => group.heartbeat(caller, effects),
+            Group::Consumer(group) => group.classic_heartbeat(caller, &self.view.get(), effects),
+        }
+    }
+
+    pub(crate) fn leave(
+        &mut self,
+        group_id: &str,
+        leavers: &[MemberIdentity],
+        effects: &mut Effects,
+    ) -> Outcomes {
+        match self.groups.get_mut(group_id) {
+            Some(Group::Classic(group)) => group.leave(leavers, effects),
+            Some(Group::Consumer(group)) => {
+                group.classic_leave(leavers, &self.settings, &self.view.get(), effects)
+            }
+            None => vec![Err(ErrorCode::UnknownMemberId); leavers.len()],
+        }
+    }
+}
+
 fn not_found(id: &str, reason: &str) -> ApiError {
     ApiError::new(ErrorCode::GroupIdNotFound, format!("Group {id:.1000} {reason}."))
 }
@@ -131,7 +161,7 @@ impl StateMachine for Shard {
                 self.offsets.insert(group, partition, offset, origin);
             }
             Record::Offset(group, partition, None) => self.offsets.remove(&group, &partition),
-            Record::Group(group, roster) => self.apply_roster(group, roster),
+            Record::Group(group, metadata) => self.apply_metadata(group, metadata),
             Record::Consumer(group, change) => self.apply_change(group, change),
         }
     }
@@ -179,10 +209,10 @@ impl StateMachine for Shard {
 
     fn refused(&mut self, records: Vec<Record>, effects: &mut Effects) {
         for record in records {
-            let Record::Group(id, Some(roster)) = record else { continue };
+            let Record::Group(id, Some(metadata)) = record else { continue };
             match self.groups.get_mut(&id) {
-                Some(Group::Classic(group)) => group.roster_refused(&roster, effects),
-                Some(Group::Consumer(group)) => group.roster_refused(),
+                Some(Group::Classic(group)) => group.metadata_refused(&metadata, effects),
+                Some(Group::Consumer(group)) => group.metadata_refused(),
                 None => {}
             }
         }

@@ -12,7 +12,7 @@ use crate::markers::Markers;
 use crate::record::Record;
 use crate::transaction::{State, Transaction, TransactionalId};
 
-pub(crate) type Effects<'a> = klamm_coordinator::Effects<'a, Shard>;
+pub(crate) type Effects<'a> = klamm_coordinator::EffectsOf<'a, Shard>;
 
 /// A transaction whose Prepare record is in the log, though perhaps not yet committed.
 pub(crate) type Prepared = (TransactionalId, Markers);

@@ -7,19 +7,22 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::{Audiences, Share, Subscriber, Topic};
+use super::input::{MemberPartitions, Subscriber, SubscriberLists, Topic};
 
 /// Equal subscriptions need one pass. In others a move may open the way for the next.
 const MAX_PASSES: usize = 16;
 
 pub(super) fn assign(
     topics: &[Topic],
-    audiences: &Audiences,
+    subscriber_lists: &SubscriberLists,
     members: &[Subscriber],
-) -> Vec<Share> {
+) -> Vec<MemberPartitions> {
     let mut owned: Vec<_> = topics.iter().map(|it| vec![false; it.partitions as usize]).collect();
     let mut shares: Vec<_> = members.iter().map(|it| keep(it, topics, &mut owned)).collect();
-    let mut pools = Pools { audiences, queues: vec![BinaryHeap::new(); audiences.lists.len()] };
+    let mut pools = MembersByLoad {
+        subscriber_lists,
+        queues: vec![BinaryHeap::new(); subscriber_lists.lists.len()],
+    };
     fill(&mut shares, &mut pools, &owned);
     for _ in 0..MAX_PASSES {
         if !level(&mut shares, &mut pools) {
@@ -30,7 +33,7 @@ pub(super) fn assign(
 }
 
 /// The previous partitions that still exist, are still wanted, and that nobody else has kept.
-fn keep(member: &Subscriber, topics: &[Topic], owned: &mut [Vec<bool>]) -> Share {
+fn keep(member: &Subscriber, topics: &[Topic], owned: &mut [Vec<bool>]) -> MemberPartitions {
     let kept = member.previous.iter().filter_map(|partition| {
         let topic = topics.binary_search_by_key(&partition.topic, |topic| topic.id).ok()?;
         member.topics.binary_search(&topic).ok()?;
@@ -41,9 +44,9 @@ fn keep(member: &Subscriber, topics: &[Topic], owned: &mut [Vec<bool>]) -> Share
 }
 
 /// Topics with the least choice of member go first.
-fn fill(shares: &mut [Share], pools: &mut Pools, owned: &[Vec<bool>]) {
+fn fill(shares: &mut [MemberPartitions], pools: &mut MembersByLoad, owned: &[Vec<bool>]) {
     let mut topics: Vec<_> = (0..owned.len()).collect();
-    topics.sort_by_key(|&topic| pools.audiences.of_topic(topic).len());
+    topics.sort_by_key(|&topic| pools.subscriber_lists.of_topic(topic).len());
     for topic in topics {
         for (index, _) in (0..).zip(&owned[topic]).filter(|(_, is_owned)| !**is_owned) {
             let Some(member) = pools.least_loaded(topic, shares) else { break };
@@ -53,7 +56,7 @@ fn fill(shares: &mut [Share], pools: &mut Pools, owned: &[Vec<bool>]) {
 }
 
 /// Returns whether anything moved. A member gives up first what it gained last.
-fn level(shares: &mut [Share], pools: &mut Pools) -> bool {
+fn level(shares: &mut [MemberPartitions], pools: &mut MembersByLoad) -> bool {
     pools.reset();
     let lightest = shares.iter().map(Vec::len).min().unwrap_or(0);
     // A member's load, the member, and how many of its partitions have yet to be offered.
@@ -75,18 +78,18 @@ fn level(shares: &mut [Share], pools: &mut Pools) -> bool {
     moved
 }
 
-/// The members of each audience, by load.
-struct Pools<'a> {
-    audiences: &'a Audiences,
+/// The members of each list of subscribers, by load.
+struct MembersByLoad<'a> {
+    subscriber_lists: &'a SubscriberLists,
     /// Each is built at first use. An entry's load is corrected when it reaches the front.
     queues: Vec<BinaryHeap<Reverse<(usize, usize)>>>,
 }
 
-impl Pools<'_> {
+impl MembersByLoad<'_> {
     /// A member whose load has fallen may be overlooked until the next [`Self::reset`].
-    fn least_loaded(&mut self, topic: usize, shares: &[Share]) -> Option<usize> {
-        let members = self.audiences.of_topic(topic);
-        let queue = &mut self.queues[self.audiences.list_of_topic[topic]];
+    fn least_loaded(&mut self, topic: usize, shares: &[MemberPartitions]) -> Option<usize> {
+        let members = self.subscriber_lists.of_topic(topic);
+        let queue = &mut self.queues[self.subscriber_lists.list_of_topic[topic]];
         if queue.is_empty() {
             queue.extend(members.iter().map(|&member| Reverse((shares[member].len(), member))));
         }

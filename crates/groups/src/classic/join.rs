@@ -9,11 +9,12 @@ use kafka_protocol::protocol::StrBytes;
 use klamm_coordinator::Parked;
 use klamm_protocol::ErrorCode;
 
-use super::{ClassicGroup, Join, Joined, Phase, Roster};
+use super::{ClassicGroup, ClassicState, GroupMetadata, Join, Joined};
+use crate::effects::Effects;
 use crate::group::Group;
 use crate::names::{GroupId, InstanceId, MemberId, Text, new_uuid};
 use crate::settings::Settings;
-use crate::shard::{Effects, Shard};
+use crate::shard::Shard;
 
 type Request = Parked<JoinGroupResponse>;
 
@@ -62,7 +63,7 @@ impl ClassicGroup {
         } else if join.instance_id().is_none() && self.pending.remove(join.member_id).is_some() {
             self.add(join.member_id.into(), join, request, delay, effects);
         } else {
-            match self.roster.members.identify(join.member_id, join.instance_id()) {
+            match self.metadata.members.identify(join.member_id, join.instance_id()) {
                 Ok(id) => self.rejoin(id, join, request, effects),
                 Err(code) => refuse(request, code, join.member_id, effects),
             }
@@ -71,26 +72,26 @@ impl ClassicGroup {
 
     /// The member that holds the joining client's instance id.
     fn predecessor(&self, join: &Join) -> Option<&MemberId> {
-        self.roster.members.of_instance(join.instance_id()?)
+        self.metadata.members.of_instance(join.instance_id()?)
     }
 
     /// While members rejoin, only those that have count, so that an oversized group shrinks.
     fn has_room_for(&self, join: &Join, max_size: usize) -> bool {
         let id = self.predecessor(join).map_or(join.member_id, |id| id);
         match &self.phase {
-            Phase::PreparingRebalance { joined, .. } => {
+            ClassicState::PreparingRebalance { joined, .. } => {
                 joined.len() < max_size || joined.contains_key(id)
             }
-            _ => self.roster.members.len() < max_size || self.roster.members.contains(id),
+            _ => self.metadata.members.len() < max_size || self.metadata.members.contains(id),
         }
     }
 
     fn shares_protocol_with(&self, join: &Join) -> bool {
         let same_type = match self.phase {
-            Phase::Empty => !join.protocol_type.is_empty(),
-            _ => *self.roster.protocol_type == *join.protocol_type,
+            ClassicState::Empty => !join.protocol_type.is_empty(),
+            _ => *self.metadata.protocol_type == *join.protocol_type,
         };
-        same_type && self.roster.members.first_common(&join.member.protocols).is_some()
+        same_type && self.metadata.members.first_common(&join.member.protocols).is_some()
     }
 
     fn give_id(&mut self, id: MemberId, join: Join, request: Request, effects: &mut Effects) {
@@ -107,33 +108,35 @@ impl ClassicGroup {
         initial_delay: Duration,
         effects: &mut Effects,
     ) {
-        if self.roster.members.is_empty() {
-            self.roster.protocol_type = join.protocol_type.into();
-            self.roster.leader = Some(id.clone());
+        if self.metadata.members.is_empty() {
+            self.metadata.protocol_type = join.protocol_type.into();
+            self.metadata.leader = Some(id.clone());
         }
-        self.roster.members.insert(id.clone(), join.member);
+        self.metadata.members.insert(id.clone(), join.member);
         effects.schedule(self.session_timer(&id), NEW_MEMBER_TIMEOUT);
         match &mut self.phase {
-            Phase::Empty => self.start_first_rebalance(initial_delay, effects),
-            Phase::PreparingRebalance { delay: Some(delay), .. } => delay.member_arrived = true,
+            ClassicState::Empty => self.start_first_rebalance(initial_delay, effects),
+            ClassicState::PreparingRebalance { delay: Some(delay), .. } => {
+                delay.member_arrived = true
+            }
             _ => {}
         }
         self.await_generation(id, Joined { request, is_new: true }, "a member joined", effects);
     }
 
     fn rejoin(&mut self, id: MemberId, join: Join, request: Request, effects: &mut Effects) {
-        let member = self.roster.members.get(&id);
+        let member = self.metadata.members.get(&id);
         let unchanged = member.is_some_and(|member| member.protocols == join.member.protocols);
         let generation_stands = match self.phase {
-            Phase::CompletingRebalance { .. } => unchanged,
+            ClassicState::CompletingRebalance { .. } => unchanged,
             // A leader joins again to have the work assigned anew, as when partitions are added.
-            Phase::Stable => unchanged && !self.roster.is_leader(&id),
-            Phase::Empty | Phase::PreparingRebalance { .. } => false,
+            ClassicState::Stable => unchanged && !self.metadata.is_leader(&id),
+            ClassicState::Empty | ClassicState::PreparingRebalance { .. } => false,
         };
         if generation_stands {
-            return effects.reply(request, Ok(self.roster.welcome(&id)));
+            return effects.reply(request, Ok(self.metadata.join_response(&id)));
         }
-        self.roster.update(&id, id.clone(), join.member);
+        self.metadata.update(&id, id.clone(), join.member);
         self.await_generation(id, Joined { request, is_new: false }, "a member rejoined", effects);
     }
 
@@ -146,31 +149,31 @@ impl ClassicGroup {
         request: Request,
         effects: &mut Effects,
     ) {
-        self.dismiss(old, ErrorCode::FencedInstanceId, effects);
+        self.fail_parked_request(old, ErrorCode::FencedInstanceId, effects);
         effects.schedule(self.session_timer(&id), join.member.timeouts.session);
-        if let Phase::Stable = self.phase {
-            let mut roster = self.roster.clone();
-            roster.update(old, id.clone(), join.member.clone());
-            if roster.members.elect_protocol() == roster.protocol {
+        if let ClassicState::Stable = self.phase {
+            let mut metadata = self.metadata.clone();
+            metadata.update(old, id.clone(), join.member.clone());
+            if metadata.members.elect_protocol() == metadata.protocol {
                 let reply = if join.can_skip_assignment() {
-                    roster.welcome(&id).with_skip_assignment(roster.is_leader(&id))
+                    metadata.join_response(&id).with_skip_assignment(metadata.is_leader(&id))
                 } else {
                     // Naming the old leader keeps a leader that cannot skip from assigning.
-                    self.roster.welcome(&id)
+                    self.metadata.join_response(&id)
                 };
                 effects.reply(request, Ok(reply));
-                return self.store(roster, effects);
+                return self.store(metadata, effects);
             }
         }
-        self.roster.update(old, id.clone(), join.member);
+        self.metadata.update(old, id.clone(), join.member);
         let joined = Joined { request, is_new: false };
         self.await_generation(id, joined, "a static member restarted", effects);
     }
 }
 
-impl Roster {
+impl GroupMetadata {
     /// Tells a member of this generation, and the leader of all its members.
-    pub(super) fn welcome(&self, id: &MemberId) -> JoinGroupResponse {
+    pub(super) fn join_response(&self, id: &MemberId) -> JoinGroupResponse {
         let listed = self.is_leader(id).then(|| self.members.iter()).into_iter().flatten();
         let members = listed.map(|(id, member)| {
             JoinGroupResponseMember::default()

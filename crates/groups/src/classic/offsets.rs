@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use klamm_coordinator::codec::{Malformed, Reader};
 use klamm_protocol::{ErrorCode, Timestamp};
 
-use super::{ClassicGroup, Phase};
+use super::{ClassicGroup, ClassicState};
 use crate::Caller;
 use crate::consumer::CONSUMER;
+use crate::effects::Effects;
 use crate::offsets::TopicsInUse;
-use crate::shard::Effects;
 
 impl ClassicGroup {
     /// A member's commit also counts as a heartbeat.
@@ -22,7 +22,7 @@ impl ClassicGroup {
             return Ok(());
         }
         let id = self.current_member(caller)?;
-        if let Phase::CompletingRebalance { .. } = self.phase {
+        if let ClassicState::CompletingRebalance { .. } = self.phase {
             return Err(ErrorCode::RebalanceInProgress);
         }
         self.restart_session(&id, effects);
@@ -40,12 +40,12 @@ impl ClassicGroup {
 
     /// The topics whose offsets cannot be deleted. Only consumers tell which those are.
     pub(crate) fn topics_in_use(&self) -> Result<TopicsInUse<'_>, ErrorCode> {
-        if !self.is_empty() && *self.roster.protocol_type != *CONSUMER {
+        if !self.is_empty() && *self.metadata.protocol_type != *CONSUMER {
             return Err(ErrorCode::NonEmptyGroup);
         }
         let mut topics = HashSet::new();
-        for (_, member) in self.roster.members.iter() {
-            let subscription = self.roster.subscription(member);
+        for (_, member) in self.metadata.members.iter() {
+            let subscription = self.metadata.subscription(member);
             if subscription.is_none_or(|bytes| read_topics(bytes, &mut topics).is_err()) {
                 return Ok(TopicsInUse::All);
             }
@@ -56,14 +56,14 @@ impl ClassicGroup {
     /// The topics whose offsets cannot expire.
     pub(crate) fn topics_retained(&self) -> TopicsInUse<'_> {
         match (&self.phase, self.topics_in_use()) {
-            (Phase::Empty | Phase::Stable, Ok(topics)) => topics,
+            (ClassicState::Empty | ClassicState::Stable, Ok(topics)) => topics,
             _ => TopicsInUse::All,
         }
     }
 
     /// When the last member went, if there was one and none is left.
     pub(crate) fn empty_since(&self) -> Option<Timestamp> {
-        self.roster.since.filter(|_| self.is_empty())
+        self.metadata.since.filter(|_| self.is_empty())
     }
 
     /// Whether the group has no members, and none about to join.

@@ -8,18 +8,18 @@ use bytes::Bytes;
 use klamm_protocol::ErrorCode;
 
 use super::join::refuse;
-use super::{ClassicGroup, InitialDelay, Joined, Phase};
+use super::{ClassicGroup, ClassicState, InitialDelay, Joined};
+use crate::effects::{Effects, Timer};
 use crate::names::MemberId;
-use crate::shard::{Effects, Timer};
 
 /// Keeps a rebalance timeout of zero from spinning, in a group that has to go on waiting.
 const MIN_EXTENSION: Duration = Duration::from_secs(1);
 
 impl ClassicGroup {
     pub(super) fn start_first_rebalance(&mut self, step: Duration, effects: &mut Effects) {
-        let remaining = self.roster.members.rebalance_timeout().saturating_sub(step);
+        let remaining = self.metadata.members.rebalance_timeout().saturating_sub(step);
         let delay = Some(InitialDelay { step, remaining, member_arrived: false });
-        self.phase = Phase::PreparingRebalance { joined: BTreeMap::new(), delay };
+        self.phase = ClassicState::PreparingRebalance { joined: BTreeMap::new(), delay };
         effects.schedule(self.rebalance_timer(), step);
     }
 
@@ -38,7 +38,7 @@ impl ClassicGroup {
         effects: &mut Effects,
     ) {
         self.start_rebalance(reason, effects);
-        if let Phase::PreparingRebalance { joined, .. } = &mut self.phase {
+        if let ClassicState::PreparingRebalance { joined, .. } = &mut self.phase {
             if let Some(earlier) = joined.remove(&id) {
                 member.is_new = earlier.is_new;
                 refuse(earlier.request, ErrorCode::RebalanceInProgress, &id, effects);
@@ -49,25 +49,27 @@ impl ClassicGroup {
     }
 
     fn start_rebalance(&mut self, reason: &str, effects: &mut Effects) {
-        if let Phase::Empty | Phase::PreparingRebalance { .. } = self.phase {
+        if let ClassicState::Empty | ClassicState::PreparingRebalance { .. } = self.phase {
             return;
         }
         tracing::debug!("group {:?} rebalances because {reason}", self.id);
-        let preparing = Phase::PreparingRebalance { joined: BTreeMap::new(), delay: None };
-        if let Phase::CompletingRebalance { waiting } = mem::replace(&mut self.phase, preparing) {
-            self.roster.members.assign(|_| Bytes::new());
+        let preparing = ClassicState::PreparingRebalance { joined: BTreeMap::new(), delay: None };
+        if let ClassicState::CompletingRebalance { waiting } =
+            mem::replace(&mut self.phase, preparing)
+        {
+            self.metadata.members.assign(|_| Bytes::new());
             for (id, request) in waiting {
                 effects.reply(request, Err(ErrorCode::RebalanceInProgress));
                 self.restart_session(&id, effects);
             }
         }
         self.unsynced.clear();
-        effects.schedule(self.rebalance_timer(), self.roster.members.rebalance_timeout());
+        effects.schedule(self.rebalance_timer(), self.metadata.members.rebalance_timeout());
     }
 
     pub(super) fn complete_join_if_all_joined(&mut self, effects: &mut Effects) {
-        if let Phase::PreparingRebalance { joined, delay: None } = &self.phase
-            && joined.len() == self.roster.members.len()
+        if let ClassicState::PreparingRebalance { joined, delay: None } = &self.phase
+            && joined.len() == self.metadata.members.len()
             && self.pending.is_empty()
         {
             self.complete_join(effects);
@@ -76,7 +78,7 @@ impl ClassicGroup {
 
     pub(crate) fn rebalance_timed_out(&mut self, effects: &mut Effects) {
         match &mut self.phase {
-            Phase::PreparingRebalance { delay: Some(delay), .. }
+            ClassicState::PreparingRebalance { delay: Some(delay), .. }
                 if delay.member_arrived && !delay.remaining.is_zero() =>
             {
                 let extension = delay.step.min(delay.remaining);
@@ -84,9 +86,11 @@ impl ClassicGroup {
                 delay.member_arrived = false;
                 effects.schedule(self.rebalance_timer(), extension);
             }
-            Phase::PreparingRebalance { .. } => self.complete_join(effects),
-            Phase::CompletingRebalance { .. } | Phase::Stable => self.remove_unsynced(effects),
-            Phase::Empty => {}
+            ClassicState::PreparingRebalance { .. } => self.complete_join(effects),
+            ClassicState::CompletingRebalance { .. } | ClassicState::Stable => {
+                self.remove_unsynced(effects)
+            }
+            ClassicState::Empty => {}
         }
     }
 
@@ -95,12 +99,12 @@ impl ClassicGroup {
             tracing::info!("member {id:?} of group {:?} did not rejoin in time", self.id);
             self.remove(&id, effects);
         }
-        let Phase::PreparingRebalance { joined, .. } = &mut self.phase else { return };
-        if self.roster.members.is_empty() {
+        let ClassicState::PreparingRebalance { joined, .. } = &mut self.phase else { return };
+        if self.metadata.members.is_empty() {
             self.become_empty(effects);
         } else if joined.is_empty() {
             // Only absent static members are left. Wait for one to return, or for their sessions.
-            let extension = self.roster.members.rebalance_timeout().max(MIN_EXTENSION);
+            let extension = self.metadata.members.rebalance_timeout().max(MIN_EXTENSION);
             effects.schedule(self.rebalance_timer(), extension);
         } else {
             let joined = mem::take(joined);
@@ -110,33 +114,36 @@ impl ClassicGroup {
 
     /// A static member keeps its place through a rebalance, until its session expires.
     fn absent_dynamic_members(&self) -> Vec<MemberId> {
-        let Phase::PreparingRebalance { joined, .. } = &self.phase else { return Vec::new() };
-        let dynamic = self.roster.members.iter().filter(|(_, member)| member.instance_id.is_none());
+        let ClassicState::PreparingRebalance { joined, .. } = &self.phase else {
+            return Vec::new();
+        };
+        let dynamic =
+            self.metadata.members.iter().filter(|(_, member)| member.instance_id.is_none());
         dynamic.map(|(id, _)| id).filter(|&id| !joined.contains_key(id)).cloned().collect()
     }
 
     /// The group is empty even if the log refuses to say so: a coordinator that loads the old
-    /// roster will see its members time out.
+    /// metadata will see its members time out.
     fn become_empty(&mut self, effects: &mut Effects) {
-        self.roster.begin_generation(None, effects.now());
-        self.phase = Phase::Empty;
+        self.metadata.begin_generation(None, effects.now());
+        self.phase = ClassicState::Empty;
         effects.cancel(&self.rebalance_timer());
-        self.store(self.roster.clone(), effects);
+        self.store(self.metadata.clone(), effects);
     }
 
     fn start_generation(&mut self, joined: BTreeMap<MemberId, Joined>, effects: &mut Effects) {
-        let incumbent = self.roster.leader.take().filter(|leader| joined.contains_key(leader));
+        let incumbent = self.metadata.leader.take().filter(|leader| joined.contains_key(leader));
         let leader = incumbent.or_else(|| joined.keys().next().cloned());
-        self.roster.begin_generation(leader, effects.now());
-        self.phase = Phase::CompletingRebalance { waiting: BTreeMap::new() };
+        self.metadata.begin_generation(leader, effects.now());
+        self.phase = ClassicState::CompletingRebalance { waiting: BTreeMap::new() };
         for (id, member) in joined {
-            effects.reply(member.request, Ok(self.roster.welcome(&id)));
+            effects.reply(member.request, Ok(self.metadata.join_response(&id)));
         }
-        for (id, _) in self.roster.members.iter() {
+        for (id, _) in self.metadata.members.iter() {
             self.restart_session(id, effects);
             self.unsynced.insert(id.clone());
         }
-        effects.schedule(self.rebalance_timer(), self.roster.members.rebalance_timeout());
+        effects.schedule(self.rebalance_timer(), self.metadata.members.rebalance_timeout());
     }
 
     pub(super) fn rebalance_timer(&self) -> Timer {

@@ -6,16 +6,16 @@ use kafka_protocol::messages::leave_group_request::MemberIdentity;
 use klamm_protocol::ErrorCode;
 
 use super::join::refuse;
-use super::{ClassicGroup, Phase};
+use super::{ClassicGroup, ClassicState};
 use crate::Caller;
+use crate::effects::{Effects, Timer};
 use crate::names::MemberId;
-use crate::shard::{Effects, Timer};
 
 impl ClassicGroup {
     pub(crate) fn heartbeat(&self, caller: Caller, effects: &mut Effects) -> Result<(), ErrorCode> {
         self.restart_session(&self.current_member(caller)?, effects);
         match self.phase {
-            Phase::PreparingRebalance { .. } => Err(ErrorCode::RebalanceInProgress),
+            ClassicState::PreparingRebalance { .. } => Err(ErrorCode::RebalanceInProgress),
             _ => Ok(()),
         }
     }
@@ -36,7 +36,7 @@ impl ClassicGroup {
 
     /// An operator's tool names a static member by its instance id alone.
     fn identify_leaver(&self, leaver: &MemberIdentity) -> Result<MemberId, ErrorCode> {
-        let members = &self.roster.members;
+        let members = &self.metadata.members;
         match (leaver.member_id.as_str(), leaver.group_instance_id.as_deref()) {
             ("", Some(instance)) => {
                 members.of_instance(instance).cloned().ok_or(ErrorCode::UnknownMemberId)
@@ -49,7 +49,7 @@ impl ClassicGroup {
     pub(crate) fn session_expired(&mut self, id: &MemberId, effects: &mut Effects) {
         if self.pending.remove(id).is_some() {
             self.complete_join_if_all_joined(effects);
-        } else if self.roster.members.contains(id) && !self.is_kept_waiting(id) {
+        } else if self.metadata.members.contains(id) && !self.is_kept_waiting(id) {
             tracing::info!("member {id:?} of group {:?} stopped sending heartbeats", self.id);
             self.remove(id, effects);
             self.rebalance("a session expired", effects);
@@ -59,35 +59,40 @@ impl ClassicGroup {
     /// A member cannot heartbeat while its request is parked. The reply restarts its session.
     fn is_kept_waiting(&self, id: &str) -> bool {
         match &self.phase {
-            Phase::PreparingRebalance { joined, .. } => {
+            ClassicState::PreparingRebalance { joined, .. } => {
                 joined.get(id).is_some_and(|member| !member.is_new)
             }
-            Phase::CompletingRebalance { waiting } => waiting.contains_key(id),
-            Phase::Empty | Phase::Stable => false,
+            ClassicState::CompletingRebalance { waiting } => waiting.contains_key(id),
+            ClassicState::Empty | ClassicState::Stable => false,
         }
     }
 
     pub(super) fn remove(&mut self, id: &MemberId, effects: &mut Effects) {
-        self.dismiss(id, ErrorCode::UnknownMemberId, effects);
+        self.fail_parked_request(id, ErrorCode::UnknownMemberId, effects);
         self.pending.remove(id);
-        self.roster.members.remove(id);
+        self.metadata.members.remove(id);
     }
 
     /// Fails a member's parked request, and stops expecting anything of it.
-    pub(super) fn dismiss(&mut self, id: &MemberId, code: ErrorCode, effects: &mut Effects) {
+    pub(super) fn fail_parked_request(
+        &mut self,
+        id: &MemberId,
+        code: ErrorCode,
+        effects: &mut Effects,
+    ) {
         match &mut self.phase {
-            Phase::PreparingRebalance { joined, .. } => {
+            ClassicState::PreparingRebalance { joined, .. } => {
                 if let Some(member) = joined.remove(id) {
                     let named = if code == ErrorCode::UnknownMemberId { "" } else { id };
                     refuse(member.request, code, named, effects);
                 }
             }
-            Phase::CompletingRebalance { waiting } => {
+            ClassicState::CompletingRebalance { waiting } => {
                 if let Some(request) = waiting.remove(id) {
                     effects.reply(request, Err(code));
                 }
             }
-            Phase::Empty | Phase::Stable => {}
+            ClassicState::Empty | ClassicState::Stable => {}
         }
         self.unsynced.remove(id);
         effects.cancel(&self.session_timer(id));
@@ -96,28 +101,28 @@ impl ClassicGroup {
     /// Has the members whose requests are parked ask again, as the group changes its protocol.
     pub(crate) fn release_parked(&mut self, effects: &mut Effects) {
         match &mut self.phase {
-            Phase::PreparingRebalance { joined, .. } => {
+            ClassicState::PreparingRebalance { joined, .. } => {
                 for (id, member) in mem::take(joined) {
                     refuse(member.request, ErrorCode::RebalanceInProgress, &id, effects);
                 }
             }
-            Phase::CompletingRebalance { waiting } => {
+            ClassicState::CompletingRebalance { waiting } => {
                 for request in mem::take(waiting).into_values() {
                     effects.reply(request, Err(ErrorCode::RebalanceInProgress));
                 }
             }
-            Phase::Empty | Phase::Stable => {}
+            ClassicState::Empty | ClassicState::Stable => {}
         }
     }
 
     pub(super) fn restart_session(&self, id: &MemberId, effects: &mut Effects) {
-        if let Some(member) = self.roster.members.get(id) {
+        if let Some(member) = self.metadata.members.get(id) {
             effects.schedule(self.session_timer(id), member.timeouts.session);
         }
     }
 
     pub(super) fn start_missing_sessions(&self, effects: &mut Effects) {
-        for (id, member) in self.roster.members.iter() {
+        for (id, member) in self.metadata.members.iter() {
             effects.schedule_if_absent(self.session_timer(id), member.timeouts.session);
         }
     }

@@ -8,10 +8,10 @@ use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 use klamm_coordinator::Parked;
 use klamm_protocol::ErrorCode;
 
-use super::{ClassicGroup, Phase, Roster};
+use super::{ClassicGroup, ClassicState, GroupMetadata};
 use crate::Caller;
+use crate::effects::Effects;
 use crate::names::{MemberId, Text};
-use crate::shard::Effects;
 
 impl ClassicGroup {
     pub(crate) fn sync(
@@ -28,26 +28,26 @@ impl ClassicGroup {
             effects.cancel(&self.rebalance_timer());
         }
         match &mut self.phase {
-            Phase::Empty | Phase::PreparingRebalance { .. } => {
+            ClassicState::Empty | ClassicState::PreparingRebalance { .. } => {
                 effects.reply(request, Err(ErrorCode::RebalanceInProgress));
             }
-            Phase::CompletingRebalance { waiting } => {
+            ClassicState::CompletingRebalance { waiting } => {
                 if let Some(earlier) = waiting.insert(id.clone(), request) {
                     effects.reply(earlier, Err(ErrorCode::RebalanceInProgress));
                 }
-                if self.roster.is_leader(&id) {
+                if self.metadata.is_leader(&id) {
                     self.assign(sync, effects);
                 }
             }
-            Phase::Stable => effects.reply(request, Ok(self.roster.assignment(&id))),
+            ClassicState::Stable => effects.reply(request, Ok(self.metadata.assignment(&id))),
         }
     }
 
     fn check_sync(&self, sync: &SyncGroupRequest) -> Result<MemberId, ErrorCode> {
         let id = self.current_member(Caller::from(sync))?;
         let differ = |sent: Option<&str>, own| sent.zip(own).is_some_and(|(sent, own)| sent != own);
-        if differ(sync.protocol_type.as_deref(), Some(&*self.roster.protocol_type))
-            || differ(sync.protocol_name.as_deref(), self.roster.protocol.as_deref())
+        if differ(sync.protocol_type.as_deref(), Some(&*self.metadata.protocol_type))
+            || differ(sync.protocol_name.as_deref(), self.metadata.protocol.as_deref())
         {
             return Err(ErrorCode::InconsistentGroupProtocol);
         }
@@ -56,16 +56,16 @@ impl ClassicGroup {
 
     /// A member that the leader leaves out gets an empty assignment.
     fn assign(&mut self, sync: &SyncGroupRequest, effects: &mut Effects) {
-        let Phase::CompletingRebalance { waiting } = &mut self.phase else { return };
+        let ClassicState::CompletingRebalance { waiting } = &mut self.phase else { return };
         let parts: HashMap<&str, &[u8]> =
             sync.assignments.iter().map(|part| (&*part.member_id, &*part.assignment)).collect();
-        let mut roster = self.roster.clone();
-        roster.members.assign(|id| Bytes::copy_from_slice(parts.get(id).unwrap_or(&&[][..])));
+        let mut metadata = self.metadata.clone();
+        metadata.members.assign(|id| Bytes::copy_from_slice(parts.get(id).unwrap_or(&&[][..])));
         for (id, request) in mem::take(waiting) {
-            effects.reply(request, Ok(roster.assignment(&id)));
+            effects.reply(request, Ok(metadata.assignment(&id)));
             self.restart_session(&id, effects);
         }
-        self.store(roster, effects);
+        self.store(metadata, effects);
     }
 
     /// A member that heartbeats but never syncs would keep its part of the work undone.
@@ -81,7 +81,7 @@ impl ClassicGroup {
     }
 }
 
-impl Roster {
+impl GroupMetadata {
     fn assignment(&self, id: &str) -> SyncGroupResponse {
         let assignment = self.members.get(id).map(|member| member.assignment.clone());
         SyncGroupResponse::default()

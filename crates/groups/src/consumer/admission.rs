@@ -8,9 +8,10 @@ use kafka_protocol::protocol::StrBytes;
 use klamm_coordinator::codec::Writer;
 use klamm_protocol::{ApiError, ErrorCode, TopicId, TopicName};
 
-use super::member::{AWAY, JOINING, Profile};
+use super::member::Profile;
 use crate::Client;
 use crate::assignor::{Assignment, Partition};
+use crate::membership::{JOINING, LEFT_STATIC};
 use crate::memory::MemberMemory;
 use crate::names::Text;
 use crate::settings::Settings;
@@ -29,8 +30,8 @@ impl<'a> Heartbeat<'a> {
         client: Client<'a>,
         settings: &Settings,
     ) -> Result<Self, ApiError> {
-        if let Some(flaw) = flaw(request, client) {
-            return Err(ApiError::new(ErrorCode::InvalidRequest, flaw));
+        if let Some(problem) = problem(request, client) {
+            return Err(ApiError::new(ErrorCode::InvalidRequest, problem));
         }
         if let Some(name) = &request.server_assignor
             && settings.assignor(name).is_none()
@@ -104,7 +105,7 @@ impl<'a> Heartbeat<'a> {
     }
 }
 
-fn flaw(request: &ConsumerGroupHeartbeatRequest, client: Client) -> Option<String> {
+fn problem(request: &ConsumerGroupHeartbeatRequest, client: Client) -> Option<String> {
     let is_blank = |text: Option<&str>| text.is_some_and(|text| text.trim().is_empty());
     let (epoch, joins) = (request.member_epoch, request.member_epoch == JOINING);
     let (instance, rack) = (request.instance_id.as_deref(), request.rack_id.as_deref());
@@ -112,7 +113,7 @@ fn flaw(request: &ConsumerGroupHeartbeatRequest, client: Client) -> Option<Strin
     let ids = [Some(request.group_id.as_str()), Some(&request.member_id), instance, rack];
     let mut texts = ids.into_iter().flatten().chain(names.iter().flatten().map(|it| it.as_str()));
     // From v1 a client chooses its own id (KIP-1082).
-    let flaw = if is_blank(Some(&request.member_id)) && (client.version >= 1 || !joins) {
+    let problem = if is_blank(Some(&request.member_id)) && (client.version >= 1 || !joins) {
         "MemberId can't be empty."
     } else if is_blank(Some(&request.group_id)) {
         "GroupId can't be empty."
@@ -126,14 +127,14 @@ fn flaw(request: &ConsumerGroupHeartbeatRequest, client: Client) -> Option<Strin
         "TopicPartitions must be empty when (re-)joining."
     } else if joins && names.is_none() && regex.is_none() {
         "Either SubscribedTopicNames or SubscribedTopicRegex must be non-null when (re-)joining."
-    } else if epoch == AWAY && instance.is_none() {
+    } else if epoch == LEFT_STATIC && instance.is_none() {
         "InstanceId can't be null."
-    } else if epoch < AWAY {
+    } else if epoch < LEFT_STATIC {
         "MemberEpoch is invalid."
     } else if texts.any(|text| text.len() > Writer::MAX_STRING) {
         return Some(format!("A name may have at most {} bytes.", Writer::MAX_STRING));
     } else {
         return None;
     };
-    Some(flaw.into())
+    Some(problem.into())
 }

@@ -10,16 +10,19 @@ use kafka_protocol::messages::leave_group_request::MemberIdentity;
 use kafka_protocol::messages::{JoinGroupResponse, SyncGroupRequest, SyncGroupResponse};
 use klamm_protocol::{ApiError, ErrorCode};
 
+use super::ConsumerGroup;
 use super::embedded::{self, CONSUMER};
-use super::member::{ClassicProfile, Member, Stage};
-use super::reconcile::{Report, advance};
-use super::{ConsumerGroup, step};
-use crate::catalog::View;
+use super::member::{ClassicProfile, Member};
+use super::reconcile::{MemberReport, advance};
+use super::step::step;
+use crate::catalog::CatalogView;
 use crate::classic::{Join, refusal};
+use crate::effects::Effects;
 use crate::group::Group;
+use crate::membership::MemberState;
 use crate::names::{MemberId, new_uuid};
 use crate::settings::Settings;
-use crate::shard::{Effects, Steps};
+use crate::shard::Steps;
 use crate::{Caller, Outcomes};
 
 /// Serves a JoinGroup, unless its group is classic or can become so now.
@@ -36,7 +39,7 @@ pub(crate) fn join(
     }
     let view = steps.machine().view.get();
     step(steps, join.group_id, |group, effects| {
-        group.make_way_for(join, settings, &view, effects)
+        group.remove_replaced_member(join, settings, &view, effects)
     })?;
     if is_consumer_group(steps) {
         step(steps, join.group_id, |group, effects| {
@@ -65,7 +68,7 @@ fn join_as(
     id: &MemberId,
     join: &Join,
     settings: &Settings,
-    view: &View,
+    view: &CatalogView,
 ) -> Result<JoinGroupResponse, ApiError> {
     let (profile, owned) =
         embedded::read_member(&join.member, view).ok_or(ErrorCode::InconsistentGroupProtocol)?;
@@ -74,10 +77,10 @@ fn join_as(
         let predecessor = group.admit_classic(id, join, settings)?;
         effects.schedule(group.session_timer(id), timeouts.session);
         let unchanged = group.members.get(id).is_some_and(|member| member.profile == profile);
-        Ok(!unchanged && group.enrol(id, predecessor, profile, effects))
+        Ok(!unchanged && group.store_profile(id, predecessor, profile, effects))
     })?;
-    // It would join again and again while its assignment was put off.
-    let report = Report { owned: Some(&owned), resubscribed, defers_revocation: false };
+    // No assignment interval: a classic member would keep rejoining until it had passed.
+    let report = MemberReport { owned: Some(&owned), resubscribed, defers_revocation: false };
     advance(steps, join.group_id, id, report, Duration::ZERO, view)?;
     step(steps, join.group_id, |group, effects| {
         let (_, member) = group.members.identify(join.group_id, id, None)?;
@@ -91,12 +94,12 @@ fn join_as(
 }
 
 impl ConsumerGroup {
-    /// Removes the last member of the consumer protocol if this is its next run.
-    fn make_way_for(
+    /// Removes the last member of the consumer protocol if the joiner has its instance id.
+    fn remove_replaced_member(
         &mut self,
         join: &Join,
         settings: &Settings,
-        view: &View,
+        view: &CatalogView,
         effects: &mut Effects,
     ) -> Result<(), ApiError> {
         let policy = settings.migration_policy;
@@ -120,7 +123,7 @@ impl ConsumerGroup {
         Ok(())
     }
 
-    /// Returns the earlier run of a static member, whose place the joiner takes.
+    /// Returns the static member with the joiner's instance id, which the joiner replaces.
     fn admit_classic(
         &self,
         id: &MemberId,
@@ -141,7 +144,7 @@ impl ConsumerGroup {
     pub(crate) fn classic_sync(
         &self,
         sync: &SyncGroupRequest,
-        view: &View,
+        view: &CatalogView,
         effects: &mut Effects,
     ) -> Result<SyncGroupResponse, ErrorCode> {
         let (id, member, classic) = self.classic_member(Caller::from(sync))?;
@@ -151,8 +154,10 @@ impl ConsumerGroup {
         {
             return Err(ErrorCode::InconsistentGroupProtocol);
         }
-        // One that has partitions to revoke needs this reply to learn which.
-        if member.progress.epoch < self.current.epoch && member.progress.stage != Stage::Unrevoked {
+        // A member that has partitions to revoke needs this reply to learn which.
+        if member.progress.epoch < self.current.epoch
+            && member.progress.state != MemberState::Unrevoked
+        {
             return Err(ErrorCode::RebalanceInProgress);
         }
         effects.cancel(&self.rebalance_timer(id));
@@ -167,16 +172,16 @@ impl ConsumerGroup {
     pub(crate) fn classic_heartbeat(
         &mut self,
         caller: Caller,
-        view: &View,
+        view: &CatalogView,
         effects: &mut Effects,
     ) -> Result<(), ErrorCode> {
         self.check_topics(view, effects);
         let (id, member, classic) = self.classic_member(caller)?;
         effects.schedule(self.session_timer(id), classic.session_timeout);
-        let can_move = match member.progress.stage {
-            Stage::Stable => false,
-            Stage::Unrevoked => true,
-            Stage::Unreleased => !self.awaits_release(id, member, view),
+        let can_move = match member.progress.state {
+            MemberState::Stable => false,
+            MemberState::Unrevoked => true,
+            MemberState::Unreleased => !self.awaits_release(id, member, view),
         };
         if can_move || member.progress.epoch < self.current.epoch {
             self.start_rebalance_timeout(id, member, effects);
@@ -190,7 +195,7 @@ impl ConsumerGroup {
         &mut self,
         leavers: &[MemberIdentity],
         settings: &Settings,
-        view: &View,
+        view: &CatalogView,
         effects: &mut Effects,
     ) -> Outcomes {
         let mut found = BTreeSet::new();

@@ -8,10 +8,11 @@ use kafka_protocol::messages::consumer_group_describe_response::{
 use kafka_protocol::messages::list_groups_response::ListedGroup;
 use kafka_protocol::protocol::StrBytes;
 
+use super::ConsumerGroup;
 use super::embedded::CONSUMER;
-use super::{ConsumerGroup, Stage};
 use crate::assignor::{Partition, by_topic};
-use crate::catalog::View;
+use crate::catalog::CatalogView;
+use crate::membership::MemberState;
 use crate::names::{InstanceId, Text};
 use crate::settings::Settings;
 
@@ -24,7 +25,7 @@ impl ConsumerGroup {
             .with_group_type("consumer".into())
     }
 
-    pub(crate) fn describe(&self, settings: &Settings, view: &View) -> DescribedGroup {
+    pub(crate) fn describe(&self, settings: &Settings, view: &CatalogView) -> DescribedGroup {
         let members = self.members.sorted().into_iter().map(|(id, member)| {
             let (profile, held) = (&member.profile, BTreeSet::from_iter(member.progress.held()));
             Member::default()
@@ -55,7 +56,9 @@ impl ConsumerGroup {
             "Empty"
         } else if self.current.epoch > self.assigned.epoch {
             "Assigning"
-        } else if progress.any(|it| it.stage != Stage::Stable || it.epoch != self.assigned.epoch) {
+        } else if progress
+            .any(|it| it.state != MemberState::Stable || it.epoch != self.assigned.epoch)
+        {
             "Reconciling"
         } else {
             "Stable"
@@ -64,7 +67,10 @@ impl ConsumerGroup {
 }
 
 /// Leaves out topics that have been deleted.
-fn assignment<'a>(partitions: impl Iterator<Item = &'a Partition>, view: &View) -> Assignment {
+fn assignment<'a>(
+    partitions: impl Iterator<Item = &'a Partition>,
+    view: &CatalogView,
+) -> Assignment {
     let topics = by_topic(partitions).into_iter().filter_map(|(id, partitions)| {
         let name = (&view.catalog.topic_name(id)?).into();
         let topic = TopicPartitions::default().with_topic_id(id.0).with_topic_name(name);

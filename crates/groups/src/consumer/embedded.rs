@@ -11,7 +11,7 @@ use klamm_protocol::frame::{decode_embedded, encode_embedded};
 
 use super::{ClassicProfile, Profile};
 use crate::assignor::{Assignment, Partition, by_topic};
-use crate::catalog::View;
+use crate::catalog::CatalogView;
 use crate::classic::{self, Protocol};
 
 /// The one classic protocol type that a coordinator understands.
@@ -19,7 +19,10 @@ pub(crate) const CONSUMER: &str = "consumer";
 
 /// A classic member in the terms of the consumer protocol, and the partitions that it says it owns.
 /// `None` if its subscription is malformed.
-pub(super) fn read_member(member: &classic::Member, view: &View) -> Option<(Profile, Assignment)> {
+pub(super) fn read_member(
+    member: &classic::Member,
+    view: &CatalogView,
+) -> Option<(Profile, Assignment)> {
     let subscription: ConsumerProtocolSubscription =
         decode_embedded(&member.protocols.first()?.metadata)?;
     let topics: Arc<[TopicName]> =
@@ -48,7 +51,7 @@ pub(super) enum Unreadable {
     Custom,
 }
 
-pub(super) fn read_assignment(bytes: &Bytes, view: &View) -> Result<Assignment, Unreadable> {
+pub(super) fn read_assignment(bytes: &Bytes, view: &CatalogView) -> Result<Assignment, Unreadable> {
     if bytes.is_empty() {
         return Ok(Assignment::new());
     }
@@ -65,7 +68,7 @@ pub(super) fn read_assignment(bytes: &Bytes, view: &View) -> Result<Assignment, 
 pub(super) fn write_assignment<'a>(
     partitions: impl Iterator<Item = &'a Partition>,
     protocols: &[Protocol],
-    view: &View,
+    view: &CatalogView,
 ) -> Bytes {
     let topics = by_topic(partitions).into_iter().filter_map(|(id, partitions)| {
         let name = (&view.catalog.topic_name(id)?).into();
@@ -79,7 +82,10 @@ pub(super) fn write_assignment<'a>(
     encode_embedded(&assignment, version).expect("every version holds any topic's partitions")
 }
 
-fn existing<'a>(topics: impl Iterator<Item = (&'a str, &'a [i32])>, view: &View) -> Assignment {
+fn existing<'a>(
+    topics: impl Iterator<Item = (&'a str, &'a [i32])>,
+    view: &CatalogView,
+) -> Assignment {
     let known = topics.filter_map(|(name, indexes)| Some((view.catalog.topic(name)?, indexes)));
     let partitions = known.flat_map(|(topic, indexes)| {
         let indexes = indexes.iter().filter(move |index| (0..topic.partitions).contains(index));

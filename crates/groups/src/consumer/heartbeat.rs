@@ -6,20 +6,23 @@ use kafka_protocol::messages::ConsumerGroupHeartbeatResponse;
 use kafka_protocol::messages::consumer_group_heartbeat_response::{Assignment, TopicPartitions};
 use klamm_protocol::{ApiError, ErrorCode, TopicId};
 
-use super::member::{AWAY, JOINING, LEAVING, Member, Stage};
-use super::reconcile::{Reconciled, Report};
-use super::{Change, ConsumerGroup, Heartbeat, Matches, step};
+use super::member::Member;
+use super::reconcile::{MemberReport, Reconciled};
+use super::step::step;
+use super::{Change, ConsumerGroup, Heartbeat, Matches};
 use crate::assignor::by_topic;
-use crate::catalog::View;
+use crate::catalog::CatalogView;
+use crate::effects::{Effects, Timer};
+use crate::membership::{JOINING, LEAVING, LEFT_STATIC, MemberState};
 use crate::memory::MemberMemory;
 use crate::names::{MemberId, Text, new_uuid};
 use crate::settings::Settings;
-use crate::shard::{Effects, Steps, Timer};
+use crate::shard::Steps;
 
 /// The heartbeat interval that a member is given while a revocation awaits its next heartbeat.
 const PROMPT_HEARTBEAT: Duration = Duration::from_millis(100);
 
-pub(crate) enum Heard {
+pub(crate) enum HeartbeatOutcome {
     Reply(ConsumerGroupHeartbeatResponse),
     /// Nothing was done. Match this regex against the topics, without the lock, and ask again.
     Unmatched(Text),
@@ -32,13 +35,13 @@ pub(crate) fn heartbeat(
     matched: Option<(Text, Matches)>,
     settings: &Settings,
     memory: &MemberMemory,
-) -> Result<Heard, ApiError> {
+) -> Result<HeartbeatOutcome, ApiError> {
     let (group_id, view) = (beat.group_id(), steps.machine().view.get());
     if beat.request.member_epoch < JOINING {
         let leave = |group: &mut ConsumerGroup, effects: &mut Effects| {
             group.leave(beat, settings, &view, effects)
         };
-        return step(steps, group_id, leave).map(Heard::Reply);
+        return step(steps, group_id, leave).map(HeartbeatOutcome::Reply);
     }
     let config = view.catalog.group_config(group_id);
     let (id, unmatched) = steps.decide(|shard, effects| {
@@ -54,10 +57,10 @@ pub(crate) fn heartbeat(
         Ok::<_, ApiError>((id, unmatched))
     })?;
     if let Some(regex) = unmatched {
-        return Ok(Heard::Unmatched(regex));
+        return Ok(HeartbeatOutcome::Unmatched(regex));
     }
     let resubscribed = step(steps, group_id, |group, effects| {
-        let resubscribed = group.hear(&id, beat, settings, memory, effects)?;
+        let resubscribed = group.update_member(&id, beat, settings, memory, effects)?;
         effects.schedule(group.session_timer(&id), config.session_timeout);
         // Left over from a downgrade that the log refused.
         effects.cancel(&Timer::Departure(group.id.clone(), id.clone()));
@@ -67,7 +70,7 @@ pub(crate) fn heartbeat(
         super::regex::store(steps, group_id, regex, matches)?;
     }
     let defers_revocation = resubscribed && subscribes_while_joined(beat);
-    let report = Report { owned: beat.owned.as_ref(), resubscribed, defers_revocation };
+    let report = MemberReport { owned: beat.owned.as_ref(), resubscribed, defers_revocation };
     let reconciled =
         super::reconcile::advance(steps, group_id, &id, report, config.assignment_interval, &view)?;
     step(steps, group_id, |group, effects| {
@@ -76,7 +79,7 @@ pub(crate) fn heartbeat(
             Reconciled::RevocationDeferred => config.heartbeat_interval.min(PROMPT_HEARTBEAT),
             Reconciled::Unchanged | Reconciled::Reassigned => config.heartbeat_interval,
         };
-        group.reply(&id, with_assignment, interval, effects).map(Heard::Reply)
+        group.reply(&id, with_assignment, interval, effects).map(HeartbeatOutcome::Reply)
     })
 }
 
@@ -92,7 +95,7 @@ fn subscribes_while_joined(beat: &Heartbeat) -> bool {
 
 impl ConsumerGroup {
     /// Stores what a member says of itself. Returns whether its subscription has changed.
-    fn hear(
+    fn update_member(
         &self,
         id: &MemberId,
         beat: &Heartbeat,
@@ -116,10 +119,10 @@ impl ConsumerGroup {
             return Ok(false);
         }
         beat.reserve(&mut profile, memory)?;
-        Ok(self.enrol(id, predecessor, profile, effects))
+        Ok(self.store_profile(id, predecessor, profile, effects))
     }
 
-    /// Returns the earlier run of a static member, whose place the joiner takes.
+    /// Returns the static member with the joiner's instance id, which the joiner replaces.
     fn admit_joiner(
         &self,
         id: &MemberId,
@@ -130,7 +133,9 @@ impl ConsumerGroup {
         match instance.and_then(|instance| self.members.of_instance(instance)) {
             None => self.check_room(id, settings).map(|()| None),
             // A classic member does not say when it stops.
-            Some((owner, it)) if it.progress.epoch == AWAY || it.profile.classic.is_some() => {
+            Some((owner, it))
+                if it.progress.epoch == LEFT_STATIC || it.profile.classic.is_some() =>
+            {
                 Ok(Some(owner))
             }
             Some((owner, _)) if owner == id => Ok(None),
@@ -151,7 +156,7 @@ impl ConsumerGroup {
         &mut self,
         beat: &Heartbeat,
         settings: &Settings,
-        view: &View,
+        view: &CatalogView,
         effects: &mut Effects,
     ) -> Result<ConsumerGroupHeartbeatResponse, ApiError> {
         let request = beat.request;
@@ -161,7 +166,7 @@ impl ConsumerGroup {
         if request.member_epoch == LEAVING {
             self.remove(&[id.clone()].into(), settings, view, effects);
         } else {
-            let progress = Box::new(member.progress.between_runs(AWAY));
+            let progress = Box::new(member.progress.while_stopped(LEFT_STATIC));
             self.write(Change::Progress(id.clone(), Some(progress)), effects);
         }
         Ok(ConsumerGroupHeartbeatResponse::default()
@@ -177,7 +182,7 @@ impl ConsumerGroup {
         effects: &mut Effects,
     ) -> Result<ConsumerGroupHeartbeatResponse, ApiError> {
         let (_, member) = self.members.identify(&self.id, id, None)?;
-        if member.progress.stage == Stage::Unrevoked {
+        if member.progress.state == MemberState::Unrevoked {
             self.start_rebalance_timeout(id, member, effects);
         }
         let assignment = with_assignment.then(|| {

@@ -6,9 +6,10 @@ use std::hash::Hash;
 
 use klamm_protocol::{ApiError, ErrorCode, TopicName};
 
-use super::member::{Member, Profile, Progress};
+use super::member::{Member, Profile};
 use crate::assignor::Partition;
 use crate::classic::Protocol;
+use crate::membership::MemberProgress;
 use crate::names::{InstanceId, MemberId, Text};
 
 #[derive(Default)]
@@ -16,10 +17,10 @@ pub(super) struct Members {
     by_id: HashMap<MemberId, Member>,
     by_instance: HashMap<InstanceId, MemberId>,
     /// Counted, because a compacted log may name a partition's next owner before its release.
-    holders: Tally<Partition>,
-    topics: Tally<TopicName>,
-    regexes: Tally<Text>,
-    protocols: Tally<Text>,
+    holders: Counts<Partition>,
+    topics: Counts<TopicName>,
+    regexes: Counts<Text>,
+    protocols: Counts<Text>,
     classic: usize,
 }
 
@@ -110,7 +111,7 @@ impl Members {
         self.by_id.insert(id, Member { profile, progress });
     }
 
-    pub(super) fn set_progress(&mut self, id: MemberId, progress: Progress) {
+    pub(super) fn set_progress(&mut self, id: MemberId, progress: MemberProgress) {
         let member = self.by_id.entry(id).or_insert_with(|| {
             self.regexes.add([&Text::default()]);
             Member::default()
@@ -122,7 +123,7 @@ impl Members {
 
     pub(super) fn clear_progress(&mut self, id: MemberId) {
         if self.by_id.contains_key(&id) {
-            self.set_progress(id, Progress::default());
+            self.set_progress(id, MemberProgress::default());
         }
     }
 
@@ -153,15 +154,15 @@ fn protocol_names(profile: &Profile) -> impl Iterator<Item = &Text> {
 }
 
 /// How many members have each key. No count is zero.
-struct Tally<K>(HashMap<K, usize>);
+struct Counts<K>(HashMap<K, usize>);
 
-impl<K> Default for Tally<K> {
+impl<K> Default for Counts<K> {
     fn default() -> Self {
         Self(HashMap::new())
     }
 }
 
-impl<K: Clone + Eq + Hash + 'static> Tally<K> {
+impl<K: Clone + Eq + Hash + 'static> Counts<K> {
     fn add<'a>(&mut self, keys: impl IntoIterator<Item = &'a K>) {
         keys.into_iter().for_each(|key| *self.0.entry(key.clone()).or_default() += 1);
     }

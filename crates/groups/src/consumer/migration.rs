@@ -10,23 +10,25 @@ use std::time::Duration;
 use klamm_protocol::{ApiError, ErrorCode, Timestamp};
 
 use super::embedded::{self, CONSUMER, Unreadable};
-use super::member::{ClassicProfile, Member, Profile, Progress};
-use super::{AssignmentEpoch, Change, ConsumerGroup, FIRST_EPOCH, GroupEpoch};
+use super::member::{ClassicProfile, Member, Profile};
+use super::{Change, ConsumerGroup};
 use crate::assignor::Assignment;
-use crate::catalog::View;
-use crate::classic::{self, ClassicGroup, Roster, Timeouts};
+use crate::catalog::CatalogView;
+use crate::classic::{self, ClassicGroup, GroupMetadata, Timeouts};
+use crate::effects::{Effects, Timer};
 use crate::group::Group;
+use crate::membership::{AssignmentEpoch, FIRST_EPOCH, GroupEpoch, MemberProgress};
 use crate::names::MemberId;
 use crate::records::Record;
 use crate::settings::Settings;
-use crate::shard::{Effects, Shard, Timer};
+use crate::shard::Shard;
 
 impl Shard {
     /// Makes sure that a joining member finds a consumer group.
     pub(super) fn make_consumer_group(
         &mut self,
         id: &str,
-        view: &View,
+        view: &CatalogView,
         effects: &mut Effects,
     ) -> Result<(), ApiError> {
         match self.groups.get_mut(id) {
@@ -52,25 +54,25 @@ impl Shard {
 fn upgrade(
     old: &mut ClassicGroup,
     settings: &Settings,
-    view: &View,
+    view: &CatalogView,
     effects: &mut Effects,
 ) -> Result<(), &'static str> {
-    let roster = old.roster();
+    let metadata = old.metadata();
     if !settings.migration_policy.upgrades {
         return Err("online upgrade is disabled");
-    } else if *roster.protocol_type != *CONSUMER {
+    } else if *metadata.protocol_type != *CONSUMER {
         return Err("the group does not use the consumer embedded protocol");
-    } else if roster.members.len() > settings.max_consumer_group_size {
+    } else if metadata.members.len() > settings.max_consumer_group_size {
         return Err("the group size exceeds the consumer group maximum size");
     }
-    let members = read_members(roster, view).map_err(|unreadable| match unreadable {
+    let members = read_members(metadata, view).map_err(|unreadable| match unreadable {
         Unreadable::Malformed => "the embedded consumer protocol is malformed",
         Unreadable::Custom => {
             "an unsupported custom assignor is in use. Please refer to the documentation or switch \
              to a default assignor before re-attempting the upgrade"
         }
     })?;
-    let (group, epoch) = (ConsumerGroup::new(old.id().clone()), roster.generation);
+    let (group, epoch) = (ConsumerGroup::new(old.id().clone()), metadata.generation);
     effects.write(Record::Group(group.id.clone(), None));
     for (id, profile, partitions) in members {
         if let Some(classic) = &profile.classic {
@@ -78,7 +80,8 @@ fn upgrade(
         }
         effects.cancel(&group.rebalance_timer(&id));
         let assigned = partitions.iter().map(|&partition| (partition, epoch)).collect();
-        let progress = Progress { epoch, previous_epoch: epoch, assigned, ..Progress::default() };
+        let progress =
+            MemberProgress { epoch, previous_epoch: epoch, assigned, ..MemberProgress::default() };
         group.write(Change::Profile(id.clone(), Some(Box::new(profile))), effects);
         group.write(Change::Target(id.clone(), Some(partitions)), effects);
         group.write(Change::Progress(id, Some(Box::new(progress))), effects);
@@ -93,11 +96,11 @@ fn upgrade(
 
 /// In a cooperative rebalance a member may still own partitions that are assigned to nobody.
 fn read_members(
-    roster: &Roster,
-    view: &View,
+    metadata: &GroupMetadata,
+    view: &CatalogView,
 ) -> Result<Vec<(MemberId, Profile, Assignment)>, Unreadable> {
     let (mut members, mut claims, mut taken) = (Vec::new(), Vec::new(), HashSet::new());
-    for (id, member) in roster.members.iter() {
+    for (id, member) in metadata.members.iter() {
         let (profile, owned) = embedded::read_member(member, view).ok_or(Unreadable::Malformed)?;
         let assigned = embedded::read_assignment(&member.assignment, view)?;
         taken.extend(assigned.iter().copied());
@@ -116,7 +119,7 @@ impl ConsumerGroup {
         &mut self,
         leavers: &BTreeSet<MemberId>,
         settings: &Settings,
-        view: &View,
+        view: &CatalogView,
         effects: &mut Effects,
     ) -> bool {
         let leaving = leavers.iter().filter_map(|id| self.members.get(id));
@@ -129,9 +132,9 @@ impl ConsumerGroup {
         {
             return false;
         }
-        let Some(roster) = self.roster(leavers, view, effects.now()) else { return false };
+        let Some(metadata) = self.metadata(leavers, view, effects.now()) else { return false };
         self.erase(effects);
-        effects.write(Record::Group(self.id.clone(), Some(Box::new(roster))));
+        effects.write(Record::Group(self.id.clone(), Some(Box::new(metadata))));
         for id in leavers {
             effects.schedule(Timer::Departure(self.id.clone(), id.clone()), Duration::ZERO);
         }
@@ -139,35 +142,41 @@ impl ConsumerGroup {
     }
 
     /// The leavers depart all the same, from a group that keeps its protocol.
-    pub(crate) fn roster_refused(&mut self) {
+    pub(crate) fn metadata_refused(&mut self) {
         self.downgrade_refused = true;
     }
 
-    /// Lists the leavers too, with a borrowed subscription. Their departure starts a rebalance, as
-    /// does their sessions' end in a coordinator that takes over before the next roster is stored.
-    fn roster(&self, leavers: &BTreeSet<MemberId>, view: &View, now: Timestamp) -> Option<Roster> {
+    /// The group in its classic form. It includes the leavers, with the subscription of a member
+    /// that stays, so that their departure starts a rebalance. After a failover, their sessions
+    /// expire with the same effect.
+    fn metadata(
+        &self,
+        leavers: &BTreeSet<MemberId>,
+        view: &CatalogView,
+        now: Timestamp,
+    ) -> Option<GroupMetadata> {
         let members = self.members.sorted();
         let (leader, model) = members.iter().find(|(id, _)| !leavers.contains(*id))?;
-        let mut roster = Roster {
+        let mut metadata = GroupMetadata {
             protocol_type: CONSUMER.into(),
             generation: self.current.epoch,
             leader: Some((*leader).clone()),
             since: Some(now),
-            ..Roster::default()
+            ..GroupMetadata::default()
         };
         for &(id, member) in &members {
             let stays = !leavers.contains(id);
             let classic = if stays { member } else { model }.profile.classic.as_ref()?;
             let mut member = as_classic(member, classic, view);
             member.instance_id.take_if(|_| !stays);
-            roster.members.insert(id.clone(), member);
+            metadata.members.insert(id.clone(), member);
         }
-        roster.protocol = Some(roster.members.elect_protocol()?);
-        Some(roster)
+        metadata.protocol = Some(metadata.members.elect_protocol()?);
+        Some(metadata)
     }
 }
 
-fn as_classic(member: &Member, classic: &ClassicProfile, view: &View) -> classic::Member {
+fn as_classic(member: &Member, classic: &ClassicProfile, view: &CatalogView) -> classic::Member {
     let (profile, assigned) = (&member.profile, member.progress.assigned.keys());
     classic::Member {
         instance_id: profile.instance_id.clone(),

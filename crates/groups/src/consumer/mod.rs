@@ -1,49 +1,42 @@
 //! The consumer protocol (KIP-848), in which the coordinator assigns and nobody waits for the rest.
 //!
-//! Three epochs chase each other, and a heartbeat moves along whichever of them is behind:
-//!
-//! ```text
-//! group epoch        grows when members, subscriptions or topics change     membership, topics
-//! assignment epoch   catches up when the assignor has set new targets       target
-//! member epoch       catches up when the member has revoked what it lost    reconcile
-//! ```
-//!
-//! A member is given a partition only once nobody else holds it. All of this is in the log, so a
+//! It follows the epochs of [`crate::membership`]: `lifecycle` and `topics` raise the group epoch,
+//! `target` the assignment epoch, and `reconcile` a member's epoch. All three are in the log, so a
 //! new coordinator carries on in the middle of a rebalance.
 
 mod admission;
+mod change;
 mod classic_members;
 mod describe;
 mod embedded;
 mod heartbeat;
+mod lifecycle;
 mod member;
 mod members;
-mod membership;
 mod migration;
 mod offsets;
 mod reconcile;
 mod regex;
+mod step;
 mod target;
 mod topics;
 
 use std::collections::{BTreeMap, HashMap};
 
-use klamm_protocol::{ApiError, Timestamp, TopicName};
+use klamm_protocol::{Timestamp, TopicName};
 
 pub(crate) use self::admission::Heartbeat;
+pub(crate) use self::change::{Change, Matches};
 pub(crate) use self::classic_members::join as join_classic_member;
 pub(crate) use self::embedded::CONSUMER;
-pub(crate) use self::heartbeat::{Heard, heartbeat};
-pub(crate) use self::member::{ClassicProfile, Held, Profile, Progress, Stage};
+pub(crate) use self::heartbeat::{HeartbeatOutcome, heartbeat};
+pub(crate) use self::member::{ClassicProfile, Profile};
 use self::members::Members;
-pub(crate) use self::regex::Matches;
 use crate::assignor::Assignment;
+use crate::effects::Effects;
+use crate::membership::{AssignmentEpoch, FIRST_EPOCH, GroupEpoch};
 use crate::names::{GroupId, MemberId, Text};
 use crate::records::Record;
-use crate::shard::{Effects, Steps};
-
-/// No member has epoch 0, which asks to join, even before its group's first assignment.
-const FIRST_EPOCH: i32 = 1;
 
 pub(crate) struct ConsumerGroup {
     id: GroupId,
@@ -51,58 +44,17 @@ pub(crate) struct ConsumerGroup {
     assigned: AssignmentEpoch,
     members: Members,
     targets: HashMap<MemberId, Assignment>,
-    regexes: BTreeMap<Text, Resolved>,
+    regexes: BTreeMap<Text, ResolvedRegex>,
     /// The version of the catalog that `current.topics_hash` is known to hold for. Not stored.
     topics_checked: Option<i64>,
     /// The log has just refused this group's classic form. Not stored.
     downgrade_refused: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct GroupEpoch {
-    pub(crate) epoch: i32,
-    /// Of the ids and sizes of the subscribed topics.
-    pub(crate) topics_hash: i64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct AssignmentEpoch {
-    pub(crate) epoch: i32,
-    pub(crate) at: Timestamp,
-}
-
-struct Resolved {
+struct ResolvedRegex {
     topics: Box<[TopicName]>,
     /// The catalog's version and the time when these were last found to be right. Not stored.
     checked: Option<(i64, Timestamp)>,
-}
-
-/// What one record says of a group. `None` is a tombstone.
-#[derive(Debug, PartialEq)]
-pub(crate) enum Change {
-    Epoch(Option<GroupEpoch>),
-    /// The tombstone of the list of topics that Kafka 4.0 kept, in place of their hash.
-    TopicListGone,
-    Profile(MemberId, Option<Box<Profile>>),
-    AssignmentEpoch(Option<AssignmentEpoch>),
-    Target(MemberId, Option<Assignment>),
-    Progress(MemberId, Option<Box<Progress>>),
-    Regex(Text, Option<Matches>),
-}
-
-impl Change {
-    pub(crate) fn is_tombstone(&self) -> bool {
-        matches!(
-            self,
-            Self::Epoch(None)
-                | Self::TopicListGone
-                | Self::Profile(_, None)
-                | Self::AssignmentEpoch(None)
-                | Self::Target(_, None)
-                | Self::Progress(_, None)
-                | Self::Regex(_, None)
-        )
-    }
 }
 
 impl ConsumerGroup {
@@ -143,7 +95,7 @@ impl ConsumerGroup {
             Change::Target(id, Some(target)) => drop(self.targets.insert(id, target)),
             Change::Target(id, None) => drop(self.targets.remove(&id)),
             Change::Regex(regex, Some(Matches { topics, .. })) => {
-                self.regexes.insert(regex, Resolved { topics, checked: None });
+                self.regexes.insert(regex, ResolvedRegex { topics, checked: None });
             }
             Change::Regex(regex, None) => drop(self.regexes.remove(&regex)),
         }
@@ -176,13 +128,4 @@ impl ConsumerGroup {
         static NOTHING: Assignment = Assignment::new();
         self.targets.get(id).unwrap_or(&NOTHING)
     }
-}
-
-/// Makes one of a request's decisions about a consumer group.
-fn step<T>(
-    steps: &mut Steps,
-    group_id: &str,
-    decision: impl FnOnce(&mut ConsumerGroup, &mut Effects) -> Result<T, ApiError>,
-) -> Result<T, ApiError> {
-    steps.decide(|shard, effects| decision(shard.consumer_group(group_id)?, effects))
 }

@@ -1,21 +1,24 @@
-//! Moves a member towards its target: first it revokes what it lost, then it gets what is free.
+//! When a member of a consumer group takes its next step towards its target.
 
 use std::time::Duration;
 
 use klamm_protocol::ApiError;
 
-use super::member::{Held, Member, Progress, Stage};
-use super::{Change, ConsumerGroup, step};
+use super::member::Member;
+use super::step::step;
+use super::{Change, ConsumerGroup};
 use crate::assignor::{Assignment, Partition};
-use crate::catalog::View;
+use crate::catalog::CatalogView;
+use crate::effects::Effects;
 use crate::group::Group;
+use crate::membership::{MemberState, may_own_any, next_progress};
 use crate::names::MemberId;
-use crate::shard::{Effects, Steps};
+use crate::shard::Steps;
 
-/// What a member's request has just told.
+/// What a member's request says about its partitions.
 #[derive(Clone, Copy)]
-pub(super) struct Report<'a> {
-    /// `None` if it did not say.
+pub(super) struct MemberReport<'a> {
+    /// The partitions that the member owns, or `None` if the request leaves them out.
     pub(super) owned: Option<&'a Assignment>,
     pub(super) resubscribed: bool,
     /// A revocation is left for the member's next request.
@@ -31,20 +34,14 @@ pub(super) enum Reconciled {
     RevocationDeferred,
 }
 
-impl Report<'_> {
-    fn may_own_any(&self, partitions: &Held) -> bool {
-        partitions.keys().any(|partition| self.owned.is_none_or(|owned| owned.contains(partition)))
-    }
-}
-
 /// Brings each of the three epochs up to date.
 pub(super) fn advance(
     steps: &mut Steps,
     group_id: &str,
     id: &MemberId,
-    report: Report,
+    report: MemberReport,
     assignment_interval: Duration,
-    view: &View,
+    view: &CatalogView,
 ) -> Result<Reconciled, ApiError> {
     step(steps, group_id, |group, effects| {
         group.check_topics(view, effects);
@@ -63,8 +60,8 @@ impl ConsumerGroup {
     fn reconcile(
         &self,
         id: &MemberId,
-        report: Report,
-        view: &View,
+        report: MemberReport,
+        view: &CatalogView,
         effects: &mut Effects,
     ) -> Reconciled {
         let Some(member) = self.members.get(id) else { return Reconciled::Unchanged };
@@ -74,17 +71,19 @@ impl ConsumerGroup {
                 || report.resubscribed
                 || self.holds_abandoned_topic(id, member, view)
         };
-        let can_move = match progress.stage {
-            Stage::Stable => is_outdated(),
-            Stage::Unrevoked => !report.may_own_any(&progress.revoking),
-            Stage::Unreleased => is_outdated() || !self.awaits_release(id, member, view),
+        let can_move = match progress.state {
+            MemberState::Stable => is_outdated(),
+            MemberState::Unrevoked => !may_own_any(report.owned, &progress.revoking),
+            MemberState::Unreleased => is_outdated() || !self.awaits_release(id, member, view),
         };
         if !can_move {
             return Reconciled::Unchanged;
         }
-        let next = self.next_progress(id, member, report, view);
+        let target = self.wanted(id, member, view);
+        let is_held = |partition: &Partition| self.members.is_held(partition);
+        let next = next_progress(progress, &target, self.assigned.epoch, report.owned, is_held);
         let begins_revocation =
-            next.stage == Stage::Unrevoked && progress.stage != Stage::Unrevoked;
+            next.state == MemberState::Unrevoked && progress.state != MemberState::Unrevoked;
         if begins_revocation && report.defers_revocation {
             return Reconciled::RevocationDeferred;
         }
@@ -97,7 +96,7 @@ impl ConsumerGroup {
     }
 
     /// Whether the member holds partitions of a topic that it has given up since its target was set.
-    fn holds_abandoned_topic(&self, id: &str, member: &Member, view: &View) -> bool {
+    fn holds_abandoned_topic(&self, id: &str, member: &Member, view: &CatalogView) -> bool {
         if self.assigned.epoch >= self.current.epoch {
             return false;
         }
@@ -106,32 +105,14 @@ impl ConsumerGroup {
     }
 
     /// Whether the member lacks partitions of its target, and others still hold them all.
-    pub(super) fn awaits_release(&self, id: &str, member: &Member, view: &View) -> bool {
+    pub(super) fn awaits_release(&self, id: &str, member: &Member, view: &CatalogView) -> bool {
         let mut lacking = self.wanted(id, member, view);
         lacking.retain(|partition| !member.progress.assigned.contains_key(partition));
         !lacking.is_empty() && lacking.iter().all(|partition| self.members.is_held(partition))
     }
 
-    fn next_progress(&self, id: &str, member: &Member, report: Report, view: &View) -> Progress {
-        let (progress, wanted) = (&member.progress, self.wanted(id, member, view));
-        let (mut assigned, lost): (Held, Held) =
-            progress.assigned.iter().partition(|(partition, _)| wanted.contains(partition));
-        let previous_epoch = progress.epoch;
-        if report.may_own_any(&lost) {
-            let (epoch, stage) = (progress.epoch, Stage::Unrevoked);
-            return Progress { epoch, previous_epoch, stage, assigned, revoking: lost };
-        }
-        let epoch = self.assigned.epoch;
-        let is_free = |partition: &Partition| {
-            !self.members.is_held(partition) || progress.revoking.contains_key(partition)
-        };
-        assigned.extend(wanted.iter().copied().filter(is_free).map(|free| (free, epoch)));
-        let stage = if assigned.len() == wanted.len() { Stage::Stable } else { Stage::Unreleased };
-        Progress { epoch, previous_epoch, stage, assigned, revoking: Held::new() }
-    }
-
     /// The member's target, less any topic that it has given up since that was set.
-    fn wanted(&self, id: &str, member: &Member, view: &View) -> Assignment {
+    fn wanted(&self, id: &str, member: &Member, view: &CatalogView) -> Assignment {
         let lists = self.topics_of(&member.profile);
         let is_subscribed = |partition: &Partition| {
             let name = view.catalog.topic_name(partition.topic);

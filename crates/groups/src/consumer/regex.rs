@@ -5,30 +5,22 @@
 
 use klamm_blocking::blocking;
 use klamm_coordinator::{Alphabet, Pattern};
-use klamm_protocol::{ApiError, ErrorCode, Timestamp, TopicName};
+use klamm_protocol::{ApiError, ErrorCode, Timestamp};
 
-use super::{Change, Heartbeat, step};
-use crate::catalog::View;
+use super::step::step;
+use super::{Change, Heartbeat, Matches};
+use crate::catalog::CatalogView;
 use crate::group::Group;
 use crate::names::Text;
 use crate::shard::{Shard, Steps};
 
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Matches {
-    /// Sorted.
-    pub(crate) topics: Box<[TopicName]>,
-    /// Of the catalog that they are from.
-    pub(crate) version: i64,
-    pub(crate) at: Timestamp,
-}
-
 impl Matches {
     pub(crate) async fn find(
         regex: Text,
-        view: View,
+        view: CatalogView,
         may_see: impl Fn(&str) -> bool,
     ) -> Result<Self, ApiError> {
-        let View { catalog, version } = view;
+        let CatalogView { catalog, version } = view;
         let found = blocking(move || {
             let regex = compile(&regex)?;
             let mut names = catalog.topic_names();
@@ -47,7 +39,7 @@ impl Shard {
     pub(super) fn stale_regex(
         &self,
         beat: &Heartbeat,
-        view: &View,
+        view: &CatalogView,
         now: Timestamp,
     ) -> Option<Text> {
         let group = match self.groups.get(beat.group_id()) {
@@ -77,7 +69,7 @@ pub(super) fn store(
         if group.regexes.get(&regex).is_none_or(|known| known.topics != matches.topics) {
             let matches = Matches { at: effects.now(), ..matches };
             group.write(Change::Regex(regex.clone(), Some(matches)), effects);
-            group.call_for_assignment(group.current.topics_hash, effects);
+            group.require_new_assignment(group.current.topics_hash, effects);
         }
         Ok(())
     })?;

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use klamm_config::Assignor;
 
-use super::{AssignmentEpoch, Change, ConsumerGroup, Profile};
+use super::{Change, ConsumerGroup, Profile};
 use crate::assignor::{Subscriber, assign};
-use crate::catalog::View;
+use crate::catalog::CatalogView;
+use crate::effects::Effects;
+use crate::membership::AssignmentEpoch;
 use crate::settings::Settings;
-use crate::shard::Effects;
 
 impl ConsumerGroup {
     /// Assigns the group's epoch, unless that is done or the last assignment is too recent. The
@@ -19,7 +20,7 @@ impl ConsumerGroup {
         &self,
         interval: Duration,
         settings: &Settings,
-        view: &View,
+        view: &CatalogView,
         effects: &mut Effects,
     ) {
         let (now, last) = (effects.now(), self.assigned.at);

@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use klamm_protocol::TopicName;
 
 use super::member::Profile;
-use super::{Change, ConsumerGroup, GroupEpoch};
+use super::{Change, ConsumerGroup};
 use crate::assignor::Topic;
-use crate::catalog::View;
-use crate::shard::Effects;
+use crate::catalog::CatalogView;
+use crate::effects::Effects;
+use crate::membership::GroupEpoch;
 
 impl ConsumerGroup {
     /// Calls for a new assignment if a subscribed topic has come, gone or grown. This looks at the
     /// topics only after a change to the catalog or to a subscription.
-    pub(super) fn check_topics(&mut self, view: &View, effects: &mut Effects) {
+    pub(super) fn check_topics(&mut self, view: &CatalogView, effects: &mut Effects) {
         if self.topics_checked == Some(view.version) {
             return;
         }
@@ -22,12 +23,12 @@ impl ConsumerGroup {
         }
         match hash(self.existing_topics(view).into_values()) {
             same if same == self.current.topics_hash => self.topics_checked = Some(view.version),
-            topics_hash => self.call_for_assignment(topics_hash, effects),
+            topics_hash => self.require_new_assignment(topics_hash, effects),
         }
     }
 
-    /// An epoch that has no assignment yet will do.
-    pub(super) fn call_for_assignment(&self, topics_hash: i64, effects: &mut Effects) {
+    /// Raises the group epoch, unless it is already ahead of the assignment epoch.
+    pub(super) fn require_new_assignment(&self, topics_hash: i64, effects: &mut Effects) {
         let epoch = self.current.epoch.max(self.assigned.epoch.saturating_add(1));
         self.write(Change::Epoch(Some(GroupEpoch { epoch, topics_hash })), effects);
     }
@@ -38,7 +39,7 @@ impl ConsumerGroup {
         self.members.named_topics().chain(in_use.flat_map(|(_, resolved)| &resolved.topics))
     }
 
-    pub(super) fn existing_topics(&self, view: &View) -> BTreeMap<&str, Topic> {
+    pub(super) fn existing_topics(&self, view: &CatalogView) -> BTreeMap<&str, Topic> {
         let names = self.subscribed_topics();
         names.filter_map(|name| Some((&**name, view.catalog.topic(name)?))).collect()
     }

@@ -9,11 +9,12 @@ use klamm_protocol::{
 
 use super::CommittedOffset;
 use crate::Caller;
+use crate::effects::Effects;
 use crate::group::Group;
 use crate::names::GroupId;
 use crate::records::Record;
 use crate::settings::Settings;
-use crate::shard::{Effects, Shard};
+use crate::shard::Shard;
 
 /// One partition of a commit.
 #[derive(Clone, Debug)]
@@ -88,10 +89,10 @@ impl Shard {
     /// while the catalog has a namesake of its topic, whose deletion would remove it.
     pub(super) fn check_topic_ids(&self, commits: &[Commit]) -> Result<(), ErrorCode> {
         let catalog = self.view.get().catalog;
-        let has_namesake = |commit: &Commit| {
+        let is_recreated = |commit: &Commit| {
             catalog.topic_id(&commit.partition.topic).is_some_and(|id| id != commit.topic_id)
         };
-        if commits.iter().any(has_namesake) {
+        if commits.iter().any(is_recreated) {
             return Err(ErrorCode::CoordinatorLoadInProgress);
         }
         Ok(())

@@ -3,7 +3,7 @@
 use klamm_protocol::{ErrorCode, TopicPartition};
 
 use super::CommittedOffset;
-use super::store::Slot;
+use super::store::PartitionOffsets;
 use crate::Catalog;
 use crate::group::Group;
 use crate::shard::Shard;
@@ -58,23 +58,24 @@ impl Shard {
 
 fn fetched(
     partition: &TopicPartition,
-    slot: Option<&Slot>,
+    slot: Option<&PartitionOffsets>,
     isolation: Isolation,
     catalog: &dyn Catalog,
 ) -> FetchedOffset {
-    let offset = if isolation == Isolation::Stable && slot.is_some_and(Slot::has_pending) {
-        Err(ErrorCode::UnstableOffsetCommit)
-    } else {
-        Ok(slot.and_then(|slot| current(partition, slot, catalog)).cloned())
-    };
+    let offset =
+        if isolation == Isolation::Stable && slot.is_some_and(PartitionOffsets::has_pending) {
+            Err(ErrorCode::UnstableOffsetCommit)
+        } else {
+            Ok(slot.and_then(|slot| current(partition, slot, catalog)).cloned())
+        };
     FetchedOffset { partition: partition.clone(), offset }
 }
 
 /// An offset outlives its topic if no coordinator could write its tombstone then. It must not pass
-/// to a namesake, whose first records its group would skip.
+/// to a new topic of the same name, whose first records the group would skip.
 fn current<'a>(
     partition: &TopicPartition,
-    slot: &'a Slot,
+    slot: &'a PartitionOffsets,
     catalog: &dyn Catalog,
 ) -> Option<&'a CommittedOffset> {
     let is_replaced = |id| catalog.topic_id(&partition.topic).is_some_and(|current| current != id);

@@ -6,9 +6,10 @@ use klamm_protocol::{ErrorCode, TopicId, TopicName, TopicPartition};
 
 use super::CommittedOffset;
 use crate::Outcomes;
+use crate::effects::Effects;
 use crate::names::GroupId;
 use crate::records::Record;
-use crate::shard::{Effects, Shard};
+use crate::shard::Shard;
 
 impl Shard {
     pub(crate) fn delete_offsets(

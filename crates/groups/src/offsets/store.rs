@@ -12,14 +12,14 @@ use crate::names::GroupId;
 #[derive(Default)]
 pub(crate) struct OffsetStore {
     /// Neither a group's map nor a slot is ever empty.
-    groups: HashMap<GroupId, HashMap<TopicPartition, Slot>>,
+    groups: HashMap<GroupId, HashMap<TopicPartition, PartitionOffsets>>,
     /// The slots that each open transaction has written to.
     transactions: HashMap<ProducerId, HashSet<(GroupId, TopicPartition)>>,
 }
 
 /// One group's offset for one partition.
 #[derive(Default)]
-pub(super) struct Slot {
+pub(super) struct PartitionOffsets {
     committed: Option<Entry>,
     pending: Vec<(ProducerId, Entry)>,
 }
@@ -30,7 +30,7 @@ struct Entry {
     position: Offset,
 }
 
-impl Slot {
+impl PartitionOffsets {
     pub(super) fn committed(&self) -> Option<&CommittedOffset> {
         self.committed.as_ref().map(|entry| &entry.value)
     }
@@ -110,13 +110,13 @@ impl OffsetStore {
     pub(super) fn finder<'a>(
         &'a self,
         group: &str,
-    ) -> impl Fn(&TopicPartition) -> Option<&'a Slot> + use<'a> {
+    ) -> impl Fn(&TopicPartition) -> Option<&'a PartitionOffsets> + use<'a> {
         let slots = self.groups.get(group);
         move |key| slots.filter(|_| key.topic.len() <= TopicName::MAX_LENGTH)?.get(key)
     }
 
     /// A group's slots, by topic and partition.
-    pub(super) fn slots(&self, group: &str) -> Vec<(&TopicPartition, &Slot)> {
+    pub(super) fn slots(&self, group: &str) -> Vec<(&TopicPartition, &PartitionOffsets)> {
         let mut slots: Vec<_> = self.groups.get(group).into_iter().flatten().collect();
         slots.sort_unstable_by_key(|&(partition, _)| partition);
         slots
@@ -126,7 +126,7 @@ impl OffsetStore {
     pub(super) fn slots_of_topics(
         &self,
         chosen: impl Fn(&str) -> bool,
-    ) -> Vec<(&GroupId, &TopicPartition, &Slot)> {
+    ) -> Vec<(&GroupId, &TopicPartition, &PartitionOffsets)> {
         let all = self
             .groups
             .iter()

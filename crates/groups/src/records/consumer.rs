@@ -9,9 +9,8 @@ use klamm_protocol::Timestamp;
 use super::fields::{array, decode_topic_id, encode_topic_id, end_structure, millis, tagged};
 use crate::assignor::{Partition, by_topic};
 use crate::classic::Protocol;
-use crate::consumer::{
-    AssignmentEpoch, Change, ClassicProfile, GroupEpoch, Held, Matches, Profile, Progress, Stage,
-};
+use crate::consumer::{Change, ClassicProfile, Matches, Profile};
+use crate::membership::{AssignmentEpoch, GroupEpoch, HeldPartitions, MemberProgress, MemberState};
 use crate::names::GroupId;
 
 const EPOCH: i16 = 3;
@@ -58,7 +57,7 @@ pub(super) fn encode_value(change: &Change, value: &mut Writer) -> Result<(), To
         Change::Progress(_, Some(progress)) => {
             value.i32(progress.epoch);
             value.i32(progress.previous_epoch);
-            value.i8(progress.stage as i8);
+            value.i8(progress.state as i8);
             for held in [&progress.assigned, &progress.revoking] {
                 encode_partitions(held.keys(), Some(held), value)?;
             }
@@ -101,11 +100,11 @@ fn encode_profile(it: &Profile, value: &mut Writer, tagged: &mut Writer) -> Resu
 
 fn encode_partitions<'a>(
     partitions: impl Iterator<Item = &'a Partition>,
-    epochs: Option<&Held>,
+    epochs: Option<&HeldPartitions>,
     value: &mut Writer,
 ) -> Result<(), TooLong> {
     let topics = by_topic(partitions);
-    let mut epochs = epochs.map(Held::values);
+    let mut epochs = epochs.map(HeldPartitions::values);
     value.count(topics.len())?;
     for (topic, indexes) in topics {
         encode_topic_id(topic, value);
@@ -189,22 +188,22 @@ fn decode_classic_profile(value: &mut Reader) -> Result<Option<ClassicProfile>, 
     Ok(Some(ClassicProfile { session_timeout, protocols: protocols.into() }))
 }
 
-fn decode_progress(value: &mut Reader) -> Result<Box<Progress>, Malformed> {
+fn decode_progress(value: &mut Reader) -> Result<Box<MemberProgress>, Malformed> {
     let (epoch, previous_epoch) = (value.i32()?, value.i32()?);
-    let stage = match value.i8()? {
-        0 => Stage::Stable,
-        2 => Stage::Unreleased,
+    let state = match value.i8()? {
+        0 => MemberState::Stable,
+        2 => MemberState::Unreleased,
         // From here a member's next heartbeat works out where it stands.
-        _ => Stage::Unrevoked,
+        _ => MemberState::Unrevoked,
     };
     let assigned = decode_partitions(value, epoch.max(0))?;
     let revoking = decode_partitions(value, epoch.max(0))?;
-    Ok(Box::new(Progress { epoch, previous_epoch, stage, assigned, revoking }))
+    Ok(Box::new(MemberProgress { epoch, previous_epoch, state, assigned, revoking }))
 }
 
 /// Before Kafka 4.3 a partition has no epoch of its own.
-fn decode_partitions(value: &mut Reader, default_epoch: i32) -> Result<Held, Malformed> {
-    let mut held = Held::new();
+fn decode_partitions(value: &mut Reader, default_epoch: i32) -> Result<HeldPartitions, Malformed> {
+    let mut held = HeldPartitions::new();
     for _ in 0..value.count()? {
         let topic = decode_topic_id(value)?;
         let indexes = array(value, Reader::i32)?;

@@ -6,6 +6,9 @@ use klamm_coordinator::codec::{Malformed, Reader, TooLong, Writer};
 use klamm_protocol::TopicId;
 use uuid::Uuid;
 
+/// The newest version of the values of offsets and classic groups, and the first flexible one.
+pub(super) const FLEXIBLE: i16 = 4;
+
 /// No structure has more than one tagged field.
 const TAG: usize = 0;
 

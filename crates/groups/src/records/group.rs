@@ -5,35 +5,35 @@ use klamm_coordinator::codec::{Malformed, Reader, TooLong, Writer};
 use klamm_protocol::Timestamp;
 
 use super::fields::millis;
-use crate::classic::{Member, Members, Protocol, Roster, Timeouts};
+use crate::classic::{GroupMetadata, Member, Members, Protocol, Timeouts};
 use crate::names::{MemberId, Text};
 
 const WITH_REBALANCE_TIMEOUT: i16 = 1;
 const WITH_TIMESTAMP: i16 = 2;
 const WITH_INSTANCE_ID: i16 = 3;
 
-pub(super) fn encode(roster: &Roster, value: &mut Writer) -> Result<(), TooLong> {
+pub(super) fn encode(metadata: &GroupMetadata, value: &mut Writer) -> Result<(), TooLong> {
     value.i16(WITH_INSTANCE_ID);
-    value.string(&roster.protocol_type)?;
-    value.i32(roster.generation);
-    value.nullable_string(roster.protocol.as_deref())?;
-    value.nullable_string(roster.leader.as_deref())?;
-    value.i64(roster.since.unwrap_or(Timestamp::NONE).0);
-    value.count(roster.members.len())?;
-    for (id, member) in roster.members.iter() {
+    value.string(&metadata.protocol_type)?;
+    value.i32(metadata.generation);
+    value.nullable_string(metadata.protocol.as_deref())?;
+    value.nullable_string(metadata.leader.as_deref())?;
+    value.i64(metadata.since.unwrap_or(Timestamp::NONE).0);
+    value.count(metadata.members.len())?;
+    for (id, member) in metadata.members.iter() {
         value.string(id)?;
         value.nullable_string(member.instance_id.as_deref())?;
         value.string(&member.client_id)?;
         value.string(&member.client_host)?;
         value.i32(millis(member.timeouts.rebalance)?);
         value.i32(millis(member.timeouts.session)?);
-        value.bytes(roster.subscription(member).map_or(&[], |bytes| bytes))?;
+        value.bytes(metadata.subscription(member).map_or(&[], |bytes| bytes))?;
         value.bytes(&member.assignment)?;
     }
     Ok(())
 }
 
-pub(super) fn decode(mut value: Reader, version: i16) -> Result<Roster, Malformed> {
+pub(super) fn decode(mut value: Reader, version: i16) -> Result<GroupMetadata, Malformed> {
     let protocol_type = value.string()?.into();
     let generation = value.i32()?;
     let protocol = value.nullable_string()?.map(Text::from);
@@ -46,7 +46,7 @@ pub(super) fn decode(mut value: Reader, version: i16) -> Result<Roster, Malforme
         members.insert(id, decode_member(&mut value, version, protocol)?);
     }
     let since = (since != Timestamp::NONE).then_some(since);
-    Ok(Roster { protocol_type, generation, protocol, leader, since, members })
+    Ok(GroupMetadata { protocol_type, generation, protocol, leader, since, members })
 }
 
 /// Only the protocol that was chosen is stored, so it is the one that a loaded member supports.

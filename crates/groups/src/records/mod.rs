@@ -13,7 +13,8 @@ mod tests;
 use klamm_coordinator::codec::{Malformed, Reader, StateRecord, TooLong, Writer};
 use klamm_protocol::TopicPartition;
 
-use crate::classic::Roster;
+use self::fields::FLEXIBLE;
+use crate::classic::GroupMetadata;
 use crate::consumer::Change;
 use crate::names::GroupId;
 use crate::offsets::CommittedOffset;
@@ -22,14 +23,11 @@ const LEGACY_OFFSET: i16 = 0;
 const OFFSET: i16 = 1;
 const CLASSIC_GROUP: i16 = 2;
 
-/// The newest version of the values of those types, and the first flexible one.
-const FLEXIBLE: i16 = 4;
-
 /// A key and its value, which is `None` in a tombstone.
 #[derive(Debug)]
 pub(crate) enum Record {
     Offset(GroupId, TopicPartition, Option<CommittedOffset>),
-    Group(GroupId, Option<Box<Roster>>),
+    Group(GroupId, Option<Box<GroupMetadata>>),
     Consumer(GroupId, Change),
 }
 
@@ -54,7 +52,7 @@ impl StateRecord for Record {
     fn encode_value(&self, value: &mut Writer) -> Result<(), TooLong> {
         match self {
             Self::Offset(_, _, Some(offset)) => offset::encode(offset, value),
-            Self::Group(_, Some(roster)) => group::encode(roster, value),
+            Self::Group(_, Some(metadata)) => group::encode(metadata, value),
             Self::Offset(_, _, None) | Self::Group(_, None) => Ok(()),
             Self::Consumer(_, change) => consumer::encode_value(change, value),
         }
@@ -72,8 +70,8 @@ impl StateRecord for Record {
         }
         let group = key.string()?.into();
         Ok(Some(if kind == CLASSIC_GROUP {
-            let roster = value.map(|value| group::decode(value, version)).transpose()?;
-            Self::Group(group, roster.map(Box::new))
+            let metadata = value.map(|value| group::decode(value, version)).transpose()?;
+            Self::Group(group, metadata.map(Box::new))
         } else {
             let partition = TopicPartition::new(key.string()?, key.i32()?);
             let offset = value.map(|value| offset::decode(value, version)).transpose()?;

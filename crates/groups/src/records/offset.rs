@@ -3,8 +3,7 @@
 use klamm_coordinator::codec::{Malformed, Reader, TooLong, Writer};
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
-use super::FLEXIBLE;
-use super::fields::{decode_topic_id, encode_topic_id, end_structure, tagged};
+use super::fields::{FLEXIBLE, decode_topic_id, encode_topic_id, end_structure, tagged};
 use crate::offsets::CommittedOffset;
 
 /// The only version with an expiry time, which only requests too old for a leader epoch can set.

@@ -131,16 +131,18 @@ fn group() -> impl Strategy<Value = Record> {
     let members = prop::collection::btree_map(any::<String>(), member(), 0..3);
     (any::<[String; 2]>(), any::<i32>(), prop::option::of(0..i64::MAX), members).prop_map(
         |([id, protocol_type], generation, since, members)| {
-            let mut roster = Roster {
+            let mut metadata = GroupMetadata {
                 protocol_type: protocol_type.as_str().into(),
                 generation,
                 protocol: (!members.is_empty()).then(|| "p".into()),
                 leader: members.keys().next().map(|id| id.as_str().into()),
                 since: since.map(Timestamp),
-                ..Roster::default()
+                ..GroupMetadata::default()
             };
-            members.into_iter().for_each(|(id, it)| roster.members.insert(id.as_str().into(), it));
-            Record::Group(id.as_str().into(), Some(Box::new(roster)))
+            members
+                .into_iter()
+                .for_each(|(id, it)| metadata.members.insert(id.as_str().into(), it));
+            Record::Group(id.as_str().into(), Some(Box::new(metadata)))
         },
     )
 }

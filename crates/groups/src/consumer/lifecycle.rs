@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use klamm_protocol::{ApiError, ErrorCode};
 
-use super::member::{JOINING, Member, Profile, Stage};
-use super::{Change, ConsumerGroup, GroupEpoch};
-use crate::catalog::View;
+use super::member::{Member, Profile};
+use super::{Change, ConsumerGroup};
+use crate::catalog::CatalogView;
+use crate::effects::{Effects, Timer};
+use crate::membership::{GroupEpoch, JOINING, MemberState};
 use crate::names::MemberId;
 use crate::settings::Settings;
-use crate::shard::{Effects, Timer};
 
 impl ConsumerGroup {
     pub(super) fn check_room(&self, id: &str, settings: &Settings) -> Result<(), ApiError> {
@@ -24,7 +25,7 @@ impl ConsumerGroup {
 
     /// Stores a member's profile. A static member inherits the partitions of its `predecessor`.
     /// Returns whether the subscription has changed, which begins a new group epoch.
-    pub(super) fn enrol(
+    pub(super) fn store_profile(
         &self,
         id: &MemberId,
         predecessor: Option<&MemberId>,
@@ -41,11 +42,11 @@ impl ConsumerGroup {
         }
         self.write(Change::Profile(id.clone(), Some(Box::new(profile))), effects);
         if let Some((old, former)) = predecessor.zip(former) {
-            let progress = Box::new(former.progress.between_runs(JOINING));
+            let progress = Box::new(former.progress.while_stopped(JOINING));
             self.write(Change::Target(id.clone(), Some(self.target_of(old).clone())), effects);
             self.write(Change::Progress(id.clone(), Some(progress)), effects);
         }
-        // An id that was a member's in its own right has just lost that member's partitions.
+        // If `id` was already another member, that member's partitions have just become free.
         let displaced = predecessor.is_some_and(|old| old != id && self.members.get(id).is_some());
         if resubscribed || displaced {
             self.begin_epoch(effects);
@@ -53,12 +54,12 @@ impl ConsumerGroup {
         resubscribed
     }
 
-    /// Frees the leavers' partitions. Their sessions run out unheeded.
+    /// Frees the leavers' partitions. Their session timers will find no member, and do nothing.
     pub(super) fn remove(
         &mut self,
         leavers: &BTreeSet<MemberId>,
         settings: &Settings,
-        view: &View,
+        view: &CatalogView,
         effects: &mut Effects,
     ) {
         if leavers.is_empty() || self.downgrade_without(leavers, settings, view, effects) {
@@ -77,13 +78,13 @@ impl ConsumerGroup {
     }
 
     /// Carries on from the log: each member has its timeouts in full to find this coordinator.
-    pub(crate) fn resume(&self, view: &View, effects: &mut Effects) {
+    pub(crate) fn resume(&self, view: &CatalogView, effects: &mut Effects) {
         let session_timeout = view.catalog.group_config(&self.id).session_timeout;
         for (id, member) in self.members.sorted() {
             let classic = member.profile.classic.as_ref();
             let timeout = classic.map_or(session_timeout, |classic| classic.session_timeout);
             effects.schedule(self.session_timer(id), timeout);
-            if member.progress.stage == Stage::Unrevoked {
+            if member.progress.state == MemberState::Unrevoked {
                 self.start_rebalance_timeout(id, member, effects);
             }
         }
@@ -93,7 +94,7 @@ impl ConsumerGroup {
         &mut self,
         id: MemberId,
         settings: &Settings,
-        view: &View,
+        view: &CatalogView,
         effects: &mut Effects,
     ) {
         if self.members.get(&id).is_some() {
@@ -107,11 +108,11 @@ impl ConsumerGroup {
         &mut self,
         id: MemberId,
         settings: &Settings,
-        view: &View,
+        view: &CatalogView,
         effects: &mut Effects,
     ) {
         let is_late = |member: &Member| {
-            member.progress.stage == Stage::Unrevoked || member.profile.classic.is_some()
+            member.progress.state == MemberState::Unrevoked || member.profile.classic.is_some()
         };
         if self.members.get(&id).is_some_and(is_late) {
             tracing::info!("member {id:?} of group {:?} did not rebalance in time", self.id);

@@ -7,7 +7,7 @@ use super::{Member, Members};
 use crate::names::{MemberId, Text};
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Roster {
+pub(crate) struct GroupMetadata {
     /// Such as "consumer" or "connect". Empty in a group that has only ever stored offsets.
     pub(crate) protocol_type: Text,
     pub(crate) generation: i32,
@@ -19,7 +19,7 @@ pub(crate) struct Roster {
     pub(crate) members: Members,
 }
 
-impl Roster {
+impl GroupMetadata {
     pub(crate) fn is_leader(&self, id: &str) -> bool {
         self.leader.as_deref() == Some(id)
     }

@@ -1,0 +1,26 @@
+//! The group epoch, the assignment epoch, and the member epochs that have a special meaning.
+
+use klamm_protocol::Timestamp;
+
+/// No member has epoch 0, which asks to join, even before its group's first assignment.
+pub(crate) const FIRST_EPOCH: i32 = 1;
+
+/// The member epoch of a request to join.
+pub(crate) const JOINING: i32 = 0;
+/// The member epoch of a request to leave.
+pub(crate) const LEAVING: i32 = -1;
+/// The epoch of a static member that has left, and keeps its partitions until it restarts.
+pub(crate) const LEFT_STATIC: i32 = -2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct GroupEpoch {
+    pub(crate) epoch: i32,
+    /// A hash of the ids and sizes of the subscribed topics.
+    pub(crate) topics_hash: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct AssignmentEpoch {
+    pub(crate) epoch: i32,
+    pub(crate) at: Timestamp,
+}

@@ -197,7 +197,7 @@ fn a_tls_listener_without_a_usable_key_stops_start_up() {
         ("ssl.enabled.protocols=TLSv1.1", "ssl.enabled.protocols"),
         ("ssl.cipher.suites=TLS_RSA_WITH_RC4_128_SHA", "ssl.cipher.suites"),
     ] {
-        let error = load(&format!("listener.security.protocol.map=IN:SSL|{settings}"));
+        let error = load(&format!("listener.security.protocol.map=IN:SASL_SSL|{ALL}|{settings}"));
         let error = error.err().unwrap().to_string();
         assert!(error.contains(key) && !error.contains("hunter2"), "{error}");
     }

@@ -149,7 +149,7 @@ impl Alteration {
             // Other brokers may lack this one's own settings.
             BrokerScope::EveryBroker => config.with_dynamic(&altered, &Properties::new()),
         };
-        checks::consistent_while_running(&outcome).map_err(refuse)?;
+        checks::consistent_while_running(&outcome.layers, &outcome).map_err(refuse)?;
         Ok(altered)
     }
 

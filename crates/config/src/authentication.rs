@@ -1,17 +1,40 @@
 //! Finds the form of a TLS or SASL key that applies: a mechanism's, a listener's, or the plain one.
 
 use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use crate::key::{HTTP_PREFIX, LISTENER_PREFIX, as_variable};
 use crate::layers::Layers;
 use crate::setting::{Kind, Setting};
-use crate::table::{AuthConfig, BROKER};
+use crate::table::{AuthValues, BROKER};
 use crate::{BrokerConfig, ConfigError, ListenerName, Origin, Properties, jvm};
 
-/// Which listener and mechanism some settings are for.
+/// The settings of TLS and SASL, as they apply to one listener or one of its mechanisms. The fields
+/// of [`AuthValues`] are read through it.
+#[derive(Clone, Debug)]
+pub struct AuthConfig {
+    forms: KeyForms,
+    values: AuthValues,
+}
+
+impl Deref for AuthConfig {
+    type Target = AuthValues;
+
+    fn deref(&self) -> &AuthValues {
+        &self.values
+    }
+}
+
+impl DerefMut for AuthConfig {
+    fn deref_mut(&mut self) -> &mut AuthValues {
+        &mut self.values
+    }
+}
+
+/// The keys that were given, and which forms of them count for one listener or mechanism.
 #[derive(Clone)]
-pub(crate) struct Scope {
+struct KeyForms {
     given: Arc<Properties>,
     origins: Arc<BTreeMap<String, Origin>>,
     /// The starts of the keys that count, the one that wins first.
@@ -19,13 +42,13 @@ pub(crate) struct Scope {
 }
 
 /// Shows no value, since one may be a secret.
-impl std::fmt::Debug for Scope {
+impl std::fmt::Debug for KeyForms {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.prefixes.fmt(formatter)
     }
 }
 
-impl Scope {
+impl KeyForms {
     /// The key and text of the most specific form of `name`.
     fn find(&self, name: &str) -> Option<(&String, &String)> {
         let form = |prefix: &String| self.form(prefix, name);
@@ -48,8 +71,8 @@ impl BrokerConfig {
 impl AuthConfig {
     fn of_layers(layers: &Layers) -> Self {
         let (given, origins) = (Arc::clone(&layers.fixed), Arc::clone(&layers.origins));
-        let scope = Scope { given, origins, prefixes: Vec::new() };
-        Self::read(|setting| layers.value(setting), (scope,))
+        let forms = KeyForms { given, origins, prefixes: Vec::new() };
+        Self { forms, values: AuthValues::read(|setting| layers.value(setting)) }
     }
 
     /// The settings of TLS and SASL among a client's, over those that JVM options stand for.
@@ -72,9 +95,9 @@ impl AuthConfig {
         let mut fixed = options.clone();
         fixed.retain(|name, _| name.starts_with("ssl."));
         let mut origins = BTreeMap::new();
-        let names = Self::settings().into_iter().map(|setting| setting.name);
+        let names = AuthValues::settings().into_iter().map(|setting| setting.name);
         for name in names.filter(|name| name.starts_with("klamm.default.truststore.")) {
-            fixed.extend(self.scope.find(name).map(|(_, text)| (name.into(), text.clone())));
+            fixed.extend(self.forms.find(name).map(|(_, text)| (name.into(), text.clone())));
             origins.extend(self.origin(name).map(|origin| (name.into(), origin.clone())));
         }
         Self::of_properties(fixed, Arc::new(origins))
@@ -84,11 +107,11 @@ impl AuthConfig {
         mut fixed: Properties,
         origins: Arc<BTreeMap<String, Origin>>,
     ) -> Result<Self, ConfigError> {
-        for setting in Self::settings() {
+        for setting in AuthValues::settings() {
             if let Some(text) = fixed.get_mut(setting.name) {
                 *text = setting.tidy(text);
                 let origin = origins.get(setting.name);
-                setting.parse(text).map_err(|error| with_origin(error, origin))?;
+                setting.parse(text).map_err(|error| error.with_origin(origin))?;
             }
         }
         Ok(Self::of_layers(&Layers { fixed: Arc::new(fixed), origins, ..Layers::default() }))
@@ -101,7 +124,7 @@ impl AuthConfig {
 
     /// A listener's settings under those that start with `listener.name.LISTENER.MECHANISM.`.
     pub fn of_mechanism(&self, mechanism: &str) -> Result<Self, ConfigError> {
-        let listener = self.scope.prefixes.first().map_or("", String::as_str);
+        let listener = self.forms.prefixes.first().map_or("", String::as_str);
         self.under(format!("{listener}{}.", mechanism.to_lowercase()))
     }
 
@@ -112,44 +135,44 @@ impl AuthConfig {
 
     fn under(&self, prefix: String) -> Result<Self, ConfigError> {
         let value = |setting: &Setting| {
-            let (key, text) = self.scope.form(&prefix, setting.name)?;
+            let (key, text) = self.forms.form(&prefix, setting.name)?;
             let blame =
-                |error: ConfigError| with_origin(error.of_key(key), self.scope.origins.get(key));
+                |error: ConfigError| error.of_key(key).with_origin(self.forms.origins.get(key));
             Some(setting.parse(&setting.tidy(text)).map_err(blame))
         };
-        Self::settings().iter().filter_map(value).try_for_each(|parsed| parsed.map(drop))?;
+        AuthValues::settings().iter().filter_map(value).try_for_each(|parsed| parsed.map(drop))?;
         let mut narrowed = self.clone();
-        narrowed.update(|setting| value(setting)?.ok());
-        narrowed.scope.prefixes.insert(0, prefix);
+        narrowed.values.update(|setting| value(setting)?.ok());
+        narrowed.forms.prefixes.insert(0, prefix);
         Ok(narrowed)
     }
 
     /// Whether the setting was given for this very listener or mechanism.
     pub fn is_own(&self, name: &str) -> bool {
-        self.scope.prefixes.first().is_some_and(|prefix| self.scope.form(prefix, name).is_some())
+        self.forms.prefixes.first().is_some_and(|prefix| self.forms.form(prefix, name).is_some())
     }
 
     /// 0 if the plain form of a setting applies here, 1 for a listener's and 2 for a mechanism's.
     /// `None` if no form is given.
     pub fn specificity(&self, name: &str) -> Option<usize> {
-        let mut prefixes = self.scope.prefixes.iter().rev();
-        let scoped = prefixes.rposition(|prefix| self.scope.form(prefix, name).is_some());
-        scoped.map(|index| index + 1).or(self.scope.given.contains_key(name).then_some(0))
+        let mut prefixes = self.forms.prefixes.iter().rev();
+        let scoped = prefixes.rposition(|prefix| self.forms.form(prefix, name).is_some());
+        scoped.map(|index| index + 1).or(self.forms.given.contains_key(name).then_some(0))
     }
 
     /// Where the form of a setting that applies here was given.
     pub fn origin(&self, name: &str) -> Option<&Origin> {
-        self.scope.origins.get(self.scope.find(name)?.0)
+        self.forms.origins.get(self.forms.find(name)?.0)
     }
 
     /// The key that sets `name` for this very listener or mechanism.
     pub fn own_key(&self, name: &str) -> String {
-        format!("{}{name}", self.scope.prefixes.first().map_or("", String::as_str))
+        format!("{}{name}", self.forms.prefixes.first().map_or("", String::as_str))
     }
 
     /// Refuses the value that a setting has here, naming the key as the operator wrote it.
     pub fn refuse(&self, name: &str, reason: impl ToString) -> ConfigError {
-        let (setting, given) = (BROKER.get(name), self.scope.find(name));
+        let (setting, given) = (BROKER.get(name), self.forms.find(name));
         let text = given.map(|(_, text)| text).or_else(|| setting?.default.as_ref());
         let shown = match text {
             Some(_) if setting.is_none_or(|setting| setting.kind == Kind::Password) => "[hidden]",
@@ -157,13 +180,6 @@ impl AuthConfig {
             None => "null",
         };
         let key = given.map_or(name, |(key, _)| key);
-        with_origin(ConfigError::invalid(key, shown, reason.to_string()), self.origin(name))
+        ConfigError::invalid(key, shown, reason.to_string()).with_origin(self.origin(name))
     }
-}
-
-fn with_origin(mut error: ConfigError, source: Option<&Origin>) -> ConfigError {
-    if let ConfigError::Invalid { origin, .. } = &mut error {
-        *origin = source.cloned();
-    }
-    error
 }

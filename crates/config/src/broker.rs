@@ -1,17 +1,49 @@
-//! Builds a broker's settings from text.
+//! A broker's settings, and how they are built from text.
 
 use std::collections::BTreeSet;
+use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use klamm_protocol::BrokerId;
 
 use crate::layers::Layers;
-use crate::listeners::Listeners;
-use crate::table::BROKER;
-use crate::{
-    BrokerConfig, ConfigError, HttpConfig, Preset, Properties, TopicConfig, checks, ignored,
-};
+use crate::listeners::{Endpoint, ListenerName, Listeners};
+use crate::table::{BROKER, BrokerValues};
+use crate::{ConfigError, HttpConfig, Preset, Properties, TopicConfig, checks, ignored};
+
+/// A broker's settings, checked and resolved. The fields of [`BrokerValues`] are read through it.
+#[derive(Clone, Debug)]
+pub struct BrokerConfig {
+    /// `None` asks for the id in the data directories, or else a generated one.
+    pub broker_id: Option<BrokerId>,
+    /// What to bind. An empty host means every interface, and port 0 any free port.
+    pub listeners: Vec<Endpoint>,
+    /// What to tell clients. Port 0 stands for the port that the listener was bound to.
+    pub advertised_listeners: Vec<Endpoint>,
+    pub inter_broker_listener: ListenerName,
+    pub log_dirs: Vec<PathBuf>,
+    /// What a topic without overrides gets: `message.max.bytes`, `log.retention.ms` and so on.
+    pub topic_defaults: TopicConfig,
+    pub preset: Preset,
+    pub(crate) http: Option<HttpConfig>,
+    pub(crate) layers: Layers,
+    values: BrokerValues,
+}
+
+impl Deref for BrokerConfig {
+    type Target = BrokerValues;
+
+    fn deref(&self) -> &BrokerValues {
+        &self.values
+    }
+}
+
+impl DerefMut for BrokerConfig {
+    fn deref_mut(&mut self) -> &mut BrokerValues {
+        &mut self.values
+    }
+}
 
 impl BrokerConfig {
     /// Checks and resolves the settings given at start-up. An unknown key is kept and ignored,
@@ -27,20 +59,27 @@ impl BrokerConfig {
         ignored::check(&layers)?;
         let listeners = Listeners::resolve(&layers)?;
         let http = HttpConfig::resolve(&layers, &listeners.bound)?;
-        let resolved = (
-            broker_id(&layers)?,
-            listeners.bound,
-            listeners.advertised,
-            listeners.inter_broker,
-            log_dirs(&layers)?,
-            TopicConfig::inherited(&layers),
-            Preset::default(),
+        let (broker_id, log_dirs) = (broker_id(&layers)?, log_dirs(&layers)?);
+        let values = BrokerValues::read(|setting| layers.value(setting));
+        checks::consistent(&layers, &values)?;
+        checks::broker_id(&layers, broker_id)?;
+        Ok(Self {
+            broker_id,
+            listeners: listeners.bound,
+            advertised_listeners: listeners.advertised,
+            inter_broker_listener: listeners.inter_broker,
+            log_dirs,
+            topic_defaults: TopicConfig::inherited(&layers),
+            preset: Preset::default(),
             http,
-            layers.clone(),
-        );
-        let config = Self::read(|setting| layers.value(setting), resolved);
-        checks::consistent(&config)?;
-        Ok(config)
+            layers,
+            values,
+        })
+    }
+
+    /// `None` if there is to be no HTTP listener.
+    pub fn http(&self) -> Option<&HttpConfig> {
+        self.http.as_ref()
     }
 
     /// These settings under the ones stored for every broker and for this one, which replace any
@@ -60,7 +99,7 @@ impl BrokerConfig {
 
     fn with_layers(&self, layers: Layers) -> Self {
         let mut config = self.clone();
-        config.update(|setting| setting.dynamic.then(|| layers.value(setting)));
+        config.values.update(|setting| setting.dynamic.then(|| layers.value(setting)));
         config.topic_defaults = TopicConfig::inherited(&layers);
         config.layers = layers;
         config

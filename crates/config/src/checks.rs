@@ -1,10 +1,12 @@
 //! Rules that span several broker settings.
 
-use crate::group::GROUP_KEYS;
+use klamm_protocol::BrokerId;
+
+use crate::ConfigError;
 use crate::layers::Layers;
-use crate::table::Refused;
+use crate::listener_key::ListenerKey;
+use crate::table::{BrokerValues, GROUP_KEYS, Refused};
 use crate::value::Value;
-use crate::{BrokerConfig, ConfigError};
 
 /// Refuses settings that ask for something which it would be unsafe to run without.
 pub(crate) fn supported(layers: &Layers) -> Result<(), ConfigError> {
@@ -40,9 +42,7 @@ pub(crate) fn fits_a_reply(name: &str, text: &str) -> Result<(), ConfigError> {
 }
 
 /// Refuses settings that are valid one by one and cannot work together.
-pub(crate) fn consistent(config: &BrokerConfig) -> Result<(), ConfigError> {
-    let layers = &config.layers;
-    broker_id(config)?;
+pub(crate) fn consistent(layers: &Layers, config: &BrokerValues) -> Result<(), ConfigError> {
     let default_access = "allow.everyone.if.no.acl.found";
     let denies =
         layers.fixed.contains_key(default_access) && !config.allow_everyone_if_no_acl_found;
@@ -51,8 +51,8 @@ pub(crate) fn consistent(config: &BrokerConfig) -> Result<(), ConfigError> {
                       authorizer.class.name=kafka.security.authorizer.AclAuthorizer, or remove this";
         return Err(layers.refuse(default_access, reason));
     }
-    crate::connections::check_listener_limits(layers)?;
-    consistent_while_running(config)?;
+    check_listener_limits(layers)?;
+    consistent_while_running(layers, config)?;
     if layers.fixed.contains_key("queued.max.request.bytes")
         && config.queued_max_request_bytes.is_some_and(|bytes| bytes > 0)
     {
@@ -72,8 +72,10 @@ pub(crate) fn consistent(config: &BrokerConfig) -> Result<(), ConfigError> {
 }
 
 /// The part of [`consistent`] that dynamic settings can break.
-pub(crate) fn consistent_while_running(config: &BrokerConfig) -> Result<(), ConfigError> {
-    let layers = &config.layers;
+pub(crate) fn consistent_while_running(
+    layers: &Layers,
+    config: &BrokerValues,
+) -> Result<(), ConfigError> {
     let retention = ["log.retention.ms", "log.retention.minutes", "log.retention.hours"];
     let retention = retention.into_iter().find(|name| layers.get(name) != Value::Null);
     if let Some(name) = retention.filter(|name| layers.get(name).as_integer() == 0) {
@@ -86,11 +88,10 @@ pub(crate) fn consistent_while_running(config: &BrokerConfig) -> Result<(), Conf
     Ok(())
 }
 
-fn broker_id(config: &BrokerConfig) -> Result<(), ConfigError> {
-    let layers = &config.layers;
+pub(crate) fn broker_id(layers: &Layers, id: Option<BrokerId>) -> Result<(), ConfigError> {
     let generation = "broker.id.generation.enable";
     let generates = layers.get(generation) == Value::Boolean(true);
-    match config.broker_id {
+    match id {
         None if !generates => Err(layers.refuse(generation, "broker.id must then be set")),
         Some(_) if generates && !layers.is_embedded() => {
             ordered(layers, "broker.id", "reserved.broker.max.id")?;
@@ -110,4 +111,14 @@ fn ordered(layers: &Layers, lower: &str, upper: &str) -> Result<(), ConfigError>
     } else {
         Err(layers.refuse(upper, format!("It may not be below {lower}, which is {low}")))
     }
+}
+
+/// Refuses a bad value of a listener's limit among the settings given at start-up.
+fn check_listener_limits(layers: &Layers) -> Result<(), ConfigError> {
+    for (key, text) in layers.fixed.iter() {
+        if let Some(limit) = ListenerKey::parse(key).as_ref().and_then(ListenerKey::limit) {
+            limit.parse(text).map_err(|error| error.of_key(key))?;
+        }
+    }
+    Ok(())
 }

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::group::{GROUP_KEYS, GroupKey};
 use crate::layers::Source;
 use crate::listener_key::ListenerKey;
 use crate::setting::{Kind, Setting};
-use crate::table::{BROKER, CLIENT_METRICS, IDLE_GROUP, TOPIC, Table};
+use crate::table::{BROKER, CLIENT_METRICS, GROUP_KEYS, GroupKey, IDLE_GROUP, TOPIC, Table};
 use crate::topic::override_of;
 use crate::value::Value;
 use crate::{BrokerConfig, Properties};

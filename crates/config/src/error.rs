@@ -40,6 +40,14 @@ impl ConfigError {
         self
     }
 
+    /// The same refusal, naming where its key was given.
+    pub(crate) fn with_origin(mut self, source: Option<&Origin>) -> Self {
+        if let Self::Invalid { origin, .. } = &mut self {
+            *origin = source.cloned();
+        }
+        self
+    }
+
     pub fn code(&self) -> ErrorCode {
         ErrorCode::InvalidConfig
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::layers::Layers;
-use crate::{BrokerConfig, ConfigError, Endpoint, ListenerName, SecurityProtocol};
+use crate::{ConfigError, Endpoint, ListenerName, SecurityProtocol};
 
 pub(crate) const LISTENER: &str = "klamm.http.listener";
 const LOGIN_LISTENER: &str = "klamm.http.login.listener";
@@ -63,13 +63,6 @@ impl HttpConfig {
             allowed_hosts: layers.get("klamm.http.allowed.hosts").items().to_vec(),
             sample_interval: Duration::from_millis(sample_interval.unsigned_abs()),
         }))
-    }
-}
-
-impl BrokerConfig {
-    /// `None` if there is to be no HTTP listener.
-    pub fn http(&self) -> Option<&HttpConfig> {
-        self.http.as_ref()
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::Path;
 
-use crate::sources::Entry;
+use crate::entry::Entry;
 use crate::{ConfigError, Origin, read_properties};
 
 /// What reaches the JVM of a Kafka broker, from the JVM itself and from `kafka-run-class`.

@@ -3,11 +3,14 @@
 use crate::key::{LISTENER_PREFIX, as_variable, plain_forms};
 use crate::listeners::{Endpoint, ListenerName};
 use crate::setting::Setting;
-use crate::table::{AuthConfig, BROKER};
+use crate::table::{AuthValues, BROKER};
 use crate::unknown::{Unknown, ends_like_a_protective_key, is_known};
 
 /// As a variable spells them.
 const MECHANISMS: [&str; 5] = ["plain", "scram.sha.256", "scram.sha.512", "oauthbearer", "gssapi"];
+
+/// The keys of SASL that apply before a client has chosen its mechanism.
+const OF_ALL_MECHANISMS: [&str; 2] = ["sasl.enabled.mechanisms", "sasl.server.max.receive.size"];
 
 /// Besides the keys of TLS and SASL, a listener has these of its own. They can be stored too.
 pub(crate) const LISTENER_LIMITS: [&str; 2] = ["max.connections", "max.connection.creation.rate"];
@@ -109,7 +112,7 @@ fn fault_on(endpoint: &Endpoint, rest: &str, text: &str) -> Option<String> {
     };
     if !is_per_listener(name) {
         Some(format!("write {name} without a listener's prefix"))
-    } else if of_mechanism.is_some() && (!is_sasl || name == "sasl.enabled.mechanisms") {
+    } else if of_mechanism.is_some() && (!is_sasl || OF_ALL_MECHANISMS.contains(&name)) {
         Some(format!("write {name} without a mechanism's name"))
     } else if let Some(lacking) = lacking
         && restricts(setting, text)
@@ -126,5 +129,5 @@ fn fault_on(endpoint: &Endpoint, rest: &str, text: &str) -> Option<String> {
 
 fn is_per_listener(name: &str) -> bool {
     let is_of_clients = |setting: &Setting| setting.name == name && !name.contains("zookeeper.");
-    LISTENER_LIMITS.contains(&name) || AuthConfig::settings().iter().any(is_of_clients)
+    LISTENER_LIMITS.contains(&name) || AuthValues::settings().iter().any(is_of_clients)
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::data_dir::earlier_data;
-use crate::error::excerpt;
+use crate::entry::Entry;
 use crate::ignored::{Ignored, UnknownKey};
 use crate::layers::Layers;
 use crate::properties_file::read_lines;
@@ -25,27 +25,6 @@ pub struct Sources {
     /// The whole environment, of which the `KAFKA_*` variables and the JVM's options count.
     pub variables: BTreeMap<String, String>,
     pub overrides: Vec<(String, String)>,
-}
-
-/// One key as one source gives it.
-#[derive(Clone)]
-pub struct Entry {
-    pub name: String,
-    pub text: String,
-    pub origin: Origin,
-}
-
-impl Entry {
-    /// Quotes the text, so it is not for a secret.
-    pub fn refuse(&self, reason: impl Into<String>) -> ConfigError {
-        let (key, value) = (excerpt(&self.name), excerpt(self.text.trim()));
-        ConfigError::Invalid {
-            key,
-            value,
-            origin: Some(self.origin.clone()),
-            reason: reason.into(),
-        }
-    }
 }
 
 impl Sources {

@@ -46,7 +46,7 @@ impl TopicConfig {
     }
 
     pub(crate) fn inherited(layers: &Layers) -> Self {
-        Self::read(|setting| layers.topic_default(setting), ())
+        Self::read(|setting| layers.topic_default(setting))
     }
 
     fn overridden(mut self, overrides: &Properties) -> Self {

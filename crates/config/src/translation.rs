@@ -1,12 +1,13 @@
 //! For a program that rewrites the entries of its sources before it resolves them.
 
+pub use crate::entry::Entry;
 use crate::ignored::Ignored;
 pub use crate::key::identity;
 use crate::listener_key::ListenerKey;
 pub use crate::listeners::host_name;
 pub use crate::setting::list_items;
 use crate::setting::{Kind, Protection};
-pub use crate::sources::{Entry, check_spellings_agree, key_of, resolve};
+pub use crate::sources::{check_spellings_agree, key_of, resolve};
 use crate::table::{BROKER, Refused};
 use crate::unknown::Unknown;
 use crate::{BrokerConfig, protection};

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::authentication::Scope;
 use crate::field::{Field, Secret};
 use crate::setting::Kind::{Boolean, Class, Int, List, Long, Password, String as Text};
 use crate::setting::{Setting, key};
@@ -12,11 +11,9 @@ use crate::value::Value;
 const STORE_TYPES: &[&str] = &["JKS", "PKCS12", "PEM"];
 
 settings! {
-    /// The settings of TLS and SASL, as they apply to one listener or one of its mechanisms.
+    /// The values of the settings of TLS and SASL.
     #[derive(Clone, Debug)]
-    pub struct AuthConfig {
-        pub(crate) scope: Scope,
-    }
+    pub struct AuthValues;
 
     "TLS" {
         /// The file with the broker's private key and certificate chain. It is read again when it changes.

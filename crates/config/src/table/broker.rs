@@ -1,18 +1,10 @@
 //! The settings that shape a broker. Its defaults for topics are declared with the topic keys.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use klamm_protocol::BrokerId;
-
-use super::TopicConfig;
-use crate::connections::ConnectionLimits;
 use crate::field::{Field, ReplicaSelector};
-use crate::group::{Assignor, GroupProtocols, MigrationPolicy};
-use crate::http::HttpConfig;
-use crate::layers::Layers;
-use crate::listeners::{Endpoint, ListenerName};
-use crate::preset::Preset;
+use crate::group_protocol::{Assignor, GroupProtocols, MigrationPolicy};
+use crate::host::ConnectionLimits;
 use crate::setting::Kind::{Boolean, Double, Int, List, Long, Short, String as Text};
 use crate::setting::{Setting, key};
 use crate::value::Value;
@@ -24,23 +16,9 @@ const AUTHORIZERS: [&str; 3] = [
 ];
 
 settings! {
-    /// A broker's settings, checked and resolved.
+    /// The values of a broker's settings that each come from one key.
     #[derive(Clone, Debug)]
-    pub struct BrokerConfig {
-        /// `None` asks for the id in the data directories, or else a generated one.
-        pub broker_id: Option<BrokerId>,
-        /// What to bind. An empty host means every interface, and port 0 any free port.
-        pub listeners: Vec<Endpoint>,
-        /// What to tell clients. Port 0 stands for the port that the listener was bound to.
-        pub advertised_listeners: Vec<Endpoint>,
-        pub inter_broker_listener: ListenerName,
-        pub log_dirs: Vec<PathBuf>,
-        /// What a topic without overrides gets: `message.max.bytes`, `log.retention.ms` and so on.
-        pub topic_defaults: TopicConfig,
-        pub preset: Preset,
-        pub(crate) http: Option<HttpConfig>,
-        pub(crate) layers: Layers,
-    }
+    pub struct BrokerValues;
 
     "Identity" {
         /// The broker's rack or zone, used to spread replicas and to find the nearest one.

@@ -8,12 +8,12 @@ use crate::setting::{Allowed, Kind, Setting};
 /// Declares settings by section, and the struct that holds them.
 ///
 /// `field: Type = declaration;` is a setting with a field of its own. The `also` block of a
-/// section holds settings without one: those that have no effect, and those that the struct's
-/// leading fields are worked out from.
+/// section holds settings without one: those that have no effect, and those that are read by
+/// name, such as the listeners.
 macro_rules! settings {
     (
         $(#[$meta:meta])*
-        pub struct $name:ident { $($(#[$given_meta:meta])* $vis:vis $given:ident: $given_type:ty,)* }
+        pub struct $name:ident;
         $(
             $section:literal { $(#[doc = $doc:literal] $field:ident: $type:ty = $setting:expr;)* }
             $(also { $(#[doc = $other_doc:literal] $other:expr;)* })?
@@ -21,7 +21,6 @@ macro_rules! settings {
     ) => {
         $(#[$meta])*
         pub struct $name {
-            $($(#[$given_meta])* $vis $given: $given_type,)*
             $($(#[doc = $doc] pub $field: $type,)*)*
         }
 
@@ -42,12 +41,8 @@ macro_rules! settings {
                 )*]
             }
 
-            pub(crate) fn read(
-                value: impl Fn(&Setting) -> Value,
-                ($($given,)*): ($($given_type,)*),
-            ) -> Self {
+            pub(crate) fn read(value: impl Fn(&Setting) -> Value) -> Self {
                 Self {
-                    $($given,)*
                     $($($field: Field::read(&value(&FIELDS.$field), &FIELDS.$field),)*)*
                 }
             }
@@ -64,13 +59,17 @@ macro_rules! settings {
 
 mod authentication;
 mod broker;
+mod group;
 mod idle;
 mod other;
 mod refused;
 mod topic;
 
-pub use authentication::AuthConfig;
-pub use broker::BrokerConfig;
+pub use authentication::AuthValues;
+pub use broker::BrokerValues;
+pub(crate) use group::{
+    ASSIGNMENT_INTERVAL, GROUP_KEYS, GroupKey, HEARTBEAT_INTERVAL, SESSION_TIMEOUT,
+};
 pub(crate) use idle::{CLIENT_METRICS, IDLE_GROUP};
 pub(crate) use other::{FAMILIES, is_in_a_family, is_live_tuning};
 pub(crate) use refused::{REFUSED, Refused};
@@ -79,8 +78,8 @@ pub use topic::TopicConfig;
 pub(crate) static TOPIC: LazyLock<Table> = LazyLock::new(|| Table::new(TopicConfig::settings()));
 
 pub(crate) static BROKER: LazyLock<Table> = LazyLock::new(|| {
-    let mut settings = BrokerConfig::settings();
-    settings.extend(AuthConfig::settings().into_iter().map(Setting::protects));
+    let mut settings = BrokerValues::settings();
+    settings.extend(AuthValues::settings().into_iter().map(Setting::protects));
     settings.extend(TOPIC.iter().flat_map(broker_forms));
     settings.extend(other::settings());
     Table::new(settings)

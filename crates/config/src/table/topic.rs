@@ -12,7 +12,7 @@ use crate::value::Value;
 settings! {
     /// What applies to one topic: its overrides on top of the broker's defaults.
     #[derive(Clone, Debug, PartialEq)]
-    pub struct TopicConfig {}
+    pub struct TopicConfig;
 
     "Retention" {
         /// Whether old records are deleted by age and size, compacted by key, or both.

@@ -39,7 +39,7 @@ fn the_order_of_sources_decides_between_spellings_of_a_listeners_key() {
     let demand = |variables: &str, overrides: &str| {
         let config = load(Some(file), variables, overrides).0?;
         let listener = config.authentication().of_listener(&config.inter_broker_listener);
-        Ok::<_, String>(listener.unwrap().ssl_client_auth)
+        Ok::<_, String>(listener.unwrap().ssl_client_auth.clone())
     };
     let variable = "KAFKA_LISTENER_NAME_SASL_SSL_SSL_CLIENT_AUTH=none";
     assert_eq!(demand(variable, "").unwrap(), "none");

@@ -297,9 +297,11 @@ def test_a_certificate_is_an_identity_in_zookeeper(new_cluster, tmp_path, monkey
         "zookeeper.set.acl": True,
         "zookeeper.ssl.client.enable": True,
         "zookeeper.ssl.keystore.location": pkcs12(authority.issue("broker", "/CN=broker")),
+        "zookeeper.ssl.keystore.type": "PKCS12",
         "zookeeper.ssl.keystore.password": PASSWORD,
-        "zookeeper.ssl.truststore.location": authority.certificate,
-        "zookeeper.ssl.truststore.type": "PEM",
+        "zookeeper.ssl.truststore.location": authority.trust_store("PKCS12"),
+        "zookeeper.ssl.truststore.type": "PKCS12",
+        "zookeeper.ssl.truststore.password": PASSWORD,
     }
     cluster.start()
     with stranger(cluster) as client:

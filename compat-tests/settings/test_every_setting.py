@@ -5,6 +5,7 @@ other two lists from the manual, which is generated from the broker's table.
 """
 
 import re
+import tomllib
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +27,11 @@ MANUAL = dict(
     for section in (CHECKOUT / "docs" / "configuration.md").read_text().split("\n## ")
 )
 NO_EFFECT = "Has no effect in Klamm."
+OF_ACCESS_OR_RETENTION = re.compile(
+    r"ssl|sasl|acl|auth|super|secur|^listeners|connection|quota|retention|cleanup\.policy"
+    r"|compaction|expiration\.ms|insync|min\.isr|replication\.factor|unclean|topics?\.enable"
+    r"|flush\.(ms|messages)|^segment\.(ms|bytes)$|timestamp"
+)
 
 
 class Declared(NamedTuple):
@@ -94,6 +100,22 @@ def test_each_setting_is_honoured_refused_or_harmless_for_a_reason(api, declared
         return (setting.resource, setting.name) in acting or setting.name in REFUSED or is_harmless
 
     assert [setting.name for setting in declared if not is_accounted_for(setting)] == []
+
+
+def test_each_honoured_setting_of_access_or_retention_names_a_test_of_its_effect(api, declared):
+    tests = tomllib.loads((HERE / "effects.toml").read_text())
+    # A broker's default for a topic's key acts through that key.
+    defaults = {key for row in rows("Topic settings") for key in row[3][1]}
+    acting = {
+        name
+        for resource, name in honoured(api, declared)
+        if resource == "topic" or name not in defaults
+    }
+
+    assert {name for name in acting if OF_ACCESS_OR_RETENTION.search(name)} - set(tests) == set()
+    for name, test in tests.items():
+        file, function = test.split("::")
+        assert re.search(rf"\b(def|fn) {function}\(", (CHECKOUT / file).read_text()), name
 
 
 def test_each_default_for_topics_reaches_a_topic(new_cluster):

@@ -36,7 +36,7 @@ _COMPAT_NEEDS = {
 }
 _UPSTREAM_NEEDS = {"g++": "build-essential", "go": "golang", "ip": "iproute2"}
 
-# Tests that need ZooKeeper are marked `ignore`, so that plain `cargo test` works without Java.
+# Tests that need ZooKeeper are marked `ignore`, so that `cargo test` works without Java.
 _EVERY_RUST_TEST = ["--workspace", "--locked", "--", "--include-ignored"]
 
 # The tests mostly wait for timeouts and rebalances, so more workers than cores pays.

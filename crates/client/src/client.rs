@@ -1,10 +1,11 @@
 //! One request to one broker, in the newest version that both sides know.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dashmap::DashMap;
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest};
 use kafka_protocol::protocol::{Request, StrBytes};
 use klamm_connection::PeerError;
@@ -50,7 +51,7 @@ impl Options {
 pub struct Client {
     transport: Arc<dyn Transport>,
     client_id: StrBytes,
-    versions: Arc<Mutex<HashMap<Address, Arc<ApiVersions>>>>,
+    versions: Arc<DashMap<Address, Arc<ApiVersions>>>,
     pub(crate) routes: Arc<Mutex<Routes>>,
     pub(crate) request_timeout: Duration,
     pub(crate) patience: Duration,
@@ -77,8 +78,8 @@ impl Client {
 
     /// Asks once, unless the answer is known.
     pub async fn api_versions(&self, broker: &Address) -> Result<Arc<ApiVersions>> {
-        if let Some(known) = self.versions.lock().get(broker) {
-            return Ok(Arc::clone(known));
+        if let Some(known) = self.versions.get(broker) {
+            return Ok(Arc::clone(&known));
         }
         let request = ApiVersionsRequest::default()
             .with_client_software_name("klamm".into())
@@ -87,7 +88,7 @@ impl Client {
         Error::check(reply.error_code)?;
         let ranges = reply.api_keys.iter().map(|it| (it.api_key, it.min_version..=it.max_version));
         let versions = Arc::new(ranges.collect());
-        self.versions.lock().insert(broker.clone(), Arc::clone(&versions));
+        self.versions.insert(broker.clone(), Arc::clone(&versions));
         Ok(versions)
     }
 
@@ -150,7 +151,7 @@ impl Client {
         let answered = tokio::time::timeout(limit, self.transport.exchange(broker, frame)).await;
         let frame = answered.unwrap_or(Err(PeerError::TimedOut)).map_err(|error| {
             // It may come back as another release.
-            self.versions.lock().remove(broker);
+            self.versions.remove(broker);
             Error::of_exchange(broker, error)
         })?;
         let (_, response) = decode_response::<R>(frame, version)

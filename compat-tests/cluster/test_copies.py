@@ -13,6 +13,7 @@ from releases import write
 from support.api import BROKER_RESOURCE, TOPIC_RESOURCE, Error, unique
 from support.copies import OFFSETS, TRANSACTIONS, copies, unset_copies, wait_for_copies
 from support.groups import Group
+from support.secured import listen
 from support.site import Site
 from support.tools import NativeTools
 from support.transactions import TRANSACTION_KEY, Transactional
@@ -92,10 +93,13 @@ def test_internal_topics_of_a_release_grow_after_a_move_to_zookeeper(new_cluster
     with tarfile.open(write.ARCHIVES / "3df3563.embedded.tar.xz") as archive:
         archive.extractall(cluster.directory, filter="data")
     facts = json.loads((cluster.directory / write.FACTS).read_text())
+    write.configure(cluster)
     (first,) = cluster.brokers
     first.prepare()
     exported = run([klamm_binary(), "metadata", "export", first.settings_file])
-    for broker in [first, cluster.add_broker(), cluster.add_broker()]:
+    for broker in [cluster.add_broker(), cluster.add_broker()]:
+        listen(broker, SASL="SASL_PLAINTEXT")
+    for broker in cluster.brokers:
         broker.settings["zookeeper.connect"] = f"{zookeeper.address}/{cluster.directory.name}"
     first.prepare()
     run([klamm_binary(), "metadata", "import", first.settings_file], stdin=exported)

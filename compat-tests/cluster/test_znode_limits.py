@@ -72,7 +72,11 @@ def test_client_cannot_grow_a_listing_past_what_kafka_reads(new_site, parent):
             for name in long_names(5, 798_000):
                 tree.write(f"{parent}/{name}", {"version": 1, "config": {}})
 
-    reply = site.api.call(GROWERS[parent](names))
+    # A debug build takes seconds over each megabyte of names, and a request has 30.
+    for start in range(0, len(names) - 20, 23):
+        assert not error_codes(site.api.call(GROWERS[parent](names[start : start + 23])))
+
+    reply = site.api.call(GROWERS[parent](names[-20:]))
 
     assert error_codes(reply) == {POLICY_VIOLATION}
     assert f"The names under the znode {parent} would exceed" in str(reply.to_dict(json=False))

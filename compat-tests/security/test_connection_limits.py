@@ -165,7 +165,7 @@ def test_an_override_for_a_host_name_applies_to_its_addresses(new_cluster):
 
 @pytest.mark.klamm_only("Kafka stores the name, and then cannot start")
 def test_an_override_for_a_name_that_does_not_resolve_is_refused(new_cluster):
-    refusal = f"{NO_SUCH_HOST} for configuration {OVERRIDES}: The host name does not resolve"
+    refusal = f"{NO_SUCH_HOST} for configuration {OVERRIDES}.*: The host name does not resolve"
     cluster = new_cluster()
     cluster.start()
     (broker,) = cluster.brokers

@@ -76,6 +76,8 @@ def test_the_tools_trust_the_jvms_store_in_place_of_the_systems(broker, authorit
 
     assert "UnknownIssuer" in ask("PUBLIC").err
     ask("OURS").ok()
+    file.write_text(f"{file.read_text()}\nssl.truststore.locaton=/ca.jks\n")
+    assert '"ssl.truststore.locaton": correct or remove it' in ask("OURS").err
 
 
 @pytest.mark.parametrize(
@@ -88,6 +90,7 @@ def test_the_tools_trust_the_jvms_store_in_place_of_the_systems(broker, authorit
         ("-Djavax.net.ssl.trustStoreType=PKCS11", "JKS, PKCS12, PEM"),
         ("-Djava.security.properties={security}", "jdk.certpath.disabledAlgorithms"),
         ("-Dzookeeper.ssl.protocol=TLSv1.3", "zookeeper.ssl.protocol"),
+        ("-Djavax.net.ssl.truststore=/ca.jks", "Write trustStore"),
         ("@options.txt", "write its -D options here"),
     ],
 )

@@ -60,3 +60,36 @@ def test_a_tombstone_goes_after_the_value_that_it_deleted(api):
     write(api, topic, b"active", b"b", hours_ago=0)
 
     wait_until("the tombstone to go", lambda: values(api, topic) == [b"a", b"b"])
+
+
+def test_records_younger_than_the_minimum_lag_are_not_compacted(api):
+    topic = api.create_topic(config=EAGER | {"min.compaction.lag.ms": 7 * HOUR})
+    for hours_ago in (12, 10, 6, 4, 0):
+        write(api, topic, b"key", b"%d" % hours_ago, hours_ago=hours_ago)
+
+    wait_until("compaction", lambda: b"12" not in values(api, topic))
+
+    assert values(api, topic) == [b"10", b"6", b"4", b"0"]
+
+
+def test_the_maximum_lag_compacts_a_log_that_is_not_dirty_enough(api):
+    reluctant = {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": 1}
+    left = api.create_topic(config=reluctant)
+    topic = api.create_topic(config=reluctant | {"max.compaction.lag.ms": HOUR})
+    for each in (left, topic):
+        write(api, each, b"key", b"old", b"new", hours_ago=3)
+
+    wait_until("compaction", lambda: values(api, topic) == [b"new"])
+
+    assert values(api, left) == [b"old", b"new"]
+
+
+def test_a_segment_rolls_at_its_age(api, broker):
+    topics = api.create_topic(), api.create_topic(config={"segment.ms": HOUR})
+    for topic in topics:
+        for hours_ago in (4, 2, 0):
+            write(api, topic, None, b"value", hours_ago=hours_ago)
+
+    segments = [len(list(broker.partition_dir(topic, 0).glob("*.log"))) for topic in topics]
+
+    assert segments == [1, 3]

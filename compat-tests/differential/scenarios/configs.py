@@ -96,7 +96,7 @@ def altering_a_topic(broker):
             f"{key}={value}",
             (key, value),
             validate_only=True,
-            differs={"kafka-3-settings": "error_"},
+            differs={"older-topic-settings": "error_"},
         )
     for changes in BAD_IN_OUR_OWN_WORDS:
         change(changes[0][0], *changes, own_words=True)

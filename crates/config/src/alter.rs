@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use klamm_protocol::{ApiError, ErrorCode};
 
 use crate::error::excerpt;
-use crate::listener_key::ListenerKey;
+use crate::listener_key::{LISTENER_LIMITS, ListenerKey};
 use crate::setting::{Kind, list_items};
 use crate::table::{BROKER, CLIENT_METRICS, Refused, TOPIC, Table, is_live_tuning};
 use crate::unknown::Unknown;
@@ -143,6 +143,7 @@ impl Alteration {
         for (name, text) in self.written(&altered) {
             BROKER.get(name).map(|setting| setting.parse(text)).transpose().map_err(refuse)?;
             config.check_broker_key(name, text).map_err(refuse)?;
+            check_admits_somebody(config, name, text).map_err(refuse)?;
         }
         let outcome = match scope {
             BrokerScope::ThisBroker => config.with_dynamic(&config.layers.cluster, &altered),
@@ -197,6 +198,16 @@ fn can_be_stored(name: &str) -> bool {
         let holds_secrets = name.starts_with("password.encoder.");
         !holds_secrets && Refused::of(name).is_none() && !Unknown::new(name).may_protect()
     }
+}
+
+/// Nobody could undo a limit of 0, unless another listener is exempt from it.
+fn check_admits_somebody(config: &BrokerConfig, name: &str, text: &str) -> Result<(), ConfigError> {
+    let is_of_a_listener = ListenerKey::parse(name).is_some_and(|key| key.limit().is_some());
+    let is_of_the_only_one = LISTENER_LIMITS.contains(&name) && config.listeners.len() == 1;
+    if (is_of_a_listener || is_of_the_only_one) && text.trim().parse() == Ok(0) {
+        return Err(ConfigError::invalid(name, text, "Value must be at least 1"));
+    }
+    Ok(())
 }
 
 fn refuse_any<'a>(names: impl Iterator<Item = &'a str>, how: &str) -> Result<(), ApiError> {

@@ -176,6 +176,7 @@ impl AuthConfig {
         let text = given.map(|(_, text)| text).or_else(|| setting?.default.as_ref());
         let shown = match text {
             Some(_) if setting.is_none_or(|setting| setting.kind == Kind::Password) => "[hidden]",
+            Some(url) if name.ends_with(".url") && url.contains('@') => "[hidden]",
             Some(text) => text.trim(),
             None => "null",
         };

@@ -58,6 +58,7 @@ impl BrokerConfig {
         checks::supported(&layers)?;
         ignored::check(&layers)?;
         let listeners = Listeners::resolve(&layers)?;
+        checks::sasl_has_a_listener(&layers)?;
         let http = HttpConfig::resolve(&layers, &listeners.bound)?;
         let (broker_id, log_dirs) = (broker_id(&layers)?, log_dirs(&layers)?);
         let values = BrokerValues::read(|setting| layers.value(setting));

@@ -5,6 +5,7 @@ use klamm_protocol::BrokerId;
 use crate::ConfigError;
 use crate::layers::Layers;
 use crate::listener_key::ListenerKey;
+use crate::listeners::any_listener_has_sasl;
 use crate::table::{BrokerValues, GROUP_KEYS, Refused};
 use crate::value::Value;
 
@@ -13,6 +14,10 @@ pub(crate) fn supported(layers: &Layers) -> Result<(), ConfigError> {
     for (key, text) in layers.fixed.iter() {
         if let Some(refused) = Refused::of(key) {
             refused.check(key, text)?;
+        }
+        if text.contains("-----BEGIN") && !text.contains("-----END") {
+            let reason = "The PEM text is cut short: end each of its lines with a backslash";
+            return Err(ConfigError::invalid(key, "[hidden]", reason));
         }
     }
     if layers.get("process.roles").items() == ["controller"] {
@@ -28,6 +33,24 @@ pub(crate) fn supported(layers: &Layers) -> Result<(), ConfigError> {
             name,
             "This is a KRaft cluster of several nodes: set zookeeper.connect to form one with Klamm",
         )),
+        _ => Ok(()),
+    }
+}
+
+/// Refuses settings that ask clients to log in, if no listener would.
+pub(crate) fn sasl_has_a_listener(layers: &Layers) -> Result<(), ConfigError> {
+    let demands = [
+        "sasl.enabled.mechanisms",
+        "sasl.server.callback.handler.class",
+        "sasl.oauthbearer.jwks.endpoint.url",
+    ];
+    let is_given = |key: &&str| layers.fixed.get(*key).is_some_and(|text| !text.is_empty());
+    match demands.into_iter().find(is_given) {
+        Some(key) if !any_listener_has_sasl(layers)? => {
+            let reason = "No listener asks for a login: give one the protocol SASL_SSL or \
+                          SASL_PLAINTEXT, or remove this";
+            Err(ConfigError::invalid(key, "[hidden]", reason))
+        }
         _ => Ok(()),
     }
 }

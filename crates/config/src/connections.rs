@@ -2,10 +2,9 @@
 
 use crate::field::Field;
 use crate::host::{ConnectionLimits, Host, OVERRIDES};
-use crate::layers::Layers;
+use crate::layers::{IGNORED_KEYS, Layers};
 use crate::listener_key::ListenerKey;
 use crate::setting::Setting;
-use crate::stored::IGNORED_KEYS;
 use crate::table::BROKER;
 use crate::{BrokerConfig, ConfigError, ListenerName, Origin, Source};
 
@@ -50,7 +49,7 @@ impl BrokerConfig {
         } else {
             (ADDRESS_QUOTA, format!("/config/ips/{name}"))
         };
-        if self.layers.get(IGNORED_KEYS).items().iter().any(|ignored| ignored == key) {
+        if self.layers.ignores_stored(key) {
             return Ok(());
         }
         Err(ConfigError::Invalid {
@@ -69,8 +68,10 @@ impl BrokerConfig {
 fn listener_limit(layers: &Layers, listener: &ListenerName, name: &str) -> Option<usize> {
     let is_wanted =
         |key: &str| ListenerKey::parse(key).is_some_and(|key| key.after(listener) == Some(name));
-    [&layers.own, &layers.cluster, &layers.fixed].into_iter().find_map(|layer| {
-        let spellings = layer.iter().filter(|(key, _)| is_wanted(key));
+    let sources = [(&layers.own, true), (&layers.cluster, true), (&layers.fixed, false)];
+    sources.into_iter().find_map(|(layer, is_stored)| {
+        let counts = |key: &str| is_wanted(key) && !(is_stored && layers.ignores_stored(key));
+        let spellings = layer.iter().filter(|(key, _)| counts(key));
         let values = spellings.filter_map(|(_, text)| setting(name).parse(text).ok());
         values.map(|value| usize::read(&value, setting(name))).min()
     })

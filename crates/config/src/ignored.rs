@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::key::{HTTP_PREFIX, identity};
+use crate::entry::Entry;
+use crate::error::excerpt;
+use crate::key::{HTTP_PREFIX, LISTENER_PREFIX, identity};
 use crate::layers::Layers;
 use crate::listener_key::ListenerKey;
 use crate::listeners::{Listeners, controller_listeners};
@@ -40,9 +42,32 @@ impl Ignored {
             let remedy = Remedy::Other("write the host in listeners".into());
             return Some(Self { remedy, protects: !matches!(text.trim(), "" | "0.0.0.0") });
         }
+        if let Some(meant) = Self::lacking_a_prefix(layers, key, text) {
+            return Some(meant);
+        }
+        // A line copied from a shell script or a compose file has the key `export` or `-`.
+        let (key, text) = match text.split_once('=') {
+            Some((name, text)) if !key.contains('.') && name.contains("KAFKA_") => {
+                (name.trim(), text)
+            }
+            _ => (key, text),
+        };
         let unknown = Unknown::new(key);
         let remedy = unknown.nearest.map_or(Remedy::None, Remedy::Spelling);
         Some(Self { remedy, protects: unknown.protects(layers, key, text) })
+    }
+
+    /// A key such as `outside.ssl.client.auth`, which starts with the name of a listener.
+    fn lacking_a_prefix(layers: &Layers, key: &str, text: &str) -> Option<Self> {
+        let prefixed = format!("{LISTENER_PREFIX}{key}");
+        let listener_key = ListenerKey::parse(&prefixed)?;
+        listener_key.setting()?;
+        let listeners = Listeners::resolve(layers).ok()?.bound;
+        // Clients' keys are often put under this word, which is also a common name for a listener.
+        let is_a_clients = key.starts_with("client.") && !key.ends_with("client.auth");
+        let is_meant = listener_key.fault(&listeners, text).is_none() && !is_a_clients;
+        let remedy = Remedy::Other(format!("write {}", excerpt(&prefixed)));
+        is_meant.then(|| Self { remedy, protects: listener_key.restricts(text) })
     }
 
     fn of_listener(layers: &Layers, key: &ListenerKey, text: &str) -> Option<Self> {
@@ -68,8 +93,13 @@ impl Ignored {
         ConfigError::invalid(key, "[hidden]", reason)
     }
 
-    pub(crate) fn warning(self, key: &str, origin: &Origin) -> UnknownKey {
-        UnknownKey { name: key.into(), origin: origin.clone(), remedy: self.remedy }
+    pub(crate) fn warning(self, entry: &Entry) -> UnknownKey {
+        // A lone word on a line may be the rest of a password or of a private key.
+        let is_lone_word =
+            !entry.name.contains('.') && entry.text.trim_matches(['=', ' ']).is_empty();
+        let is_hidden = is_lone_word && matches!(entry.origin, Origin::File { .. });
+        let name = if is_hidden { "[hidden]" } else { &entry.name };
+        UnknownKey { name: name.into(), origin: entry.origin.clone(), remedy: self.remedy }
     }
 }
 

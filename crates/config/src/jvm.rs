@@ -175,6 +175,13 @@ fn check_supported(property: &Entry) -> Result<(), ConfigError> {
         _ if is_under(&["javax.net.ssl.trustStoreProvider", "security.provider."]) => {
             "Klamm does not support Java plug-ins: remove this option"
         }
+        "javax.net.ssl.trustStore"
+        | "javax.net.ssl.trustStorePassword"
+        | "javax.net.ssl.trustStoreType" => return Ok(()),
+        _ if name.to_lowercase().starts_with("javax.net.ssl.trust") => {
+            let hidden = Entry { text: "[hidden]".into(), ..property.clone() };
+            return Err(hidden.refuse("Write trustStore, trustStorePassword or trustStoreType"));
+        }
         _ => return Ok(()),
     };
     Err(property.refuse(reason))

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::setting::Setting;
+use crate::setting::{Setting, list_items};
 use crate::table::BROKER;
 use crate::value::Value;
 use crate::{ConfigError, Origin, Properties};
+
+pub(crate) const IGNORED_KEYS: &str = "klamm.ignored.stored.settings";
 
 /// Where a value comes from. The discriminants are those of DescribeConfigs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +58,11 @@ impl Layers {
         &'a self,
         setting: &'a Setting,
     ) -> impl Iterator<Item = (Source, Value)> + 'a {
-        let stored = |layer: &'a Properties| layer.get(setting.name).filter(|_| setting.dynamic);
+        let stored = |layer: &'a Properties| {
+            layer
+                .get(setting.name)
+                .filter(|_| setting.dynamic && !self.ignores_stored(setting.name))
+        };
         let embedded_default = setting.embedded_default.as_ref().filter(|_| self.is_embedded());
         let takeover_default = setting.takeover_default.as_ref().filter(|_| self.is_taken_over);
         [
@@ -96,6 +102,11 @@ impl Layers {
     pub(crate) fn has_topic_default(&self, setting: &Setting) -> bool {
         let forms = setting.synonyms.iter().filter_map(|name| BROKER.get(name));
         forms.flat_map(|form| self.values(form)).any(|(source, _)| source != Source::Default)
+    }
+
+    /// Whether the operator asked to run without what is stored under this key.
+    pub(crate) fn ignores_stored(&self, key: &str) -> bool {
+        self.fixed.get(IGNORED_KEYS).is_some_and(|keys| list_items(keys).any(|each| each == key))
     }
 
     pub(crate) fn is_embedded(&self) -> bool {

@@ -73,18 +73,23 @@ impl ListenerKey {
             Some(setting) => restricts(setting, text),
             None if plain_forms(&self.key).any(is_known) => false,
             None => {
-                let mut endings = plain_forms(&self.key).take(8);
+                // The last of these is for a key that leaves the listener's name out.
+                let mut endings =
+                    plain_forms(&self.key).take(8).chain([&self.key[LISTENER_PREFIX.len()..]]);
                 let may_protect = endings.any(|name| Unknown::new(name).may_protect());
-                !text.trim().is_empty() && (may_protect || ends_like_a_protective_key(&self.key))
+                !asks_for_nothing(text) && (may_protect || ends_like_a_protective_key(&self.key))
             }
         }
     }
 }
 
+fn asks_for_nothing(text: &str) -> bool {
+    ["", "none", "PLAINTEXT"].iter().any(|word| text.trim().eq_ignore_ascii_case(word))
+}
+
 fn restricts(setting: &Setting, text: &str) -> bool {
-    let asks_for_nothing = ["", "none"].iter().any(|word| text.trim().eq_ignore_ascii_case(word));
     let is_own_credential = OWN_CREDENTIALS.iter().any(|start| setting.name.starts_with(start));
-    setting.is_protective() && !asks_for_nothing && !is_own_credential
+    setting.is_protective() && !asks_for_nothing(text) && !is_own_credential
 }
 
 /// `rest` is what follows the listener's name in the key.

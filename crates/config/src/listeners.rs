@@ -224,6 +224,14 @@ fn endpoints(layers: &Layers, name: &str) -> Result<Vec<Endpoint>, ConfigError> 
     Ok(endpoints)
 }
 
+/// A KRaft controller's listener counts too, since a file may have its SASL settings for that alone.
+pub(crate) fn any_listener_has_sasl(layers: &Layers) -> Result<bool, ConfigError> {
+    let protocols = protocol_map(layers)?;
+    let bound = bound(layers)?.into_iter().map(|endpoint| endpoint.listener);
+    let mut names = bound.chain(controller_listeners(layers));
+    Ok(names.any(|name| protocols.get(&name).is_some_and(|protocol| protocol.has_sasl())))
+}
+
 pub(crate) fn controller_listeners(layers: &Layers) -> BTreeSet<ListenerName> {
     let names = layers.get("controller.listener.names");
     names.items().iter().map(|name| ListenerName::new(name)).collect()

@@ -10,6 +10,7 @@ use crate::entry::Entry;
 use crate::ignored::{Ignored, UnknownKey};
 use crate::layers::Layers;
 use crate::properties_file::read_lines;
+use crate::setting::Setting;
 use crate::table::BROKER;
 use crate::{BrokerConfig, ConfigError, Origin, Properties, http, jvm, key};
 
@@ -82,16 +83,17 @@ pub fn resolve<'a>(
     for entry in entries {
         if let Some(earlier) = winners.insert(key::identity(&entry.name), entry) {
             check_spellings_agree(earlier, entry)?;
+            check_not_emptied(earlier, entry)?;
         }
     }
     let properties: Properties =
         winners.values().map(|entry| (entry.name.clone(), entry.text.clone())).collect();
     let layers = Layers::given(&properties);
-    for Entry { name, text, origin } in winners.values() {
-        if let Some(ignored) = Ignored::find(&layers, name, text)
+    for entry in winners.values() {
+        if let Some(ignored) = Ignored::find(&layers, &entry.name, &entry.text)
             && !ignored.protects
         {
-            warn(ignored.warning(name, origin));
+            warn(ignored.warning(entry));
         }
     }
     let mut config = BrokerConfig::from_properties(&properties).map_err(|mut error| {
@@ -116,6 +118,26 @@ pub fn check_spellings_agree(earlier: &Entry, later: &Entry) -> Result<(), Confi
     }
     let hidden = Entry { text: "[hidden]".into(), ..later.clone() };
     Err(hidden.refuse(format!("It has another value in {}: keep one of the two", earlier.origin)))
+}
+
+/// An unset `${NAME}` in a script or a compose file gives an empty variable, which must not switch a
+/// protection off.
+pub fn check_not_emptied(earlier: &Entry, later: &Entry) -> Result<(), ConfigError> {
+    let is_emptied = matches!(later.origin, Origin::Variable(_))
+        && later.text.trim().is_empty()
+        && !earlier.text.trim().is_empty()
+        && earlier.origin != Origin::BuiltIn;
+    let key = key::identity(&later.name);
+    // Emptying this key is Kafka's way to turn the check of host names off.
+    let protects = !key.ends_with("endpoint.identification.algorithm")
+        && key::plain_forms(&key).any(|name| BROKER.get(name).is_some_and(Setting::is_protective));
+    if !is_emptied || !protects {
+        return Ok(());
+    }
+    Err(later.refuse(format!(
+        "It is empty, and would undo {}: give it a value, or remove one of the two",
+        earlier.origin
+    )))
 }
 
 /// The key that a variable sets, by the rules of Confluent's and Apache's images.

@@ -5,13 +5,12 @@ use klamm_protocol::BrokerId;
 use crate::error::excerpt;
 use crate::ignored::Ignored;
 use crate::key::identity;
+use crate::layers::IGNORED_KEYS;
 use crate::listener_key::ListenerKey;
 use crate::protection::would_protect_more;
 use crate::setting::{Kind, Setting, list_items};
 use crate::table::{BROKER, Refused, TOPIC, is_live_tuning};
 use crate::{BrokerConfig, ConfigError, Origin, Properties};
-
-pub(crate) const IGNORED_KEYS: &str = "klamm.ignored.stored.settings";
 
 impl BrokerConfig {
     /// Checks what is stored for one broker, or with `None` for all.
@@ -22,7 +21,9 @@ impl BrokerConfig {
     ) -> Result<(), ConfigError> {
         let name = id.map_or("<default>".into(), |id| id.to_string());
         self.check_each(stored, format!("/config/brokers/{name}"), |key, text| {
-            self.check_broker_key(key, text)
+            // A limit for every broker may name a listener that only others have.
+            let is_limit = ListenerKey::parse(key).is_some_and(|key| key.limit().is_some());
+            if is_limit && id.is_none() { Ok(()) } else { self.check_broker_key(key, text) }
         })
     }
 
@@ -48,8 +49,7 @@ impl BrokerConfig {
         znode: String,
         check: impl Fn(&str, &str) -> Result<(), ConfigError>,
     ) -> Result<(), ConfigError> {
-        let ignored = self.layers.get(IGNORED_KEYS);
-        for (key, text) in stored.iter().filter(|(key, _)| !ignored.items().contains(key)) {
+        for (key, text) in stored.iter().filter(|(key, _)| !self.layers.ignores_stored(key)) {
             if let Err(mut error) = check(key, text) {
                 if let ConfigError::Invalid { origin, reason, .. } = &mut error {
                     *origin = Some(Origin::Stored(znode));
@@ -71,11 +71,15 @@ impl BrokerConfig {
         if is_live_tuning(key) {
             return Ok(());
         }
+        let listener_key = ListenerKey::parse(key);
+        let setting = listener_key.as_ref().map_or(BROKER.get(key), ListenerKey::setting);
+        if setting.is_some_and(|setting| setting.kind == Kind::Password) {
+            let reason = "Klamm cannot decrypt it: write it in the settings file";
+            return Err(ConfigError::invalid(key, "[hidden]", reason));
+        }
         if let Some(ignored) = Ignored::find(&self.layers, key, text) {
             return if ignored.protects { Err(ignored.refusal(key)) } else { Ok(()) };
         }
-        let listener_key = ListenerKey::parse(key);
-        let setting = listener_key.as_ref().map_or(BROKER.get(key), ListenerKey::setting);
         // A listener that is not advertised is closed to clients that follow the metadata.
         let is_advertised = key == "advertised.listeners";
         let Some(setting) = setting.filter(|setting| setting.is_protective() || is_advertised)
@@ -90,9 +94,6 @@ impl BrokerConfig {
             || would_protect_more(&self.layers, setting, text);
         if !is_needed || self.is_given_too(key, setting, text) {
             Ok(())
-        } else if setting.kind == Kind::Password {
-            let reason = "Klamm cannot decrypt it: write it in the settings file";
-            Err(ConfigError::invalid(key, "[hidden]", reason))
         } else {
             let line = format!("{}={}", excerpt(key), excerpt(text.trim()));
             let reason =

@@ -7,9 +7,10 @@ use crate::listener_key::ListenerKey;
 pub use crate::listeners::host_name;
 pub use crate::setting::list_items;
 use crate::setting::{Kind, Protection};
-pub use crate::sources::{check_spellings_agree, key_of, resolve};
+pub use crate::sources::{check_not_emptied, check_spellings_agree, key_of, resolve};
 use crate::table::{BROKER, Refused};
 use crate::unknown::Unknown;
+pub use crate::unknown::is_known;
 use crate::{BrokerConfig, protection};
 
 /// Whether an empty text can be meant as this key's value, as it cannot for a number or a flag.

@@ -6,31 +6,50 @@ use crate::protection::would_protect_more;
 use crate::setting::Setting;
 use crate::table::{BROKER, REFUSED, Refused, TOPIC, is_in_a_family};
 
-/// How the keys that protect access or data start.
-const PROTECTIVE_STARTS: &[&str] = &[
-    "acl.",
-    "allow.everyone",
-    "authentication.",
-    "authorization.",
+/// A key that starts with one of these words, or with a word like it, is about protection.
+const PROTECTIVE_WORDS: &[&str] = &[
+    "acl",
+    "acls",
+    "auth",
+    "authentication",
+    "authorization",
     "authorizer",
-    "klamm.http.anonymous",
-    "klamm.http.ssl.",
-    "klamm.jaas",
-    "klamm.zookeeper.",
-    "log.retention",
-    "principal.",
-    "sasl.",
-    "security.",
-    "ssl.",
-    "super.",
-    "tls.",
-    "zookeeper.ssl.",
+    "jaas",
+    "keystore",
+    "principal",
+    "retention",
+    "sasl",
+    "security",
+    "ssl",
+    "super",
+    "tls",
+    "truststore",
 ];
+
+/// After one of these first words, a protective word counts anywhere. A key with any other first
+/// word is another product's, such as `rest.ssl.client.auth`.
+const BROKERS_FIRST_WORDS: &[&str] = &[
+    "allow",
+    "broker",
+    "enable",
+    "inter",
+    "java",
+    "javax",
+    "log",
+    "offsets",
+    "server",
+    "zookeeper",
+];
+
+/// What people write for a key.
+const SHORT_FORMS: &[(&str, &str)] =
+    &[("client.auth", "ssl.client.auth"), ("min.isr", "min.insync.replicas")];
 
 /// How the keys start that look like those, and are not a broker's protection. They belong to
 /// clients (Java's, librdkafka and kafka-python) or to an image's scripts, or they only set a pace.
 const HARMLESS_STARTS: &[&str] = &[
     "log.retention.check",
+    "offsets.retention.check",
     "sasl.oauthbearer.client.",
     "sasl.oauthbearer.config",
     "sasl.oauthbearer.extensions",
@@ -56,6 +75,7 @@ const HARMLESS_STARTS: &[&str] = &[
     "ssl.password",
     "ssl.secrets.dir",
     "ssl.sigalgs.list",
+    "zookeeper.sasl.",
 ];
 
 /// Clients' keys with which some key of a broker starts.
@@ -69,7 +89,7 @@ const MISTYPED: f64 = 0.8;
 const MAX_COMPARED_BYTES: usize = 128;
 
 /// Whether Kafka or Klamm has this key, without a listener's prefix.
-pub(crate) fn is_known(name: &str) -> bool {
+pub fn is_known(name: &str) -> bool {
     BROKER.get(name).is_some() || Refused::of(name).is_some() || is_in_a_family(name)
 }
 
@@ -94,13 +114,15 @@ impl Unknown {
         let name = folded.trim_matches(['"', '\'']);
         let name = name.trim_start_matches("kafka.").trim_start_matches("cfg.");
         let nearest = nearest(name);
-        let mistyped = nearest.filter(|(similarity, _)| *similarity >= MISTYPED);
-        let resemblance = match mistyped {
+        let meant = nearest.filter(|(similarity, _)| *similarity >= MISTYPED);
+        let is_certain = meant.is_some_and(|(similarity, _)| similarity == 1.0);
+        let resemblance = match meant {
             _ if is_someone_elses(name) => Resemblance::Nothing,
-            _ if is_among_the_protective(name) => Resemblance::Protection,
+            _ if is_about_protection(name) && !is_certain => Resemblance::Protection,
             Some((_, meant)) => {
                 BROKER.get(meant).map_or(Resemblance::Protection, Resemblance::MistypedFormOf)
             }
+            None if name.starts_with("klamm.") => Resemblance::Protection,
             None => Resemblance::Nothing,
         };
         Self { nearest: nearest.map(|(_, name)| name), resemblance }
@@ -119,24 +141,35 @@ impl Unknown {
     pub(crate) fn protects(&self, layers: &Layers, key: &str, text: &str) -> bool {
         let is_switch = as_variable(key).trim_end_matches('d').ends_with(".enable");
         let is_switched_off = is_switch && text.trim().eq_ignore_ascii_case("false");
+        let asks_for_nothing =
+            ["", "PLAINTEXT"].iter().any(|word| text.trim().eq_ignore_ascii_case(word));
         match self.resemblance {
             Resemblance::Nothing => false,
-            Resemblance::Protection => !text.trim().is_empty() && !is_switched_off,
+            Resemblance::Protection => !asks_for_nothing && !is_switched_off,
             Resemblance::MistypedFormOf(setting) => would_protect_more(layers, setting, text),
         }
     }
 }
 
 fn is_someone_elses(name: &str) -> bool {
-    // Kubernetes makes these variables for a service named kafka-ssl.
-    let is_address = name.split('.').any(|word| word == "port") || name.ends_with(".service.host");
+    // Kubernetes makes variables such as KAFKA_SSL_PORT_9093_TCP for a service named kafka-ssl.
+    let has_port_number =
+        name.split_once(".port.").is_some_and(|(_, rest)| rest.starts_with(char::is_numeric));
+    let is_address = has_port_number || name.ends_with(".port") || name.contains(".service.");
     is_address
         || CLIENT_KEYS.contains(&name)
         || HARMLESS_STARTS.iter().any(|start| name.starts_with(start))
 }
 
-fn is_among_the_protective(name: &str) -> bool {
-    PROTECTIVE_STARTS.iter().any(|start| name.starts_with(start)) || has_mistyped_prefix(name)
+fn is_about_protection(name: &str) -> bool {
+    let is_protective = |word: &str| {
+        PROTECTIVE_WORDS.iter().any(|protective| similarity(word, protective) >= MISTYPED)
+    };
+    let mut words = name.split('.');
+    let first = words.next().unwrap_or_default();
+    is_protective(first)
+        || (BROKERS_FIRST_WORDS.contains(&first) && words.take(16).any(is_protective))
+        || has_mistyped_prefix(name)
 }
 
 /// As in `listeners.name.outside.ssl.client.auth`, or `listener.outside.ssl.client.auth`.
@@ -155,10 +188,16 @@ pub(crate) fn ends_like_a_protective_key(name: &str) -> bool {
     BROKER.iter().filter(|setting| setting.is_protective()).any(ends_like)
 }
 
-/// The broker's form of a topic's key, or else the most similar key, if any is close.
+/// The broker's key for a topic's key or a short form, or else the most similar key, if any is close.
 fn nearest(name: &str) -> Option<(f64, &'static str)> {
     if let Some(form) = TOPIC.get(name).and_then(|setting| setting.synonyms.first()) {
         return Some((1.0, form));
+    }
+    if let Some((_, meant)) = SHORT_FORMS.iter().find(|(short, _)| *short == name) {
+        return Some((1.0, meant));
+    }
+    if let Some(setting) = BROKER.get(&format!("log.{name}")) {
+        return Some((1.0, setting.name));
     }
     (BROKER.iter().map(|setting| setting.name))
         .chain(REFUSED.iter().map(|refused| refused.name))

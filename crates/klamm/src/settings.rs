@@ -14,8 +14,8 @@ pub(crate) struct SettingsArgs {
     file: Option<PathBuf>,
 
     /// A setting that wins over the file and over KAFKA_* variables; may be repeated
-    #[arg(long = "override", value_name = "KEY=VALUE", value_parser = split_setting)]
-    overrides: Vec<(String, String)>,
+    #[arg(long = "override", value_name = "KEY=VALUE")]
+    overrides: Vec<String>,
 
     /// Take the variables and data paths of Kafka's container images, and give up root
     #[arg(long)]
@@ -28,7 +28,9 @@ impl SettingsArgs {
         let variables = env::vars_os()
             .map(|(name, text)| (name.to_string_lossy().into(), text.to_string_lossy().into()))
             .collect();
-        let sources = Sources { file: self.file, variables, overrides: self.overrides };
+        let overrides = self.overrides.iter().map(|pair| split_setting(pair));
+        let overrides = overrides.collect::<Result<_, _>>()?;
+        let sources = Sources { file: self.file, variables, overrides };
         let warn = |unknown| tracing::warn!("{unknown}");
         if self.container {
             return container::load(sources, warn);
@@ -40,7 +42,8 @@ impl SettingsArgs {
     }
 }
 
+/// The error does not quote the argument, which may hold a password.
 fn split_setting(argument: &str) -> Result<(String, String), &'static str> {
-    let (name, text) = argument.split_once('=').ok_or("it has no '='")?;
+    let (name, text) = argument.split_once('=').ok_or("each --override must be KEY=VALUE")?;
     Ok((name.into(), text.into()))
 }

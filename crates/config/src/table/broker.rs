@@ -169,7 +169,8 @@ settings! {
 
     "Cleaner" {
         /// If false, no log is compacted, and the internal topics grow for ever.
-        log_cleaner_enable: bool = key("log.cleaner.enable", Boolean).default(true);
+        log_cleaner_enable: bool = key("log.cleaner.enable", Boolean).default(true)
+            .safer_when_lower();
         /// How many logs are compacted at once.
         log_cleaner_threads: usize = key("log.cleaner.threads", Int).default(1).min(0).dynamic();
         /// The pause when no log needs compacting.
@@ -236,7 +237,7 @@ settings! {
         zookeeper_session_timeout: Duration = key("zookeeper.session.timeout.ms", Int)
             .default(18_000).min(1);
     } also {
-        /// Keys that are stored for a broker or a topic and cannot take effect, with which to start all the same.
+        /// Keys whose stored values this broker runs without, and which therefore do not stop start-up.
         key("klamm.ignored.stored.settings", List);
         /// The broker keeps trying until ZooKeeper answers.
         key("zookeeper.connection.timeout.ms", Int).no_effect();

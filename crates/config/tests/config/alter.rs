@@ -94,6 +94,8 @@ fn a_broker_takes_only_valid_dynamic_settings() {
         ("authorizer.class.name", "my.Authorizer"),
         ("listener.name.plaintext.ssl.keystore.password", "secret"),
         ("listener.name.plaintext.max.connections", "few"),
+        ("listener.name.plaintext.max.connections", "0"),
+        ("max.connections", "0"),
         ("listener.name.absent.max.connections", "5"),
         ("min.insync.replica", "2"),
         ("retention.ms", "1"),

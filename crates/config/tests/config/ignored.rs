@@ -33,6 +33,19 @@ fn a_mistyped_key_that_protects_is_refused_with_what_to_write() {
         ("min.in.sync.replicas", "2", "min.insync.replicas"),
         ("delete.topic.enabled", "false", "delete.topic.enable"),
         ("flush.messages", "1", "log.flush.interval.messages"),
+        ("client.auth", "required", "ssl.client.auth"),
+        ("authoriser.class", "a.B", "authorizer.class.name"),
+        ("retention.hours", "8760", "log.retention.hours"),
+        ("log.retension.days", "365", "remove it"),
+        ("offsets.retention.hours", "8760", "remove it"),
+        ("min.isr", "2", "min.insync.replicas"),
+        ("klamm.http.login", "SASL", "remove it"),
+        ("export", "KAFKA_AUTHORIZER_CLASS_NAME=a.B", "authorizer.class.name"),
+        ("javax.net.ssl.trustStore", "/ca", "remove it"),
+        ("listeners.name.client.port.ssl.client.auth", "required", "remove it"),
+        ("plaintext.max.connections", "5", "listener.name.plaintext.max.connections"),
+        ("sasl.enabled.mechanisms", "PLAIN", "No listener asks for a login"),
+        ("ssl.keystore.key", "-----BEGIN", "cut short"),
         ("logs.dirs", "/data", "log.dirs"),
     ] {
         assert_refused(&format!("{key}={value}"), key, advice);
@@ -46,7 +59,8 @@ fn an_unknown_key_that_is_someone_elses_or_asks_for_no_more_is_passed_over() {
          cruise.control.metrics.reporter.ssl.truststore.location=/ca producer.sasl.jaas.config=x \
          ssl.service.host=10.0.0.1 ssl.port=9093 listener.name=A replication.factor=1 \
          ssl.enabled=false ssl.client.authentication= retention.ms=1000 min.in.sync.replicas=1 \
-         delete.topic.enabled=true log.retention.check.interval=5",
+         delete.topic.enabled=true log.retention.check.interval=5 retention.hours=1 min.isr=1 \
+         inter.broker.security.protocol=PLAINTEXT ssl.port.9093.tcp=tcp zookeeper.sasl.enabled=true",
     );
 }
 
@@ -56,6 +70,7 @@ fn a_listeners_key_that_restricts_and_takes_no_effect_is_refused() {
         ("ssl.ssl.client.auth", "required", "listeners: open, sasl, sasl_ssl"),
         ("outside.plain.sasl.jaas.config", "users", "listeners: open, sasl, sasl_ssl"),
         ("outside.max.connections", "5", "listeners: open, sasl, sasl_ssl"),
+        ("ssl.client.authentication", "required", "listeners: open, sasl, sasl_ssl"),
         ("open.ssl.client.auth", "required", "a protocol with TLS"),
         ("open.plain.sasl.jaas.config", "users", "a protocol with SASL"),
         ("sasl.plian.sasl.jaas.config", "users", "before sasl.jaas.config"),

@@ -108,6 +108,22 @@ fn an_unknown_key_warns_once_with_the_nearest_key_and_no_value() {
 }
 
 #[test]
+fn a_private_key_that_was_pasted_without_backslashes_is_not_shown() {
+    let file = b"ssl.keystore.key=-----BEGIN PRIVATE KEY-----\nMIIEsecret\nsecret==\n-----END";
+    let (config, warnings) = load(Some(file), "", "");
+    assert!(config.unwrap_err().contains("ssl.keystore.key (from line 1"));
+    assert!(!warnings.concat().contains("secret"), "{warnings:?}");
+}
+
+#[test]
+fn an_empty_variable_does_not_switch_a_protection_off() {
+    let file = b"authorizer.class.name=kafka.security.authorizer.AclAuthorizer";
+    let error = load(Some(file), "KAFKA_AUTHORIZER_CLASS_NAME=", "").0.unwrap_err();
+    assert!(error.contains("would undo line 1"), "{error}");
+    assert!(load(Some(file), "", "authorizer.class.name=").0.is_ok());
+}
+
+#[test]
 fn kafkas_other_keys_and_jvm_variables_pass_in_silence() {
     let variables = "KAFKA_HEAP_OPTS=-Xmx1g KAFKA_JMX_PORT=1 KAFKA_LOG4J_LOGGERS=a KAFKA_OPTS=b \
                      PATH=/bin KAFKA_NUM_IO_THREADS=4 KAFKA_SHARE_COORDINATOR_THREADS=1 \

@@ -41,6 +41,22 @@ fn a_stored_setting_passes_if_it_takes_effect_is_given_too_or_protects_nothing()
 }
 
 #[test]
+fn a_limit_for_every_broker_may_name_another_brokers_listener() {
+    let stored = properties("listener.name.theirs.max.connections=5");
+    assert_eq!(config("").check_stored_for_broker(None, &stored), Ok(()));
+}
+
+#[test]
+fn a_stored_value_that_the_operator_gave_up_takes_no_effect() {
+    let keys = "max.connections,listener.name.plaintext.max.connections";
+    let stored = properties("max.connections=0 listener.name.plaintext.max.connections=0");
+    let given = config(&format!("max.connections=7 klamm.ignored.stored.settings={keys}"));
+    let live = given.with_dynamic(&stored, &stored);
+    assert_eq!(live.max_connections, 7);
+    assert_eq!(live.listener_limits(&live.inter_broker_listener).max_connections, None);
+}
+
+#[test]
 fn a_topic_that_cannot_be_kept_as_it_asks_is_refused() {
     let check = |stored| config("").check_stored_for_topic("orders", &properties(stored));
     for stored in ["remote.storage.enable=true", "confluent.tier.enable=true", "retention.ms=1y"] {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use klamm_config::translation::{
-    Entry, can_be_empty, check_spellings_agree, identity, is_limit, is_security,
+    Entry, can_be_empty, check_not_emptied, check_spellings_agree, identity, is_limit,
 };
 use klamm_config::{ConfigError, Origin};
 
@@ -37,13 +37,8 @@ impl Settings {
         if variable_of(blank).is_none() {
             return Ok(is_value);
         }
-        // Emptying this key is Kafka's way to turn the check of host names off.
-        let protects = is_security(key) && !key.ends_with("endpoint.identification.algorithm");
         match self.get(key) {
-            Some(earlier) if is_value && protects => Err(blank.refuse(format!(
-                "It is empty, and would undo {}: give it a value, or remove one of the two",
-                earlier.origin
-            ))),
+            Some(earlier) if is_value => check_not_emptied(earlier, blank).map(|()| true),
             None if !is_value && (is_limit(key) || key == "ssl.client.auth") => {
                 Err(blank.refuse("It is empty: give it a value, or remove it for the default"))
             }

@@ -46,7 +46,7 @@ impl Settings {
         const KEY: &str = "security.protocol";
         let name = self.text(KEY).unwrap_or("PLAINTEXT".into());
         let protocol = SecurityProtocol::parse(&name).ok_or_else(|| invalid(KEY, &name))?;
-        let own = self.take_security();
+        let own = self.take_security(protocol.has_tls())?;
         let config = AuthConfig::of_client(&own, &tool_jvm_variables())?;
         let mechanism = own.get("sasl.mechanism").map_or("GSSAPI", |name| name.trim());
         Ok((protocol, PeerSecurity::of_client(&config, protocol, mechanism)?))

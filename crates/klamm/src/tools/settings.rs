@@ -4,6 +4,7 @@ use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
 
+use klamm_config::translation::is_known;
 use klamm_config::{Properties, read_properties};
 
 use super::java::joined;
@@ -55,11 +56,19 @@ impl Settings {
         Ok(chosen?.1)
     }
 
-    /// Those of TLS and SASL.
-    pub(super) fn take_security(&mut self) -> Properties {
-        self.0
-            .extract_if(.., |key, _| key.starts_with("ssl.") || key.starts_with("sasl."))
-            .collect()
+    /// Kafka's keys of TLS and SASL. With `has_tls`, any other key of TLS is an error, since a
+    /// mistyped trust store would leave the system's authorities trusted.
+    pub(super) fn take_security(&mut self, has_tls: bool) -> Outcome<Properties> {
+        let is_security = |key: &str| key.starts_with("ssl.") || key.starts_with("sasl.");
+        let is_kafkas = |key: &str| is_known(key) || key == "sasl.mechanism";
+        let taken = self.0.extract_if(.., |key, _| is_security(key) && is_kafkas(key)).collect();
+        match self.0.keys().find(|key| key.starts_with("ssl.")) {
+            Some(key) if has_tls => {
+                Err(format!("Kafka's Java client has no setting {key:?}: correct or remove it")
+                    .into())
+            }
+            _ => Ok(taken),
+        }
     }
 
     /// Names the keys that nothing has read.

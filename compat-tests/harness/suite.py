@@ -2,13 +2,13 @@
 
 import argparse
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from harness.cache import CHECKOUT
+from harness.packages import require
 from harness.process import Command, tethered
 from harness.zookeeper import ZOOKEEPER_3_4, ZooKeeper
 
@@ -17,35 +17,39 @@ _USAGE = """scripts/test [--against kafka]
        scripts/test compat [--against kafka] [--bootstrap HOST:PORT] [PYTEST ARGUMENTS]
        scripts/test upstream [--against kafka]"""
 
-# Programs that we cannot fetch ourselves, and what provides each on Debian.
+# Each program or file that a part needs, and the Debian packages that provide it.
 _EVERY_PART_NEEDS = {
-    "cargo": "rustup",
     "cc": "build-essential",
     "java": "default-jdk-headless",
     "mvn": "maven",
     "setpriv": "util-linux",
 }
 _COMPAT_NEEDS = {
-    "chromium-headless-shell": "chromium-headless-shell",
+    "chromium-headless-shell": "chromium-headless-shell fonts-inter",
     "go": "golang",
     "ip": "iproute2",
     "kcat": "kcat",
     "node": "nodejs",
     "npm": "npm",
+    "openssl": "openssl",
     "promtool": "prometheus",
+    "useradd": "passwd",
 }
-_UPSTREAM_NEEDS = {"g++": "build-essential", "go": "golang", "ip": "iproute2"}
+_UPSTREAM_NEEDS = {
+    "g++": "build-essential",
+    "go": "golang",
+    "ip": "iproute2",
+    "/usr/include/openssl/ssl.h": "libssl-dev",
+    "/usr/include/rapidjson": "rapidjson-dev",
+    "/usr/include/zlib.h": "zlib1g-dev",
+    "/usr/include/zstd.h": "libzstd-dev",
+}
 
 # Tests that need ZooKeeper are marked `ignore`, so that `cargo test` works without Java.
 _EVERY_RUST_TEST = ["--workspace", "--locked", "--", "--include-ignored"]
 
 # The tests mostly wait for timeouts and rebalances, so more workers than cores pays.
 _WORKERS = 4
-
-
-def _require(programs: dict[str, str]) -> None:
-    if missing := [package for name, package in programs.items() if not shutil.which(name)]:
-        sys.exit(f"Install these system packages first: {' '.join(missing)}")
 
 
 def _run(command: Command, **environment: str) -> None:
@@ -76,14 +80,14 @@ def _build(against: str) -> None:
 
 
 def _compat(against: str, arguments: list[str]) -> None:
-    _require(_COMPAT_NEEDS)
+    require(_COMPAT_NEEDS)
     _build(against)
     workers = [f"--numprocesses={_WORKERS}", "--dist=worksteal"]
     _run([sys.executable, "-m", "pytest", f"--against={against}", *workers, *arguments])
 
 
 def _upstream(against: str) -> None:
-    _require(_UPSTREAM_NEEDS)
+    require(_UPSTREAM_NEEDS)
     _build(against)
     _run([sys.executable, "-m", "upstream.slices", f"--against={against}"])
 
@@ -97,7 +101,7 @@ def main() -> None:
         help="run the compatibility tests on real Kafka, which proves the tests themselves",
     )
     options, rest = parser.parse_known_args()
-    _require(_EVERY_PART_NEEDS)
+    require(_EVERY_PART_NEEDS)
     match rest:
         case ["rust", *arguments]:
             _rust(arguments)
@@ -106,6 +110,7 @@ def main() -> None:
         case ["upstream"]:
             _upstream(options.against)
         case []:
+            require(_COMPAT_NEEDS | _UPSTREAM_NEEDS)
             if options.against == "klamm":
                 _rust([])
             _compat(options.against, [])

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use klamm_security::sasl::scram::{Edits, ITERATIONS};
 
-use crate::Outcome;
+use crate::result::Outcome;
 use crate::settings::SettingsArgs;
 use crate::store::with_admin;
 

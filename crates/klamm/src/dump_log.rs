@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use klamm_protocol::records::{Batch, BatchHeader, HEADER_SIZE, Record};
 use klamm_protocol::{LeaderEpoch, ProducerEpoch, ProducerId};
 
-use crate::Outcome;
+use crate::result::Outcome;
 
 /// Print segments, indexes and snapshots, and fail if one is damaged
 #[derive(clap::Args)]

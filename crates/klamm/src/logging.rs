@@ -7,7 +7,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::{self, MakeWriter};
 use tracing_subscriber::prelude::*;
 
-use crate::Outcome;
+use crate::result::Outcome;
 
 const LEVEL_VARIABLE: &str = "KAFKA_LOG4J_ROOT_LOGLEVEL";
 const FORMAT_VARIABLE: &str = "KLAMM_LOG_FORMAT";

@@ -5,6 +5,7 @@ mod container;
 mod dump_log;
 mod logging;
 mod metadata;
+mod result;
 mod serve;
 mod settings;
 mod store;
@@ -13,9 +14,6 @@ mod tools;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-
-/// A failure is printed as one line, so an error's text includes its cause.
-type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// A Kafka broker. With no arguments, it serves on localhost:9092.
 #[derive(Parser)]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use klamm_metadata::{export_tree, import_tree};
 use tempfile::NamedTempFile;
 
-use crate::Outcome;
+use crate::result::Outcome;
 use crate::settings::SettingsArgs;
 use crate::store::with_store;
 

@@ -10,8 +10,9 @@ use tokio::runtime::Runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::container::health::Readiness;
+use crate::logging;
+use crate::result::Outcome;
 use crate::settings::SettingsArgs;
-use crate::{Outcome, logging};
 
 /// Run a broker until SIGTERM or SIGINT
 #[derive(clap::Args, Default)]

@@ -5,7 +5,8 @@ use std::path::{self, PathBuf};
 
 use klamm_config::{BrokerConfig, Sources};
 
-use crate::{Outcome, container};
+use crate::container;
+use crate::result::Outcome;
 
 #[derive(clap::Args, Default)]
 pub(crate) struct SettingsArgs {

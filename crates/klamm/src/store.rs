@@ -8,7 +8,7 @@ use klamm_metadata::{Cluster, Store, open_store};
 use klamm_protocol::SystemClock;
 use klamm_security::zookeeper_access;
 
-use crate::Outcome;
+use crate::result::Outcome;
 
 /// Unlike a broker, a command gives up on a ZooKeeper that is not there.
 pub(crate) fn with_store<T>(

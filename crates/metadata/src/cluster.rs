@@ -12,9 +12,10 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::mirror::{self, Progress, Reflection};
+use crate::random_id::random_id;
 use crate::write::{self, Change, Outcome};
 use crate::znode::Path;
-use crate::{ClusterImage, MetadataError, bootstrap, isr};
+use crate::{ClusterImage, IsrChange, IsrOutcome, MetadataError, bootstrap, isr};
 
 /// However many clients ask for unknown topics, the store is synced at most this often for them.
 const CATCH_UP_INTERVAL: Duration = Duration::from_millis(10);
@@ -27,7 +28,7 @@ pub struct Cluster(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) clock: Arc<dyn Clock>,
-    pub(crate) isr_requests: mpsc::UnboundedSender<isr::Request>,
+    isr_requests: mpsc::UnboundedSender<isr::Request>,
     reflection: Arc<Reflection>,
     rng: Mutex<Rng>,
     /// When the latest catch-up started or will start.
@@ -59,7 +60,7 @@ impl Cluster {
         clock: Arc<dyn Clock>,
         mut rng: Rng,
     ) -> Result<Self, MetadataError> {
-        let new_id = new_id.unwrap_or_else(|| crate::ids::random_id(&mut rng).to_string());
+        let new_id = new_id.unwrap_or_else(|| random_id(&mut rng).to_string());
         bootstrap::prepare_tree(&*store, data_cluster, new_id).await?;
         let reflection = Arc::<Reflection>::default();
         let (isr_requests, requests) = mpsc::unbounded_channel();
@@ -158,6 +159,13 @@ impl Cluster {
         let grows_a_listing = changes.iter().any(Change::grows_a_listing);
         let _turn = if grows_a_listing { Some(self.0.listing_turn.lock().await) } else { None };
         write::commit(&*self.0.store, None, changes).await
+    }
+
+    /// Writes a partition's ISR, together with its eligible replicas. Concurrent calls share multis.
+    ///
+    /// It returns only once the outcome is known, which may be never if the store is closed first.
+    pub async fn change_isr(&self, request: IsrChange) -> IsrOutcome {
+        isr::submit(self.image(), &self.0.isr_requests, request).await
     }
 
     pub(crate) async fn commit_ops(&self, ops: Vec<Op>) -> Result<Outcome, MetadataError> {

@@ -2,26 +2,15 @@
 
 use std::ops::Range;
 
-use fastrand::Rng;
 use klamm_protocol::{BrokerId, TopicId};
 use klamm_store::{Op, Refusal, StoreError, Znode, persist};
 
+use crate::random_id::random_id;
 use crate::znode::kafka::ProducerIdBlock;
 use crate::znode::path::{BROKER_SEQUENCE, PRODUCER_ID_BLOCK};
 use crate::{Cluster, MetadataError};
 
 const PRODUCER_IDS_PER_BLOCK: i64 = 1000;
-
-/// Like Kafka's, it never starts with a dash, which a command line would take for an option.
-pub(crate) fn random_id(rng: &mut Rng) -> TopicId {
-    loop {
-        let bytes = rng.u128(..).to_be_bytes();
-        let id = TopicId(uuid::Builder::from_random_bytes(bytes).into_uuid());
-        if !id.to_string().starts_with('-') {
-            return id;
-        }
-    }
-}
 
 impl Cluster {
     pub fn new_topic_id(&self) -> TopicId {

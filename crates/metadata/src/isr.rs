@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::write::{self, Change, Outcome};
 use crate::znode::Path;
-use crate::{Cluster, ClusterImage, StateVersion};
+use crate::{ClusterImage, StateVersion};
 
 /// The most changes taken for one round of multis.
 const BATCH: usize = 10_000;
@@ -41,31 +41,31 @@ pub(crate) struct Request {
     reply: oneshot::Sender<Outcome>,
 }
 
-impl Cluster {
-    /// Writes the ISR, and eligibility with it. Concurrent calls share multis.
-    ///
-    /// It returns only once the outcome is known, which may be never if the store is closed first.
-    pub async fn change_isr(&self, request: IsrChange) -> IsrOutcome {
-        let change = match prepare(&self.image(), &request) {
-            Ok(change) => change,
-            Err(outcome) => return outcome,
-        };
-        let (reply, answer) = oneshot::channel();
-        self.0.isr_requests.send(Request { change, reply }).ok();
-        match answer.await {
-            Ok(Outcome::Applied) => IsrOutcome::Settled,
-            Ok(Outcome::Refused { path, reason }) => match (Path::parse(&path), reason) {
-                (
-                    Some(Path::State(..) | Path::KeptId(_)),
-                    Refusal::BadVersion | Refusal::NoNode,
-                ) => IsrOutcome::Settled,
-                // The state is the first operation, so it has not moved; and a broker's fence that
-                // has failed once also fails any copy of this write that is still in flight.
-                _ => IsrOutcome::Refused,
-            },
-            Ok(Outcome::TooLarge | Outcome::ListingFull { .. }) => IsrOutcome::Refused,
-            Err(_) => std::future::pending().await,
-        }
+/// Checks a change against `image`, queues it for [`write_batches`], and waits for the outcome.
+pub(crate) async fn submit(
+    image: Arc<ClusterImage>,
+    queue: &mpsc::UnboundedSender<Request>,
+    request: IsrChange,
+) -> IsrOutcome {
+    let change = match prepare(&image, &request) {
+        Ok(change) => change,
+        Err(outcome) => return outcome,
+    };
+    drop(image);
+    let (reply, answer) = oneshot::channel();
+    queue.send(Request { change, reply }).ok();
+    match answer.await {
+        Ok(Outcome::Applied) => IsrOutcome::Settled,
+        Ok(Outcome::Refused { path, reason }) => match (Path::parse(&path), reason) {
+            (Some(Path::State(..) | Path::KeptId(_)), Refusal::BadVersion | Refusal::NoNode) => {
+                IsrOutcome::Settled
+            }
+            // The state is the first operation, so it has not moved; and a broker's fence that
+            // has failed once also fails any copy of this write that is still in flight.
+            _ => IsrOutcome::Refused,
+        },
+        Ok(Outcome::TooLarge | Outcome::ListingFull { .. }) => IsrOutcome::Refused,
+        Err(_) => std::future::pending().await,
     }
 }
 

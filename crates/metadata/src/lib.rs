@@ -10,30 +10,38 @@
 //! - A write whose outcome is unknown is repeated until the store gives an answer.
 
 pub mod acl;
+mod assignment;
 mod bootstrap;
+mod broker_status;
 mod cluster;
 mod error;
 mod ids;
 mod image;
 mod isr;
 mod membership;
+mod min_isr;
 mod mirror;
+mod quota;
+mod random_id;
 mod takeover;
 mod topic_name;
 mod transfer;
 mod write;
 mod znode;
 
+pub use assignment::Assignment;
+pub use broker_status::{BrokerStatus, LogEnd};
 pub use cluster::Cluster;
 pub use error::MetadataError;
 pub use image::{
-    Acls, Assignment, Broker, BrokerStatus, ClusterImage, EligibilityBasis, EntityName, Feature,
-    InternalTopic, Leadership, LogEnd, Partition, PartitionState, Partitions, QuotaEntity,
-    QuotaKind, Quotas, Rules, StateVersion, Topic, Upkeep, capped_min_isr,
+    Acls, Broker, ClusterImage, Feature, InternalTopic, Leadership, Partition, PartitionState,
+    Partitions, Rules, StateVersion, Topic, Upkeep,
 };
 pub use isr::{IsrChange, IsrOutcome};
 pub use klamm_store::{Store, open_store};
 pub use membership::{Membership, Registration};
+pub use min_isr::{EligibilityBasis, capped_min_isr};
+pub use quota::{EntityName, QuotaEntity, QuotaKind, Quotas};
 pub use takeover::{Takeover, wait_out_kafka};
 pub use topic_name::check_topic_name;
 pub use transfer::{export_tree, import_tree};

@@ -10,7 +10,7 @@ use rustix::process::getuid;
 use super::settings::{Settings, hidden};
 use super::user::User;
 use super::variables::Variables;
-use crate::Outcome;
+use crate::result::Outcome;
 
 /// The variables that hold a command, and the keys that its output fills in.
 const COMMANDS: [(&str, &str); 7] = [

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use klamm_config::{BrokerConfig, ConfigError};
 
+use super::protocols::uses_tls;
 use super::settings::Settings;
-use super::uses_tls;
 use super::variables::read;
 
 pub(super) const CONFIG_DIR: &str = "/mnt/shared/config";

@@ -7,7 +7,7 @@ use klamm_config::translation::{host_name, list_items};
 use klamm_config::{Origin, read_properties};
 
 use super::settings::Settings;
-use crate::Outcome;
+use crate::result::Outcome;
 
 const DEFAULT: &str = "/var/lib/kafka/data";
 pub(super) const IDENTITY_FILE: &str = "meta.properties";

@@ -3,8 +3,8 @@
 use klamm_config::Origin;
 use klamm_config::translation::{Entry, list_items};
 
-use super::Image;
 use super::ignored::Ignored;
+use super::image::Image;
 use super::listeners::is_loopback;
 use super::settings::Settings;
 use super::variables::{Variables, is_line_in};

@@ -17,7 +17,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::task::JoinSet;
 
 use super::processes;
-use crate::Outcome;
+use crate::result::Outcome;
 
 /// Empty while a broker starts, and then the abstract name of its socket. This directory is
 /// writable in a read-only container, and empty after a restart.

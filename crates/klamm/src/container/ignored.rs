@@ -4,8 +4,9 @@
 use klamm_config::translation::{Entry, would_protect_more};
 use klamm_config::{BrokerConfig, ConfigError, Origin};
 
+use super::protocols::{uses_sasl, uses_tls};
 use super::settings::{Settings, hidden};
-use super::{data, listeners, uses_sasl, uses_tls};
+use super::{data, listeners};
 
 struct IgnoredEntry {
     entry: Entry,

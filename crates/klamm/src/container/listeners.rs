@@ -5,7 +5,7 @@ use std::net::{IpAddr, ToSocketAddrs};
 use klamm_config::translation::{Entry, host_name, list_items};
 use klamm_config::{BrokerConfig, Endpoint, ListenerName, Origin, SecurityProtocol};
 
-use super::Image;
+use super::image::Image;
 use super::settings::Settings;
 
 const LISTENERS: &str = "listeners";

@@ -9,12 +9,15 @@ mod commands;
 mod confluent;
 mod data;
 mod debezium;
+mod drop_root;
 mod handover;
 pub(crate) mod health;
 mod ignored;
+mod image;
 mod listeners;
 mod preset;
 mod processes;
+mod protocols;
 mod settings;
 mod user;
 mod variables;
@@ -26,31 +29,15 @@ use klamm_config::translation::{Entry, resolve};
 use klamm_config::{BrokerConfig, Sources, UnknownKey};
 
 use self::ignored::Ignored;
+use self::image::Image;
 use self::settings::Settings;
 use self::variables::Variables;
-use crate::Outcome;
-
-/// The images whose rules differ, as their variables and files give them away.
-#[derive(Clone, Copy, PartialEq)]
-enum Image {
-    Bitnami,
-    /// Bitnami's with a mounted settings file, which turns its variables off.
-    BitnamiWithFile,
-    Debezium,
-    /// Confluent's, Apache's or wurstmeister's.
-    Other,
-}
-
-impl Image {
-    fn is_bitnami(self) -> bool {
-        matches!(self, Self::Bitnami | Self::BitnamiWithFile)
-    }
-}
+use crate::result::Outcome;
 
 /// Resolves the settings as the container's image would, and then gives up root.
 pub(crate) fn load(sources: Sources, warn: impl FnMut(UnknownKey)) -> Outcome<BrokerConfig> {
     let config = translate(sources, warn)?;
-    let uid = user::drop_root(&config.log_dirs)?;
+    let uid = drop_root::drop_root(&config.log_dirs)?;
     tracing::info!("Using the data in {:?} as uid {uid}", config.log_dirs);
     Ok(config)
 }
@@ -112,14 +99,4 @@ fn mounted_file(variables: &Variables) -> Option<PathBuf> {
 /// Whether an entry steers an image's script, and is no setting of Kafka's.
 fn is_for_a_script(entry: &Entry) -> bool {
     bitnami::is_script_key(&entry.name) || confluent::is_script_key(&entry.name)
-}
-
-/// Whether a listener or the console needs the key store.
-fn uses_tls(config: &BrokerConfig) -> bool {
-    let console = config.http().map(|http| &http.endpoint);
-    config.listeners.iter().chain(console).any(|endpoint| endpoint.protocol.has_tls())
-}
-
-fn uses_sasl(config: &BrokerConfig) -> bool {
-    config.listeners.iter().any(|endpoint| endpoint.protocol.has_sasl())
 }

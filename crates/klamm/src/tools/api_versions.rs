@@ -13,7 +13,7 @@ use klamm_client::{ApiVersions, Node};
 use super::block_on;
 use super::connect::Target;
 use super::java::joined;
-use crate::Outcome;
+use crate::result::Outcome;
 
 /// List the versions of each API on each broker, as kafka-broker-api-versions does
 #[derive(clap::Parser)]

@@ -8,7 +8,7 @@ use clap::{ArgMatches, FromArgMatches};
 
 use super::block_on;
 use super::settings::Settings;
-use crate::Outcome;
+use crate::result::Outcome;
 
 /// Print a cluster's id, as kafka-cluster does
 #[derive(clap::Parser)]

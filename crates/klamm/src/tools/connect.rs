@@ -14,7 +14,7 @@ use klamm_security::PeerSecurity;
 use parking_lot::Mutex;
 
 use super::settings::{Settings, invalid};
-use crate::Outcome;
+use crate::result::Outcome;
 
 impl Settings {
     /// `bootstrap` wins over `bootstrap.servers`. This reads key stores, and connects to nothing yet.

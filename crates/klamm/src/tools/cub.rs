@@ -10,7 +10,7 @@ use tokio::time::{sleep, timeout};
 
 use super::settings::Settings;
 use super::{block_on, zookeeper};
-use crate::Outcome;
+use crate::result::Outcome;
 use crate::store::{with_admin, with_store};
 
 const PAUSE: Duration = Duration::from_millis(250);

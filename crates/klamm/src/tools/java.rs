@@ -6,7 +6,7 @@ use klamm_client::Error;
 use klamm_protocol::ErrorCode;
 use regex::Regex;
 
-use crate::Outcome;
+use crate::result::Outcome;
 
 pub(super) fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)

@@ -25,7 +25,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{ArgMatches, Command, CommandFactory};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::Outcome;
+use crate::result::Outcome;
 
 struct Tool {
     subcommand: &'static str,

@@ -8,7 +8,7 @@ use klamm_config::translation::is_known;
 use klamm_config::{Properties, read_properties};
 
 use super::java::joined;
-use crate::Outcome;
+use crate::result::Outcome;
 
 /// A key is taken out when it is read, so that those left over can be named.
 pub(super) struct Settings(Properties);

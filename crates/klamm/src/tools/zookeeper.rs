@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use klamm_config::{BrokerConfig, Sources, tool_jvm_variables};
 
-use crate::Outcome;
+use crate::result::Outcome;
 
 #[derive(clap::Args)]
 pub(super) struct ZooKeeper {

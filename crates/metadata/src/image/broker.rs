@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use klamm_config::{Endpoint, ListenerName};
-use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, Offset, TopicId};
+use klamm_protocol::{BrokerId, Incarnation, TopicId};
 
 use crate::znode::{Path, Znodes, kafka, klamm};
+use crate::{BrokerStatus, LogEnd};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Broker {
@@ -22,30 +23,6 @@ pub struct Broker {
     pub is_intact: bool,
     offline: BTreeSet<(TopicId, i32)>,
     log_ends: BTreeMap<(TopicId, i32), LogEnd>,
-}
-
-/// What a broker tells the controller.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct BrokerStatus {
-    pub stopping: bool,
-    /// Its replicas in log directories that have failed.
-    pub offline: Vec<(TopicId, i32)>,
-    /// Where its logs end, for the partitions that have no leader.
-    pub log_ends: Vec<LogEnd>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LogEnd {
-    pub topic_id: TopicId,
-    pub partition: i32,
-    /// The epoch of the leaderless state that this answers.
-    pub leader_epoch: LeaderEpoch,
-    /// The epoch of the log's last record.
-    pub last_epoch: Option<LeaderEpoch>,
-    pub end_offset: Offset,
-    /// As far as the replica knows, which is past its end if it has lost committed records. `None`
-    /// from a broker that does not say.
-    pub high_watermark: Option<Offset>,
 }
 
 impl Broker {

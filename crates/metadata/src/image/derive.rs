@@ -6,9 +6,8 @@ use std::sync::Arc;
 use klamm_config::Properties;
 use klamm_protocol::{BrokerId, TopicId, TopicName};
 
-use super::{
-    Assignment, Broker, ClusterImage, Listed, Partition, PartitionState, Rules, Topic, Upkeep,
-};
+use super::{Broker, ClusterImage, Listed, Partition, PartitionState, Rules, Topic, Upkeep};
+use crate::Assignment;
 use crate::acl::Pattern;
 use crate::topic_name::collision_key;
 use crate::znode::{Path, Znodes, acl, kafka, klamm};

@@ -6,7 +6,8 @@
 use klamm_config::MIN_ISR;
 use klamm_protocol::TopicId;
 
-use super::{Assignment, ClusterImage, Topic};
+use super::{ClusterImage, Topic};
+use crate::Assignment;
 use crate::znode::{Path, kafka, klamm};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

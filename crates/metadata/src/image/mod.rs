@@ -19,15 +19,15 @@ use imbl::{OrdMap, OrdSet};
 use klamm_protocol::{BrokerId, TopicId, TopicName, TopicPartition};
 
 pub use self::acls::{Acls, Rules};
-pub use self::broker::{Broker, BrokerStatus, LogEnd};
+pub use self::broker::Broker;
 pub use self::features::Feature;
 pub use self::internal::InternalTopic;
 pub(crate) use self::internal::noted_replicas;
-pub use self::quotas::{EntityName, QuotaEntity, QuotaKind, Quotas};
-pub use self::state::{EligibilityBasis, Leadership, PartitionState, StateVersion, capped_min_isr};
-pub use self::topic::{Assignment, Partition, Partitions, Topic};
+pub use self::state::{Leadership, PartitionState, StateVersion};
+pub use self::topic::{Partition, Partitions, Topic};
 use crate::topic_name::collision_key;
 use crate::znode::{Path, Znodes, kafka, klamm};
+use crate::{EligibilityBasis, QuotaEntity, Quotas, capped_min_isr};
 
 /// Immutable. Each image shares with the one before it whatever did not change.
 #[derive(Clone, Default)]
@@ -45,7 +45,7 @@ pub struct ClusterImage {
     upkeep: OrdMap<TopicName, Upkeep>,
     acls: Acls,
     quotas: OrdMap<QuotaEntity, Quotas>,
-    /// How many of those entities have one of [`QuotaKind::PER_REQUEST`].
+    /// How many of those entities have one of [`crate::QuotaKind::PER_REQUEST`].
     per_request_quotas: usize,
 }
 

@@ -3,6 +3,7 @@
 use klamm_protocol::{BrokerId, LeaderEpoch, TopicId};
 use klamm_store::Stat;
 
+use crate::EligibilityBasis;
 use crate::znode::{Path, Znodes, kafka, klamm};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,14 +28,6 @@ pub struct PartitionState {
 pub struct StateVersion {
     mzxid: i64,
     pub(crate) znode: i32,
-}
-
-/// The settings that eligibility was worked out under. It is void under any others, since a lower
-/// min ISR lets the watermark move on. Comparing zxids also catches a change that was undone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct EligibilityBasis {
-    pub(crate) min_isr: usize,
-    pub(crate) config_zxid: i64,
 }
 
 /// A state that is yet to be written.
@@ -139,9 +132,4 @@ impl Leadership {
         self.lapsed.extend(self.eligible.extract_if(.., |id| !stays(id)));
         self.lapsed.retain(|id| self.isr.len() < self.basis.min_isr && !self.isr.contains(id));
     }
-}
-
-/// A partition's min ISR: its `min.insync.replicas`, capped at its number of replicas.
-pub fn capped_min_isr(configured: usize, replicas: usize) -> usize {
-    configured.min(replicas).max(1)
 }

@@ -8,6 +8,7 @@ use klamm_config::Properties;
 use klamm_protocol::{BrokerId, TopicId, TopicName};
 
 use super::PartitionState;
+use crate::Assignment;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Topic {
@@ -70,27 +71,6 @@ impl Partition {
             adding: adding.clone(),
             removing: removing.clone(),
         }
-    }
-}
-
-/// One partition's entry in its topic's znode.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Assignment {
-    pub replicas: Vec<BrokerId>,
-    pub adding: Vec<BrokerId>,
-    pub removing: Vec<BrokerId>,
-}
-
-impl Assignment {
-    /// The replicas once any reassignment in progress is over.
-    pub fn target(&self) -> Vec<BrokerId> {
-        self.replicas.iter().copied().filter(|id| !self.removing.contains(id)).collect()
-    }
-}
-
-impl From<Vec<BrokerId>> for Assignment {
-    fn from(replicas: Vec<BrokerId>) -> Self {
-        Self { replicas, ..Self::default() }
     }
 }
 

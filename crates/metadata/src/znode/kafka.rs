@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{from_json, to_json};
-use crate::image::Assignment;
+use crate::Assignment;
 
 pub(crate) fn to_numbers(brokers: &[BrokerId]) -> Vec<i32> {
     brokers.iter().map(|broker| broker.0).collect()

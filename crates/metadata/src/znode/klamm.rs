@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kafka::{to_brokers, to_numbers};
 use super::{from_json, to_json};
-use crate::image::{BrokerStatus, EligibilityBasis, LogEnd};
+use crate::{BrokerStatus, EligibilityBasis, LogEnd};
 
 const VERSION: i32 = 1;
 

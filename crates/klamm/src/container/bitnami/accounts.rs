@@ -5,10 +5,11 @@ use std::path::Path;
 use klamm_config::translation::Entry;
 use klamm_config::{BrokerConfig, ConfigError, ListenerName, Origin, Secret};
 
-use super::config_file;
+use super::config_dir::config_file;
+use crate::container::image::Image;
+use crate::container::protocols::uses_sasl;
 use crate::container::settings::{Settings, hidden};
 use crate::container::variables::Variables;
-use crate::container::{Image, uses_sasl};
 
 const JAAS_FILE: &str = "klamm.jaas.file";
 const MECHANISMS: &str = "sasl.enabled.mechanisms";

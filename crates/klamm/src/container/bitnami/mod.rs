@@ -1,87 +1,27 @@
 //! Bitnami's image.
 
 mod accounts;
+mod config_dir;
 mod precedence;
+mod script_keys;
 mod tls;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use klamm_config::translation::is_security;
 use klamm_config::{BrokerConfig, ConfigError, SecurityProtocol};
 use klamm_security::zookeeper_access;
 
 use self::accounts::Account;
+pub(super) use self::config_dir::{CONFIG_DIR, mounted_dir};
 pub(super) use self::precedence::select;
-use super::Image;
+use self::script_keys::is_no;
+pub(super) use self::script_keys::{has_file_form, is_script_key};
+use super::image::Image;
 use super::settings::{Settings, hidden};
 use super::variables::Variables;
 
-/// The image copies the mounted directory over this one.
-pub(super) const CONFIG_DIR: &str = "/opt/bitnami/kafka/config";
 const ALLOW_PLAINTEXT: &str = "ALLOW_PLAINTEXT_LISTENER";
-
-/// The starts of the script's keys that this module acts on.
-const SCRIPT_KEYS: [&str; 10] = [
-    "certificate.password",
-    "client.passwords",
-    "client.users",
-    "inter.broker.password",
-    "inter.broker.user",
-    "tls.",
-    "zookeeper.password",
-    "zookeeper.protocol",
-    "zookeeper.tls.",
-    "zookeeper.user",
-];
-
-/// The starts of the script's keys that leave nothing to do. They set up the image's own clients
-/// or KRaft's controllers, or they are read as variables.
-const UNUSED_KEYS: [&str; 12] = [
-    "client.listener",
-    "client.sasl.",
-    "controller.password",
-    "controller.user",
-    "enable.kraft",
-    "kraft.bootstrap.scram.users",
-    "skip.kraft.",
-    "zookeeper.bootstrap.scram.users",
-    "broker.id.command",
-    "controller.quorum.voters.command",
-    "mounted.conf.dir",
-    "node.id.command",
-];
-
-pub(super) fn is_script_key(key: &str) -> bool {
-    SCRIPT_KEYS.iter().any(|start| key.starts_with(start))
-}
-
-fn is_unused(key: &str) -> bool {
-    UNUSED_KEYS.iter().any(|start| key.starts_with(start))
-}
-
-/// Whether `NAME_FILE` names a file that holds the value of `NAME`.
-pub(super) fn has_file_form(name: &str) -> bool {
-    const OTHERS: [&str; 5] =
-        ["CFG_SASL_ENABLED_MECHANISMS", "CLUSTER_ID", "KRAFT_CLUSTER_ID", "OPTS", "HEAP_OPTS"];
-    let Some(name) = name.strip_prefix("KAFKA_") else { return false };
-    let key = name.to_lowercase().replace('_', ".");
-    // `KAFKA_TLS_TRUSTSTORE_FILE` is a variable of its own, and names the store itself.
-    OTHERS.contains(&name)
-        || is_unused(&key)
-        || (is_script_key(&key) && !key.ends_with("truststore"))
-}
-
-pub(super) fn mounted_dir(variables: &Variables) -> PathBuf {
-    variables
-        .get("KAFKA_MOUNTED_CONF_DIR")
-        .map_or("/bitnami/kafka/config".into(), |it| it.text.into())
-}
-
-/// A file of the image's configuration, wherever it is mounted.
-fn config_file(variables: &Variables, name: impl AsRef<Path>) -> Option<PathBuf> {
-    let dirs = [mounted_dir(variables), CONFIG_DIR.into()];
-    dirs.iter().map(|dir| dir.join(&name)).find(|path| path.exists())
-}
 
 pub(super) fn recognize(variables: &Variables, file: Option<&Path>) -> Option<Image> {
     if file == Some(&mounted_dir(variables).join("server.properties")) {
@@ -162,8 +102,4 @@ fn check_zookeeper(script: &mut Settings, config: &BrokerConfig) -> Result<(), C
         )),
         _ => Ok(()),
     }
-}
-
-fn is_no(text: &str) -> bool {
-    ["no", "false", "0", ""].iter().any(|word| word.eq_ignore_ascii_case(text.trim()))
 }

@@ -3,9 +3,9 @@
 use klamm_config::Origin;
 use klamm_config::translation::{Entry, identity, key_of};
 
-use super::{is_no, is_script_key, is_unused};
-use crate::container::Image;
+use super::script_keys::{is_no, is_script_key, is_unused};
 use crate::container::ignored::Ignored;
+use crate::container::image::Image;
 use crate::container::variables::variable_of;
 
 /// The settings that the image also takes as `KAFKA_X`, which then wins over `KAFKA_CFG_X`.

@@ -5,9 +5,9 @@ use std::path::Path;
 use klamm_config::translation::Entry;
 use klamm_config::{BrokerConfig, ConfigError, Origin};
 
-use super::{CONFIG_DIR, config_file};
+use super::config_dir::{CONFIG_DIR, config_file};
+use crate::container::protocols::uses_tls;
 use crate::container::settings::Settings;
-use crate::container::uses_tls;
 use crate::container::variables::{Variables, read, variable_of};
 
 const CLIENT_AUTH: &str = "ssl.client.auth";

@@ -8,7 +8,10 @@ use klamm_security::sasl::scram::Edits;
 
 use super::changes::{Credentials, credentials};
 use super::entity::{DEFAULT, Entity, Kind};
-use crate::Outcome;
+use crate::result::Outcome;
+
+pub(super) const BEYOND_ZOOKEEPER: &str = "--zookeeper can only alter SCRAM credentials and the settings of \
+    topics. Use --bootstrap-server for the rest.";
 
 /// Returns what to print.
 pub(super) async fn on_brokers(
@@ -61,7 +64,7 @@ pub(super) async fn in_tree(
         (_, Some(credentials)) => {
             alter_user(admin, user(entity)?, credentials).await.map(|()| "user-principal")?
         }
-        _ => return Err(super::BEYOND_ZOOKEEPER.into()),
+        _ => return Err(BEYOND_ZOOKEEPER.into()),
     };
     Ok(format!("Completed updating config for entity: {kind} '{name}'."))
 }

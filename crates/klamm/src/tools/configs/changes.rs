@@ -6,7 +6,7 @@ use klamm_client::ConfigChange;
 use klamm_config::read_properties;
 use klamm_security::sasl::scram::{Hash, ITERATIONS, NewCredential};
 
-use crate::Outcome;
+use crate::result::Outcome;
 
 const FORMAT: &str = "Invalid entity config: all configs to be added must be in the format \
     \"key=val\" or \"key=[val1,val2]\" to group values which contain commas.";

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use klamm_client::{Client, ConfigEntry, ConfigResource, ConfigSource, QuotaEntity};
 
 use super::entity::{DEFAULT, Entity, Kind};
-use crate::Outcome;
+use crate::result::Outcome;
 use crate::tools::groups::consumer_groups;
 use crate::tools::java::{double, joined};
 

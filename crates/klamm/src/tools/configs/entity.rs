@@ -4,7 +4,7 @@ use clap::{ArgAction, ArgMatches};
 use klamm_client::{ConfigResource, QuotaEntity};
 use klamm_protocol::BrokerId;
 
-use crate::Outcome;
+use crate::result::Outcome;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(super) enum Kind {

@@ -15,11 +15,8 @@ use self::entity::{Entity, EntityFlags};
 use super::connect::Target;
 use super::zookeeper::ZooKeeper;
 use super::{block_on, java};
-use crate::Outcome;
+use crate::result::Outcome;
 use crate::store::with_admin;
-
-const BEYOND_ZOOKEEPER: &str = "--zookeeper can only alter SCRAM credentials and the settings of \
-    topics. Use --bootstrap-server for the rest.";
 
 /// Describe or alter settings, quotas and SCRAM credentials, as kafka-configs does
 #[derive(clap::Parser)]
@@ -75,7 +72,7 @@ impl Args {
 
     fn describe(&self, entity: &Entity) -> Outcome {
         if self.zookeeper.config()?.is_some() {
-            return Err(BEYOND_ZOOKEEPER.into());
+            return Err(alter::BEYOND_ZOOKEEPER.into());
         }
         let (client, kind) = (self.target.client()?, entity.kinds[0]);
         match kind.quota_type() {

@@ -9,7 +9,7 @@ use klamm_client::{Consumer, FetchOptions, GroupOptions, Isolation, OffsetSpec, 
 use klamm_protocol::{Offset, TopicPartition};
 
 use super::format::Format;
-use crate::Outcome;
+use crate::result::Outcome;
 use crate::tools::java;
 use crate::tools::settings::Settings;
 

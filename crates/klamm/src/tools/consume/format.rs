@@ -4,7 +4,7 @@ use std::io::Write;
 
 use klamm_protocol::records::{BatchHeader, Headers, Record};
 
-use crate::Outcome;
+use crate::result::Outcome;
 use crate::tools::java;
 use crate::tools::settings::Settings;
 

@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep};
 pub(super) use self::args::Args;
 use self::format::Format;
 use super::{block_on, interruption, java};
-use crate::Outcome;
+use crate::result::Outcome;
 
 /// Text is written out at this size, since a fetch may decompress to far more than it weighs.
 const OUTPUT_SIZE: usize = 64 << 10;

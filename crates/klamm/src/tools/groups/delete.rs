@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use klamm_client::{Client, Each};
 use klamm_protocol::TopicPartition;
 
+use super::failure::print_error;
+use super::selection::Scope;
 use super::table::{Table, Width};
-use super::{Scope, print_error};
-use crate::Outcome;
+use crate::result::Outcome;
 use crate::tools::java::{exception, joined};
 
 pub(super) async fn groups(client: &Client, ids: &[String]) -> Outcome {

@@ -7,9 +7,10 @@ use std::io;
 use klamm_client::{Client, Error, Group, GroupLag, Member, Progress};
 use klamm_protocol::{ErrorCode, TopicPartition};
 
+use super::failure::failure;
 use super::table::Table;
 use super::table::Width::{AtLeast, Fixed};
-use crate::Outcome;
+use crate::result::Outcome;
 use crate::tools::java::{exception, joined};
 
 #[derive(Clone, Copy)]
@@ -29,7 +30,7 @@ pub(super) async fn print(client: &Client, ids: &[String], view: View, verbose: 
         }
     };
     for (id, lag) in &lags {
-        let lag = lag.as_ref().map_err(|error| super::failure(exception(&with_name(error, id))))?;
+        let lag = lag.as_ref().map_err(|error| failure(exception(&with_name(error, id))))?;
         match lag.group.state.as_str() {
             "Stable" => {}
             "Empty" => eprintln!("\nConsumer group '{id}' has no active members."),

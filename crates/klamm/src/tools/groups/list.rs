@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use klamm_client::{Client, GroupListing};
 
 use super::table::{Table, Width};
-use crate::Outcome;
+use crate::result::Outcome;
 
 const STATES: [&str; 7] = [
     "Assigning",

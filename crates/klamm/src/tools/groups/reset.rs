@@ -6,10 +6,11 @@ use std::io::{self, Write};
 use klamm_client::{Client, Reset};
 use klamm_protocol::{ErrorCode, Offset, TopicPartition};
 
+use super::args::Args;
+use super::failure::{failure, print_error};
 use super::scenario::read_plan;
 use super::table::{Table, Width};
-use super::{Args, failure, print_error};
-use crate::Outcome;
+use crate::result::Outcome;
 use crate::tools::java::joined;
 
 type Row = (String, TopicPartition, Offset);

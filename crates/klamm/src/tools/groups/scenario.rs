@@ -10,7 +10,7 @@ use regex::Regex;
 use time::format_description::well_known::Iso8601;
 use time::{OffsetDateTime, PrimitiveDateTime};
 
-use crate::Outcome;
+use crate::result::Outcome;
 
 #[derive(clap::Args)]
 #[group(multiple = false, conflicts_with_all = ["list", "describe", "delete", "delete_offsets"])]

@@ -8,7 +8,7 @@ use klamm_protocol::{Clock, SystemClock, Timestamp};
 use memchr::memmem;
 use tokio::sync::mpsc::Sender;
 
-use crate::Outcome;
+use crate::result::Outcome;
 use crate::tools::settings::Settings;
 
 const BUFFER_SIZE: usize = 512 << 10;

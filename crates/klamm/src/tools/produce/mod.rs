@@ -16,7 +16,7 @@ use tokio::sync::mpsc::{self, Receiver};
 use self::lines::{Chunk, LineFormat};
 use super::settings::Settings;
 use super::{block_on, interruption, java};
-use crate::Outcome;
+use crate::result::Outcome;
 
 /// How far reading may run ahead. What gathers while one request is out goes into the next.
 const CHUNKS_AHEAD: usize = 16;

@@ -16,7 +16,7 @@ use self::description::{Description, Filters};
 use super::connect::Target;
 use super::zookeeper::ZooKeeper;
 use super::{block_on, java};
-use crate::Outcome;
+use crate::result::Outcome;
 use crate::store::with_admin;
 
 const COLLISION_WARNING: &str = "WARNING: Due to limitations in metric names, topics with a period \

@@ -1,0 +1,17 @@
+//! Failures that Kafka's tool prints on standard output, and still exits with 0.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+/// Something that the cluster stands in the way of, as opposed to a misuse of the tool.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct Failure(String);
+
+pub(super) fn failure(reason: impl Display) -> Box<dyn std::error::Error> {
+    Box::new(Failure(reason.to_string()))
+}
+
+pub(super) fn print_error(message: impl Display) -> io::Result<()> {
+    writeln!(io::stdout(), "\nError: {message}")
+}

@@ -1,0 +1,27 @@
+//! What a broker tells the controller about itself.
+
+use klamm_protocol::{LeaderEpoch, Offset, TopicId};
+
+/// A broker keeps this in the znode of its incarnation.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BrokerStatus {
+    pub stopping: bool,
+    /// Its replicas in log directories that have failed.
+    pub offline: Vec<(TopicId, i32)>,
+    /// Where its logs end, for the partitions that have no leader.
+    pub log_ends: Vec<LogEnd>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LogEnd {
+    pub topic_id: TopicId,
+    pub partition: i32,
+    /// The epoch of the leaderless state that this answers.
+    pub leader_epoch: LeaderEpoch,
+    /// The epoch of the log's last record.
+    pub last_epoch: Option<LeaderEpoch>,
+    pub end_offset: Offset,
+    /// As far as the replica knows, which is past its end if it has lost committed records. `None`
+    /// from a broker that does not say.
+    pub high_watermark: Option<Offset>,
+}

@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from differential.messages import build
+from differential.scenarios.scram import SHA_256, credential
 from harness.broker import klamm_binary
 from harness.ports import HOST
 from harness.process import run
@@ -34,13 +35,14 @@ def create_acls(names):
     return build("CreateAcls", 3, {"creations": creations})
 
 
-def set_quotas(entities):
-    entries = [quota_change(entity, producer_byte_rate=10**9) for entity in entities]
+def set_quotas(entities, rate=10**9):
+    entries = [quota_change(entity, producer_byte_rate=rate) for entity in entities]
     return build("AlterClientQuotas", 1, {"entries": entries, "validate_only": False})
 
 
 def configure(kind, names, key, value):
-    configs = [{"name": key, "config_operation": 0, "value": value}]
+    """A value of None removes the setting."""
+    configs = [{"name": key, "config_operation": int(value is None), "value": value}]
     resources = [{"resource_type": kind, "resource_name": n, "configs": configs} for n in names]
     return build("IncrementalAlterConfigs", 1, {"resources": resources, "validate_only": False})
 
@@ -84,6 +86,51 @@ def test_client_cannot_grow_a_listing_past_what_kafka_reads(new_site, parent):
         listed = sum(4 + len(name) for name in tree.client.get_children(parent))
     assert KAFKA_MAX_REPLY * 0.9 < listed < KAFKA_MAX_REPLY - 100
     assert not error_codes(site.api.call(GROWERS[parent](["short"])))
+
+
+def test_znode_goes_with_its_last_setting_unless_it_has_children(new_site):
+    site = new_site(1)
+    site.api.create_topic(name="t")
+    pairs = [{"user": user, "client-id": client} for user in ("u", "v") for client in "ab"]
+    others = [{"user": "u"}, {"user": "w"}, {"client-id": "c"}, {"ip": HOST}]
+    parents = ["/config/users", "/config/clients", "/config/ips"]
+    parents += ["/klamm/groups", "/klamm/client-metrics"]
+
+    def call(request):
+        assert not error_codes(site.api.call(request))
+
+    def set_others(value):
+        entries = []
+        for entity in others:
+            key = "connection_creation_rate" if "ip" in entity else "producer_byte_rate"
+            entries.append(quota_change(entity, **{key: value}))
+        call(build("AlterClientQuotas", 1, {"entries": entries, "validate_only": False}))
+        call(configure(GROUP_RESOURCE, ["g"], "consumer.session.timeout.ms", value))
+        call(configure(CLIENT_METRICS_RESOURCE, ["s"], "interval.ms", value))
+        call(configure(TOPIC_RESOURCE, ["t"], "retention.ms", value))
+
+    def alter_credentials(upsertions, deletions):
+        fields = {"upsertions": upsertions, "deletions": deletions}
+        call(build("AlterUserScramCredentials", 0, fields))
+
+    with site.tree() as tree:
+
+        def names():
+            return {name for parent in parents for name in tree.client.get_children(parent)}
+
+        call(set_quotas(pairs))
+        alter_credentials([credential("w")], [])
+        set_others("50000")
+        assert names() == {"u", "v", "w", "c", HOST, "g", "s"}
+
+        set_others(None)
+        assert names() == {"u", "v", "w"}
+        assert tree.read("/config/users/u/clients/a")["config"]
+        assert tree.read("/config/topics/t")["config"] == {}
+
+        call(set_quotas(pairs, None))
+        alter_credentials([], [{"name": "w", "mechanism": SHA_256}])
+        assert names() == set()
 
 
 def test_topic_is_refused_once_kafka_could_not_list_the_topics(new_site):

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use klamm_store::{MAX_MULTI_BYTES, Op, Refusal, Store, StoreError, descendants, persist};
+use tracing::warn;
 
 use super::listing::{Growth, Listings, named_by_client};
-use super::{Change, Outcome};
+use super::{Change, Outcome, empty_configs};
 use crate::MetadataError;
 
 /// Writes `changes` in order. Every multi starts with `fence`.
@@ -14,7 +15,16 @@ pub(crate) async fn commit(
     fence: Option<Op>,
     changes: &[Change],
 ) -> Result<Vec<Outcome>, MetadataError> {
-    write(store, fence, changes, true).await
+    let outcomes = write(store, fence, changes, true).await?;
+    // A refused change counts too, as it may have applied in a try whose reply was lost.
+    let candidates: BTreeSet<_> =
+        changes.iter().flat_map(|change| &change.deleted_if_empty).cloned().collect();
+    if !candidates.is_empty()
+        && let Err(error) = empty_configs::delete(store, candidates).await
+    {
+        warn!("Cannot delete config znodes that hold no settings, so they stay: {error}");
+    }
+    Ok(outcomes)
 }
 
 /// Writes a copy of another tree, whose listings may be longer than a client can make them.

@@ -3,6 +3,7 @@
 mod acl;
 mod batch;
 mod controller;
+mod empty_configs;
 mod internal;
 mod listing;
 mod state;
@@ -31,6 +32,8 @@ pub struct Change {
     parents: Vec<String>,
     /// Znodes whose descendants are deleted beforehand.
     emptied: Vec<String>,
+    /// Config znodes to delete afterwards, if they then have neither settings nor children.
+    deleted_if_empty: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -87,23 +90,24 @@ impl Change {
         resource: &ConfigResource,
         config: &Properties,
     ) -> Self {
-        let data = kafka::Config::encode(config);
-        let ops = match resource {
+        let put = |path| image.put(path, kafka::Config::encode(config));
+        match resource {
             ConfigResource::Topic(name) => {
-                vec![image.put(Path::TopicConfig(name.clone()), data), image.check_same_topic(name)]
+                vec![put(Path::TopicConfig(name.clone())), image.check_same_topic(name)].into()
             }
-            ConfigResource::Group(id) => vec![image.put(Path::GroupConfig(sanitize(id)), data)],
+            ConfigResource::Broker(id) => vec![put(Path::BrokerConfig(*id))].into(),
+            ConfigResource::Group(id) => {
+                Self::set_or_delete_config(image, Path::GroupConfig(sanitize(id)), config)
+            }
             ConfigResource::ClientMetrics(name) => {
-                vec![image.put(Path::ClientMetrics(sanitize(name)), data)]
+                Self::set_or_delete_config(image, Path::ClientMetrics(sanitize(name)), config)
             }
-            ConfigResource::Broker(id) => vec![image.put(Path::BrokerConfig(*id), data)],
-        };
-        ops.into()
+        }
     }
 
     /// Replaces a user's SCRAM credentials and quotas.
     pub fn set_user_config(image: &ClusterImage, name: &str, config: &Properties) -> Self {
-        vec![image.put(Path::UserConfig(sanitize(name)), kafka::Config::encode(config))].into()
+        Self::set_or_delete_config(image, Path::UserConfig(sanitize(name)), config)
     }
 
     /// Replaces all that is stored for a user, a client id, the two together, or an address.
@@ -113,7 +117,17 @@ impl Change {
         config: &Properties,
     ) -> Self {
         let path = entity.path();
-        Self::from(vec![image.put(path.clone(), kafka::Config::encode(config))]).below(&path)
+        Self::set_or_delete_config(image, path.clone(), config).below(&path)
+    }
+
+    /// Writes a config znode that is kept only while it has settings or children.
+    fn set_or_delete_config(image: &ClusterImage, path: Path, config: &Properties) -> Self {
+        let mut change = Self::default();
+        if config.is_empty() {
+            change.deleted_if_empty = empty_configs::candidates(&path);
+        }
+        change.ops.push(image.put(path, kafka::Config::encode(config)));
+        change
     }
 
     /// Sets these features' levels, and keeps those of the others.
@@ -139,6 +153,7 @@ impl Change {
         self.ops.extend(other.ops);
         self.parents.extend(other.parents);
         self.emptied.extend(other.emptied);
+        self.deleted_if_empty.extend(other.deleted_if_empty);
         self
     }
 

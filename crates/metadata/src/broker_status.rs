@@ -16,12 +16,12 @@ pub struct BrokerStatus {
 pub struct LogEnd {
     pub topic_id: TopicId,
     pub partition: i32,
-    /// The epoch of the leaderless state that this answers.
+    /// The leader epoch in which the partition has no leader, and for which this end is reported.
     pub leader_epoch: LeaderEpoch,
     /// The epoch of the log's last record.
     pub last_epoch: Option<LeaderEpoch>,
     pub end_offset: Offset,
-    /// As far as the replica knows, which is past its end if it has lost committed records. `None`
-    /// from a broker that does not say.
+    /// The replica's high watermark. It is past `end_offset` if the replica has lost committed
+    /// records. `None` from a broker that does not say.
     pub high_watermark: Option<Offset>,
 }

@@ -17,7 +17,7 @@ use crate::write::{self, Change, Outcome};
 use crate::znode::Path;
 use crate::{ClusterImage, IsrChange, IsrOutcome, MetadataError, bootstrap, isr};
 
-/// However many clients ask for unknown topics, the store is synced at most this often for them.
+/// However many clients ask for unknown topics, [`Cluster::catch_up`] syncs at most this often.
 const CATCH_UP_INTERVAL: Duration = Duration::from_millis(10);
 const CATCH_UP_TIMEOUT: Duration = Duration::from_millis(250);
 
@@ -33,13 +33,14 @@ pub(crate) struct Shared {
     rng: Mutex<Rng>,
     /// When the latest catch-up started or will start.
     catch_up_at: Mutex<Instant>,
-    /// Writes that add to one listing refuse each other, so this broker's take turns.
+    /// Two writes that add to one listing would refuse each other, so this broker makes one at a
+    /// time.
     listing_turn: tokio::sync::Mutex<()>,
     _tasks: JoinSet<()>,
 }
 
 impl Cluster {
-    /// Waits for the store, and returns once the first image is whole.
+    /// Waits for the store, and returns once the whole tree has been read.
     ///
     /// `data_cluster` is the cluster id in the broker's log directories, if they have one. If the
     /// tree is empty or another cluster's, this fails and writes nothing.
@@ -95,7 +96,7 @@ impl Cluster {
         self.0.reflection.images.subscribe()
     }
 
-    /// The current image if it satisfies `condition`, or else the first later one seen to.
+    /// The current image if it satisfies `condition`, or else the next image that is seen to.
     pub async fn wait_for(
         &self,
         mut condition: impl FnMut(&ClusterImage) -> bool,
@@ -172,8 +173,8 @@ impl Cluster {
         Ok(self.commit(&[Change::from(ops)]).await?.remove(0))
     }
 
-    /// Says that `broker` has no logs of these deleted topics. A tombstone goes once all its
-    /// replicas have.
+    /// Records that `broker` has no logs of these deleted topics. The controller removes a
+    /// tombstone once every replica has confirmed.
     pub async fn confirm_deleted(
         &self,
         topics: &[TopicId],

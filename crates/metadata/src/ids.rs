@@ -40,7 +40,8 @@ impl Cluster {
         .await
     }
 
-    /// Rewrites a counter. A lost reply wastes a step, but never hands one out twice.
+    /// Advances the counter in the znode at `path`. A lost reply wastes ids, but no id is given out
+    /// twice.
     async fn advance<T>(
         &self,
         path: &str,

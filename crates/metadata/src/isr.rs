@@ -10,7 +10,7 @@ use crate::write::{self, Change, Outcome};
 use crate::znode::Path;
 use crate::{ClusterImage, StateVersion};
 
-/// The most changes taken for one round of multis.
+/// The most ISR changes that one commit takes.
 const BATCH: usize = 10_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,8 +60,9 @@ pub(crate) async fn submit(
             (Some(Path::State(..) | Path::KeptId(_)), Refusal::BadVersion | Refusal::NoNode) => {
                 IsrOutcome::Settled
             }
-            // The state is the first operation, so it has not moved; and a broker's fence that
-            // has failed once also fails any copy of this write that is still in flight.
+            // The write of the state comes first in the multi and passed, so the state has not
+            // changed. A check of a broker's incarnation failed, and that also fails any earlier
+            // try of this write that is still in flight.
             _ => IsrOutcome::Refused,
         },
         Ok(Outcome::TooLarge | Outcome::ListingFull { .. }) => IsrOutcome::Refused,

@@ -81,7 +81,7 @@ impl Drop for Membership {
 struct Member {
     cluster: Cluster,
     registration: Registration,
-    /// The earlier incarnations whose logs this process has whole.
+    /// The earlier incarnations of which this process has every record.
     inherits: Vec<Incarnation>,
     wanted: watch::Receiver<BrokerStatus>,
     current: watch::Sender<Option<Incarnation>>,
@@ -109,7 +109,8 @@ impl Member {
         }
     }
 
-    /// Goes by the image, as the store may learn of an expired session only much later.
+    /// Registers again if the registration is lost, and writes a changed status. The image decides
+    /// whether it is lost, as the store may learn of an expired session much later.
     async fn reconcile(&mut self) -> Result<(), MetadataError> {
         let id = self.registration.id;
         loop {
@@ -196,7 +197,7 @@ impl Member {
         Err(MetadataError::BrokerIdInUse(id))
     }
 
-    /// Says whether the write is known to have applied, once the image is past it.
+    /// Writes and syncs the image. Returns whether the write is known to have applied.
     async fn write(&self, ops: Vec<Op>) -> Result<bool, MetadataError> {
         let outcome = self.cluster.commit_ops(ops).await?;
         self.cluster.sync().await?;
@@ -207,7 +208,8 @@ impl Member {
         Ok(outcome.has_applied()?)
     }
 
-    /// Log ends that do not fit are published once elections have made room for them.
+    /// Encodes the status. Log ends that do not fit in the znode are left out until elections have
+    /// made room for them.
     fn presence(&mut self) -> Vec<u8> {
         let status = self.wanted.borrow_and_update().clone();
         let mut presence = klamm::Presence { inherits: self.inherits.clone(), status };

@@ -5,8 +5,9 @@ pub fn capped_min_isr(configured: usize, replicas: usize) -> usize {
     configured.min(replicas).max(1)
 }
 
-/// The settings that eligibility was worked out under. It is void under any others, since a lower
-/// min ISR lets the watermark move on. Comparing zxids also catches a change that was undone.
+/// The settings under which a partition's eligible replicas were chosen. Under other settings they
+/// are no longer eligible, since a lower min ISR lets the high watermark advance without them.
+/// `config_zxid` also catches a change of settings that was later undone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EligibilityBasis {
     pub(crate) min_isr: usize,

@@ -25,7 +25,8 @@ const STAGES: usize = 4;
 
 fn stage(path: &Path) -> usize {
     match path {
-        // An admitted broker must see the states that its admission waited for.
+        // Brokers are read before states, so that an image which shows an admission also shows the
+        // states that were written before it.
         Path::ClusterId
         | Path::Controller
         | Path::ControllerEpoch
@@ -34,7 +35,8 @@ fn stage(path: &Path) -> usize {
         | Path::Incarnation(..)
         | Path::Admission(_)
         | Path::DeletionRequest(_) => 0,
-        // A state must be seen with its own topic, settings and eligibility.
+        // States are read before topics, so that an image which shows a state also shows its topic,
+        // settings and eligible replicas.
         Path::State(..) => 1,
         Path::Topic(_)
         | Path::TopicConfig(_)

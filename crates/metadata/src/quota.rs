@@ -54,7 +54,7 @@ impl QuotaKind {
 /// A user, a client id or an address.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum EntityName {
-    /// Each that has no quota of its own.
+    /// Every user, client id or address that has no quota of its own.
     Default,
     Given(Arc<str>),
 }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use klamm_protocol::TopicId;
 
-/// Like Kafka's, it never starts with a dash, which a command line would take for an option.
+/// As in Kafka, an id never starts with a dash, which a command line would take for an option.
 pub(crate) fn random_id(rng: &mut Rng) -> TopicId {
     loop {
         let bytes = rng.u128(..).to_be_bytes();

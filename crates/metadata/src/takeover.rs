@@ -16,7 +16,8 @@ use crate::znode::{Path, kafka, klamm, path};
 use crate::{Cluster, ClusterImage, MetadataError};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(50);
-/// One of our own brokers looks like Kafka's between its first two writes.
+/// A Klamm broker looks like Kafka's between the two writes of its registration, so nothing is
+/// logged for this many polls.
 const LOOKS_IN_SILENCE: u32 = 20;
 
 /// Fails if a Kafka broker stays registered for longer than a killed one can. Writes nothing.
@@ -38,7 +39,7 @@ pub async fn wait_out_kafka(store: &dyn Store) -> Result<(), MetadataError> {
     Ok(())
 }
 
-/// A registration that a session holds, and that has no incarnation's znode beside it.
+/// A broker with an ephemeral registration, but without the incarnation znode that Klamm adds.
 async fn registered_kafka_broker(store: &dyn Store) -> Result<Option<BrokerId>, StoreError> {
     store.sync().await?;
     let registrations = children(store, &[path::BROKER_IDS.to_owned()]).await?;
@@ -55,7 +56,7 @@ async fn registered_kafka_broker(store: &dyn Store) -> Result<Option<BrokerId>, 
 /// A takeover that was pending when the tree was read.
 pub struct Takeover<'a> {
     cluster: &'a Cluster,
-    /// The znodes that go when it ends. The first says that it is pending.
+    /// The znodes to delete when the takeover ends. It is pending while the first exists.
     signs: Vec<&'static str>,
     moves: Vec<(TopicPartition, Vec<BrokerId>)>,
 }
@@ -83,7 +84,8 @@ impl<'a> Takeover<'a> {
         Ok(Some(Self { cluster, signs: signs.map(|(sign, _)| sign).collect(), moves }))
     }
 
-    /// What `/admin/reassign_partitions` asks for. Kafka would replay it, so it goes at the end.
+    /// The reassignments in `/admin/reassign_partitions`. The takeover ends by deleting that znode,
+    /// since Kafka would otherwise run them again after a rollback.
     pub fn requested_moves(&self) -> &[(TopicPartition, Vec<BrokerId>)] {
         &self.moves
     }
@@ -98,9 +100,9 @@ impl<'a> Takeover<'a> {
         Ok(all_applied)
     }
 
-    /// Forgets which incarnations were admitted, which replicas were eligible and how the internal
-    /// topics were laid out, as Kafka has moved on without a word of any, and turns the features
-    /// off. Says whether this call ended the takeover.
+    /// Deletes the znodes that Kafka did not keep up to date: admissions, eligible replicas and the
+    /// notes on internal topics. Then turns the features off. Returns whether this call ended the
+    /// takeover.
     pub async fn finish(&self, image: &ClusterImage) -> Result<bool, MetadataError> {
         let is_stale = |path: &&Path| {
             matches!(path, Path::Admission(_) | Path::Eligibility(..) | Path::Internal(_))

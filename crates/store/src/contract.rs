@@ -1,11 +1,11 @@
-//! The seam between Klamm and whatever keeps its znodes.
+//! The interface that every store of znodes implements.
 
 use std::fmt;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-/// The most that one multi may weigh. ZooKeeper drops the connection a little above this.
+/// The largest multi, by [`Op::weight`]. ZooKeeper drops the connection a little above this.
 pub const MAX_MULTI_BYTES: usize = 1_000_000;
 
 /// For how many session timeouts a dead process's znodes are waited for. ZooKeeper starts the

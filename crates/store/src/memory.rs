@@ -45,7 +45,7 @@ enum Link {
     Closed,
 }
 
-/// What befalls one multi. Its sender hears [`StoreError::Unavailable`] in each case.
+/// How one multi fails. Its sender gets [`StoreError::Unavailable`] in each case.
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
     LoseRequest,

@@ -8,7 +8,7 @@ use crate::{StoreError, Watch};
 
 pub(super) struct QueuedWatch {
     pub(super) paths: UnboundedReceiver<String>,
-    /// What it fails with once the sender is dropped.
+    /// The error that the watch returns once the sender is dropped.
     pub(super) broken: fn() -> StoreError,
 }
 

@@ -17,7 +17,8 @@ struct Place {
     path: PathBuf,
     /// Directories above the path, a volume on which is meant for it.
     volumes: &'static [&'static str],
-    /// Where the name holds an id or a host name, the start of what it may have been before.
+    /// If the directory's name holds a broker id or a host name, the prefix that it has under any
+    /// other.
     name_start: Option<&'static str>,
 }
 

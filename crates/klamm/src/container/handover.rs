@@ -83,8 +83,8 @@ fn give_partition(dir: &Opened, user: User) -> io::Result<bool> {
     Ok(is_partition)
 }
 
-/// Every directory from the root to `path`. It follows only root's links, since whoever can write
-/// a volume could otherwise have root give away any directory.
+/// Opens every directory from the root to `path`. It follows only links that root owns, since
+/// whoever can write a volume could otherwise have root give away any directory.
 fn open_way(path: &Path) -> io::Result<Vec<Opened>> {
     let mut way = vec![Opened::at(fs::CWD, Path::new("/"), "/".into())?];
     let (mut rest, mut links) = (path::absolute(path)?, 0);

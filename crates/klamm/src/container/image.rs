@@ -1,6 +1,6 @@
 //! Which vendor's image a container's set-up was written for.
 
-/// The images whose rules differ, as their variables and files give them away.
+/// The images whose rules differ. A container's variables and files show which one it expects.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Image {
     Bitnami,

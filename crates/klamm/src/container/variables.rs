@@ -9,7 +9,7 @@ use klamm_config::{ConfigError, Origin, Sources};
 
 pub(super) struct Variables {
     texts: BTreeMap<String, String>,
-    /// Those whose text is the content of the file that `NAME_FILE` names.
+    /// The variables whose text is the content of the file that `NAME_FILE` names.
     from_files: BTreeSet<String>,
 }
 

@@ -121,7 +121,8 @@ fn report_usage(error: &clap::Error) -> Outcome<ExitCode> {
         let argument = error.get(ContextKind::InvalidArg).map(ToString::to_string);
         return Err(match argument.filter(|it| it.starts_with('-')) {
             Some(flag) => format!("{} is not a supported option: see --help.", flag.escape_debug()),
-            // It may be the rest of a password that has a space in it.
+            // The unknown argument is not shown, as it may be the rest of a password that contains
+            // a space.
             None => "An argument follows no option. Put a value with spaces in quotes.".into(),
         }
         .into());

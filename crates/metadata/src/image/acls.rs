@@ -11,9 +11,9 @@ use crate::acl::{Entry, Pattern, PatternType, ResourceType, WILDCARD};
 /// What the znode of one pattern says.
 #[derive(Clone, Debug)]
 pub enum Rules {
-    /// At least one.
+    /// The pattern's ACLs, of which there is at least one.
     Entries(Arc<BTreeSet<Entry>>),
-    /// It cannot be read, so it may deny anything to anyone.
+    /// The znode cannot be read, so it may deny anything to anyone.
     Malformed,
 }
 
@@ -27,7 +27,7 @@ pub struct Acls {
 }
 
 impl Acls {
-    /// Moves with every change. It means nothing to another broker.
+    /// Rises with every change. Versions on different brokers cannot be compared.
     pub fn version(&self) -> u64 {
         self.version
     }

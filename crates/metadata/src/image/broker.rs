@@ -14,12 +14,14 @@ pub struct Broker {
     pub incarnation: Incarnation,
     pub rack: Option<String>,
     pub endpoints: Vec<Endpoint>,
-    /// The controller has cleared away this broker's former self, so it may lead and follow.
+    /// The controller has dealt with the leaderships and ISRs of this broker's previous
+    /// incarnation, so this incarnation may lead and follow.
     pub admitted: bool,
     pub stopping: bool,
-    /// It has finished registering and is not yet admitted.
+    /// The broker has finished registering and is not yet admitted.
     pub awaits_admission: bool,
-    /// It has every record that the incarnation last admitted had, or failing one, that Kafka had.
+    /// The broker has lost no record since its last admitted incarnation. If it has never been
+    /// admitted, it has lost none since Kafka ran on its logs.
     pub is_intact: bool,
     offline: BTreeSet<(TopicId, i32)>,
     log_ends: BTreeMap<(TopicId, i32), LogEnd>,

@@ -94,7 +94,7 @@ impl ClusterImage {
         self.tombstones.insert(id, brokers.collect());
     }
 
-    /// Returns the names that the id was and is kept for.
+    /// Updates `kept_ids` for one id. Returns the topic names that the id had before and has now.
     fn index_kept_id(&mut self, older: &Self, id: TopicId) -> Vec<TopicName> {
         let name_in = |image: &Self| {
             image.znodes.get::<klamm::Identity>(&Path::KeptId(id)).map(|kept| kept.name.clone())
@@ -123,13 +123,14 @@ impl ClusterImage {
         }
     }
 
-    /// The znode that holds this name now, as `/klamm` refers to it.
+    /// The name and czxid of the topic's znode, by which the znodes under `/klamm` refer to it.
     pub(crate) fn identity(&self, name: &TopicName) -> Option<klamm::Identity> {
         let czxid = self.znodes.stat(&Path::Topic(name.clone()))?.czxid;
         Some(klamm::Identity { name: name.clone(), czxid })
     }
 
-    /// The id in the topic's znode, or else the one that was kept for that same znode.
+    /// The id in the topic's znode. If a tool has rewritten the znode without it, the id that
+    /// `/klamm/topics` keeps for that znode.
     pub(crate) fn id_of(&self, name: &TopicName) -> Option<TopicId> {
         let identity = self.identity(name)?;
         let stored = self.znodes.get::<kafka::Topic>(&Path::Topic(name.clone()));
@@ -161,7 +162,8 @@ impl ClusterImage {
         let mut config = self.config_of(name);
         let mut count = stored.partitions.len();
         if name.is_internal() {
-            // Whatever a tool writes, keys stay in their partitions and outlast the default retention.
+            // Whatever a tool writes, an internal topic keeps its number of partitions, so that no
+            // key moves. It is compacted unless its settings say otherwise.
             count = self.internal_note(id).map_or(count, |note| note.partitions.get());
             config.entry("cleanup.policy".into()).or_insert_with(|| "compact".into());
         }
@@ -216,7 +218,8 @@ impl ClusterImage {
     ) -> (Option<PartitionState>, bool) {
         let path = Path::State(name.clone(), index);
         let created = self.identity(name).map(|topic| topic.czxid);
-        // A state older than its topic belonged to a namesake, and is about to be reported gone.
+        // A state older than its topic belonged to an earlier topic of this name. The watch has yet
+        // to report its deletion.
         let Some(stat) = self.znodes.stat(&path).filter(|stat| Some(stat.czxid) >= created) else {
             return (None, false);
         };

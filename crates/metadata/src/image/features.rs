@@ -35,7 +35,7 @@ impl ClusterImage {
         self.znodes.stat(&Path::Features).is_some()
     }
 
-    /// At 0 the feature is off. A tree that Kafka has never run on has all.
+    /// At 0 the feature is off. On a tree that Kafka has never run on, every feature is on.
     pub fn feature_level(&self, feature: Feature) -> i16 {
         if !self.is_taken_over() {
             return feature.max_level();

@@ -12,7 +12,7 @@ use crate::znode::{Path, kafka, klamm};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct InternalTopic {
-    /// A tool has added partitions to the znode. The image leaves them out.
+    /// A tool has added partitions to the topic's znode. The image leaves them out.
     pub has_added_partitions: bool,
     /// Nobody has assigned or reassigned its replicas.
     pub has_default_replicas: bool,

@@ -36,16 +36,16 @@ pub struct ClusterImage {
     brokers: OrdMap<BrokerId, Arc<Broker>>,
     topics: OrdMap<TopicName, Listed>,
     names: OrdMap<TopicId, TopicName>,
-    /// The names with a dot, by their collision key.
+    /// The topic names that contain a dot, by [`collision_key`].
     dotted: OrdMap<TopicName, TopicName>,
     /// The ids under `/klamm/topics`, by the name they were given to.
     kept_ids: OrdMap<TopicName, OrdSet<TopicId>>,
-    /// The brokers that have yet to delete their logs.
+    /// For each deleted topic, the brokers that have yet to delete their logs.
     tombstones: OrdMap<TopicId, Vec<BrokerId>>,
     upkeep: OrdMap<TopicName, Upkeep>,
     acls: Acls,
     quotas: OrdMap<QuotaEntity, Quotas>,
-    /// How many of those entities have one of [`crate::QuotaKind::PER_REQUEST`].
+    /// How many entities in `quotas` have one of [`crate::QuotaKind::PER_REQUEST`].
     per_request_quotas: usize,
 }
 
@@ -59,17 +59,18 @@ impl PartialEq for Listed {
     }
 }
 
-/// What the znodes under one topic name await from the controller.
+/// What the controller has yet to do to the znodes under one topic name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Upkeep {
-    /// It was written by a tool that knows no ids, and is not listed until it has one.
+    /// A tool created the topic without an id. The image leaves the topic out until it has one.
     NeedsId,
-    /// Its id is missing from its znode or from `/klamm`, or that of a namesake is left over.
+    /// The topic's id is missing from its znode or from `/klamm/topics`, or the id of an earlier
+    /// topic of this name is left over.
     IdUnsettled,
     DeletionRequested,
-    /// The request is for no topic, or for an earlier one.
+    /// A deletion request names no topic, or an earlier topic of this name.
     StaleDeletionRequest,
-    /// It has a tombstone, and only its znodes remain.
+    /// The topic has a tombstone, and its other znodes are to be deleted.
     Deleted,
 }
 
@@ -210,7 +211,7 @@ impl ClusterImage {
             && states.all(|state| state.isr == [broker] || !state.isr.contains(&broker))
     }
 
-    /// What eligibility in this partition now rests on, given its `min.insync.replicas`.
+    /// The current settings that this partition's eligible replicas depend on.
     pub fn eligibility_basis(
         &self,
         topic: &Topic,

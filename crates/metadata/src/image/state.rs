@@ -12,13 +12,14 @@ pub struct PartitionState {
     pub leader_epoch: LeaderEpoch,
     /// Empty while there is no leader.
     pub isr: Vec<BrokerId>,
-    /// Replicas that left the ISR while the watermark stood still (KIP-966), the latest first.
+    /// Kafka's eligible leader replicas (KIP-966), the latest first. They left the ISR while the
+    /// high watermark could not advance, so they have every committed record.
     pub eligible: Vec<BrokerId>,
     /// Replicas that were eligible until they crashed, or the settings changed. Each still has every
     /// committed record, unless it has lost data.
     pub lapsed: Vec<BrokerId>,
     pub version: StateVersion,
-    /// While there is no leader, the ISR in the znode: the last leader.
+    /// While there is no leader, the znode's `isr` field, which names the last leader.
     pub(crate) last_in_sync: Vec<BrokerId>,
     basis: Option<EligibilityBasis>,
 }
@@ -30,7 +31,7 @@ pub struct StateVersion {
     pub(crate) znode: i32,
 }
 
-/// A state that is yet to be written.
+/// A partition's next state, which the controller or the leader is about to write.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Leadership {
     pub leader: Option<BrokerId>,
@@ -72,8 +73,9 @@ impl PartitionState {
         }
     }
 
-    /// This state as the start of the next, without eligibility that `basis` has made void. The
-    /// last leader has every record whatever the settings.
+    /// A copy of this state to edit and write. If the settings have changed to `basis`, the
+    /// eligible replicas lapse, except for the last leader, which has every record under any
+    /// settings.
     pub fn under(&self, basis: EligibilityBasis) -> Leadership {
         let holds = |id: &BrokerId| self.basis == Some(basis) || self.last_in_sync.contains(id);
         let mut next = Leadership {
@@ -114,7 +116,8 @@ impl PartitionState {
 }
 
 impl Leadership {
-    /// Replaces the ISR. Below min ISR the watermark stops, so those dropped stay eligible.
+    /// Replaces the ISR. Below the min ISR the high watermark stops, so the replicas that leave the
+    /// ISR become eligible.
     pub fn set_isr(&mut self, isr: Vec<BrokerId>) {
         let mut eligible = Vec::new();
         if isr.len() < self.basis.min_isr {
@@ -127,7 +130,8 @@ impl Leadership {
         self.keep_eligible(|_| true);
     }
 
-    /// The others lapse. That is of interest only until the watermark can move again.
+    /// Moves the eligible replicas that fail `stays` to `lapsed`. That list is cleared once the ISR
+    /// is large enough for the high watermark to advance.
     pub fn keep_eligible(&mut self, stays: impl Fn(&BrokerId) -> bool) {
         self.lapsed.extend(self.eligible.extract_if(.., |id| !stays(id)));
         self.lapsed.retain(|id| self.isr.len() < self.basis.min_isr && !self.isr.contains(id));

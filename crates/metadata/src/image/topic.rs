@@ -24,7 +24,7 @@ impl Topic {
         self.partitions.get(usize::try_from(index).ok()?)
     }
 
-    /// The partitions that are new or differ from those of `older`. Few of the rest are looked at.
+    /// The partitions that are new or differ from those of `older`. Shared chunks are skipped.
     pub fn partitions_changed_since<'a>(
         &'a self,
         older: &'a Self,

@@ -17,7 +17,8 @@ impl ClusterImage {
             return topic.partitions.len();
         }
         let assigned_at = self.znodes.stat(&Path::Topic(topic.name.clone())).map(|it| it.mzxid);
-        // A partition whose brokers were all down has no leader to wait for, and is shown without.
+        // A partition whose brokers were all down when it was assigned has no leader to wait for,
+        // and is shown without one.
         let could_lead = |id: BrokerId, partition: &Partition| {
             self.broker(id).is_some_and(|broker| {
                 broker.is_candidate(topic.id, partition.index)

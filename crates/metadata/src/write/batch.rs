@@ -58,7 +58,8 @@ async fn write(
     waiting.reverse();
     while let Some(group) = waiting.pop() {
         let rest = batch.send(group).await?;
-        // Halving keeps the work near linear when many are refused, as each multi names only one.
+        // A refused multi names only its first failure. Splitting the rest in halves keeps the work
+        // near linear when many changes are refused.
         let (first, second) = rest.split_at(rest.len() / 2);
         waiting.extend([second, first].into_iter().filter(|half| !half.is_empty()).map(Vec::from));
     }
@@ -99,7 +100,8 @@ async fn groundwork(store: &dyn Store, changes: &[Change]) -> Result<Vec<Op>, St
 struct Batch<'a> {
     store: &'a dyn Store,
     fence: Option<Op>,
-    /// Each applies whole or not at all. A group is a list of indexes into this.
+    /// A unit is a list of operations that apply together. A group is the units of one multi, as
+    /// indexes into this list.
     units: Vec<&'a [Op]>,
     outcomes: Vec<Outcome>,
     limits_listings: bool,
@@ -189,8 +191,9 @@ impl<'a> Batch<'a> {
         Ok(group)
     }
 
-    /// A broker's death fails thousands of the controller's changes on the same check. It needs
-    /// no exact answers, since it decides afresh from the next image.
+    /// Refuses all units that hold the check which just failed. A broker's death fails thousands of
+    /// the controller's changes on one check. The controller needs no exact outcomes, since it
+    /// decides again from the next image.
     fn refuse_alike(&mut self, group: &mut Vec<usize>, failed: &Op, refused: usize) {
         if self.fence.is_some() && matches!(failed, Op::Check { .. }) {
             for unit in group.extract_if(.., |unit| self.units[*unit].contains(failed)) {

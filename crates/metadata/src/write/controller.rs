@@ -17,7 +17,8 @@ pub struct Term {
 }
 
 impl ClusterImage {
-    /// The term in force. There is none if only one of its two znodes shows it.
+    /// The current controller's term. `None` unless one multi wrote both `/controller` and
+    /// `/controller_epoch`.
     pub fn term(&self) -> Option<Term> {
         let zxid = self.znodes.stat(&Path::Controller)?.czxid;
         let epoch = self.znodes.stat(&Path::ControllerEpoch).filter(|stat| stat.mzxid == zxid)?;
@@ -42,13 +43,15 @@ impl Cluster {
             image.put(Path::ControllerEpoch, epoch.encode()),
         ])
         .await?;
-        // The outcome cannot tell a defeat from a win whose first reply was lost.
+        // A refusal may also come from a win whose first reply was lost, so the znode's owner
+        // decides.
         let image = self.sync().await?;
         let owner = image.znodes.stat(&Path::Controller).and_then(|stat| stat.owner);
         Ok(image.term().filter(|_| owner == Some(session)))
     }
 
-    /// Deletes `/controller` if it stands for no term, as after `/controller_epoch` is set by hand.
+    /// Deletes `/controller` if it does not match `/controller_epoch`, as after an operator has set
+    /// the epoch by hand.
     pub async fn clear_void_claim(&self) -> Result<(), MetadataError> {
         let image = self.sync().await?;
         if image.term().is_none() && !image.is_controller_vacant() {

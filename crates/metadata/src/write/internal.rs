@@ -26,8 +26,8 @@ impl Change {
         vec![image.put(Path::Internal(topic.id), note.encode())].into()
     }
 
-    /// Has a topic's creation write its assignment a second time, so that it is not noted as a
-    /// default.
+    /// Adds a second write of the assignment to a topic's creation. The znode's version then tells
+    /// the controller that the operator chose the replicas.
     pub fn with_given_replicas(
         mut self,
         name: &TopicName,

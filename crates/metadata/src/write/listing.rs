@@ -90,12 +90,12 @@ impl<'a> Listings<'a> {
         growth.keys().filter_map(guard).collect()
     }
 
-    /// Has these listings read again before their next use.
+    /// Drops these listings, so that they are read again before their next use.
     pub(super) fn forget(&mut self, growth: &Growth<'a>) {
         self.0.retain(|parent, _| !growth.contains_key(parent));
     }
 
-    /// Has the parents that were missing read again, as a multi may have created them.
+    /// Drops the listings of parents that were missing, as a multi may have created them since.
     pub(super) fn forget_missing(&mut self) {
         self.0.retain(|_, listing| listing.parent.is_some());
     }

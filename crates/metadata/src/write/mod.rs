@@ -142,13 +142,13 @@ impl Change {
         self.ops.iter().all(|op| op.weight() <= MAX_ZNODE_BYTES)
     }
 
-    /// Has the znodes above `path` created beforehand.
+    /// Adds the znodes above `path` to those that are created beforehand.
     fn below(mut self, path: &Path) -> Self {
         self.parents.extend(ancestors(&path.to_string()));
         self
     }
 
-    /// Makes one change of two.
+    /// Combines two changes, so that they apply together.
     fn and(mut self, other: Self) -> Self {
         self.ops.extend(other.ops);
         self.parents.extend(other.parents);

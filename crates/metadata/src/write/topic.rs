@@ -1,4 +1,4 @@
-//! Writes that take a topic through its life.
+//! Writes that create, reassign and delete topics.
 
 use std::collections::BTreeSet;
 
@@ -59,8 +59,8 @@ impl Change {
         Self::assign(image, topic, &assignments).and(states).and(former)
     }
 
-    /// Writes the topic's id wherever it is missing, and forgets the ids of earlier namesakes.
-    /// `new_id` is called if the topic has none.
+    /// Writes the topic's id wherever it is missing, and deletes the ids of earlier topics of this
+    /// name. `new_id` is called if the topic has no id.
     pub fn settle_id(
         image: &ClusterImage,
         name: &TopicName,
@@ -93,8 +93,8 @@ impl Change {
         Self::delete_trees([Path::DeletionRequest(name.clone())])
     }
 
-    /// Grants a request for deletion: the tombstone tells each replica to delete its logs, and each
-    /// former one, which may have missed its reassignment.
+    /// Starts a requested deletion. The tombstone tells each replica to delete its logs. It tells
+    /// former replicas too, since they may have been down during their reassignment.
     pub fn bury(image: &ClusterImage, name: &TopicName) -> Self {
         let (Some(id), Some(identity)) = (image.id_of(name), image.identity(name)) else {
             return Self::remove_topic(image, name);

@@ -160,7 +160,7 @@ impl Identity {
 /// `/klamm/topics/ID/internal`
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Internal {
-    /// How many the topic had when the controller first saw it.
+    /// How many partitions the topic had when the controller first saw it.
     pub(crate) partitions: NonZeroUsize,
     /// The replicas that Klamm last chose for each partition. Any others are the operator's.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -182,7 +182,8 @@ impl Internal {
 
 /// `/klamm/topics/ID/P`
 pub(crate) struct Eligibility {
-    /// Ties it to the partition's state. Kafka, which knows nothing of it, raises the epoch.
+    /// The znode counts only in this leader epoch. Kafka does not update the znode, but does raise
+    /// the epoch.
     pub(crate) leader_epoch: LeaderEpoch,
     pub(crate) eligible: Vec<BrokerId>,
     pub(crate) lapsed: Vec<BrokerId>,

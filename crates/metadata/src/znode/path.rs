@@ -26,7 +26,7 @@ pub(crate) const CLIENT_METRICS: &str = "/klamm/client-metrics";
 pub(crate) const KEPT_IDS: &str = "/klamm/topics";
 pub(crate) const TOMBSTONES: &str = "/klamm/deleted";
 pub(crate) const KLAMM: &str = "/klamm";
-/// It is there from Klamm's first sight of a tree of Kafka's until that is taken over.
+/// Exists from Klamm's first start on a tree that Kafka made, until the takeover ends.
 pub(crate) const TAKEOVER: &str = "/klamm/takeover";
 /// Kafka's controller creates it whenever it is missing, and Klamm never does.
 pub(crate) const KAFKA_FEATURES: &str = "/feature";

@@ -22,7 +22,7 @@ pub(crate) enum Update {
     Unchanged,
     Changed,
     Malformed(String),
-    /// The store showed something that it had already replaced. The copy is kept.
+    /// The store returned an older version of the znode than the copy has. The copy is kept.
     Older,
 }
 
@@ -83,7 +83,8 @@ impl Znodes {
         let (content, update) = match decode(path, &data) {
             Ok(content) => (Some(content), Update::Changed),
             Err(reason) => {
-                // The last good content stands in, except where it could lose records or grant rights.
+                // The last well-formed content is used instead, except where stale content could
+                // lose records or grant rights.
                 let may_be_stale =
                     !matches!(path, Path::State(..) | Path::Eligibility(..) | Path::Acl(_));
                 let last = known.filter(|(old, _)| may_be_stale && old.czxid == stat.czxid);

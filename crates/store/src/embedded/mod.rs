@@ -1,4 +1,4 @@
-//! The store of a broker that runs alone: the tree in memory, and its lasting znodes in a file.
+//! The store of a broker that runs alone: the tree in memory, and its persistent znodes in a file.
 
 mod file;
 
@@ -93,7 +93,8 @@ impl Store for EmbeddedStore {
     async fn multi(&self, ops: &[Op]) -> Result<(), StoreError> {
         let mut file = Arc::clone(&self.file).lock_owned().await;
         let (served, session, ops) = (Arc::clone(&self.served), self.session, ops.to_vec());
-        // Runs to its end even if the caller gives up, so memory and file never part ways.
+        // Runs to its end even if the caller gives up, so that the tree in memory and the file stay
+        // equal.
         blocking(move || {
             let before = lock(&served)?.tree.clone();
             let after = before.after(&ops, session)?;

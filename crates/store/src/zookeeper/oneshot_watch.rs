@@ -83,7 +83,7 @@ pub(super) async fn start(
 
 struct Watches {
     client: Client,
-    /// Each has its future in `signals`.
+    /// The watches that are set. Each has a future in `signals`.
     set: HashSet<Target>,
     /// First ready, first out, so a request to catch up comes after whatever fired before it.
     signals: FuturesUnordered<BoxFuture<'static, Signal>>,
@@ -123,7 +123,8 @@ impl Watches {
         }
     }
 
-    /// Sets those of these watches that are missing, and returns the ones that lie below.
+    /// Sets the watches in `targets` that are missing, and returns the targets one level below
+    /// them.
     async fn watch_level(
         &mut self,
         mut targets: Vec<Target>,

@@ -1,4 +1,4 @@
-//! Stands between the ZooKeeper client and a server, on loopback, where the client falls short.
+//! A proxy on loopback between the ZooKeeper client and a server, for two gaps in the client.
 //!
 //! The client tries the addresses of a name in order under one timeout, so the relay connects to a
 //! name in its place. For a server before 3.6 the relay also rewrites requests.
@@ -70,14 +70,15 @@ fn host_and_port(server: &str) -> Option<(&str, u16)> {
 async fn listen(listener: TcpListener, host: String, port: u16, requests: Requests) {
     loop {
         match listener.accept().await {
-            // It outlives the listener, to carry the request that ends the session.
+            // The connection's task outlives the listener, to carry the request that ends the
+            // session.
             Ok((client, _)) => drop(tokio::spawn(relay(client, host.clone(), port, requests))),
             Err(_) => sleep(RETRY_PAUSE).await,
         }
     }
 }
 
-/// Any failure closes both connections, and the client takes it from there.
+/// Any failure closes both connections, and the client then reconnects.
 async fn relay(
     mut client: TcpStream,
     host: String,

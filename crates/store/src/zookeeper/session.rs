@@ -95,8 +95,8 @@ async fn start_relays(target: &Target, requests: Requests) -> Result<Relays, Err
     started.map_err(|error| Error::UnexpectedError(format!("loopback: {error}")))
 }
 
-/// No request that a server always answers gives its version, but an old one refuses a multi-read.
-/// It also closes the connection over that, so the question has a session to itself.
+/// Finds the server's version by sending a multi-read, which a server before 3.6 refuses. Such a
+/// server also closes the connection, so the probe uses a session of its own.
 async fn probe(target: &Target, hosts: &str) -> Result<Vintage, Error> {
     loop {
         let client = establish(target, hosts, None).await?;

@@ -1,6 +1,6 @@
 //! The variables that Bitnami's start script reads itself, and that are no settings of Kafka's.
 
-/// The starts of the script's keys that this module acts on.
+/// The prefixes of the script's keys that Klamm acts on.
 const SCRIPT_KEYS: [&str; 10] = [
     "certificate.password",
     "client.passwords",
@@ -14,8 +14,8 @@ const SCRIPT_KEYS: [&str; 10] = [
     "zookeeper.user",
 ];
 
-/// The starts of the script's keys that leave nothing to do. They set up the image's own clients
-/// or KRaft's controllers, or they are read as variables.
+/// The prefixes of the script's keys that need no action. They set up the image's own clients or
+/// KRaft's controllers, or they are read as variables.
 const UNUSED_KEYS: [&str; 12] = [
     "client.listener",
     "client.sasl.",

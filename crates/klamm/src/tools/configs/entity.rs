@@ -103,7 +103,7 @@ pub(super) struct EntityFlags {
     ip_defaults: bool,
 }
 
-/// One kind, or users and clients. There are names for the first so many of them.
+/// One entity type, or users and clients together. `names` belong to the first types, in order.
 pub(super) struct Entity {
     pub(super) kinds: Vec<Kind>,
     pub(super) names: Vec<String>,

@@ -6,7 +6,8 @@ use super::scenario::Scenario;
 use super::selection::Scope;
 use crate::tools::connect::Target;
 
-/// These would ignore a state or a type, and change more groups than were meant.
+/// The actions that change groups. They take no state or type, since ignoring one would change more
+/// groups than were meant.
 const CHANGES: [&str; 3] = ["delete", "delete_offsets", "reset_offsets"];
 
 /// List, describe, delete or reset consumer groups, as kafka-consumer-groups does

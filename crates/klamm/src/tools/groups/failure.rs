@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-/// Something that the cluster stands in the way of, as opposed to a misuse of the tool.
+/// An action that the cluster's state prevents, as opposed to a misuse of the tool.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub(super) struct Failure(String);

@@ -34,7 +34,7 @@ pub(super) async fn run(client: &Client, ids: &[String], args: &Args) -> Outcome
         }
         let plan = client.plan_reset(&id, &wanted(client, &id, args).await?).await;
         let plan = plan.map_err(|error| match error.code() {
-            // Kafka takes a shift of nothing for a misuse.
+            // Kafka treats `--shift-by` without a committed offset as a misuse of the tool.
             Some(ErrorCode::InvalidRequest) => error.to_string().into(),
             _ => failure(error),
         })?;

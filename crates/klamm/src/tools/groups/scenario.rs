@@ -42,7 +42,7 @@ pub(super) struct Scenario {
 }
 
 impl Scenario {
-    /// What holds for every partition. A file has no such thing.
+    /// The reset for every partition. `None` with `--from-file`, which has one for each partition.
     pub(super) fn reset(&self) -> Option<Reset> {
         let ago = self.by_duration.map(|ago| SystemClock.now() - ago);
         (self.to_earliest.then_some(Reset::Earliest))

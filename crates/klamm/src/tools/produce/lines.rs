@@ -142,7 +142,7 @@ fn read_line(input: &mut impl BufRead) -> io::Result<Option<Bytes>> {
     Ok(Some(line.into()))
 }
 
-/// Takes off the front of `rest` all up to the first `mark`, and that too.
+/// Takes the bytes before the first `mark` off the front of `rest`, and drops the mark.
 fn cut(rest: &mut Bytes, mark: &str) -> Option<Bytes> {
     let front = rest.split_to(memmem::find(rest, mark.as_bytes())?);
     *rest = rest.slice(mark.len()..);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_config::BrokerConfig;
-use klamm_metadata::{Cluster, ClusterImage, MetadataError, Outcome, Term};
+use klamm_metadata::{Cluster, ClusterImage, MetadataError, Term, WriteOutcome};
 use klamm_protocol::{BrokerId, TopicName};
 use klamm_store::StoreError;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -26,7 +26,7 @@ pub async fn run(cluster: Cluster, id: BrokerId, config: Arc<BrokerConfig>) {
     loop {
         match win_and_serve(&cluster, id, &config).await {
             Err(MetadataError::Store(StoreError::Closed)) => return,
-            Err(MetadataError::Deposed) => info!("Broker {id} is no longer the controller"),
+            Err(MetadataError::ControllerMoved) => info!("Broker {id} is no longer the controller"),
             Err(fault) => {
                 error!("Broker {id} cannot stand for controller: {fault}");
                 sleep(RETRY_PAUSE).await;
@@ -71,8 +71,8 @@ async fn win(cluster: &Cluster, id: BrokerId) -> Result<Term, MetadataError> {
     loop {
         let before = cluster.wait_for(|image| image.term().is_none()).await;
         if !before.is_controller_vacant() {
-            cluster.clear_void_claim().await?;
-        } else if let Some(term) = cluster.stand_for_controller(id).await? {
+            cluster.delete_stale_controller_znode().await?;
+        } else if let Some(term) = cluster.try_become_controller(id).await? {
             return Ok(term);
         }
         if Arc::ptr_eq(&before, &cluster.image()) {
@@ -102,7 +102,7 @@ impl Controller<'_> {
     async fn step(&mut self) -> Result<(), MetadataError> {
         let image = self.cluster.image();
         if image.term() != Some(self.term) {
-            return Err(MetadataError::Deposed);
+            return Err(MetadataError::ControllerMoved);
         }
         let plan = self.plan(&image);
         self.seen = Some(Arc::clone(&image));
@@ -148,12 +148,15 @@ impl Controller<'_> {
     }
 
     /// Returns one of the refusals, if there were any.
-    async fn carry_out(&mut self, plan: PendingWrites) -> Result<Option<Outcome>, MetadataError> {
-        let mut outcomes = self.cluster.commit_in(self.term, &plan.changes).await?;
+    async fn carry_out(
+        &mut self,
+        plan: PendingWrites,
+    ) -> Result<Option<WriteOutcome>, MetadataError> {
+        let mut outcomes = self.cluster.commit_as_controller(self.term, &plan.changes).await?;
         let mut risky = BTreeMap::<ElectionRisk, Vec<String>>::new();
         let mut may_admit = true;
         for (purpose, outcome) in plan.purposes.into_iter().zip(&outcomes) {
-            match (purpose, *outcome == Outcome::Applied) {
+            match (purpose, *outcome == WriteOutcome::Applied) {
                 (Purpose::Election(partition, leader, risk), true) => {
                     risky.entry(risk).or_default().push(format!("{partition} (broker {leader})"));
                 }
@@ -190,9 +193,9 @@ impl Controller<'_> {
         }
         risky.iter().for_each(|(risk, partitions)| report(*risk, &partitions.join(", ")));
         if may_admit {
-            outcomes.extend(self.cluster.commit_in(self.term, &plan.admissions).await?);
+            outcomes.extend(self.cluster.commit_as_controller(self.term, &plan.admissions).await?);
         }
-        Ok(outcomes.into_iter().find(|outcome| *outcome != Outcome::Applied))
+        Ok(outcomes.into_iter().find(|outcome| *outcome != WriteOutcome::Applied))
     }
 }
 

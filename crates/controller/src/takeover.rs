@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use klamm_metadata::{Change, Cluster, ClusterImage, MetadataError, Takeover, Upkeep};
+use klamm_metadata::{Change, Cluster, ClusterImage, MetadataError, PendingWork, Takeover};
 use klamm_protocol::{BrokerId, TopicPartition};
 use tracing::{info, warn};
 
@@ -15,9 +15,10 @@ pub async fn take_over(cluster: &Cluster) -> Result<(), MetadataError> {
         let image = cluster.sync().await?;
         // A log without an id is known by its topic's name, but only if the topic is listed.
         let new_id = || cluster.new_topic_id().for_adoption();
-        let nameless = image.upkeep().filter(|(_, upkeep)| *upkeep == Upkeep::NeedsId);
+        let nameless =
+            image.pending_work().filter(|(_, pending_work)| *pending_work == PendingWork::NeedsId);
         let mut changes: Vec<_> =
-            nameless.map(|(name, _)| Change::settle_id(&image, name, new_id)).collect();
+            nameless.map(|(name, _)| Change::repair_id(&image, name, new_id)).collect();
         if changes.is_empty() {
             changes = begin_reassignments(&image, takeover.requested_moves());
         }

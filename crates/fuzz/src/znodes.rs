@@ -96,7 +96,8 @@ fn check_agreement(followed: &ClusterImage, fresh: &ClusterImage) {
     assert_eq!(followed.has_per_request_quotas(), fresh.has_per_request_quotas());
     // Of two znodes with one id, each broker lists the first that it saw, until the id is kept.
     let is_settled = |topic: &&Arc<Topic>| {
-        followed.upkeep_of(&topic.name).is_none() && fresh.upkeep_of(&topic.name).is_none()
+        followed.pending_work_of(&topic.name).is_none()
+            && fresh.pending_work_of(&topic.name).is_none()
     };
     assert!(followed.topics().filter(is_settled).eq(fresh.topics().filter(is_settled)));
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use klamm_security::sasl::scram::{Edits, ITERATIONS};
 
-use crate::result::Outcome;
+use crate::result::CliResult;
 use crate::settings::SettingsArgs;
 use crate::store::with_admin;
 
@@ -25,7 +25,7 @@ pub(crate) struct Args {
     settings: SettingsArgs,
 }
 
-pub(crate) fn run(args: Args) -> Outcome {
+pub(crate) fn run(args: Args) -> CliResult {
     crate::logging::init(io::stderr)?;
     let config = args.settings.load()?;
     let password = io::stdin().lines().next().transpose()?.filter(|line| !line.is_empty());

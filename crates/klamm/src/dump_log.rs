@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use klamm_protocol::records::{Batch, BatchHeader, HEADER_SIZE, Record};
 use klamm_protocol::{LeaderEpoch, ProducerEpoch, ProducerId};
 
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 /// Print segments, indexes and snapshots, and fail if one is damaged
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub(crate) struct Args {
     records: bool,
 }
 
-pub(crate) fn run(args: Args) -> Outcome {
+pub(crate) fn run(args: Args) -> CliResult {
     let mut out = BufWriter::new(io::stdout().lock());
     for path in &args.files {
         let Err(error) = dump(path, args.records, &mut out) else { continue };
@@ -32,7 +32,7 @@ pub(crate) fn run(args: Args) -> Outcome {
     Ok(())
 }
 
-fn dump(path: &Path, with_records: bool, out: &mut impl Write) -> Outcome {
+fn dump(path: &Path, with_records: bool, out: &mut impl Write) -> CliResult {
     writeln!(out, "Dumping {}", path.display())?;
     if path.extension().is_some_and(|extension| extension == "log") {
         dump_segment(BufReader::new(File::open(path)?), with_records, out)?;
@@ -47,7 +47,7 @@ fn dump(path: &Path, with_records: bool, out: &mut impl Write) -> Outcome {
 }
 
 /// Goes on past a batch with bad contents, since its length still leads to the next.
-fn dump_segment(mut file: impl Read, with_records: bool, out: &mut impl Write) -> Outcome {
+fn dump_segment(mut file: impl Read, with_records: bool, out: &mut impl Write) -> CliResult {
     let (mut bytes, mut position, mut first_damage) = (Vec::new(), 0, None);
     while file.by_ref().take(HEADER_SIZE as u64).read_to_end(&mut bytes)? > 0 {
         let at = move |error| format!("at byte {position}, {error}");

@@ -7,12 +7,12 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::{self, MakeWriter};
 use tracing_subscriber::prelude::*;
 
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 const LEVEL_VARIABLE: &str = "KAFKA_LOG4J_ROOT_LOGLEVEL";
 const FORMAT_VARIABLE: &str = "KLAMM_LOG_FORMAT";
 
-pub(crate) fn init(stream: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> Outcome {
+pub(crate) fn init(stream: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> CliResult {
     let level = level()?;
     // What a library calls information is detail to an operator.
     let libraries = if level == LevelFilter::INFO { LevelFilter::WARN } else { level };
@@ -32,7 +32,7 @@ pub(crate) fn init(stream: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) 
     Ok(())
 }
 
-fn level() -> Outcome<LevelFilter> {
+fn level() -> CliResult<LevelFilter> {
     let name = env::var(LEVEL_VARIABLE).unwrap_or_default();
     match name.trim().to_uppercase().as_str() {
         "OFF" => Ok(LevelFilter::OFF),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use klamm_metadata::{export_tree, import_tree};
 use tempfile::NamedTempFile;
 
-use crate::result::Outcome;
+use crate::result::CliResult;
 use crate::settings::SettingsArgs;
 use crate::store::with_store;
 
@@ -32,7 +32,7 @@ enum Action {
     Import(SettingsArgs),
 }
 
-pub(crate) fn run(args: Args) -> Outcome {
+pub(crate) fn run(args: Args) -> CliResult {
     crate::logging::init(io::stderr)?;
     match args.action {
         Action::Export { settings, output } => {

@@ -1,4 +1,4 @@
 //! What every command returns.
 
 /// A failure is printed as one line, so an error's text includes its cause.
-pub(crate) type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+pub(crate) type CliResult<T = ()> = Result<T, Box<dyn std::error::Error>>;

@@ -11,7 +11,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::container::health::Readiness;
 use crate::logging;
-use crate::result::Outcome;
+use crate::result::CliResult;
 use crate::settings::SettingsArgs;
 
 /// Run a broker until SIGTERM or SIGINT
@@ -21,7 +21,7 @@ pub(crate) struct Args {
     settings: SettingsArgs,
 }
 
-pub(crate) fn run(args: Args) -> Outcome {
+pub(crate) fn run(args: Args) -> CliResult {
     logging::init(io::stdout)?;
     let readiness = Readiness::starting(args.settings.container);
     let config = args.settings.load()?;
@@ -36,7 +36,7 @@ pub(crate) fn run(args: Args) -> Outcome {
     outcome
 }
 
-async fn serve(config: BrokerConfig, readiness: Option<Readiness>) -> Outcome {
+async fn serve(config: BrokerConfig, readiness: Option<Readiness>) -> CliResult {
     let mut signals = StopSignals::listen()?;
     let console = Console::start(&config).await?;
     let broker = tokio::select! {

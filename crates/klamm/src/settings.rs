@@ -6,7 +6,7 @@ use std::path::{self, PathBuf};
 use klamm_config::{BrokerConfig, Sources};
 
 use crate::container;
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 #[derive(clap::Args, Default)]
 pub(crate) struct SettingsArgs {
@@ -25,7 +25,7 @@ pub(crate) struct SettingsArgs {
 
 impl SettingsArgs {
     /// Reads the environment too, and logs a warning for each unknown key.
-    pub(crate) fn load(self) -> Outcome<BrokerConfig> {
+    pub(crate) fn load(self) -> CliResult<BrokerConfig> {
         let variables = env::vars_os()
             .map(|(name, text)| (name.to_string_lossy().into(), text.to_string_lossy().into()))
             .collect();

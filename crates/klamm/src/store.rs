@@ -8,13 +8,13 @@ use klamm_metadata::{Cluster, Store, open_store};
 use klamm_protocol::SystemClock;
 use klamm_security::zookeeper_access;
 
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 /// Unlike a broker, a command gives up on a ZooKeeper that is not there.
 pub(crate) fn with_store<T>(
     config: &BrokerConfig,
-    work: impl AsyncFnOnce(&Arc<dyn Store>) -> Outcome<T>,
-) -> Outcome<T> {
+    work: impl AsyncFnOnce(&Arc<dyn Store>) -> CliResult<T>,
+) -> CliResult<T> {
     let access = zookeeper_access(config)?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let store = open_store(config, access).await?;
@@ -30,8 +30,8 @@ pub(crate) fn with_store<T>(
 /// As [`with_store`], with the operations that a broker serves admin requests with.
 pub(crate) fn with_admin<T>(
     config: &BrokerConfig,
-    work: impl AsyncFnOnce(&Admin) -> Outcome<T>,
-) -> Outcome<T> {
+    work: impl AsyncFnOnce(&Admin) -> CliResult<T>,
+) -> CliResult<T> {
     with_store(config, async |store| {
         let rng = fastrand::Rng::new();
         let cluster = Cluster::start(Arc::clone(store), None, Arc::new(SystemClock), rng).await?;

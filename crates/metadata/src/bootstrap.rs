@@ -1,6 +1,6 @@
 //! Checks that a tree is this broker's, and lays out a new one.
 
-use klamm_store::{Op, Refusal, Store, StoreError, persist};
+use klamm_store::{Op, Refusal, Store, StoreError, until_answered};
 
 use crate::MetadataError;
 use crate::znode::{Path, kafka, path};
@@ -16,8 +16,8 @@ pub(crate) async fn prepare_tree(
     initial.push(Op::create(Path::ClusterId, kafka::ClusterId { id: new_id }.encode()));
     let paths: Vec<_> = initial.iter().map(|op| op.path().to_owned()).collect();
     loop {
-        persist(|| store.sync()).await?;
-        let found = persist(|| store.read(&paths)).await?;
+        until_answered(|| store.sync()).await?;
+        let found = until_answered(|| store.read(&paths)).await?;
         let id_znode = found.last().and_then(Option::as_ref);
         check_cluster(store, data_cluster, id_znode.map(|znode| znode.data.as_slice()))?;
         let missing = initial.iter().zip(&found).filter(|(_, found)| found.is_none());
@@ -28,7 +28,7 @@ pub(crate) async fn prepare_tree(
         if id_znode.is_some() && missing.iter().any(|op| op.path() == path::KLAMM) {
             missing.push(Op::create(path::TAKEOVER, []));
         }
-        match persist(|| store.multi(&missing)).await {
+        match until_answered(|| store.multi(&missing)).await {
             // Another broker is doing the same.
             Ok(()) | Err(StoreError::Refused { reason: Refusal::NodeExists, .. }) => {}
             Err(error) => return Err(error.into()),

@@ -11,9 +11,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::mirror::{self, Progress, Reflection};
+use crate::mirror::{self, MirrorState, SyncProgress};
 use crate::random_id::random_id;
-use crate::write::{self, Change, Outcome};
+use crate::write::{self, Change, WriteOutcome};
 use crate::znode::Path;
 use crate::{ClusterImage, IsrChange, IsrOutcome, MetadataError, bootstrap, isr};
 
@@ -28,14 +28,14 @@ pub struct Cluster(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) clock: Arc<dyn Clock>,
-    isr_requests: mpsc::UnboundedSender<isr::Request>,
-    reflection: Arc<Reflection>,
+    isr_requests: mpsc::UnboundedSender<isr::QueuedChange>,
+    mirror_state: Arc<MirrorState>,
     rng: Mutex<Rng>,
     /// When the latest catch-up started or will start.
     catch_up_at: Mutex<Instant>,
     /// Two writes that add to one listing would refuse each other, so this broker makes one at a
     /// time.
-    listing_turn: tokio::sync::Mutex<()>,
+    listing_lock: tokio::sync::Mutex<()>,
     _tasks: JoinSet<()>,
 }
 
@@ -63,19 +63,19 @@ impl Cluster {
     ) -> Result<Self, MetadataError> {
         let new_id = new_id.unwrap_or_else(|| random_id(&mut rng).to_string());
         bootstrap::prepare_tree(&*store, data_cluster, new_id).await?;
-        let reflection = Arc::<Reflection>::default();
+        let mirror_state = Arc::<MirrorState>::default();
         let (isr_requests, requests) = mpsc::unbounded_channel();
         let mut tasks = JoinSet::new();
-        tasks.spawn(mirror::run(Arc::clone(&store), Arc::clone(&reflection)));
+        tasks.spawn(mirror::run(Arc::clone(&store), Arc::clone(&mirror_state)));
         tasks.spawn(isr::write_batches(Arc::clone(&store), requests));
         let cluster = Self(Arc::new(Shared {
             store,
             clock,
             isr_requests,
-            reflection,
+            mirror_state,
             rng: Mutex::new(rng),
             catch_up_at: Mutex::new(Instant::now()),
-            listing_turn: tokio::sync::Mutex::default(),
+            listing_lock: tokio::sync::Mutex::default(),
             _tasks: tasks,
         }));
         cluster.sync_unless(|fault| !matches!(fault, StoreError::Unavailable(_))).await?;
@@ -84,16 +84,16 @@ impl Cluster {
 
     /// The latest image. This takes no lock.
     pub fn image(&self) -> Arc<ClusterImage> {
-        self.0.reflection.latest.load_full()
+        self.0.mirror_state.latest.load_full()
     }
 
     /// Whether the store answers, so that the image keeps up with it.
     pub fn is_following(&self) -> bool {
-        self.0.reflection.progress.borrow().fault.is_none()
+        self.0.mirror_state.progress.borrow().fault.is_none()
     }
 
     pub fn watch(&self) -> watch::Receiver<Arc<ClusterImage>> {
-        self.0.reflection.images.subscribe()
+        self.0.mirror_state.images.subscribe()
     }
 
     /// The current image if it satisfies `condition`, or else the next image that is seen to.
@@ -137,28 +137,29 @@ impl Cluster {
         &self,
         gives_up: impl Fn(&StoreError) -> bool,
     ) -> Result<Arc<ClusterImage>, MetadataError> {
-        let reflection = &self.0.reflection;
-        let mut ticket = 0;
-        reflection.syncs_wanted.send_modify(|wanted| {
+        let mirror_state = &self.0.mirror_state;
+        let mut sync_number = 0;
+        mirror_state.syncs_wanted.send_modify(|wanted| {
             *wanted += 1;
-            ticket = *wanted;
+            sync_number = *wanted;
         });
-        let is_over =
-            |now: &Progress| now.syncs_done >= ticket || now.fault.as_ref().is_some_and(&gives_up);
-        let mut progress = reflection.progress.subscribe();
+        let is_over = |now: &SyncProgress| {
+            now.syncs_done >= sync_number || now.fault.as_ref().is_some_and(&gives_up)
+        };
+        let mut progress = mirror_state.progress.subscribe();
         let progress =
             progress.wait_for(is_over).await.expect("this handle keeps the sender alive");
         match &progress.fault {
-            Some(fault) if progress.syncs_done < ticket => Err(fault.clone().into()),
+            Some(fault) if progress.syncs_done < sync_number => Err(fault.clone().into()),
             _ => Ok(self.image()),
         }
     }
 
     /// Writes the changes in order, many to a multi, and gives the outcome of each. It waits for
     /// as long as the store is away. The image shows the result after [`Self::sync`].
-    pub async fn commit(&self, changes: &[Change]) -> Result<Vec<Outcome>, MetadataError> {
+    pub async fn commit(&self, changes: &[Change]) -> Result<Vec<WriteOutcome>, MetadataError> {
         let grows_a_listing = changes.iter().any(Change::grows_a_listing);
-        let _turn = if grows_a_listing { Some(self.0.listing_turn.lock().await) } else { None };
+        let _lock = if grows_a_listing { Some(self.0.listing_lock.lock().await) } else { None };
         write::commit(&*self.0.store, None, changes).await
     }
 
@@ -169,7 +170,7 @@ impl Cluster {
         isr::submit(self.image(), &self.0.isr_requests, request).await
     }
 
-    pub(crate) async fn commit_ops(&self, ops: Vec<Op>) -> Result<Outcome, MetadataError> {
+    pub(crate) async fn commit_ops(&self, ops: Vec<Op>) -> Result<WriteOutcome, MetadataError> {
         Ok(self.commit(&[Change::from(ops)]).await?.remove(0))
     }
 

@@ -27,7 +27,7 @@ pub enum MetadataError {
     #[error("the znode {path} is malformed: {reason}")]
     Malformed { path: String, reason: String },
     #[error("another broker has been elected controller")]
-    Deposed,
+    ControllerMoved,
     /// An export or import that cannot be done, and why.
     #[error("{0}")]
     Transfer(String),
@@ -40,7 +40,7 @@ impl MetadataError {
                 ErrorCode::RequestTimedOut
             }
             Self::Store(StoreError::TooLarge) => ErrorCode::PolicyViolation,
-            Self::Deposed => ErrorCode::NotController,
+            Self::ControllerMoved => ErrorCode::NotController,
             _ => ErrorCode::UnknownServerError,
         }
     }

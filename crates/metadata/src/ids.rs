@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use klamm_protocol::{BrokerId, TopicId};
-use klamm_store::{Op, Refusal, StoreError, Znode, persist};
+use klamm_store::{Op, Refusal, StoreError, Znode, until_answered};
 
 use crate::random_id::random_id;
 use crate::znode::kafka::ProducerIdBlock;
@@ -51,11 +51,11 @@ impl Cluster {
         let malformed = |reason| MetadataError::Malformed { path: path.to_owned(), reason };
         let paths = [path.to_owned()];
         loop {
-            let znode = persist(|| store.read(&paths)).await?.remove(0);
+            let znode = until_answered(|| store.read(&paths)).await?.remove(0);
             let znode = znode.ok_or_else(|| malformed("it is missing".to_owned()))?;
             let (data, taken) = step(&znode).map_err(malformed)?;
             let write = [Op::set(path, data, Some(znode.stat.version))];
-            match persist(|| store.multi(&write)).await {
+            match until_answered(|| store.multi(&write)).await {
                 Ok(()) => return Ok(taken),
                 Err(StoreError::Refused { reason: Refusal::BadVersion, .. }) => {}
                 Err(error) => return Err(error.into()),

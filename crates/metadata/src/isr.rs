@@ -6,7 +6,7 @@ use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, TopicId, TopicPartition
 use klamm_store::{Op, Refusal, Store};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::write::{self, Change, Outcome};
+use crate::write::{self, Change, WriteOutcome};
 use crate::znode::Path;
 use crate::{ClusterImage, StateVersion};
 
@@ -36,15 +36,15 @@ pub enum IsrOutcome {
     Settled,
 }
 
-pub(crate) struct Request {
+pub(crate) struct QueuedChange {
     change: Change,
-    reply: oneshot::Sender<Outcome>,
+    reply: oneshot::Sender<WriteOutcome>,
 }
 
 /// Checks a change against `image`, queues it for [`write_batches`], and waits for the outcome.
 pub(crate) async fn submit(
     image: Arc<ClusterImage>,
-    queue: &mpsc::UnboundedSender<Request>,
+    queue: &mpsc::UnboundedSender<QueuedChange>,
     request: IsrChange,
 ) -> IsrOutcome {
     let change = match prepare(&image, &request) {
@@ -53,10 +53,10 @@ pub(crate) async fn submit(
     };
     drop(image);
     let (reply, answer) = oneshot::channel();
-    queue.send(Request { change, reply }).ok();
+    queue.send(QueuedChange { change, reply }).ok();
     match answer.await {
-        Ok(Outcome::Applied) => IsrOutcome::Settled,
-        Ok(Outcome::Refused { path, reason }) => match (Path::parse(&path), reason) {
+        Ok(WriteOutcome::Applied) => IsrOutcome::Settled,
+        Ok(WriteOutcome::Refused { path, reason }) => match (Path::parse(&path), reason) {
             (Some(Path::State(..) | Path::KeptId(_)), Refusal::BadVersion | Refusal::NoNode) => {
                 IsrOutcome::Settled
             }
@@ -65,7 +65,7 @@ pub(crate) async fn submit(
             // try of this write that is still in flight.
             _ => IsrOutcome::Refused,
         },
-        Ok(Outcome::TooLarge | Outcome::ListingFull { .. }) => IsrOutcome::Refused,
+        Ok(WriteOutcome::TooLarge | WriteOutcome::ListingFull { .. }) => IsrOutcome::Refused,
         Err(_) => std::future::pending().await,
     }
 }
@@ -90,7 +90,7 @@ fn prepare(image: &ClusterImage, request: &IsrChange) -> Result<Change, IsrOutco
     if !is_valid {
         return Err(IsrOutcome::Refused);
     }
-    let mut next = state.under(image.eligibility_basis(topic, partition, request.min_isr));
+    let mut next = state.to_next(image.eligibility_basis(topic, partition, request.min_isr));
     next.set_isr(request.isr.clone());
     let mut change = Change::set_state(image, topic, partition, &next);
     change.ops.push(Op::check(Path::Incarnation(leader, leader_incarnation), None));
@@ -99,7 +99,7 @@ fn prepare(image: &ClusterImage, request: &IsrChange) -> Result<Change, IsrOutco
 
 pub(crate) async fn write_batches(
     store: Arc<dyn Store>,
-    mut requests: mpsc::UnboundedReceiver<Request>,
+    mut requests: mpsc::UnboundedReceiver<QueuedChange>,
 ) {
     let mut batch = Vec::new();
     while requests.recv_many(&mut batch, BATCH).await > 0 {

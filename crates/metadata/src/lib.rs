@@ -34,8 +34,8 @@ pub use broker_status::{BrokerStatus, LogEnd};
 pub use cluster::Cluster;
 pub use error::MetadataError;
 pub use image::{
-    Acls, Broker, ClusterImage, Feature, InternalTopic, Leadership, Partition, PartitionState,
-    Partitions, Rules, StateVersion, Topic, Upkeep,
+    Acls, Broker, ClusterImage, Feature, InternalTopic, NextState, Partition, PartitionState,
+    Partitions, PatternAcls, PendingWork, StateVersion, Topic,
 };
 pub use isr::{IsrChange, IsrOutcome};
 pub use klamm_store::{Store, open_store};
@@ -45,4 +45,4 @@ pub use quota::{EntityName, QuotaEntity, QuotaKind, Quotas};
 pub use takeover::{Takeover, wait_out_kafka};
 pub use topic_name::check_topic_name;
 pub use transfer::{export_tree, import_tree};
-pub use write::{Change, ConfigResource, Outcome, Term};
+pub use write::{Change, ConfigResource, Term, WriteOutcome};

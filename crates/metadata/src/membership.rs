@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use klamm_config::Endpoint;
 use klamm_protocol::{BrokerId, Incarnation};
-use klamm_store::{Op, Refusal, SessionId, Stat, StoreError, TIMEOUTS_TO_EXPIRE, persist};
+use klamm_store::{Op, Refusal, SessionId, Stat, StoreError, TIMEOUTS_TO_EXPIRE, until_answered};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tracing::{error, info, warn};
 
-use crate::write::{MAX_ZNODE_BYTES, Outcome};
+use crate::write::{MAX_ZNODE_BYTES, WriteOutcome};
 use crate::znode::{Path, kafka, klamm};
 use crate::{BrokerStatus, Cluster, ClusterImage, MetadataError};
 
@@ -39,7 +39,7 @@ impl Membership {
         let (status, wanted) = watch::channel(BrokerStatus::default());
         let (current, incarnation) = watch::channel(None);
         let inherits = registration.last_clean_stop.into_iter().collect();
-        let mut member = Member {
+        let mut registrar = Registrar {
             cluster: cluster.clone(),
             registration,
             inherits,
@@ -47,8 +47,8 @@ impl Membership {
             current,
             written: None,
         };
-        member.register().await?;
-        Ok(Self { cluster, incarnation, status, task: tokio::spawn(member.keep()) })
+        registrar.register().await?;
+        Ok(Self { cluster, incarnation, status, task: tokio::spawn(registrar.keep()) })
     }
 
     /// The broker's incarnation, or `None` between losing one registration and making the next.
@@ -78,7 +78,7 @@ impl Drop for Membership {
     }
 }
 
-struct Member {
+struct Registrar {
     cluster: Cluster,
     registration: Registration,
     /// The earlier incarnations of which this process has every record.
@@ -89,7 +89,7 @@ struct Member {
     written: Option<i32>,
 }
 
-impl Member {
+impl Registrar {
     async fn keep(mut self) {
         let mut images = self.cluster.watch();
         loop {
@@ -130,7 +130,7 @@ impl Member {
             if broker.admitted {
                 self.inherits.clear();
             }
-            let write = Op::set(path, self.presence(), Some(stat.version));
+            let write = Op::set(path, self.encode_status(), Some(stat.version));
             self.written = self.write(vec![write]).await?.then(|| stat.version.wrapping_add(1));
         }
         self.register().await
@@ -142,7 +142,7 @@ impl Member {
         let znode = kafka::Registration { rack, endpoints };
         let mut made_in = None;
         loop {
-            let session = persist(|| self.cluster.0.store.session()).await?;
+            let session = until_answered(|| self.cluster.0.store.session()).await?;
             let image = self.cluster.sync().await?;
             match image.znodes.stat(&path) {
                 Some(stat) if stat.owner != Some(session) => self.wait_out(stat).await?,
@@ -172,7 +172,7 @@ impl Member {
         session: SessionId,
     ) -> Result<bool, MetadataError> {
         let path = Path::Incarnation(self.registration.id, incarnation);
-        let create = Op::create_ephemeral(&path, self.presence(), session);
+        let create = Op::create_ephemeral(&path, self.encode_status(), session);
         self.written = self.write(vec![create]).await?.then_some(0);
         let exists = self.cluster.image().znodes.stat(&path).is_some();
         self.current.send_replace(exists.then_some(incarnation));
@@ -201,7 +201,7 @@ impl Member {
     async fn write(&self, ops: Vec<Op>) -> Result<bool, MetadataError> {
         let outcome = self.cluster.commit_ops(ops).await?;
         self.cluster.sync().await?;
-        if matches!(outcome, Outcome::Refused { reason: Refusal::NoNode, .. }) {
+        if matches!(outcome, WriteOutcome::Refused { reason: Refusal::NoNode, .. }) {
             // A missing parent does not come back by trying at once.
             sleep(RETRY_PAUSE / 10).await;
         }
@@ -210,12 +210,12 @@ impl Member {
 
     /// Encodes the status. Log ends that do not fit in the znode are left out until elections have
     /// made room for them.
-    fn presence(&mut self) -> Vec<u8> {
+    fn encode_status(&mut self) -> Vec<u8> {
         let status = self.wanted.borrow_and_update().clone();
-        let mut presence = klamm::Presence { inherits: self.inherits.clone(), status };
+        let mut announced = klamm::IncarnationStatus { inherits: self.inherits.clone(), status };
         loop {
-            let data = presence.encode();
-            let log_ends = &mut presence.status.log_ends;
+            let data = announced.encode();
+            let log_ends = &mut announced.status.log_ends;
             if data.len() <= MAX_ZNODE_BYTES || log_ends.is_empty() {
                 return data;
             }

@@ -57,26 +57,26 @@ fn stage(path: &Path) -> usize {
 
 /// What the mirror shares with its readers.
 #[derive(Default)]
-pub(crate) struct Reflection {
+pub(crate) struct MirrorState {
     pub(crate) latest: ArcSwap<ClusterImage>,
     pub(crate) images: watch::Sender<Arc<ClusterImage>>,
     /// Counts requests for an image no older than the request.
     pub(crate) syncs_wanted: watch::Sender<u64>,
-    pub(crate) progress: watch::Sender<Progress>,
+    pub(crate) progress: watch::Sender<SyncProgress>,
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Progress {
+pub(crate) struct SyncProgress {
     pub(crate) syncs_done: u64,
     /// Why the image is not following the tree.
     pub(crate) fault: Option<StoreError>,
 }
 
-pub(crate) async fn run(store: Arc<dyn Store>, reflection: Arc<Reflection>) {
-    let mut mirror = Mirror { store, reflection, stale: Default::default() };
+pub(crate) async fn run(store: Arc<dyn Store>, mirror_state: Arc<MirrorState>) {
+    let mut mirror = Mirror { store, mirror_state, stale: Default::default() };
     loop {
         let Err(fault) = mirror.follow().await;
-        let is_new = mirror.reflection.progress.send_if_modified(|progress| {
+        let is_new = mirror.mirror_state.progress.send_if_modified(|progress| {
             progress.fault.replace(fault.clone()).as_ref() != Some(&fault)
         });
         let pause = match fault {
@@ -93,7 +93,7 @@ pub(crate) async fn run(store: Arc<dyn Store>, reflection: Arc<Reflection>) {
 
 struct Mirror {
     store: Arc<dyn Store>,
-    reflection: Arc<Reflection>,
+    mirror_state: Arc<MirrorState>,
     /// The znodes to read, by stage.
     stale: [BTreeSet<Path>; STAGES],
 }
@@ -102,13 +102,15 @@ impl Mirror {
     /// Reads the whole tree and then follows it, until the watch breaks.
     async fn follow(&mut self) -> Result<std::convert::Infallible, StoreError> {
         let mut watch = self.store.watch().await?;
-        let mut syncs_wanted = self.reflection.syncs_wanted.subscribe();
+        let mut syncs_wanted = self.mirror_state.syncs_wanted.subscribe();
         let mut syncs = *syncs_wanted.borrow_and_update();
         self.store.sync().await?;
         self.mark_everything().await?;
         loop {
             self.refresh(&mut *watch).await?;
-            self.reflection.progress.send_replace(Progress { syncs_done: syncs, fault: None });
+            self.mirror_state
+                .progress
+                .send_replace(SyncProgress { syncs_done: syncs, fault: None });
             if self.stale.iter().all(BTreeSet::is_empty) {
                 tokio::select! {
                     biased;
@@ -166,7 +168,7 @@ impl Mirror {
         for child in children(&*self.store, &parents.collect::<Vec<_>>()).await? {
             self.mark(&if child.starts_with(path::TOPICS) { child + "/state" } else { child });
         }
-        let image = self.reflection.latest.load_full();
+        let image = self.mirror_state.latest.load_full();
         let fixed = [Path::ClusterId, Path::Controller, Path::ControllerEpoch, Path::Features];
         for path in fixed.into_iter().chain(found).chain(image.znodes.paths(..).cloned()) {
             self.stale[stage(&path)].insert(path);
@@ -176,8 +178,8 @@ impl Mirror {
 
     /// Publishes one image with everything that is stale now, or nothing.
     async fn refresh(&mut self, watch: &mut dyn Watch) -> Result<(), StoreError> {
-        let last = self.reflection.latest.load_full();
-        let mut round = Round { znodes: last.znodes.clone(), ..Round::default() };
+        let last = self.mirror_state.latest.load_full();
+        let mut round = Refresh { znodes: last.znodes.clone(), ..Refresh::default() };
         for stage in 0..STAGES {
             self.mark_reported(watch)?;
             round.read(&*self.store, mem::take(&mut self.stale[stage])).await?;
@@ -203,20 +205,20 @@ impl Mirror {
             }
         }
         let image = Arc::new(last.next(round.znodes, &round.changed));
-        self.reflection.latest.store(Arc::clone(&image));
-        self.reflection.images.send_replace(image);
+        self.mirror_state.latest.store(Arc::clone(&image));
+        self.mirror_state.images.send_replace(image);
         Ok(())
     }
 }
 
 #[derive(Default)]
-struct Round {
+struct Refresh {
     znodes: Znodes,
     changed: Vec<Path>,
     malformed: Vec<(Path, String)>,
 }
 
-impl Round {
+impl Refresh {
     async fn read(&mut self, store: &dyn Store, paths: BTreeSet<Path>) -> Result<(), StoreError> {
         if paths.is_empty() {
             return Ok(());

@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use klamm_protocol::{BrokerId, Incarnation, TopicPartition};
-use klamm_store::{Op, Store, StoreError, TIMEOUTS_TO_EXPIRE, children, persist};
+use klamm_store::{Op, Store, StoreError, TIMEOUTS_TO_EXPIRE, children, until_answered};
 use tokio::time::sleep;
 use tracing::{info, warn};
 
@@ -15,26 +15,26 @@ use crate::write::Change;
 use crate::znode::{Path, kafka, klamm, path};
 use crate::{Cluster, ClusterImage, MetadataError};
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// A Klamm broker looks like Kafka's between the two writes of its registration, so nothing is
 /// logged for this many polls.
-const LOOKS_IN_SILENCE: u32 = 20;
+const SILENT_POLLS: u32 = 20;
 
 /// Fails if a Kafka broker stays registered for longer than a killed one can. Writes nothing.
 pub async fn wait_out_kafka(store: &dyn Store) -> Result<(), MetadataError> {
-    let mut looks = 0;
-    while let Some(broker) = persist(|| registered_kafka_broker(store)).await? {
+    let mut polls = 0;
+    while let Some(broker) = until_answered(|| registered_kafka_broker(store)).await? {
         let timeout = store.session_timeout();
-        if LOOK_INTERVAL * looks > timeout * TIMEOUTS_TO_EXPIRE {
+        if POLL_INTERVAL * polls > timeout * TIMEOUTS_TO_EXPIRE {
             return Err(MetadataError::KafkaIsRunning { broker, store: store.to_string() });
         }
-        if looks == LOOKS_IN_SILENCE {
+        if polls == SILENT_POLLS {
             info!(
                 "Kafka's broker {broker} is registered; if it has died, this ends within {timeout:?}"
             );
         }
-        looks += 1;
-        sleep(LOOK_INTERVAL).await;
+        polls += 1;
+        sleep(POLL_INTERVAL).await;
     }
     Ok(())
 }
@@ -57,17 +57,17 @@ async fn registered_kafka_broker(store: &dyn Store) -> Result<Option<BrokerId>, 
 pub struct Takeover<'a> {
     cluster: &'a Cluster,
     /// The znodes to delete when the takeover ends. It is pending while the first exists.
-    signs: Vec<&'static str>,
+    to_delete: Vec<&'static str>,
     moves: Vec<(TopicPartition, Vec<BrokerId>)>,
 }
 
 impl<'a> Takeover<'a> {
     pub async fn pending(cluster: &'a Cluster) -> Result<Option<Self>, MetadataError> {
         let store = &*cluster.0.store;
-        let signs = [path::KAFKA_FEATURES, path::TAKEOVER, path::REASSIGNMENT_REQUEST];
-        let paths = signs.map(str::to_owned);
-        persist(|| store.sync()).await?;
-        let found = persist(|| store.read(&paths)).await?;
+        let to_delete = [path::KAFKA_FEATURES, path::TAKEOVER, path::REASSIGNMENT_REQUEST];
+        let paths = to_delete.map(str::to_owned);
+        until_answered(|| store.sync()).await?;
+        let found = until_answered(|| store.read(&paths)).await?;
         if found[0].is_none() && found[1].is_none() {
             return Ok(None);
         }
@@ -80,8 +80,8 @@ impl<'a> Takeover<'a> {
             }
             None => Vec::new(),
         };
-        let signs = signs.into_iter().zip(&found).filter(|(_, znode)| znode.is_some());
-        Ok(Some(Self { cluster, signs: signs.map(|(sign, _)| sign).collect(), moves }))
+        let to_delete = to_delete.into_iter().zip(&found).filter(|(_, znode)| znode.is_some());
+        Ok(Some(Self { cluster, to_delete: to_delete.map(|(path, _)| path).collect(), moves }))
     }
 
     /// The reassignments in `/admin/reassign_partitions`. The takeover ends by deleting that znode,
@@ -92,7 +92,9 @@ impl<'a> Takeover<'a> {
 
     /// Writes changes unless the takeover has ended. Says whether all of them applied.
     pub async fn prepare(&self, mut changes: Vec<Change>) -> Result<bool, MetadataError> {
-        changes.iter_mut().for_each(|change| change.ops.insert(0, Op::check(self.signs[0], None)));
+        changes
+            .iter_mut()
+            .for_each(|change| change.ops.insert(0, Op::check(self.to_delete[0], None)));
         let mut all_applied = true;
         for outcome in self.cluster.commit(&changes).await? {
             all_applied &= outcome.has_applied()?;
@@ -110,7 +112,7 @@ impl<'a> Takeover<'a> {
         let stale = image.znodes.paths(..).filter(is_stale);
         let deletions = stale.map(|path| Change::from(vec![Op::delete(path, None)]));
         let mut end = vec![image.put(Path::Features, klamm::Features::default().encode())];
-        end.extend(self.signs.iter().map(|sign| Op::delete(sign, None)));
+        end.extend(self.to_delete.iter().map(|path| Op::delete(path, None)));
         Ok(self.prepare(deletions.collect()).await? && self.prepare(vec![end.into()]).await?)
     }
 }

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use klamm_store::{Op, Store, StoreError, children, descendants, persist};
+use klamm_store::{Op, Store, StoreError, children, descendants, until_answered};
 use serde::{Deserialize, Serialize};
 
 use crate::MetadataError;
-use crate::write::{Change, Outcome, commit_copy};
+use crate::write::{Change, WriteOutcome, commit_copy};
 use crate::znode::{Path, path};
 
 const VERSION: i32 = 1;
 
 #[derive(Serialize, Deserialize)]
-struct Document {
+struct ExportedTree {
     version: i32,
     /// How many broker ids have been generated, which is the version of a znode and not its data.
     generated_broker_ids: u16,
@@ -34,10 +34,10 @@ async fn all_paths(store: &dyn Store) -> Result<Vec<String>, StoreError> {
 
 /// The tree without its ephemeral znodes. It is consistent only if no broker is running.
 pub async fn export_tree(store: &dyn Store) -> Result<String, MetadataError> {
-    let paths = persist(|| all_paths(store)).await?;
-    let found = persist(|| store.read(&paths)).await?;
+    let paths = until_answered(|| all_paths(store)).await?;
+    let found = until_answered(|| store.read(&paths)).await?;
     let mut document =
-        Document { version: VERSION, generated_broker_ids: 0, znodes: BTreeMap::new() };
+        ExportedTree { version: VERSION, generated_broker_ids: 0, znodes: BTreeMap::new() };
     for (path, znode) in paths.into_iter().zip(found) {
         // Incarnations are zxids, which mean nothing in another store.
         let is_admission = matches!(Path::parse(&path), Some(Path::Admission(_)));
@@ -63,18 +63,18 @@ pub async fn export_tree(store: &dyn Store) -> Result<String, MetadataError> {
 /// The cluster id goes last, so no broker with data starts on half a tree. An import that was cut
 /// short can be run again.
 pub async fn import_tree(store: &dyn Store, exported: &str) -> Result<usize, MetadataError> {
-    let Document { generated_broker_ids, mut znodes, .. } = parse(exported)?;
+    let ExportedTree { generated_broker_ids, mut znodes, .. } = parse(exported)?;
     let count = znodes.len();
     let id_path = Path::ClusterId.to_string();
     let id = znodes.remove(&id_path).ok_or_else(|| refusal("the export has no /cluster/id"))?;
 
-    let existing = persist(|| all_paths(store)).await?;
+    let existing = until_answered(|| all_paths(store)).await?;
     if existing.contains(&id_path) {
         return Err(refusal(format!("{store} already holds a cluster")));
     }
     let ours = |path: &&String| Path::parse(path).is_some() && !znodes.contains_key(*path);
-    if let Some(stranger) = existing.iter().find(ours) {
-        return Err(refusal(format!("{store} holds {stranger:?}, which the export does not")));
+    if let Some(unexpected) = existing.iter().find(ours) {
+        return Err(refusal(format!("{store} holds {unexpected:?}, which the export does not")));
     }
     let existing: std::collections::BTreeSet<_> = existing.into_iter().collect();
     let copies = znodes.into_iter().map(|(path, data)| {
@@ -86,8 +86,8 @@ pub async fn import_tree(store: &dyn Store, exported: &str) -> Result<usize, Met
     Ok(count)
 }
 
-fn parse(exported: &str) -> Result<Document, MetadataError> {
-    let document: Document = serde_json::from_str(exported)
+fn parse(exported: &str) -> Result<ExportedTree, MetadataError> {
+    let document: ExportedTree = serde_json::from_str(exported)
         .map_err(|error| refusal(format!("this is not an exported tree: {error}")))?;
     if document.version != VERSION {
         let version = document.version;
@@ -117,12 +117,12 @@ async fn write_all(
     let changes: Vec<_> = ops.into_iter().map(|op| Change::from(vec![op])).collect();
     for (change, outcome) in changes.iter().zip(commit_copy(store, &changes).await?) {
         match outcome {
-            Outcome::Applied => {}
-            Outcome::TooLarge | Outcome::ListingFull { .. } => {
+            WriteOutcome::Applied => {}
+            WriteOutcome::TooLarge | WriteOutcome::ListingFull { .. } => {
                 let path = change.ops[0].path();
                 return Err(refusal(format!("cannot write {path:.200}: {}", StoreError::TooLarge)));
             }
-            Outcome::Refused { path, reason } => {
+            WriteOutcome::Refused { path, reason } => {
                 return Err(refusal(format!("cannot write {path:?}: {reason}")));
             }
         }

@@ -8,7 +8,7 @@ use crate::{Store, StoreError};
 pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 /// Repeats a call until the store answers it.
-pub async fn persist<T, F>(mut call: impl FnMut() -> F) -> Result<T, StoreError>
+pub async fn until_answered<T, F>(mut call: impl FnMut() -> F) -> Result<T, StoreError>
 where
     F: Future<Output = Result<T, StoreError>>,
 {

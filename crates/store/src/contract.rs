@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-/// The largest multi, by [`Op::weight`]. ZooKeeper drops the connection a little above this.
+/// The largest multi, by [`Op::request_bytes`]. ZooKeeper drops the connection a little above this.
 pub const MAX_MULTI_BYTES: usize = 1_000_000;
 
 /// For how many session timeouts a dead process's znodes are waited for. ZooKeeper starts the
@@ -148,7 +148,7 @@ impl Op {
     }
 
     /// At least the bytes that this takes in a request to ZooKeeper, apart from the chroot.
-    pub fn weight(&self) -> usize {
+    pub fn request_bytes(&self) -> usize {
         const FRAMING: usize = 48;
         let data = match self {
             Self::Create { data, .. } | Self::Set { data, .. } | Self::Notify { data, .. } => {

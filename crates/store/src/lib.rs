@@ -25,14 +25,14 @@ use std::sync::Arc;
 
 use klamm_config::BrokerConfig;
 
-pub use calls::{children, descendants, persist};
+pub use calls::{children, descendants, until_answered};
 pub use contract::{
     MAX_MULTI_BYTES, Op, Refusal, SessionId, Stat, Store, StoreError, TIMEOUTS_TO_EXPIRE, Watch,
     Znode,
 };
 pub use embedded::EmbeddedStore;
 #[cfg(feature = "testing")]
-pub use memory::{Fault, MemoryClient, MemoryStore};
+pub use memory::{MemoryClient, MemoryStore, WriteFault};
 pub use zookeeper::{ZooKeeperAccess, ZooKeeperStore, ZooKeeperTls};
 
 /// Opens ZooKeeper if `zookeeper.connect` is set and the embedded store if not. It writes nothing

@@ -58,7 +58,7 @@ impl Tree {
 
     /// The tree as it is after a multi sent in `session`.
     pub(super) fn after(&self, ops: &[Op], session: SessionId) -> Result<Self, StoreError> {
-        if ops.iter().map(Op::weight).sum::<usize>() > MAX_MULTI_BYTES {
+        if ops.iter().map(Op::request_bytes).sum::<usize>() > MAX_MULTI_BYTES {
             return Err(StoreError::TooLarge);
         }
         let mut tree = Self { znodes: self.znodes.clone(), zxid: self.zxid + 1 };

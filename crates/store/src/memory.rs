@@ -27,11 +27,11 @@ struct Ensemble {
 
 struct Connection {
     session: SessionId,
-    link: Link,
+    link: ConnectionState,
     watchers: Watchers,
     /// What a lagging server shows, and the writes that it has not reported.
     lag: Option<(Tree, Vec<Op>)>,
-    faults: VecDeque<Fault>,
+    faults: VecDeque<WriteFault>,
     in_flight: Vec<(SessionId, Vec<Op>)>,
     latency: Duration,
     jitter: Option<Box<dyn FnMut() -> Duration + Send>>,
@@ -39,7 +39,7 @@ struct Connection {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Link {
+enum ConnectionState {
     Up,
     Down,
     Closed,
@@ -47,7 +47,7 @@ enum Link {
 
 /// How one multi fails. Its sender gets [`StoreError::Unavailable`] in each case.
 #[derive(Clone, Copy, Debug)]
-pub enum Fault {
+pub enum WriteFault {
     LoseRequest,
     LoseReply,
     /// The request stays in flight until [`MemoryClient::deliver`].
@@ -60,7 +60,7 @@ impl MemoryStore {
         let session = ensemble.new_session();
         ensemble.connections.push(Connection {
             session,
-            link: Link::Up,
+            link: ConnectionState::Up,
             watchers: Watchers::default(),
             lag: None,
             faults: VecDeque::new(),
@@ -140,13 +140,13 @@ impl MemoryClient {
     /// Fails every call until [`Self::reconnect`]. The session lives on.
     pub fn disconnect(&self) {
         self.with(|connection| {
-            connection.link = Link::Down;
+            connection.link = ConnectionState::Down;
             connection.watchers = Watchers::default();
         });
     }
 
     pub fn reconnect(&self) {
-        self.with(|connection| connection.link = Link::Up);
+        self.with(|connection| connection.link = ConnectionState::Up);
     }
 
     /// Keeps showing the tree as it is now, until this client writes or syncs.
@@ -179,7 +179,7 @@ impl MemoryClient {
     }
 
     /// Queues a fault for the next multi that has none yet.
-    pub fn inject(&self, fault: Fault) {
+    pub fn inject(&self, fault: WriteFault) {
         self.with(|connection| connection.faults.push_back(fault));
     }
 
@@ -203,9 +203,9 @@ impl MemoryClient {
             tokio::time::sleep(latency).await;
         }
         match self.with(|connection| connection.link) {
-            Link::Up => Ok(()),
-            Link::Down => Err(StoreError::Unavailable("disconnected".to_owned())),
-            Link::Closed => Err(StoreError::Closed),
+            ConnectionState::Up => Ok(()),
+            ConnectionState::Down => Err(StoreError::Unavailable("disconnected".to_owned())),
+            ConnectionState::Closed => Err(StoreError::Closed),
         }
     }
 
@@ -239,9 +239,9 @@ impl MemoryClient {
             return ensemble.apply(ops, session);
         };
         match fault {
-            Fault::LoseRequest => {}
-            Fault::LoseReply => drop(ensemble.apply(ops, session)),
-            Fault::Delay => connection.in_flight.push((session, ops.to_vec())),
+            WriteFault::LoseRequest => {}
+            WriteFault::LoseReply => drop(ensemble.apply(ops, session)),
+            WriteFault::Delay => connection.in_flight.push((session, ops.to_vec())),
         }
         Err(StoreError::Unavailable(format!("{fault:?}")))
     }
@@ -297,7 +297,7 @@ impl Store for MemoryClient {
     }
 
     async fn close(&self) {
-        self.with(|connection| connection.link = Link::Closed);
+        self.with(|connection| connection.link = ConnectionState::Closed);
         self.expire();
     }
 }

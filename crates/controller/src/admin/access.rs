@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use klamm_config::Properties;
 use klamm_metadata::acl::{Entry, Pattern};
-use klamm_metadata::{Change, ClusterImage, QuotaEntity, Rules};
+use klamm_metadata::{Change, ClusterImage, PatternAcls, QuotaEntity};
 use klamm_protocol::{ApiError, ErrorCode};
 use tokio::time::timeout_at;
 
@@ -70,9 +70,9 @@ fn stored_acls<'a>(
     static NONE: BTreeSet<Entry> = BTreeSet::new();
     match image.acls().get(pattern.resource_type, pattern.pattern_type, &pattern.name) {
         None => Ok(&NONE),
-        Some(Rules::Entries(entries)) => Ok(entries),
+        Some(PatternAcls::Entries(entries)) => Ok(entries),
         // To write over it would silently drop whatever it denies.
-        Some(Rules::Malformed) => Err(ApiError::new(
+        Some(PatternAcls::Malformed) => Err(ApiError::new(
             ErrorCode::UnknownServerError,
             "The znode with the ACLs of this resource is malformed. Rewrite or delete it first.",
         )),

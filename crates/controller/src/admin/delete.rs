@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use klamm_metadata::{Change, ClusterImage, Upkeep};
+use klamm_metadata::{Change, ClusterImage, PendingWork};
 use klamm_protocol::{ApiError, ErrorCode, TopicId, TopicName};
 
 use super::{Admin, Prepared, deadline, internal, unknown_topic};
@@ -16,7 +16,10 @@ pub enum TopicRef {
 type Deleted = (TopicName, TopicId);
 
 pub(super) fn is_being_deleted(image: &ClusterImage, name: &str) -> bool {
-    matches!(image.upkeep_of(name), Some(Upkeep::DeletionRequested | Upkeep::Deleted))
+    matches!(
+        image.pending_work_of(name),
+        Some(PendingWork::DeletionRequested | PendingWork::Deleted)
+    )
 }
 
 fn disabled() -> ApiError {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use klamm_config::BrokerConfig;
-use klamm_metadata::{ClusterImage, Leadership};
+use klamm_metadata::{ClusterImage, NextState};
 use klamm_protocol::{ApiError, ErrorCode, TopicPartition};
 use tracing::warn;
 
@@ -93,7 +93,7 @@ fn prepare(
 fn elect(
     kind: ElectionKind,
     context: PartitionContext<'_>,
-) -> Result<(Leadership, Option<ElectionRisk>), ApiError> {
+) -> Result<(NextState, Option<ElectionRisk>), ApiError> {
     let leader = context.partition.leader();
     let not_needed = ApiError::new(
         ErrorCode::ElectionNotNeeded,

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_config::BrokerConfig;
-use klamm_metadata::{Change, Cluster, ClusterImage, Outcome};
+use klamm_metadata::{Change, Cluster, ClusterImage, WriteOutcome};
 use klamm_protocol::{ApiError, ErrorCode, TopicId};
 use tokio::time::{Instant, timeout_at};
 
@@ -147,17 +147,17 @@ impl Admin {
                 let before = std::mem::replace(&mut image, self.cluster.sync().await?);
                 for ((index, answer), outcome) in answers.into_iter().zip(outcomes) {
                     match outcome {
-                        Outcome::Applied => results[index] = Ok(answer),
-                        Outcome::TooLarge => results[index] = Err(too_large()),
-                        Outcome::ListingFull { parent } => {
+                        WriteOutcome::Applied => results[index] = Ok(answer),
+                        WriteOutcome::TooLarge => results[index] = Err(too_large()),
+                        WriteOutcome::ListingFull { parent } => {
                             results[index] = Err(listing_full(&parent));
                         }
-                        Outcome::Refused { path, reason } if Arc::ptr_eq(&before, &image) => {
+                        WriteOutcome::Refused { path, reason } if Arc::ptr_eq(&before, &image) => {
                             let message = format!("Cannot write the znode {path}: {reason}.");
                             results[index] =
                                 Err(ApiError::new(ErrorCode::UnknownServerError, message));
                         }
-                        Outcome::Refused { .. } => pending.push((index, Some(answer))),
+                        WriteOutcome::Refused { .. } => pending.push((index, Some(answer))),
                     }
                 }
             }

@@ -1,7 +1,7 @@
 //! Who should lead a partition, and who may stay in its ISR.
 
 use klamm_metadata::{
-    Change, ClusterImage, EligibilityBasis, Leadership, LogEnd, Partition, PartitionState, Topic,
+    Change, ClusterImage, EligibilityBasis, LogEnd, NextState, Partition, PartitionState, Topic,
 };
 use klamm_protocol::{BrokerId, LeaderEpoch};
 
@@ -27,11 +27,11 @@ pub(crate) enum ElectionRisk {
 
 impl PartitionContext<'_> {
     /// The state that the partition should have, or `None` if it has that already.
-    pub(crate) fn repair(&self) -> Option<(Leadership, Option<ElectionRisk>)> {
+    pub(crate) fn repair(&self) -> Option<(NextState, Option<ElectionRisk>)> {
         let Some(state) = &self.partition.state else {
             return self.first_state().map(|first| (first, None));
         };
-        let mut next = state.under(self.basis());
+        let mut next = state.to_next(self.basis());
         let isr = self.surviving_isr(state);
         if isr != next.isr {
             next.set_isr(isr);
@@ -45,22 +45,22 @@ impl PartitionContext<'_> {
         if (next.leader, &next.isr) != (state.leader, &state.isr) {
             next.leader_epoch = following(state.leader_epoch);
         }
-        (!state.is(&next)).then_some((next, risk))
+        (!state.equals(&next)).then_some((next, risk))
     }
 
     /// The state with the preferred replica leading, if it can and does not yet.
-    pub(crate) fn prefer(&self) -> Option<Leadership> {
+    pub(crate) fn prefer(&self) -> Option<NextState> {
         let state = self.partition.state.as_ref()?;
         let preferred = self.partition.replicas[0];
         let can_lead = state.isr.contains(&preferred) && self.is_candidate(preferred);
-        (can_lead && state.leader != Some(preferred)).then(|| Leadership {
+        (can_lead && state.leader != Some(preferred)).then(|| NextState {
             leader: Some(preferred),
             leader_epoch: following(state.leader_epoch),
-            ..state.under(self.basis())
+            ..state.to_next(self.basis())
         })
     }
 
-    pub(crate) fn write(&self, next: &Leadership) -> Change {
+    pub(crate) fn write(&self, next: &NextState) -> Change {
         Change::set_state(self.image, self.topic, self.partition, next)
     }
 
@@ -69,10 +69,10 @@ impl PartitionContext<'_> {
     }
 
     /// Every replica of a new partition is empty, so each that is running is in sync.
-    fn first_state(&self) -> Option<Leadership> {
+    fn first_state(&self) -> Option<NextState> {
         let isr: Vec<_> = self.candidates().collect();
         let leader = *isr.first().filter(|_| !self.partition.is_malformed)?;
-        Some(Leadership {
+        Some(NextState {
             leader: Some(leader),
             leader_epoch: LeaderEpoch(0),
             isr,
@@ -100,7 +100,7 @@ impl PartitionContext<'_> {
         self.partition.replicas == [id] || (self.partition.replicas.contains(&id) && !has_crashed)
     }
 
-    fn elect(&self, next: &mut Leadership) -> Option<ElectionRisk> {
+    fn elect(&self, next: &mut NextState) -> Option<ElectionRisk> {
         if let Some(in_sync) = self.candidates().find(|id| next.isr.contains(id)) {
             next.leader = Some(in_sync);
             return None;
@@ -120,7 +120,7 @@ impl PartitionContext<'_> {
 
     /// The leader of a partition whose ISR has no candidate: an eligible replica, or else the one
     /// with the longest log, or else, if unclean elections are allowed, the best that is running.
-    fn outside_isr(&self, next: &Leadership) -> Option<(BrokerId, Option<ElectionRisk>)> {
+    fn outside_isr(&self, next: &NextState) -> Option<(BrokerId, Option<ElectionRisk>)> {
         let replicas = self.partition.replicas.as_slice();
         let complete = if replicas.len() == 1 { replicas } else { &next.eligible };
         if let Some(&eligible) = complete.iter().find(|&&id| self.is_candidate(id)) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use klamm_config::BrokerConfig;
-use klamm_metadata::{Change, ClusterImage, Partition, Topic, Upkeep};
+use klamm_metadata::{Change, ClusterImage, Partition, PendingWork, Topic};
 use klamm_protocol::{TopicId, TopicName, TopicPartition};
 
 use super::leadership::PartitionContext;
@@ -47,7 +47,7 @@ pub(crate) fn plan(
 ) -> PendingWrites {
     let rebalances = matches!(scope, PartitionsToCheck::Rebalance);
     let mut planner = Planner { image, settings, rebalances, plan: PendingWrites::default() };
-    planner.upkeep(new_id);
+    planner.plan_pending_work(new_id);
     match scope {
         PartitionsToCheck::All | PartitionsToCheck::Rebalance => {
             image.topics().for_each(|topic| planner.partitions(topic, topic.partitions.iter()));
@@ -69,29 +69,29 @@ impl Planner<'_> {
 
     fn is_to_be_deleted(&self, name: &str) -> bool {
         self.settings.delete_topic_enable
-            && self.image.upkeep_of(name) == Some(Upkeep::DeletionRequested)
+            && self.image.pending_work_of(name) == Some(PendingWork::DeletionRequested)
     }
 
-    fn upkeep(&mut self, mut new_id: impl FnMut() -> TopicId) {
+    fn plan_pending_work(&mut self, mut new_id: impl FnMut() -> TopicId) {
         let image = self.image;
-        for (name, upkeep) in image.upkeep() {
+        for (name, pending_work) in image.pending_work() {
             let repair = Purpose::Repair(name.clone());
-            match upkeep {
-                Upkeep::NeedsId | Upkeep::IdUnsettled => {
-                    self.push(Change::settle_id(image, name, &mut new_id), repair);
+            match pending_work {
+                PendingWork::NeedsId | PendingWork::IdOutOfDate => {
+                    self.push(Change::repair_id(image, name, &mut new_id), repair);
                 }
-                Upkeep::DeletionRequested if self.is_to_be_deleted(name) => {
-                    self.push(Change::bury(image, name), repair);
+                PendingWork::DeletionRequested if self.is_to_be_deleted(name) => {
+                    self.push(Change::create_tombstone(image, name), repair);
                 }
-                Upkeep::DeletionRequested | Upkeep::StaleDeletionRequest => {
+                PendingWork::DeletionRequested | PendingWork::StaleDeletionRequest => {
                     self.push(Change::drop_deletion_request(name), Purpose::Housekeeping);
                 }
-                Upkeep::Deleted => {
+                PendingWork::Deleted => {
                     self.push(Change::remove_topic(image, name), Purpose::Housekeeping)
                 }
             }
         }
-        for id in image.spent_tombstones() {
+        for id in image.finished_tombstones() {
             self.push(Change::drop_tombstone(id), Purpose::Housekeeping);
         }
     }
@@ -150,7 +150,7 @@ impl Planner<'_> {
     fn internal_topics(&mut self) {
         let image = self.image;
         let settled =
-            TopicName::INTERNAL.into_iter().filter(|name| image.upkeep_of(name).is_none());
+            TopicName::INTERNAL.into_iter().filter(|name| image.pending_work_of(name).is_none());
         for topic in settled.filter_map(|name| image.topic(name)) {
             if let Some((change, purpose)) = internal::next_change(image, self.settings, topic) {
                 self.push(change, purpose);
@@ -161,7 +161,7 @@ impl Planner<'_> {
     /// A topic without an id is not listed, so its ISRs have not been looked at.
     fn admissions(&mut self) {
         let image = self.image;
-        if image.upkeep().all(|(_, upkeep)| upkeep != Upkeep::NeedsId) {
+        if image.pending_work().all(|(_, pending_work)| pending_work != PendingWork::NeedsId) {
             let waiting = image.brokers().filter(|broker| broker.awaits_admission);
             self.plan.admissions.extend(waiting.map(|broker| Change::admit(image, broker)));
         }

@@ -1,6 +1,6 @@
 //! Moving a partition to other brokers: both sets are replicas until the new ones are in sync.
 
-use klamm_metadata::{Assignment, Leadership, Partition, capped_min_isr};
+use klamm_metadata::{Assignment, NextState, Partition, capped_min_isr};
 use klamm_protocol::BrokerId;
 
 use super::leadership::{PartitionContext, following};
@@ -30,7 +30,7 @@ pub(crate) fn begin(current: &Assignment, target: &[BrokerId]) -> Assignment {
 
 impl PartitionContext<'_> {
     /// The final assignment and state, if a reassignment is ready to end.
-    pub(crate) fn finish_reassignment(&self) -> Option<(Assignment, Leadership)> {
+    pub(crate) fn finish_reassignment(&self) -> Option<(Assignment, NextState)> {
         let state =
             self.partition.state.as_ref().filter(|_| self.partition.is_being_reassigned())?;
         let current = self.partition.assignment();
@@ -53,7 +53,7 @@ impl PartitionContext<'_> {
         let leader = state.leader.iter().chain(&replicas).copied().find(|id| isr.contains(id))?;
 
         let moved = Partition { replicas: replicas.clone(), ..self.partition.clone() };
-        let mut next = state.under(PartitionContext { partition: &moved, ..*self }.basis());
+        let mut next = state.to_next(PartitionContext { partition: &moved, ..*self }.basis());
         next.set_isr(isr);
         next.eligible.retain(|id| replicas.contains(id));
         next.lapsed.retain(|id| replicas.contains(id));

@@ -7,7 +7,7 @@ use klamm_config::Properties;
 use klamm_controller::{Admin, CreatedTopic, Mode, NewPartitions, NewTopic};
 use klamm_metadata::ConfigResource;
 use klamm_protocol::{ApiError, BrokerId, ErrorCode};
-use klamm_store::{Fault, Op};
+use klamm_store::{Op, WriteFault};
 
 use crate::world::{TIMEOUT, TOPIC, World, ids, properties, settle};
 
@@ -197,7 +197,7 @@ async fn of_two_brokers_creating_one_topic_exactly_one_succeeds() {
 #[tokio::test(start_paused = true)]
 async fn request_whose_reply_from_the_store_is_lost_still_succeeds() {
     let world = World::new(2).await;
-    let lose_reply = || world.observer.client.inject(Fault::LoseReply);
+    let lose_reply = || world.observer.client.inject(WriteFault::LoseReply);
 
     lose_reply();
     world.create(&[1], &[]).await;

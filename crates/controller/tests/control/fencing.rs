@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use klamm_controller::{Mode, NewTopic};
-use klamm_metadata::{Change, IsrChange, IsrOutcome, MetadataError, Outcome, Store};
+use klamm_metadata::{Change, IsrChange, IsrOutcome, MetadataError, Store, WriteOutcome};
 use klamm_protocol::{BrokerId, TopicPartition};
-use klamm_store::{Fault, Op};
+use klamm_store::{Op, WriteFault};
 use tokio::task::JoinHandle;
 
 use crate::world::{STATE_PATH, TIMEOUT, TOPIC, World, ids, settle};
@@ -14,7 +14,7 @@ use crate::world::{STATE_PATH, TIMEOUT, TOPIC, World, ids, settle};
 /// Sends broker 1's change, and leaves it in flight with the broker cut off from the store.
 async fn send_and_stall(world: &World, change: IsrChange) -> JoinHandle<IsrOutcome> {
     let (leader, _) = &world.brokers[&1];
-    leader.client.inject(Fault::Delay);
+    leader.client.inject(WriteFault::Delay);
     let cluster = leader.cluster.clone();
     let outcome = tokio::spawn(async move { cluster.change_isr(change).await });
     tokio::time::sleep(Duration::from_millis(1)).await;
@@ -73,10 +73,10 @@ async fn late_isr_change_does_not_touch_a_recreated_topic() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn late_burial_does_not_bring_back_the_tombstone_of_an_earlier_namesake() {
+async fn late_deletion_does_not_bring_back_the_tombstone_of_an_earlier_namesake() {
     let mut world = World::with_topic(1).await;
     let (name, old) = (TOPIC.into(), world.topic_id());
-    let burial = Change::bury(&world.image(), &name);
+    let tombstone = Change::create_tombstone(&world.image(), &name);
     world.delete().await.unwrap();
     for broker in 1..=3 {
         world.observer.cluster.confirm_deleted(&[old], BrokerId(broker)).await.unwrap();
@@ -84,10 +84,13 @@ async fn late_burial_does_not_bring_back_the_tombstone_of_an_earlier_namesake() 
     world.create(&[2, 3], &[]).await;
     world.kill_controller().await;
 
-    let changes = [Change::request_deletion(&world.image(), &name), burial];
+    let changes = [Change::request_deletion(&world.image(), &name), tombstone];
     let outcomes = world.observer.cluster.commit(&changes).await.unwrap();
 
-    assert!(matches!(outcomes[..], [Outcome::Applied, Outcome::Refused { .. }]), "{outcomes:?}");
+    assert!(
+        matches!(outcomes[..], [WriteOutcome::Applied, WriteOutcome::Refused { .. }]),
+        "{outcomes:?}"
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -187,9 +190,9 @@ async fn paused_controller_cannot_write_once_another_is_elected() {
 
     paused.client.reconnect();
     let admit_again = Change::admit(&image, image.broker(BrokerId(1)).unwrap());
-    let outcome = paused.cluster.commit_in(image.term().unwrap(), &[admit_again]).await;
+    let outcome = paused.cluster.commit_as_controller(image.term().unwrap(), &[admit_again]).await;
 
-    assert!(matches!(outcome, Err(MetadataError::Deposed)));
+    assert!(matches!(outcome, Err(MetadataError::ControllerMoved)));
 }
 
 #[tokio::test(start_paused = true)]
@@ -198,21 +201,21 @@ async fn election_fails_if_its_winner_has_died_since_the_image() {
     world.kill_controller().await;
     let (image, partition) = (world.image(), world.partition());
     let topic = image.topic(TOPIC).unwrap();
-    let mut next = world.state().under(image.eligibility_basis(topic, &partition, 1));
+    let mut next = world.state().to_next(image.eligibility_basis(topic, &partition, 1));
     next.leader = Some(BrokerId(2));
 
     world.kill(2).await;
 
     let outcomes =
         world.observer.cluster.commit(&[Change::set_state(&image, topic, &partition, &next)]).await;
-    assert!(matches!(outcomes.unwrap()[0], Outcome::Refused { .. }));
+    assert!(matches!(outcomes.unwrap()[0], WriteOutcome::Refused { .. }));
 }
 
 #[tokio::test(start_paused = true)]
 async fn controller_whose_replies_are_lost_still_wins_and_elects_once() {
     let mut world = World::with_topic(1).await;
     let mut old = world.start_controller().await;
-    (0..4).for_each(|_| world.controller.client.inject(Fault::LoseReply));
+    (0..4).for_each(|_| world.controller.client.inject(WriteFault::LoseReply));
 
     std::mem::swap(&mut old, &mut world.controller);
     world.kill_controller().await;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use klamm_metadata::{BrokerStatus, Partition};
 use klamm_protocol::BrokerId;
-use klamm_store::Fault;
+use klamm_store::WriteFault;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -29,13 +29,15 @@ enum Event {
     MinIsr(usize),
     Reassign(Option<Vec<i32>>),
     ReplaceController,
-    ControllerFault(Fault),
+    ControllerFault(WriteFault),
 }
 
 fn event() -> impl Strategy<Value = Event> {
     let broker = || 1..=4;
     let replicas = prop::sample::subsequence(&BROKERS[..], 1..=3).prop_shuffle();
-    let faults = prop::sample::select(&[Fault::LoseRequest, Fault::LoseReply, Fault::Delay][..]);
+    let faults = prop::sample::select(
+        &[WriteFault::LoseRequest, WriteFault::LoseReply, WriteFault::Delay][..],
+    );
     prop_oneof![
         3 => (broker(), 0..4i64).prop_map(|(id, kept)| Event::Crash(id, kept)),
         2 => broker().prop_map(Event::Exit),

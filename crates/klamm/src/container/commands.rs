@@ -10,7 +10,7 @@ use rustix::process::getuid;
 use super::settings::{Settings, hidden};
 use super::user::User;
 use super::variables::Variables;
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 /// The variables that hold a command, and the keys that its output fills in.
 const COMMANDS: [(&str, &str); 7] = [
@@ -58,7 +58,7 @@ fn output_of(script: &str) -> Result<String, String> {
 
 /// Such scripts edit the image's files or call Kafka's Java tools, often to secure the broker.
 /// Neither works here.
-pub(super) fn refuse_init_scripts(variables: &Variables) -> Outcome {
+pub(super) fn refuse_init_scripts(variables: &Variables) -> CliResult {
     const REMEDY: &str = "give what it sets as variables, or run it from the container's command";
     if let Some(script) = variables.get("CUSTOM_INIT_SCRIPT") {
         return Err(hidden(&script).refuse(format!("Klamm does not run it: {REMEDY}")).into());

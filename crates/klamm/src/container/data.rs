@@ -7,13 +7,13 @@ use klamm_config::translation::{host_name, list_items};
 use klamm_config::{Origin, read_properties};
 
 use super::settings::Settings;
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 const DEFAULT: &str = "/var/lib/kafka/data";
 pub(super) const IDENTITY_FILE: &str = "meta.properties";
 
 /// Where an image keeps its data.
-struct Place {
+struct DataLocation {
     path: PathBuf,
     /// Directories above the path, a volume on which is meant for it.
     volumes: &'static [&'static str],
@@ -22,30 +22,31 @@ struct Place {
     name_start: Option<&'static str>,
 }
 
-fn places(broker_id: Option<&str>) -> [Place; 6] {
-    let place = |path: &str, volumes, name_start| Place { path: path.into(), volumes, name_start };
+fn locations(broker_id: Option<&str>) -> [DataLocation; 6] {
+    let location =
+        |path: &str, volumes, name_start| DataLocation { path: path.into(), volumes, name_start };
     [
-        place(DEFAULT, &["/var/lib/kafka"], None),
-        place("/bitnami/kafka/data", &["/bitnami/kafka", "/bitnami"], None),
-        place(&format!("/kafka/data/{}", broker_id.unwrap_or("1")), &["/kafka/data"], Some("")),
-        place(&format!("/kafka/kafka-logs-{}", host_name()), &["/kafka"], Some("kafka-logs-")),
-        place("/tmp/kafka-logs", &[], None),
-        place("/tmp/kraft-combined-logs", &[], None),
+        location(DEFAULT, &["/var/lib/kafka"], None),
+        location("/bitnami/kafka/data", &["/bitnami/kafka", "/bitnami"], None),
+        location(&format!("/kafka/data/{}", broker_id.unwrap_or("1")), &["/kafka/data"], Some("")),
+        location(&format!("/kafka/kafka-logs-{}", host_name()), &["/kafka"], Some("kafka-logs-")),
+        location("/tmp/kafka-logs", &[], None),
+        location("/tmp/kraft-combined-logs", &[], None),
     ]
 }
 
 /// Takes the directory that holds data, or else the one that is mounted. Starting empty beside the
 /// real data would hand clients empty topics, so any doubt is an error.
-pub(super) fn choose(settings: &mut Settings) -> Outcome {
+pub(super) fn choose(settings: &mut Settings) -> CliResult {
     let id = ["broker.id", "node.id"].map(|key| settings.text(key));
     let id = id.into_iter().flatten().find(|id| id.parse::<u32>().is_ok());
-    let places = places(id);
+    let locations = locations(id);
     if let Some(given) = settings.get("log.dirs").or(settings.get("log.dir")) {
         let is_new = !list_items(&given.text).any(|dir| holds_data(Path::new(dir)));
         let is_usable = |dir: &Path| holds_data(dir) && is_of(dir, id) && !is_kraft(dir);
-        let used = places.iter().find(|place| is_usable(&place.path));
+        let used = locations.iter().find(|location| is_usable(&location.path));
         return match used.filter(|_| is_new) {
-            Some(Place { path, .. }) => Err(given
+            Some(DataLocation { path, .. }) => Err(given
                 .refuse(format!(
                     "It holds no data, but {path:?} does: set it to that, or move that data away"
                 ))
@@ -53,10 +54,10 @@ pub(super) fn choose(settings: &mut Settings) -> Outcome {
             None => Ok(()),
         };
     }
-    let mut found: Vec<_> = places.iter().flat_map(|place| place.with_data(id)).collect();
+    let mut found: Vec<_> = locations.iter().flat_map(|location| location.with_data(id)).collect();
     let mut state = "holds data";
     if found.is_empty() {
-        (found, state) = (mounted(&places), "is mounted");
+        (found, state) = (mounted(&locations), "is mounted");
     }
     if found.len() > 1 {
         let remedy = "set KAFKA_LOG_DIRS to the one that this broker is to use";
@@ -82,7 +83,7 @@ pub(super) fn volume_of(path: &Path) -> Option<PathBuf> {
     volumes.filter(|point| path.starts_with(point)).max()
 }
 
-impl Place {
+impl DataLocation {
     fn with_data(&self, broker_id: Option<&str>) -> Vec<PathBuf> {
         if holds_data(&self.path) {
             return vec![self.path.clone()];
@@ -116,18 +117,18 @@ fn stored(dir: &Path, key: &str) -> Option<String> {
     read_properties(&dir.join(IDENTITY_FILE)).ok()?.remove(key)
 }
 
-fn mounted(places: &[Place]) -> Vec<PathBuf> {
+fn mounted(locations: &[DataLocation]) -> Vec<PathBuf> {
     let mut points = mount_points();
     // Debezium's volume may lie within one for its whole home, which is then not wurstmeister's.
     if points.iter().any(|point| point == "/kafka/data") {
         points.retain(|point| point != "/kafka");
     }
-    let is_mounted = |place: &&Place| {
-        points
-            .iter()
-            .any(|point| place.path == Path::new(point) || place.volumes.contains(&point.as_str()))
+    let is_mounted = |location: &&DataLocation| {
+        points.iter().any(|point| {
+            location.path == Path::new(point) || location.volumes.contains(&point.as_str())
+        })
     };
-    places.iter().filter(is_mounted).map(|place| place.path.clone()).collect()
+    locations.iter().filter(is_mounted).map(|location| location.path.clone()).collect()
 }
 
 fn mount_points() -> Vec<String> {

@@ -3,7 +3,7 @@
 use klamm_config::Origin;
 use klamm_config::translation::{Entry, list_items};
 
-use super::ignored::Ignored;
+use super::ignored::IgnoredEntries;
 use super::image::Image;
 use super::listeners::is_loopback;
 use super::settings::Settings;
@@ -20,7 +20,7 @@ pub(super) fn recognize(variables: &Variables) -> Option<Image> {
 
 /// The image rewrites these lines of its settings file at every start, so what they say is stale.
 /// Listeners that restrict access are not the image's work, and they stay.
-pub(super) fn drop_overwritten_lines(entries: &mut Vec<Entry>, ignored: &mut Ignored) {
+pub(super) fn drop_overwritten_lines(entries: &mut Vec<Entry>, ignored: &mut IgnoredEntries) {
     let mut lines = entries.iter().filter(|entry| is_line_in(entry, CONFIG_DIR));
     let restricts = lines.any(|line| match line.name.as_str() {
         "listeners" => !list_items(&line.text).all(is_open_default),

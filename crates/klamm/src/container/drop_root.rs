@@ -7,13 +7,13 @@ use std::path::PathBuf;
 use rustix::process::getuid;
 
 use super::data::IDENTITY_FILE;
-use super::handover::hand_over;
+use super::ownership::give_to_user;
 use super::user::User;
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 /// Becomes the owner of the data, so that the image which wrote it can still open it. Returns the
 /// uid.
-pub(super) fn drop_root(log_dirs: &[PathBuf]) -> Outcome<u32> {
+pub(super) fn drop_root(log_dirs: &[PathBuf]) -> CliResult<u32> {
     if !getuid().is_root() {
         return Ok(getuid().as_raw());
     }
@@ -21,7 +21,7 @@ pub(super) fn drop_root(log_dirs: &[PathBuf]) -> Outcome<u32> {
     let uid = user.uid;
     for dir in log_dirs {
         // Some shared file systems refuse, and yet let anyone write.
-        if let Err(error) = hand_over(dir, user) {
+        if let Err(error) = give_to_user(dir, user) {
             tracing::warn!("Cannot give {dir:?} to uid {uid}: {error}");
         }
     }

@@ -17,7 +17,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::task::JoinSet;
 
 use super::processes;
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 /// Empty while a broker starts, and then the abstract name of its socket. This directory is
 /// writable in a read-only container, and empty after a restart.
@@ -30,7 +30,7 @@ const PATIENCE: Duration = Duration::from_secs(4);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// `klamm health`.
-pub(crate) fn check() -> Outcome {
+pub(crate) fn check() -> CliResult {
     let name = match fs::read_to_string(ADDRESS_FILE) {
         Ok(name) => name,
         Err(error) if error.kind() != io::ErrorKind::NotFound => {

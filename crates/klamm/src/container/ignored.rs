@@ -17,9 +17,9 @@ struct IgnoredEntry {
 }
 
 #[derive(Default)]
-pub(super) struct Ignored(Vec<IgnoredEntry>);
+pub(super) struct IgnoredEntries(Vec<IgnoredEntry>);
 
-impl Ignored {
+impl IgnoredEntries {
     pub(super) fn add(&mut self, entry: Entry, cause: impl Into<String>, remedy: String) {
         if !entry.text.trim().is_empty() {
             self.0.push(IgnoredEntry { entry, cause: cause.into(), remedy });

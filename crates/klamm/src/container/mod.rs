@@ -2,7 +2,7 @@
 //! Nothing outside this module knows of those images' variables and paths.
 //!
 //! A variable that protects access or data takes effect, or stops start-up. Code that drops an
-//! entry hands it to [`Ignored`], which decides between a warning and a stop.
+//! entry hands it to [`IgnoredEntries`], which decides between a warning and a stop.
 
 mod bitnami;
 mod commands;
@@ -10,11 +10,11 @@ mod confluent;
 mod data;
 mod debezium;
 mod drop_root;
-mod handover;
 pub(crate) mod health;
 mod ignored;
 mod image;
 mod listeners;
+mod ownership;
 mod preset;
 mod processes;
 mod protocols;
@@ -28,21 +28,21 @@ use std::path::{Path, PathBuf};
 use klamm_config::translation::{Entry, resolve};
 use klamm_config::{BrokerConfig, Sources, UnknownKey};
 
-use self::ignored::Ignored;
+use self::ignored::IgnoredEntries;
 use self::image::Image;
 use self::settings::Settings;
 use self::variables::Variables;
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 /// Resolves the settings as the container's image would, and then gives up root.
-pub(crate) fn load(sources: Sources, warn: impl FnMut(UnknownKey)) -> Outcome<BrokerConfig> {
+pub(crate) fn load(sources: Sources, warn: impl FnMut(UnknownKey)) -> CliResult<BrokerConfig> {
     let config = translate(sources, warn)?;
     let uid = drop_root::drop_root(&config.log_dirs)?;
     tracing::info!("Using the data in {:?} as uid {uid}", config.log_dirs);
     Ok(config)
 }
 
-fn translate(sources: Sources, warn: impl FnMut(UnknownKey)) -> Outcome<BrokerConfig> {
+fn translate(sources: Sources, warn: impl FnMut(UnknownKey)) -> CliResult<BrokerConfig> {
     let variables = Variables::new(sources.variables, bitnami::has_file_form)?;
     commands::refuse_init_scripts(&variables)?;
     let is_file_named = sources.file.is_some();
@@ -51,7 +51,7 @@ fn translate(sources: Sources, warn: impl FnMut(UnknownKey)) -> Outcome<BrokerCo
     let image = image.or(debezium::recognize(&variables)).unwrap_or(Image::Other);
 
     // First, which of the given entries count, and in what order.
-    let mut ignored = Ignored::default();
+    let mut ignored = IgnoredEntries::default();
     let mut entries = variables.entries_between(file, sources.overrides)?;
     if !is_file_named {
         wurstmeister::drop_overwritten_lines(&mut entries, &mut ignored);

@@ -11,18 +11,18 @@ use kafka_protocol::messages::ApiKey;
 use klamm_client::{ApiVersions, Node};
 
 use super::block_on;
-use super::connect::Target;
+use super::connect::BootstrapArgs;
 use super::java::joined;
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 /// List the versions of each API on each broker, as kafka-broker-api-versions does
 #[derive(clap::Parser)]
 pub(super) struct Args {
     #[command(flatten)]
-    target: Target,
+    target: BootstrapArgs,
 }
 
-pub(super) fn run(matches: &ArgMatches) -> Outcome<ExitCode> {
+pub(super) fn run(matches: &ArgMatches) -> CliResult<ExitCode> {
     // Health checks run this, and like Kafka's it makes one attempt.
     let client = Args::from_arg_matches(matches)?.target.client()?.with_patience(Duration::ZERO);
     block_on(async {

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use clap::{ArgMatches, FromArgMatches};
 
 use super::block_on;
-use super::settings::Settings;
-use crate::result::Outcome;
+use super::settings::ToolSettings;
+use crate::result::CliResult;
 
 /// Print a cluster's id, as kafka-cluster does
 #[derive(clap::Parser)]
@@ -24,9 +24,9 @@ pub(super) enum Args {
     },
 }
 
-pub(super) fn run(matches: &ArgMatches) -> Outcome<ExitCode> {
+pub(super) fn run(matches: &ArgMatches) -> CliResult<ExitCode> {
     let Args::ClusterId { bootstrap_server, command_config } = Args::from_arg_matches(matches)?;
-    let settings = Settings::load(command_config.as_deref(), &[])?;
+    let settings = ToolSettings::load(command_config.as_deref(), &[])?;
     let client = settings.into_client(Some(&bootstrap_server), "adminclient-1")?;
     let id = block_on(async { Ok(client.cluster().await?.cluster_id) })?;
     writeln!(io::stdout(), "Cluster ID: {}", id.ok_or("No cluster ID found.")?)?;

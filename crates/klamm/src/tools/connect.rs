@@ -13,16 +13,16 @@ use klamm_protocol::SystemClock;
 use klamm_security::PeerSecurity;
 use parking_lot::Mutex;
 
-use super::settings::{Settings, invalid};
-use crate::result::Outcome;
+use super::settings::{ToolSettings, invalid};
+use crate::result::CliResult;
 
-impl Settings {
+impl ToolSettings {
     /// `bootstrap` wins over `bootstrap.servers`. This reads key stores, and connects to nothing yet.
     pub(super) fn into_client(
         mut self,
         bootstrap: Option<&str>,
         client_id: &str,
-    ) -> Outcome<Client> {
+    ) -> CliResult<Client> {
         self.set("bootstrap.servers", bootstrap);
         let servers = self.text("bootstrap.servers").unwrap_or_default();
         let servers = servers.split(',').filter(|server| !server.trim().is_empty());
@@ -42,7 +42,7 @@ impl Settings {
         Ok(Client::new(Arc::new(transport), options))
     }
 
-    fn security(&mut self) -> Outcome<(SecurityProtocol, PeerSecurity)> {
+    fn security(&mut self) -> CliResult<(SecurityProtocol, PeerSecurity)> {
         const KEY: &str = "security.protocol";
         let name = self.text(KEY).unwrap_or("PLAINTEXT".into());
         let protocol = SecurityProtocol::parse(&name).ok_or_else(|| invalid(KEY, &name))?;
@@ -77,7 +77,7 @@ impl Network for Reporting {
 
 /// The flags with which an administrator's tool finds its cluster.
 #[derive(clap::Args)]
-pub(super) struct Target {
+pub(super) struct BootstrapArgs {
     /// The brokers to connect to
     #[arg(long, value_name = "HOST:PORT,...")]
     bootstrap_server: Option<String>,
@@ -86,9 +86,9 @@ pub(super) struct Target {
     command_config: Option<PathBuf>,
 }
 
-impl Target {
-    pub(super) fn client(&self) -> Outcome<Client> {
-        let settings = Settings::load(self.command_config.as_deref(), &[])?;
+impl BootstrapArgs {
+    pub(super) fn client(&self) -> CliResult<Client> {
+        let settings = ToolSettings::load(self.command_config.as_deref(), &[])?;
         settings.into_client(self.bootstrap_server.as_deref(), "adminclient-1")
     }
 }

@@ -8,9 +8,9 @@ use clap::{ArgMatches, FromArgMatches};
 use klamm_config::BrokerConfig;
 use tokio::time::{sleep, timeout};
 
-use super::settings::Settings;
+use super::settings::ToolSettings;
 use super::{block_on, zookeeper};
-use crate::result::Outcome;
+use crate::result::CliResult;
 use crate::store::{with_admin, with_store};
 
 const PAUSE: Duration = Duration::from_millis(250);
@@ -53,27 +53,27 @@ pub(super) struct KafkaReady {
     security_protocol: Option<String>,
 }
 
-pub(super) fn run(matches: &ArgMatches) -> Outcome<ExitCode> {
+pub(super) fn run(matches: &ArgMatches) -> CliResult<ExitCode> {
     match Args::from_arg_matches(matches)? {
         Args::KafkaReady(args) => args.wait()?,
         Args::ZkReady { connect_string, timeout } => {
-            with_store(&patient(&connect_string, timeout)?, async |_| Ok(()))?;
+            with_store(&config_with_timeout(&connect_string, timeout)?, async |_| Ok(()))?;
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
 /// A command waits for ZooKeeper for as long as a session lasts.
-fn patient(hosts: &str, seconds: u32) -> Outcome<BrokerConfig> {
+fn config_with_timeout(hosts: &str, seconds: u32) -> CliResult<BrokerConfig> {
     let mut config = zookeeper::config(hosts, None)?;
     config.zookeeper_session_timeout = Duration::from_secs(seconds.into());
     Ok(config)
 }
 
 impl KafkaReady {
-    fn wait(&self) -> Outcome {
+    fn wait(&self) -> CliResult {
         if let Some(hosts) = &self.zookeeper {
-            return with_admin(&patient(hosts, self.timeout)?, async |admin| {
+            return with_admin(&config_with_timeout(hosts, self.timeout)?, async |admin| {
                 // A topic cannot be placed on a broker that is only registered.
                 let admitted = async || {
                     Ok(admin.current_image().await?.brokers().filter(|it| it.admitted).count())
@@ -81,7 +81,7 @@ impl KafkaReady {
                 self.wait_for(admitted).await
             });
         }
-        let mut settings = Settings::load(self.config.as_deref(), &[])?;
+        let mut settings = ToolSettings::load(self.config.as_deref(), &[])?;
         settings.set("security.protocol", self.security_protocol.as_ref());
         let client =
             settings.into_client(self.brokers.as_deref(), "cub")?.with_patience(Duration::ZERO);
@@ -89,7 +89,7 @@ impl KafkaReady {
     }
 
     /// Even a refused login is tried again, since a starting cluster may not know its users yet.
-    async fn wait_for(&self, count: impl AsyncFn() -> Outcome<usize>) -> Outcome {
+    async fn wait_for(&self, count: impl AsyncFn() -> CliResult<usize>) -> CliResult {
         let Self { expected_brokers, timeout: seconds, .. } = *self;
         let mut seen = "had no answer".to_owned();
         let waiting = async {

@@ -6,7 +6,7 @@ use klamm_client::Error;
 use klamm_protocol::ErrorCode;
 use regex::Regex;
 
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 pub(super) fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
@@ -41,7 +41,7 @@ pub(super) fn exception(error: &Error) -> String {
 }
 
 /// Matches whole names.
-pub(super) fn pattern(text: &str) -> Outcome<Regex> {
+pub(super) fn pattern(text: &str) -> CliResult<Regex> {
     Ok(Regex::new(&format!("^(?:{text})$")).map_err(|_| format!("{text} is an invalid regex."))?)
 }
 

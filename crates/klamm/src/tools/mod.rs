@@ -25,13 +25,13 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{ArgMatches, Command, CommandFactory};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 struct Tool {
     subcommand: &'static str,
     script: &'static str,
     flags: fn() -> Command,
-    run: fn(&ArgMatches) -> Outcome<ExitCode>,
+    run: fn(&ArgMatches) -> CliResult<ExitCode>,
 }
 
 macro_rules! tool {
@@ -62,7 +62,7 @@ pub(crate) fn subcommands() -> impl Iterator<Item = Command> {
 }
 
 /// Prints each name under which a link to the binary runs a tool.
-pub(crate) fn print_names() -> Outcome {
+pub(crate) fn print_names() -> CliResult {
     for Tool { script, .. } in TOOLS {
         writeln!(io::stdout(), "{script}")?;
         if script.starts_with("kafka-") {
@@ -116,7 +116,7 @@ fn with_two_dashes(flags: &Command, argument: &OsString) -> OsString {
     spelled
 }
 
-fn report_usage(error: &clap::Error) -> Outcome<ExitCode> {
+fn report_usage(error: &clap::Error) -> CliResult<ExitCode> {
     if error.kind() == ErrorKind::UnknownArgument {
         let argument = error.get(ContextKind::InvalidArg).map(ToString::to_string);
         return Err(match argument.filter(|it| it.starts_with('-')) {
@@ -132,7 +132,7 @@ fn report_usage(error: &clap::Error) -> Outcome<ExitCode> {
 }
 
 /// Runs `work` on this thread, where it may block on standard output. What it spawns runs on another.
-fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+fn block_on<T>(work: impl Future<Output = CliResult<T>>) -> CliResult<T> {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let outcome = runtime.block_on(work);

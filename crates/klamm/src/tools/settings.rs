@@ -8,14 +8,14 @@ use klamm_config::translation::is_known;
 use klamm_config::{Properties, read_properties};
 
 use super::java::joined;
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 /// A key is taken out when it is read, so that those left over can be named.
-pub(super) struct Settings(Properties);
+pub(super) struct ToolSettings(Properties);
 
-impl Settings {
+impl ToolSettings {
     /// Each of `pairs` is `key=value`, and wins over the file.
-    pub(super) fn load(file: Option<&Path>, pairs: &[String]) -> Outcome<Self> {
+    pub(super) fn load(file: Option<&Path>, pairs: &[String]) -> CliResult<Self> {
         let mut properties = file.map(read_properties).transpose()?.unwrap_or_default();
         for pair in pairs {
             let (key, text) = pair.split_once('=').ok_or("A property has to be key=value.")?;
@@ -35,19 +35,19 @@ impl Settings {
     }
 
     /// A number, a boolean or a word, in whatever case it was typed.
-    pub(super) fn parsed<T: FromStr>(&mut self, key: &str) -> Outcome<Option<T>> {
+    pub(super) fn parsed<T: FromStr>(&mut self, key: &str) -> CliResult<Option<T>> {
         let parse =
             |text: String| text.trim().to_lowercase().parse().map_err(|_| invalid(key, &text));
         self.text(key).map(parse).transpose()
     }
 
-    pub(super) fn millis(&mut self, key: &str, default: u32) -> Outcome<Duration> {
+    pub(super) fn millis(&mut self, key: &str, default: u32) -> CliResult<Duration> {
         let millis = self.parsed(key)?.unwrap_or(u64::from(default));
         Ok(Duration::from_millis(millis.min(u32::MAX.into())))
     }
 
     /// What the key's word stands for. The first choice is the default.
-    pub(super) fn choice<T: Copy>(&mut self, key: &str, choices: &[(&str, T)]) -> Outcome<T> {
+    pub(super) fn choice<T: Copy>(&mut self, key: &str, choices: &[(&str, T)]) -> CliResult<T> {
         let Some(word) = self.parsed::<String>(key)? else { return Ok(choices[0].1) };
         let chosen = choices.iter().find(|(name, _)| *name == word).ok_or_else(|| {
             let names = joined(choices.iter().map(|(name, _)| name), ", ");
@@ -58,7 +58,7 @@ impl Settings {
 
     /// Kafka's keys of TLS and SASL. With `has_tls`, any other key of TLS is an error, since a
     /// mistyped trust store would leave the system's authorities trusted.
-    pub(super) fn take_security(&mut self, has_tls: bool) -> Outcome<Properties> {
+    pub(super) fn take_security(&mut self, has_tls: bool) -> CliResult<Properties> {
         let is_security = |key: &str| key.starts_with("ssl.") || key.starts_with("sasl.");
         let is_kafkas = |key: &str| is_known(key) || key == "sasl.mechanism";
         let taken = self.0.extract_if(.., |key, _| is_security(key) && is_kafkas(key)).collect();

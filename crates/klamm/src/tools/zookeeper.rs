@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use klamm_config::{BrokerConfig, Sources, tool_jvm_variables};
 
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 #[derive(clap::Args)]
 pub(super) struct ZooKeeper {
@@ -17,14 +17,14 @@ pub(super) struct ZooKeeper {
 }
 
 impl ZooKeeper {
-    pub(super) fn config(&self) -> Outcome<Option<BrokerConfig>> {
+    pub(super) fn config(&self) -> CliResult<Option<BrokerConfig>> {
         let config = |hosts| config(hosts, self.zk_tls_config_file.clone());
         self.zookeeper.as_deref().map(config).transpose()
     }
 }
 
 /// Of the environment only the JVM's options count, which may name a JAAS file or a trust store.
-pub(super) fn config(hosts: &str, file: Option<PathBuf>) -> Outcome<BrokerConfig> {
+pub(super) fn config(hosts: &str, file: Option<PathBuf>) -> CliResult<BrokerConfig> {
     if hosts.trim().is_empty() {
         return Err("The address of ZooKeeper is empty.".into());
     }

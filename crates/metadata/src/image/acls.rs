@@ -10,14 +10,14 @@ use crate::acl::{Entry, Pattern, PatternType, ResourceType, WILDCARD};
 
 /// What the znode of one pattern says.
 #[derive(Clone, Debug)]
-pub enum Rules {
+pub enum PatternAcls {
     /// The pattern's ACLs, of which there is at least one.
     Entries(Arc<BTreeSet<Entry>>),
     /// The znode cannot be read, so it may deny anything to anyone.
     Malformed,
 }
 
-type ByName = OrdMap<Arc<str>, Rules>;
+type ByName = OrdMap<Arc<str>, PatternAcls>;
 
 /// Cheap to clone.
 #[derive(Clone, Default)]
@@ -32,7 +32,7 @@ impl Acls {
         self.version
     }
 
-    pub fn set(&mut self, pattern: Pattern, rules: Option<Rules>) {
+    pub fn set(&mut self, pattern: Pattern, rules: Option<PatternAcls>) {
         let names = self.patterns.entry((pattern.resource_type, pattern.pattern_type)).or_default();
         match rules {
             Some(rules) => names.insert(pattern.name, rules),
@@ -41,12 +41,17 @@ impl Acls {
         self.version += 1;
     }
 
-    pub fn get(&self, kind: ResourceType, pattern_type: PatternType, name: &str) -> Option<&Rules> {
+    pub fn get(
+        &self,
+        kind: ResourceType,
+        pattern_type: PatternType,
+        name: &str,
+    ) -> Option<&PatternAcls> {
         self.patterns.get(&(kind, pattern_type))?.get(name)
     }
 
     /// Every pattern for one type of resource.
-    pub fn of_type(&self, kind: ResourceType) -> impl Iterator<Item = (Pattern, &Rules)> {
+    pub fn of_type(&self, kind: ResourceType) -> impl Iterator<Item = (Pattern, &PatternAcls)> {
         PatternType::ALL.iter().flat_map(move |&pattern_type| {
             let names = self.patterns.get(&(kind, pattern_type)).into_iter().flatten();
             names.map(move |(name, rules)| {
@@ -56,7 +61,7 @@ impl Acls {
     }
 
     /// The patterns that cover one resource: its name, the wildcard, and its prefixes.
-    pub fn covering(&self, kind: ResourceType, name: &str) -> impl Iterator<Item = &Rules> {
+    pub fn covering(&self, kind: ResourceType, name: &str) -> impl Iterator<Item = &PatternAcls> {
         let literal = [name, WILDCARD].map(|name| self.get(kind, PatternType::Literal, name));
         literal.into_iter().flatten().chain(self.prefixes_of(kind, name).map(|(_, rules)| rules))
     }
@@ -66,7 +71,7 @@ impl Acls {
         &'a self,
         kind: ResourceType,
         name: &str,
-    ) -> impl Iterator<Item = (&'a Arc<str>, &'a Rules)> {
+    ) -> impl Iterator<Item = (&'a Arc<str>, &'a PatternAcls)> {
         let prefixes = self.patterns.get(&(kind, PatternType::Prefixed));
         let mut rest = Some(name);
         std::iter::from_fn(move || {

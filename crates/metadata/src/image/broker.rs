@@ -32,12 +32,12 @@ impl Broker {
         let path = Path::Registration(id);
         let incarnation = Incarnation(znodes.stat(&path)?.czxid);
         let registration = znodes.get::<kafka::Registration>(&path)?;
-        let presence = znodes.get::<klamm::Presence>(&Path::Incarnation(id, incarnation));
+        let announced = znodes.get::<klamm::IncarnationStatus>(&Path::Incarnation(id, incarnation));
         let last_admitted = znodes.get::<klamm::Admission>(&Path::Admission(id)).map(|last| last.0);
-        let admitted = presence.is_some() && last_admitted == Some(incarnation);
-        let inherits = |last| presence.is_some_and(|presence| presence.inherits.contains(&last));
+        let admitted = announced.is_some() && last_admitted == Some(incarnation);
+        let inherits = |last| announced.is_some_and(|announced| announced.inherits.contains(&last));
         let no_status = BrokerStatus::default();
-        let status = presence.map_or(&no_status, |presence| &presence.status);
+        let status = announced.map_or(&no_status, |announced| &announced.status);
         let log_ends = status.log_ends.iter().map(|end| ((end.topic_id, end.partition), *end));
         Some(Self {
             id,
@@ -46,7 +46,7 @@ impl Broker {
             endpoints: registration.endpoints.clone(),
             admitted,
             stopping: status.stopping,
-            awaits_admission: presence.is_some() && !admitted,
+            awaits_admission: announced.is_some() && !admitted,
             is_intact: admitted || inherits(last_admitted.unwrap_or(Incarnation::KAFKA)),
             offline: status.offline.iter().copied().collect(),
             log_ends: log_ends.collect(),

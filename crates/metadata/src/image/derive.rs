@@ -6,7 +6,9 @@ use std::sync::Arc;
 use klamm_config::Properties;
 use klamm_protocol::{BrokerId, TopicId, TopicName};
 
-use super::{Broker, ClusterImage, Listed, Partition, PartitionState, Rules, Topic, Upkeep};
+use super::{
+    Broker, ClusterImage, Partition, PartitionState, PatternAcls, PendingWork, SharedTopic, Topic,
+};
 use crate::Assignment;
 use crate::acl::Pattern;
 use crate::topic_name::collision_key;
@@ -75,8 +77,8 @@ impl ClusterImage {
         let path = Path::Acl(pattern.clone());
         let rules = match self.znodes.get::<acl::Acls>(&path) {
             Some(stored) if stored.0.is_empty() => None,
-            Some(stored) => Some(Rules::Entries(stored.0.clone())),
-            None => self.znodes.stat(&path).map(|_| Rules::Malformed),
+            Some(stored) => Some(PatternAcls::Entries(stored.0.clone())),
+            None => self.znodes.stat(&path).map(|_| PatternAcls::Malformed),
         };
         self.acls.set(pattern.clone(), rules);
     }
@@ -97,7 +99,10 @@ impl ClusterImage {
     /// Updates `kept_ids` for one id. Returns the topic names that the id had before and has now.
     fn index_kept_id(&mut self, older: &Self, id: TopicId) -> Vec<TopicName> {
         let name_in = |image: &Self| {
-            image.znodes.get::<klamm::Identity>(&Path::KeptId(id)).map(|kept| kept.name.clone())
+            image
+                .znodes
+                .get::<klamm::TopicIdentity>(&Path::KeptId(id))
+                .map(|kept| kept.name.clone())
         };
         let (old, new) = (name_in(older), name_in(self));
         if let Some(name) = &old
@@ -115,7 +120,7 @@ impl ClusterImage {
     }
 
     fn unlist(&mut self, name: &TopicName) {
-        if let Some(Listed(topic)) = self.topics.remove(name) {
+        if let Some(SharedTopic(topic)) = self.topics.remove(name) {
             self.names.remove(&topic.id);
         }
         if name.contains('.') {
@@ -124,9 +129,9 @@ impl ClusterImage {
     }
 
     /// The name and czxid of the topic's znode, by which the znodes under `/klamm` refer to it.
-    pub(crate) fn identity(&self, name: &TopicName) -> Option<klamm::Identity> {
+    pub(crate) fn identity(&self, name: &TopicName) -> Option<klamm::TopicIdentity> {
         let czxid = self.znodes.stat(&Path::Topic(name.clone()))?.czxid;
-        Some(klamm::Identity { name: name.clone(), czxid })
+        Some(klamm::TopicIdentity { name: name.clone(), czxid })
     }
 
     /// The id in the topic's znode. If a tool has rewritten the znode without it, the id that
@@ -137,7 +142,7 @@ impl ClusterImage {
         let is_kept_for_it = |id: &TopicId| self.znodes.get(&Path::KeptId(*id)) == Some(&identity);
         // A znode copied from another topic must not take that topic's id.
         let is_its_own = |id: &TopicId| {
-            let kept = self.znodes.get::<klamm::Identity>(&Path::KeptId(*id));
+            let kept = self.znodes.get::<klamm::TopicIdentity>(&Path::KeptId(*id));
             kept.map(|kept| &kept.name).or(self.names.get(id)).is_none_or(|owner| owner == name)
         };
         let written = stored.and_then(|stored| stored.id).filter(is_its_own);
@@ -146,9 +151,9 @@ impl ClusterImage {
 
     fn derive_topic(&mut self, name: &TopicName) {
         let id = self.id_of(name);
-        match self.needed_upkeep(name, id) {
-            Some(upkeep) => self.upkeep.insert(name.clone(), upkeep),
-            None => self.upkeep.remove(name),
+        match self.find_pending_work(name, id) {
+            Some(pending_work) => self.pending_work.insert(name.clone(), pending_work),
+            None => self.pending_work.remove(name),
         };
         let Some(id) = id.filter(|id| !self.is_deleted(*id)) else { return };
         let Some(stored) = self.znodes.get::<kafka::Topic>(&Path::Topic(name.clone())) else {
@@ -169,32 +174,32 @@ impl ClusterImage {
         }
         let partitions = partitions.take(count).collect();
         let topic = Topic { name: name.clone(), id, partitions, config };
-        self.topics.insert(name.clone(), Listed(Arc::new(topic)));
+        self.topics.insert(name.clone(), SharedTopic(Arc::new(topic)));
         self.names.insert(id, name.clone());
         if name.contains('.') {
             self.dotted.insert(collision_key(name), name.clone());
         }
     }
 
-    fn needed_upkeep(&self, name: &TopicName, id: Option<TopicId>) -> Option<Upkeep> {
+    fn find_pending_work(&self, name: &TopicName, id: Option<TopicId>) -> Option<PendingWork> {
         let identity = self.identity(name);
         let stored = self.znodes.get::<kafka::Topic>(&Path::Topic(name.clone()));
         if id.is_some_and(|id| self.is_deleted(id)) {
-            return Some(Upkeep::Deleted);
+            return Some(PendingWork::Deleted);
         }
         if stored.is_some() && id.is_none() {
-            return Some(Upkeep::NeedsId);
+            return Some(PendingWork::NeedsId);
         }
         if let Some(request) = self.znodes.stat(&Path::DeletionRequest(name.clone())) {
             return Some(match identity {
-                Some(topic) if topic.czxid <= request.czxid => Upkeep::DeletionRequested,
-                _ => Upkeep::StaleDeletionRequest,
+                Some(topic) if topic.czxid <= request.czxid => PendingWork::DeletionRequested,
+                _ => PendingWork::StaleDeletionRequest,
             });
         }
-        let is_settled = self.kept_ids(name).eq(id)
+        let is_up_to_date = self.kept_ids(name).eq(id)
             && stored.is_none_or(|stored| stored.id == id)
             && id.is_none_or(|id| self.znodes.get(&Path::KeptId(id)) == identity.as_ref());
-        (!is_settled).then_some(Upkeep::IdUnsettled)
+        (!is_up_to_date).then_some(PendingWork::IdOutOfDate)
     }
 
     fn config_of(&self, name: &TopicName) -> Properties {

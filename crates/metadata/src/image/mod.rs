@@ -18,12 +18,12 @@ use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
 use klamm_protocol::{BrokerId, TopicId, TopicName, TopicPartition};
 
-pub use self::acls::{Acls, Rules};
+pub use self::acls::{Acls, PatternAcls};
 pub use self::broker::Broker;
 pub use self::features::Feature;
 pub use self::internal::InternalTopic;
 pub(crate) use self::internal::noted_replicas;
-pub use self::state::{Leadership, PartitionState, StateVersion};
+pub use self::state::{NextState, PartitionState, StateVersion};
 pub use self::topic::{Partition, Partitions, Topic};
 use crate::topic_name::collision_key;
 use crate::znode::{Path, Znodes, kafka, klamm};
@@ -34,7 +34,7 @@ use crate::{EligibilityBasis, QuotaEntity, Quotas, capped_min_isr};
 pub struct ClusterImage {
     pub(crate) znodes: Znodes,
     brokers: OrdMap<BrokerId, Arc<Broker>>,
-    topics: OrdMap<TopicName, Listed>,
+    topics: OrdMap<TopicName, SharedTopic>,
     names: OrdMap<TopicId, TopicName>,
     /// The topic names that contain a dot, by [`collision_key`].
     dotted: OrdMap<TopicName, TopicName>,
@@ -42,7 +42,7 @@ pub struct ClusterImage {
     kept_ids: OrdMap<TopicName, OrdSet<TopicId>>,
     /// For each deleted topic, the brokers that have yet to delete their logs.
     tombstones: OrdMap<TopicId, Vec<BrokerId>>,
-    upkeep: OrdMap<TopicName, Upkeep>,
+    pending_work: OrdMap<TopicName, PendingWork>,
     acls: Acls,
     quotas: OrdMap<QuotaEntity, Quotas>,
     /// How many entities in `quotas` have one of [`crate::QuotaKind::PER_REQUEST`].
@@ -51,9 +51,9 @@ pub struct ClusterImage {
 
 /// Compared by identity, which is all that finding the changed topics needs.
 #[derive(Clone)]
-struct Listed(Arc<Topic>);
+struct SharedTopic(Arc<Topic>);
 
-impl PartialEq for Listed {
+impl PartialEq for SharedTopic {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
@@ -61,12 +61,12 @@ impl PartialEq for Listed {
 
 /// What the controller has yet to do to the znodes under one topic name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Upkeep {
+pub enum PendingWork {
     /// A tool created the topic without an id. The image leaves the topic out until it has one.
     NeedsId,
     /// The topic's id is missing from its znode or from `/klamm/topics`, or the id of an earlier
     /// topic of this name is left over.
-    IdUnsettled,
+    IdOutOfDate,
     DeletionRequested,
     /// A deletion request names no topic, or an earlier topic of this name.
     StaleDeletionRequest,
@@ -172,21 +172,23 @@ impl ClusterImage {
     }
 
     /// The tombstones of topics that have neither logs nor znodes left.
-    pub fn spent_tombstones(&self) -> impl Iterator<Item = TopicId> {
+    pub fn finished_tombstones(&self) -> impl Iterator<Item = TopicId> {
         let has_znodes = |id| {
-            let topic = self.znodes.get::<klamm::Identity>(&Path::Tombstone(id));
-            topic.is_some_and(|topic| self.upkeep_of(&topic.name) == Some(Upkeep::Deleted))
+            let topic = self.znodes.get::<klamm::TopicIdentity>(&Path::Tombstone(id));
+            topic.is_some_and(|topic| {
+                self.pending_work_of(&topic.name) == Some(PendingWork::Deleted)
+            })
         };
         let confirmed = self.tombstones.iter().filter(|(_, left)| left.is_empty());
         confirmed.map(|(id, _)| *id).filter(move |&id| !has_znodes(id))
     }
 
-    pub fn upkeep(&self) -> impl Iterator<Item = (&TopicName, Upkeep)> {
-        self.upkeep.iter().map(|(name, upkeep)| (name, *upkeep))
+    pub fn pending_work(&self) -> impl Iterator<Item = (&TopicName, PendingWork)> {
+        self.pending_work.iter().map(|(name, pending_work)| (name, *pending_work))
     }
 
-    pub fn upkeep_of(&self, name: &str) -> Option<Upkeep> {
-        self.upkeep.get(name).copied()
+    pub fn pending_work_of(&self, name: &str) -> Option<PendingWork> {
+        self.pending_work.get(name).copied()
     }
 
     pub(crate) fn kept_ids(&self, name: &str) -> impl Iterator<Item = TopicId> {

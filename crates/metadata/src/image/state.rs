@@ -33,7 +33,7 @@ pub struct StateVersion {
 
 /// A partition's next state, which the controller or the leader is about to write.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Leadership {
+pub struct NextState {
     pub leader: Option<BrokerId>,
     pub leader_epoch: LeaderEpoch,
     pub isr: Vec<BrokerId>,
@@ -76,9 +76,9 @@ impl PartitionState {
     /// A copy of this state to edit and write. If the settings have changed to `basis`, the
     /// eligible replicas lapse, except for the last leader, which has every record under any
     /// settings.
-    pub fn under(&self, basis: EligibilityBasis) -> Leadership {
+    pub fn to_next(&self, basis: EligibilityBasis) -> NextState {
         let holds = |id: &BrokerId| self.basis == Some(basis) || self.last_in_sync.contains(id);
-        let mut next = Leadership {
+        let mut next = NextState {
             leader: self.leader,
             leader_epoch: self.leader_epoch,
             isr: self.isr.clone(),
@@ -91,7 +91,7 @@ impl PartitionState {
     }
 
     /// Whether writing `next` would change nothing.
-    pub fn is(&self, next: &Leadership) -> bool {
+    pub fn equals(&self, next: &NextState) -> bool {
         (self.leader, self.leader_epoch, &self.isr, &self.eligible)
             == (next.leader, next.leader_epoch, &next.isr, &next.eligible)
             && self.lapsed == next.lapsed
@@ -115,7 +115,7 @@ impl PartitionState {
     }
 }
 
-impl Leadership {
+impl NextState {
     /// Replaces the ISR. Below the min ISR the high watermark stops, so the replicas that leave the
     /// ISR become eligible.
     pub fn set_isr(&mut self, isr: Vec<BrokerId>) {

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use klamm_store::{MAX_MULTI_BYTES, Op, Refusal, Store, StoreError, descendants, persist};
+use klamm_store::{MAX_MULTI_BYTES, Op, Refusal, Store, StoreError, descendants, until_answered};
 use tracing::warn;
 
-use super::listing::{Growth, Listings, named_by_client};
-use super::{Change, Outcome, empty_configs};
+use super::listing::{AddedBytes, Listings, named_by_client};
+use super::{Change, WriteOutcome, empty_configs};
 use crate::MetadataError;
 
 /// Writes `changes` in order. Every multi starts with `fence`.
@@ -14,7 +14,7 @@ pub(crate) async fn commit(
     store: &dyn Store,
     fence: Option<Op>,
     changes: &[Change],
-) -> Result<Vec<Outcome>, MetadataError> {
+) -> Result<Vec<WriteOutcome>, MetadataError> {
     let outcomes = write(store, fence, changes, true).await?;
     // A refused change counts too, as it may have applied in a try whose reply was lost.
     let candidates: BTreeSet<_> =
@@ -31,7 +31,7 @@ pub(crate) async fn commit(
 pub(crate) async fn commit_copy(
     store: &dyn Store,
     changes: &[Change],
-) -> Result<Vec<Outcome>, MetadataError> {
+) -> Result<Vec<WriteOutcome>, MetadataError> {
     write(store, None, changes, false).await
 }
 
@@ -47,13 +47,13 @@ async fn write(
     fence: Option<Op>,
     changes: &[Change],
     limits_listings: bool,
-) -> Result<Vec<Outcome>, MetadataError> {
-    let groundwork = persist(|| groundwork(store, changes)).await?;
-    let singles = groundwork.iter().map(std::slice::from_ref);
+) -> Result<Vec<WriteOutcome>, MetadataError> {
+    let preparations = until_answered(|| preparations(store, changes)).await?;
+    let singles = preparations.iter().map(std::slice::from_ref);
     let units: Vec<_> = singles.chain(changes.iter().map(|change| change.ops.as_slice())).collect();
-    let outcomes = vec![Outcome::Applied; units.len()];
+    let outcomes = vec![WriteOutcome::Applied; units.len()];
     let listings = Listings::default();
-    let mut batch = Batch { store, fence, units, outcomes, limits_listings, listings };
+    let mut batch = MultiWriter { store, fence, units, outcomes, limits_listings, listings };
     let mut waiting = batch.pack();
     waiting.reverse();
     while let Some(group) = waiting.pop() {
@@ -63,15 +63,17 @@ async fn write(
         let (first, second) = rest.split_at(rest.len() / 2);
         waiting.extend([second, first].into_iter().filter(|half| !half.is_empty()).map(Vec::from));
     }
-    let mut outcomes = batch.outcomes.split_off(groundwork.len());
+    let mut outcomes = batch.outcomes.split_off(preparations.len());
     // A change whose parent can never be created fails for that reason, and is not tried again.
-    let impossible: BTreeMap<_, _> = (groundwork.iter().map(Op::path).zip(batch.outcomes))
-        .filter(|(_, outcome)| matches!(outcome, Outcome::TooLarge | Outcome::ListingFull { .. }))
+    let impossible: BTreeMap<_, _> = (preparations.iter().map(Op::path).zip(batch.outcomes))
+        .filter(|(_, outcome)| {
+            matches!(outcome, WriteOutcome::TooLarge | WriteOutcome::ListingFull { .. })
+        })
         .collect();
     for (change, outcome) in changes.iter().zip(&mut outcomes) {
         let cause = change.parents.iter().find_map(|parent| impossible.get(parent.as_str()));
         if let Some(cause) = cause
-            && *outcome != Outcome::Applied
+            && *outcome != WriteOutcome::Applied
         {
             *outcome = cause.clone();
         }
@@ -80,7 +82,7 @@ async fn write(
 }
 
 /// The parents to create and the descendants to delete before the changes can apply.
-async fn groundwork(store: &dyn Store, changes: &[Change]) -> Result<Vec<Op>, StoreError> {
+async fn preparations(store: &dyn Store, changes: &[Change]) -> Result<Vec<Op>, StoreError> {
     let mut ops = Vec::new();
     let emptied: Vec<_> = changes.iter().flat_map(|change| &change.emptied).cloned().collect();
     if !emptied.is_empty() {
@@ -97,38 +99,38 @@ async fn groundwork(store: &dyn Store, changes: &[Change]) -> Result<Vec<Op>, St
     Ok(ops)
 }
 
-struct Batch<'a> {
+struct MultiWriter<'a> {
     store: &'a dyn Store,
     fence: Option<Op>,
     /// A unit is a list of operations that apply together. A group is the units of one multi, as
     /// indexes into this list.
     units: Vec<&'a [Op]>,
-    outcomes: Vec<Outcome>,
+    outcomes: Vec<WriteOutcome>,
     limits_listings: bool,
     listings: Listings<'a>,
 }
 
-impl<'a> Batch<'a> {
+impl<'a> MultiWriter<'a> {
     fn pack(&self) -> Vec<Vec<usize>> {
         let mut groups = Vec::<Vec<usize>>::new();
         let mut room = 0;
         for (unit, ops) in self.units.iter().enumerate().filter(|(_, ops)| !ops.is_empty()) {
-            let weight = ops.iter().map(Op::weight).sum();
+            let request_bytes = ops.iter().map(Op::request_bytes).sum();
             match groups.last_mut() {
-                Some(group) if weight <= room => group.push(unit),
+                Some(group) if request_bytes <= room => group.push(unit),
                 _ => {
                     groups.push(vec![unit]);
                     room = MAX_MULTI_BYTES / 2;
                 }
             }
-            room = room.saturating_sub(weight);
+            room = room.saturating_sub(request_bytes);
         }
         groups
     }
 
     /// Takes the units that would make a listing too long out of `group`.
-    async fn reserve_room(&mut self, group: &mut Vec<usize>) -> Result<Growth<'a>, StoreError> {
-        let mut growth = Growth::new();
+    async fn reserve_room(&mut self, group: &mut Vec<usize>) -> Result<AddedBytes<'a>, StoreError> {
+        let mut growth = AddedBytes::new();
         if !self.limits_listings {
             return Ok(growth);
         }
@@ -138,7 +140,9 @@ impl<'a> Batch<'a> {
             self.listings.load(self.store, ops).await?;
             match self.listings.reserve(ops, &mut growth) {
                 Ok(()) => group.push(unit),
-                Err(parent) => self.outcomes[unit] = Outcome::ListingFull { parent: parent.into() },
+                Err(parent) => {
+                    self.outcomes[unit] = WriteOutcome::ListingFull { parent: parent.into() }
+                }
             }
         }
         Ok(growth)
@@ -162,7 +166,7 @@ impl<'a> Batch<'a> {
             .unzip();
         // The guards go last, so that a refusal names a change's own fault first.
         ops.extend(self.listings.guards(&growth));
-        match persist(|| self.store.multi(&ops)).await {
+        match until_answered(|| self.store.multi(&ops)).await {
             Ok(()) => {
                 self.listings.forget(&growth);
                 group.clear();
@@ -176,14 +180,14 @@ impl<'a> Batch<'a> {
                 self.listings.forget(&growth);
             }
             Err(StoreError::Refused { op, reason }) => {
-                let refused = owners[op].ok_or(MetadataError::Deposed)?;
+                let refused = owners[op].ok_or(MetadataError::ControllerMoved)?;
                 self.outcomes[refused] =
-                    Outcome::Refused { path: ops[op].path().to_owned(), reason };
+                    WriteOutcome::Refused { path: ops[op].path().to_owned(), reason };
                 group.retain(|&unit| unit != refused);
                 self.refuse_alike(&mut group, &ops[op], refused);
             }
             Err(StoreError::TooLarge) if group.len() == 1 => {
-                self.outcomes[group.remove(0)] = Outcome::TooLarge;
+                self.outcomes[group.remove(0)] = WriteOutcome::TooLarge;
             }
             Err(StoreError::TooLarge) => {}
             Err(error) => return Err(error.into()),

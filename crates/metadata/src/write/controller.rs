@@ -1,9 +1,9 @@
 //! Becoming the controller, and the writes that only the controller makes.
 
 use klamm_protocol::BrokerId;
-use klamm_store::{Op, persist};
+use klamm_store::{Op, until_answered};
 
-use super::{Change, Outcome, commit};
+use super::{Change, WriteOutcome, commit};
 use crate::znode::{Path, kafka, klamm};
 use crate::{Broker, Cluster, ClusterImage, MetadataError};
 
@@ -33,8 +33,8 @@ impl ClusterImage {
 
 impl Cluster {
     /// Makes one try at becoming the controller. After a win the image shows every earlier write.
-    pub async fn stand_for_controller(&self, id: BrokerId) -> Result<Option<Term>, MetadataError> {
-        let session = persist(|| self.0.store.session()).await?;
+    pub async fn try_become_controller(&self, id: BrokerId) -> Result<Option<Term>, MetadataError> {
+        let session = until_answered(|| self.0.store.session()).await?;
         let image = self.image();
         let claim = kafka::Controller(id).encode(self.0.clock.now());
         let epoch = kafka::ControllerEpoch(image.controller_epoch().saturating_add(1));
@@ -52,7 +52,7 @@ impl Cluster {
 
     /// Deletes `/controller` if it does not match `/controller_epoch`, as after an operator has set
     /// the epoch by hand.
-    pub async fn clear_void_claim(&self) -> Result<(), MetadataError> {
+    pub async fn delete_stale_controller_znode(&self) -> Result<(), MetadataError> {
         let image = self.sync().await?;
         if image.term().is_none() && !image.is_controller_vacant() {
             let epoch = Path::ControllerEpoch;
@@ -63,12 +63,12 @@ impl Cluster {
         Ok(())
     }
 
-    /// Like [`Self::commit`], but fails with [`MetadataError::Deposed`] once `term` is over.
-    pub async fn commit_in(
+    /// Like [`Self::commit`], but fails with [`MetadataError::ControllerMoved`] once `term` is over.
+    pub async fn commit_as_controller(
         &self,
         term: Term,
         changes: &[Change],
-    ) -> Result<Vec<Outcome>, MetadataError> {
+    ) -> Result<Vec<WriteOutcome>, MetadataError> {
         let fence = Op::check(Path::ControllerEpoch, Some(term.epoch_version));
         commit(&*self.0.store, Some(fence), changes).await
     }

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use klamm_store::{MAX_MULTI_BYTES, Op, Refusal, Store, StoreError, children, persist};
+use klamm_store::{MAX_MULTI_BYTES, Op, Refusal, Store, StoreError, children, until_answered};
 
 use crate::znode::path::clients_of;
 use crate::znode::{Path, kafka};
@@ -33,7 +33,7 @@ pub(super) async fn delete(
     let children_first: Vec<_> = candidates.into_iter().rev().collect();
     let mut refusals = 0;
     loop {
-        let deletions = persist(|| next_deletions(store, &children_first)).await?;
+        let deletions = until_answered(|| next_deletions(store, &children_first)).await?;
         if deletions.is_empty() {
             return Ok(());
         }
@@ -73,7 +73,7 @@ async fn next_deletions(store: &dyn Store, paths: &[String]) -> Result<Vec<Op>, 
         }
         staying.remove(path);
         let deletion = Op::delete(path, Some(version));
-        bytes += deletion.weight();
+        bytes += deletion.request_bytes();
         deletions.push(deletion);
         if bytes > MAX_MULTI_BYTES / 2 {
             break;

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use klamm_store::{Op, Store, StoreError, Znode, persist};
+use klamm_store::{Op, Store, StoreError, Znode, until_answered};
 
 use crate::znode::Path;
 
@@ -35,7 +35,7 @@ pub(crate) fn named_by_client(op: &Op) -> Option<(&str, &str)> {
 }
 
 /// The bytes that one multi adds to the listing of each parent.
-pub(super) type Growth<'a> = BTreeMap<&'a str, usize>;
+pub(super) type AddedBytes<'a> = BTreeMap<&'a str, usize>;
 
 struct Listing {
     parent: Option<Znode>,
@@ -56,8 +56,8 @@ impl<'a> Listings<'a> {
         for (parent, _) in ops.iter().filter_map(named_by_client) {
             if let Entry::Vacant(unknown) = self.0.entry(parent) {
                 let path = [parent.to_owned()];
-                let parent = persist(|| store.read(&path)).await?.remove(0);
-                let names = persist(|| store.list(&path)).await?.remove(0);
+                let parent = until_answered(|| store.read(&path)).await?.remove(0);
+                let names = until_answered(|| store.list(&path)).await?.remove(0);
                 let bytes = names.iter().map(|name| listed_bytes(name)).sum();
                 unknown.insert(Listing { parent, bytes });
             }
@@ -66,8 +66,12 @@ impl<'a> Listings<'a> {
     }
 
     /// Adds the children that `ops` create to `growth`, or names a parent that has no room for them.
-    pub(super) fn reserve(&self, ops: &'a [Op], growth: &mut Growth<'a>) -> Result<(), &'a str> {
-        let mut wanted = Growth::new();
+    pub(super) fn reserve(
+        &self,
+        ops: &'a [Op],
+        growth: &mut AddedBytes<'a>,
+    ) -> Result<(), &'a str> {
+        let mut wanted = AddedBytes::new();
         for (parent, name) in ops.iter().filter_map(named_by_client) {
             let reserved = growth.get(parent).copied().unwrap_or(0);
             let bytes = wanted.entry(parent).or_insert(reserved);
@@ -82,7 +86,7 @@ impl<'a> Listings<'a> {
 
     /// The operations that fail if another multi has added to one of these listings. A parent that
     /// was missing needs none, as the multi creates it.
-    pub(super) fn guards(&self, growth: &Growth<'a>) -> Vec<Op> {
+    pub(super) fn guards(&self, growth: &AddedBytes<'a>) -> Vec<Op> {
         let guard = |path: &&str| {
             let parent = self.0[path].parent.as_ref()?;
             Some(Op::set(path, parent.data.clone(), Some(parent.stat.version)))
@@ -91,7 +95,7 @@ impl<'a> Listings<'a> {
     }
 
     /// Drops these listings, so that they are read again before their next use.
-    pub(super) fn forget(&mut self, growth: &Growth<'a>) {
+    pub(super) fn forget(&mut self, growth: &AddedBytes<'a>) {
         self.0.retain(|parent, _| !growth.contains_key(parent));
     }
 

@@ -37,7 +37,7 @@ pub struct Change {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum WriteOutcome {
     Applied,
     /// The tree is no longer as the image showed it. An earlier try of this same change, whose
     /// reply was lost, may be the reason.
@@ -52,7 +52,7 @@ pub enum Outcome {
     },
 }
 
-impl Outcome {
+impl WriteOutcome {
     /// Whether the change applied. It is an error if no newer image would make it apply.
     pub(crate) fn has_applied(&self) -> Result<bool, StoreError> {
         match self {
@@ -139,7 +139,7 @@ impl Change {
 
     /// Whether every znode that this writes is within the size that can always be rewritten.
     pub fn fits(&self) -> bool {
-        self.ops.iter().all(|op| op.weight() <= MAX_ZNODE_BYTES)
+        self.ops.iter().all(|op| op.request_bytes() <= MAX_ZNODE_BYTES)
     }
 
     /// Adds the znodes above `path` to those that are created beforehand.
@@ -157,8 +157,8 @@ impl Change {
         self
     }
 
-    fn weight(&self) -> usize {
-        self.ops.iter().map(Op::weight).sum()
+    fn request_bytes(&self) -> usize {
+        self.ops.iter().map(Op::request_bytes).sum()
     }
 }
 

@@ -5,7 +5,7 @@ use klamm_store::Op;
 
 use super::Change;
 use crate::znode::{Path, kafka, klamm, path};
-use crate::{ClusterImage, Leadership, Partition, Topic};
+use crate::{ClusterImage, NextState, Partition, Topic};
 
 impl Change {
     /// Applies only if the state, the topic, and each broker that is elected or joins the ISR are
@@ -14,7 +14,7 @@ impl Change {
         image: &ClusterImage,
         topic: &Topic,
         partition: &Partition,
-        next: &Leadership,
+        next: &NextState,
     ) -> Self {
         let (index, current) = (partition.index, partition.state.as_ref());
         let stored = kafka::State {
@@ -64,13 +64,13 @@ fn write_eligibility(
     image: &ClusterImage,
     path: Path,
     stored: &kafka::State,
-    next: &Leadership,
+    next: &NextState,
 ) -> Option<Op> {
     let implied = if stored.leader.is_none() { stored.isr.as_slice() } else { &[] };
     if next.eligible == implied && next.lapsed.is_empty() {
         return image.remove(path);
     }
-    let Leadership { leader_epoch, eligible, lapsed, basis, .. } = next.clone();
+    let NextState { leader_epoch, eligible, lapsed, basis, .. } = next.clone();
     Some(image.put(path, klamm::Eligibility { leader_epoch, eligible, lapsed, basis }.encode()))
 }
 

@@ -8,7 +8,7 @@ use klamm_store::{MAX_MULTI_BYTES, Op};
 
 use super::Change;
 use crate::znode::{Path, kafka};
-use crate::{Assignment, ClusterImage, Leadership, Partition, Topic};
+use crate::{Assignment, ClusterImage, NextState, Partition, Topic};
 
 /// Leaves room in a multi for a chroot before every path.
 const MAX_CHANGE_BYTES: usize = MAX_MULTI_BYTES / 8 * 7;
@@ -38,19 +38,20 @@ impl Change {
     pub fn finish_reassignments(
         image: &ClusterImage,
         topic: &Topic,
-        finished: &[(&Partition, Assignment, Leadership)],
+        finished: &[(&Partition, Assignment, NextState)],
     ) -> Self {
         let mut assignments = topic.assignments();
         let dropped = finished.iter().flat_map(|(partition, ..)| &partition.removing);
         let former: BTreeSet<_> = dropped.map(|&id| Path::FormerReplica(topic.id, id)).collect();
         let former = former.into_iter().filter(|path| image.version(path).is_none());
         let former = Self::from(former.map(|path| Op::create(path, [])).collect::<Vec<_>>());
-        let mut weight = Self::assign(image, topic, &assignments).weight() + former.weight();
+        let mut request_bytes =
+            Self::assign(image, topic, &assignments).request_bytes() + former.request_bytes();
         let mut states = Self::default();
         for (partition, assignment, next) in finished {
             let state = Self::set_state(image, topic, partition, next);
-            weight += state.weight();
-            if weight > MAX_CHANGE_BYTES && !states.ops.is_empty() {
+            request_bytes += state.request_bytes();
+            if request_bytes > MAX_CHANGE_BYTES && !states.ops.is_empty() {
                 break;
             }
             assignments[partition.index as usize] = assignment.clone();
@@ -61,7 +62,7 @@ impl Change {
 
     /// Writes the topic's id wherever it is missing, and deletes the ids of earlier topics of this
     /// name. `new_id` is called if the topic has no id.
-    pub fn settle_id(
+    pub fn repair_id(
         image: &ClusterImage,
         name: &TopicName,
         new_id: impl FnOnce() -> TopicId,
@@ -95,7 +96,7 @@ impl Change {
 
     /// Starts a requested deletion. The tombstone tells each replica to delete its logs. It tells
     /// former replicas too, since they may have been down during their reassignment.
-    pub fn bury(image: &ClusterImage, name: &TopicName) -> Self {
+    pub fn create_tombstone(image: &ClusterImage, name: &TopicName) -> Self {
         let (Some(id), Some(identity)) = (image.id_of(name), image.identity(name)) else {
             return Self::remove_topic(image, name);
         };

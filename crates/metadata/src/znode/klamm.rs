@@ -37,14 +37,14 @@ fn decode<T: DeserializeOwned>(data: &[u8]) -> Result<T, String> {
 }
 
 /// `/klamm/incarnations/N-I`
-pub(crate) struct Presence {
+pub(crate) struct IncarnationStatus {
     /// Earlier incarnations of which this one has every record.
     pub(crate) inherits: Vec<Incarnation>,
     pub(crate) status: BrokerStatus,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct PresenceJson {
+struct IncarnationStatusJson {
     inherits: Vec<i64>,
     stopping: bool,
     offline: BTreeMap<String, Vec<i32>>,
@@ -55,12 +55,12 @@ struct PresenceJson {
     high_watermarks: BTreeMap<String, Vec<i64>>,
 }
 
-impl Presence {
+impl IncarnationStatus {
     pub(crate) fn encode(&self) -> Vec<u8> {
-        let mut json = PresenceJson {
+        let mut json = IncarnationStatusJson {
             inherits: self.inherits.iter().map(|incarnation| incarnation.0).collect(),
             stopping: self.status.stopping,
-            ..PresenceJson::default()
+            ..IncarnationStatusJson::default()
         };
         for (topic, partition) in &self.status.offline {
             json.offline.entry(topic.to_string()).or_default().push(*partition);
@@ -77,7 +77,7 @@ impl Presence {
     }
 
     pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
-        let json: PresenceJson = decode(data)?;
+        let json: IncarnationStatusJson = decode(data)?;
         let parse = |id: String| id.parse::<TopicId>().map_err(|error| error.to_string());
         let mut status = BrokerStatus { stopping: json.stopping, ..BrokerStatus::default() };
         for (id, partitions) in json.offline {
@@ -136,24 +136,25 @@ impl Features {
 
 /// `/klamm/topics/ID` and `/klamm/deleted/ID`: the topic's znode that this id belongs to.
 #[derive(PartialEq)]
-pub(crate) struct Identity {
+pub(crate) struct TopicIdentity {
     pub(crate) name: TopicName,
     pub(crate) czxid: i64,
 }
 
 #[derive(Serialize, Deserialize)]
-struct IdentityJson {
+struct TopicIdentityJson {
     name: String,
     czxid: i64,
 }
 
-impl Identity {
+impl TopicIdentity {
     pub(crate) fn encode(&self) -> Vec<u8> {
-        encode(IdentityJson { name: self.name.to_string(), czxid: self.czxid })
+        encode(TopicIdentityJson { name: self.name.to_string(), czxid: self.czxid })
     }
 
     pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
-        decode(data).map(|IdentityJson { name, czxid }| Self { name: name.as_str().into(), czxid })
+        decode(data)
+            .map(|TopicIdentityJson { name, czxid }| Self { name: name.as_str().into(), czxid })
     }
 }
 

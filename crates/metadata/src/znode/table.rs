@@ -45,10 +45,10 @@ fn decode(path: &Path, data: &[u8]) -> Result<Content, String> {
         | Path::IpConfig(_)
         | Path::ClientConfig(..) => Arc::new(kafka::Config::decode(data)?),
         Path::Acl(_) => Arc::new(acl::Acls::decode(data)?),
-        Path::Incarnation(..) => Arc::new(klamm::Presence::decode(data)?),
+        Path::Incarnation(..) => Arc::new(klamm::IncarnationStatus::decode(data)?),
         Path::Features => Arc::new(klamm::Features::decode(data)?),
         Path::Admission(_) => Arc::new(klamm::Admission::decode(data)?),
-        Path::KeptId(_) | Path::Tombstone(_) => Arc::new(klamm::Identity::decode(data)?),
+        Path::KeptId(_) | Path::Tombstone(_) => Arc::new(klamm::TopicIdentity::decode(data)?),
         Path::Internal(_) => Arc::new(klamm::Internal::decode(data)?),
         Path::Eligibility(..) => Arc::new(klamm::Eligibility::decode(data)?),
         Path::DeletionRequest(_) | Path::FormerReplica(..) | Path::Undeleted(..) => Arc::new(()),

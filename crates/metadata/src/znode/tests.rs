@@ -78,8 +78,9 @@ fn znodes_under_klamm_keep_their_released_formats() {
         high_watermark: None,
     };
     let status = BrokerStatus { stopping: true, offline: vec![(ID, 1)], log_ends: vec![end] };
-    let presence =
-        klamm::Presence { inherits: vec![Incarnation(9)], status: status.clone() }.encode();
+    let announced =
+        klamm::IncarnationStatus { inherits: vec![Incarnation(9)], status: status.clone() }
+            .encode();
     let basis = EligibilityBasis { min_isr: 2, config_zxid: 8 };
     let eligibility = klamm::Eligibility {
         leader_epoch: LeaderEpoch(4),
@@ -88,9 +89,9 @@ fn znodes_under_klamm_keep_their_released_formats() {
         basis,
     };
 
-    assert_eq!(klamm::Presence::decode(&presence).unwrap().status, status);
+    assert_eq!(klamm::IncarnationStatus::decode(&announced).unwrap().status, status);
     assert_same_json(
-        presence,
+        announced,
         r#"{"version":1,"inherits":[9],"stopping":true,"offline":{"_____________________g":[1]},
             "log_ends":{"_____________________g":[[2,4,-1,0]]}}"#,
     );
@@ -100,7 +101,7 @@ fn znodes_under_klamm_keep_their_released_formats() {
     );
     assert_same_json(klamm::Admission(Incarnation(9)).encode(), r#"{"version":1,"incarnation":9}"#);
     assert_same_json(
-        klamm::Identity { name: "t".into(), czxid: 6 }.encode(),
+        klamm::TopicIdentity { name: "t".into(), czxid: 6 }.encode(),
         r#"{"version":1,"name":"t","czxid":6}"#,
     );
 }

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use klamm_metadata::{MetadataError, Store};
 use klamm_protocol::BrokerId;
 use klamm_store::testing::{embedded, list, read};
-use klamm_store::{Fault, MemoryStore, Op};
+use klamm_store::{MemoryStore, Op, WriteFault};
 
 use crate::support::{join, start, start_with_data};
 
@@ -84,7 +84,7 @@ async fn id_of_a_running_broker_is_refused() {
 async fn broker_recognises_its_registration_when_the_replies_are_lost() {
     let client = MemoryStore::default().connect();
     let cluster = start(client.clone()).await;
-    (0..3).for_each(|_| client.inject(Fault::LoseReply));
+    (0..3).for_each(|_| client.inject(WriteFault::LoseReply));
 
     let incarnation = join(&cluster, 1).await.unwrap().incarnation().borrow().unwrap();
 
@@ -99,7 +99,7 @@ async fn ids_are_never_handed_out_twice() {
         let client = store.connect();
         let cluster = start(client.clone()).await;
         client.set_latency(Duration::from_millis(1));
-        client.inject([Fault::LoseReply, Fault::Delay][id % 2]);
+        client.inject([WriteFault::LoseReply, WriteFault::Delay][id % 2]);
         let block = cluster.next_producer_id_block(BrokerId(1)).await.unwrap();
         client.deliver();
         (block, cluster.generate_broker_id(1000).await.unwrap().0)

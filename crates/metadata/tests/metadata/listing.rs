@@ -5,11 +5,11 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use klamm_config::Properties;
 use klamm_metadata::{
-    Change, Cluster, ConfigResource, EntityName, Outcome, QuotaEntity, Store, export_tree,
+    Change, Cluster, ConfigResource, EntityName, QuotaEntity, Store, WriteOutcome, export_tree,
     import_tree,
 };
 use klamm_store::testing::list;
-use klamm_store::{Fault, MemoryStore, Op};
+use klamm_store::{MemoryStore, Op, WriteFault};
 
 use crate::support::start;
 
@@ -20,7 +20,7 @@ fn long_name(number: usize) -> String {
     format!("{number}{}", "x".repeat(500_000))
 }
 
-async fn configure_group(cluster: &Cluster, name: String) -> Outcome {
+async fn configure_group(cluster: &Cluster, name: String) -> WriteOutcome {
     set_group_config(cluster, name, &some_setting()).await
 }
 
@@ -28,7 +28,7 @@ fn some_setting() -> Properties {
     [("key".into(), "value".into())].into()
 }
 
-async fn set_group_config(cluster: &Cluster, name: String, config: &Properties) -> Outcome {
+async fn set_group_config(cluster: &Cluster, name: String, config: &Properties) -> WriteOutcome {
     let group = ConfigResource::Group(name);
     let change = Change::set_config(&cluster.sync().await.unwrap(), &group, config);
     cluster.commit(&[change]).await.unwrap().remove(0)
@@ -49,7 +49,7 @@ async fn brokers_that_write_at_once_cannot_pass_the_limit_together() {
         let writes = (0..10).map(|number| configure_group(&brokers[number % 5], long_name(number)));
         let outcomes = join_all(writes).await;
 
-        let full = Outcome::ListingFull { parent: GROUPS.into() };
+        let full = WriteOutcome::ListingFull { parent: GROUPS.into() };
         assert_eq!(outcomes.iter().filter(|outcome| **outcome == full).count(), 3, "seed {seed}");
         assert_eq!(list(&*ensemble.connect(), GROUPS).await.len(), 7, "seed {seed}");
     }
@@ -60,13 +60,13 @@ async fn write_that_took_the_last_room_unheard_is_not_told_that_there_is_none() 
     let client = MemoryStore::default().connect();
     let cluster = start(client.clone()).await;
     for number in 0..6 {
-        assert_eq!(configure_group(&cluster, long_name(number)).await, Outcome::Applied);
+        assert_eq!(configure_group(&cluster, long_name(number)).await, WriteOutcome::Applied);
     }
 
-    client.inject(Fault::LoseReply);
+    client.inject(WriteFault::LoseReply);
     let outcome = configure_group(&cluster, long_name(6)).await;
 
-    assert!(matches!(outcome, Outcome::Refused { .. }));
+    assert!(matches!(outcome, WriteOutcome::Refused { .. }));
     assert_eq!(list(&*client, GROUPS).await.len(), 7);
 }
 
@@ -82,9 +82,9 @@ async fn tree_past_the_limit_can_be_moved_and_changed_but_not_grown() {
     import_tree(&*target, &export_tree(&*source).await.unwrap()).await.unwrap();
     let cluster = start(target).await;
 
-    assert_eq!(configure_group(&cluster, long_name(8)).await, Outcome::Applied);
+    assert_eq!(configure_group(&cluster, long_name(8)).await, WriteOutcome::Applied);
     let refused = configure_group(&cluster, "new".into()).await;
-    assert_eq!(refused, Outcome::ListingFull { parent: GROUPS.into() });
+    assert_eq!(refused, WriteOutcome::ListingFull { parent: GROUPS.into() });
 }
 
 #[tokio::test(start_paused = true)]
@@ -93,10 +93,10 @@ async fn removing_the_last_setting_makes_room_even_if_replies_are_lost() {
         let client = MemoryStore::default().connect();
         let cluster = start(client.clone()).await;
         for number in 0..7 {
-            assert_eq!(configure_group(&cluster, long_name(number)).await, Outcome::Applied);
+            assert_eq!(configure_group(&cluster, long_name(number)).await, WriteOutcome::Applied);
         }
 
-        (0..lost_replies).for_each(|_| client.inject(Fault::LoseReply));
+        (0..lost_replies).for_each(|_| client.inject(WriteFault::LoseReply));
         set_group_config(&cluster, long_name(0), &Properties::new()).await;
 
         assert_eq!(list(&*client, GROUPS).await.len(), 6, "{lost_replies} lost replies");
@@ -133,7 +133,7 @@ async fn user_has_a_znode_exactly_while_it_or_one_of_its_client_ids_has_settings
         let outcomes = cluster.commit(&changes).await.unwrap();
 
         let image = cluster.sync().await.unwrap();
-        if outcomes.iter().all(|outcome| *outcome == Outcome::Applied) {
+        if outcomes.iter().all(|outcome| *outcome == WriteOutcome::Applied) {
             for (entity, config) in expected {
                 assert_eq!(*image.entity_config(entity), config, "round {round}");
             }

@@ -3,7 +3,7 @@
 use klamm_metadata::acl::{
     Entry, Operation, Pattern, PatternType, Permission, ResourceType, WILDCARD,
 };
-use klamm_metadata::{Acls, Rules};
+use klamm_metadata::{Acls, PatternAcls};
 use klamm_protocol::ApiError;
 
 use super::Resource;
@@ -113,7 +113,7 @@ impl<'a> AclFilter<'a> {
         let kinds = ResourceType::ALL.iter().filter(|kind| admits(self.resource_type, **kind));
         let patterns = kinds.flat_map(|&kind| self.patterns(acls, kind));
         let selected = patterns.filter_map(|(pattern, rules)| {
-            let Rules::Entries(entries) = rules else { return None };
+            let PatternAcls::Entries(entries) = rules else { return None };
             let entries: Vec<_> = entries.iter().filter(|it| self.matches(it)).cloned().collect();
             let is_wanted = admits(self.pattern_type, pattern.pattern_type) && !entries.is_empty();
             is_wanted.then_some((pattern, entries))
@@ -121,7 +121,7 @@ impl<'a> AclFilter<'a> {
         selected.collect()
     }
 
-    fn patterns<'b>(&self, acls: &'b Acls, kind: ResourceType) -> Vec<(Pattern, &'b Rules)> {
+    fn patterns<'b>(&self, acls: &'b Acls, kind: ResourceType) -> Vec<(Pattern, &'b PatternAcls)> {
         use PatternType::{Literal, Prefixed};
         let Some(name) = self.name else { return acls.of_type(kind).collect() };
         let mut wanted = vec![(Literal, name)];

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use klamm_config::BrokerConfig;
 use klamm_metadata::acl::{Entry, Pattern, PatternType, Permission, ResourceType, WILDCARD};
-use klamm_metadata::{Acls, Rules};
+use klamm_metadata::{Acls, PatternAcls};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -117,8 +117,8 @@ impl Authorizer {
 }
 
 /// What the ACLs of one pattern say, if any of them applies.
-fn verdict(rules: &Rules, caller: Caller<'_>, operation: Operation) -> Option<Permission> {
-    let Rules::Entries(entries) = rules else { return Some(Permission::Deny) };
+fn verdict(rules: &PatternAcls, caller: Caller<'_>, operation: Operation) -> Option<Permission> {
+    let PatternAcls::Entries(entries) = rules else { return Some(Permission::Deny) };
     let applying = entries.iter().filter(|it| covers(it, operation) && names(it, caller));
     applying.map(|entry| entry.permission).min_by_key(|it| *it != Permission::Deny)
 }

@@ -18,7 +18,7 @@ fn topic_acls(list: &[Acl]) -> Acls {
     let mut acls = Acls::default();
     for &(pattern_type, name, permission, principal, host, operation) in list {
         let mut entries = match acls.get(ResourceType::Topic, pattern_type, name) {
-            Some(Rules::Entries(entries)) => (**entries).clone(),
+            Some(PatternAcls::Entries(entries)) => (**entries).clone(),
             _ => BTreeSet::new(),
         };
         entries.insert(Entry {
@@ -27,7 +27,7 @@ fn topic_acls(list: &[Acl]) -> Acls {
             operation,
             permission,
         });
-        acls.set(topic_pattern(pattern_type, name), Some(Rules::Entries(Arc::new(entries))));
+        acls.set(topic_pattern(pattern_type, name), Some(PatternAcls::Entries(Arc::new(entries))));
     }
     acls
 }
@@ -108,7 +108,7 @@ fn any_acl_on_a_resource_ends_the_default_for_everyone() {
 #[test]
 fn a_malformed_pattern_admits_only_super_users() {
     let mut acls = topic_acls(&[(Literal, "*", Allow, "User:*", "*", All)]);
-    acls.set(topic_pattern(Prefixed, "t"), Some(Rules::Malformed));
+    acls.set(topic_pattern(Prefixed, "t"), Some(PatternAcls::Malformed));
     assert!(!asks(&authorizer(true), &acls, "ann", Read, "t1"));
     assert!(may(&acls, "ann", Read, "other"));
     assert!(may(&acls, "root", Read, "t1") && may(&acls, "CN=a,O=b", Read, "t1"));

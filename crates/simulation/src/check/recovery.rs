@@ -25,7 +25,7 @@ pub(crate) fn health(image: &ClusterImage, nodes: &[Node]) -> Verdict {
         require!(node.is_healthy() && is_admitted, "broker {id} does not serve");
         require!(image.deletions_awaiting(id).count() == 0, "broker {id} ends no deletion");
     }
-    require!(image.upkeep().count() == 0, "{:?} waits", image.upkeep().next());
+    require!(image.pending_work().count() == 0, "{:?} waits", image.pending_work().next());
     for topic in image.topics() {
         for partition in &topic.partitions {
             let in_sync = partition.state.as_ref().map_or(0, |state| state.isr.len());

@@ -26,7 +26,7 @@ const CACHE_BYTES: usize = 256 * 1024;
 /// The file holds SCRAM credentials, so only its owner may read it.
 const MODE: u32 = 0o600;
 
-type Failure = Box<dyn Error>;
+type FileError = Box<dyn Error>;
 
 pub(super) struct TreeFile {
     path: PathBuf,
@@ -49,7 +49,7 @@ impl TreeFile {
     }
 
     /// Fills `tree` and returns the number of the last run.
-    fn load(&mut self, tree: &mut Tree) -> Result<i64, Failure> {
+    fn load(&mut self, tree: &mut Tree) -> Result<i64, FileError> {
         if !self.path.try_exists()? {
             return Ok(0);
         }
@@ -72,7 +72,7 @@ impl TreeFile {
         Ok(meta.get(RUN_KEY)?.ok_or("it names no run")?.value())
     }
 
-    fn open_database(&self) -> Result<Database, Failure> {
+    fn open_database(&self) -> Result<Database, FileError> {
         let mut options = File::options();
         let file = options.read(true).write(true).create(true).mode(MODE).open(&self.path)?;
         if file.metadata()?.permissions().mode() & 0o777 & !MODE != 0 {
@@ -116,7 +116,7 @@ impl TreeFile {
         Ok(())
     }
 
-    fn commit(&mut self, tree: &Tree, run: i64) -> Result<(), Failure> {
+    fn commit(&mut self, tree: &Tree, run: i64) -> Result<(), FileError> {
         let database = match self.database.take() {
             Some(database) => database,
             None if self.saved_run.is_none() => self.create_database()?,
@@ -143,7 +143,7 @@ impl TreeFile {
         Ok(())
     }
 
-    fn create_database(&self) -> Result<Database, Failure> {
+    fn create_database(&self) -> Result<Database, FileError> {
         let directory = self.path.parent().ok_or("it has no directory")?;
         fs::create_dir_all(directory)?;
         let database = self.open_database()?;

@@ -22,17 +22,17 @@ pub struct EmbeddedStore {
     path: PathBuf,
     session: SessionId,
     /// `None` once closed.
-    served: Arc<Mutex<Option<Served>>>,
+    served: Arc<Mutex<Option<OpenTree>>>,
     /// Held for the whole of a multi, so that reads never wait for the disk.
     file: Arc<tokio::sync::Mutex<TreeFile>>,
 }
 
-struct Served {
+struct OpenTree {
     tree: Tree,
     watchers: Watchers,
 }
 
-fn lock(served: &Mutex<Option<Served>>) -> Result<MappedMutexGuard<'_, Served>, StoreError> {
+fn lock(served: &Mutex<Option<OpenTree>>) -> Result<MappedMutexGuard<'_, OpenTree>, StoreError> {
     MutexGuard::try_map(served.lock(), Option::as_mut).map_err(|_| StoreError::Closed)
 }
 
@@ -66,7 +66,10 @@ impl EmbeddedStore {
             Ok(Self {
                 path,
                 session: SessionId(tree.zxid),
-                served: Arc::new(Mutex::new(Some(Served { tree, watchers: Watchers::default() }))),
+                served: Arc::new(Mutex::new(Some(OpenTree {
+                    tree,
+                    watchers: Watchers::default(),
+                }))),
                 file: Arc::new(tokio::sync::Mutex::new(file)),
             })
         })

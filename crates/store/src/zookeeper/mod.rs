@@ -22,20 +22,20 @@ use zookeeper_client::{
 
 pub use self::access::{ZooKeeperAccess, ZooKeeperTls};
 use self::errors::{connection_lost, failure, write_failure};
-use self::oneshot_watch::Tracker;
-use self::session::{Link, Target, Vintage};
+use self::oneshot_watch::WatchHandle;
+use self::session::{ConnectionState, ServerVersion, SessionConfig};
 use crate::{MAX_MULTI_BYTES, Op, Refusal, SessionId, Store, StoreError, Watch, Znode};
 
 pub struct ZooKeeperStore {
     connect: String,
     session_timeout: Duration,
     access: ZooKeeperAccess,
-    link: watch::Receiver<Link>,
+    link: watch::Receiver<ConnectionState>,
     stop: Mutex<Option<oneshot::Sender<()>>>,
     /// The chroot is created by the first write, so that a refused start leaves no trace.
     chroot: OnceCell<()>,
     /// The watches on a server before 3.6.
-    trackers: Mutex<Vec<Tracker>>,
+    watch_handles: Mutex<Vec<WatchHandle>>,
 }
 
 impl ZooKeeperStore {
@@ -52,22 +52,26 @@ impl ZooKeeperStore {
         let parts: Vec<_> =
             connect.split(',').map(str::trim).filter(|part| !part.is_empty()).collect();
         let connect = parts.join(",").trim_end_matches('/').to_owned();
-        let (sender, link) = watch::channel(Link::Down);
+        let (sender, link) = watch::channel(ConnectionState::Down);
         let (stop, stopped) = oneshot::channel();
-        let target = Target { connect: connect.clone(), session_timeout, access: access.clone() };
+        let target =
+            SessionConfig { connect: connect.clone(), session_timeout, access: access.clone() };
         tokio::spawn(session::keep(target, sender, stopped));
         let stop = Mutex::new(Some(stop));
-        let (chroot, trackers) = Default::default();
-        Self { connect, session_timeout, access, link, stop, chroot, trackers }
+        let (chroot, watch_handles) = Default::default();
+        Self { connect, session_timeout, access, link, stop, chroot, watch_handles }
     }
 
     /// The connection, and a receiver that has seen it.
-    async fn connection(&self) -> Result<(Client, Vintage, watch::Receiver<Link>), StoreError> {
+    async fn connection(
+        &self,
+    ) -> Result<(Client, ServerVersion, watch::Receiver<ConnectionState>), StoreError> {
         let mut link = self.link.clone();
-        let state = link.wait_for(|link| !matches!(link, Link::Down)).await.map(|it| it.clone());
+        let state =
+            link.wait_for(|link| !matches!(link, ConnectionState::Down)).await.map(|it| it.clone());
         match state {
-            Ok(Link::Up(client, vintage)) => Ok((client, vintage, link)),
-            Ok(Link::Invalid(reason)) => Err(StoreError::Unusable(reason)),
+            Ok(ConnectionState::Up(client, server_version)) => Ok((client, server_version, link)),
+            Ok(ConnectionState::Invalid(reason)) => Err(StoreError::Unusable(reason)),
             _ => Err(StoreError::Closed),
         }
     }
@@ -78,9 +82,9 @@ impl ZooKeeperStore {
 
     /// Holds a read or a sync back until each one-shot watch has reported what came before it.
     async fn await_reports(&self, found: Vec<String>) {
-        let trackers = self.trackers.lock().clone();
-        for tracker in trackers {
-            tracker.catch_up(found.clone()).await;
+        let watch_handles = self.watch_handles.lock().clone();
+        for handle in watch_handles {
+            handle.catch_up(found.clone()).await;
         }
     }
 }
@@ -102,16 +106,16 @@ impl fmt::Display for ZooKeeperStore {
 #[async_trait]
 impl Store for ZooKeeperStore {
     async fn read(&self, paths: &[String]) -> Result<Vec<Option<Znode>>, StoreError> {
-        let (client, vintage, _) = self.connection().await?;
-        let znodes = read::znodes(&client, vintage, paths).await?;
+        let (client, server_version, _) = self.connection().await?;
+        let znodes = read::znodes(&client, server_version, paths).await?;
         let found = paths.iter().zip(&znodes).filter(|(_, znode)| znode.is_some());
         self.await_reports(found.map(|(path, _)| path.clone()).collect()).await;
         Ok(znodes)
     }
 
     async fn list(&self, paths: &[String]) -> Result<Vec<Vec<String>>, StoreError> {
-        let (client, vintage, _) = self.connection().await?;
-        let names = read::children(&client, vintage, paths).await?;
+        let (client, server_version, _) = self.connection().await?;
+        let names = read::children(&client, server_version, paths).await?;
         self.await_reports(Vec::new()).await;
         Ok(names)
     }
@@ -121,8 +125,8 @@ impl Store for ZooKeeperStore {
         let chroot_bytes = client.path().len() - 1;
         let acl_bytes = self.access.extra_acl_bytes();
         let bytes = ops.iter().map(|op| match op {
-            Op::Create { .. } | Op::Notify { .. } => op.weight() + chroot_bytes + acl_bytes,
-            _ => op.weight() + chroot_bytes,
+            Op::Create { .. } | Op::Notify { .. } => op.request_bytes() + chroot_bytes + acl_bytes,
+            _ => op.request_bytes() + chroot_bytes,
         });
         if bytes.sum::<usize>() > MAX_MULTI_BYTES {
             return Err(StoreError::TooLarge);
@@ -162,8 +166,8 @@ impl Store for ZooKeeperStore {
     }
 
     async fn watch(&self) -> Result<Box<dyn Watch>, StoreError> {
-        let (client, vintage, mut link) = self.connection().await?;
-        if vintage == Vintage::Old {
+        let (client, server_version, mut link) = self.connection().await?;
+        if server_version == ServerVersion::Before3_6 {
             let mut states = client.state_watcher();
             let disconnected = async move {
                 tokio::select! {
@@ -171,10 +175,10 @@ impl Store for ZooKeeperStore {
                     _ = link.changed() => {}
                 }
             };
-            let (tracker, watch) = oneshot_watch::start(client, disconnected).await;
-            let mut trackers = self.trackers.lock();
-            trackers.retain(|tracker| !tracker.has_ended());
-            trackers.push(tracker);
+            let (handle, watch) = oneshot_watch::start(client, disconnected).await;
+            let mut watch_handles = self.watch_handles.lock();
+            watch_handles.retain(|handle| !handle.has_ended());
+            watch_handles.push(handle);
             return Ok(watch);
         }
         let watcher =
@@ -188,7 +192,7 @@ impl Store for ZooKeeperStore {
 
     fn session_timeout(&self) -> Duration {
         match &*self.link.borrow() {
-            Link::Up(client, _) => client.session_timeout(),
+            ConnectionState::Up(client, _) => client.session_timeout(),
             _ => self.session_timeout,
         }
     }

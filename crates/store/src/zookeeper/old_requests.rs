@@ -58,7 +58,7 @@ pub(super) async fn forward(
         let mut frame = frame(header, body_bytes);
         from.read_exact(&mut frame[4 + HEADER_BYTES..]).await?;
         if std::mem::replace(&mut has_header, true) {
-            Fields(&mut frame[4..]).translate().ok_or(io::ErrorKind::InvalidData)?;
+            RequestBody(&mut frame[4..]).translate().ok_or(io::ErrorKind::InvalidData)?;
         }
         to.write_all(&frame).await?;
     }
@@ -74,9 +74,9 @@ fn frame(header: [u8; HEADER_BYTES], body_bytes: usize) -> Vec<u8> {
 }
 
 /// The rest of a request. A method gives `None` if that is cut short.
-struct Fields<'a>(&'a mut [u8]);
+struct RequestBody<'a>(&'a mut [u8]);
 
-impl<'a> Fields<'a> {
+impl<'a> RequestBody<'a> {
     fn translate(mut self) -> Option<()> {
         let _xid = self.int()?;
         // The kind of watch begins with a zero byte, which `exists` reads as "set no watch". The

@@ -2,7 +2,7 @@
 //!
 //! Every znode has a watch on its data and one on its children. A znode is reported only once its
 //! watch is set again, so no change falls between the two. Until then the report trails what a read
-//! can show, and so each read waits for [`Tracker::catch_up`].
+//! can show, and so each read waits for [`WatchHandle::catch_up`].
 
 use std::collections::HashSet;
 use std::convert::Infallible;
@@ -19,12 +19,12 @@ use crate::Watch;
 use crate::queue::QueuedWatch;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Target {
+enum WatchTarget {
     Data(String),
     Children(String),
 }
 
-impl Target {
+impl WatchTarget {
     fn path(&self) -> &str {
         let (Self::Data(path) | Self::Children(path)) = self;
         path
@@ -34,16 +34,16 @@ impl Target {
 /// A request to report all that happened before a read, with the znodes that the read found.
 struct CatchUp(Vec<String>, oneshot::Sender<()>);
 
-enum Signal {
-    Fired(Target),
+enum WatchEvent {
+    Fired(WatchTarget),
     CatchUp(CatchUp),
 }
 
 /// The store's handle on a watch.
 #[derive(Clone)]
-pub(super) struct Tracker(mpsc::UnboundedSender<CatchUp>);
+pub(super) struct WatchHandle(mpsc::UnboundedSender<CatchUp>);
 
-impl Tracker {
+impl WatchHandle {
     /// Returns once the watch has reported every change before this call, or has broken.
     pub(super) async fn catch_up(&self, found: Vec<String>) {
         let (done, wait) = oneshot::channel();
@@ -60,12 +60,12 @@ impl Tracker {
 pub(super) async fn start(
     client: Client,
     disconnected: impl Future<Output = ()> + Send + 'static,
-) -> (Tracker, Box<dyn Watch>) {
+) -> (WatchHandle, Box<dyn Watch>) {
     let (requests, mut catch_ups) = mpsc::unbounded_channel();
     let (reports, mut reported) = mpsc::unbounded_channel();
     tokio::spawn(async move {
         let unwanted = reports.clone();
-        let mut watches = Watches { client, set: HashSet::new(), signals: Default::default() };
+        let mut watches = Watches { client, set: HashSet::new(), events: Default::default() };
         tokio::select! {
             biased;
             () = disconnected => {}
@@ -75,18 +75,18 @@ pub(super) async fn start(
         // The watch must show that it is broken before the reads that wait for it go on.
         drop((reports, unwanted));
     });
-    let tracker = Tracker(requests);
-    tracker.catch_up(vec!["/".to_owned()]).await;
+    let handle = WatchHandle(requests);
+    handle.catch_up(vec!["/".to_owned()]).await;
     while reported.try_recv().is_ok() {}
-    (tracker, Box::new(QueuedWatch { paths: reported, broken: connection_lost }))
+    (handle, Box::new(QueuedWatch { paths: reported, broken: connection_lost }))
 }
 
 struct Watches {
     client: Client,
-    /// The watches that are set. Each has a future in `signals`.
-    set: HashSet<Target>,
+    /// The watches that are set. Each has a future in `events`.
+    set: HashSet<WatchTarget>,
     /// First ready, first out, so a request to catch up comes after whatever fired before it.
-    signals: FuturesUnordered<BoxFuture<'static, Signal>>,
+    events: FuturesUnordered<BoxFuture<'static, WatchEvent>>,
 }
 
 impl Watches {
@@ -97,21 +97,21 @@ impl Watches {
     ) -> Result<Infallible, zk::Error> {
         loop {
             let first = tokio::select! {
-                Some(signal) = self.signals.next() => signal,
+                Some(event) = self.events.next() => event,
                 Some(request) = catch_ups.recv() => {
-                    self.signals.push(future::ready(Signal::CatchUp(request)).boxed());
+                    self.events.push(future::ready(WatchEvent::CatchUp(request)).boxed());
                     continue;
                 }
                 else => return Err(zk::Error::ClientClosed),
             };
-            let more = std::iter::from_fn(|| self.signals.next().now_or_never().flatten());
+            let more = std::iter::from_fn(|| self.events.next().now_or_never().flatten());
             let (mut targets, mut waiting) = (Vec::new(), Vec::new());
-            for signal in [first].into_iter().chain(more).collect::<Vec<_>>() {
-                match signal {
-                    Signal::Fired(target) => targets.extend(self.set.take(&target)),
+            for event in [first].into_iter().chain(more).collect::<Vec<_>>() {
+                match event {
+                    WatchEvent::Fired(target) => targets.extend(self.set.take(&target)),
                     // A znode that is gone again before its parent is listed would be missed.
-                    Signal::CatchUp(CatchUp(found, done)) => {
-                        targets.extend(found.into_iter().map(Target::Data));
+                    WatchEvent::CatchUp(CatchUp(found, done)) => {
+                        targets.extend(found.into_iter().map(WatchTarget::Data));
                         waiting.push(done);
                     }
                 }
@@ -127,15 +127,15 @@ impl Watches {
     /// them.
     async fn watch_level(
         &mut self,
-        mut targets: Vec<Target>,
+        mut targets: Vec<WatchTarget>,
         reports: &mpsc::UnboundedSender<String>,
-    ) -> Result<Vec<Target>, zk::Error> {
+    ) -> Result<Vec<WatchTarget>, zk::Error> {
         targets.retain(|target| self.set.insert(target.clone()));
         let mut next_level = Vec::new();
-        for chunk in batches(self.client.path(), &targets, Target::path) {
+        for chunk in batches(self.client.path(), &targets, WatchTarget::path) {
             let answers = try_join_all(chunk.iter().map(|it| watch(&self.client, it))).await?;
             for (target, answer) in chunk.iter().cloned().zip(answers) {
-                if let Target::Data(path) = &target {
+                if let WatchTarget::Data(path) = &target {
                     reports.send(path.clone()).ok();
                 }
                 let Some((watcher, below)) = answer else {
@@ -143,7 +143,7 @@ impl Watches {
                     continue;
                 };
                 next_level.extend(below);
-                self.signals.push(watcher.changed().map(|_| Signal::Fired(target)).boxed());
+                self.events.push(watcher.changed().map(|_| WatchEvent::Fired(target)).boxed());
             }
         }
         Ok(next_level)
@@ -153,19 +153,19 @@ impl Watches {
 /// Sets one watch, unless its znode is gone or is not ours to read.
 async fn watch(
     client: &Client,
-    target: &Target,
-) -> Result<Option<(OneshotWatcher, Vec<Target>)>, zk::Error> {
+    target: &WatchTarget,
+) -> Result<Option<(OneshotWatcher, Vec<WatchTarget>)>, zk::Error> {
     let answer = match target {
-        Target::Data(path) => {
+        WatchTarget::Data(path) => {
             // The chroot has no parent to tell of its creation. Elsewhere such a watch would leak.
             let watcher = match path.as_str() {
                 "/" => client.check_and_watch_stat(path).await.map(|(_, watcher)| watcher),
                 _ => client.get_and_watch_data(path).await.map(|(.., watcher)| watcher),
             };
-            watcher.map(|watcher| (watcher, vec![Target::Children(path.clone())]))
+            watcher.map(|watcher| (watcher, vec![WatchTarget::Children(path.clone())]))
         }
-        Target::Children(path) => {
-            let child = |name| Target::Data(format!("{}/{name}", path.trim_end_matches('/')));
+        WatchTarget::Children(path) => {
+            let child = |name| WatchTarget::Data(format!("{}/{name}", path.trim_end_matches('/')));
             let listed = client.list_and_watch_children(path).await;
             listed.map(|(names, watcher)| (watcher, names.into_iter().map(child).collect()))
         }

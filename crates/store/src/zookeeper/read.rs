@@ -6,21 +6,22 @@ use zookeeper_client::{self as zk, Client, MultiReadResult};
 
 use super::errors::failure;
 use super::limits::{BATCHES_IN_FLIGHT, batches, can_exist};
-use super::session::Vintage;
+use super::session::ServerVersion;
 use crate::{SessionId, Stat, StoreError, Znode};
 
 #[derive(Clone, Copy)]
-enum Part {
+enum ZnodePart {
     Data,
     Children,
 }
 
 pub(super) async fn znodes(
     client: &Client,
-    vintage: Vintage,
+    server_version: ServerVersion,
     paths: &[String],
 ) -> Result<Vec<Option<Znode>>, StoreError> {
-    let results = read_all(client, vintage, paths, Part::Data).await.map_err(failure)?;
+    let results =
+        read_all(client, server_version, paths, ZnodePart::Data).await.map_err(failure)?;
     let znodes = paths.iter().zip(results).map(|(path, result)| match result {
         MultiReadResult::Data { data, stat } => {
             let zk::Stat { czxid, mzxid, version, ephemeral_owner, .. } = stat;
@@ -34,10 +35,11 @@ pub(super) async fn znodes(
 
 pub(super) async fn children(
     client: &Client,
-    vintage: Vintage,
+    server_version: ServerVersion,
     paths: &[String],
 ) -> Result<Vec<Vec<String>>, StoreError> {
-    let results = read_all(client, vintage, paths, Part::Children).await.map_err(failure)?;
+    let results =
+        read_all(client, server_version, paths, ZnodePart::Children).await.map_err(failure)?;
     let names = paths.iter().zip(results).map(|(path, result)| match result {
         MultiReadResult::Children { children } => Ok(children),
         other => absent(path, other),
@@ -55,44 +57,48 @@ fn absent<T: Default>(path: &str, result: MultiReadResult) -> Result<T, StoreErr
 
 async fn read_all(
     client: &Client,
-    vintage: Vintage,
+    server_version: ServerVersion,
     paths: &[String],
-    part: Part,
+    part: ZnodePart,
 ) -> Result<Vec<MultiReadResult>, zk::Error> {
     let batches = batches(client.path(), paths, String::as_str);
     let reads: Vec<_> =
-        batches.into_iter().map(|batch| read_batch(client, vintage, batch, part)).collect();
+        batches.into_iter().map(|batch| read_batch(client, server_version, batch, part)).collect();
     stream::iter(reads).buffered(BATCHES_IN_FLIGHT).try_concat().await
 }
 
 async fn read_batch(
     client: &Client,
-    vintage: Vintage,
+    server_version: ServerVersion,
     paths: &[String],
-    part: Part,
+    part: ZnodePart,
 ) -> Result<Vec<MultiReadResult>, zk::Error> {
     if let [path] = paths
         && !can_exist(client.path(), path)
     {
         return Ok(vec![MultiReadResult::Error { err: zk::Error::NoNode }]);
     }
-    if vintage == Vintage::Old {
+    if server_version == ServerVersion::Before3_6 {
         return try_join_all(paths.iter().map(|path| read_one(client, path, part))).await;
     }
     let mut reader = client.new_multi_reader();
     paths.iter().try_for_each(|path| match part {
-        Part::Data => reader.add_get_data(path),
-        Part::Children => reader.add_get_children(path),
+        ZnodePart::Data => reader.add_get_data(path),
+        ZnodePart::Children => reader.add_get_children(path),
     })?;
     reader.commit().await
 }
 
-async fn read_one(client: &Client, path: &str, part: Part) -> Result<MultiReadResult, zk::Error> {
+async fn read_one(
+    client: &Client,
+    path: &str,
+    part: ZnodePart,
+) -> Result<MultiReadResult, zk::Error> {
     let result = match part {
-        Part::Data => {
+        ZnodePart::Data => {
             client.get_data(path).await.map(|(data, stat)| MultiReadResult::Data { data, stat })
         }
-        Part::Children => {
+        ZnodePart::Children => {
             client.list_children(path).await.map(|children| MultiReadResult::Children { children })
         }
     };

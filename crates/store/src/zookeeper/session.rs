@@ -17,40 +17,44 @@ const COMPLAINT_INTERVAL: Duration = Duration::from_secs(30);
 /// After this, a session that could not be closed is left to expire.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub(super) struct Target {
+pub(super) struct SessionConfig {
     pub(super) connect: String,
     pub(super) session_timeout: Duration,
     pub(super) access: ZooKeeperAccess,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Vintage {
+pub(super) enum ServerVersion {
     /// 3.4 or 3.5, which have neither recursive watches nor multi-reads.
-    Old,
-    Current,
+    Before3_6,
+    Since3_6,
 }
 
 #[derive(Clone)]
-pub(super) enum Link {
+pub(super) enum ConnectionState {
     Down,
-    Up(Client, Vintage),
+    Up(Client, ServerVersion),
     /// `zookeeper.connect` is malformed, or ZooKeeper has refused the first login.
     Invalid(String),
     Closed,
 }
 
 /// Runs until `stop` is dropped. `link` is dropped once the session has ended.
-pub(super) async fn keep(target: Target, link: watch::Sender<Link>, stop: oneshot::Receiver<()>) {
+pub(super) async fn keep(
+    target: SessionConfig,
+    link: watch::Sender<ConnectionState>,
+    stop: oneshot::Receiver<()>,
+) {
     tokio::select! {
         _ = stop => {}
         Err(error) = renew(&target, &link) => {
             let connect = &target.connect;
-            link.send_replace(Link::Invalid(format!("zookeeper.connect={connect:?}: {error}")));
+            link.send_replace(ConnectionState::Invalid(format!("zookeeper.connect={connect:?}: {error}")));
             return;
         }
     }
     // The client closes its session when the last copy of it is dropped.
-    if let Link::Up(client, _) = link.send_replace(Link::Closed) {
+    if let ConnectionState::Up(client, _) = link.send_replace(ConnectionState::Closed) {
         let mut states = client.state_watcher();
         drop(client);
         let closed = async { while !states.changed().await.is_terminated() {} };
@@ -58,11 +62,14 @@ pub(super) async fn keep(target: Target, link: watch::Sender<Link>, stop: onesho
     }
 }
 
-async fn renew(target: &Target, link: &watch::Sender<Link>) -> Result<Infallible, Error> {
+async fn renew(
+    target: &SessionConfig,
+    link: &watch::Sender<ConnectionState>,
+) -> Result<Infallible, Error> {
     let mut relays = start_relays(target, Requests::Unchanged).await?;
-    let vintage = probe(target, &relays.connect).await?;
+    let server_version = probe(target, &relays.connect).await?;
     // A server that has TLS is at least 3.5, which takes the client's requests as they are.
-    if vintage == Vintage::Old && target.access.tls.is_none() {
+    if server_version == ServerVersion::Before3_6 && target.access.tls.is_none() {
         relays = start_relays(target, Requests::ForOldServer).await?;
     }
     let mut client = establish(target, &relays.connect, None).await?;
@@ -71,7 +78,11 @@ async fn renew(target: &Target, link: &watch::Sender<Link>) -> Result<Infallible
         let mut state = states.state();
         while !state.is_terminated() {
             let is_up = state == SessionState::SyncConnected;
-            link.send_replace(if is_up { Link::Up(client.clone(), vintage) } else { Link::Down });
+            link.send_replace(if is_up {
+                ConnectionState::Up(client.clone(), server_version)
+            } else {
+                ConnectionState::Down
+            });
             state = states.changed().await;
             match state {
                 SessionState::SyncConnected => info!("Reconnected to ZooKeeper"),
@@ -81,12 +92,12 @@ async fn renew(target: &Target, link: &watch::Sender<Link>) -> Result<Infallible
                 _ => {}
             }
         }
-        link.send_replace(Link::Down);
+        link.send_replace(ConnectionState::Down);
         client = establish(target, &relays.connect, Some(client.session().clone())).await?;
     }
 }
 
-async fn start_relays(target: &Target, requests: Requests) -> Result<Relays, Error> {
+async fn start_relays(target: &SessionConfig, requests: Requests) -> Result<Relays, Error> {
     // The client checks a certificate against the host that it connects to.
     if target.access.tls.as_ref().is_some_and(|tls| tls.checks_host) {
         return Ok(Relays::none(&target.connect));
@@ -97,7 +108,7 @@ async fn start_relays(target: &Target, requests: Requests) -> Result<Relays, Err
 
 /// Finds the server's version by sending a multi-read, which a server before 3.6 refuses. Such a
 /// server also closes the connection, so the probe uses a session of its own.
-async fn probe(target: &Target, hosts: &str) -> Result<Vintage, Error> {
+async fn probe(target: &SessionConfig, hosts: &str) -> Result<ServerVersion, Error> {
     loop {
         let client = establish(target, hosts, None).await?;
         let mut reader = client.new_multi_reader();
@@ -110,9 +121,9 @@ async fn probe(target: &Target, hosts: &str) -> Result<Vintage, Error> {
                 if client.sync("/").await.is_err() {
                     client.sync("/").await.ok();
                 }
-                return Ok(Vintage::Old);
+                return Ok(ServerVersion::Before3_6);
             }
-            _ => return Ok(Vintage::Current),
+            _ => return Ok(ServerVersion::Since3_6),
         }
     }
 }
@@ -122,12 +133,12 @@ async fn probe(target: &Target, hosts: &str) -> Result<Vintage, Error> {
 /// The client gives a session up after a long silence, but ZooKeeper's clock stops while it is
 /// down. Resuming the `former` session spares every broker a new registration after an outage.
 async fn establish(
-    target: &Target,
+    target: &SessionConfig,
     hosts: &str,
     mut former: Option<SessionInfo>,
 ) -> Result<Client, Error> {
     let is_first = former.is_none();
-    let Target { connect, session_timeout, access } = target;
+    let SessionConfig { connect, session_timeout, access } = target;
     let mut next_complaint = Instant::now();
     loop {
         // The client then creates the chroot with a request that every server has.

@@ -4,7 +4,7 @@ use klamm_config::Origin;
 use klamm_config::translation::{Entry, identity, key_of};
 
 use super::script_keys::{is_no, is_script_key, is_unused};
-use crate::container::ignored::Ignored;
+use crate::container::ignored::IgnoredEntries;
 use crate::container::image::Image;
 use crate::container::variables::variable_of;
 
@@ -92,7 +92,7 @@ enum Rank {
 pub(in crate::container) fn select(
     entries: Vec<Entry>,
     image: Image,
-    ignored: &mut Ignored,
+    ignored: &mut IgnoredEntries,
 ) -> Vec<Entry> {
     let mut ranked: Vec<_> = entries.into_iter().filter_map(|entry| rank(entry, image)).collect();
     ranked.sort_by_key(|(rank, _)| *rank);

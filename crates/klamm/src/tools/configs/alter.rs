@@ -7,8 +7,8 @@ use klamm_metadata::ConfigResource;
 use klamm_security::sasl::scram::Edits;
 
 use super::changes::{Credentials, credentials};
-use super::entity::{DEFAULT, Entity, Kind};
-use crate::result::Outcome;
+use super::entity::{DEFAULT, Entity, EntityType};
+use crate::result::CliResult;
 
 pub(super) const BEYOND_ZOOKEEPER: &str = "--zookeeper can only alter SCRAM credentials and the settings of \
     topics. Use --bootstrap-server for the rest.";
@@ -18,7 +18,7 @@ pub(super) async fn on_brokers(
     client: &Client,
     entity: &Entity,
     changes: &[ConfigChange],
-) -> Outcome<String> {
+) -> CliResult<String> {
     let (kind, name) = (entity.kinds[0], entity.names[0].as_str());
     if kind.quota_type().is_none() {
         client.alter_configs(&kind.resource(name)?, changes).await?;
@@ -35,7 +35,7 @@ pub(super) async fn on_brokers(
     })
 }
 
-async fn alter_quotas(client: &Client, entity: &Entity, changes: &[ConfigChange]) -> Outcome {
+async fn alter_quotas(client: &Client, entity: &Entity, changes: &[ConfigChange]) -> CliResult {
     let named = entity.for_quotas();
     let stored =
         client.quotas(&entity.quota_types(), &named).await?.remove(&named).unwrap_or_default();
@@ -57,10 +57,10 @@ pub(super) async fn in_tree(
     admin: &Admin,
     entity: &Entity,
     changes: &[ConfigChange],
-) -> Outcome<String> {
+) -> CliResult<String> {
     let name = entity.names[0].as_str();
     let kind = match (entity.kinds[0], credentials(changes)?) {
-        (Kind::Topics, _) => alter_topic(admin, name, changes).await.map(|()| "topic")?,
+        (EntityType::Topics, _) => alter_topic(admin, name, changes).await.map(|()| "topic")?,
         (_, Some(credentials)) => {
             alter_user(admin, user(entity)?, credentials).await.map(|()| "user-principal")?
         }
@@ -69,14 +69,14 @@ pub(super) async fn in_tree(
     Ok(format!("Completed updating config for entity: {kind} '{name}'."))
 }
 
-async fn alter_topic(admin: &Admin, name: &str, changes: &[ConfigChange]) -> Outcome {
+async fn alter_topic(admin: &Admin, name: &str, changes: &[ConfigChange]) -> CliResult {
     let edits = changes.iter().map(|it| (it.name.as_str(), it.operation(), it.value.as_deref()));
     let alteration = Alteration::incremental(edits)?;
     let topic = ConfigResource::Topic(name.into());
     Ok(admin.alter_config(topic, Mode::Apply, |stored| alteration.apply_to_topic(stored)).await?)
 }
 
-async fn alter_user(admin: &Admin, name: &str, credentials: Credentials) -> Outcome {
+async fn alter_user(admin: &Admin, name: &str, credentials: Credentials) -> CliResult {
     let mut edits = Edits::default();
     for (hash, credential) in credentials {
         edits.add(name, hash as i8, credential);
@@ -84,9 +84,9 @@ async fn alter_user(admin: &Admin, name: &str, credentials: Credentials) -> Outc
     Ok(admin.alter_users(&[(name.into(), edits)], Edits::apply).await.remove(0)?)
 }
 
-fn user(entity: &Entity) -> Outcome<&str> {
+fn user(entity: &Entity) -> CliResult<&str> {
     match (&entity.kinds[..], entity.names[0].as_str()) {
-        ([Kind::Users], name) if name != DEFAULT => Ok(name),
+        ([EntityType::Users], name) if name != DEFAULT => Ok(name),
         _ => Err("Only a user with a name, and without a client, has SCRAM credentials.".into()),
     }
 }

@@ -6,7 +6,7 @@ use klamm_client::ConfigChange;
 use klamm_config::read_properties;
 use klamm_security::sasl::scram::{Hash, ITERATIONS, NewCredential};
 
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 const FORMAT: &str = "Invalid entity config: all configs to be added must be in the format \
     \"key=val\" or \"key=[val1,val2]\" to group values which contain commas.";
@@ -26,7 +26,7 @@ pub(super) struct Changes {
 }
 
 impl Changes {
-    pub(super) fn read(&self) -> Outcome<Vec<ConfigChange>> {
+    pub(super) fn read(&self) -> CliResult<Vec<ConfigChange>> {
         let mut added =
             self.add_config_file.as_deref().map(read_properties).transpose()?.unwrap_or_default();
         for pair in self.add_config.iter().flat_map(|text| split_outside_brackets(text)) {
@@ -62,7 +62,7 @@ fn split_outside_brackets(text: &str) -> impl Iterator<Item = &str> {
 pub(super) type Credentials = Vec<(Hash, Option<NewCredential>)>;
 
 /// `None` unless the changes are to SCRAM credentials.
-pub(super) fn credentials(changes: &[ConfigChange]) -> Outcome<Option<Credentials>> {
+pub(super) fn credentials(changes: &[ConfigChange]) -> CliResult<Option<Credentials>> {
     let hash =
         |change: &ConfigChange| Hash::ALL.into_iter().find(|it| it.mechanism() == change.name);
     if changes.iter().all(|change| hash(change).is_none()) {
@@ -75,10 +75,10 @@ pub(super) fn credentials(changes: &[ConfigChange]) -> Outcome<Option<Credential
         )?;
         Ok((hash, change.value.as_deref().map(|text| credential(hash, text)).transpose()?))
     });
-    credentials.collect::<Outcome<_>>().map(Some)
+    credentials.collect::<CliResult<_>>().map(Some)
 }
 
-fn credential(hash: Hash, text: &str) -> Outcome<NewCredential> {
+fn credential(hash: Hash, text: &str) -> CliResult<NewCredential> {
     let invalid = || {
         format!(
             "Invalid credential for {}: write [iterations=8192,password=secret]",

@@ -4,17 +4,17 @@ use std::io::{self, Write};
 
 use klamm_client::{Client, ConfigEntry, ConfigResource, ConfigSource, QuotaEntity};
 
-use super::entity::{DEFAULT, Entity, Kind};
-use crate::result::Outcome;
+use super::entity::{DEFAULT, Entity, EntityType};
+use crate::result::CliResult;
 use crate::tools::groups::consumer_groups;
 use crate::tools::java::{double, joined};
 
 pub(super) async fn settings(
     client: &Client,
-    kind: Kind,
+    kind: EntityType,
     name: Option<&String>,
     all: bool,
-) -> Outcome {
+) -> CliResult {
     let (mut names, singular) = (existing(client, kind).await?, kind.singular());
     let mut out = io::stdout();
     if let Some(name) = name {
@@ -27,7 +27,7 @@ pub(super) async fn settings(
         }
         names = vec![name.clone()];
     }
-    let resources = names.iter().map(|name| kind.resource(name)).collect::<Outcome<Vec<_>>>()?;
+    let resources = names.iter().map(|name| kind.resource(name)).collect::<CliResult<Vec<_>>>()?;
     let described = client.describe_configs(&resources, None).await;
     for (name, resource) in names.iter().zip(&resources) {
         match (name.as_str(), if all { "All" } else { "Dynamic" }) {
@@ -42,13 +42,13 @@ pub(super) async fn settings(
     Ok(())
 }
 
-async fn existing(client: &Client, kind: Kind) -> Outcome<Vec<String>> {
+async fn existing(client: &Client, kind: EntityType) -> CliResult<Vec<String>> {
     Ok(match kind {
-        Kind::Brokers => {
+        EntityType::Brokers => {
             let brokers = client.cluster().await?.brokers;
             brokers.iter().map(|broker| broker.id.to_string()).chain([DEFAULT.into()]).collect()
         }
-        Kind::Groups => {
+        EntityType::Groups => {
             let mut groups = client.configured_groups().await?;
             groups.extend(consumer_groups(client).await?.into_iter().map(|group| group.id));
             Vec::from_iter(groups)
@@ -78,14 +78,14 @@ fn line(entry: &ConfigEntry) -> String {
     format!("{pair} sensitive={} synonyms={{{synonyms}}}", entry.is_sensitive)
 }
 
-pub(super) async fn quotas_and_credentials(client: &Client, entity: &Entity) -> Outcome {
+pub(super) async fn quotas_and_credentials(client: &Client, entity: &Entity) -> CliResult {
     let mut out = io::stdout();
     for (owner, quotas) in client.quotas(&entity.quota_types(), &entity.for_quotas()).await? {
         let quotas = quotas.into_iter().map(|(key, value)| format!("{key}={}", double(value)));
         writeln!(out, "Quota configs for {} are {}", title(&owner), joined(quotas, ", "))?;
     }
     let name = entity.names.first().map(String::as_str);
-    if entity.kinds == [Kind::Users] && name != Some(DEFAULT) {
+    if entity.kinds == [EntityType::Users] && name != Some(DEFAULT) {
         for (user, credentials) in client.credentials(name).await? {
             let each = credentials
                 .iter()

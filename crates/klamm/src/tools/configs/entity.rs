@@ -4,10 +4,10 @@ use clap::{ArgAction, ArgMatches};
 use klamm_client::{ConfigResource, QuotaEntity};
 use klamm_protocol::BrokerId;
 
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub(super) enum Kind {
+pub(super) enum EntityType {
     Topics,
     Brokers,
     Groups,
@@ -16,7 +16,7 @@ pub(super) enum Kind {
     Ips,
 }
 
-impl Kind {
+impl EntityType {
     pub(super) fn singular(self) -> &'static str {
         match self {
             Self::Topics => "topic",
@@ -37,7 +37,7 @@ impl Kind {
         }
     }
 
-    pub(super) fn resource(self, name: &str) -> Outcome<ConfigResource> {
+    pub(super) fn resource(self, name: &str) -> CliResult<ConfigResource> {
         let not_an_id = |_| {
             format!(
                 "The entity name for brokers must be a valid integer broker id, but it is: {name}"
@@ -64,7 +64,7 @@ pub(super) const DEFAULT: &str = "";
 pub(super) struct EntityFlags {
     /// What kind of thing; users and clients may be given together
     #[arg(long, value_name = "TYPE")]
-    entity_type: Vec<Kind>,
+    entity_type: Vec<EntityType>,
     /// Its name, one for each type in order
     #[arg(long, value_name = "NAME")]
     entity_name: Vec<String>,
@@ -105,12 +105,12 @@ pub(super) struct EntityFlags {
 
 /// One entity type, or users and clients together. `names` belong to the first types, in order.
 pub(super) struct Entity {
-    pub(super) kinds: Vec<Kind>,
+    pub(super) kinds: Vec<EntityType>,
     pub(super) names: Vec<String>,
 }
 
 impl Entity {
-    pub(super) fn read(flags: &EntityFlags, matches: &ArgMatches) -> Outcome<Self> {
+    pub(super) fn read(flags: &EntityFlags, matches: &ArgMatches) -> CliResult<Self> {
         // An unset shell variable must not stand for everyone.
         if flags.given_names().any(|name| name.is_empty()) {
             return Err("An entity's name cannot be empty. Use --entity-default for all.".into());
@@ -131,7 +131,9 @@ impl Entity {
             _ if entity.names.len() > entity.kinds.len() => {
                 Err("More entity names specified than entity types".into())
             }
-            [_] | [Kind::Users, Kind::Clients] | [Kind::Clients, Kind::Users] => Ok(entity),
+            [_]
+            | [EntityType::Users, EntityType::Clients]
+            | [EntityType::Clients, EntityType::Users] => Ok(entity),
             _ => Err("Only 'users' and 'clients' entity types may be specified together".into()),
         }
     }
@@ -158,16 +160,16 @@ impl EntityFlags {
     fn short_form(&self) -> Entity {
         let default = |is_given: bool| is_given.then(|| DEFAULT.to_owned());
         let given = [
-            (Kind::Topics, self.topic.clone()),
-            (Kind::Groups, self.group.clone()),
-            (Kind::Brokers, self.broker.clone()),
-            (Kind::Brokers, default(self.broker_defaults)),
-            (Kind::Clients, self.client.clone()),
-            (Kind::Clients, default(self.client_defaults)),
-            (Kind::Users, self.user.clone()),
-            (Kind::Users, default(self.user_defaults)),
-            (Kind::Ips, self.ip.clone()),
-            (Kind::Ips, default(self.ip_defaults)),
+            (EntityType::Topics, self.topic.clone()),
+            (EntityType::Groups, self.group.clone()),
+            (EntityType::Brokers, self.broker.clone()),
+            (EntityType::Brokers, default(self.broker_defaults)),
+            (EntityType::Clients, self.client.clone()),
+            (EntityType::Clients, default(self.client_defaults)),
+            (EntityType::Users, self.user.clone()),
+            (EntityType::Users, default(self.user_defaults)),
+            (EntityType::Ips, self.ip.clone()),
+            (EntityType::Ips, default(self.ip_defaults)),
         ];
         let (kinds, names) =
             given.into_iter().filter_map(|(kind, name)| Some((kind, name?))).unzip();

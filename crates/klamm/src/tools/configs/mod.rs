@@ -12,10 +12,10 @@ use clap::{ArgGroup, ArgMatches, FromArgMatches};
 
 use self::changes::Changes;
 use self::entity::{Entity, EntityFlags};
-use super::connect::Target;
+use super::connect::BootstrapArgs;
 use super::zookeeper::ZooKeeper;
 use super::{block_on, java};
-use crate::result::Outcome;
+use crate::result::CliResult;
 use crate::store::with_admin;
 
 /// Describe or alter settings, quotas and SCRAM credentials, as kafka-configs does
@@ -23,7 +23,7 @@ use crate::store::with_admin;
 #[command(group = ArgGroup::new("action").required(true))]
 pub(super) struct Args {
     #[command(flatten)]
-    target: Target,
+    target: BootstrapArgs,
     #[command(flatten)]
     zookeeper: ZooKeeper,
     /// Print what is set for an entity, or for each of its type
@@ -41,7 +41,7 @@ pub(super) struct Args {
     changes: Changes,
 }
 
-pub(super) fn run(matches: &ArgMatches) -> Outcome<ExitCode> {
+pub(super) fn run(matches: &ArgMatches) -> CliResult<ExitCode> {
     let args = Args::from_arg_matches(matches)?;
     let entity = Entity::read(&args.entity, matches)?;
     let outcome = if args.alter { args.alter(&entity) } else { args.describe(&entity) };
@@ -54,7 +54,7 @@ pub(super) fn run(matches: &ArgMatches) -> Outcome<ExitCode> {
 }
 
 impl Args {
-    fn alter(&self, entity: &Entity) -> Outcome {
+    fn alter(&self, entity: &Entity) -> CliResult {
         if entity.names.len() < entity.kinds.len() {
             return Err(
                 "--alter needs --entity-name or --entity-default for every entity type.".into()
@@ -70,7 +70,7 @@ impl Args {
         Ok(writeln!(io::stdout(), "{done}")?)
     }
 
-    fn describe(&self, entity: &Entity) -> Outcome {
+    fn describe(&self, entity: &Entity) -> CliResult {
         if self.zookeeper.config()?.is_some() {
             return Err(alter::BEYOND_ZOOKEEPER.into());
         }

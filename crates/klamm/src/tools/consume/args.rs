@@ -9,9 +9,9 @@ use klamm_client::{Consumer, FetchOptions, GroupOptions, Isolation, OffsetSpec, 
 use klamm_protocol::{Offset, TopicPartition};
 
 use super::format::Format;
-use crate::result::Outcome;
+use crate::result::CliResult;
 use crate::tools::java;
-use crate::tools::settings::Settings;
+use crate::tools::settings::ToolSettings;
 
 const FORMATTERS: [&str; 2] = [
     "org.apache.kafka.tools.consumer.DefaultMessageFormatter",
@@ -83,16 +83,17 @@ pub(in crate::tools) struct Args {
 }
 
 impl Args {
-    pub(super) fn format(&self) -> Outcome<Format> {
+    pub(super) fn format(&self) -> CliResult<Format> {
         let mut settings =
-            Settings::load(self.formatter_config.as_deref(), &self.formatter_property)?;
+            ToolSettings::load(self.formatter_config.as_deref(), &self.formatter_property)?;
         settings.set("key.deserializer", self.key_deserializer.as_ref());
         settings.set("value.deserializer", self.value_deserializer.as_ref());
         Format::new(settings)
     }
 
-    pub(super) fn consumer(&self) -> Outcome<Consumer> {
-        let mut settings = Settings::load(self.command_config.as_deref(), &self.command_property)?;
+    pub(super) fn consumer(&self) -> CliResult<Consumer> {
+        let mut settings =
+            ToolSettings::load(self.command_config.as_deref(), &self.command_property)?;
         settings.set("isolation.level", self.isolation_level.as_ref());
         let (fetching, (reset, from)) = (fetch_options(&mut settings)?, self.start(&mut settings)?);
         let group = self.group_options(&mut settings)?;
@@ -105,7 +106,7 @@ impl Args {
     }
 
     /// Where to start without a valid offset, and any offset to try first.
-    fn start(&self, settings: &mut Settings) -> Outcome<(OffsetSpec, Option<Offset>)> {
+    fn start(&self, settings: &mut ToolSettings) -> CliResult<(OffsetSpec, Option<Offset>)> {
         let mut resets = [("latest", OffsetSpec::Latest), ("earliest", OffsetSpec::Earliest)];
         if self.from_beginning {
             resets.reverse();
@@ -133,7 +134,7 @@ impl Args {
         Ok((reset, Some(offset)))
     }
 
-    fn group_options(&self, settings: &mut Settings) -> Outcome<GroupOptions> {
+    fn group_options(&self, settings: &mut ToolSettings) -> CliResult<GroupOptions> {
         let id =
             match (self.group.clone(), settings.text("group.id").map(|id| id.trim().to_owned())) {
                 (Some(flag), Some(setting)) if flag != setting => {
@@ -166,7 +167,7 @@ impl Args {
     }
 }
 
-fn fetch_options(settings: &mut Settings) -> Outcome<FetchOptions> {
+fn fetch_options(settings: &mut ToolSettings) -> CliResult<FetchOptions> {
     let levels = [
         ("read_uncommitted", Isolation::ReadUncommitted),
         ("read_committed", Isolation::ReadCommitted),

@@ -4,9 +4,9 @@ use std::io::Write;
 
 use klamm_protocol::records::{BatchHeader, Headers, Record};
 
-use crate::result::Outcome;
+use crate::result::CliResult;
 use crate::tools::java;
-use crate::tools::settings::Settings;
+use crate::tools::settings::ToolSettings;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Field {
@@ -51,7 +51,7 @@ pub(super) struct Format {
 }
 
 impl Format {
-    pub(super) fn new(mut settings: Settings) -> Outcome<Self> {
+    pub(super) fn new(mut settings: ToolSettings) -> CliResult<Self> {
         let mut fields = Vec::new();
         for (field, key) in FIELDS {
             if settings.parsed(key)?.unwrap_or(field == Field::Value) {
@@ -80,7 +80,7 @@ impl Format {
         batch: &BatchHeader,
         record: &Record<'_>,
         out: &mut Vec<u8>,
-    ) -> Outcome {
+    ) -> CliResult {
         let start = out.len();
         for (index, &field) in self.fields.iter().enumerate() {
             if index > 0 {
@@ -102,7 +102,7 @@ impl Format {
         batch: &BatchHeader,
         record: &Record<'_>,
         out: &mut Vec<u8>,
-    ) -> Outcome {
+    ) -> CliResult {
         match field {
             Field::Timestamp => write!(out, "{:?}:{}", batch.timestamp_type(), record.timestamp)?,
             Field::Partition => write!(out, "Partition:{partition}")?,
@@ -118,7 +118,7 @@ impl Format {
         Ok(())
     }
 
-    fn write_headers(&self, headers: Headers<'_>, out: &mut Vec<u8>) -> Outcome {
+    fn write_headers(&self, headers: Headers<'_>, out: &mut Vec<u8>) -> CliResult {
         if headers.clone().next().is_none() {
             out.extend(b"NO_HEADERS");
         }
@@ -133,7 +133,12 @@ impl Format {
         Ok(())
     }
 
-    fn write_bytes(&self, kind: Deserializer, bytes: Option<&[u8]>, out: &mut Vec<u8>) -> Outcome {
+    fn write_bytes(
+        &self,
+        kind: Deserializer,
+        bytes: Option<&[u8]>,
+        out: &mut Vec<u8>,
+    ) -> CliResult {
         match bytes {
             Some(bytes) => kind.write(bytes, out),
             None => Ok(out.write_all(self.null_literal.as_bytes())?),
@@ -142,7 +147,7 @@ impl Format {
 }
 
 impl Deserializer {
-    fn write(self, bytes: &[u8], out: &mut Vec<u8>) -> Outcome {
+    fn write(self, bytes: &[u8], out: &mut Vec<u8>) -> CliResult {
         match self {
             Self::String => out.extend(bytes),
             Self::Short => write!(out, "{}", i16::from_be_bytes(self.sized(bytes)?))?,
@@ -159,7 +164,7 @@ impl Deserializer {
         bytes.try_into().map_err(|_| format!("{} bytes are not a {self:?}", bytes.len()))
     }
 
-    fn named(class: Option<String>) -> Outcome<Self> {
+    fn named(class: Option<String>) -> CliResult<Self> {
         let Some(class) = class else { return Ok(Self::String) };
         let name =
             |kind: &Self| format!("org.apache.kafka.common.serialization.{kind:?}Deserializer");

@@ -17,14 +17,14 @@ use tokio::time::{Instant, sleep};
 pub(super) use self::args::Args;
 use self::format::Format;
 use super::{block_on, interruption, java};
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 /// Text is written out at this size, since a fetch may decompress to far more than it weighs.
 const OUTPUT_SIZE: usize = 64 << 10;
 
 const TIMED_OUT: &str = "org.apache.kafka.common.errors.TimeoutException";
 
-pub(super) fn run(matches: &ArgMatches) -> Outcome<ExitCode> {
+pub(super) fn run(matches: &ArgMatches) -> CliResult<ExitCode> {
     let args = Args::from_arg_matches(matches)?;
     let mut printer = Printer {
         format: args.format()?,
@@ -57,7 +57,7 @@ struct Printer {
 }
 
 impl Printer {
-    async fn follow(&mut self, consumer: &mut Consumer, timeout: Duration) -> Outcome<ExitCode> {
+    async fn follow(&mut self, consumer: &mut Consumer, timeout: Duration) -> CliResult<ExitCode> {
         let mut interrupted = pin!(interruption()?);
         let mut last_record = Instant::now();
         while self.count < self.limit {
@@ -84,7 +84,7 @@ impl Printer {
         consumer: &mut Consumer,
         partition: &TopicPartition,
         fetched: &Fetched,
-    ) -> Outcome {
+    ) -> CliResult {
         let (mut text, mut leader_epoch, mut outcome) = (Vec::new(), None, Ok(()));
         let visited = fetched.visit(|batch, record| {
             self.count += 1;
@@ -110,7 +110,7 @@ impl Printer {
     }
 }
 
-fn write_out(text: &mut Vec<u8>) -> Outcome {
+fn write_out(text: &mut Vec<u8>) -> CliResult {
     let mut out = io::stdout().lock();
     let written = out.write_all(text).and_then(|()| out.flush());
     text.clear();

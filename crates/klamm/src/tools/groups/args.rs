@@ -2,9 +2,9 @@
 
 use clap::ArgGroup;
 
-use super::scenario::Scenario;
-use super::selection::Scope;
-use crate::tools::connect::Target;
+use super::scenario::ResetScenario;
+use super::selection::TopicSelection;
+use crate::tools::connect::BootstrapArgs;
 
 /// The actions that change groups. They take no state or type, since ignoring one would change more
 /// groups than were meant.
@@ -16,7 +16,7 @@ const CHANGES: [&str; 3] = ["delete", "delete_offsets", "reset_offsets"];
 #[command(group = ArgGroup::new("whom"), group = ArgGroup::new("view").conflicts_with_all(CHANGES))]
 pub(in crate::tools) struct Args {
     #[command(flatten)]
-    pub(super) target: Target,
+    pub(super) target: BootstrapArgs,
     /// Print the ids of groups
     #[arg(long, group = "action", conflicts_with_all = ["whom", "members", "offsets", "topic"])]
     pub(super) list: bool,
@@ -41,7 +41,7 @@ pub(in crate::tools) struct Args {
     pub(super) all_groups: bool,
     /// A topic, or some of its partitions as in orders:0,1; may be repeated
     #[arg(long)]
-    pub(super) topic: Vec<Scope>,
+    pub(super) topic: Vec<TopicSelection>,
     /// Every partition for which the group has an offset
     #[arg(long, conflicts_with = "topic")]
     pub(super) all_topics: bool,
@@ -62,7 +62,7 @@ pub(in crate::tools) struct Args {
     #[arg(long)]
     pub(super) verbose: bool,
     #[command(flatten)]
-    pub(super) scenario: Scenario,
+    pub(super) scenario: ResetScenario,
     /// Carry out the reset
     #[arg(long)]
     pub(super) execute: bool,

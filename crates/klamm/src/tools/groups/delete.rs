@@ -6,12 +6,12 @@ use klamm_client::{Client, Each};
 use klamm_protocol::TopicPartition;
 
 use super::failure::print_error;
-use super::selection::Scope;
+use super::selection::TopicSelection;
 use super::table::{Table, Width};
-use crate::result::Outcome;
+use crate::result::CliResult;
 use crate::tools::java::{exception, joined};
 
-pub(super) async fn groups(client: &Client, ids: &[String]) -> Outcome {
+pub(super) async fn groups(client: &Client, ids: &[String]) -> CliResult {
     let results = client.delete_groups(ids).await;
     let deleted = results.iter().filter(|(_, result)| result.is_ok());
     let deleted = joined(deleted.map(|(id, _)| format!("'{id}'")), ", ");
@@ -34,14 +34,15 @@ pub(super) async fn groups(client: &Client, ids: &[String]) -> Outcome {
     Ok(())
 }
 
-pub(super) async fn offsets(client: &Client, id: &str, scopes: &[Scope]) -> Outcome {
+pub(super) async fn offsets(client: &Client, id: &str, selections: &[TopicSelection]) -> CliResult {
     const WHOLE_TOPIC: i32 = -1;
     let (mut partitions, mut results) = (Vec::new(), Each::new());
-    for scope in scopes {
-        match scope.partitions(client).await {
+    for selection in selections {
+        match selection.partitions(client).await {
             Ok(found) => partitions.extend(found),
             Err(error) => drop(
-                results.insert(TopicPartition::new(scope.topic.clone(), WHOLE_TOPIC), Err(error)),
+                results
+                    .insert(TopicPartition::new(selection.topic.clone(), WHOLE_TOPIC), Err(error)),
             ),
         }
     }

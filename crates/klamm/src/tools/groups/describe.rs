@@ -10,7 +10,7 @@ use klamm_protocol::{ErrorCode, TopicPartition};
 use super::failure::failure;
 use super::table::Table;
 use super::table::Width::{AtLeast, Fixed};
-use crate::result::Outcome;
+use crate::result::CliResult;
 use crate::tools::java::{exception, joined};
 
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub(super) enum View {
     State,
 }
 
-pub(super) async fn print(client: &Client, ids: &[String], view: View, verbose: bool) -> Outcome {
+pub(super) async fn print(client: &Client, ids: &[String], view: View, verbose: bool) -> CliResult {
     let lags = match view {
         View::Offsets => client.lag(ids).await,
         View::Members | View::State => {

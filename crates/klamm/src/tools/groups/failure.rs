@@ -6,10 +6,10 @@ use std::io::{self, Write};
 /// An action that the cluster's state prevents, as opposed to a misuse of the tool.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub(super) struct Failure(String);
+pub(super) struct GroupCommandError(String);
 
 pub(super) fn failure(reason: impl Display) -> Box<dyn std::error::Error> {
-    Box::new(Failure(reason.to_string()))
+    Box::new(GroupCommandError(reason.to_string()))
 }
 
 pub(super) fn print_error(message: impl Display) -> io::Result<()> {

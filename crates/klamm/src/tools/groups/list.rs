@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use klamm_client::{Client, GroupListing};
 
 use super::table::{Table, Width};
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 const STATES: [&str; 7] = [
     "Assigning",
@@ -22,15 +22,15 @@ const TYPES: [&str; 2] = ["Consumer", "Classic"];
 pub(super) struct Column(Vec<&'static str>);
 
 impl Column {
-    pub(super) fn of_states(text: &str) -> Outcome<Self> {
+    pub(super) fn of_states(text: &str) -> CliResult<Self> {
         Self::parse(text, &STATES, "state")
     }
 
-    pub(super) fn of_types(text: &str) -> Outcome<Self> {
+    pub(super) fn of_types(text: &str) -> CliResult<Self> {
         Self::parse(text, &TYPES, "type")
     }
 
-    fn parse(text: &str, known: &[&'static str], what: &str) -> Outcome<Self> {
+    fn parse(text: &str, known: &[&'static str], what: &str) -> CliResult<Self> {
         if text.is_empty() {
             return Ok(Self(known.into()));
         }
@@ -66,7 +66,7 @@ pub(super) async fn print(
     client: &Client,
     states: Option<&Column>,
     types: Option<&Column>,
-) -> Outcome {
+) -> CliResult {
     let mut groups = consumer_groups(client).await?;
     if states.or(types).is_none() {
         return Ok(groups.iter().try_for_each(|group| writeln!(io::stdout(), "{}", group.id))?);

@@ -18,18 +18,18 @@ use klamm_client::Client;
 
 pub(super) use self::args::Args;
 use self::describe::View;
-use self::failure::{Failure, print_error};
+use self::failure::{GroupCommandError, print_error};
 use self::list::Column;
 pub(super) use self::list::consumer_groups;
 use super::block_on;
-use crate::result::Outcome;
+use crate::result::CliResult;
 
-pub(super) fn run(matches: &ArgMatches) -> Outcome<ExitCode> {
+pub(super) fn run(matches: &ArgMatches) -> CliResult<ExitCode> {
     let args = Args::from_arg_matches(matches)?;
     let client = args.target.client()?.with_patience(Duration::from_millis(args.timeout));
     match block_on(args.act(&client)) {
         // Kafka's tool reports what the cluster refuses on standard output, and still succeeds.
-        Err(error) if error.is::<Failure>() || error.is::<klamm_client::Error>() => {
+        Err(error) if error.is::<GroupCommandError>() || error.is::<klamm_client::Error>() => {
             print_error(format!("Executing consumer group command failed due to {error}"))?;
             eprintln!("{error}");
         }
@@ -39,7 +39,7 @@ pub(super) fn run(matches: &ArgMatches) -> Outcome<ExitCode> {
 }
 
 impl Args {
-    async fn act(&self, client: &Client) -> Outcome {
+    async fn act(&self, client: &Client) -> CliResult {
         if self.list {
             let states = self.state.as_deref().map(Column::of_states).transpose()?;
             let types = self.kind.as_deref().map(Column::of_types).transpose()?;
@@ -58,7 +58,7 @@ impl Args {
         }
     }
 
-    fn view(&self) -> Outcome<View> {
+    fn view(&self) -> CliResult<View> {
         match self.state.as_deref() {
             Some("") => Ok(View::State),
             Some(_) => Err("--describe does not take a value for --state.".into()),

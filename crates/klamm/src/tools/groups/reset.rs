@@ -8,14 +8,14 @@ use klamm_protocol::{ErrorCode, Offset, TopicPartition};
 
 use super::args::Args;
 use super::failure::{failure, print_error};
-use super::scenario::read_plan;
+use super::scenario::read_reset_file;
 use super::table::{Table, Width};
-use crate::result::Outcome;
+use crate::result::CliResult;
 use crate::tools::java::joined;
 
 type Row = (String, TopicPartition, Offset);
 
-pub(super) async fn run(client: &Client, ids: &[String], args: &Args) -> Outcome {
+pub(super) async fn run(client: &Client, ids: &[String], args: &Args) -> CliResult {
     if !args.execute && !args.dry_run {
         eprintln!("WARN: No action will be performed as the --execute option is missing.");
     }
@@ -50,10 +50,10 @@ async fn wanted(
     client: &Client,
     id: &str,
     args: &Args,
-) -> Outcome<BTreeMap<TopicPartition, Reset>> {
+) -> CliResult<BTreeMap<TopicPartition, Reset>> {
     let reset = match (args.scenario.reset(), &args.scenario.from_file) {
         (Some(reset), _) => reset,
-        (None, Some(path)) => return read_plan(path, id),
+        (None, Some(path)) => return read_reset_file(path, id),
         (None, None) => {
             return Err("--reset-offsets needs to be told where to, as by --to-earliest.".into());
         }
@@ -66,8 +66,9 @@ async fn wanted(
     } else if args.topic.is_empty() {
         return Err("One of the reset scopes should be defined: --all-topics, --topic.".into());
     }
-    for scope in &args.topic {
-        let (topic, named) = (client.topic(&scope.topic).await?, scope.partitions(client).await?);
+    for selection in &args.topic {
+        let (topic, named) =
+            (client.topic(&selection.topic).await?, selection.partitions(client).await?);
         let missing =
             joined(named.iter().filter(|it| topic.partition(it.partition).is_none()), ",");
         if !missing.is_empty() {
@@ -78,7 +79,7 @@ async fn wanted(
     Ok(partitions.into_iter().map(|partition| (partition, reset)).collect())
 }
 
-fn print(rows: &[Row]) -> Outcome {
+fn print(rows: &[Row]) -> CliResult {
     let mut table = Table::of(rows);
     table.column("GROUP", Width::AtLeast(15), |(id, ..)| Some(id));
     table.column("TOPIC", Width::AtLeast(15), |(_, it, _)| Some(&it.topic));
@@ -87,7 +88,7 @@ fn print(rows: &[Row]) -> Outcome {
     Ok(table.print_after_a_gap()?)
 }
 
-fn export(rows: &[Row], names_groups: bool) -> Outcome {
+fn export(rows: &[Row], names_groups: bool) -> CliResult {
     let mut writer = csv::Writer::from_writer(io::stdout());
     for (id, TopicPartition { topic, partition }, offset) in rows {
         let fields = [id.clone(), topic.to_string(), partition.to_string(), offset.to_string()];

@@ -10,11 +10,11 @@ use regex::Regex;
 use time::format_description::well_known::Iso8601;
 use time::{OffsetDateTime, PrimitiveDateTime};
 
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 #[derive(clap::Args)]
 #[group(multiple = false, conflicts_with_all = ["list", "describe", "delete", "delete_offsets"])]
-pub(super) struct Scenario {
+pub(super) struct ResetScenario {
     /// Reset to the start of each partition
     #[arg(long)]
     to_earliest: bool,
@@ -41,7 +41,7 @@ pub(super) struct Scenario {
     pub(super) from_file: Option<PathBuf>,
 }
 
-impl Scenario {
+impl ResetScenario {
     /// The reset for every partition. `None` with `--from-file`, which has one for each partition.
     pub(super) fn reset(&self) -> Option<Reset> {
         let ago = self.by_duration.map(|ago| SystemClock.now() - ago);
@@ -55,7 +55,10 @@ impl Scenario {
 }
 
 /// The lines for a group: each `topic,partition,offset`, after its group's id if it is not for all.
-pub(super) fn read_plan(path: &Path, group: &str) -> Outcome<BTreeMap<TopicPartition, Reset>> {
+pub(super) fn read_reset_file(
+    path: &Path,
+    group: &str,
+) -> CliResult<BTreeMap<TopicPartition, Reset>> {
     let mut reader = csv::ReaderBuilder::new();
     let reader = reader.has_headers(false).flexible(true).trim(csv::Trim::All).from_path(path);
     let mut plan = BTreeMap::new();

@@ -7,12 +7,12 @@ use klamm_protocol::{TopicName, TopicPartition};
 
 /// `topic`, or `topic:0,1`.
 #[derive(Clone)]
-pub(super) struct Scope {
+pub(super) struct TopicSelection {
     pub(super) topic: TopicName,
     indexes: Option<Vec<i32>>,
 }
 
-impl FromStr for Scope {
+impl FromStr for TopicSelection {
     type Err = std::num::ParseIntError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -23,7 +23,7 @@ impl FromStr for Scope {
     }
 }
 
-impl Scope {
+impl TopicSelection {
     pub(super) async fn partitions(
         &self,
         client: &Client,

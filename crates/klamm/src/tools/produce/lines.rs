@@ -8,8 +8,8 @@ use klamm_protocol::{Clock, SystemClock, Timestamp};
 use memchr::memmem;
 use tokio::sync::mpsc::Sender;
 
-use crate::result::Outcome;
-use crate::tools::settings::Settings;
+use crate::result::CliResult;
+use crate::tools::settings::ToolSettings;
 
 const BUFFER_SIZE: usize = 512 << 10;
 /// Well below the 100 MB at which a broker hangs up.
@@ -32,7 +32,7 @@ pub(super) struct LineFormat {
 }
 
 impl LineFormat {
-    pub(super) fn new(mut settings: Settings) -> Outcome<Self> {
+    pub(super) fn new(mut settings: ToolSettings) -> CliResult<Self> {
         let has_headers = settings.parsed("parse.headers")? == Some(true);
         let has_key = settings.parsed("parse.key")? == Some(true);
         let mut text = |key, default: &str| settings.text(key).unwrap_or(default.into());

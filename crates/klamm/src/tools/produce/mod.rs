@@ -14,9 +14,9 @@ use klamm_protocol::records::Compression;
 use tokio::sync::mpsc::{self, Receiver};
 
 use self::lines::{Chunk, LineFormat};
-use super::settings::Settings;
+use super::settings::ToolSettings;
 use super::{block_on, interruption, java};
-use crate::result::Outcome;
+use crate::result::CliResult;
 
 /// How far reading may run ahead. What gathers while one request is out goes into the next.
 const CHUNKS_AHEAD: usize = 16;
@@ -69,10 +69,10 @@ pub(super) struct Args {
     metadata_expiry_ms: Option<u64>,
 }
 
-pub(super) fn run(matches: &ArgMatches) -> Outcome<ExitCode> {
+pub(super) fn run(matches: &ArgMatches) -> CliResult<ExitCode> {
     let args = Args::from_arg_matches(matches)?;
     let format =
-        LineFormat::new(Settings::load(args.reader_config.as_deref(), &args.reader_property)?)?;
+        LineFormat::new(ToolSettings::load(args.reader_config.as_deref(), &args.reader_property)?)?;
     let mut settings = args.settings()?;
     let options = options(&mut settings)?;
     let patience = settings.millis("delivery.timeout.ms", 120_000)?;
@@ -95,8 +95,9 @@ pub(super) fn run(matches: &ArgMatches) -> Outcome<ExitCode> {
 }
 
 impl Args {
-    fn settings(&self) -> Outcome<Settings> {
-        let mut settings = Settings::load(self.command_config.as_deref(), &self.command_property)?;
+    fn settings(&self) -> CliResult<ToolSettings> {
+        let mut settings =
+            ToolSettings::load(self.command_config.as_deref(), &self.command_property)?;
         settings.set("compression.type", self.compression_codec.as_ref());
         settings.set("acks", self.request_required_acks.as_ref());
         settings.set("batch.size", self.batch_size);
@@ -108,7 +109,7 @@ impl Args {
     }
 }
 
-fn options(settings: &mut Settings) -> Outcome<ProducerOptions> {
+fn options(settings: &mut ToolSettings) -> CliResult<ProducerOptions> {
     let idempotence: Option<bool> = settings.parsed("enable.idempotence")?;
     let all = match idempotence {
         Some(false) => Delivery::AllReplicas,
@@ -142,7 +143,7 @@ struct Sink {
 
 impl Sink {
     /// A first signal ends the input, and what was read is still written. A second ends that too.
-    async fn drain(&self, chunks: Receiver<Chunk>, written: &mut usize) -> Outcome<ExitCode> {
+    async fn drain(&self, chunks: Receiver<Chunk>, written: &mut usize) -> CliResult<ExitCode> {
         let twice = async {
             interruption()?.await;
             Ok(interruption()?.await)
@@ -158,7 +159,7 @@ impl Sink {
         &self,
         mut chunks: Receiver<Chunk>,
         written: &mut usize,
-    ) -> Outcome<ExitCode> {
+    ) -> CliResult<ExitCode> {
         let mut interrupted = pin!(interruption()?);
         let (mut producer, mut status) = (None, ExitCode::SUCCESS);
         let (mut ready, mut is_interrupted) = (Vec::new(), false);
@@ -192,7 +193,7 @@ impl Sink {
         &self,
         producer: &mut Option<Producer>,
         records: Vec<NewRecord>,
-    ) -> Outcome<usize> {
+    ) -> CliResult<usize> {
         let Self { client, topic, options, one_by_one } = self;
         let producer = match producer {
             Some(producer) => producer,

@@ -13,10 +13,10 @@ use klamm_client::{Error, NewTopic};
 use klamm_protocol::{BrokerId, ErrorCode, TopicId, TopicName};
 
 use self::description::{Description, Filters};
-use super::connect::Target;
+use super::connect::BootstrapArgs;
 use super::zookeeper::ZooKeeper;
 use super::{block_on, java};
-use crate::result::Outcome;
+use crate::result::CliResult;
 use crate::store::with_admin;
 
 const COLLISION_WARNING: &str = "WARNING: Due to limitations in metric names, topics with a period \
@@ -28,7 +28,7 @@ const COLLISION_WARNING: &str = "WARNING: Due to limitations in metric names, to
 #[command(group = ArgGroup::new("action").required(true))]
 pub(super) struct Args {
     #[command(flatten)]
-    target: Target,
+    target: BootstrapArgs,
     #[command(flatten)]
     zookeeper: ZooKeeper,
     /// Print the names of topics
@@ -97,7 +97,7 @@ trait Topics {
     async fn delete(&self, names: &[TopicName]) -> Result<(), Error>;
 }
 
-pub(super) fn run(matches: &ArgMatches) -> Outcome<ExitCode> {
+pub(super) fn run(matches: &ArgMatches) -> CliResult<ExitCode> {
     let args = Args::from_arg_matches(matches)?;
     if args.create && args.partitions.is_some() && args.replica_assignment.is_some() {
         return Err("--create takes either --partitions or --replica-assignment.".into());
@@ -113,7 +113,7 @@ pub(super) fn run(matches: &ArgMatches) -> Outcome<ExitCode> {
 }
 
 impl Args {
-    async fn act(&self, topics: &impl Topics) -> Outcome {
+    async fn act(&self, topics: &impl Topics) -> CliResult {
         if self.create {
             return self.create(topics).await;
         }
@@ -140,7 +140,7 @@ impl Args {
         Ok(())
     }
 
-    async fn create(&self, topics: &impl Topics) -> Outcome {
+    async fn create(&self, topics: &impl Topics) -> CliResult {
         let name = self.topic.as_deref().unwrap_or_default();
         let topic = self.new_topic()?;
         if name.contains(['.', '_']) {
@@ -157,7 +157,7 @@ impl Args {
         }
     }
 
-    fn new_topic(&self) -> Outcome<NewTopic> {
+    fn new_topic(&self) -> CliResult<NewTopic> {
         let Self { partitions, replication_factor, .. } = *self;
         if replication_factor.is_some_and(|count| count < 1) {
             return Err("The replication factor must be between 1 and 32767 inclusive".into());
@@ -176,7 +176,7 @@ impl Args {
         Ok(NewTopic { partitions, replication_factor, assignment, configs })
     }
 
-    fn assignment(&self) -> Outcome<Option<Vec<Vec<BrokerId>>>> {
+    fn assignment(&self) -> CliResult<Option<Vec<Vec<BrokerId>>>> {
         let Some(text) = &self.replica_assignment else { return Ok(None) };
         let replicas =
             |ids: &str| ids.split(':').map(|id| id.trim().parse().map(BrokerId)).collect();
@@ -187,7 +187,7 @@ impl Args {
     }
 
     /// The topics that the flags name. Only a list may be empty without `--if-exists`.
-    fn select(&self, mut all: BTreeMap<TopicName, TopicId>) -> Outcome<Vec<TopicName>> {
+    fn select(&self, mut all: BTreeMap<TopicName, TopicId>) -> CliResult<Vec<TopicName>> {
         all.retain(|name, _| !(self.exclude_internal && name.is_internal()));
         let missing = if let Some(wanted) = self.topic_id {
             all.retain(|_, id| *id == wanted);

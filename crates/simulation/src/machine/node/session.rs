@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_protocol::BrokerId;
-use klamm_store::{Fault, MemoryClient, MemoryStore};
+use klamm_store::{MemoryClient, MemoryStore, WriteFault};
 use tracing::info;
 
 use crate::machine::chance::{latency, millis, pick};
@@ -60,7 +60,11 @@ impl Session {
     /// Leaves the broker with no answer to its next writes. One may apply as late as `until`.
     pub(crate) fn leave_in_doubt(&mut self, until: Duration) {
         for _ in 0..fastrand::u8(1..=4) {
-            self.client.inject(pick(&[Fault::LoseRequest, Fault::LoseReply, Fault::Delay]));
+            self.client.inject(pick(&[
+                WriteFault::LoseRequest,
+                WriteFault::LoseReply,
+                WriteFault::Delay,
+            ]));
         }
         self.delayed_until = Some(until);
     }

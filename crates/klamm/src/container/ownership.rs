@@ -38,11 +38,11 @@ fn pattern(whole_name: &str) -> Regex {
 }
 
 /// Creates the directory if it is missing.
-pub(super) fn hand_over(log_dir: &Path, user: User) -> io::Result<()> {
-    let mut way = open_way(log_dir)?;
-    let dir = way.pop().expect("the way starts at the root directory");
+pub(super) fn give_to_user(log_dir: &Path, user: User) -> io::Result<()> {
+    let mut ancestors = open_ancestors(log_dir)?;
+    let dir = ancestors.pop().expect("the root directory is always open");
     dir.refuse_system_dir()?;
-    for above in way.iter().filter(|above| above.bars_the_way(user)) {
+    for above in ancestors.iter().filter(|above| above.denies_entry_to(user)) {
         if above.names()?.len() > 1 {
             let path = &above.path;
             return Err(io::Error::other(format!(
@@ -85,16 +85,16 @@ fn give_partition(dir: &Opened, user: User) -> io::Result<bool> {
 
 /// Opens every directory from the root to `path`. It follows only links that root owns, since
 /// whoever can write a volume could otherwise have root give away any directory.
-fn open_way(path: &Path) -> io::Result<Vec<Opened>> {
-    let mut way = vec![Opened::at(fs::CWD, Path::new("/"), "/".into())?];
+fn open_ancestors(path: &Path) -> io::Result<Vec<Opened>> {
+    let mut ancestors = vec![Opened::at(fs::CWD, Path::new("/"), "/".into())?];
     let (mut rest, mut links) = (path::absolute(path)?, 0);
     while let Some(step) = rest.components().next() {
         let mut after: PathBuf = rest.components().skip(1).collect();
         match step {
             Component::Normal(name) => {
-                let next = way[way.len() - 1].open_or_create(name)?;
+                let next = ancestors[ancestors.len() - 1].open_or_create(name)?;
                 if next.kind() != FileType::Symlink {
-                    way.push(next);
+                    ancestors.push(next);
                 } else if next.stat.st_uid != 0 {
                     let link = next.path;
                     return Err(io::Error::other(format!(
@@ -108,13 +108,13 @@ fn open_way(path: &Path) -> io::Result<Vec<Opened>> {
                     links += 1;
                 }
             }
-            Component::RootDir => way.truncate(1),
-            Component::ParentDir if way.len() > 1 => drop(way.pop()),
+            Component::RootDir => ancestors.truncate(1),
+            Component::ParentDir if ancestors.len() > 1 => drop(ancestors.pop()),
             _ => {}
         }
         rest = after;
     }
-    Ok(way)
+    Ok(ancestors)
 }
 
 /// A file, a directory or a link itself.
@@ -173,7 +173,7 @@ impl Opened {
         self.kind() == FileType::RegularFile && self.stat.st_nlink == 1 && self.is_named(pattern)
     }
 
-    fn bars_the_way(&self, user: User) -> bool {
+    fn denies_entry_to(&self, user: User) -> bool {
         let entering = if self.stat.st_gid == user.gid { Mode::XGRP } else { Mode::XOTH };
         self.stat.st_uid == 0 && !Mode::from_raw_mode(self.stat.st_mode).contains(entering)
     }

@@ -16,6 +16,8 @@ REQUIRED = re.compile(
 IGNORED = re.compile(r"/(klamm|isr_change_notification/|config/changes/).*")
 # What differs between any two runs. Only the shape of these is compared.
 VARYING = {"timestamp", "port", "endpoints", "topic_id", "id"}
+# The partitions whose leader outlives the kill.
+KEPT_LEADERS = {f"/brokers/topics/kept/partitions/{index}/state" for index in (1, 2)}
 # So that no replica leaves an ISR except by being killed.
 UNHURRIED = {"replica.lag.time.max.ms": 300_000}
 
@@ -26,18 +28,21 @@ def shape(value):
 
 
 def snapshot(site):
-    def normal(data):
+    def normal(path, data):
         content = json.loads(data) if data else None
         if isinstance(content, dict):
-            # Kafka replaces a dead controller's leaders in two writes, and so with two epochs.
-            if content.get("leader_epoch", 0) > 0:
+            # Kafka replaces a dead controller's leaders in two writes, and so with two epochs. It
+            # also raises the epoch of a leader that loses a follower, which Kafka 4 does not.
+            if path in KEPT_LEADERS and content["controller_epoch"] > 1:
+                del content["leader_epoch"]
+            elif content.get("leader_epoch", 0) > 0:
                 content["leader_epoch"] = "raised"
             return {key: shape(v) if key in VARYING else v for key, v in content.items()}
         return content
 
     with site.tree() as tree:
         nodes = [node for node in tree.walk() if not IGNORED.fullmatch(node[0])]
-    return {path: (normal(data), ephemeral) for path, data, ephemeral in nodes}
+    return {path: (normal(path, data), ephemeral) for path, data, ephemeral in nodes}
 
 
 def history(site):

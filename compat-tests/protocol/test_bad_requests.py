@@ -76,6 +76,34 @@ def test_half_sent_request_holds_nobody_up_and_is_served_once_whole(api, topic):
     assert (result.error_code, result.base_offset) == (Error.NONE, 1)
 
 
+@pytest.mark.parametrize("later_partition", [0, 1])
+@pytest.mark.parametrize("failure", ["unknown partition", "out of sequence"])
+def test_requests_behind_a_failed_produce_without_acks_append_nothing(
+    api, failure, later_partition
+):
+    topic, producer = api.create_topic(2), api.new_producer()
+    api.append(topic, batch(b"first", producer=producer, sequence=0))
+    failing = {
+        "unknown partition": produce_request(topic, batch(b"lost"), partition=7, acks=0),
+        "out of sequence": produce_request(
+            topic, batch(b"lost", producer=producer, sequence=9), acks=0
+        ),
+    }[failure]
+    requests = [
+        produce_request(topic, batch(b"before"), acks=0),
+        failing,
+        produce_request(topic, batch(b"behind"), partition=later_partition, acks=0),
+        produce_request(topic, batch(b"behind"), partition=later_partition, acks=1),
+    ]
+
+    with Connection(api.address) as connection:
+        connection.socket.sendall(b"".join(connection.frame(request) for request in requests))
+        assert is_closed_without_a_reply(connection)
+
+    assert [record.value for record in api.read_all(topic)] == [b"first", b"before"]
+    assert api.read_all(topic, partition=1) == []
+
+
 def test_failed_produce_without_acks_closes_the_connection(api, topic):
     """It is the only way to tell that client to refresh its metadata."""
     with Connection(api.address) as connection:

@@ -6,36 +6,29 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use klamm_config::{BrokerConfig, GroupConfig};
-use klamm_coordinator::{StateLog, partition_for};
+use klamm_coordinator::{InternalTopic, StateLog};
 use klamm_groups::{Catalog, GroupCoordinator, assignor};
 use klamm_metadata::{ClusterImage, Topic};
+use klamm_node::Node;
 use klamm_protocol::records::ValidBatch;
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId, TopicName, TopicPartition};
-use klamm_replication::{Leadership, Observer, TopicKey};
+use klamm_replication::{CoordinatorLog, Observer, TopicKey};
 use klamm_transactions::TransactionCoordinator;
 
 use crate::services::Services;
 
-/// The partition of an internal topic that holds a group or a transactional id.
-pub(crate) fn home_of(image: &ClusterImage, topic: &str, key: &str) -> Option<TopicPartition> {
-    let topic = image.topic(topic)?;
-    let index = partition_for(key, topic.partitions.len().try_into().ok()?);
-    Some(TopicPartition::new(topic.name.clone(), index))
-}
-
 impl Services {
     /// Lets this broker learn of a new `__consumer_offsets`, if a group's client has heard first.
     pub(crate) async fn catch_up_for_group(&self, group_id: &str) {
-        let home = home_of(&self.cluster.image(), TopicName::CONSUMER_OFFSETS, group_id);
-        let home = home.unwrap_or_else(|| TopicPartition::new(TopicName::CONSUMER_OFFSETS, 0));
-        let topic = TopicKey::Name(home.topic);
-        self.replicas.catch_up_for(once((&topic, home.partition))).await;
+        let offsets = InternalTopic::ConsumerOffsets;
+        let partition = offsets.partition_of(group_id, &self.cluster.image());
+        let index = partition.map_or(0, |partition| partition.partition);
+        self.replicas.catch_up_for(once((&TopicKey::Name(offsets.name().into()), index))).await;
     }
 }
 
 pub(crate) struct Coordinators {
-    /// With the dynamic settings of the last image.
-    pub(crate) config: Arc<BrokerConfig>,
+    pub(crate) node: Arc<Node>,
     pub(crate) groups: Arc<GroupCoordinator>,
     pub(crate) transactions: Arc<TransactionCoordinator>,
 }
@@ -48,11 +41,6 @@ impl Observer for Coordinators {
         if let Some(topic) = image.topic(TopicName::TRANSACTION_STATE) {
             self.transactions.set_partition_count(topic.partitions.len() as i32);
         }
-        if let Some(id) = self.config.broker_id
-            && image.broker_config_changed_since(older, id)
-        {
-            self.config = Arc::new(image.configure(&self.config, Some(id)));
-        }
         let mut changed = image.topics_changed_since(older);
         let gone =
             changed.iter().filter_map(|it| older.topic(it)).filter(|old| is_gone(image, old));
@@ -63,25 +51,25 @@ impl Observer for Coordinators {
             let waiting = older.topics().filter(|topic| !older.is_fully_visible(&topic.name));
             changed.extend(waiting.map(|topic| topic.name.clone()));
         }
-        let catalog = ImageCatalog { image: image.clone(), config: self.config.clone() };
+        let catalog = ImageCatalog { image: image.clone(), config: self.node.config() };
         self.groups.set_catalog(Arc::new(catalog), &changed);
     }
 
-    fn on_lead(&mut self, leadership: Leadership) {
-        let TopicPartition { topic, partition } = leadership.partition().clone();
-        let log = Arc::new(Led(leadership));
-        match &*topic {
-            TopicName::CONSUMER_OFFSETS => self.groups.lead(partition, log),
-            TopicName::TRANSACTION_STATE => self.transactions.lead(partition, log),
-            _ => {}
+    fn on_lead(&mut self, log: Arc<CoordinatorLog>) {
+        let TopicPartition { topic, partition } = log.partition().clone();
+        let log = Arc::new(LedPartition(log));
+        match InternalTopic::named(&topic) {
+            Some(InternalTopic::ConsumerOffsets) => self.groups.lead(partition, log),
+            Some(InternalTopic::TransactionState) => self.transactions.lead(partition, log),
+            None => {}
         }
     }
 
-    fn on_resign(&mut self, partition: &TopicPartition) {
-        match &*partition.topic {
-            TopicName::CONSUMER_OFFSETS => self.groups.resign(partition.partition),
-            TopicName::TRANSACTION_STATE => self.transactions.resign(partition.partition),
-            _ => {}
+    fn on_resign(&mut self, TopicPartition { topic, partition }: &TopicPartition) {
+        match InternalTopic::named(topic) {
+            Some(InternalTopic::ConsumerOffsets) => self.groups.resign(*partition),
+            Some(InternalTopic::TransactionState) => self.transactions.resign(*partition),
+            None => {}
         }
     }
 }
@@ -123,10 +111,10 @@ impl Catalog for ImageCatalog {
     }
 }
 
-struct Led(Leadership);
+struct LedPartition(Arc<CoordinatorLog>);
 
 #[async_trait]
-impl StateLog for Led {
+impl StateLog for LedPartition {
     fn leader_epoch(&self) -> LeaderEpoch {
         self.0.epoch()
     }

@@ -5,7 +5,7 @@ use std::io;
 use klamm_config::{ConfigError, Endpoint};
 use klamm_log::LogError;
 use klamm_metadata::MetadataError;
-use klamm_replication::ServiceError;
+use klamm_node::TaskFailure;
 
 #[derive(Debug, thiserror::Error)]
 pub enum BrokerError {
@@ -18,7 +18,7 @@ pub enum BrokerError {
     #[error(transparent)]
     Metadata(#[from] MetadataError),
     #[error(transparent)]
-    Replication(#[from] ServiceError),
+    Task(#[from] TaskFailure),
     #[error("every log directory has failed")]
     OutOfStorage,
 }

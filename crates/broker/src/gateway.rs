@@ -3,23 +3,17 @@
 //! A request for this broker goes straight to its handler, and one for another travels in an
 //! Envelope. Either way, the handler that checks any client's rights checks the visitor's.
 
-use std::collections::BTreeMap;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::FutureExt;
-use kafka_protocol::messages::{EnvelopeRequest, EnvelopeResponse};
+use kafka_protocol::messages::EnvelopeRequest;
 use klamm_config::{BrokerConfig, ListenerName};
-use klamm_connection::{Peer, PeerError};
 use klamm_metadata::ClusterImage;
 use klamm_protocol::{BrokerId, ErrorCode};
 use klamm_replication::statistics::Statistics;
-use klamm_security::Principal;
 use klamm_security::acl::{Caller, Operation, Resource};
 use klamm_security::sasl::{Credential, SaslServer, VerifiedLogin};
-use parking_lot::Mutex;
 use prometheus::proto::MetricFamily;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
@@ -27,31 +21,7 @@ use tokio::task::JoinSet;
 use crate::api::{envelope, serve_whole};
 use crate::network::Client;
 use crate::services::Services;
-
-/// The unused connections that are kept to each other broker.
-const IDLE_PEERS: usize = 4;
-
-/// For whom a request is made.
-#[derive(Clone, Debug)]
-pub enum Visitor {
-    User {
-        principal: Principal,
-        address: IpAddr,
-    },
-    /// A broker that samples the cluster. It may describe anything, and do nothing else.
-    Observer,
-}
-
-impl Visitor {
-    pub(crate) const OBSERVED: Operation = Operation::Describe;
-
-    pub(crate) fn address(&self) -> IpAddr {
-        match self {
-            Self::User { address, .. } => *address,
-            Self::Observer => Ipv4Addr::UNSPECIFIED.into(),
-        }
-    }
-}
+use crate::visitor::Visitor;
 
 /// It may be used from any runtime. Handlers run on the broker's.
 #[derive(Clone)]
@@ -60,12 +30,11 @@ pub struct Gateway {
     /// The listener whose credentials count.
     listener: ListenerName,
     runtime: Handle,
-    idle: Arc<Mutex<BTreeMap<BrokerId, Vec<Peer>>>>,
 }
 
 impl Gateway {
     pub(crate) fn new(services: Arc<Services>, listener: ListenerName) -> Self {
-        Self { services, listener, runtime: Handle::current(), idle: Arc::default() }
+        Self { services, listener, runtime: Handle::current() }
     }
 
     pub fn id(&self) -> BrokerId {
@@ -158,40 +127,12 @@ impl Gateway {
     }
 
     async fn forward(&self, broker: BrokerId, request: EnvelopeRequest) -> io::Result<Bytes> {
-        let response = self.exchange(broker, &request).await.map_err(io::Error::other)?;
+        // Once only, since a request such as Produce must not be carried out twice.
+        let response = self.services.node.peers.call_once(broker, &request, envelope::VERSION);
+        let response = response.await.map_err(io::Error::other)?;
         match ErrorCode::try_from_code(response.error_code) {
             Some(error) => Err(io::Error::other(format!("it refuses this broker: {error}"))),
             None => Ok(response.response_data.unwrap_or_default()),
         }
-    }
-
-    /// Sends once only, since a request such as Produce must not be carried out twice.
-    async fn exchange(
-        &self,
-        broker: BrokerId,
-        request: &EnvelopeRequest,
-    ) -> Result<EnvelopeResponse, PeerError> {
-        let mut peer = match self.take_idle(broker) {
-            Some(peer) => peer,
-            None => self.services.replicas.connect(broker).await?,
-        };
-        peer.send(request, envelope::VERSION).await?;
-        let response = peer.receive::<EnvelopeRequest>(envelope::VERSION).await?;
-        let mut idle = self.idle.lock();
-        let peers = idle.entry(broker).or_default();
-        if peers.len() < IDLE_PEERS {
-            peers.push(peer);
-        }
-        Ok(response)
-    }
-
-    /// Passes over connections that the other broker has closed: reading those does not wait.
-    fn take_idle(&self, broker: BrokerId) -> Option<Peer> {
-        let mut idle = self.idle.lock();
-        let peers = idle.get_mut(&broker)?;
-        std::iter::from_fn(|| peers.pop()).find_map(|mut peer| {
-            let read = peer.receive::<EnvelopeRequest>(envelope::VERSION);
-            read.now_or_never().is_none().then_some(peer)
-        })
     }
 }

@@ -22,10 +22,10 @@ mod services;
 pub mod testing;
 #[cfg(test)]
 mod tests;
-mod transactions;
+mod visitor;
 
 pub use error::BrokerError;
 pub use lifecycle::Broker;
 // For the console alone.
 #[doc(hidden)]
-pub use {gateway::Gateway, gateway::Visitor, network::bind_endpoint};
+pub use {gateway::Gateway, network::bind_endpoint, visitor::Visitor};

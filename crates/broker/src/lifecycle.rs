@@ -1,23 +1,25 @@
 //! Starts a broker's parts in order, and stops them in reverse.
 
+use std::future::pending;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use futures_util::FutureExt;
 use klamm_blocking::blocking;
 use klamm_config::{BrokerConfig, Endpoint, ListenerName};
-use klamm_connection::{SecuredNetwork, Tcp};
 use klamm_controller::Admin;
 use klamm_groups::GroupCoordinator;
 use klamm_log::{DirOptions, LogDirs, OsDisk};
 use klamm_metadata::{Cluster, MetadataError, open_store, wait_out_kafka};
+use klamm_node::{Node, Supervisor, Task};
+use klamm_peer::{SecuredNetwork, Tcp};
 use klamm_protocol::{BrokerId, SystemClock};
-use klamm_replication::{Environment, Replication};
+use klamm_replication::{RecoveredLogs, Replication};
 use klamm_security::acl::Authorizer;
 use klamm_security::quota::Meters;
 use klamm_security::{PeerSecurity, zookeeper_access};
 use klamm_store::ZooKeeperAccess;
-use klamm_transactions::TransactionCoordinator;
-use tokio::task::JoinSet;
+use klamm_transactions::{MarkerWriter, TransactionCoordinator, Verifier};
 
 use crate::authentication::Authentication;
 use crate::coordinators::Coordinators;
@@ -27,15 +29,14 @@ use crate::preset;
 use crate::producer_ids::ProducerIdBlocks;
 use crate::request_metrics::RequestMetrics;
 use crate::services::Services;
-use crate::transactions::{LateLeaders, MarkerWriter, Verifier};
 use crate::{BrokerError, Gateway};
 
 /// A running broker. Dropping it stops it as a crash would.
 pub struct Broker {
-    pub(crate) services: Arc<Services>,
-    replication: Replication,
     /// The listeners with their connections, and the controller.
-    pub(crate) tasks: JoinSet<()>,
+    pub(crate) tasks: Vec<Task>,
+    replication: Replication,
+    pub(crate) services: Arc<Services>,
 }
 
 impl Broker {
@@ -52,39 +53,54 @@ impl Broker {
     }
 
     pub(crate) async fn start_on(
+        machine: Machine,
+        config: BrokerConfig,
+    ) -> Result<Self, BrokerError> {
+        let supervisor = Supervisor::default();
+        unless_failed(&supervisor, Box::pin(Self::start_parts(machine, config, &supervisor))).await
+    }
+
+    async fn start_parts(
         mut machine: Machine,
         mut config: BrokerConfig,
+        supervisor: &Supervisor,
     ) -> Result<Self, BrokerError> {
         let (authentication, zookeeper) = secure(&mut machine, &config).await?;
         let ports = Ports::bind(&mut config).await?;
-        let (id, environment) = open(machine, &config, zookeeper).await?;
-        config.broker_id = Some(id);
-        let (config, cluster) = (Arc::new(config), environment.cluster.clone());
+        let (node, log_dirs) = open(machine, &mut config, zookeeper, supervisor).await?;
+        let (id, config, cluster) = (node.id, Arc::new(config), node.cluster.clone());
         let limits = LimitsUpdater::load(&config, &cluster, id).await?;
-        let groups = GroupCoordinator::new(&config, environment.clock.clone(), cluster.rng());
+        let logs = RecoveredLogs::load(node.clone(), log_dirs).await?;
+        let replicas = logs.replicas().clone();
+
+        let clock = node.clock.clone();
+        let groups =
+            GroupCoordinator::new(&config, clock.clone(), supervisor.clone(), cluster.rng());
         let groups = Arc::new(groups);
         let producer_ids = Arc::new(ProducerIdBlocks::new(cluster.clone(), id));
-        let (leaders, clock) = (Arc::new(LateLeaders::default()), environment.clock.clone());
+        let marker_writer =
+            Arc::new(MarkerWriter::new(node.clone(), replicas.clone(), groups.clone()));
         let transactions = Arc::new(TransactionCoordinator::new(
             &config,
             clock,
+            supervisor.clone(),
             producer_ids.clone(),
-            leaders.clone(),
+            marker_writer.clone(),
         ));
         let coordinators = Coordinators {
-            config: config.clone(),
+            node: node.clone(),
             groups: groups.clone(),
             transactions: transactions.clone(),
         };
-        let replication = Replication::start(id, &config, environment, coordinators).await?;
-        let listeners = ports.listen(&config)?;
-        let replicas = replication.replicas().clone();
-        let marker_writer = Arc::new(MarkerWriter::new(id, &cluster, &replicas, &groups));
-        leaders.connect(marker_writer.clone());
 
-        let mut tasks = JoinSet::new();
-        tasks.spawn(klamm_controller::run(cluster.clone(), id, config.clone()));
+        // The broker registers only now that its logs are recovered.
+        let membership = node.join(logs.last_clean_stop()).await?;
+        let replication = Replication::start(logs, membership, coordinators);
+        let listeners = ports.listen(&config)?;
+        let controller = klamm_controller::run(cluster.clone(), id, config.clone());
+        let mut tasks = vec![supervisor.spawn("controller", controller)];
         replication.admitted().await;
+
         let services = Arc::new(Services {
             id,
             authentication,
@@ -93,7 +109,8 @@ impl Broker {
             request_metrics: RequestMetrics::new(),
             memory: Memory::new(&config),
             admin: Admin::new(cluster.clone(), config),
-            verifier: Verifier::new(id, &cluster, &replicas, &transactions),
+            verifier: Verifier::new(node.clone(), replicas.clone(), transactions.clone()),
+            node,
             replicas,
             groups,
             transactions,
@@ -101,9 +118,10 @@ impl Broker {
             producer_ids,
             cluster,
         });
-        tasks.spawn(preset::apply(&services).await);
-        listeners.serve(&services, limits, &mut tasks);
-        Ok(Self { services, replication, tasks })
+        let later_topics = preset::apply(&services).await;
+        tasks.push(supervisor.spawn("preset topics", later_topics.then(|()| pending())));
+        tasks.extend(listeners.serve(&services, limits));
+        Ok(Self { tasks, replication, services })
     }
 
     pub fn id(&self) -> BrokerId {
@@ -121,17 +139,45 @@ impl Broker {
         Gateway::new(self.services.clone(), listener)
     }
 
-    /// Completes if the broker can no longer do its job.
+    /// For the long-lived tasks of the program around the broker.
+    #[doc(hidden)]
+    pub fn supervisor(&self) -> &Supervisor {
+        &self.services.node.supervisor
+    }
+
+    /// Completes if the broker can no longer do its job: one of its tasks has ended, or its last
+    /// log directory has failed. The process should then exit, or the broker be dropped.
     pub async fn failed(&self) -> BrokerError {
-        self.replication.out_of_storage().await;
-        BrokerError::OutOfStorage
+        tokio::select! {
+            biased;
+            failure = self.services.node.supervisor.failure() => failure.into(),
+            () = self.replication.out_of_storage() => BrokerError::OutOfStorage,
+        }
     }
 
     /// Hands over leadership, closes the connections, and leaves the logs flushed.
-    pub async fn stop(mut self) -> Result<(), BrokerError> {
-        self.replication.hand_over().await;
-        self.tasks.shutdown().await;
-        Ok(self.replication.stop().await?)
+    pub async fn stop(self) -> Result<(), BrokerError> {
+        let supervisor = &self.services.node.supervisor;
+        let stop = async {
+            self.replication.hand_over().await;
+            for task in self.tasks {
+                task.stop().await;
+            }
+            Ok(self.replication.stop().await?)
+        };
+        unless_failed(supervisor, stop).await
+    }
+}
+
+/// Starting and stopping wait on the broker's tasks, and would hang if one of those had failed.
+async fn unless_failed<T>(
+    supervisor: &Supervisor,
+    work: impl Future<Output = Result<T, BrokerError>>,
+) -> Result<T, BrokerError> {
+    tokio::select! {
+        biased;
+        failure = supervisor.failure() => Err(failure.into()),
+        outcome = work => outcome,
     }
 }
 
@@ -156,9 +202,10 @@ async fn secure(
 /// broker of which cluster this is.
 async fn open(
     machine: Machine,
-    config: &BrokerConfig,
+    config: &mut BrokerConfig,
     zookeeper: ZooKeeperAccess,
-) -> Result<(BrokerId, Environment), BrokerError> {
+    supervisor: &Supervisor,
+) -> Result<(Arc<Node>, Arc<LogDirs>), BrokerError> {
     let Machine { disk, network, clock, store, mut rng } = machine;
     let recovery_threads = config.num_recovery_threads_per_data_dir * config.log_dirs.len();
     let options = DirOptions { recovery_threads, ..DirOptions::new(rng.fork()) };
@@ -173,6 +220,9 @@ async fn open(
     wait_out_kafka(&*store).await?;
     let (data_cluster, new_id) = (stored_cluster.as_deref(), config.preset.cluster_id.clone());
     let cluster = Cluster::start_named(store, data_cluster, new_id, clock.clone(), rng).await?;
+    for (name, task) in cluster.take_tasks() {
+        supervisor.adopt(name, task);
+    }
     if config.authentication().zookeeper_set_acl {
         cluster.claim_acl_znodes().await?;
     }
@@ -184,5 +234,6 @@ async fn open(
     image.check_stored_settings(config, id)?;
     blocking(move || adopting.adopt(image.cluster_id(), id)).await?;
     klamm_controller::take_over(&cluster).await?;
-    Ok((id, Environment { cluster, dirs, network, clock }))
+    config.broker_id = Some(id);
+    Ok((Arc::new(Node::new(id, config, cluster, network, clock, supervisor.clone())), dirs))
 }

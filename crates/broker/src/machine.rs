@@ -5,9 +5,9 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use klamm_connection::Network;
 use klamm_log::Disk;
 use klamm_metadata::Store;
+use klamm_peer::Network;
 use klamm_protocol::Clock;
 
 /// What a broker runs on. Tests put parts here that they can make fail.

@@ -6,19 +6,20 @@ use klamm_config::BrokerConfig;
 use klamm_controller::Admin;
 use klamm_groups::GroupCoordinator;
 use klamm_metadata::{Cluster, ClusterImage};
+use klamm_node::Node;
 use klamm_protocol::BrokerId;
 use klamm_replication::Replicas;
 use klamm_security::acl::Authorizer;
 use klamm_security::quota::Meters;
-use klamm_transactions::TransactionCoordinator;
+use klamm_transactions::{MarkerWriter, TransactionCoordinator, Verifier};
 
 use crate::authentication::Authentication;
 use crate::network::Memory;
 use crate::producer_ids::ProducerIdBlocks;
 use crate::request_metrics::RequestMetrics;
-use crate::transactions::{MarkerWriter, Verifier};
 
 pub(crate) struct Services {
+    pub(crate) node: Arc<Node>,
     pub(crate) id: BrokerId,
     pub(crate) cluster: Cluster,
     pub(crate) admin: Admin,
@@ -38,7 +39,7 @@ pub(crate) struct Services {
 impl Services {
     /// The settings in force, dynamic ones included.
     pub(crate) fn config(&self) -> Arc<BrokerConfig> {
-        self.replicas.config()
+        self.node.config()
     }
 
     /// The latest image. If that lacks what a client `knows` of, the store is asked first.

@@ -8,8 +8,8 @@ use std::task::{Context, Poll, Waker};
 
 use futures_util::future::poll_fn;
 use klamm_config::BrokerConfig;
-use klamm_connection::Stream;
 use klamm_log::FileRange;
+use klamm_peer::Stream;
 use klamm_replication::Replicas;
 use parking_lot::Mutex;
 use tokio::io::{AsyncBufRead, AsyncWrite, BufReader};
@@ -30,7 +30,7 @@ pub async fn start(
     let listener = config.inter_broker_listener.clone();
     let mut broker = Broker::start_on(machine, config).await?;
     let (services, pool) = (broker.services.clone(), Arc::new(BufferPool::default()));
-    broker.tasks.spawn(async move {
+    let accept = async move {
         let mut tasks = JoinSet::new();
         while let Some(stream) = connections.recv().await {
             let client = Client::new((Ipv4Addr::LOCALHOST, 0).into(), listener.clone());
@@ -38,7 +38,8 @@ pub async fn start(
             let (services, pool) = (services.clone(), pool.clone());
             tasks.spawn(async move { serve(&services, &pool, &client, &transport).await });
         }
-    });
+    };
+    broker.tasks.push(broker.services.node.supervisor.spawn("accept loop", accept));
     Ok(broker)
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use dashmap::DashMap;
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest};
 use kafka_protocol::protocol::{Request, StrBytes};
-use klamm_connection::PeerError;
+use klamm_peer::PeerError;
 use klamm_protocol::frame::{decode_response, encode_request};
 use parking_lot::Mutex;
 

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 
 use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::StrBytes;
-use klamm_connection::PeerError;
+use klamm_peer::PeerError;
 use klamm_protocol::{ApiError, ErrorCode, FrameError, error_name};
 
 use crate::Address;

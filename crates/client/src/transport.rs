@@ -9,7 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use klamm_config::{Endpoint, ListenerName, SecurityProtocol};
-use klamm_connection::{Network, Peer, PeerError};
+use klamm_peer::{Network, Peer, PeerError};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use klamm_broker::{Broker, bind_endpoint};
 use klamm_config::{BrokerConfig, ConfigError, Endpoint, HttpConfig};
+use klamm_node::{Supervisor, Task, TaskFailure};
 use klamm_security::HttpSecurity;
 use tokio::net::TcpListener;
 use tokio::runtime::{self, Handle};
@@ -27,6 +28,9 @@ pub enum ConsoleError {
 pub struct Console {
     site: Arc<Site>,
     runtime: Handle,
+    supervisor: Supervisor,
+    /// If the thread dies, its tasks end too, so the supervisor sees that as well.
+    tasks: Vec<Task>,
     _running: oneshot::Sender<()>,
 }
 
@@ -61,14 +65,27 @@ impl Console {
         warn_of_weak_logins(&http.endpoint, &security, is_loopback);
         let anonymous_access = access::of_anonymous(&http, &security, is_loopback);
         let site = Arc::new(Site::new(config, http, security, anonymous_access));
-        runtime.spawn(connections::serve(sockets, site.clone()));
-        Ok(Self { site, runtime, _running: running })
+        let (supervisor, tasks) = Default::default();
+        let mut console =
+            Self { site: site.clone(), runtime, supervisor, tasks, _running: running };
+        console.spawn("console listener", connections::serve(sockets, site));
+        Ok(console)
     }
 
     /// The broker has started.
-    pub fn attach(&self, broker: &Broker) {
+    pub fn attach(&mut self, broker: &Broker) {
         let (gateway, site) = (self.site.attach(broker).clone(), self.site.clone());
-        self.runtime.spawn(async move { site.sampler.run(&gateway).await });
+        self.spawn("console sampler", async move { site.sampler.run(&gateway).await });
+    }
+
+    /// Completes if one of the console's tasks, or its thread, has ended.
+    pub async fn failed(&self) -> TaskFailure {
+        self.supervisor.failure().await
+    }
+
+    fn spawn(&mut self, name: &str, task: impl Future<Output = ()> + Send + 'static) {
+        let _on_its_thread = self.runtime.enter();
+        self.tasks.push(self.supervisor.spawn(name, task));
     }
 
     /// The broker is about to stop, and so is no longer ready.

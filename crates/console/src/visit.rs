@@ -8,7 +8,7 @@ use bytes::Bytes;
 use klamm_broker::{Gateway, Visitor};
 use klamm_client::{Address, Client, Options, Transport};
 use klamm_config::Endpoint;
-use klamm_connection::PeerError;
+use klamm_peer::PeerError;
 use klamm_protocol::BrokerId;
 use klamm_protocol::frame::SIZE_PREFIX;
 

@@ -7,7 +7,8 @@
 //! - A leader is elected only from replicas that have every committed record, unless unclean
 //!   election is allowed or no such replica is left.
 //! - A broker is admitted only after its previous incarnation is in no ISR.
-//! - The controller raises the leader epoch whenever it changes a leader or an ISR.
+//! - The controller raises the leader epoch when it changes a leader or ends a reassignment. A
+//!   follower that stops or dies leaves the ISR within the epoch.
 
 mod admin;
 mod control;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
+use klamm_node::Supervisor;
 use klamm_protocol::records::Marker;
 use klamm_protocol::{
     Clock, ErrorCode, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicName, TopicPartition,
@@ -15,26 +16,20 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::active::Active;
 use crate::effects::{Written, after};
-use crate::shard::{Leadership, Shard};
+use crate::internal_topic::partition_for;
+use crate::shard::{RunningShard, Shard};
+use crate::state_log::for_client;
 use crate::{EffectsOf, Parked, StateLog, StateMachine, Steps};
-
-/// The partition that holds a group or transactional id, by Java's `String.hashCode`.
-pub fn partition_for(key: &str, partition_count: i32) -> i32 {
-    let hash = key
-        .encode_utf16()
-        .fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
-    // Kafka takes the one hash that has no absolute value to be 0.
-    hash.checked_abs().unwrap_or(0) % partition_count.max(1)
-}
 
 /// The shards of one internal topic.
 pub struct Coordinator<M: StateMachine> {
     topic: TopicName,
     commit_timeout: Duration,
     clock: Arc<dyn Clock>,
+    supervisor: Supervisor,
     new_machine: Box<dyn Fn(i32, LeaderEpoch) -> M + Send + Sync>,
     partition_count: AtomicI32,
-    shards: RwLock<BTreeMap<i32, Leadership<M>>>,
+    shards: RwLock<BTreeMap<i32, RunningShard<M>>>,
 }
 
 impl<M: StateMachine> Coordinator<M> {
@@ -43,12 +38,14 @@ impl<M: StateMachine> Coordinator<M> {
         topic: TopicName,
         commit_timeout: Duration,
         clock: Arc<dyn Clock>,
+        supervisor: Supervisor,
         new_machine: impl Fn(i32, LeaderEpoch) -> M + Send + Sync + 'static,
     ) -> Self {
         Self {
             topic,
             commit_timeout,
             clock,
+            supervisor,
             new_machine: Box::new(new_machine),
             partition_count: AtomicI32::new(0),
             shards: RwLock::default(),
@@ -65,8 +62,8 @@ impl<M: StateMachine> Coordinator<M> {
     pub fn lead(&self, partition: i32, log: Arc<dyn StateLog>) {
         let name = TopicPartition::new(self.topic.clone(), partition);
         let machine = (self.new_machine)(partition, log.leader_epoch());
-        let leadership = Shard::start(name, machine, log, self.clock.clone());
-        let former = self.shards.write().insert(partition, leadership);
+        let shard = Shard::start(name, machine, log, self.clock.clone(), &self.supervisor);
+        let former = self.shards.write().insert(partition, shard);
         // Only now, so that freeing a large state does not hold up the other shards.
         drop(former);
     }
@@ -198,7 +195,7 @@ impl<M: StateMachine> Coordinator<M> {
     }
 
     fn shard(&self, partition: i32) -> Option<Arc<Shard<M>>> {
-        self.shards.read().get(&partition).map(|leadership| leadership.shard.clone())
+        self.shards.read().get(&partition).map(|running| running.shard.clone())
     }
 
     fn run<T>(
@@ -216,17 +213,4 @@ async fn commit(log: &dyn StateLog, written: Written, deadline: Instant) -> Resu
     let next_offset: Offset = written.map_err(for_client)?;
     let committed = timeout_at(deadline, log.committed(next_offset)).await;
     committed.unwrap_or(Err(ErrorCode::RequestTimedOut)).map_err(for_client)
-}
-
-/// A partition's error, as a coordinator's client understands it.
-pub(crate) fn for_client(code: ErrorCode) -> ErrorCode {
-    match code {
-        ErrorCode::UnknownTopicOrPartition
-        | ErrorCode::NotEnoughReplicas
-        | ErrorCode::NotEnoughReplicasAfterAppend
-        | ErrorCode::RequestTimedOut => ErrorCode::CoordinatorNotAvailable,
-        ErrorCode::NotLeaderOrFollower | ErrorCode::KafkaStorageError => ErrorCode::NotCoordinator,
-        ErrorCode::MessageTooLarge | ErrorCode::RecordListTooLarge => ErrorCode::UnknownServerError,
-        other => other,
-    }
 }

@@ -15,6 +15,7 @@ mod active;
 pub mod codec;
 mod coordinator;
 mod effects;
+mod internal_topic;
 mod load;
 mod machine;
 mod pattern;
@@ -27,8 +28,9 @@ pub mod testing;
 mod tests;
 mod timers;
 
-pub use coordinator::{Coordinator, partition_for};
+pub use coordinator::Coordinator;
 pub use effects::{Effects, Parked};
+pub use internal_topic::{InternalTopic, partition_for};
 pub use machine::{EffectsOf, Origin, StateMachine};
 pub use pattern::{Alphabet, Pattern};
 pub use state_log::StateLog;

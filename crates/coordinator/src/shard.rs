@@ -3,10 +3,11 @@
 use std::mem;
 use std::sync::Arc;
 
+use klamm_node::{Supervisor, Task};
 use klamm_protocol::{Clock, ErrorCode, Offset, TopicPartition};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio::task::{AbortHandle, coop};
+use tokio::task::coop;
 use tokio::time::{Instant, timeout_at};
 
 use crate::active::Active;
@@ -33,14 +34,13 @@ pub(crate) struct Shard<M: StateMachine> {
 }
 
 /// Keeps a shard in service until it is dropped.
-pub(crate) struct Leadership<M: StateMachine> {
+pub(crate) struct RunningShard<M: StateMachine> {
     pub(crate) shard: Arc<Shard<M>>,
-    task: AbortHandle,
+    _task: Task,
 }
 
-impl<M: StateMachine> Drop for Leadership<M> {
+impl<M: StateMachine> Drop for RunningShard<M> {
     fn drop(&mut self) {
-        self.task.abort();
         *self.shard.state.lock() = State::Closed(ErrorCode::NotCoordinator);
     }
 }
@@ -51,20 +51,26 @@ impl<M: StateMachine> Shard<M> {
         machine: M,
         log: Arc<dyn StateLog>,
         clock: Arc<dyn Clock>,
-    ) -> Leadership<M> {
+        supervisor: &Supervisor,
+    ) -> RunningShard<M> {
         let state = Mutex::new(State::Loading(Vec::new()));
         let shard = Arc::new(Self { name, log, clock, state, earlier_timer: Notify::new() });
-        let task = if shard.log.end_offset() == Offset(0) {
+        let mut unloaded = None;
+        if shard.log.end_offset() == Offset(0) {
             shard.finish_load(Ok(machine));
-            tokio::spawn(shard.clone().fire_timers())
         } else {
-            let shard = shard.clone();
-            tokio::spawn(async move {
-                shard.finish_load(load(machine, &*shard.log).await);
-                shard.fire_timers().await;
-            })
-        };
-        Leadership { shard, task: task.abort_handle() }
+            unloaded = Some(machine);
+        }
+        let own = shard.clone();
+        let task = supervisor.spawn(format!("timers of {}", shard.name), async move {
+            if let Some(machine) = unloaded {
+                own.finish_load(load(machine, &*own.log).await);
+            }
+            own.fire_timers().await;
+            // The shard has failed to load, and refuses requests until the epoch ends.
+            std::future::pending().await
+        });
+        RunningShard { shard, _task: task }
     }
 
     /// Runs `work` alone on the loaded machine.

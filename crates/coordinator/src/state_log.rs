@@ -18,8 +18,9 @@ pub trait StateLog: Send + Sync {
     /// The topic's `max.message.bytes`.
     fn max_batch_size(&self) -> usize;
 
-    /// Appends a batch, if the ISR is large enough and the batch small enough, and returns the
-    /// offset that follows it. An error means that the batch is not in the log.
+    /// Takes a batch, if the ISR is large enough and the batch small enough, and returns the offset
+    /// that follows it. It does not wait for the disk: the batch is written later, in order, unless
+    /// the epoch ends first. An error means that the batch will never be in the log.
     fn append(&self, batch: ValidBatch) -> Result<Offset, ErrorCode>;
 
     /// Waits, with no timeout of its own, for the high watermark to reach `next_offset`.
@@ -28,4 +29,17 @@ pub trait StateLog: Send + Sync {
     /// Some whole batches, from the one that holds `from` or from the log's start if that is
     /// later. It reads past the high watermark, and is empty only at the log's end.
     async fn read(&self, from: Offset) -> Result<Bytes, ErrorCode>;
+}
+
+/// A partition's error, as a coordinator's client understands it.
+pub(crate) fn for_client(code: ErrorCode) -> ErrorCode {
+    match code {
+        ErrorCode::UnknownTopicOrPartition
+        | ErrorCode::NotEnoughReplicas
+        | ErrorCode::NotEnoughReplicasAfterAppend
+        | ErrorCode::RequestTimedOut => ErrorCode::CoordinatorNotAvailable,
+        ErrorCode::NotLeaderOrFollower | ErrorCode::KafkaStorageError => ErrorCode::NotCoordinator,
+        ErrorCode::MessageTooLarge | ErrorCode::RecordListTooLarge => ErrorCode::UnknownServerError,
+        other => other,
+    }
 }

@@ -3,7 +3,7 @@
 use klamm_protocol::ErrorCode;
 
 use crate::active::Active;
-use crate::coordinator::for_client;
+use crate::state_log::for_client;
 use crate::{EffectsOf, StateMachine};
 
 /// A locked shard, in which each decision sees the records of those before it. Each has a batch of

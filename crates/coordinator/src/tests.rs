@@ -69,7 +69,9 @@ impl StateMachine for Notes {
 
 fn leading(log: &Arc<FakeLog>) -> Coordinator<Notes> {
     let clock = RuntimeClock::start();
-    let notes = Coordinator::new("notes".into(), COMMIT_TIMEOUT, clock, |_, _| Notes::default());
+    let notes = Coordinator::new("notes".into(), COMMIT_TIMEOUT, clock, <_>::default(), |_, _| {
+        Notes::default()
+    });
     notes.set_partition_count(1);
     notes.lead(0, log.clone());
     notes

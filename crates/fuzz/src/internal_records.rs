@@ -72,7 +72,8 @@ async fn load_groups(records: &[Stored<'_>]) -> bool {
         batch.push(Some(key), value);
         log.append(batch.finish()).unwrap();
     }
-    let groups = GroupCoordinator::new(&CONFIG, RuntimeClock::start(), Rng::with_seed(1));
+    let groups =
+        GroupCoordinator::new(&CONFIG, RuntimeClock::start(), <_>::default(), Rng::with_seed(1));
     groups.set_partition_count(1);
     groups.lead(0, log);
     let listed = loop {

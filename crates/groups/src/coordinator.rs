@@ -15,6 +15,7 @@ use kafka_protocol::messages::{
 use kafka_protocol::protocol::StrBytes;
 use klamm_config::{BrokerConfig, Properties};
 use klamm_coordinator::{Coordinator, StateLog};
+use klamm_node::Supervisor;
 use klamm_protocol::records::Marker;
 use klamm_protocol::{
     ApiError, Clock, ErrorCode, ProducerEpoch, ProducerId, TopicId, TopicName, TopicPartition,
@@ -39,7 +40,12 @@ pub struct GroupCoordinator {
 }
 
 impl GroupCoordinator {
-    pub fn new(config: &BrokerConfig, clock: Arc<dyn Clock>, rng: Rng) -> Self {
+    pub fn new(
+        config: &BrokerConfig,
+        clock: Arc<dyn Clock>,
+        supervisor: Supervisor,
+        rng: Rng,
+    ) -> Self {
         let (settings, rng) = (Settings::from(config), Mutex::new(rng));
         let view = LatestCatalogView::new(config.group_config(&Properties::new()));
         let shared = (settings.clone(), view.clone());
@@ -47,6 +53,7 @@ impl GroupCoordinator {
             TopicName::CONSUMER_OFFSETS.into(),
             config.offsets_commit_timeout,
             clock,
+            supervisor,
             move |_, _| Shard::new(shared.0.clone(), rng.lock().fork(), shared.1.clone()),
         );
         Self { shards, settings, view, member_memory: MemberMemory::new(MemberMemory::LIMIT) }

@@ -1,12 +1,13 @@
 //! `klamm serve`: runs a broker until a signal stops it.
 
+use std::error::Error;
 use std::io;
 
+use klamm_blocking::Reactor;
 use klamm_broker::Broker;
 use klamm_config::BrokerConfig;
 use klamm_console::Console;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::runtime::Runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::container::health::Readiness;
@@ -28,7 +29,7 @@ pub(crate) fn run(args: Args) -> CliResult {
     raise_open_file_limit();
     #[cfg(target_env = "gnu")]
     limit_idle_heap();
-    let runtime = Runtime::new()?;
+    let runtime = Reactor::new(config.log_dirs.len(), None)?;
     let outcome = runtime.block_on(serve(config, readiness));
     // After an interrupted start, recovery may still be running. It is safe to abandon. A shutdown
     // would drop tasks in any order, and the ZooKeeper client's watches panic without their session.
@@ -38,18 +39,20 @@ pub(crate) fn run(args: Args) -> CliResult {
 
 async fn serve(config: BrokerConfig, readiness: Option<Readiness>) -> CliResult {
     let mut signals = StopSignals::listen()?;
-    let console = Console::start(&config).await?;
+    let mut console = Console::start(&config).await?;
     let broker = tokio::select! {
         started = Broker::start(config) => started?,
+        error = console_failed(console.as_ref()) => return Err(error),
         () = signals.next() => return Ok(()),
     };
-    console.iter().for_each(|console| console.attach(&broker));
+    console.iter_mut().for_each(|console| console.attach(&broker));
     let (id, version) = (broker.id(), env!("CARGO_PKG_VERSION"));
     let endpoints: Vec<String> = broker.endpoints().iter().map(ToString::to_string).collect();
     tracing::info!("Klamm {version} is serving as broker {id} on {}", endpoints.join(", "));
     let health_checks = readiness.map(|readiness| readiness.serving(&broker));
     tokio::select! {
         error = broker.failed() => return Err(error.into()),
+        error = console_failed(console.as_ref()) => return Err(error),
         () = signals.next() => tracing::info!("Stopping"),
     }
     drop(health_checks);
@@ -58,6 +61,13 @@ async fn serve(config: BrokerConfig, readiness: Option<Readiness>) -> CliResult 
     broker.stop().await?;
     tracing::info!("Stopped");
     Ok(())
+}
+
+async fn console_failed(console: Option<&Console>) -> Box<dyn Error> {
+    match console {
+        Some(console) => console.failed().await.into(),
+        None => std::future::pending().await,
+    }
 }
 
 struct StopSignals {

@@ -46,7 +46,6 @@ pub use disk::MemoryDisk;
 pub use disk::{Capacity, DirEntry, Disk, File, Mapping, OsDisk};
 pub use error::LogError;
 pub use inspect::{Inspection, inspect};
-pub use log::FlushScope as Scope;
 pub use log::{
     Appended, Deletion, FileRange, Flush, FlushScope, Flushed, Log, Move, MoveStep, Moved,
     PendingRead, ReadLimit, TimeSearch, TimestampOffset,

@@ -21,7 +21,6 @@ pub struct LogEnd {
     /// The epoch of the log's last record.
     pub last_epoch: Option<LeaderEpoch>,
     pub end_offset: Offset,
-    /// The replica's high watermark. It is past `end_offset` if the replica has lost committed
-    /// records. `None` from a broker that does not say.
-    pub high_watermark: Option<Offset>,
+    /// As far as the replica knows, which is past its log's end if it has lost committed records.
+    pub high_watermark: Offset,
 }

@@ -8,7 +8,7 @@ use klamm_protocol::{BrokerId, Clock, TopicId};
 use klamm_store::{Op, Store, StoreError};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinHandle};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::mirror::{self, MirrorState, SyncProgress};
@@ -36,7 +36,14 @@ pub(crate) struct Shared {
     /// Two writes that add to one listing would refuse each other, so this broker makes one at a
     /// time.
     listing_lock: tokio::sync::Mutex<()>,
-    _tasks: JoinSet<()>,
+    tasks: Mutex<Vec<(&'static str, JoinHandle<()>)>>,
+    aborts: Vec<AbortHandle>,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.aborts.iter().for_each(AbortHandle::abort);
+    }
 }
 
 impl Cluster {
@@ -65,9 +72,9 @@ impl Cluster {
         bootstrap::prepare_tree(&*store, data_cluster, new_id).await?;
         let mirror_state = Arc::<MirrorState>::default();
         let (isr_requests, requests) = mpsc::unbounded_channel();
-        let mut tasks = JoinSet::new();
-        tasks.spawn(mirror::run(Arc::clone(&store), Arc::clone(&mirror_state)));
-        tasks.spawn(isr::write_batches(Arc::clone(&store), requests));
+        let mirror = tokio::spawn(mirror::run(Arc::clone(&store), Arc::clone(&mirror_state)));
+        let isr_writer = tokio::spawn(isr::write_batches(Arc::clone(&store), requests));
+        let tasks = vec![("metadata mirror", mirror), ("ISR writer", isr_writer)];
         let cluster = Self(Arc::new(Shared {
             store,
             clock,
@@ -76,10 +83,16 @@ impl Cluster {
             rng: Mutex::new(rng),
             catch_up_at: Mutex::new(Instant::now()),
             listing_lock: tokio::sync::Mutex::default(),
-            _tasks: tasks,
+            aborts: tasks.iter().map(|(_, task)| task.abort_handle()).collect(),
+            tasks: Mutex::new(tasks),
         }));
         cluster.sync_unless(|fault| !matches!(fault, StoreError::Unavailable(_))).await?;
         Ok(cluster)
+    }
+
+    /// The cluster's tasks with their names, for a supervisor to watch. They are given only once.
+    pub fn take_tasks(&self) -> Vec<(&'static str, JoinHandle<()>)> {
+        std::mem::take(&mut self.0.tasks.lock())
     }
 
     /// The latest image. This takes no lock.

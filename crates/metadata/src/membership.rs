@@ -6,7 +6,7 @@ use klamm_config::Endpoint;
 use klamm_protocol::{BrokerId, Incarnation};
 use klamm_store::{Op, Refusal, SessionId, Stat, StoreError, TIMEOUTS_TO_EXPIRE, until_answered};
 use tokio::sync::watch;
-use tokio::task::JoinHandle;
+use tokio::task::{AbortHandle, JoinHandle};
 use tokio::time::{sleep, timeout};
 use tracing::{error, info, warn};
 
@@ -29,7 +29,8 @@ pub struct Membership {
     cluster: Cluster,
     incarnation: watch::Receiver<Option<Incarnation>>,
     status: watch::Sender<BrokerStatus>,
-    task: JoinHandle<()>,
+    abort: AbortHandle,
+    task: Option<JoinHandle<()>>,
 }
 
 impl Membership {
@@ -48,7 +49,13 @@ impl Membership {
             written: None,
         };
         registrar.register().await?;
-        Ok(Self { cluster, incarnation, status, task: tokio::spawn(registrar.keep()) })
+        let task = tokio::spawn(registrar.keep());
+        Ok(Self { cluster, incarnation, status, abort: task.abort_handle(), task: Some(task) })
+    }
+
+    /// The task that keeps the registration, for a supervisor to watch. It is given only once.
+    pub fn take_task(&mut self) -> Option<JoinHandle<()>> {
+        self.task.take()
     }
 
     /// The broker's incarnation, or `None` between losing one registration and making the next.
@@ -67,14 +74,14 @@ impl Membership {
 
     /// Withdraws the registration by closing the cluster's store.
     pub async fn leave(&self) {
-        self.task.abort();
+        self.abort.abort();
         self.cluster.close().await;
     }
 }
 
 impl Drop for Membership {
     fn drop(&mut self) {
-        self.task.abort();
+        self.abort.abort();
     }
 }
 

@@ -1,10 +1,11 @@
 //! Why a replica refuses a request.
 
 use klamm_log::LogError;
+use klamm_partition::Refusal;
 use klamm_protocol::records::InvalidBatch;
-use klamm_protocol::{ApiError, ErrorCode, LeaderEpoch};
+use klamm_protocol::{ApiError, ErrorCode};
 
-use crate::Bounds;
+use crate::bounds::Bounds;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReplicaError {
@@ -20,6 +21,10 @@ pub enum ReplicaError {
     UnknownLeaderEpoch,
     #[error("the replica's log directory is offline")]
     Offline,
+    #[error("the log cannot be written or synced at present")]
+    Unwritable,
+    #[error("an earlier batch with acks=0 has failed, which ends the connection")]
+    AfterFailure,
     #[error("the offset is outside the log")]
     OffsetOutOfRange(Bounds),
     #[error("the new leader's high watermark may still be behind the old one's")]
@@ -59,7 +64,8 @@ impl ReplicaError {
             Self::NotLeaderOrFollower => ErrorCode::NotLeaderOrFollower,
             Self::FencedLeaderEpoch => ErrorCode::FencedLeaderEpoch,
             Self::UnknownLeaderEpoch => ErrorCode::UnknownLeaderEpoch,
-            Self::Offline => ErrorCode::KafkaStorageError,
+            Self::Offline | Self::Unwritable => ErrorCode::KafkaStorageError,
+            Self::AfterFailure => ErrorCode::OperationNotAttempted,
             Self::OffsetOutOfRange(_) => ErrorCode::OffsetOutOfRange,
             Self::OffsetNotAvailable => ErrorCode::OffsetNotAvailable,
             Self::InvalidAcks => ErrorCode::InvalidRequiredAcks,
@@ -81,16 +87,17 @@ impl ReplicaError {
     pub fn is_unknown_partition(&self) -> bool {
         matches!(self, Self::UnknownPartition | Self::UnknownTopicId)
     }
+}
 
-    /// Compares the epoch that a request names, if it names one, with the replica's (KIP-320).
-    pub(crate) fn check_epoch(
-        named: Option<LeaderEpoch>,
-        current: LeaderEpoch,
-    ) -> Result<(), Self> {
-        match named {
-            Some(named) if named < current => Err(Self::FencedLeaderEpoch),
-            Some(named) if named > current => Err(Self::UnknownLeaderEpoch),
-            _ => Ok(()),
+impl From<Refusal> for ReplicaError {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::NotLeaderOrFollower => Self::NotLeaderOrFollower,
+            Refusal::FencedLeaderEpoch => Self::FencedLeaderEpoch,
+            Refusal::UnknownLeaderEpoch => Self::UnknownLeaderEpoch,
+            Refusal::NotEnoughReplicas => Self::NotEnoughReplicas,
+            Refusal::NotEnoughReplicasAfterAppend => Self::NotEnoughReplicasAfterAppend,
+            Refusal::SyncFailed => Self::Unwritable,
         }
     }
 }

@@ -1,49 +1,174 @@
-//! Every log on this broker, by the name of its directory.
+//! Finds the replicas on this broker, and knows which image they match.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, OptionFuture};
 use klamm_log::Log;
+use klamm_metadata::{Cluster, ClusterImage, Topic};
+use klamm_partition::Role;
 use klamm_protocol::{TopicId, TopicName, TopicPartition};
+use parking_lot::RwLock;
+use tokio::sync::watch;
+use tokio::time::timeout;
 
-use crate::Replica;
-use crate::host::Host;
+use crate::error::ReplicaError;
+use crate::key::{PartitionId, TopicKey};
+use crate::replica::{Replica, Surroundings};
 
-#[derive(Default)]
-pub(crate) struct Index {
-    topics: BTreeMap<TopicName, BTreeMap<i32, Arc<Replica>>>,
+/// How long a request waits for the replicas to match the image, before it is refused instead.
+const MAX_SETTLE: Duration = Duration::from_secs(5);
+
+pub(crate) struct ReplicaIndex {
+    surroundings: Arc<Surroundings>,
+    /// Every log on this broker, by the name of its directory.
+    topics: RwLock<BTreeMap<TopicName, BTreeMap<i32, Arc<Replica>>>>,
     /// The replicas that belong here and are in a directory that has failed.
-    pub(crate) offline: BTreeSet<(TopicId, i32)>,
+    offline: RwLock<BTreeSet<PartitionId>>,
+    /// The image that the replicas match.
+    applied: watch::Sender<Arc<ClusterImage>>,
 }
 
-impl Index {
-    pub(crate) fn get(&self, topic: &str, partition: i32) -> Option<&Arc<Replica>> {
-        self.topics.get(topic)?.get(&partition)
+impl ReplicaIndex {
+    pub(crate) fn new(surroundings: Arc<Surroundings>) -> Self {
+        let (topics, offline, applied) = Default::default();
+        Self { surroundings, topics, offline, applied }
+    }
+
+    /// A replica that leads or follows, or the reason to give a client why there is none.
+    pub(crate) fn get(&self, topic: &TopicKey, index: i32) -> Result<Arc<Replica>, ReplicaError> {
+        match self.by_key(topic, index) {
+            Some(replica) if replica.role() != Role::Unassigned => Ok(replica),
+            _ => Err(self.explain_absence(topic, index)),
+        }
+    }
+
+    /// The log that has this name, which may be of a topic that has been deleted since.
+    pub(crate) fn by_name(&self, topic: &str, index: i32) -> Option<Arc<Replica>> {
+        self.topics.read().get(topic)?.get(&index).cloned()
+    }
+
+    /// Matches by topic id as well as by name.
+    pub(crate) fn of_topic_partition(&self, topic: &Topic, index: i32) -> Option<Arc<Replica>> {
+        self.by_name(&topic.name, index).filter(|replica| replica.topic_id() == topic.id)
     }
 
     pub(crate) fn all(&self) -> Vec<Arc<Replica>> {
-        self.topics.values().flat_map(BTreeMap::values).cloned().collect()
+        self.topics.read().values().flat_map(BTreeMap::values).cloned().collect()
     }
 
-    pub(crate) fn of_topic(&self, topic: &str) -> Vec<Arc<Replica>> {
-        self.topics.get(topic).into_iter().flat_map(BTreeMap::values).cloned().collect()
+    pub(crate) fn all_named(&self, topic: &str) -> Vec<Arc<Replica>> {
+        self.topics.read().get(topic).into_iter().flat_map(BTreeMap::values).cloned().collect()
     }
 
     /// Makes a replica of a log.
-    pub(crate) fn add(&mut self, host: Arc<Host>, log: Log, topic_id: TopicId) -> Arc<Replica> {
+    pub(crate) fn add(&self, log: Log, topic_id: TopicId) -> Arc<Replica> {
         let TopicPartition { topic, partition } = log.partition().clone();
-        let siblings = self.topics.entry(topic).or_default();
-        let traffic = siblings.values().next().map(|it| it.traffic.clone()).unwrap_or_default();
-        let replica = Replica::new(host, log, topic_id, traffic);
+        let mut topics = self.topics.write();
+        let siblings = topics.entry(topic).or_default();
+        let traffic = siblings.values().next().map(|it| it.traffic().clone()).unwrap_or_default();
+        let replica = Replica::new(self.surroundings.clone(), log, topic_id, traffic);
         siblings.insert(partition, replica.clone());
         replica
     }
 
-    pub(crate) fn remove(&mut self, TopicPartition { topic, partition }: &TopicPartition) {
-        let Some(partitions) = self.topics.get_mut(topic) else { return };
-        partitions.remove(partition);
+    pub(crate) fn remove(&self, name: &TopicPartition) {
+        let mut topics = self.topics.write();
+        let Some(partitions) = topics.get_mut(&name.topic) else { return };
+        partitions.remove(&name.partition);
         if partitions.is_empty() {
-            self.topics.remove(topic);
+            topics.remove(&name.topic);
+        }
+    }
+
+    pub(crate) fn offline(&self) -> BTreeSet<PartitionId> {
+        self.offline.read().clone()
+    }
+
+    pub(crate) fn is_offline(&self, partition: PartitionId) -> bool {
+        self.offline.read().contains(&partition)
+    }
+
+    pub(crate) fn mark_offline(&self, partition: PartitionId) {
+        self.offline.write().insert(partition);
+    }
+
+    pub(crate) fn forget_offline(&self, deleted: &BTreeSet<TopicId>) {
+        self.offline.write().retain(|(topic_id, _)| !deleted.contains(topic_id));
+    }
+
+    pub(crate) fn set_applied(&self, image: Arc<ClusterImage>) {
+        self.applied.send_replace(image);
+    }
+
+    pub(crate) fn watch_applied(&self) -> watch::Receiver<Arc<ClusterImage>> {
+        self.applied.subscribe()
+    }
+
+    /// Gives this broker the chance to learn of the partitions that a request names and that it
+    /// does not lead, so that a client that heard of them first is not refused.
+    pub(crate) fn catch_up_for<'a>(
+        &self,
+        partitions: impl Iterator<Item = (&'a TopicKey, i32)>,
+    ) -> OptionFuture<BoxFuture<'_, ()>> {
+        let (mut all_led, mut all_known) = (true, true);
+        for (topic, index) in partitions {
+            if !self.by_key(topic, index).is_some_and(|replica| replica.role().is_leader()) {
+                let image = self.cluster().image();
+                let known = topic.find_in(&image).ok().and_then(|topic| topic.partition(index));
+                all_known &= known.is_some_and(|partition| partition.state.is_some());
+                all_led = false;
+            }
+        }
+        let catch_up = async move {
+            if !all_known {
+                self.cluster().catch_up().await;
+            }
+            self.settle().await;
+        };
+        (!all_led).then(|| catch_up.boxed()).into()
+    }
+
+    /// Waits, within a bound, for the replicas to match an image no older than this call.
+    pub(crate) async fn settle(&self) {
+        let is_current = || Arc::ptr_eq(&self.applied.borrow(), &self.cluster().image());
+        // Subscribing costs a lock, which most calls can do without.
+        if is_current() {
+            return;
+        }
+        let mut applied = self.applied.subscribe();
+        // The reconciler's present pass may be of an older image, but the one after it cannot be.
+        let two_passes = async {
+            for _ in 0..2 {
+                if !is_current() {
+                    let _ = applied.changed().await;
+                }
+            }
+        };
+        let _ = timeout(MAX_SETTLE, two_passes).await;
+    }
+
+    fn cluster(&self) -> &Cluster {
+        &self.surroundings.node.cluster
+    }
+
+    fn by_key(&self, topic: &TopicKey, index: i32) -> Option<Arc<Replica>> {
+        match topic {
+            TopicKey::Name(name) => self.by_name(name, index),
+            TopicKey::Id(id) => {
+                self.of_topic_partition(self.cluster().image().topic_by_id(*id)?, index)
+            }
+        }
+    }
+
+    fn explain_absence(&self, topic: &TopicKey, index: i32) -> ReplicaError {
+        match topic.find_in(&self.cluster().image()) {
+            Err(unknown) => unknown,
+            Ok(topic) if topic.partition(index).is_none() => ReplicaError::UnknownPartition,
+            Ok(topic) if self.is_offline((topic.id, index)) => ReplicaError::Offline,
+            Ok(_) => ReplicaError::NotLeaderOrFollower,
         }
     }
 }

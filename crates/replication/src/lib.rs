@@ -1,46 +1,58 @@
 //! The replicas on one broker: it makes them match the cluster image, leads some and copies the
 //! others from their leaders.
 //!
-//! - A replica serves only while the image shows this run of the broker as admitted.
-//! - Every read, append and wait belongs to one leader epoch, which is checked under the lock that
-//!   guards the log.
-//! - The high watermark never passes a replica that could be elected.
+//! The rules are in `klamm-partition`. This crate gives each partition its events, and carries out
+//! its effects on logs, connections and the store.
+//!
+//! - No reactor thread waits for a disk. Each log directory has a worker that makes its appends,
+//!   and whoever needs a log that is being written waits as a task.
+//! - A replica serves only while the image shows this incarnation of the broker as admitted.
+//! - Every read, append and wait belongs to one role, which is checked while the log is locked.
 //! - A follower truncates only where its leader says that their epochs part.
 //! - A log is deleted only on a tombstone, or on a reassignment read after a sync.
 
-mod burst;
-mod cleaner;
+mod append;
+mod bounds;
+mod coordinator_log;
+mod delete_records;
+mod disk;
+mod effects;
 mod error;
 mod fetch;
 mod fetcher;
-mod host;
 mod index;
 mod key;
-mod leader;
-mod load;
-mod log_dirs;
+mod offsets;
 mod produce;
+mod producer_locks;
 mod reconcile;
 mod replica;
 mod replicas;
 mod service;
 pub mod statistics;
-mod throttle;
-mod upkeep;
-mod watch;
-
-pub use burst::Burst;
-pub use error::ReplicaError;
-pub use fetch::{
-    Bounds, Content, Fetch, FetchReply, Fetched, Isolation, Position, Reader, Records, SessionUse,
-};
-pub use host::Environment;
-pub use key::{PartitionKey, TopicKey};
-pub use log_dirs::{DirUsage, LogUsage};
-pub use produce::{Acks, Produce, Produced};
-pub use reconcile::Observer;
 #[cfg(feature = "testing")]
-pub use replica::ReplicaView;
-pub use replica::{Commit, Leadership, ListedOffset, OffsetQuery, OffsetTarget, Replica, TxnCheck};
+mod testing;
+mod throttle;
+mod transactions;
+mod upkeep;
+mod watchers;
+
+pub use append::{Acks, PendingAck, Produced, TxnCheck};
+pub use bounds::{Bounds, Isolation};
+pub use coordinator_log::CoordinatorLog;
+pub use disk::moves::{DirUsage, LogUsage};
+pub use error::ReplicaError;
+pub use fetch::records::Records;
+pub use fetch::request::{Content, Fetch, FetchReply, Fetched, Position, Reader, SessionUse};
+pub use key::{PartitionKey, TopicKey};
+pub use offsets::{ListedOffset, OffsetQuery, OffsetTarget, end_offset_for_epoch};
+pub use produce::{Burst, Produce};
+pub use reconcile::reconciler::Observer;
+pub use replica::Replica;
 pub use replicas::Replicas;
-pub use service::{Replication, ServiceError};
+pub use service::{RecoveredLogs, Replication};
+#[cfg(feature = "testing")]
+pub use testing::ReplicaView;
+pub use transactions::{
+    ProducerReservation, active_producers, begin_verification, reserve_producer, write_marker,
+};

@@ -1,82 +1,46 @@
-//! The replicas on this broker, as requests find them.
+//! What the rest of the broker asks of its replicas. Each method leads to the part that does the work.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
-use klamm_config::{BrokerConfig, ReplicaSelector};
-use klamm_connection::{Peer, PeerError};
 use klamm_log::LogDirs;
-use klamm_metadata::ClusterImage;
-use klamm_protocol::{BrokerId, Offset};
-use parking_lot::{Mutex, RwLock};
-use tokio::sync::{Semaphore, watch};
-use tokio::time::{Instant, timeout, timeout_at};
+use klamm_protocol::{ErrorCode, Offset, TopicPartition};
+use tokio::time::Instant;
 
-use crate::fetch::SessionCache;
-use crate::host::Host;
-use crate::index::Index;
-use crate::log_dirs::Moves;
-use crate::replica::Duty;
-use crate::{PartitionKey, Replica, ReplicaError, TopicKey};
-
-/// How many batches may be decompressed off the reactor at once, each into memory of its own.
-const HEAVY_VALIDATIONS: usize = 2;
-/// How long a request waits for the replicas to match the image, before it is refused instead.
-const MAX_SETTLE: Duration = Duration::from_secs(5);
+use crate::delete_records::delete_records;
+use crate::disk::checkpoints::Checkpoints;
+use crate::disk::directories::Directories;
+use crate::disk::moves::{DirUsage, Moves};
+use crate::error::ReplicaError;
+use crate::fetch::request::{Fetch, FetchReply};
+use crate::fetch::service::FetchService;
+use crate::index::ReplicaIndex;
+use crate::key::{PartitionKey, TopicKey};
+use crate::offsets::{ListedOffset, OffsetFinder, OffsetQuery};
+use crate::produce::{Burst, Produce, Validator};
+use crate::replica::Replica;
+use crate::statistics::{IsrChanges, IsrHealth, ReplicaStatistics, Statistics};
 
 pub struct Replicas {
-    pub(crate) host: Arc<Host>,
-    pub(crate) sessions: Mutex<SessionCache>,
-    pub(crate) heavy_validations: Arc<Semaphore>,
-    pub(crate) huge_validations: Arc<Semaphore>,
-    pub(crate) index: RwLock<Index>,
-    /// The image that the replicas match.
-    pub(crate) applied: watch::Sender<Arc<ClusterImage>>,
-    /// Held while the checkpoint files are written.
-    pub(crate) checkpointing: tokio::sync::Mutex<()>,
-    pub(crate) moves: Moves,
+    pub(crate) index: Arc<ReplicaIndex>,
+    pub(crate) directories: Arc<Directories>,
+    pub(crate) fetches: Arc<FetchService>,
+    pub(crate) checkpoints: Arc<Checkpoints>,
+    pub(crate) moves: Arc<Moves>,
+    pub(crate) validator: Validator,
+    pub(crate) offsets: OffsetFinder,
+    pub(crate) isr_changes: Arc<IsrChanges>,
 }
 
 impl Replicas {
-    pub(crate) fn new(host: Arc<Host>) -> Self {
-        Self {
-            sessions: Mutex::new(SessionCache::new(host.cluster.rng())),
-            heavy_validations: Arc::new(Semaphore::new(HEAVY_VALIDATIONS)),
-            huge_validations: Arc::new(Semaphore::new(1)),
-            index: RwLock::default(),
-            applied: watch::Sender::default(),
-            checkpointing: <_>::default(),
-            moves: Moves::default(),
-            host,
-        }
-    }
-
-    /// The broker's settings, dynamic ones included.
-    pub fn config(&self) -> Arc<BrokerConfig> {
-        self.host.config()
-    }
-
     pub fn dirs(&self) -> &Arc<LogDirs> {
-        &self.host.dirs
-    }
-
-    /// Opens a connection to another broker.
-    pub async fn connect(&self, broker: BrokerId) -> Result<Peer, PeerError> {
-        self.host.connect(broker).await
+        self.directories.log_dirs()
     }
 
     /// A replica that leads or follows.
     pub fn get(&self, topic: &TopicKey, partition: i32) -> Result<Arc<Replica>, ReplicaError> {
-        match self.find(topic, partition) {
-            Some(replica) if replica.duty() != Duty::Idle => Ok(replica),
-            _ => Err(self.explain_absence(topic, partition)),
-        }
-    }
-
-    pub(crate) fn all(&self) -> Vec<Arc<Replica>> {
-        self.index.read().all()
+        self.index.get(topic, partition)
     }
 
     /// Gives this broker the chance to learn of the partitions that a request names and that it
@@ -85,95 +49,87 @@ impl Replicas {
         &self,
         partitions: impl Iterator<Item = (&'a TopicKey, i32)>,
     ) -> OptionFuture<BoxFuture<'_, ()>> {
-        let (mut all_led, mut all_known) = (true, true);
-        for (topic, partition) in partitions {
-            if !self.find(topic, partition).is_some_and(|it| matches!(it.duty(), Duty::Lead(_))) {
-                let image = self.host.cluster.image();
-                let known = topic.find_in(&image).ok().and_then(|topic| topic.partition(partition));
-                all_known &= known.is_some_and(|partition| partition.state.is_some());
-                all_led = false;
-            }
-        }
-        let catch_up = async move {
-            if !all_known {
-                self.host.cluster.catch_up().await;
-            }
-            self.settle().await;
-        };
-        (!all_led).then(|| catch_up.boxed()).into()
+        self.index.catch_up_for(partitions)
     }
 
     /// Waits, within a bound, for the replicas to match an image no older than this call.
     pub async fn settle(&self) {
-        let is_current = || Arc::ptr_eq(&self.applied.borrow(), &self.host.cluster.image());
-        // Subscribing costs a lock, which most calls can do without.
-        let subscribed = (!is_current()).then(|| self.applied.subscribe());
-        let Some(mut applied) = subscribed.filter(|_| !is_current()) else { return };
-        // The pass under way may be of an older image, but the one after it cannot be.
-        let _ = timeout(MAX_SETTLE, async {
-            let _ = applied.changed().await;
-            if !is_current() {
-                let _ = applied.changed().await;
-            }
-        })
-        .await;
+        self.index.settle().await;
+    }
+
+    /// Checks a client's batch, and adds it to `burst`, which gives `tag` back with the outcome.
+    pub async fn produce<Tag: Send + 'static>(
+        &self,
+        (topic, partition): (&TopicKey, i32),
+        produce: Produce,
+        burst: &mut Burst<Tag>,
+        tag: Tag,
+    ) -> Result<(), ReplicaError> {
+        self.validator.add(self.get(topic, partition)?, produce, burst, tag).await
+    }
+
+    /// Reads the partitions of a fetch, waiting until they have enough, `max_wait` is over or
+    /// `cut_short` completes.
+    pub async fn fetch(
+        &self,
+        fetch: Fetch<'_>,
+        cut_short: impl Future<Output = ()>,
+    ) -> Result<FetchReply, ErrorCode> {
+        self.catch_up_for(fetch.positions.iter().map(|(key, _)| (&key.topic, key.partition))).await;
+        self.fetches.fetch(fetch, cut_short).await
+    }
+
+    pub async fn list_offset(
+        &self,
+        replica: &Arc<Replica>,
+        query: OffsetQuery,
+    ) -> Result<Option<ListedOffset>, ReplicaError> {
+        self.offsets.find(replica, query).await
     }
 
     /// Deletes the records before each offset, and gives each partition's low watermark.
     pub async fn delete_records(
         &self,
-        cuts: Vec<(PartitionKey, Option<Offset>)>,
-        limit: Duration,
+        requests: Vec<(PartitionKey, Option<Offset>)>,
+        timeout: Duration,
     ) -> Vec<Result<Offset, ReplicaError>> {
-        let deadline = Instant::now() + limit;
-        self.catch_up_for(cuts.iter().map(|(key, _)| (&key.topic, key.partition))).await;
-        let started = cuts.into_iter().map(|(key, before)| {
-            let replica = self.get(&key.topic, key.partition)?;
-            if replica.partition().topic.is_internal() {
-                return Err(ReplicaError::InternalTopic);
-            }
-            Ok((replica.delete_records(before)?, replica))
-        });
-        let started: Vec<_> = started.collect();
-        if started.iter().any(Result::is_ok) {
-            // Otherwise a crash would bring the records back.
-            self.write_checkpoints().await;
-        }
-        let mut results = Vec::with_capacity(started.len());
-        for deletion in started {
-            let followed = async {
-                let (offset, replica) = deletion?;
-                let reached = timeout_at(deadline, replica.low_watermark_reaches(offset));
-                reached.await.unwrap_or(Err(ReplicaError::TimedOut))
-            };
-            results.push(followed.await);
-        }
-        results
+        let deadline = Instant::now() + timeout;
+        self.catch_up_for(requests.iter().map(|(key, _)| (&key.topic, key.partition))).await;
+        delete_records(&self.index, &self.checkpoints, requests, deadline).await
     }
 
-    pub(crate) fn serves_from_followers(&self) -> bool {
-        self.config().replica_selector_class == ReplicaSelector::RackAware
+    /// Has a replica move to the log directory at `path`, in place of any move it was to make.
+    pub fn move_replica(&self, partition: &TopicPartition, path: &str) -> Result<(), ErrorCode> {
+        self.moves.request(partition, path)
     }
 
-    fn find(&self, topic: &TopicKey, partition: i32) -> Option<Arc<Replica>> {
-        match topic {
-            TopicKey::Name(name) => self.index.read().get(name, partition).cloned(),
-            TopicKey::Id(id) => {
-                let image = self.host.cluster.image();
-                let name = &image.topic_by_id(*id)?.name;
-                self.index.read().get(name, partition).filter(|it| it.topic_id() == *id).cloned()
-            }
-        }
+    pub async fn describe_log_dirs(
+        &self,
+        is_wanted: impl Fn(&TopicPartition) -> bool,
+    ) -> Vec<DirUsage> {
+        self.moves.describe(is_wanted).await
     }
 
-    fn explain_absence(&self, topic: &TopicKey, partition: i32) -> ReplicaError {
-        match topic.find_in(&self.host.cluster.image()) {
-            Err(unknown) => unknown,
-            Ok(topic) if topic.partition(partition).is_none() => ReplicaError::UnknownPartition,
-            Ok(topic) if self.index.read().offline.contains(&(topic.id, partition)) => {
-                ReplicaError::Offline
-            }
-            Ok(_) => ReplicaError::NotLeaderOrFollower,
+    /// A log that is being written at this moment has the size that it last had.
+    pub fn statistics(&self) -> Statistics {
+        let replicas = self.index.all();
+        let traffic =
+            |replica: &Arc<Replica>| (replica.name().topic.clone(), replica.traffic().clone());
+        Statistics {
+            traffic: replicas.iter().map(traffic).collect(),
+            replicas: replicas.iter().map(statistics_of).collect(),
+            offline_replicas: self.index.offline().len(),
+            isr_changes: self.isr_changes.clone(),
         }
     }
+}
+
+fn statistics_of(replica: &Arc<Replica>) -> ReplicaStatistics {
+    replica.try_with_log(|locked| locked.measure_size());
+    let isr = replica.with_partition(|partition| {
+        let leader = partition.leader(None).ok()?;
+        let is_under_replicated = leader.followers().iter().any(|it| !leader.is_in_sync(it.id()));
+        Some(IsrHealth { is_under_replicated, is_under_min_isr: !leader.has_min_isr() })
+    });
+    ReplicaStatistics { partition: replica.name().clone(), size: replica.size(), isr }
 }

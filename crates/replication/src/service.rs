@@ -4,109 +4,140 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_blocking::blocking;
-use klamm_config::BrokerConfig;
-use klamm_log::LogError;
-use klamm_metadata::{ClusterImage, Membership, MetadataError, Registration};
-use klamm_protocol::BrokerId;
-use tokio::sync::watch;
-use tokio::task::JoinSet;
+use klamm_log::{LogDirs, LogError};
+use klamm_metadata::{ClusterImage, Membership};
+use klamm_node::{Node, Task};
+use klamm_protocol::Incarnation;
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, timeout};
 
-use crate::host::{Environment, Host};
-use crate::load::load;
-use crate::reconcile::Reconciler;
-use crate::{Observer, Replicas, upkeep};
+use crate::disk::checkpoints::Checkpoints;
+use crate::disk::cleaner::Cleaner;
+use crate::disk::directories::Directories;
+use crate::disk::load::load;
+use crate::disk::moves::Moves;
+use crate::effects;
+use crate::fetch::service::FetchService;
+use crate::index::ReplicaIndex;
+use crate::offsets::OffsetFinder;
+use crate::produce::Validator;
+use crate::reconcile::reconciler::{Observer, Phase, Reconciler};
+use crate::replica::Surroundings;
+use crate::replicas::Replicas;
+use crate::statistics::IsrChanges;
+use crate::upkeep::Upkeep;
 
 /// How long a stopping broker waits for the controller to move its leadership.
 const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long it waits to tell the store that it has gone. Otherwise its session times out.
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
 
-#[derive(Debug, thiserror::Error)]
-pub enum ServiceError {
-    #[error(transparent)]
-    Log(#[from] LogError),
-    #[error(transparent)]
-    Metadata(#[from] MetadataError),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Phase {
-    Serving,
-    HandingOver,
-    Stopped,
-}
-
-/// A broker's replicas, its registration, and the tasks that tend them. Dropping it is a crash.
-pub struct Replication {
+/// A broker's logs, opened and recovered. No replica has a role yet.
+pub struct RecoveredLogs {
+    node: Arc<Node>,
     replicas: Arc<Replicas>,
-    membership: Arc<Membership>,
-    phase: watch::Sender<Phase>,
-    reconciler: JoinSet<()>,
-    upkeep: JoinSet<()>,
+    last_clean_stop: Option<Incarnation>,
+    /// The directories' workers, and the task of the partitions' effects.
+    workers: Vec<Task>,
 }
 
-impl Replication {
-    /// Recovers the logs, and only then registers the broker.
-    pub async fn start(
-        id: BrokerId,
-        config: &BrokerConfig,
-        environment: Environment,
-        observer: impl Observer,
-    ) -> Result<Self, ServiceError> {
-        let host = Arc::new(Host::new(id, config, environment));
-        let image = host.cluster.image();
-        host.reconfigure(&image);
-        let replicas = Arc::new(Replicas::new(host.clone()));
-        let loading = replicas.clone();
-        let is_whole = blocking(move || load(&loading, &image)).await?;
-        let registration = Registration {
-            id,
-            rack: config.broker_rack.clone(),
-            endpoints: config.advertised_listeners.clone(),
-            last_clean_stop: host.dirs.last_clean_stop().filter(|_| is_whole),
-        };
-        let membership = Arc::new(Membership::join(host.cluster.clone(), registration).await?);
-        let (phase, phases) = watch::channel(Phase::Serving);
-        let (mut reconciler, mut upkeep) = (JoinSet::new(), JoinSet::new());
-        reconciler.spawn(
-            Reconciler::new(replicas.clone(), membership.clone(), Box::new(observer)).run(phases),
-        );
-        upkeep.spawn(upkeep::run(replicas.clone()));
-        Ok(Self { replicas, membership, phase, reconciler, upkeep })
+impl RecoveredLogs {
+    pub async fn load(node: Arc<Node>, log_dirs: Arc<LogDirs>) -> Result<Self, LogError> {
+        let described = log_dirs.clone();
+        let ids = blocking(move || described.describe().iter().map(|dir| dir.id).collect()).await;
+        let (directories, mut workers) =
+            Directories::start(log_dirs.clone(), ids, &node.supervisor);
+        let directories = Arc::new(directories);
+        let (jobs, queued_jobs) = mpsc::unbounded_channel();
+        let isr_changes = Arc::<IsrChanges>::default();
+        let run_effects = effects::run(queued_jobs, isr_changes.clone());
+        workers.push(node.supervisor.spawn("partition effects", run_effects));
+        let index = Arc::new(ReplicaIndex::new(Arc::new(Surroundings {
+            node: node.clone(),
+            directories: directories.clone(),
+            jobs,
+            started: Instant::now(),
+        })));
+        let loading = (node.clone(), log_dirs.clone(), index.clone());
+        let has_all_logs = blocking(move || load(&loading.0, &loading.1, &loading.2)).await?;
+        let last_clean_stop = if has_all_logs { log_dirs.last_clean_stop() } else { None };
+        let replicas = Arc::new(Replicas {
+            fetches: Arc::new(FetchService::new(node.clone(), index.clone(), directories.clone())),
+            checkpoints: Arc::new(Checkpoints::new(index.clone(), directories.clone())),
+            moves: Arc::new(Moves::new(index.clone(), directories.clone())),
+            validator: Validator::new(),
+            offsets: OffsetFinder::new(),
+            index,
+            directories,
+            isr_changes,
+        });
+        Ok(Self { node, replicas, last_clean_stop, workers })
     }
 
     pub fn replicas(&self) -> &Arc<Replicas> {
         &self.replicas
     }
 
+    /// The incarnation that last stopped cleanly, if this broker still has every log of it.
+    pub fn last_clean_stop(&self) -> Option<Incarnation> {
+        self.last_clean_stop
+    }
+}
+
+/// A broker's replicas, and the tasks that tend them. Dropping it is a crash.
+pub struct Replication {
+    // The tasks come first, so that they are dropped before anything whose loss would end them.
+    reconciler: Task,
+    upkeep: Vec<Task>,
+    workers: Vec<Task>,
+    phase: watch::Sender<Phase>,
+    node: Arc<Node>,
+    replicas: Arc<Replicas>,
+    membership: Arc<Membership>,
+}
+
+impl Replication {
+    /// The replicas take their roles once the controller has admitted `membership`.
+    pub fn start(logs: RecoveredLogs, membership: Membership, observer: impl Observer) -> Self {
+        let RecoveredLogs { node, replicas, workers, .. } = logs;
+        let membership = Arc::new(membership);
+        let (phase, phases) = watch::channel(Phase::Serving);
+        let reconciler = Reconciler::new(
+            node.clone(),
+            replicas.index.clone(),
+            replicas.directories.clone(),
+            membership.clone(),
+            Box::new(observer),
+        );
+        let reconciler = node.supervisor.spawn("reconciler", reconciler.run(phases));
+        let upkeep = start_upkeep(&node, &replicas);
+        Self { reconciler, upkeep, workers, phase, node, replicas, membership }
+    }
+
     /// Waits until the controller has admitted this broker, and its replicas have their roles.
     pub async fn admitted(&self) {
-        let (id, incarnation) = (self.replicas.host.id, self.membership.incarnation());
-        let is_admitted = |image: &Arc<ClusterImage>| {
-            image
-                .broker(id)
-                .is_some_and(|it| it.admitted && Some(it.incarnation) == *incarnation.borrow())
-        };
-        let _ = self.replicas.applied.subscribe().wait_for(is_admitted).await;
+        let incarnation = self.membership.incarnation();
+        self.applied(|image| {
+            let broker = image.broker(self.node.id);
+            broker.is_some_and(|it| it.admitted && Some(it.incarnation) == *incarnation.borrow())
+        })
+        .await;
     }
 
     /// Completes when the last log directory has failed.
     pub async fn out_of_storage(&self) {
-        let dirs = &self.replicas.host.dirs;
-        let _ = self.replicas.applied.subscribe().wait_for(|_| !dirs.has_online()).await;
+        self.applied(|_| !self.replicas.dirs().has_online()).await;
     }
 
     /// Has the controller move this broker's leadership to the others, and waits for that.
     pub async fn hand_over(&self) {
-        let host = &self.replicas.host;
-        if !host.config().controlled_shutdown_enable || host.cluster.image().brokers().count() <= 1
-        {
+        let is_alone = self.node.cluster.image().brokers().count() <= 1;
+        if is_alone || !self.node.config().controlled_shutdown_enable {
             return;
         }
         self.phase.send_replace(Phase::HandingOver);
-        let mut applied = self.replicas.applied.subscribe();
-        let handed_over = applied.wait_for(|image| image.has_handed_over(host.id));
-        if tokio::time::timeout(HAND_OVER_TIMEOUT, handed_over).await.is_err() {
+        let handed_over = self.applied(|image| image.has_handed_over(self.node.id));
+        if timeout(HAND_OVER_TIMEOUT, handed_over).await.is_err() {
             tracing::warn!(
                 "The controller has not moved this broker's leadership. Stopping anyway"
             );
@@ -114,26 +145,59 @@ impl Replication {
     }
 
     /// Withdraws the registration, and flushes and closes the logs.
-    pub async fn stop(mut self) -> Result<(), ServiceError> {
+    pub async fn stop(self) -> Result<(), LogError> {
+        self.node.supervisor.allow_ends();
         self.phase.send_replace(Phase::Stopped);
-        self.reconciler.join_all().await;
-        self.upkeep.shutdown().await;
+        self.reconciler.join().await;
+        for task in self.upkeep {
+            task.stop().await;
+        }
         let incarnation = *self.membership.incarnation().borrow();
         // A broker that is not registered gets no new work, however long its disks now take.
-        let _ = tokio::time::timeout(LEAVE_TIMEOUT, self.membership.leave()).await;
-        let _checkpointing = self.replicas.checkpointing.lock().await;
-        let (replicas, dirs) = (self.replicas.all(), self.replicas.host.dirs.clone());
+        let _ = timeout(LEAVE_TIMEOUT, self.membership.leave()).await;
+        let _no_checkpoints = self.replicas.checkpoints.pause().await;
+        let mut logs = Vec::new();
+        for replica in self.replicas.index.all() {
+            logs.extend(replica.retire().await);
+        }
+        for task in self.workers {
+            task.stop().await;
+        }
+        let log_dirs = self.replicas.dirs().clone();
         blocking(move || {
-            for mut log in replicas.iter().filter_map(|replica| replica.retire()) {
+            for mut log in logs {
                 if let Err(error) = log.close() {
-                    tracing::error!(
-                        "{} will be recovered at the next start: {error}",
-                        log.partition()
-                    );
+                    let name = log.partition();
+                    tracing::error!("{name} will be recovered at the next start: {error}");
                 }
             }
-            Ok(dirs.mark_clean_stop(incarnation)?)
+            log_dirs.mark_clean_stop(incarnation)
         })
         .await
     }
+
+    /// Waits until the replicas match an image that satisfies `condition`.
+    async fn applied(&self, condition: impl Fn(&ClusterImage) -> bool) {
+        let _ = self.replicas.index.watch_applied().wait_for(|image| condition(image)).await;
+    }
+}
+
+fn start_upkeep(node: &Arc<Node>, replicas: &Replicas) -> Vec<Task> {
+    let upkeep = Upkeep {
+        node: node.clone(),
+        index: replicas.index.clone(),
+        dirs: replicas.directories.ids().collect(),
+        fetches: replicas.fetches.clone(),
+        checkpoints: replicas.checkpoints.clone(),
+    };
+    let moves = replicas.moves.clone();
+    let mut tasks = vec![
+        node.supervisor.spawn("upkeep", upkeep.run()),
+        node.supervisor.spawn("moves between log directories", async move { moves.run().await }),
+    ];
+    if node.config().log_cleaner_enable {
+        let cleaner = Cleaner::new(node.clone(), replicas.index.clone());
+        tasks.push(node.supervisor.spawn("cleaner", cleaner.run()));
+    }
+    tasks
 }

@@ -7,8 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use klamm_protocol::{TopicName, TopicPartition};
 
-use crate::{Reader, Replicas};
-
 #[derive(Default)]
 pub struct Counter(AtomicU64);
 
@@ -30,15 +28,6 @@ pub struct Traffic {
     pub records_in: Counter,
     pub bytes_to_consumers: Counter,
     pub bytes_to_followers: Counter,
-}
-
-impl Traffic {
-    pub(crate) fn sent_to(&self, reader: &Reader) -> &Counter {
-        match reader {
-            Reader::Consumer { .. } => &self.bytes_to_consumers,
-            Reader::Follower { .. } => &self.bytes_to_followers,
-        }
-    }
 }
 
 /// The changes that this broker made as leader. A dead broker is dropped by the controller.
@@ -68,19 +57,4 @@ pub struct Statistics {
     pub offline_replicas: usize,
     pub traffic: BTreeMap<TopicName, Arc<Traffic>>,
     pub isr_changes: Arc<IsrChanges>,
-}
-
-impl Replicas {
-    /// Takes each replica's lock in turn, so it belongs on a thread that may wait.
-    pub fn statistics(&self) -> Statistics {
-        let replicas = self.all();
-        let traffic = replicas.iter().map(|it| (it.partition().topic.clone(), it.traffic.clone()));
-        let offline_replicas = self.index.read().offline.len();
-        Statistics {
-            traffic: traffic.collect(),
-            replicas: replicas.iter().filter_map(|replica| replica.statistics()).collect(),
-            offline_replicas,
-            isr_changes: self.host.isr_changes.clone(),
-        }
-    }
 }

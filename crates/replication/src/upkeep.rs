@@ -3,86 +3,86 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_blocking::blocking;
+use futures_util::future::join_all;
 use klamm_config::BrokerConfig;
+use klamm_log::DirId;
+use klamm_node::Node;
+use klamm_partition::Event;
+use tokio::task::consume_budget;
 use tokio::time::sleep;
 
-use crate::{Replica, Replicas, cleaner, log_dirs};
+use crate::disk::checkpoints::Checkpoints;
+use crate::disk::retention::{apply_retention, expire_producers};
+use crate::fetch::service::FetchService;
+use crate::index::ReplicaIndex;
+use crate::replica::Replica;
 
 /// However the settings read, no job runs more often than this.
-pub(crate) const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
+const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
 
-/// Runs every job, for as long as it is polled.
-pub(crate) async fn run(replicas: Arc<Replicas>) {
-    let readers = every(
-        &replicas,
-        |config| config.replica_lag_time_max / 2,
-        async || {
-            replicas.all().iter().for_each(Replica::check_followers);
-            replicas.sessions.lock().expire();
-        },
-    );
-    let checkpoints =
-        every(&replicas, checkpoint_interval, async || replicas.write_checkpoints().await);
-    let retention = every(
-        &replicas,
-        |config| config.log_retention_check_interval,
-        async || {
-            for replica in replicas.all() {
-                replica.apply_retention().await;
-                tokio::task::consume_budget().await;
-            }
-        },
-    );
-    let producers = every(
-        &replicas,
-        |config| config.producer_id_expiration_check_interval,
-        async || {
-            replicas.all().iter().for_each(|replica| replica.expire_producers());
-        },
-    );
-    tokio::join!(
-        readers,
-        checkpoints,
-        retention,
-        producers,
-        cleaner::run(&replicas),
-        log_dirs::run(&replicas)
-    );
+pub(crate) struct Upkeep {
+    pub(crate) node: Arc<Node>,
+    pub(crate) index: Arc<ReplicaIndex>,
+    pub(crate) dirs: Vec<DirId>,
+    pub(crate) fetches: Arc<FetchService>,
+    pub(crate) checkpoints: Arc<Checkpoints>,
 }
 
-impl Replicas {
-    /// Saves each log's start offset, high watermark and recovery point, where they have changed.
-    pub(crate) async fn write_checkpoints(&self) {
-        let _checkpointing = self.checkpointing.lock().await;
-        let (replicas, dirs) = (self.all(), self.host.dirs.clone());
-        let written = blocking(move || {
-            dirs.write_checkpoints(replicas.iter().filter_map(|it| it.checkpoint()))
-        });
-        if let Err(error) = written.await {
-            tracing::error!("Cannot write the checkpoint files: {error}");
-        }
-        if !self.host.dirs.has_online()
-            || self.host.dirs.has_offline() && self.all().iter().any(|replica| replica.is_lost())
-        {
-            self.host.dir_failed.notify_one();
+impl Upkeep {
+    /// Each directory has its own retention and expiry, so that a slow one holds up no other.
+    pub(crate) async fn run(self) {
+        tokio::join!(
+            self.check_readers(),
+            self.write_checkpoints(),
+            join_all(self.dirs.iter().map(|dir| self.apply_retention(*dir))),
+            join_all(self.dirs.iter().map(|dir| self.expire_producers(*dir))),
+        );
+    }
+
+    async fn check_readers(&self) {
+        loop {
+            self.pause(|config| config.replica_lag_time_max / 2).await;
+            self.index.all().iter().for_each(|replica| replica.handle(Event::LagCheckDue));
+            self.fetches.expire_sessions();
         }
     }
-}
 
-fn checkpoint_interval(config: &BrokerConfig) -> Duration {
-    config
-        .replica_high_watermark_checkpoint_interval
-        .min(config.log_flush_offset_checkpoint_interval)
-}
+    async fn write_checkpoints(&self) {
+        loop {
+            self.pause(|config| {
+                let of_watermarks = config.replica_high_watermark_checkpoint_interval;
+                of_watermarks.min(config.log_flush_offset_checkpoint_interval)
+            })
+            .await;
+            self.checkpoints.write(Vec::new()).await;
+        }
+    }
 
-async fn every<Job: Future<Output = ()>>(
-    replicas: &Replicas,
-    period: impl Fn(&BrokerConfig) -> Duration,
-    job: impl Fn() -> Job,
-) {
-    loop {
-        sleep(period(&replicas.config()).max(SHORTEST_PERIOD)).await;
-        job().await;
+    async fn apply_retention(&self, dir: DirId) {
+        loop {
+            self.pause(|config| config.log_retention_check_interval).await;
+            for replica in self.replicas_in(dir) {
+                apply_retention(&replica).await;
+            }
+        }
+    }
+
+    async fn expire_producers(&self, dir: DirId) {
+        loop {
+            self.pause(|config| config.producer_id_expiration_check_interval).await;
+            for replica in self.replicas_in(dir) {
+                expire_producers(&replica).await;
+                consume_budget().await;
+            }
+        }
+    }
+
+    fn replicas_in(&self, dir: DirId) -> Vec<Arc<Replica>> {
+        self.index.all().into_iter().filter(|replica| replica.dir() == dir).collect()
+    }
+
+    async fn pause(&self, period: impl Fn(&BrokerConfig) -> Duration) {
+        let period = period(&self.node.config());
+        sleep(period.max(SHORTEST_PERIOD)).await;
     }
 }

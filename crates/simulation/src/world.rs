@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
+use klamm_blocking::testing::{Delays, run_as_tasks};
 use klamm_metadata::{Cluster, ClusterImage};
 use klamm_protocol::{BrokerId, TopicId};
 use klamm_store::MemoryStore;
@@ -15,7 +16,7 @@ use crate::check::{copies, recovery};
 use crate::event::Event;
 use crate::history::{self, record};
 use crate::injector::FaultInjector;
-use crate::machine::chance::{latency, millis};
+use crate::machine::chance::{latency, millis, one_in};
 use crate::machine::process::{Process, wake_after};
 use crate::machine::time::{self, WallClock, now};
 use crate::machine::{Host, Node, network};
@@ -31,7 +32,10 @@ const POLL: Duration = Duration::from_millis(50);
 
 /// Returns a summary, or the guarantee that was broken.
 pub(crate) fn run() -> Result<String, String> {
-    klamm_blocking::testing::run_as_tasks(|| wake_after(latency(1..=2)));
+    run_as_tasks(Delays {
+        on_another_thread: || wake_after(latency(1..=2)),
+        in_place: write_delay,
+    });
     let scenario = Arc::new(Scenario::choose());
     info!("{scenario:?}");
     // It is never dropped, as that would only add to the trace.
@@ -58,6 +62,17 @@ pub(crate) fn run() -> Result<String, String> {
     world.await_recovery(|world| copies::have_grown(&world.image, &scenario))?;
     let (faults, writes, state) = (injector.count, history::next_number(), fastrand::get_seed());
     Ok(format!("passed, after {faults} faults and {writes} writes; fingerprint {state:016x}"))
+}
+
+/// Most appends take no time that another task could notice. Some do, and a few stall.
+fn write_delay() -> Duration {
+    if one_in(2000) {
+        wake_after(millis(100..=400))
+    } else if one_in(8) {
+        wake_after(millis(1..=2))
+    } else {
+        Duration::ZERO
+    }
 }
 
 struct World {

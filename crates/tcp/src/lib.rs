@@ -8,12 +8,12 @@ mod stream;
 mod unanswered;
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use tokio::net::lookup_host;
+use klamm_blocking::blocking;
 use tokio::time::sleep;
 
 pub use crate::stream::TcpConnection;
@@ -23,7 +23,16 @@ const ATTEMPT_DELAY: Duration = Duration::from_millis(250);
 
 /// Connects to the first address of `host` that accepts. The caller sets the time limit.
 pub async fn connect(host: &str, port: u16) -> io::Result<TcpConnection> {
-    connect_to_any(lookup_host((host, port)).await?.collect()).await
+    connect_to_any(look_up(host, port).await?).await
+}
+
+/// Every address of `host`. Tokio's own lookup would use one of the reactor's few spare threads.
+pub async fn look_up(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
+    if let Ok(address) = host.parse() {
+        return Ok(vec![SocketAddr::new(address, port)]);
+    }
+    let name = (host.to_owned(), port);
+    blocking(move || Ok(name.to_socket_addrs()?.collect())).await
 }
 
 async fn connect_to_any(mut addresses: Vec<SocketAddr>) -> io::Result<TcpConnection> {

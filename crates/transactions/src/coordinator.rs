@@ -10,6 +10,7 @@ use klamm_blocking::blocking;
 use klamm_config::BrokerConfig;
 use klamm_coordinator::codec::Writer;
 use klamm_coordinator::{Coordinator, StateLog};
+use klamm_node::Supervisor;
 use klamm_protocol::records::{TxnOutcome, TxnProtocol};
 use klamm_protocol::{Clock, ErrorCode, ProducerId, TopicName, TopicPartition};
 use tokio::sync::watch;
@@ -18,7 +19,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::describe::Filter;
 use crate::finisher::Finisher;
 use crate::shard::{Effects, Obstacle, Settings, Shard};
-use crate::transaction::State;
+use crate::transaction::{Outcomes, State};
 use crate::{Leaders, Producer};
 
 /// How long a request waits for its record to commit before its client is told to try again.
@@ -27,9 +28,6 @@ const COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
 /// For this long after a transaction is decided, its id's requests wait for the markers instead of
 /// making their clients back off. Then they fail at once, and hold up their connections no more.
 pub(crate) const MARKER_WAIT: Duration = Duration::from_millis(500);
-
-/// The result for each partition of a request, in the request's order.
-pub type Outcomes = Vec<Result<(), ErrorCode>>;
 
 /// The source of producer ids.
 #[async_trait]
@@ -57,17 +55,21 @@ impl TransactionCoordinator {
     pub fn new(
         config: &BrokerConfig,
         clock: Arc<dyn Clock>,
+        supervisor: Supervisor,
         producer_ids: Arc<dyn ProducerIds>,
         leaders: Arc<dyn Leaders>,
     ) -> Self {
         let settings = Settings::from(config);
         let shards = Arc::new_cyclic(|shards: &Weak<_>| {
-            let shards = shards.clone();
+            let (shards, of_finishers) = (shards.clone(), supervisor.clone());
             let new_shard = move |partition, epoch| {
                 let (shards, leaders) = (shards.clone(), leaders.clone());
-                Shard::new(settings, epoch, Finisher { shards, partition, epoch, leaders }.start())
+                let finisher = Finisher { shards, partition, epoch, leaders };
+                let (task, prepared) = finisher.start(&of_finishers);
+                Shard::new(settings, epoch, task, prepared)
             };
-            Coordinator::new(TopicName::TRANSACTION_STATE.into(), COMMIT_TIMEOUT, clock, new_shard)
+            let topic = TopicName::TRANSACTION_STATE.into();
+            Coordinator::new(topic, COMMIT_TIMEOUT, clock, supervisor, new_shard)
         });
         Self { shards, producer_ids, max_timeout: config.transaction_max_timeout }
     }

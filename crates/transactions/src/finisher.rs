@@ -1,10 +1,12 @@
 //! Takes each decided transaction of a shard from Prepare to Complete.
 
+use std::panic::resume_unwind;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use klamm_coordinator::Coordinator;
-use klamm_protocol::{ErrorCode, LeaderEpoch};
+use klamm_node::{Supervisor, Task};
+use klamm_protocol::{ErrorCode, LeaderEpoch, TopicName};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -24,17 +26,28 @@ pub(crate) struct Finisher {
 }
 
 impl Finisher {
-    /// Works until the returned sender is dropped with its shard, and then abandons what is left.
-    pub(crate) fn start(self) -> mpsc::UnboundedSender<Prepared> {
+    /// Works until the returned task is dropped with its shard, and then abandons what is left.
+    pub(crate) fn start(self, supervisor: &Supervisor) -> (Task, mpsc::UnboundedSender<Prepared>) {
         let (sender, mut prepared) = mpsc::unbounded_channel();
-        tokio::spawn(async move {
-            let mut tasks = JoinSet::new();
-            while let Some(prepared) = prepared.recv().await {
-                while tasks.try_join_next().is_some() {}
-                tasks.spawn(self.clone().finish(prepared));
+        let name = format!("markers of {}-{}", TopicName::TRANSACTION_STATE, self.partition);
+        let task = supervisor.spawn(name, async move {
+            let mut finishing = JoinSet::new();
+            loop {
+                tokio::select! {
+                    biased;
+                    Some(ended) = finishing.join_next() => {
+                        if let Err(Ok(panic)) = ended.map_err(|error| error.try_into_panic()) {
+                            resume_unwind(panic);
+                        }
+                    }
+                    Some(prepared) = prepared.recv() => {
+                        finishing.spawn(self.clone().finish(prepared));
+                    }
+                    else => return,
+                }
             }
         });
-        sender
+        (task, sender)
     }
 
     async fn finish(self, (id, markers): Prepared) {

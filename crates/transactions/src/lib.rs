@@ -1,4 +1,4 @@
-//! The transaction coordinator.
+//! The transaction coordinator, and its traffic with the leaders of partitions.
 //!
 //! A [`TransactionCoordinator`] serves the transactional ids that hash to the partitions of
 //! `__transaction_state` that this broker leads. Each partition is a shard of `klamm-coordinator`,
@@ -10,6 +10,10 @@
 //!                         ^---------------------------- add -------------------------'
 //! ```
 //!
+//! Before a transaction's first write to a partition, that partition's leader asks the coordinator,
+//! through the [`Verifier`]. After the last, the coordinator has the leader append a marker, through
+//! the [`MarkerWriter`].
+//!
 //! - A transaction is decided by its Prepare record. Its markers leave only once that record is
 //!   committed, and whoever leads the partition writes them until every one is in.
 //! - Until then its id takes no request, so that its next transaction cannot meet those markers.
@@ -17,21 +21,28 @@
 //!   is replaced.
 
 mod add;
+mod batcher;
+mod client_protocol;
 mod coordinator;
 mod describe;
 mod end;
 mod expiry;
 mod finisher;
 mod init;
+mod marker_writer;
 mod markers;
 mod record;
 mod shard;
 #[cfg(test)]
 mod tests;
 mod transaction;
+mod verifier;
 
-pub use coordinator::{Outcomes, ProducerIds, TransactionCoordinator};
+pub use client_protocol::ClientProtocol;
+pub use coordinator::{ProducerIds, TransactionCoordinator};
+pub use marker_writer::{MarkerWriter, markers_from_wire};
 pub use markers::{Leaders, Location, Markers};
 #[cfg(feature = "testing")]
 pub use record::decode_record;
-pub use transaction::{Producer, by_topic};
+pub use transaction::{Outcomes, Producer, by_topic};
+pub use verifier::{TransactionalClient, Verifier};

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use klamm_config::BrokerConfig;
 use klamm_coordinator::{Origin, StateMachine};
+use klamm_node::Task;
 use klamm_protocol::{ErrorCode, LeaderEpoch};
 use tokio::sync::{mpsc, watch};
 
@@ -66,6 +67,8 @@ pub(crate) struct Shard {
     pub(crate) transactions: BTreeMap<TransactionalId, Transaction>,
     /// Each is dropped when its id takes requests again.
     watched: HashMap<TransactionalId, watch::Sender<()>>,
+    /// The task that receives from `prepared`. It ends with the shard.
+    _finisher: Task,
     /// Takes each decided transaction once, so it holds no more than one for each id.
     prepared: mpsc::UnboundedSender<Prepared>,
     replaying: bool,
@@ -75,10 +78,19 @@ impl Shard {
     pub(crate) fn new(
         settings: Settings,
         epoch: LeaderEpoch,
+        finisher: Task,
         prepared: mpsc::UnboundedSender<Prepared>,
     ) -> Self {
         let (transactions, watched) = Default::default();
-        Self { settings, epoch, transactions, watched, prepared, replaying: true }
+        Self {
+            settings,
+            epoch,
+            transactions,
+            watched,
+            _finisher: finisher,
+            prepared,
+            replaying: true,
+        }
     }
 
     /// What is known about an id, once it takes requests.

@@ -7,6 +7,9 @@ use std::time::Duration;
 use klamm_protocol::records::{TxnOutcome, TxnProtocol};
 use klamm_protocol::{ErrorCode, ProducerEpoch, ProducerId, Timestamp, TopicName, TopicPartition};
 
+/// The result for each partition of a request, in the request's order.
+pub type Outcomes = Vec<Result<(), ErrorCode>>;
+
 pub(crate) type TransactionalId = Arc<str>;
 
 /// A producer id at one of its epochs.

@@ -11,7 +11,7 @@ use kafka_protocol::protocol::{Request, StrBytes};
 use klamm_metadata::Feature;
 use klamm_protocol::ErrorCode;
 
-use super::{Context, SERVED};
+use super::Context;
 use crate::network::Answer;
 
 pub(super) async fn handle(
@@ -22,7 +22,7 @@ pub(super) async fn handle(
     if context.version >= 3 && !software.into_iter().all(|text| is_software_label(text)) {
         return ApiVersionsResponse::default().with_error_code(ErrorCode::InvalidRequest.code());
     }
-    let mut apis: Vec<_> = listed().collect();
+    let mut apis: Vec<_> = listed(context).collect();
     apis.sort_unstable_by_key(|api| api.api_key);
     let response = ApiVersionsResponse::default().with_api_keys(apis);
     if context.version >= 3 { with_features(response, context) } else { response }
@@ -52,14 +52,16 @@ fn with_features(mut response: ApiVersionsResponse, context: &Context) -> ApiVer
 pub(super) fn too_new(context: &Context<'_>) -> Answer {
     let response = ApiVersionsResponse::default()
         .with_error_code(ErrorCode::UnsupportedVersion.code())
-        .with_api_keys(listed().filter(|api| api.api_key == ApiVersionsRequest::KEY).collect());
+        .with_api_keys(
+            listed(context).filter(|api| api.api_key == ApiVersionsRequest::KEY).collect(),
+        );
     let mut reply_to = context.reply_to();
     reply_to.version = 0;
     reply_to.seal(&response, Vec::new()).into()
 }
 
-fn listed() -> impl Iterator<Item = ApiVersion> {
-    SERVED.iter().map(|&(key, versions)| {
+fn listed(context: &Context<'_>) -> impl Iterator<Item = ApiVersion> {
+    context.served.iter().map(|&(key, versions)| {
         ApiVersion::default()
             .with_api_key(key)
             .with_min_version(if key == ProduceRequest::KEY { 0 } else { versions.min })

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use kafka_protocol::messages::RequestHeader;
-use kafka_protocol::protocol::{Encodable, HeaderVersion, StrBytes};
+use kafka_protocol::protocol::{Encodable, HeaderVersion, StrBytes, VersionRange};
 use klamm_log::FileRange;
 use klamm_protocol::frame::encode_response;
 use klamm_protocol::{ErrorCode, FrameError};
@@ -24,6 +24,8 @@ pub(crate) struct Context<'a> {
     pub(super) client: &'a Client,
     pub(super) client_id: StrBytes,
     pub(super) version: i16,
+    /// Each API's key, and the versions of it that this broker serves.
+    pub(super) served: &'static [(i16, VersionRange)],
     pub(super) allowance: Allowance,
     /// Set for a request of another broker's, which no quota holds back.
     pub(super) is_exempt: AtomicBool,
@@ -37,6 +39,7 @@ impl<'a> Context<'a> {
         services: &'a Arc<Services>,
         client: &'a Client,
         header: RequestHeader,
+        served: &'static [(i16, VersionRange)],
     ) -> Self {
         let client_id = header.client_id.unwrap_or_default();
         // Clients that have yet to log in must not use up a quota that they would all share.
@@ -50,6 +53,7 @@ impl<'a> Context<'a> {
             services,
             client,
             client_id,
+            served,
             allowance,
             is_exempt: AtomicBool::new(false),
             version: header.request_api_version,

@@ -11,7 +11,7 @@ use kafka_protocol::messages::{DescribeProducersRequest, DescribeProducersRespon
 use klamm_log::ActiveProducer;
 use klamm_metadata::check_topic_name;
 use klamm_protocol::Offset;
-use klamm_replication::{ReplicaError, TopicKey};
+use klamm_replication::{ReplicaError, TopicKey, active_producers};
 use klamm_security::acl::Operation;
 
 use super::Context;
@@ -25,35 +25,43 @@ pub(super) async fn handle(
     request: DescribeProducersRequest,
 ) -> DescribeProducersResponse {
     let (mut seen, mut messages) = (HashSet::new(), 0..MAX_MESSAGES);
-    let topics = request.topics.iter().map(|topic| {
+    let mut response = DescribeProducersResponse::default();
+    for topic in request.topics {
         let key = TopicKey::Name((&topic.name).into());
-        let refusal = context.authorize_topic(Operation::Read, &key).err().map(|it| it.code());
-        let indexes =
-            topic.partition_indexes.iter().filter(|&&index| seen.insert((key.clone(), index)));
+        let permitted = context.authorize_topic(Operation::Read, &key);
         let illegal = check_topic_name(&topic.name).err();
-        let unknown = unknown_topic(&topic.name);
-        let partitions = indexes.map(|&index| {
-            let reply = PartitionResponse::default().with_partition_index(index);
-            if let Some(code) = refusal {
-                return reply.with_error_code(code.code());
+        let mut partitions = Vec::new();
+        for &index in &topic.partition_indexes {
+            if !seen.insert((key.clone(), index)) {
+                continue;
             }
-            let replica = context.services.replicas.get(&key, index);
-            match replica.and_then(|replica| replica.active_producers()) {
-                Ok(producers) => reply.with_active_producers(producers.iter().map(state).collect()),
+            let mut reply = PartitionResponse::default().with_partition_index(index);
+            if let Err(denied) = &permitted {
+                partitions.push(reply.with_error_code(denied.code().code()));
+                continue;
+            }
+            let producers = match context.services.replicas.get(&key, index) {
+                Ok(replica) => active_producers(&replica).await,
+                Err(error) => Err(error),
+            };
+            match producers {
+                Ok(producers) => reply.active_producers = producers.iter().map(state).collect(),
                 Err(ReplicaError::UnknownPartition) => {
-                    reply.with_error_code(unknown.code()).with_error_message(
-                        illegal
-                            .as_ref()
-                            .filter(|_| messages.next().is_some())
-                            .and_then(|error| error.wire_message()),
-                    )
+                    reply.error_code = unknown_topic(&topic.name).code();
+                    if let Some(illegal) = &illegal
+                        && messages.next().is_some()
+                    {
+                        reply.error_message = illegal.wire_message();
+                    }
                 }
-                Err(error) => reply.with_error_code(error.code().code()),
+                Err(error) => reply.error_code = error.code().code(),
             }
-        });
-        TopicResponse::default().with_partitions(partitions.collect()).with_name(topic.name.clone())
-    });
-    DescribeProducersResponse::default().with_topics(topics.collect())
+            partitions.push(reply);
+        }
+        let reply = TopicResponse::default().with_partitions(partitions);
+        response.topics.push(reply.with_name(topic.name));
+    }
+    response
 }
 
 fn state(producer: &ActiveProducer) -> ProducerState {

@@ -12,7 +12,8 @@ use kafka_protocol::protocol::Encodable;
 use klamm_protocol::{ErrorCode, FrameError, decode};
 use klamm_security::Principal;
 
-use super::{Context, IntoAnswer, decoding, serve_whole};
+use super::whole::ServeWhole;
+use super::{Context, IntoAnswer, decoding};
 use crate::Visitor;
 use crate::network::{Answer, Client};
 
@@ -43,17 +44,25 @@ pub(super) fn is_served(context: &Context<'_>) -> bool {
         && context.client.listener == config.inter_broker_listener
 }
 
-pub(super) async fn serve(context: &Context<'_>, body: Bytes) -> Result<Answer, FrameError> {
+pub(super) async fn serve(
+    context: &Context<'_>,
+    body: Bytes,
+    serve_whole: ServeWhole,
+) -> Result<Answer, FrameError> {
     // The reservation is not kept, since the request inside waits for one of its own.
     let (request, _) = decoding::admit(context, body).await?;
-    let response = match open(context, request).await {
+    let response = match open(context, request, serve_whole).await {
         Ok(frame) => EnvelopeResponse::default().with_response_data(Some(frame)),
         Err(error) => EnvelopeResponse::default().with_error_code(error.code()),
     };
     Ok(response.into_answer(context, |_| {}))
 }
 
-async fn open(context: &Context<'_>, request: EnvelopeRequest) -> Result<Bytes, ErrorCode> {
+async fn open(
+    context: &Context<'_>,
+    request: EnvelopeRequest,
+    serve_whole: ServeWhole,
+) -> Result<Bytes, ErrorCode> {
     context.authorize_broker()?;
     let key = request.request_data.clone().try_get_i16().ok();
     if !CARRIED.iter().any(|api| Some(*api as i16) == key) {

@@ -5,12 +5,12 @@
 
 use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
-use klamm_protocol::{ErrorCode, TopicName};
+use klamm_coordinator::InternalTopic;
+use klamm_protocol::ErrorCode;
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::{Node, Nodes};
-use crate::coordinators::home_of;
 
 const GROUP: i8 = 0;
 const TRANSACTION: i8 = 1;
@@ -65,17 +65,17 @@ pub(super) async fn handle(
 async fn find_or_create_topic(
     context: &Context<'_>,
     key_type: i8,
-) -> Result<&'static str, ErrorCode> {
-    let name = match key_type {
-        GROUP => TopicName::CONSUMER_OFFSETS,
-        TRANSACTION => TopicName::TRANSACTION_STATE,
+) -> Result<InternalTopic, ErrorCode> {
+    let topic = match key_type {
+        GROUP => InternalTopic::ConsumerOffsets,
+        TRANSACTION => InternalTopic::TransactionState,
         _ => return Err(ErrorCode::InvalidRequest),
     };
-    context.services.ensure_internal_topic(name).await;
-    Ok(name)
+    context.services.ensure_internal_topic(topic.name()).await;
+    Ok(topic)
 }
 
-fn leader(nodes: &Nodes, topic: &str, key: &str) -> Option<Node> {
-    let home = home_of(&nodes.image, topic, key)?;
-    nodes.get(nodes.image.partition(&home)?.leader()?)
+fn leader(nodes: &Nodes, topic: InternalTopic, key: &str) -> Option<Node> {
+    let partition = topic.partition_of(key, &nodes.image)?;
+    nodes.get(nodes.image.partition(&partition)?.leader()?)
 }

@@ -70,7 +70,8 @@ async fn find(
     let leader_epoch = LeaderEpoch::from_wire(partition.current_leader_epoch);
     let found = async {
         let replica = context.services.replicas.get(topic, partition.partition_index)?;
-        replica.list_offset(OffsetQuery { target, isolation, leader_epoch }).await
+        let query = OffsetQuery { target, isolation, leader_epoch };
+        context.services.replicas.list_offset(&replica, query).await
     };
     found.await.map_err(|error| match error.code() {
         ErrorCode::OffsetNotAvailable if context.version < 5 => ErrorCode::LeaderNotAvailable,

@@ -81,9 +81,8 @@ use klamm_security::sasl::Admission;
 use crate::network::{Answer, Client, Closed};
 use crate::services::Services;
 use context::{Context, IntoAnswer};
-pub(crate) use produce::{Checked, append_checked};
+pub(crate) use produce::ProducePipeline;
 use shared::{decoding, sasl};
-pub(crate) use whole::serve_whole;
 
 /// Puts the throttle time in a response, unless its API is marked as having none.
 macro_rules! throttle {
@@ -97,13 +96,28 @@ macro_rules! throttle {
     };
 }
 
+/// Calls a handler. Produce's is the connection's pipeline, which outlives the request.
+macro_rules! handle {
+    (produce, $context:ident, $request:ident, $produces:ident) => {
+        $produces.serve($context, $request)
+    };
+    ($module:ident, $context:ident, $request:ident, $produces:ident) => {
+        $module::handle($context, $request)
+    };
+}
+
 macro_rules! apis {
     ($($request:ident => $module:ident $(($unthrottled:ident))?,)*) => {
         /// Each API's key, and the versions of it that are served.
         const SERVED: &[(i16, VersionRange)] =
             &[$((messages::$request::KEY, messages::$request::VERSIONS)),*];
 
-        async fn route(key: i16, context: &Context<'_>, body: Bytes) -> Result<Answer, FrameError> {
+        async fn route(
+            key: i16,
+            context: &Context<'_>,
+            produces: &mut ProducePipeline,
+            body: Bytes,
+        ) -> Result<Answer, FrameError> {
             let version = context.version;
             let (serving, reservation) = match key {
                 $(messages::$request::KEY if is_served::<messages::$request>(version) => {
@@ -111,13 +125,14 @@ macro_rules! apis {
                     // Boxed, or every connection would be as large as the largest handler.
                     let serving: BoxFuture<Answer> = Box::pin(async move {
                         let throttle = throttle!($request, context $(, $unthrottled)?);
-                        $module::handle(context, request).await.into_answer(context, throttle)
+                        let handled = handle!($module, context, request, produces);
+                        handled.await.into_answer(context, throttle)
                     });
                     (serving, reservation)
                 })*
                 ApiVersionsRequest::KEY => return Ok(api_versions::too_new(context)),
                 EnvelopeRequest::KEY if envelope::is_served(context) => {
-                    return Box::pin(envelope::serve(context, body)).await;
+                    return Box::pin(envelope::serve(context, body, serve_whole)).await;
                 }
                 _ => return Err(FrameError::Unsupported { key, version }),
             };
@@ -193,6 +208,7 @@ fn is_served<R: Message>(version: i16) -> bool {
 pub(crate) async fn dispatch(
     services: &Arc<Services>,
     client: &Client,
+    produces: &mut ProducePipeline,
     mut frame: Bytes,
 ) -> Answer {
     if let Some(state) = client.sasl() {
@@ -209,8 +225,20 @@ pub(crate) async fn dispatch(
     let answer = async {
         let header = decode_request_header(&mut frame)?;
         let key = header.request_api_key;
-        let context = Context::new(services, client, header);
-        context.timed(pin!(route(key, &context, frame))).await
+        let context = Context::new(services, client, header, SERVED);
+        context.timed(pin!(route(key, &context, produces, frame))).await
     };
     answer.await.unwrap_or_else(|error| Answer::Close(error.into()))
+}
+
+/// Serves a request that came over no connection of its own, and returns the reply in memory.
+pub(crate) fn serve_whole<'a>(
+    services: &'a Arc<Services>,
+    client: &'a Client,
+    frame: Bytes,
+) -> BoxFuture<'a, Result<Bytes, Closed>> {
+    Box::pin(async move {
+        let answer = dispatch(services, client, &mut ProducePipeline::default(), frame).await;
+        whole::into_frame(answer, client).await
+    })
 }

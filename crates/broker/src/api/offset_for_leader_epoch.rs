@@ -8,7 +8,7 @@ use kafka_protocol::messages::offset_for_leader_epoch_response::{
 };
 use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
 use klamm_protocol::LeaderEpoch;
-use klamm_replication::{Replicas, TopicKey};
+use klamm_replication::{Replicas, TopicKey, end_offset_for_epoch};
 use klamm_security::acl::Operation;
 
 use super::Context;
@@ -23,35 +23,38 @@ pub(super) async fn handle(
         topic.partitions.iter().map(move |partition| (key, partition.partition))
     });
     replicas.catch_up_for(partitions).await;
-    let topics = keys.iter().zip(request.topics).map(|(key, topic)| {
+    let mut response = OffsetForLeaderEpochResponse::default();
+    for (key, topic) in keys.iter().zip(request.topics) {
         let permitted = context.authorize_topic_or_cluster(
             Operation::Describe,
             &topic.topic,
             Operation::ClusterAction,
         );
-        let partitions = topic.partitions.iter().map(|asked| match permitted {
-            Ok(()) => end_offset(replicas, key, asked),
-            Err(denied) => EpochEndOffset::default()
-                .with_partition(asked.partition)
-                .with_error_code(denied.code()),
-        });
-        OffsetForLeaderTopicResult::default()
-            .with_partitions(partitions.collect())
-            .with_topic(topic.topic)
-    });
-    OffsetForLeaderEpochResponse::default().with_topics(topics.collect())
+        let mut result = OffsetForLeaderTopicResult::default().with_topic(topic.topic);
+        for asked in &topic.partitions {
+            result.partitions.push(match permitted {
+                Ok(()) => end_offset(replicas, key, asked).await,
+                Err(denied) => EpochEndOffset::default()
+                    .with_partition(asked.partition)
+                    .with_error_code(denied.code()),
+            });
+        }
+        response.topics.push(result);
+    }
+    response
 }
 
-fn end_offset(
+async fn end_offset(
     replicas: &Replicas,
     topic: &TopicKey,
     asked: &OffsetForLeaderPartition,
 ) -> EpochEndOffset {
+    let epoch = LeaderEpoch::from_wire(asked.leader_epoch);
     let current = LeaderEpoch::from_wire(asked.current_leader_epoch);
-    let replica = replicas.get(topic, asked.partition);
-    let found = replica.and_then(|it| {
-        it.end_offset_for_epoch(LeaderEpoch::from_wire(asked.leader_epoch), current)
-    });
+    let found = match replicas.get(topic, asked.partition) {
+        Ok(replica) => end_offset_for_epoch(&replica, epoch, current).await,
+        Err(error) => Err(error),
+    };
     let reply = EpochEndOffset::default().with_partition(asked.partition);
     match found {
         Ok(Some((epoch, offset))) => reply.with_leader_epoch(epoch.0).with_end_offset(offset.0),

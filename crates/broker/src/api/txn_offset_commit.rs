@@ -8,13 +8,13 @@ use kafka_protocol::messages::txn_offset_commit_response::{
 };
 use kafka_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 use klamm_groups::{Caller, CommitKind, Outcomes};
+use klamm_metadata::Feature;
 use klamm_protocol::ErrorCode;
 use klamm_security::acl::{Operation, Resource};
-use klamm_transactions::Producer;
+use klamm_transactions::{ClientProtocol, Producer, TransactionalClient};
 
 use super::Context;
 use super::shared::{commit_offsets, error_code, refuse_all};
-use crate::transactions::{Dialect, Writer};
 
 /// From this version on, committing adds the group's partition to the transaction.
 const FIRST_V2: i16 = 5;
@@ -52,9 +52,10 @@ async fn commit(context: &Context<'_>, request: &TxnOffsetCommitRequest) -> Outc
         return refuse_all(&topics, denied);
     }
     let producer = Producer::from_wire(request.producer_id.0, request.producer_epoch);
-    let dialect = Dialect::of(context.version, FIRST_V2, context.services);
-    let writer = Writer { transactional_id: &request.transactional_id, dialect };
-    let admission = context.services.verifier.admit_offsets(writer, producer, &request.group_id);
+    let has_v2 = context.services.has_feature(Feature::TransactionVersion);
+    let protocol = ClientProtocol::of(context.version, FIRST_V2, has_v2);
+    let client = TransactionalClient { transactional_id: &request.transactional_id, protocol };
+    let admission = context.services.verifier.admit_offsets(client, producer, &request.group_id);
     let caller = Caller {
         group_id: &request.group_id,
         member_id: &request.member_id,

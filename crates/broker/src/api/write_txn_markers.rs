@@ -9,10 +9,10 @@ use kafka_protocol::messages::write_txn_markers_response::{
 };
 use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 use klamm_security::acl::{Denied, Operation, Resource};
+use klamm_transactions::markers_from_wire;
 
 use super::Context;
 use super::shared::error_code;
-use crate::transactions::markers_from_wire;
 
 pub(super) async fn handle(
     context: &Context<'_>,

@@ -23,7 +23,9 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::buffer_pool::BufferPool;
-use super::connection::{self, Client, Closed};
+use super::client::Client;
+use super::closed::Closed;
+use super::connection;
 use super::counts::{ConnectionCounts, CountedConnection};
 use super::limits::{Limits, ListenerRole};
 use super::secured;

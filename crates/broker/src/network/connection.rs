@@ -3,145 +3,26 @@
 //! A request starts when the one before it has an [`Answer`]. Replies are written whenever the task
 //! would otherwise wait, so requests that arrive together are answered in one write.
 
-use std::io;
-use std::net::SocketAddr;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use kafka_protocol::messages::ProduceRequest;
 use kafka_protocol::protocol::Request;
-use klamm_config::ListenerName;
-use klamm_protocol::FrameError;
-use klamm_security::Principal;
-use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::buffer_pool::BufferPool;
+use super::client::Client;
+use super::closed::Closed;
 use super::frame_buffer::FrameBuffer;
 use super::inbound::Inbound;
 use super::outbound::{Answer, Outbound};
-use super::secured::Sasl;
 use super::slow_clients;
 use super::transport::Transport;
+use crate::api::{ProducePipeline, dispatch};
 use crate::services::Services;
-use crate::{Visitor, api};
 
 /// A request of this size needs no memory reservation, so it may be held while the next is served.
 const SMALL_FRAME: usize = 4096;
-
-/// The other end of a connection.
-pub(crate) struct Client {
-    pub(crate) address: SocketAddr,
-    /// The listener that it connected to.
-    pub(crate) listener: ListenerName,
-    /// Notified if the client sends more, or hangs up, while one of its requests is waiting.
-    pub(crate) sent_more: Notify,
-    /// Notified if the client hangs up while one of its requests is waiting. Also notified if it
-    /// has sent so much that the broker stops reading, and so would not see it hang up.
-    pub(crate) hung_up: Notify,
-    pub(crate) kind: ClientKind,
-    /// Produces that have been checked, and wait to be appended together with the next one.
-    pub(crate) checked: parking_lot::Mutex<Option<api::Checked>>,
-    has_produce_next: AtomicBool,
-    /// The end of its throttle. Until then, its connection is not read from.
-    muted: parking_lot::Mutex<Option<Instant>>,
-    principal: OnceLock<Principal>,
-    pub(super) sasl: OnceLock<Arc<Sasl>>,
-}
-
-/// How a client's requests arrive: over its own connection, or as those of a [`Visitor`].
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum ClientKind {
-    Connected,
-    /// A user of the console.
-    ConsoleUser,
-    /// The console's sampler, which may describe anything and do nothing else.
-    Observer,
-}
-
-impl Client {
-    pub(crate) fn new(address: SocketAddr, listener: ListenerName) -> Self {
-        Self {
-            address,
-            listener,
-            sent_more: Notify::new(),
-            hung_up: Notify::new(),
-            kind: ClientKind::Connected,
-            checked: <_>::default(),
-            has_produce_next: AtomicBool::new(false),
-            muted: <_>::default(),
-            principal: OnceLock::new(),
-            sasl: OnceLock::new(),
-        }
-    }
-
-    /// A visitor of the console, who has no connection and has logged in already.
-    pub(crate) fn for_visitor(visitor: &Visitor, listener: ListenerName) -> Self {
-        let mut client = Self::new((visitor.address(), 0).into(), listener);
-        client.kind = match visitor {
-            Visitor::User { principal, .. } => {
-                client.authenticate(principal.clone());
-                ClientKind::ConsoleUser
-            }
-            Visitor::Observer => ClientKind::Observer,
-        };
-        client
-    }
-
-    /// Whether the request being served is small, and a whole Produce has arrived behind it.
-    pub(crate) fn has_produce_next(&self) -> bool {
-        self.has_produce_next.load(Relaxed)
-    }
-
-    pub(crate) fn take_mute(&self) -> Option<Instant> {
-        self.muted.lock().take()
-    }
-
-    pub(crate) fn mute_until(&self, end: Instant) {
-        let mut muted = self.muted.lock();
-        *muted = muted.max(Some(end));
-    }
-
-    /// Who the client has proved to be. It never changes once requests are served.
-    pub(crate) fn principal(&self) -> &Principal {
-        self.principal.get().unwrap_or(&Principal::ANONYMOUS)
-    }
-
-    /// Only the first call counts: a later login is as the same user.
-    pub(crate) fn authenticate(&self, principal: Principal) {
-        let _ = self.principal.set(principal);
-    }
-
-    pub(crate) fn is_authenticated(&self) -> bool {
-        self.principal.get().is_some()
-    }
-
-    /// `None` on a listener without SASL.
-    pub(crate) fn sasl(&self) -> Option<&Arc<Sasl>> {
-        self.sasl.get()
-    }
-}
-
-/// Why a connection ended.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Closed {
-    #[error("the client hung up")]
-    HungUp,
-    #[error("it was idle for connections.max.idle.ms")]
-    Idle,
-    #[error("it is not authenticated: {0}")]
-    Unauthenticated(String),
-    #[error("it was too slow with memory that other clients were waiting for")]
-    HeldMemory,
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error(transparent)]
-    Frame(#[from] FrameError),
-    #[error("a produce with acks=0 failed, and there is no other way to tell the client")]
-    UnacknowledgedProduceFailed,
-}
 
 /// Serves a connection until it ends.
 pub(crate) async fn serve(
@@ -157,6 +38,7 @@ pub(crate) async fn serve(
         client,
         transport,
         inbound: Inbound::new(FrameBuffer::new(pool, max_frame), &services.memory),
+        produces: ProducePipeline::default(),
         outbound: Outbound::default(),
         last_active: &last_active,
     };
@@ -187,6 +69,7 @@ struct Connection<'a, T> {
     client: &'a Client,
     transport: &'a T,
     inbound: Inbound<'a>,
+    produces: ProducePipeline,
     outbound: Outbound,
     last_active: &'a parking_lot::Mutex<Instant>,
 }
@@ -196,7 +79,7 @@ impl<T: Transport> Connection<'_, T> {
         loop {
             if let Err(closed) = self.serve_one().await {
                 self.inbound.discard();
-                let _ = self.outbound.push(api::append_checked(self.services, self.client).await);
+                let _ = self.outbound.push(self.produces.finish().await);
                 // The requests before a bad one were good, and their replies are still owed.
                 if !matches!(closed, Closed::Io(_) | Closed::HeldMemory) {
                     let _ = self.outbound.drain(self.transport).await;
@@ -216,7 +99,7 @@ impl<T: Transport> Connection<'_, T> {
         let frame = self.next_frame().await?;
         let has_produce_next = frame.len() <= SMALL_FRAME
             && self.inbound.frames.first_api_key() == Some(ProduceRequest::KEY);
-        self.client.has_produce_next.store(has_produce_next, Relaxed);
+        self.produces.expect_produce_next(has_produce_next);
         let answer = self.answer(frame).await;
         self.outbound.push(answer)?;
         if self.outbound.is_full() {
@@ -272,7 +155,7 @@ impl<T: Transport> Connection<'_, T> {
     /// Serves one request. Meanwhile it sends earlier replies, and reads a little ahead to see
     /// whether the client sends more or hangs up.
     async fn answer(&mut self, frame: Bytes) -> Answer {
-        let Self { services, client, transport, inbound, outbound, .. } = self;
+        let Self { services, client, transport, inbound, produces, outbound, .. } = self;
         let reservation = inbound.take_reservation();
         let overdue = async {
             match &reservation {
@@ -297,7 +180,7 @@ impl<T: Transport> Connection<'_, T> {
         };
         tokio::select! {
             biased;
-            answer = api::dispatch(services, client, frame) => answer,
+            answer = dispatch(services, client, produces, frame) => answer,
             closed = outbound.run(*transport) => Answer::Close(closed),
             never = watch_for_more => match never {},
             () = overdue => Answer::Close(Closed::HeldMemory),

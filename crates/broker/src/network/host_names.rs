@@ -8,8 +8,8 @@ use klamm_protocol::ApiError;
 
 /// Every address of a host, or `None` if its name does not resolve. The lookup runs off the reactor.
 pub(crate) async fn resolve_host(name: &str) -> Option<Vec<IpAddr>> {
-    let found = tokio::net::lookup_host((name, 0)).await.ok()?;
-    let addresses: Vec<_> = found.map(|address| address.ip().to_canonical()).collect();
+    let found = klamm_tcp::look_up(name, 0).await.ok()?;
+    let addresses: Vec<_> = found.iter().map(|address| address.ip().to_canonical()).collect();
     (!addresses.is_empty()).then_some(addresses)
 }
 

@@ -6,9 +6,9 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
 use klamm_config::{BrokerConfig, Endpoint, ListenerName};
+use klamm_node::Task;
 use rustix::io::Errno;
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::task::JoinSet;
 
 use super::acceptor::{Acceptor, Shared};
 use super::limits::LimitsUpdater;
@@ -53,22 +53,21 @@ impl Ports {
 }
 
 impl Listeners {
-    /// Adds the tasks that serve clients to `tasks`. Aborting them ends the connections.
-    pub(crate) fn serve(
-        self,
-        services: &Arc<Services>,
-        limits: LimitsUpdater,
-        tasks: &mut JoinSet<()>,
-    ) {
+    /// Starts the tasks that serve clients. Dropping them ends the connections.
+    pub(crate) fn serve(self, services: &Arc<Services>, limits: LimitsUpdater) -> Vec<Task> {
+        let (supervisor, mut tasks) = (&services.node.supervisor, Vec::new());
         // A simulated broker has no sockets.
         if self.0.is_empty() {
-            return;
+            return tasks;
         }
         let shared = Shared::new(services);
         for (listener, sockets) in self.0 {
-            tasks.spawn(Acceptor::new(shared.clone(), listener, sockets, limits.subscribe()).run());
+            let name = format!("accept loop of {listener}");
+            let acceptor = Acceptor::new(shared.clone(), listener, sockets, limits.subscribe());
+            tasks.push(supervisor.spawn(name, acceptor.run()));
         }
-        tasks.spawn(limits.run(services.cluster.clone()));
+        tasks.push(supervisor.spawn("connection limits", limits.run(services.cluster.clone())));
+        tasks
     }
 }
 
@@ -81,7 +80,7 @@ pub async fn bind_endpoint(
     let mut addresses: Vec<SocketAddr> = if endpoint.host.is_empty() {
         vec![(Ipv4Addr::UNSPECIFIED, 0).into(), (Ipv6Addr::UNSPECIFIED, 0).into()]
     } else {
-        tokio::net::lookup_host((endpoint.host.as_str(), 0)).await?.collect()
+        klamm_tcp::look_up(&endpoint.host, 0).await?
     };
     addresses.sort_unstable();
     addresses.dedup();

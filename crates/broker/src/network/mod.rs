@@ -4,13 +4,15 @@
 //! |---|---|
 //! | Bind and accept | `listener`, `acceptor` |
 //! | Limit connections | `limits`, `host_names`, `counts` |
-//! | Serve one connection | `connection`, over a `transport`; `secured` and `tls` add TLS and SASL |
+//! | Serve one connection | `connection` and its `client`, over a `transport`; `secured` and `tls` add TLS and SASL |
 //! | Read requests | `inbound`, `frame_buffer`, `buffer_pool` |
 //! | Write replies | `outbound` |
 //! | Bound memory | `memory`, `slow_clients` |
 
 mod acceptor;
 mod buffer_pool;
+mod client;
+mod closed;
 mod connection;
 mod counts;
 mod frame_buffer;
@@ -25,14 +27,14 @@ mod slow_clients;
 mod tls;
 mod transport;
 
-pub(crate) use connection::{Client, ClientKind, Closed};
+pub(crate) use client::{Client, ClientKind, Sasl};
+pub(crate) use closed::Closed;
 pub(crate) use host_names::{check_new_host_names, resolve_host};
 pub(crate) use limits::LimitsUpdater;
 pub(crate) use listener::Ports;
 pub use listener::bind_endpoint;
 pub(crate) use memory::{Memory, Reservation};
 pub(crate) use outbound::{Answer, Reply};
-pub(crate) use secured::Sasl;
 pub(crate) use slow_clients::request_overdue;
 #[cfg(feature = "testing")]
 pub(crate) use {

@@ -10,7 +10,7 @@ use klamm_log::FileRange;
 use klamm_protocol::FrameError;
 use klamm_protocol::frame::Hole;
 
-use super::connection::Closed;
+use super::closed::Closed;
 use super::transport::{More, Transport};
 
 /// With this many replies or bytes unsent, a connection takes no further request.
@@ -37,6 +37,16 @@ pub(crate) enum Answer {
     Close(Closed),
     /// The connection ends after this answer.
     Last(Box<(Answer, Closed)>),
+}
+
+impl Answer {
+    pub(crate) fn closes(&self) -> bool {
+        match self {
+            Self::Close(_) | Self::Last(_) => true,
+            Self::Several(answers) => answers.iter().any(Self::closes),
+            Self::Now(_) | Self::Later(_) | Self::Never => false,
+        }
+    }
 }
 
 impl From<Result<Reply, FrameError>> for Answer {

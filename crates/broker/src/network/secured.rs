@@ -1,26 +1,17 @@
 //! A connection to a listener with TLS, SASL or both.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use klamm_security::ListenerSecurity;
-use klamm_security::sasl::Login;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
 
 use super::buffer_pool::BufferPool;
-use super::connection::{self, Client, Closed};
+use super::client::{Client, Sasl};
+use super::closed::Closed;
+use super::connection;
 use super::tls::Tls;
 use crate::services::Services;
-
-/// The state of a client's SASL login, and its listener's settings for logins.
-pub(crate) struct Sasl {
-    pub(crate) login: Mutex<Login>,
-    pub(crate) mechanisms: Vec<&'static str>,
-    pub(crate) failure_delay: Duration,
-    /// The largest frame before a login, and during a later one.
-    pub(super) max_frame: usize,
-}
 
 /// Serves the connection until it ends, or until its client has taken too long to say who it is.
 pub(super) async fn serve(

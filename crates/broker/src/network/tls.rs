@@ -12,7 +12,7 @@ use rustls::ServerConnection;
 use rustls::pki_types::CertificateDer;
 use tokio::net::TcpStream;
 
-use super::connection::Closed;
+use super::closed::Closed;
 use super::transport::{More, Transport};
 use crate::authentication::Authentication;
 

@@ -1,4 +1,4 @@
-//! The few requests that these tests send, all for the one partition.
+//! The few requests that these tests send, each for the one partition of a topic.
 
 use kafka_protocol::messages::delete_records_request::{
     DeleteRecordsPartition, DeleteRecordsTopic,
@@ -13,8 +13,8 @@ use kafka_protocol::messages::{
 };
 use kafka_protocol::protocol::Request;
 use klamm_config::Endpoint;
-use klamm_connection::{Network, Peer, Tcp};
 use klamm_metadata::ClusterImage;
+use klamm_peer::{Network, Peer, Tcp};
 use klamm_protocol::records::{ValidBatch, testing};
 use klamm_protocol::{BrokerId, ErrorCode};
 
@@ -24,10 +24,9 @@ use super::cluster::TOPIC;
 pub(super) const CONSUMER: i32 = -1;
 const TIMEOUT_MS: i32 = PATIENCE.as_millis() as i32;
 
-pub(super) struct Client(Peer);
-
-fn topic() -> TopicName {
-    TopicName(TOPIC.into())
+pub(super) struct Client {
+    peer: Peer,
+    topic: &'static str,
 }
 
 fn unless<T>(error_code: i16, value: T) -> Result<T, ErrorCode> {
@@ -36,12 +35,19 @@ fn unless<T>(error_code: i16, value: T) -> Result<T, ErrorCode> {
 
 impl Client {
     pub(super) async fn connect(endpoint: &Endpoint) -> Self {
-        Self(Peer::new(Tcp.connect(endpoint).await.unwrap(), "test".into()))
+        Self { peer: Peer::new(Tcp.connect(endpoint).await.unwrap(), "test".into()), topic: TOPIC }
+    }
+
+    pub(super) fn of_topic(self, topic: &'static str) -> Self {
+        Self { topic, ..self }
+    }
+
+    fn topic(&self) -> TopicName {
+        TopicName(self.topic.into())
     }
 
     pub(super) async fn call<R: Request>(&mut self, request: R, version: i16) -> R::Response {
-        self.0.send(&request, version).await.unwrap();
-        self.0.receive::<R>(version).await.unwrap()
+        self.peer.call(&request, version).await.unwrap()
     }
 
     /// Produces with `acks=all`.
@@ -83,7 +89,8 @@ impl Client {
         version: i16,
     ) -> Result<i64, ErrorCode> {
         let data = PartitionProduceData::default().with_records(Some(batch.to_vec().into()));
-        let data = TopicProduceData::default().with_name(topic()).with_partition_data(vec![data]);
+        let data =
+            TopicProduceData::default().with_name(self.topic()).with_partition_data(vec![data]);
         let response = self.call(request.with_topic_data(vec![data]), version).await;
         let reply = &response.responses[0].partition_responses[0];
         unless(reply.error_code, reply.base_offset)
@@ -95,7 +102,7 @@ impl Client {
         position: FetchPartition,
     ) -> Result<PartitionData, ErrorCode> {
         let position = position.with_partition_max_bytes(i32::MAX);
-        let fetch = FetchTopic::default().with_topic(topic()).with_partitions(vec![position]);
+        let fetch = FetchTopic::default().with_topic(self.topic()).with_partitions(vec![position]);
         let request =
             FetchRequest::default().with_replica_id(replica.into()).with_topics(vec![fetch]);
         let data = self.call(request, 12).await.responses.remove(0).partitions.remove(0);
@@ -129,7 +136,8 @@ impl Client {
         let latest = ListOffsetsPartition::default()
             .with_timestamp(-1)
             .with_current_leader_epoch(leader_epoch);
-        let topic = ListOffsetsTopic::default().with_name(topic()).with_partitions(vec![latest]);
+        let topic =
+            ListOffsetsTopic::default().with_name(self.topic()).with_partitions(vec![latest]);
         let request = ListOffsetsRequest::default().with_replica_id(CONSUMER.into());
         let response = self.call(request.with_topics(vec![topic]), 7).await;
         let reply = &response.topics[0].partitions[0];
@@ -138,7 +146,8 @@ impl Client {
 
     pub(super) async fn delete_before(&mut self, offset: i64) -> Result<i64, ErrorCode> {
         let cut = DeleteRecordsPartition::default().with_offset(offset);
-        let topic = DeleteRecordsTopic::default().with_name(topic()).with_partitions(vec![cut]);
+        let topic =
+            DeleteRecordsTopic::default().with_name(self.topic()).with_partitions(vec![cut]);
         let request = DeleteRecordsRequest::default().with_timeout_ms(TIMEOUT_MS);
         let response = self.call(request.with_topics(vec![topic]), 2).await;
         let reply = &response.topics[0].partitions[0];

@@ -6,15 +6,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use klamm_blocking::Reactor;
 use klamm_config::{BrokerConfig, Properties};
 use klamm_controller::{Mode, NewTopic, Reassignment, ReplicaCount};
 use klamm_log::{Disk, MemoryDisk};
 use klamm_metadata::PartitionState;
 use klamm_protocol::{BrokerId, SystemClock, TopicPartition};
 use klamm_store::{MemoryClient, MemoryStore};
-use tokio::runtime::Runtime;
 
 use super::client::Client;
+use super::faulty_disk::{FaultyDisk, WriteFaults};
 use super::link::Link;
 use super::{PATIENCE, eventually};
 use crate::Broker;
@@ -32,6 +33,7 @@ pub(super) struct TestCluster {
 /// A machine, which outlives the runs of its broker.
 pub(super) struct Node {
     pub(super) disk: MemoryDisk,
+    pub(super) writes: Arc<WriteFaults>,
     pub(super) link: Link,
     store: MemoryStore,
     config: BrokerConfig,
@@ -42,7 +44,7 @@ pub(super) struct Node {
 struct Run {
     broker: Broker,
     session: Arc<MemoryClient>,
-    runtime: Runtime,
+    runtime: Reactor,
 }
 
 fn properties(pairs: &[(&str, &str)]) -> Properties {
@@ -66,7 +68,14 @@ impl TestCluster {
             all.extend(properties(settings));
             let config = BrokerConfig::from_properties(&all).unwrap();
             let (disk, link) = (MemoryDisk::default(), Link::default());
-            cluster.nodes.push(Node { disk, link, store: store.clone(), config, run: None });
+            cluster.nodes.push(Node {
+                disk,
+                writes: <_>::default(),
+                link,
+                store: store.clone(),
+                config,
+                run: None,
+            });
             cluster[id].start().await;
         }
         cluster.create_topic(&Vec::from_iter(1..=count)).await;
@@ -74,8 +83,12 @@ impl TestCluster {
     }
 
     pub(super) async fn create_topic(&self, replicas: &[i32]) {
+        self.create_named(TOPIC, replicas).await;
+    }
+
+    pub(super) async fn create_named(&self, name: &str, replicas: &[i32]) {
         let replicas = replicas.iter().copied().map(BrokerId).collect();
-        let topic = NewTopic { assignments: vec![(0, replicas)], ..NewTopic::named(TOPIC) };
+        let topic = NewTopic { assignments: vec![(0, replicas)], ..NewTopic::named(name) };
         let created = self.any().admin.create_topics(vec![topic], Mode::Apply, PATIENCE).await;
         assert!(created[0].is_ok(), "{:?}", created[0].as_ref().err());
     }
@@ -136,25 +149,25 @@ impl Node {
     pub(super) async fn start(&mut self) {
         let session = self.store.connect();
         let machine = Machine {
-            disk: Arc::new(self.disk.clone()),
+            disk: Arc::new(FaultyDisk::new(self.disk.clone(), self.writes.clone())),
             network: Arc::new(self.link.clone()),
             clock: Arc::new(SystemClock),
             store: Some(session.clone()),
             rng: Rng::new(),
         };
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_all()
-            .build()
+        let runtime = Reactor::new(DIRS.len(), Some(1)).unwrap();
+        let broker = runtime
+            .handle()
+            .spawn(Broker::start_on(machine, self.config.clone()))
+            .await
+            .unwrap()
             .unwrap();
-        let broker =
-            runtime.spawn(Broker::start_on(machine, self.config.clone())).await.unwrap().unwrap();
         self.run = Some(Run { broker, session, runtime });
     }
 
     pub(super) async fn stop(&mut self) {
         let Run { broker, runtime, .. } = self.run.take().unwrap();
-        runtime.spawn(broker.stop()).await.unwrap().unwrap();
+        runtime.handle().spawn(broker.stop()).await.unwrap().unwrap();
         tokio::task::spawn_blocking(move || drop(runtime)).await.unwrap();
         self.disk.kill();
     }
@@ -181,6 +194,11 @@ impl Node {
 
     pub(super) fn services(&self) -> &Services {
         &self.run.as_ref().unwrap().broker.services
+    }
+
+    /// Waits for the broker to fail, as the process does before it exits.
+    pub(super) async fn failure(&self) -> String {
+        self.run.as_ref().unwrap().broker.failed().await.to_string()
     }
 
     pub(super) async fn client(&self) -> Client {

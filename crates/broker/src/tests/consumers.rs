@@ -50,14 +50,14 @@ async fn find_coordinator(client: &mut Client, group: &str) -> Result<i32, i16> 
 }
 
 #[tokio::test]
-async fn the_loss_of_a_follower_fences_the_next_fetch_and_not_the_waiting_one() {
-    let mut cluster = TestCluster::start(2, &[]).await;
+async fn a_new_epoch_of_the_same_leader_fences_the_next_fetch_and_not_the_waiting_one() {
+    let cluster = TestCluster::start(2, &[]).await;
     cluster.settle_on(Some(1), &[1, 2]).await;
     let replicas = cluster[1].services().replicas.clone();
     let mut waiting = pin!(replicas.fetch(fetch(SessionUse::Open { closing: 0 }), pending()));
     assert!(waiting.as_mut().now_or_never().is_none());
 
-    cluster[2].kill().await;
+    cluster.reassign(&[1]).await;
     let reply = waiting.await.unwrap();
     assert_eq!(error_of(&reply), None);
 

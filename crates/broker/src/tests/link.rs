@@ -8,24 +8,40 @@ use std::task::{Context, Poll, ready};
 
 use async_trait::async_trait;
 use klamm_config::Endpoint;
-use klamm_connection::{Network, Stream, Tcp};
+use klamm_peer::{Network, Stream, Tcp};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 #[derive(Clone, Default)]
-pub(super) struct Link(Arc<AtomicBool>);
+pub(super) struct Link(Arc<Faults>);
+
+#[derive(Default)]
+struct Faults {
+    is_cut: AtomicBool,
+    panics: AtomicBool,
+}
 
 impl Link {
     /// Nothing that is sent after this call arrives.
     pub(super) fn cut(&self) {
-        self.0.store(true, Ordering::SeqCst);
+        self.0.is_cut.store(true, Ordering::SeqCst);
     }
 
     pub(super) fn heal(&self) {
-        self.0.store(false, Ordering::SeqCst);
+        self.0.is_cut.store(false, Ordering::SeqCst);
+    }
+
+    /// Whoever uses the link from now on panics.
+    pub(super) fn make_panic(&self) {
+        self.0.panics.store(true, Ordering::SeqCst);
     }
 
     fn check(&self) -> io::Result<()> {
-        if self.0.load(Ordering::SeqCst) { Err(io::ErrorKind::NetworkDown.into()) } else { Ok(()) }
+        assert!(!self.0.panics.load(Ordering::SeqCst), "the network panics");
+        if self.0.is_cut.load(Ordering::SeqCst) {
+            Err(io::ErrorKind::NetworkDown.into())
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -2,13 +2,16 @@
 
 mod client;
 mod cluster;
+mod faulty_disk;
 mod link;
 
 mod amplification;
 mod consumers;
 mod elections;
 mod followers;
+mod stalled_disks;
 mod storage;
+mod supervision;
 mod transactions;
 mod watermark;
 

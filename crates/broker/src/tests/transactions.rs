@@ -5,12 +5,11 @@ use klamm_protocol::records::TxnOutcome::{Abort, Commit};
 use klamm_protocol::records::TxnProtocol::{Classic, V2};
 use klamm_protocol::records::{Marker, testing};
 use klamm_protocol::{BrokerId, ErrorCode, TopicName, TopicPartition};
-use klamm_replication::TopicKey;
+use klamm_replication::{TopicKey, active_producers};
 use klamm_transactions::{Leaders, Markers, Producer};
 
 use super::cluster::{TOPIC, TestCluster};
 use super::{PATIENCE, eventually};
-use crate::transactions::LateLeaders;
 
 const ID: &str = "payments";
 
@@ -43,9 +42,10 @@ async fn produce(
     cluster[1].client().await.produce_in(ID, batch, version).await
 }
 
-fn is_open_on(cluster: &TestCluster, broker: i32) -> bool {
+async fn is_open_on(cluster: &TestCluster, broker: i32) -> bool {
     let replica = cluster[broker].services().replicas.get(&TopicKey::Name(TOPIC.into()), 0);
-    replica.unwrap().active_producers().unwrap().iter().any(|it| it.transaction_start.is_some())
+    let producers = active_producers(&replica.unwrap()).await.unwrap();
+    producers.iter().any(|it| it.transaction_start.is_some())
 }
 
 #[tokio::test]
@@ -74,12 +74,12 @@ async fn a_decision_outlives_its_coordinator_and_reaches_the_next_leader() {
     cluster[3].kill().await;
     cluster[1].kill().await;
     cluster.settle_on(Some(2), &[2]).await;
-    assert!(is_open_on(&cluster, 2));
+    assert!(is_open_on(&cluster, 2).await);
 
     cluster[3].link.heal();
     cluster[3].start().await;
 
-    eventually(false, async || is_open_on(&cluster, 2)).await;
+    eventually(false, async || is_open_on(&cluster, 2).await).await;
 }
 
 #[tokio::test]
@@ -90,11 +90,10 @@ async fn in_v2_a_late_copy_of_a_marker_does_not_end_the_next_transaction() {
     let second = coordinator.transactions.end_transaction(ID, first, V2, Abort).await.unwrap();
     eventually(Ok(2), async || produce(&cluster, second, 12).await).await;
 
-    let leaders = LateLeaders::default();
-    leaders.connect(coordinator.marker_writer.clone());
+    let leaders = &coordinator.marker_writer;
     let marker = Marker { outcome: Abort, coordinator_epoch: i32::MAX };
     let copy = Markers { producer: second, marker, protocol: V2, partitions: partition() };
 
     assert_eq!(leaders.write(BrokerId(1), &copy).await, [Err(ErrorCode::InvalidProducerEpoch)]);
-    assert!(is_open_on(&cluster, 1));
+    assert!(is_open_on(&cluster, 1).await);
 }

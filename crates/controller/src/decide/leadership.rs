@@ -42,7 +42,9 @@ impl PartitionContext<'_> {
             next.leader = None;
             risk = self.elect(&mut next);
         }
-        if (next.leader, &next.isr) != (state.leader, &state.isr) {
+        // As in Kafka 4, a follower leaves the ISR within the epoch, so that the leader keeps its
+        // waiting produces and its coordinators. The state's version fences the leader's own writes.
+        if next.leader != state.leader {
             next.leader_epoch = following(state.leader_epoch);
         }
         (!state.equals(&next)).then_some((next, risk))

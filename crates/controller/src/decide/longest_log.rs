@@ -108,9 +108,6 @@ fn may_have_diverged(log: &LogEnd, reference: &LogEnd) -> bool {
     if reference.end_offset <= Offset(0) {
         return false;
     }
-    if log.high_watermark.is_none() {
-        return false;
-    }
     !ends_in_last_led_epoch(log) && !has_records_lost_by(log, reference)
 }
 
@@ -123,7 +120,7 @@ fn ends_in_last_led_epoch(log: &LogEnd) -> bool {
 /// lost committed records.
 fn has_records_lost_by(log: &LogEnd, reference: &LogEnd) -> bool {
     let committed = log.high_watermark.max(reference.high_watermark);
-    committed > Some(reference.end_offset) && log.end_offset > reference.end_offset
+    committed > reference.end_offset && log.end_offset > reference.end_offset
 }
 
 #[cfg(test)]
@@ -142,7 +139,7 @@ mod tests {
             leader_epoch: LeaderEpoch(3),
             last_epoch: Some(LeaderEpoch(last_epoch)),
             end_offset: Offset(end_offset),
-            high_watermark: Some(Offset(high_watermark)),
+            high_watermark: Offset(high_watermark),
         }
     }
 

@@ -168,20 +168,22 @@ async fn after_a_power_cut_the_longest_log_leads_once_all_have_answered() {
     assert_eq!(world.led(), (3, vec![3]));
 }
 
-/// Broker 1 led epoch 1, of which the others have nothing. It was out of sync in epoch 2, when they
+/// Broker 1 led epoch 2, of which the others have nothing. It was out of sync in epoch 3, when they
 /// crashed.
 async fn leader_after_crashes_without_broker_1(min_isr: usize, high_watermark: i64) -> i32 {
     let mut world = World::with_topic(min_isr).await;
-    world.crash(3).await;
-    world.start(3).await;
-    world.set_isr(&[1, 2, 3]).await;
-    assert_eq!((world.led().0, world.state().leader_epoch), (1, LeaderEpoch(1)));
+    for id in [1, 2] {
+        world.crash(id).await;
+        world.start(id).await;
+        world.set_isr(&[1, 2, 3]).await;
+    }
+    assert_eq!((world.led().0, world.state().leader_epoch), (1, LeaderEpoch(2)));
     world.crash(1).await;
     world.start(1).await;
     cut_power(&mut world).await;
 
-    let mut later = world.log_end(1, 60);
-    later.log_ends[0].high_watermark = Some(Offset(high_watermark));
+    let mut later = world.log_end(2, 60);
+    later.log_ends[0].high_watermark = Offset(high_watermark);
     world.publish(1, later).await;
     world.publish(2, world.log_end(0, 40)).await;
     world.publish(3, world.log_end(0, 50)).await;
@@ -218,10 +220,13 @@ async fn follower_out_of_sync_beats_a_last_leader_that_has_lost_its_own_epoch() 
     assert_eq!(world.led(), (3, vec![3]));
 }
 
-/// Broker 3 died in epoch 1, which broker 2 led. That went on alone, and has lost all of the epoch.
+/// Broker 3 died in epoch 1, which broker 2 led. Broker 1 then led alone, and has lost both epochs.
 async fn leader_after_a_loss_below(high_watermark: i64, follower_end: i64) -> i32 {
     let mut world = World::with_topic(1).await;
-    for id in [1, 3, 2] {
+    world.crash(1).await;
+    world.start(1).await;
+    world.set_isr(&[1, 2, 3]).await;
+    for id in [3, 2, 1] {
         world.crash(id).await;
     }
     for id in 1..=3 {
@@ -229,9 +234,9 @@ async fn leader_after_a_loss_below(high_watermark: i64, follower_end: i64) -> i3
     }
 
     let mut damaged = world.log_end(0, 40);
-    damaged.log_ends[0].high_watermark = Some(Offset(high_watermark));
-    world.publish(1, world.log_end(0, 30)).await;
-    world.publish(2, damaged).await;
+    damaged.log_ends[0].high_watermark = Offset(high_watermark);
+    world.publish(1, damaged).await;
+    world.publish(2, world.log_end(0, 30)).await;
     world.publish(3, world.log_end(1, follower_end)).await;
     world.led().0
 }
@@ -239,8 +244,18 @@ async fn leader_after_a_loss_below(high_watermark: i64, follower_end: i64) -> i3
 #[tokio::test(start_paused = true)]
 async fn longer_log_beats_a_last_leader_that_knows_it_has_lost_committed_records() {
     assert_eq!(leader_after_a_loss_below(55, 60).await, 3);
-    assert_eq!(leader_after_a_loss_below(55, 35).await, 2);
-    assert_eq!(leader_after_a_loss_below(40, 60).await, 2);
+    assert_eq!(leader_after_a_loss_below(55, 35).await, 1);
+    assert_eq!(leader_after_a_loss_below(40, 60).await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn followers_that_stop_or_die_leave_the_isr_within_the_epoch() {
+    let mut world = World::with_topic(1).await;
+    world.announce_stop(2).await;
+    assert_eq!((world.led(), world.state().leader_epoch), ((1, vec![1, 3]), LeaderEpoch(0)));
+    world.crash(3).await;
+    world.start(3).await;
+    assert_eq!((world.led(), world.state().leader_epoch), ((1, vec![1]), LeaderEpoch(0)));
 }
 
 #[tokio::test(start_paused = true)]

@@ -178,7 +178,7 @@ impl World {
             leader_epoch: self.state().leader_epoch,
             last_epoch: LeaderEpoch::from_wire(last_epoch),
             end_offset: Offset(end_offset),
-            high_watermark: Some(Offset(0)),
+            high_watermark: Offset(0),
         };
         BrokerStatus { log_ends: vec![end], ..BrokerStatus::default() }
     }

@@ -155,7 +155,12 @@ impl Rig {
     pub(super) fn on(log: Arc<FakeLog>, configure: impl FnOnce(&mut BrokerConfig)) -> Self {
         let mut config = BrokerConfig::default();
         configure(&mut config);
-        let groups = GroupCoordinator::new(&config, RuntimeClock::start(), Rng::with_seed(1));
+        let groups = GroupCoordinator::new(
+            &config,
+            RuntimeClock::start(),
+            <_>::default(),
+            Rng::with_seed(1),
+        );
         groups.set_partition_count(1);
         groups.lead(0, log.clone());
         Self { groups: Arc::new(groups), log }

@@ -13,8 +13,8 @@ use std::thread;
 use std::time::Duration;
 
 use klamm_broker::{Broker, Gateway};
+use klamm_node::Task;
 use tokio::io::AsyncWriteExt;
-use tokio::task::JoinSet;
 
 use super::processes;
 use crate::result::CliResult;
@@ -73,12 +73,13 @@ impl Readiness {
     }
 
     /// The broker counts as ready until the result is dropped.
-    pub(crate) fn serving(self, broker: &Broker) -> JoinSet<()> {
-        let mut answering = JoinSet::new();
+    pub(crate) fn serving(self, broker: &Broker) -> Option<Task> {
+        let mut answering = None;
         match self.listen() {
             Ok(socket) => {
                 let gateway = broker.gateway(broker.endpoints()[0].listener.clone());
-                answering.spawn(answer(socket, gateway));
+                answering =
+                    Some(broker.supervisor().spawn("health check", answer(socket, gateway)));
             }
             Err(error) => {
                 tracing::warn!("Cannot set up {ADDRESS_FILE} for the health check: {error}")

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use klamm_client::{Client, Connections, Options};
 use klamm_config::{AuthConfig, Endpoint, SecurityProtocol, tool_jvm_variables};
-use klamm_connection::{Network, SecuredNetwork, Stream, Tcp};
+use klamm_peer::{Network, SecuredNetwork, Stream, Tcp};
 use klamm_protocol::SystemClock;
 use klamm_security::PeerSecurity;
 use parking_lot::Mutex;

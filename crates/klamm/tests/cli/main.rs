@@ -2,6 +2,7 @@
 
 mod dump_log;
 mod serve;
+mod supervision;
 
 use std::io::{BufRead, BufReader, Lines};
 use std::path::Path;

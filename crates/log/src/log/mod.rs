@@ -472,6 +472,12 @@ impl Log {
     ) -> Result<()> {
         Ok(self.derived.producers.check_verified(batch, guard)?)
     }
+
+    /// Refuses a batch that [`Self::append_as_leader`] would refuse now for its producer's state.
+    pub fn check_producer(&self, batch: &ValidBatch, origin: AppendOrigin) -> Result<()> {
+        self.derived.producers.check(batch.header(), batch.as_marker(), origin)?;
+        Ok(())
+    }
 }
 
 /// Flushes.

@@ -69,9 +69,8 @@ impl IncarnationStatus {
             let last_epoch = LeaderEpoch::to_wire(end.last_epoch);
             let row = (end.partition, end.leader_epoch.0, last_epoch, end.end_offset.0);
             json.log_ends.entry(end.topic_id.to_string()).or_default().push(row);
-            if let Some(offset) = end.high_watermark {
-                json.high_watermarks.entry(end.topic_id.to_string()).or_default().push(offset.0);
-            }
+            let high_watermarks = json.high_watermarks.entry(end.topic_id.to_string()).or_default();
+            high_watermarks.push(end.high_watermark.0);
         }
         encode(json)
     }
@@ -85,16 +84,22 @@ impl IncarnationStatus {
             status.offline.extend(partitions.into_iter().map(|partition| (id, partition)));
         }
         for (id, rows) in json.log_ends {
-            let mut high_watermarks = json.high_watermarks.get(&id).into_iter().flatten();
+            let high_watermarks = json.high_watermarks.get(&id).map_or(&[][..], Vec::as_slice);
+            if high_watermarks.len() != rows.len() {
+                return Err(format!("each log end of {id} needs a high watermark"));
+            }
             let topic_id = parse(id)?;
-            status.log_ends.extend(rows.into_iter().map(|(partition, epoch, last, end)| LogEnd {
-                topic_id,
-                partition,
-                leader_epoch: LeaderEpoch(epoch),
-                last_epoch: LeaderEpoch::from_wire(last),
-                end_offset: Offset(end),
-                high_watermark: high_watermarks.next().copied().map(Offset),
-            }));
+            for ((partition, epoch, last, end), &committed) in rows.into_iter().zip(high_watermarks)
+            {
+                status.log_ends.push(LogEnd {
+                    topic_id,
+                    partition,
+                    leader_epoch: LeaderEpoch(epoch),
+                    last_epoch: LeaderEpoch::from_wire(last),
+                    end_offset: Offset(end),
+                    high_watermark: Offset(committed),
+                });
+            }
         }
         Ok(Self { inherits: json.inherits.into_iter().map(Incarnation).collect(), status })
     }

@@ -75,7 +75,7 @@ fn znodes_under_klamm_keep_their_released_formats() {
         leader_epoch: LeaderEpoch(4),
         last_epoch: None,
         end_offset: Offset(0),
-        high_watermark: None,
+        high_watermark: Offset(3),
     };
     let status = BrokerStatus { stopping: true, offline: vec![(ID, 1)], log_ends: vec![end] };
     let announced =
@@ -93,7 +93,8 @@ fn znodes_under_klamm_keep_their_released_formats() {
     assert_same_json(
         announced,
         r#"{"version":1,"inherits":[9],"stopping":true,"offline":{"_____________________g":[1]},
-            "log_ends":{"_____________________g":[[2,4,-1,0]]}}"#,
+            "log_ends":{"_____________________g":[[2,4,-1,0]]},
+            "high_watermarks":{"_____________________g":[3]}}"#,
     );
     assert_same_json(
         eligibility.encode(),

@@ -2,9 +2,10 @@
 
 use bytes::Bytes;
 use klamm_blocking::blocking;
-use klamm_log::FileRange;
+use klamm_log::{FileRange, LogError, PendingRead};
 
-use crate::{Replica, ReplicaError};
+use crate::error::ReplicaError;
+use crate::replica::Replica;
 
 /// Up to this size, copying records into the reply costs less than two more writes to the socket.
 const COPY_LIMIT: usize = 16 * 1024;
@@ -36,7 +37,7 @@ impl Records {
             let cold = range.clone();
             blocking(move || cold.prefetch())
                 .await
-                .map_err(|cause| replica.read_failed(range, cause))?;
+                .map_err(|cause| read_failed(replica, range, cause))?;
         }
         Ok(())
     }
@@ -48,6 +49,28 @@ impl Records {
             let cold = range.clone();
             blocking(move || cold.read()).await
         };
-        copied.map_err(|cause| replica.read_failed(range, cause))
+        copied.map_err(|cause| read_failed(replica, range, cause))
     }
+}
+
+/// Finds where in its file a read starts and ends, off the reactor if that needs the disk.
+pub(crate) async fn locate(
+    replica: &Replica,
+    read: PendingRead,
+) -> Result<FileRange, ReplicaError> {
+    let located = match read.try_cached() {
+        Some(located) => located,
+        None => blocking(move || read.run()).await,
+    };
+    located.map_err(|error| replica.note_error(error))
+}
+
+fn read_failed(replica: &Replica, range: &FileRange, cause: std::io::Error) -> ReplicaError {
+    if !range.is_intact() {
+        // The log was truncated, so its disk is not at fault.
+        return ReplicaError::NotLeaderOrFollower;
+    }
+    let dir = replica.directories().log_dirs().path(replica.dir());
+    let path = dir.join(replica.name().to_string());
+    replica.note_error(LogError::Io { action: "read", path, cause })
 }

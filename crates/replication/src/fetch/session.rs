@@ -9,10 +9,14 @@ use klamm_log::ReadLimit;
 use klamm_protocol::ErrorCode;
 use tokio::time::Instant;
 
-use super::{Bounds, Content, Fetch, Fetched, Position, Reader, Records};
-use crate::replica::Subscription;
-use crate::watch::{Inbox, Interest, Watch};
-use crate::{PartitionKey, ReplicaError, Replicas, TopicKey};
+use super::read::PartitionReader;
+use super::records::Records;
+use super::request::{Content, Fetch, Fetched, Position, Reader};
+use crate::bounds::Bounds;
+use crate::error::ReplicaError;
+use crate::key::{PartitionKey, TopicKey};
+use crate::replica::Replica;
+use crate::watchers::{Inbox, Interest, Watcher};
 
 type Outcome = Result<Fetched, ReplicaError>;
 
@@ -42,6 +46,25 @@ struct Slot {
     /// What the reader was last told.
     reported: Option<Bounds>,
     due: bool,
+}
+
+/// Keeps a watcher on a replica for as long as it lives.
+struct Subscription {
+    replica: Arc<Replica>,
+    watcher: Arc<Watcher>,
+}
+
+impl Subscription {
+    fn new(replica: Arc<Replica>, watcher: Arc<Watcher>) -> Self {
+        replica.add_watcher(watcher.clone());
+        Self { replica, watcher }
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.replica.remove_watcher(&self.watcher);
+    }
 }
 
 /// One pass over the partitions that are due.
@@ -91,7 +114,7 @@ impl Session {
 
     pub(super) async fn read(
         &mut self,
-        replicas: &Replicas,
+        partitions: &PartitionReader,
         fetch: &Fetch<'_>,
         listing: Listing,
         cut_short: impl Future<Output = ()>,
@@ -101,7 +124,7 @@ impl Session {
         let mut may_wait = !fetch.max_wait.is_zero() && !self.slots.is_empty();
         let mut has_waited = false;
         loop {
-            let mut round = self.read_due(replicas, fetch, listing).await;
+            let mut round = self.read_due(partitions, fetch, listing).await;
             if has_waited && matches!(fetch.reader, Reader::Consumer { .. }) {
                 self.defer_fences(&mut round);
             }
@@ -125,8 +148,9 @@ impl Session {
         for (key, outcome) in &mut round.outcomes {
             if let Err(ReplicaError::FencedLeaderEpoch) = outcome
                 && let Some(subscription) = &self.slots[key].subscription
-                && let Ok(bounds) = subscription.replica.bounds_as_leader()
+                && subscription.replica.role().is_leader()
             {
+                let bounds = subscription.replica.bounds();
                 *outcome = Ok(Fetched { bounds, content: Content::Deferred });
             }
         }
@@ -142,19 +166,19 @@ impl Session {
     /// Reads the partitions that are due, and lets go of those with nothing to report.
     async fn read_due(
         &mut self,
-        replicas: &Replicas,
+        partitions: &PartitionReader,
         fetch: &Fetch<'_>,
         listing: Listing,
     ) -> Round {
         for key in self.inbox.take() {
             if let Some(subscription) = self.slots.get(&key).and_then(|it| it.subscription.as_ref())
             {
-                subscription.watch.rearm();
+                subscription.watcher.rearm();
             }
             self.make_due(key);
         }
-        let interest = interest(replicas, &fetch.reader);
-        let max_files = replicas.dirs().max_open_files().div_ceil(16);
+        let interest = interest(partitions, &fetch.reader);
+        let max_files = partitions.max_open_files().div_ceil(16);
         let mut round = Round::default();
         for key in &self.due {
             let Some(slot) = self.slots.get_mut(key) else { continue };
@@ -164,9 +188,9 @@ impl Session {
                 max_bytes: slot.position.max_bytes.min(room),
                 at_least_one_batch: round.bytes == 0,
             };
-            let watch = || Watch::new(key.clone(), interest, self.inbox.clone());
+            let new_watcher = || Watcher::new(key.clone(), interest, self.inbox.clone());
             let outcome = match (fetch.may_read)(&key.topic) {
-                Ok(()) => slot.read(replicas, key, &fetch.reader, limit, watch).await,
+                Ok(()) => slot.read(partitions, key, &fetch.reader, limit, new_watcher).await,
                 Err(refusal) => Err(refusal),
             };
             let is_news = match &outcome {
@@ -205,8 +229,13 @@ impl Session {
             if let Ok(Fetched { content: Content::Records { records, .. }, .. }) = outcome
                 && let Some(subscription) = &self.slots[key].subscription
             {
+                let traffic = subscription.replica.traffic();
+                let sent = match reader {
+                    Reader::Consumer { .. } => &traffic.bytes_to_consumers,
+                    Reader::Follower { .. } => &traffic.bytes_to_followers,
+                };
                 match records.load(&subscription.replica, &mut copy_room).await {
-                    Ok(()) => subscription.replica.traffic.sent_to(reader).add(records.size()),
+                    Ok(()) => sent.add(records.size()),
                     Err(error) => *outcome = Err(error),
                 }
             }
@@ -244,28 +273,28 @@ impl Session {
 impl Slot {
     async fn read(
         &mut self,
-        replicas: &Replicas,
+        partitions: &PartitionReader,
         key: &PartitionKey,
         reader: &Reader,
         limit: ReadLimit,
-        watch: impl FnOnce() -> Arc<Watch>,
+        new_watcher: impl FnOnce() -> Arc<Watcher>,
     ) -> Outcome {
         let subscription = match &mut self.subscription {
             Some(subscription) if !subscription.replica.is_retired() => subscription,
             stale => {
-                let replica = replicas.get(&key.topic, key.partition)?;
-                stale.insert(replica.subscribe(watch()))
+                let replica = partitions.find(key)?;
+                stale.insert(Subscription::new(replica, new_watcher()))
             }
         };
-        subscription.replica.read(reader, &self.position, limit).await
+        partitions.read(&subscription.replica, reader, &self.position, limit).await
     }
 }
 
-fn interest(replicas: &Replicas, reader: &Reader) -> Interest {
+fn interest(partitions: &PartitionReader, reader: &Reader) -> Interest {
     match reader {
         Reader::Consumer { .. } => Interest::Commits,
         // Consumers that read from a follower see only what it knows to be committed.
-        Reader::Follower { .. } if replicas.serves_from_followers() => Interest::Everything,
+        Reader::Follower { .. } if partitions.serves_from_followers() => Interest::Everything,
         Reader::Follower { .. } => Interest::Appends,
     }
 }

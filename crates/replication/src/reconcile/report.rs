@@ -1,45 +1,71 @@
 //! What this broker's replicas have to tell the controller.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use klamm_metadata::{BrokerStatus, LogEnd, Membership};
-use klamm_protocol::TopicId;
+use klamm_metadata::{BrokerStatus, LogEnd};
+use klamm_partition::Role;
 
-use crate::replica::Duty;
-use crate::{Replica, Replicas};
+use crate::index::ReplicaIndex;
+use crate::key::PartitionId;
+use crate::replica::{Job, Replica};
 
 #[derive(Default)]
 pub(super) struct Report {
-    pub(super) stopping: bool,
+    is_stopping: bool,
     /// For each partition without a leader: if no replica is known to be complete, the controller
     /// elects the one whose log goes furthest.
-    log_ends: BTreeMap<(TopicId, i32), LogEnd>,
+    log_ends: BTreeMap<PartitionId, LogEnd>,
+    /// The replicas without a leader whose log ends are still to be taken.
+    unmeasured: BTreeMap<PartitionId, Arc<Replica>>,
 }
 
 impl Report {
-    pub(super) fn on_duty(&mut self, replica: &Replica, duty: Duty) {
-        let (topic_id, partition) = replica.key();
-        self.log_ends.remove(&(topic_id, partition));
-        if let Duty::AwaitLeader(leader_epoch) = duty
-            && let Ok(tail) = replica.tail(leader_epoch)
-        {
-            let (last_epoch, end_offset) = (tail.last_epoch, tail.end_offset);
-            let high_watermark = Some(tail.known_committed);
-            let end = LogEnd {
-                topic_id,
-                partition,
-                leader_epoch,
-                last_epoch,
-                end_offset,
-                high_watermark,
-            };
-            self.log_ends.insert((topic_id, partition), end);
+    pub(super) fn begin_stopping(&mut self) {
+        self.is_stopping = true;
+    }
+
+    pub(super) fn on_new_role(&mut self, replica: &Arc<Replica>, role: Role) {
+        self.log_ends.remove(&replica.id());
+        if let Role::Leaderless(_) = role {
+            self.unmeasured.insert(replica.id(), replica.clone());
+        } else {
+            self.unmeasured.remove(&replica.id());
         }
     }
 
-    pub(super) fn publish(&self, replicas: &Replicas, membership: &Membership) {
-        let offline = replicas.index.read().offline.iter().copied().collect();
-        let log_ends = self.log_ends.values().copied().collect();
-        membership.publish(BrokerStatus { stopping: self.stopping, offline, log_ends });
+    pub(super) fn status(&mut self, index: &ReplicaIndex) -> BrokerStatus {
+        self.unmeasured.retain(|id, replica| match log_end(replica) {
+            Some(end) => {
+                self.log_ends.insert(*id, end);
+                false
+            }
+            None => {
+                replica.start(Job::AwaitLog);
+                true
+            }
+        });
+        BrokerStatus {
+            stopping: self.is_stopping,
+            offline: index.offline().into_iter().collect(),
+            log_ends: self.log_ends.values().copied().collect(),
+        }
     }
+}
+
+/// `None` while a write of the replica's last role may still move the log's end.
+fn log_end(replica: &Replica) -> Option<LogEnd> {
+    let (leader_epoch, log) = replica.with_partition(|partition| match partition.role() {
+        Role::Leaderless(epoch) if !partition.is_writing() => Some((epoch, *partition.log())),
+        _ => None,
+    })?;
+    let (topic_id, partition) = replica.id();
+    Some(LogEnd {
+        topic_id,
+        partition,
+        leader_epoch,
+        last_epoch: log.last_epoch,
+        end_offset: log.end_offset,
+        high_watermark: replica.known_committed(),
+    })
 }

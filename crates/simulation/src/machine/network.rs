@@ -10,7 +10,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::{Buf, Bytes};
 use klamm_config::Endpoint;
-use klamm_connection::{Network, Stream};
+use klamm_peer::{Network, Stream};
 use klamm_protocol::BrokerId;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::mpsc;

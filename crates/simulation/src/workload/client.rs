@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use kafka_protocol::messages::{FindCoordinatorRequest, MetadataRequest};
 use kafka_protocol::protocol::Request;
-use klamm_connection::{Peer, PeerError};
+use klamm_peer::{Peer, PeerError};
 use klamm_protocol::{BrokerId, ErrorCode, TopicId};
 use tokio::time::{sleep, timeout};
 

@@ -3,6 +3,7 @@
 //! The client tries the addresses of a name in order under one timeout, so the relay connects to a
 //! name in its place. For a server before 3.6 the relay also rewrites requests.
 
+use std::convert::Infallible;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
 
@@ -28,12 +29,12 @@ pub(super) enum Requests {
 pub(super) struct Relays {
     /// What the client is to use in place of `zookeeper.connect`.
     pub(super) connect: String,
-    _tasks: JoinSet<()>,
+    tasks: JoinSet<()>,
 }
 
 impl Relays {
     pub(super) fn none(connect: &str) -> Self {
-        Self { connect: connect.to_owned(), _tasks: JoinSet::new() }
+        Self { connect: connect.to_owned(), tasks: JoinSet::new() }
     }
 
     /// Listens for each server of `host:port,.../chroot` that needs a relay.
@@ -54,7 +55,15 @@ impl Relays {
             addresses.push(listener.local_addr()?.to_string());
             tasks.spawn(listen(listener, host.to_owned(), port, requests));
         }
-        Ok(Self { connect: addresses.join(",") + chroot, _tasks: tasks })
+        Ok(Self { connect: addresses.join(",") + chroot, tasks })
+    }
+
+    /// Panics if a relay stops listening, as only a bug can make it.
+    pub(super) async fn watch(&mut self) -> Infallible {
+        match self.tasks.join_next().await {
+            Some(ended) => panic!("a relay to ZooKeeper has stopped: {ended:?}"),
+            None => std::future::pending().await,
+        }
     }
 }
 

@@ -72,7 +72,21 @@ async fn renew(
     if server_version == ServerVersion::Before3_6 && target.access.tls.is_none() {
         relays = start_relays(target, Requests::ForOldServer).await?;
     }
-    let mut client = establish(target, &relays.connect, None).await?;
+    let hosts = relays.connect.clone();
+    // A panic here closes the store, and the broker exits when its metadata mirror ends.
+    tokio::select! {
+        never = relays.watch() => match never {},
+        failed = hold_session(target, &hosts, server_version, link) => failed,
+    }
+}
+
+async fn hold_session(
+    target: &SessionConfig,
+    hosts: &str,
+    server_version: ServerVersion,
+    link: &watch::Sender<ConnectionState>,
+) -> Result<Infallible, Error> {
+    let mut client = establish(target, hosts, None).await?;
     loop {
         let mut states = client.state_watcher();
         let mut state = states.state();
@@ -93,7 +107,7 @@ async fn renew(
             }
         }
         link.send_replace(ConnectionState::Down);
-        client = establish(target, &relays.connect, Some(client.session().clone())).await?;
+        client = establish(target, hosts, Some(client.session().clone())).await?;
     }
 }
 

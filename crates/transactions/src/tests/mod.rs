@@ -128,8 +128,13 @@ impl Rig {
     fn with(config: &BrokerConfig) -> Self {
         let (log, cluster) = (FakeLog::empty(), Arc::new(FakeCluster::default()));
         let clock = RuntimeClock::start();
-        let coordinator =
-            TransactionCoordinator::new(config, clock, cluster.clone(), cluster.clone());
+        let coordinator = TransactionCoordinator::new(
+            config,
+            clock,
+            <_>::default(),
+            cluster.clone(),
+            cluster.clone(),
+        );
         coordinator.set_partition_count(1);
         coordinator.lead(0, log.clone());
         Self { coordinator, log, cluster }

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use kafka_protocol::messages::ProduceResponse;
 use kafka_protocol::messages::produce_response::{
     BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse,
+    TopicProduceResponse,
 };
+use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use klamm_protocol::{ErrorCode, FrameError, Timestamp, TopicId};
-use klamm_replication::{Commit, Produced, ReplicaError};
+use klamm_replication::{PendingAck, Produced, ReplicaError, TopicKey};
 use tokio::time::Instant;
 
 use crate::api::context::ReplyTo;
@@ -16,76 +17,115 @@ use crate::api::shared::{Nodes, Viewpoint, topic_key};
 use crate::network::{Answer, Closed, Reply};
 
 /// The most faulty records that a whole reply lists. A hundred compressed bytes can hold as many.
-pub(super) const MAX_RECORD_ERRORS: usize = 1000;
+const MAX_RECORD_ERRORS: usize = 1000;
 
-/// A response in which each partition without an error has yet to learn its outcome.
-pub(super) struct Draft {
-    pub(super) response: ProduceResponse,
-    pub(super) acks: i16,
-    pub(super) timeout: Duration,
-    pub(super) reply_to: ReplyTo,
+/// The reply to one request, which is filled in as the outcomes of its batches become known.
+pub(super) struct ProduceReply {
+    response: ProduceResponse,
+    reply_to: ReplyTo,
+    /// False for `acks=0`.
+    is_wanted: bool,
+    timeout: Duration,
+    unfilled: usize,
+    has_error: bool,
+    room_for_record_errors: usize,
+    pending: Vec<(ReplySlot, PendingAck)>,
 }
 
-/// A batch that waits for its replicas, and its place in the response.
-struct Awaited {
-    topic: usize,
-    partition: usize,
-    commit: Commit,
+/// A batch's place in its request, and so in the reply.
+#[derive(Clone, Copy)]
+pub(super) struct ReplySlot {
+    pub(super) topic: usize,
+    pub(super) partition: usize,
 }
 
-type Outcome = Result<Produced, ReplicaError>;
-
-impl Draft {
-    /// Takes the outcomes of its own batches from the front of `outcomes`.
-    pub(super) fn answer(
-        mut self,
-        outcomes: &mut impl Iterator<Item = Outcome>,
-        viewpoint: &Viewpoint,
-    ) -> Answer {
-        let awaited = self.fill_in(outcomes);
-        if self.acks == 0 {
-            return self.stay_silent();
+impl ProduceReply {
+    pub(super) fn new(
+        reply_to: ReplyTo,
+        keys: &[TopicKey],
+        request: &ProduceRequest,
+        timeout: Duration,
+    ) -> Self {
+        let (mut topics, mut unfilled) = (Vec::with_capacity(keys.len()), 0);
+        for (key, topic) in keys.iter().zip(&request.topic_data) {
+            let blank = |index| PartitionProduceResponse::default().with_index(index);
+            let partitions = topic.partition_data.iter().map(|data| blank(data.index)).collect();
+            unfilled += topic.partition_data.len();
+            let reply = TopicProduceResponse::default().with_partition_responses(partitions);
+            // The request's own name would pin its records for as long as the reply waits.
+            topics.push(match key {
+                TopicKey::Name(name) => reply.with_name(name.into()),
+                TopicKey::Id(id) => reply.with_topic_id(id.0),
+            });
         }
-        if awaited.is_empty() {
-            return self.seal(viewpoint).into();
+        Self {
+            response: ProduceResponse::default().with_responses(topics),
+            reply_to,
+            is_wanted: request.acks != 0,
+            timeout,
+            unfilled,
+            has_error: false,
+            room_for_record_errors: MAX_RECORD_ERRORS,
+            pending: Vec::new(),
+        }
+    }
+
+    pub(super) fn set_throttle_time(&mut self, millis: i32) {
+        self.response.throttle_time_ms = millis;
+    }
+
+    pub(super) fn fill(&mut self, slot: ReplySlot, outcome: Result<Produced, ReplicaError>) {
+        self.unfilled -= 1;
+        match outcome {
+            Ok(produced) => {
+                self.set(slot, success(&produced));
+                self.pending.extend(produced.pending.map(|pending| (slot, pending)));
+            }
+            Err(error) => self.fail(slot, &error),
+        }
+    }
+
+    /// With `acks=0`, closing the connection is the only way to tell the client of a failure.
+    pub(super) fn ends_connection(&self) -> bool {
+        self.has_error && !self.is_wanted
+    }
+
+    pub(super) fn into_answer(mut self, viewpoint: &Viewpoint) -> Answer {
+        if self.unfilled > 0 {
+            // The connection ended while this request was being checked.
+            return Answer::Never;
+        }
+        if !self.is_wanted {
+            self.reply_to.count(&self.response);
+            let closed = Closed::UnacknowledgedProduceFailed;
+            return if self.has_error { Answer::Close(closed) } else { Answer::Never };
+        }
+        if self.pending.is_empty() {
+            return self.encode(viewpoint).into();
         }
         let (deadline, viewpoint) = (Instant::now() + self.timeout, viewpoint.clone());
         Answer::Later(Box::pin(async move {
-            for Awaited { topic, partition, commit } in awaited {
-                if let Err(error) = commit.wait_until(deadline).await {
-                    let reply = &mut self.response.responses[topic].partition_responses[partition];
-                    *reply = failure(&error).with_index(reply.index);
+            for (slot, pending) in std::mem::take(&mut self.pending) {
+                if let Err(error) = pending.wait(deadline).await {
+                    self.fail(slot, &error);
                 }
             }
-            self.seal(&viewpoint)
+            self.encode(&viewpoint)
         }))
     }
 
-    fn fill_in(&mut self, outcomes: &mut impl Iterator<Item = Outcome>) -> Vec<Awaited> {
-        let mut awaited = Vec::new();
-        for (topic, replies) in self.response.responses.iter_mut().enumerate() {
-            let replies = replies.partition_responses.iter_mut().enumerate();
-            let blank = replies.filter(|(_, reply)| reply.error_code == 0);
-            for ((partition, reply), outcome) in blank.zip(&mut *outcomes) {
-                *reply = outcome.as_ref().map_or_else(failure, success).with_index(reply.index);
-                let commit = outcome.ok().and_then(|produced| produced.commit);
-                awaited.extend(commit.map(|commit| Awaited { topic, partition, commit }));
-            }
-        }
-        awaited
+    fn fail(&mut self, slot: ReplySlot, error: &ReplicaError) {
+        self.has_error = true;
+        let reply = refusal(error, &mut self.room_for_record_errors);
+        self.set(slot, reply);
     }
 
-    fn stay_silent(self) -> Answer {
-        self.reply_to.count(&self.response);
-        let mut replies = self.response.responses.iter().flat_map(|it| &it.partition_responses);
-        if replies.any(|reply| reply.error_code != 0) {
-            Answer::Close(Closed::UnacknowledgedProduceFailed)
-        } else {
-            Answer::Never
-        }
+    fn set(&mut self, slot: ReplySlot, reply: PartitionProduceResponse) {
+        let place = &mut self.response.responses[slot.topic].partition_responses[slot.partition];
+        *place = reply.with_index(place.index);
     }
 
-    fn seal(mut self, viewpoint: &Viewpoint) -> Result<Reply, FrameError> {
+    fn encode(mut self, viewpoint: &Viewpoint) -> Result<Reply, FrameError> {
         name_new_leaders(&mut self.response, self.reply_to.version, || viewpoint.nodes());
         self.reply_to.seal(&self.response, Vec::new())
     }
@@ -111,7 +151,7 @@ fn failure(error: &ReplicaError) -> PartitionProduceResponse {
 }
 
 /// A failure, with as many of the records at fault as the reply has `room` for.
-pub(super) fn refusal(error: &ReplicaError, room: &mut usize) -> PartitionProduceResponse {
+fn refusal(error: &ReplicaError, room: &mut usize) -> PartitionProduceResponse {
     let ReplicaError::Batch(invalid) = error else { return failure(error) };
     let listed = invalid.record_errors().iter().take(*room).map(|record| {
         BatchIndexAndErrorMessage::default()

@@ -41,13 +41,13 @@ committed_partition!(
 );
 
 /// Returns an outcome for each partition of `topics`, in order. If any exists, `admission` refuses
-/// or gives a check for the coordinator to make as it commits.
+/// or gives a check for the coordinator to make as it commits, which is kept until then.
 pub(crate) async fn commit_offsets<P: CommittedPartition>(
     context: &Context<'_>,
     caller: Caller<'_>,
     kind: CommitKind,
     topics: &[RequestedTopic<'_, P>],
-    admission: impl Future<Output = Result<impl FnOnce() -> Result<(), ErrorCode>, ErrorCode>>,
+    admission: impl Future<Output = Result<impl Fn() -> Result<(), ErrorCode>, ErrorCode>>,
 ) -> Outcomes {
     if let Err(denied) = context.authorize(Operation::Read, Resource::Group(caller.group_id)) {
         return refuse_all(topics, denied);
@@ -61,7 +61,7 @@ pub(crate) async fn commit_offsets<P: CommittedPartition>(
     // Until the coordinator knows of a recreated topic, it would not give these offsets back.
     context.services.replicas.settle().await;
     let outcomes = match admission.await {
-        Ok(check) => context.services.groups.commit_offsets(caller, kind, &commits, check).await,
+        Ok(check) => context.services.groups.commit_offsets(caller, kind, &commits, &check).await,
         Err(code) => vec![Err(code); commits.len()],
     };
     existence.merge(outcomes).collect()

@@ -1,6 +1,7 @@
 //! Looks into a broker's replicas after each of its steps, and records what has changed.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use klamm_protocol::records::batches;
 use klamm_protocol::{BrokerId, Offset};
@@ -36,19 +37,23 @@ impl Probe {
     pub(super) fn look(&mut self, replicas: &Replicas) {
         let views = replicas.views();
         let name = |replica: &Replica, view: &ReplicaView| PartitionId {
-            topic: Topic::named(&replica.partition().topic),
-            index: replica.partition().partition,
+            topic: Topic::named(&replica.name().topic),
+            index: replica.name().partition,
             id: view.topic_id,
         };
         for (replica, view) in &views {
             let partition = name(replica, view);
             let last = self.logs.get(&partition);
-            if last.is_some_and(|(last, _)| last == view) {
+            let has_changed = last.is_none_or(|(last, _)| last != view);
+            // A log that was being written at the last look has yet to be read.
+            if !has_changed && last.is_some_and(|(_, read)| *read >= view.bounds.high_watermark) {
                 continue;
             }
             // A watermark that has gone back may have been truncated, so all is read again.
             let read = last.map(|(_, read)| *read).filter(|it| *it <= view.bounds.high_watermark);
-            record(Event::Replica { broker: self.broker, partition, view: *view });
+            if has_changed {
+                record(Event::Replica { broker: self.broker, partition, view: *view });
+            }
             let from = view.bounds.start_offset.max(read.unwrap_or(Offset(0)));
             let read = self.read(replica, partition, from, view.bounds.high_watermark);
             self.logs.insert(partition, (*view, read));
@@ -61,7 +66,7 @@ impl Probe {
     /// Returns how far it came, which is short of `upto` if the disk fails.
     fn read(
         &self,
-        replica: &Replica,
+        replica: &Arc<Replica>,
         partition: PartitionId,
         from: Offset,
         upto: Offset,

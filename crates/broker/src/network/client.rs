@@ -1,0 +1,106 @@
+//! Who is at the other end of a connection.
+
+use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use klamm_config::ListenerName;
+use klamm_security::Principal;
+use klamm_security::sasl::Login;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use crate::visitor::Visitor;
+
+/// The other end of a connection.
+pub(crate) struct Client {
+    pub(crate) address: SocketAddr,
+    /// The listener that it connected to.
+    pub(crate) listener: ListenerName,
+    /// Notified if the client sends more, or hangs up, while one of its requests is waiting.
+    pub(crate) sent_more: Notify,
+    /// Notified if the client hangs up while one of its requests is waiting. Also notified if it
+    /// has sent so much that the broker stops reading, and so would not see it hang up.
+    pub(crate) hung_up: Notify,
+    pub(crate) kind: ClientKind,
+    /// The end of its throttle. Until then, its connection is not read from.
+    muted: Mutex<Option<Instant>>,
+    principal: OnceLock<Principal>,
+    pub(super) sasl: OnceLock<Arc<Sasl>>,
+}
+
+/// How a client's requests arrive: over its own connection, or as those of a [`Visitor`].
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ClientKind {
+    Connected,
+    /// A user of the console.
+    ConsoleUser,
+    /// The console's sampler, which may describe anything and do nothing else.
+    Observer,
+}
+
+impl Client {
+    pub(crate) fn new(address: SocketAddr, listener: ListenerName) -> Self {
+        Self {
+            address,
+            listener,
+            sent_more: Notify::new(),
+            hung_up: Notify::new(),
+            kind: ClientKind::Connected,
+            muted: <_>::default(),
+            principal: OnceLock::new(),
+            sasl: OnceLock::new(),
+        }
+    }
+
+    /// A visitor of the console, who has no connection and has logged in already.
+    pub(crate) fn for_visitor(visitor: &Visitor, listener: ListenerName) -> Self {
+        let mut client = Self::new((visitor.address(), 0).into(), listener);
+        client.kind = match visitor {
+            Visitor::User { principal, .. } => {
+                client.authenticate(principal.clone());
+                ClientKind::ConsoleUser
+            }
+            Visitor::Observer => ClientKind::Observer,
+        };
+        client
+    }
+
+    pub(crate) fn take_mute(&self) -> Option<Instant> {
+        self.muted.lock().take()
+    }
+
+    pub(crate) fn mute_until(&self, end: Instant) {
+        let mut muted = self.muted.lock();
+        *muted = muted.max(Some(end));
+    }
+
+    /// Who the client has proved to be. It never changes once requests are served.
+    pub(crate) fn principal(&self) -> &Principal {
+        self.principal.get().unwrap_or(&Principal::ANONYMOUS)
+    }
+
+    /// Only the first call counts: a later login is as the same user.
+    pub(crate) fn authenticate(&self, principal: Principal) {
+        let _ = self.principal.set(principal);
+    }
+
+    pub(crate) fn is_authenticated(&self) -> bool {
+        self.principal.get().is_some()
+    }
+
+    /// `None` on a listener without SASL.
+    pub(crate) fn sasl(&self) -> Option<&Arc<Sasl>> {
+        self.sasl.get()
+    }
+}
+
+/// The state of a client's SASL login, and its listener's settings for logins.
+pub(crate) struct Sasl {
+    pub(crate) login: Mutex<Login>,
+    pub(crate) mechanisms: Vec<&'static str>,
+    pub(crate) failure_delay: Duration,
+    /// The largest frame before a login, and during a later one.
+    pub(super) max_frame: usize,
+}

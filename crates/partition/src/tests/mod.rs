@@ -1,0 +1,6 @@
+mod isr;
+mod properties;
+mod rig;
+mod roles;
+mod waits;
+mod watermark;

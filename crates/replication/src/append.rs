@@ -1,0 +1,189 @@
+//! Appends batches to a partition that this broker leads, and says what their acknowledgements
+//! have to wait for.
+
+use std::sync::Arc;
+
+use klamm_log::{AppendOrigin, Appended, Log, VerificationGuard};
+use klamm_partition::{RoleId, Until};
+use klamm_protocol::records::{BatchHeader, TxnProtocol, ValidBatch};
+use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
+use tokio::time::{Instant, timeout_at};
+
+use crate::error::ReplicaError;
+use crate::replica::{Partition, Replica, Wait};
+use crate::statistics::Traffic;
+
+/// Which replicas must have a batch before it is acknowledged.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Acks {
+    /// There is no acknowledgement.
+    None,
+    Leader,
+    /// All that are in sync, which must be at least `min.insync.replicas`.
+    All,
+}
+
+impl Acks {
+    pub fn from_wire(acks: i16) -> Result<Self, ReplicaError> {
+        match acks {
+            0 => Ok(Self::None),
+            1 => Ok(Self::Leader),
+            -1 => Ok(Self::All),
+            _ => Err(ReplicaError::InvalidAcks),
+        }
+    }
+}
+
+/// What must hold of a batch and its producer's transaction, at the moment of the append.
+#[derive(Clone, Debug)]
+pub enum TxnCheck {
+    None,
+    /// The request named no transactional id.
+    NotTransactional,
+    /// The transaction is open here, or the coordinator confirmed it under this guard.
+    Verified(Option<VerificationGuard>),
+    /// The batch is a marker of this protocol. One of v2 ends only an earlier epoch's transaction,
+    /// so a copy that comes late cannot end the next.
+    Marker(TxnProtocol),
+}
+
+impl TxnCheck {
+    pub(crate) fn run(&self, log: &Log, batch: &BatchHeader) -> Result<(), ReplicaError> {
+        let is_open = || batch.producer().is_some_and(|(id, at)| log.has_open_transaction(id, at));
+        match self {
+            Self::NotTransactional if batch.is_transactional() => {
+                Err(ReplicaError::NoTransactionalId)
+            }
+            Self::Verified(guard) => Ok(log.check_verified(batch, guard.as_ref())?),
+            Self::Marker(TxnProtocol::V2) if is_open() => Err(ReplicaError::LateMarker),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A batch that is in the leader's log.
+pub struct Produced {
+    pub base_offset: Offset,
+    pub log_append_time: Option<Timestamp>,
+    pub start_offset: Offset,
+    /// `None` if the batch can be acknowledged at once.
+    pub pending: Option<PendingAck>,
+}
+
+/// What an acknowledgement still has to wait for.
+pub struct PendingAck {
+    durable: Option<Wait>,
+    committed: Option<Wait>,
+}
+
+impl PendingAck {
+    fn begin(replica: &Arc<Replica>, role_id: RoleId, acks: Acks, offset: Offset) -> Option<Self> {
+        let committed = match acks {
+            Acks::None => return None,
+            Acks::Leader => None,
+            // What is committed is durable too.
+            Acks::All => Some(replica.wait(role_id, Until::Committed, offset)?),
+        };
+        let durable = replica.wait(role_id, Until::Durable, offset);
+        (durable.is_some() || committed.is_some()).then_some(Self { durable, committed })
+    }
+
+    /// As in Kafka, `deadline` limits the wait for the followers, and not that for the leader's disk.
+    pub async fn wait(self, deadline: Instant) -> Result<(), ReplicaError> {
+        if let Some(durable) = self.durable {
+            durable.finish().await?;
+        }
+        if let Some(committed) = self.committed {
+            timeout_at(deadline, committed.finish())
+                .await
+                .map_err(|_| ReplicaError::TimedOut)??;
+        }
+        Ok(())
+    }
+}
+
+/// Batches for one partition, in order, that share as few writes as the log allows.
+pub(crate) struct Append {
+    pub(crate) replica: Arc<Replica>,
+    pub(crate) origin: AppendOrigin,
+    pub(crate) acks: Acks,
+    pub(crate) now: Timestamp,
+    pub(crate) batches: Vec<ValidBatch>,
+    /// One for each batch.
+    pub(crate) checks: Vec<TxnCheck>,
+}
+
+impl Append {
+    /// Gives `answer` the outcome of each batch, in order. It runs in a job of the directory's worker.
+    pub(crate) async fn run(self, mut answer: impl FnMut(Result<Produced, ReplicaError>)) {
+        let (replica, acks, count) = (self.replica.clone(), self.acks, self.batches.len());
+        let until = if acks == Acks::All { Until::Committed } else { Until::Durable };
+        let check =
+            |partition: &Partition| Ok((partition.check_append(until)?, partition.role_id()));
+        let written = replica.write(check, move |log, (epoch, role_id)| {
+            Ok((self.write(log, epoch), role_id, log.start_offset()))
+        });
+        let (outcomes, role_id, start_offset) = match written.await {
+            Ok(written) => written,
+            Err(ReplicaError::NotEnoughReplicas) => {
+                return (0..count).for_each(|_| answer(Err(ReplicaError::NotEnoughReplicas)));
+            }
+            Err(_) => {
+                return (0..count).for_each(|_| answer(Err(ReplicaError::NotLeaderOrFollower)));
+            }
+        };
+        for outcome in outcomes {
+            answer(match outcome {
+                Ok(Appended { base_offset, next_offset, log_append_time }) => {
+                    // A duplicate waits too: its first copy may not be replicated yet.
+                    let pending = PendingAck::begin(&replica, role_id, acks, next_offset);
+                    Ok(Produced { base_offset, log_append_time, start_offset, pending })
+                }
+                Err(error) => Err(replica.note_error(error)),
+            });
+        }
+    }
+
+    /// Blocks.
+    fn write(mut self, log: &mut Log, epoch: LeaderEpoch) -> Vec<Result<Appended, ReplicaError>> {
+        let mut outcomes = Vec::with_capacity(self.batches.len());
+        while outcomes.len() < self.batches.len() {
+            if self.acks == Acks::None && outcomes.last().is_some_and(Result::is_err) {
+                outcomes.push(Err(ReplicaError::AfterFailure));
+                continue;
+            }
+            // No batch that shares a write with this one is transactional, so only it needs a check.
+            let rest = &mut self.batches[outcomes.len()..];
+            let checked = self.checks[outcomes.len()].run(log, rest[0].header());
+            let traffic = self.replica.traffic();
+            match checked.and_then(|()| write_run(log, rest, epoch, self.origin, self.now, traffic))
+            {
+                Ok(run) => outcomes.extend(run.into_iter().map(Ok)),
+                Err(error) => outcomes.push(Err(error)),
+            }
+        }
+        outcomes
+    }
+}
+
+/// Appends the first of `batches`, and those after it that the log takes in the same write. Blocks.
+pub(crate) fn write_run(
+    log: &mut Log,
+    batches: &mut [ValidBatch],
+    epoch: LeaderEpoch,
+    origin: AppendOrigin,
+    now: Timestamp,
+    traffic: &Traffic,
+) -> Result<Vec<Appended>, ReplicaError> {
+    let old_end = log.end_offset();
+    let run = log.append_as_leader(batches, epoch, origin, now)?;
+    // A duplicate adds nothing.
+    if log.end_offset() > old_end {
+        let headers = batches[..run.len()].iter().map(ValidBatch::header);
+        traffic.bytes_in.add(headers.clone().map(BatchHeader::size).sum());
+        // A marker is no record of a client's.
+        let of_clients = headers.filter(|header| !header.is_control());
+        traffic.records_in.add(of_clients.map(|header| header.record_count() as usize).sum());
+    }
+    Ok(run)
+}

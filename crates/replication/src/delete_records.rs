@@ -1,0 +1,86 @@
+//! Serves DeleteRecords: moves leaders' log start offsets, and waits for their followers to do so.
+
+use std::sync::Arc;
+
+use klamm_log::LogCheckpoint;
+use klamm_partition::{Event, RoleId, Until};
+use klamm_protocol::Offset;
+use tokio::time::{Instant, timeout_at};
+
+use crate::disk::checkpoints::Checkpoints;
+use crate::error::ReplicaError;
+use crate::index::ReplicaIndex;
+use crate::key::PartitionKey;
+use crate::replica::Replica;
+
+/// A log whose start offset has moved.
+struct Deletion {
+    replica: Arc<Replica>,
+    role_id: RoleId,
+    before: Offset,
+}
+
+/// Deletes the records before each offset, or before the high watermark if there is none. Gives
+/// each partition's low watermark.
+pub(crate) async fn delete_records(
+    index: &ReplicaIndex,
+    checkpoints: &Checkpoints,
+    requests: Vec<(PartitionKey, Option<Offset>)>,
+    deadline: Instant,
+) -> Vec<Result<Offset, ReplicaError>> {
+    let (mut deletions, mut moved) = (Vec::with_capacity(requests.len()), Vec::new());
+    for (key, before) in requests {
+        deletions.push(begin(index, &key, before).await.map(|(deletion, checkpoint)| {
+            moved.push(checkpoint);
+            deletion
+        }));
+    }
+    if !moved.is_empty() {
+        // Otherwise a crash would bring the records back.
+        checkpoints.write(moved).await;
+    }
+    let mut low_watermarks = Vec::with_capacity(deletions.len());
+    for deletion in deletions {
+        low_watermarks.push(match deletion {
+            Ok(deletion) => await_followers(deletion, deadline).await,
+            Err(error) => Err(error),
+        });
+    }
+    low_watermarks
+}
+
+async fn begin(
+    index: &ReplicaIndex,
+    key: &PartitionKey,
+    before: Option<Offset>,
+) -> Result<(Deletion, LogCheckpoint), ReplicaError> {
+    let replica = index.get(&key.topic, key.partition)?;
+    if replica.name().topic.is_internal() {
+        return Err(ReplicaError::InternalTopic);
+    }
+    let begun = replica.with_log(|locked| {
+        locked.partition().leader(None)?;
+        if !locked.log.config().cleanup_policy.delete {
+            return Err(ReplicaError::DeletionForbidden);
+        }
+        let bounds = locked.bounds();
+        let before = before.unwrap_or(bounds.high_watermark);
+        if before < Offset(0) || before > bounds.high_watermark {
+            return Err(ReplicaError::OffsetOutOfRange(bounds));
+        }
+        locked.handle(Event::RecordsDeleted { before });
+        let role_id = locked.partition().role_id();
+        Ok((Deletion { replica: replica.clone(), role_id, before }, locked.log.checkpoint()))
+    });
+    begun.await
+}
+
+async fn await_followers(deletion: Deletion, deadline: Instant) -> Result<Offset, ReplicaError> {
+    let Deletion { replica, role_id, before } = deletion;
+    match replica.wait(role_id, Until::Deleted, before) {
+        Some(wait) => {
+            timeout_at(deadline, wait.finish()).await.map_err(|_| ReplicaError::TimedOut)?
+        }
+        None => Ok(replica.with_partition(|it| it.reached(Until::Deleted)).unwrap_or(before)),
+    }
+}

@@ -1,0 +1,221 @@
+//! Reads one partition for one fetch.
+
+use std::sync::Arc;
+
+use klamm_config::ReplicaSelector;
+use klamm_log::{AbortedTransactions, PendingRead, ReadLimit};
+use klamm_node::Node;
+use klamm_partition::{Event, FollowerFetch};
+use klamm_protocol::{BrokerId, Incarnation, Offset};
+use tokio::time::Instant;
+
+use super::records::{Records, locate};
+use super::request::{Content, Fetched, Position, Reader};
+use crate::bounds::Isolation;
+use crate::disk::directories::Directories;
+use crate::error::ReplicaError;
+use crate::index::ReplicaIndex;
+use crate::key::PartitionKey;
+use crate::replica::{Locked, Partition, Replica};
+use crate::throttle::Throttle;
+
+pub(super) struct PartitionReader {
+    node: Arc<Node>,
+    index: Arc<ReplicaIndex>,
+    directories: Arc<Directories>,
+    /// For `leader.replication.throttled.rate`.
+    throttle: Throttle,
+}
+
+/// What is decided while the log is locked.
+enum Decision {
+    Answer(Content),
+    Read {
+        read: PendingRead,
+        /// For a reader that skips aborted transactions.
+        aborted: Option<AbortedTransactions>,
+        is_throttled: bool,
+    },
+}
+
+impl PartitionReader {
+    pub(super) fn new(
+        node: Arc<Node>,
+        index: Arc<ReplicaIndex>,
+        directories: Arc<Directories>,
+    ) -> Self {
+        Self { node, index, directories, throttle: Throttle::default() }
+    }
+
+    pub(super) fn find(&self, key: &PartitionKey) -> Result<Arc<Replica>, ReplicaError> {
+        self.index.get(&key.topic, key.partition)
+    }
+
+    pub(super) fn max_open_files(&self) -> usize {
+        self.directories.log_dirs().max_open_files()
+    }
+
+    pub(super) fn serves_from_followers(&self) -> bool {
+        self.node.config().replica_selector_class == ReplicaSelector::RackAware
+    }
+
+    pub(super) async fn read(
+        &self,
+        replica: &Arc<Replica>,
+        reader: &Reader,
+        position: &Position,
+        limit: ReadLimit,
+    ) -> Result<Fetched, ReplicaError> {
+        let decided = replica.with_log_unless_stalled(|locked| {
+            Ok((self.decide(locked, reader, position, limit)?, locked.bounds()))
+        });
+        let Some((decision, bounds)) = decided.await? else {
+            // The fetch goes on with its other partitions, which may be on a disk that works.
+            replica.with_partition(|partition| check_reader(partition, reader, position))?;
+            return Ok(Fetched { bounds: replica.bounds(), content: Content::Deferred });
+        };
+        let content = match decision {
+            Decision::Answer(content) => content,
+            Decision::Read { read, aborted, is_throttled } => {
+                let range = locate(replica, read).await?;
+                if is_throttled {
+                    let rate = self.node.config().leader_replication_throttled_rate;
+                    self.throttle.record(range.len(), rate, Instant::now());
+                }
+                if range.is_empty() {
+                    Content::Deferred
+                } else {
+                    let offsets = position.offset..range.upper_bound();
+                    let aborted = aborted.map(|all| all.within(offsets)).unwrap_or_default();
+                    Content::Records { records: Records::InFile(range), aborted }
+                }
+            }
+        };
+        Ok(Fetched { bounds, content })
+    }
+
+    fn decide(
+        &self,
+        locked: &mut Locked<'_>,
+        reader: &Reader,
+        position: &Position,
+        limit: ReadLimit,
+    ) -> Result<Decision, ReplicaError> {
+        check_reader(locked.partition(), reader, position)?;
+        // Before any progress is noted: the offset of a log that diverges is not an offset of ours.
+        if let Some(diverged) = check_position(locked, position)? {
+            return Ok(Decision::Answer(diverged));
+        }
+        let (mut is_throttled, mut is_held_back) = (false, false);
+        let upto = match *reader {
+            Reader::Follower { id, incarnation } => {
+                check_comparable(locked, id, incarnation, position)?;
+                let (start_offset, end_offset) = (position.start_offset, position.offset);
+                let fetch = FollowerFetch { id, incarnation, start_offset, end_offset };
+                locked.handle(Event::FollowerFetched(fetch));
+                let throttled = &locked.log.config().leader_replication_throttled_replicas;
+                is_throttled = throttled.contains(locked.log.partition().partition, self.node.id);
+                is_held_back = is_throttled
+                    && !locked.partition().leader(None)?.is_in_sync(id)
+                    && self.throttle.holds_until(Instant::now()).is_some();
+                locked.log.end_offset()
+            }
+            Reader::Consumer { isolation, ref rack } => {
+                if let Some(rack) = rack
+                    && let Some(nearer) = self.replica_in(rack, locked.partition(), position.offset)
+                {
+                    return Ok(Decision::Answer(Content::ReadFrom(nearer)));
+                }
+                locked.bounds().limit(isolation)
+            }
+        };
+        if position.offset >= upto {
+            return Ok(Decision::Answer(Content::CaughtUp));
+        }
+        if is_held_back {
+            return Ok(Decision::Answer(Content::Deferred));
+        }
+        let read = locked.log.read(position.offset, upto, limit)?;
+        let skips_aborted =
+            matches!(reader, Reader::Consumer { isolation: Isolation::ReadCommitted, .. });
+        let aborted = skips_aborted.then(|| locked.log.aborted_transactions());
+        Ok(Decision::Read { read, aborted, is_throttled })
+    }
+
+    /// An in-sync follower in the consumer's rack that has `offset`, if the leader is elsewhere.
+    fn replica_in(&self, rack: &str, partition: &Partition, offset: Offset) -> Option<BrokerId> {
+        if rack.is_empty()
+            || !self.serves_from_followers()
+            || self.node.config().broker_rack.as_deref() == Some(rack)
+        {
+            return None;
+        }
+        let leader = partition.leader(None).ok()?;
+        let image = self.node.cluster.image();
+        let is_in_rack = |id| image.broker(id).is_some_and(|it| it.rack.as_deref() == Some(rack));
+        let candidates = leader.followers().iter().filter(|follower| {
+            leader.is_in_sync(follower.id())
+                && is_in_rack(follower.id())
+                && follower.start_offset() <= Some(offset)
+                && Some(offset) <= follower.end_offset()
+        });
+        candidates.max_by_key(|follower| follower.end_offset()).map(|follower| follower.id())
+    }
+}
+
+/// Only a consumer that is new enough to name its rack may read from a follower.
+fn check_reader(
+    partition: &Partition,
+    reader: &Reader,
+    position: &Position,
+) -> Result<(), ReplicaError> {
+    let epoch = position.leader_epoch;
+    match reader {
+        Reader::Consumer { rack: Some(_), .. } => Ok(partition.role().check_epoch(epoch)?),
+        Reader::Consumer { rack: None, .. } => Ok(partition.leader(epoch).map(drop)?),
+        Reader::Follower { id, .. } => match (partition.leader(epoch)?.follower(*id), epoch) {
+            (Some(_), _) => Ok(()),
+            // The follower has seen a reassignment that this broker has not.
+            (None, Some(_)) => Err(ReplicaError::UnknownLeaderEpoch),
+            (None, None) => Err(ReplicaError::NotLeaderOrFollower),
+        },
+    }
+}
+
+/// Says where the reader's log parts from ours, if it does (KIP-595).
+fn check_position(
+    locked: &Locked<'_>,
+    position: &Position,
+) -> Result<Option<Content>, ReplicaError> {
+    let out_of_range = || ReplicaError::OffsetOutOfRange(locked.bounds());
+    if position.offset < locked.log.start_offset() {
+        return Err(out_of_range());
+    }
+    if let Some(fetched) = position.last_fetched_epoch {
+        let (epoch, end_offset) =
+            locked.log.end_offset_for_epoch(fetched).ok_or_else(out_of_range)?;
+        if epoch < fetched || end_offset < position.offset {
+            return Ok(Some(Content::Diverged { epoch, end_offset }));
+        }
+    }
+    if position.offset > locked.log.end_offset() { Err(out_of_range()) } else { Ok(None) }
+}
+
+/// A follower whose log ends where ours starts, in an epoch that we have forgotten, may hold
+/// records that were never committed. Unless it has been checked before, it must start again.
+fn check_comparable(
+    locked: &Locked<'_>,
+    id: BrokerId,
+    incarnation: Option<Incarnation>,
+    position: &Position,
+) -> Result<(), ReplicaError> {
+    let start = locked.log.start_offset();
+    let is_forgotten = |epoch| position.offset == start && locked.log.epoch_at(start) > Some(epoch);
+    if !position.last_fetched_epoch.is_some_and(is_forgotten) {
+        return Ok(());
+    }
+    match (locked.partition().leader(None)?.follower(id), incarnation) {
+        (Some(follower), Some(incarnation)) if follower.has_fetched_as(incarnation) => Ok(()),
+        _ => Err(ReplicaError::OffsetOutOfRange(locked.bounds())),
+    }
+}

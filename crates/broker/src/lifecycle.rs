@@ -4,6 +4,7 @@ use std::future::pending;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use futures_util::future::BoxFuture;
 use futures_util::FutureExt;
 use klamm_blocking::blocking;
 use klamm_config::{BrokerConfig, Endpoint, ListenerName};
@@ -41,7 +42,10 @@ pub struct Broker {
 
 impl Broker {
     /// Returns once the broker serves. In a cluster it first waits for ZooKeeper.
-    pub async fn start(config: BrokerConfig) -> Result<Self, BrokerError> {
+    ///
+    /// The future is boxed so that the broker's tasks are compiled once, in this crate and at its
+    /// level of optimisation. An `async fn` is compiled again in each crate that calls it.
+    pub fn start(config: BrokerConfig) -> BoxFuture<'static, Result<Self, BrokerError>> {
         let machine = Machine {
             disk: Arc::new(OsDisk),
             network: Arc::new(Tcp),
@@ -49,7 +53,7 @@ impl Broker {
             store: None,
             rng: Rng::new(),
         };
-        Self::start_on(machine, config).await
+        Box::pin(Self::start_on(machine, config))
     }
 
     pub(crate) async fn start_on(

@@ -4,8 +4,8 @@ use std::future::pending;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use futures_util::future::BoxFuture;
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use klamm_blocking::blocking;
 use klamm_config::{BrokerConfig, Endpoint, ListenerName};
 use klamm_controller::Admin;

@@ -23,7 +23,7 @@ pub struct IsrChange {
     pub leader: (BrokerId, Incarnation),
     pub isr: Vec<BrokerId>,
     /// For each replica that joins, the incarnation that caught up.
-    pub admitted: Vec<(BrokerId, Incarnation)>,
+    pub joining: Vec<(BrokerId, Incarnation)>,
     /// The `min.insync.replicas` that the leader's watermark obeys.
     pub min_isr: usize,
 }
@@ -79,7 +79,7 @@ fn prepare(image: &ClusterImage, request: &IsrChange) -> Result<Change, IsrOutco
 
     let may_join = |id: BrokerId| {
         image.broker(id).is_some_and(|broker| {
-            request.admitted.contains(&(id, broker.incarnation))
+            request.joining.contains(&(id, broker.incarnation))
                 && broker.is_candidate(topic_id, partition.index)
                 && partition.replicas.contains(&id)
         })

@@ -1,7 +1,9 @@
 //! How much of its own log a replica counts as held.
 //!
-//! A write counts as soon as it is in the page cache, unless the topic's flush settings ask for a
-//! sync. Then neither that write nor any later one counts until the sync has finished.
+//! *Durable* does not always mean on disk. By default a write counts as soon as it is in the page
+//! cache. Only a write that reaches `flush.messages` or `flush.ms` needs a sync (fsync), and then
+//! neither that write nor any later one counts until the sync has finished. `Replica::write` in
+//! `klamm-replication` says which writes those are.
 
 use klamm_protocol::Offset;
 

@@ -32,7 +32,7 @@ pub struct IsrProposal<Version> {
     pub based_on: Version,
     pub isr: Vec<BrokerId>,
     /// Each follower that joins, with the incarnation that has caught up.
-    pub admitted: Vec<(BrokerId, Incarnation)>,
+    pub joining: Vec<(BrokerId, Incarnation)>,
     pub min_isr: usize,
 }
 
@@ -155,7 +155,7 @@ impl<Version: Copy + Ord> Leader<Version> {
     ) -> Option<IsrProposal<Version>> {
         let required = high_watermark.max(self.epoch_start);
         let mut isr = self.isr.clone();
-        let mut admitted = Vec::new();
+        let mut joining = Vec::new();
         self.joining.clear();
         for follower in &self.followers {
             let id = follower.id();
@@ -167,7 +167,7 @@ impl<Version: Copy + Ord> Leader<Version> {
                 self.joining.push(id);
                 if follower.end_offset() >= Some(required) {
                     isr.push(id);
-                    admitted.push((id, incarnation));
+                    joining.push((id, incarnation));
                 }
             }
         }
@@ -180,7 +180,7 @@ impl<Version: Copy + Ord> Leader<Version> {
             leader_epoch: self.epoch,
             based_on: self.version,
             isr,
-            admitted,
+            joining,
             min_isr: self.min_isr,
         })
     }

@@ -7,8 +7,10 @@
 //! - One function, in `watermark.rs`, computes a leader's high watermark. It never passes a replica
 //!   that could be elected.
 //! - Every acknowledgement is a wait for an offset, in `waiters.rs`. A wait belongs to one role, and
-//!   fails when that role ends.
+//!   fails when that role ends. `replication/src/append.rs` chooses the wait for each `acks`.
 //! - A leader epoch starts at the log's end, so it starts only while no write is under way.
+//!
+//! `docs/architecture.md` has a glossary.
 
 mod assignment;
 mod durability;

@@ -19,7 +19,7 @@ pub enum Acks {
     /// There is no acknowledgement.
     None,
     Leader,
-    /// All that are in sync, which must be at least `min.insync.replicas`.
+    /// All that are in sync, which must be at least `min.insync.replicas`, or else every replica.
     All,
 }
 
@@ -77,13 +77,18 @@ pub struct PendingAck {
 }
 
 impl PendingAck {
+    /// The rule of acknowledgements: `acks=1` waits for the leader's durable offset, and `acks=all`
+    /// for the high watermark too. `None` if there is nothing left to wait for.
     fn begin(replica: &Arc<Replica>, role_id: RoleId, acks: Acks, offset: Offset) -> Option<Self> {
         let committed = match acks {
             Acks::None => return None,
             Acks::Leader => None,
-            // What is committed is durable too.
-            Acks::All => Some(replica.wait(role_id, Until::Committed, offset)?),
+            Acks::All => replica.wait(role_id, Until::Committed, offset),
         };
+        if acks == Acks::All && committed.is_none() {
+            // The high watermark has passed the batch already, and never passes the durable offset.
+            return None;
+        }
         let durable = replica.wait(role_id, Until::Durable, offset);
         (durable.is_some() || committed.is_some()).then_some(Self { durable, committed })
     }

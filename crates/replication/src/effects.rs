@@ -71,7 +71,7 @@ async fn write_isr(
     proposal: IsrProposal<StateVersion>,
     changes: Arc<IsrChanges>,
 ) {
-    let IsrProposal { leader, leader_epoch, based_on, isr, admitted, min_isr } = proposal;
+    let IsrProposal { leader, leader_epoch, based_on, isr, joining, min_isr } = proposal;
     let (partition, topic_id) = (replica.name().clone(), replica.topic_id());
     let counter = if admitted.is_empty() {
         let remaining: Vec<i32> = isr.iter().map(|id| id.0).collect();
@@ -84,7 +84,7 @@ async fn write_isr(
         &changes.expansions
     };
     let change =
-        IsrChange { partition, topic_id, leader_epoch, based_on, leader, isr, admitted, min_isr };
+        IsrChange { partition, topic_id, leader_epoch, based_on, leader, isr, joining, min_isr };
     match replica.node().cluster.change_isr(change).await {
         IsrOutcome::Settled => counter.add(1),
         IsrOutcome::Refused => {

@@ -25,7 +25,7 @@ pub(super) async fn into_frame(answer: Answer, client: &Client) -> Result<Bytes,
     let reply = match answer {
         Answer::Now(reply) => reply,
         Answer::Later(reply) => reply.await?,
-        Answer::Never => return Ok(Bytes::new()),
+        Answer::NoneOfItsOwn => return Ok(Bytes::new()),
         Answer::Several(_) => unreachable!("only a connection has a next request"),
         Answer::Close(closed) => return Err(closed),
         Answer::Last(last) => return Err(last.1),

@@ -30,7 +30,7 @@ pub(crate) enum Answer {
     /// A produce that has appended, and waits for its records to be replicated.
     Later(BoxFuture<'static, Result<Reply, FrameError>>),
     /// A produce with `acks=0`, or one whose reply is part of the [`Answer::Several`] of a later one.
-    Never,
+    NoneOfItsOwn,
     /// For produces that were appended together.
     Several(Vec<Answer>),
     /// The connection ends, once the replies before this one are sent.
@@ -44,7 +44,7 @@ impl Answer {
         match self {
             Self::Close(_) | Self::Last(_) => true,
             Self::Several(answers) => answers.iter().any(Self::closes),
-            Self::Now(_) | Self::Later(_) | Self::Never => false,
+            Self::Now(_) | Self::Later(_) | Self::NoneOfItsOwn => false,
         }
     }
 }
@@ -85,7 +85,7 @@ impl Outbound {
             Answer::Now(reply) if self.waiting.is_empty() => self.append(reply),
             Answer::Now(reply) => self.waiting.push_back(Queued::Ready(reply)),
             Answer::Later(reply) => self.waiting.push_back(Queued::Pending(reply)),
-            Answer::Never => {}
+            Answer::NoneOfItsOwn => {}
             Answer::Several(all) => return all.into_iter().try_for_each(|it| self.push(it)),
             Answer::Close(closed) => return Err(closed),
             Answer::Last(last) => return self.push(last.0).and(Err(last.1)),

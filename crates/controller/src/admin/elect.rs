@@ -109,7 +109,7 @@ fn elect(
         }),
         ElectionKind::Unclean if leader.is_some() => Err(not_needed),
         ElectionKind::Unclean => {
-            context.repair().filter(|(next, _)| next.leader.is_some()).ok_or_else(|| {
+            context.next_state().filter(|(next, _)| next.leader.is_some()).ok_or_else(|| {
                 let message = "Eligible topic partition leaders are not available.";
                 ApiError::new(ErrorCode::EligibleLeadersNotAvailable, message)
             })

@@ -26,8 +26,9 @@ pub(crate) enum ElectionRisk {
 }
 
 impl PartitionContext<'_> {
-    /// The state that the partition should have, or `None` if it has that already.
-    pub(crate) fn repair(&self) -> Option<(NextState, Option<ElectionRisk>)> {
+    /// The state that the partition should have, with a new leader elected if it needs one. `None`
+    /// if it has that state already.
+    pub(crate) fn next_state(&self) -> Option<(NextState, Option<ElectionRisk>)> {
         let Some(state) = &self.partition.state else {
             return self.first_state().map(|first| (first, None));
         };
@@ -42,8 +43,9 @@ impl PartitionContext<'_> {
             next.leader = None;
             risk = self.elect(&mut next);
         }
-        // As in Kafka 4, a follower leaves the ISR within the epoch, so that the leader keeps its
-        // waiting produces and its coordinators. The state's version fences the leader's own writes.
+        // As in Kafka 4, only a change of leader starts a new epoch, so the clients of a leader that
+        // stays notice nothing. An ISR change that the leader is writing meanwhile fails on the
+        // znode's version.
         if next.leader != state.leader {
             next.leader_epoch = following(state.leader_epoch);
         }
@@ -120,8 +122,12 @@ impl PartitionContext<'_> {
         risk
     }
 
-    /// The leader of a partition whose ISR has no candidate: an eligible replica, or else the one
-    /// with the longest log, or else, if unclean elections are allowed, the best that is running.
+    /// The leader of a partition whose ISR has no candidate. It is the first of these:
+    ///
+    /// 1. An eligible replica.
+    /// 2. The one with the longest log, once no replica is eligible, not even one that is down, and
+    ///    every replica has reported where its log ends.
+    /// 3. If unclean elections are allowed, the best that is running.
     fn outside_isr(&self, next: &NextState) -> Option<(BrokerId, Option<ElectionRisk>)> {
         let replicas = self.partition.replicas.as_slice();
         let complete = if replicas.len() == 1 { replicas } else { &next.eligible };

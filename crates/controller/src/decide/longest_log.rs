@@ -1,17 +1,19 @@
 //! Which log survives when every replica that was known to be complete has crashed.
 //!
-//! Each replica reports where its log ends. The one that is elected keeps its records, and the
-//! others truncate to match it. The choice has three steps:
+//! A replica is *complete* if it has every committed record, and has *crashed* if it has come back
+//! without a clean stop. Each replica reports where its log ends. The one that is elected keeps its
+//! records, and the others truncate to match it. The choice has three steps:
 //!
 //! 1. Find the *reference log*: the longest among the *lapsed* replicas, which had every committed
-//!    record until they crashed.
+//!    record until they crashed or the min ISR was changed.
 //! 2. Pass over each other replica that [may have diverged](may_have_diverged) from the reference.
 //! 3. Elect the longest log that is left, by [`LogLength`].
 //!
 //! # Example
 //!
 //! Broker 1 led epoch 1, wrote records that nobody copied, and dropped out of the ISR. Brokers 2
-//! and 3 went on in epoch 2 and wrote nothing. Then all three lost power, and now they report:
+//! and 3 went on in epoch 2, in which no producer wrote. Then all three lost power. The partition
+//! is now in epoch 3, without a leader, and they report:
 //!
 //! | Broker | Lapsed | Epoch of last record | Log end offset | High watermark |
 //! |---|---|---|---|---|
@@ -19,9 +21,9 @@
 //! | 2 | yes | 0 | 40 | 30 |
 //! | 3 | yes | 0 | 50 | 30 |
 //!
-//! Broker 3 has the reference log. Broker 1 has the latest epoch, but epoch 2 may have committed
-//! the records up to 50 from epoch 0, where broker 1 has other records. So broker 1 is passed over,
-//! and broker 3 leads.
+//! Broker 3 has the reference log. Broker 1 has the latest epoch. But during epoch 2 the high
+//! watermark may have risen to 50 over the old records of epoch 0, and at those offsets broker 1 has
+//! other records. So broker 1 is passed over, and broker 3 leads.
 //!
 //! Had broker 1 reported a high watermark of 51, that would prove that broker 3 has lost a
 //! committed record, and broker 1 would lead.
@@ -43,7 +45,8 @@ pub(super) struct ReportedLogs {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct LogLength {
     /// A later epoch beats a greater offset, which may be a tail that was never committed. `None`
-    /// for an empty log, and for one that holds only records that an empty log has deleted.
+    /// for an empty log, and for one that holds only records which retention has deleted from
+    /// another replica.
     last_epoch: Option<LeaderEpoch>,
     end_offset: Offset,
     /// A log that retention has emptied beats one that still holds the deleted records.

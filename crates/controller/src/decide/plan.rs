@@ -122,7 +122,7 @@ impl Planner<'_> {
         let mut finished = Vec::new();
         for partition in partitions {
             let context = PartitionContext { image: self.image, topic, partition, rules };
-            if let Some((next, risk)) = context.repair() {
+            if let Some((next, risk)) = context.next_state() {
                 let name = topic.name.clone();
                 let purpose = match next.leader.zip(risk) {
                     Some((leader, risk)) => {

@@ -55,16 +55,16 @@ impl World {
                 let state = partition.state.as_ref().unwrap();
                 let leader = state.leader.unwrap();
                 let running = partition.replicas.iter().filter_map(|&id| image.broker(id));
-                let admitted: Vec<_> = running.map(|it| (it.id, it.incarnation)).collect();
-                if admitted.len() > state.isr.len() {
+                let joining: Vec<_> = running.map(|it| (it.id, it.incarnation)).collect();
+                if joining.len() > state.isr.len() {
                     let change = IsrChange {
                         partition: TopicPartition::new(name, partition.index),
                         topic_id: topic.id,
                         leader_epoch: state.leader_epoch,
                         based_on: state.version,
                         leader: (leader, self.incarnation(leader.0)),
-                        isr: admitted.iter().map(|(id, _)| *id).collect(),
-                        admitted,
+                        isr: joining.iter().map(|(id, _)| *id).collect(),
+                        joining,
                         min_isr: 1,
                     };
                     self.observer.cluster.change_isr(change).await;

@@ -221,7 +221,7 @@ impl World {
             based_on: state.version,
             leader: (leader, self.incarnation(leader.0)),
             isr: ids(isr),
-            admitted: running.map(|broker| (broker.id, broker.incarnation)).collect(),
+            joining: running.map(|broker| (broker.id, broker.incarnation)).collect(),
             min_isr: self.min_isr(),
         }
     }

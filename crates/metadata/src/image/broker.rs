@@ -21,7 +21,7 @@ pub struct Broker {
     /// The broker has finished registering and is not yet admitted.
     pub awaits_admission: bool,
     /// The broker has lost no record since its last admitted incarnation. If it has never been
-    /// admitted, it has lost none since Kafka ran on its logs.
+    /// admitted, it was taken over from Kafka, and has lost none since Kafka stopped.
     pub is_intact: bool,
     offline: BTreeSet<(TopicId, i32)>,
     log_ends: BTreeMap<(TopicId, i32), LogEnd>,

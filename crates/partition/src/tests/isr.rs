@@ -57,7 +57,7 @@ fn only_the_incarnation_that_caught_up_is_admitted() {
     rig.fetch(2, 10);
     assert_eq!(rig.proposed_isr(), None);
     rig.fetch_as(2, SECOND_RUN, 10);
-    assert_eq!(rig.proposal.unwrap().admitted, [(BrokerId(2), SECOND_RUN)]);
+    assert_eq!(rig.proposal.unwrap().joining, [(BrokerId(2), SECOND_RUN)]);
 }
 
 #[test]

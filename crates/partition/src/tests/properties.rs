@@ -123,7 +123,7 @@ impl World {
         let is_current = |&(id, incarnation): &(BrokerId, Incarnation)| {
             self.followers[id.0 as usize - 2].1 == incarnation
         };
-        if accepts && proposal.admitted.iter().all(is_current) {
+        if accepts && proposal.joining.iter().all(is_current) {
             self.stored_isr = proposal.isr;
             self.stored_version += 1;
         } else {

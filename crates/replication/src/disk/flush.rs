@@ -32,7 +32,8 @@ pub(crate) async fn flush(replica: &Arc<Replica>, scope: FlushScope) -> Result<(
     finished.await
 }
 
-/// Makes a flush that nobody waits for: of a sealed segment, or by `flush.ms`.
+/// Makes a flush that no acknowledgement waits for: of a sealed segment, or by the timer of
+/// `flush.ms`. A write that arrives once `flush.ms` has passed waits for a sync of its own.
 pub(crate) async fn flush_scheduled(replica: &Arc<Replica>, scope: FlushScope) {
     replica.flush_schedule().on_due(scope);
     replica.log_failure("flush", flush(replica, scope).await);

@@ -12,7 +12,7 @@ use klamm_transactions::{ClientProtocol, TransactionalClient};
 use super::reply::{ProduceReply, ReplySlot};
 use crate::api::access::replica_error;
 use crate::api::context::Context;
-use crate::api::shared::{Viewpoint, millis, topic_key};
+use crate::api::shared::{ClientView, millis, topic_key};
 use crate::network::Answer;
 
 /// From this version on, a transactional batch adds its partition to the transaction.
@@ -35,7 +35,7 @@ struct OpenBurst {
     /// Once the burst has a request with `acks=0`, it takes batches for that partition only.
     /// Batches of one partition are appended in order, so a failure there can stop the rest.
     only_partition: Option<(TopicKey, i32)>,
-    viewpoint: Viewpoint,
+    client_view: ClientView,
 }
 
 impl ProducePipeline {
@@ -70,12 +70,12 @@ impl ProducePipeline {
                 batches: Burst::default(),
                 replies: Vec::new(),
                 only_partition: None,
-                viewpoint: Viewpoint::of(context.services, context.client),
+                client_view: ClientView::of(context.services, context.client),
             })
         });
         let may_wait = burst.add(context, &keys, request).await;
         let answer = if may_wait && self.is_followed_by_produce {
-            Answer::Never
+            Answer::NoneOfItsOwn
         } else {
             self.finish().await
         };
@@ -88,12 +88,12 @@ impl ProducePipeline {
 
     /// Appends what has been checked, and answers every request, in order.
     pub(crate) async fn finish(&mut self) -> Answer {
-        let Some(burst) = self.open.take() else { return Answer::Never };
-        let OpenBurst { batches, mut replies, viewpoint, .. } = *burst;
+        let Some(burst) = self.open.take() else { return Answer::NoneOfItsOwn };
+        let OpenBurst { batches, mut replies, client_view, .. } = *burst;
         for ((request, slot), outcome) in batches.finish().await {
             replies[request].fill(slot, outcome);
         }
-        replies.into_iter().map(|reply| reply.into_answer(&viewpoint)).collect()
+        replies.into_iter().map(|reply| reply.into_answer(&client_view)).collect()
     }
 }
 

@@ -13,7 +13,7 @@ use klamm_replication::{PendingAck, Produced, ReplicaError, TopicKey};
 use tokio::time::Instant;
 
 use crate::api::context::ReplyTo;
-use crate::api::shared::{Nodes, Viewpoint, topic_key};
+use crate::api::shared::{ClientView, Nodes, topic_key};
 use crate::network::{Answer, Closed, Reply};
 
 /// The most faulty records that a whole reply lists. A hundred compressed bytes can hold as many.
@@ -90,27 +90,27 @@ impl ProduceReply {
         self.has_error && !self.is_wanted
     }
 
-    pub(super) fn into_answer(mut self, viewpoint: &Viewpoint) -> Answer {
+    pub(super) fn into_answer(mut self, client_view: &ClientView) -> Answer {
         if self.unfilled > 0 {
             // The connection ended while this request was being checked.
-            return Answer::Never;
+            return Answer::NoneOfItsOwn;
         }
         if !self.is_wanted {
             self.reply_to.count(&self.response);
             let closed = Closed::UnacknowledgedProduceFailed;
-            return if self.has_error { Answer::Close(closed) } else { Answer::Never };
+            return if self.has_error { Answer::Close(closed) } else { Answer::NoneOfItsOwn };
         }
         if self.pending.is_empty() {
-            return self.encode(viewpoint).into();
+            return self.encode(client_view).into();
         }
-        let (deadline, viewpoint) = (Instant::now() + self.timeout, viewpoint.clone());
+        let (deadline, client_view) = (Instant::now() + self.timeout, client_view.clone());
         Answer::Later(Box::pin(async move {
             for (slot, pending) in std::mem::take(&mut self.pending) {
                 if let Err(error) = pending.wait(deadline).await {
                     self.fail(slot, &error);
                 }
             }
-            self.encode(&viewpoint)
+            self.encode(&client_view)
         }))
     }
 
@@ -125,8 +125,8 @@ impl ProduceReply {
         *place = reply.with_index(place.index);
     }
 
-    fn encode(mut self, viewpoint: &Viewpoint) -> Result<Reply, FrameError> {
-        name_new_leaders(&mut self.response, self.reply_to.version, || viewpoint.nodes());
+    fn encode(mut self, client_view: &ClientView) -> Result<Reply, FrameError> {
+        name_new_leaders(&mut self.response, self.reply_to.version, || client_view.nodes());
         self.reply_to.seal(&self.response, Vec::new())
     }
 }

@@ -20,7 +20,7 @@ use klamm_replication::TopicKey;
 pub(super) use commits::commit_offsets;
 pub(super) use existence::{Existence, refuse_all};
 pub(super) use hosts::member_host;
-pub(super) use nodes::{Node, Nodes, Viewpoint};
+pub(super) use nodes::{ClientView, Node, Nodes};
 pub(super) use repeats::{distinct, remove_repeated, repeated_topic_name};
 
 /// A `timeout_ms` or `max_wait_ms` field. A negative one does not wait.

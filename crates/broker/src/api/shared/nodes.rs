@@ -34,12 +34,12 @@ impl Node {
 
 /// Where a client stands, for a reply that is finished after its handler has returned.
 #[derive(Clone)]
-pub(crate) struct Viewpoint {
+pub(crate) struct ClientView {
     services: Arc<Services>,
     listener: ListenerName,
 }
 
-impl Viewpoint {
+impl ClientView {
     pub(crate) fn of(services: &Arc<Services>, client: &Client) -> Self {
         Self { services: services.clone(), listener: client.listener.clone() }
     }
@@ -58,7 +58,7 @@ pub(crate) struct Nodes {
 
 impl Nodes {
     pub(crate) fn of(context: &Context<'_>) -> Self {
-        Viewpoint::of(context.services, context.client).nodes()
+        ClientView::of(context.services, context.client).nodes()
     }
 
     /// Always includes this broker, even while it registers again: told of no brokers at all,

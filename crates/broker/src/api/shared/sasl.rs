@@ -28,7 +28,7 @@ pub(crate) async fn bare_token(
             let frame = [&(challenge.len() as u32).to_be_bytes(), &challenge[..]].concat();
             Answer::Now(Reply { frame, records: Vec::new() })
         }
-        Err(error) => refuse(sasl, Answer::Never, error.message).await,
+        Err(error) => refuse(sasl, Answer::NoneOfItsOwn, error.message).await,
     }
 }
 

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use klamm_blocking::spawn_blocking;
+use klamm_blocking::blocking;
 use klamm_protocol::records::{Batch, InvalidBatch, batches};
 use klamm_protocol::{ErrorCode, Offset};
-use tokio::task::JoinError;
 use tokio::time::sleep;
 
 use crate::codec::{Malformed, Reader, StateRecord};
@@ -23,8 +22,6 @@ pub(crate) enum LoadError {
     Record(Offset, Malformed),
     #[error("there is no whole batch at offset {0}")]
     Incomplete(Offset),
-    #[error(transparent)]
-    Task(#[from] JoinError),
 }
 
 /// Replays up to the log's end, not its watermark: what a leader holds will commit in its epoch.
@@ -43,7 +40,7 @@ pub(crate) async fn load<M: StateMachine>(machine: M, log: &dyn StateLog) -> Res
         if bytes.is_empty() {
             return Ok(replay.machine);
         }
-        replay = spawn_blocking(move || replay.batches(&bytes)).await??;
+        replay = blocking(move || replay.batches(&bytes)).await?;
         if replay.next <= from {
             return Err(LoadError::Incomplete(from));
         }

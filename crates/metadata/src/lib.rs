@@ -34,7 +34,7 @@ pub use broker_status::{BrokerStatus, LogEnd};
 pub use cluster::Cluster;
 pub use error::MetadataError;
 pub use image::{
-    Acls, Broker, ClusterImage, Feature, InternalTopic, NextState, Partition, PartitionState,
+    Acls, Broker, ClusterImage, Feature, InternalTopicStatus, NextState, Partition, PartitionState,
     Partitions, PatternAcls, PendingWork, StateVersion, Topic,
 };
 pub use isr::{IsrChange, IsrOutcome};

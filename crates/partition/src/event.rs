@@ -2,9 +2,9 @@
 
 use klamm_protocol::{LeaderEpoch, Offset};
 
-use crate::assignment::{AssignedReplica, Assignment};
 use crate::follower::FollowerFetch;
 use crate::leader::IsrProposal;
+use crate::metadata::{AssignedReplica, PartitionMetadata};
 use crate::role::{Refusal, RoleId};
 use crate::waiters::Until;
 
@@ -22,7 +22,7 @@ pub struct LogState {
 
 pub enum Event<Version, W> {
     /// The metadata gives this broker a role, or changes the partition within the same role.
-    Assigned(Assignment<Version>),
+    Assigned(PartitionMetadata<Version>),
     /// The replica stops leading or following, and keeps its log.
     Unassigned,
     /// The brokers of the partition's replicas have changed.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use klamm_protocol::{BrokerId, Incarnation, Offset};
 
-use crate::assignment::AssignedReplica;
+use crate::metadata::AssignedReplica;
 
 /// What a follower's fetch says of its log. A fetch that diverges says nothing.
 #[derive(Clone, Copy, Debug)]

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, Offset};
 
-use crate::assignment::{AssignedReplica, Assignment};
 use crate::follower::{Follower, FollowerFetch};
+use crate::metadata::{AssignedReplica, PartitionMetadata};
 
 pub struct Leader<Version> {
     id: BrokerId,
@@ -39,7 +39,7 @@ pub struct IsrProposal<Version> {
 impl<Version: Copy + Ord> Leader<Version> {
     pub(crate) fn new(
         id: BrokerId,
-        assignment: Assignment<Version>,
+        assignment: PartitionMetadata<Version>,
         end_offset: Offset,
         now: Duration,
     ) -> Self {
@@ -102,7 +102,7 @@ impl<Version: Copy + Ord> Leader<Version> {
     }
 
     /// Takes in the partition as the store has it, within this epoch.
-    pub(crate) fn update(&mut self, assignment: Assignment<Version>, now: Duration) {
+    pub(crate) fn update(&mut self, assignment: PartitionMetadata<Version>, now: Duration) {
         self.min_isr = assignment.min_isr;
         self.max_lag = assignment.max_lag;
         if assignment.version > self.version {

@@ -12,11 +12,12 @@
 //!
 //! `docs/architecture.md` has a glossary.
 
-mod assignment;
 mod durability;
 mod event;
 mod follower;
+mod lag_clock;
 mod leader;
+mod metadata;
 mod partition;
 mod role;
 #[cfg(test)]
@@ -24,10 +25,11 @@ mod tests;
 mod waiters;
 mod watermark;
 
-pub use assignment::{AssignedReplica, Assignment};
 pub use event::{Change, Effect, Event, LogState};
 pub use follower::{Follower, FollowerFetch};
+pub use lag_clock::STALL;
 pub use leader::{IsrProposal, Leader};
+pub use metadata::{AssignedReplica, PartitionMetadata};
 pub use partition::Partition;
 pub use role::{Refusal, Role, RoleId};
 pub use waiters::{Until, Waiter};

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use klamm_protocol::{BrokerId, LeaderEpoch, Offset};
 
-use crate::assignment::Assignment;
 use crate::durability::Durability;
 use crate::event::{Change, Effect, Event, LogState};
 use crate::follower::{Follower, FollowerFetch};
+use crate::lag_clock::LagClock;
 use crate::leader::Leader;
+use crate::metadata::PartitionMetadata;
 use crate::role::{Refusal, Role, RoleId};
 use crate::waiters::{Until, Waiter, Waiters};
 use crate::watermark::{high_watermark, low_watermark};
@@ -22,7 +23,7 @@ pub struct Partition<Version, W> {
     role_id: RoleId,
     leading: Leading<Version>,
     log: LogState,
-    is_writing: bool,
+    lag_clock: LagClock,
     durability: Durability,
     waiters: Waiters<W>,
 }
@@ -30,7 +31,7 @@ pub struct Partition<Version, W> {
 enum Leading<Version> {
     No,
     /// Elected while a write of the last role was under way. The epoch starts where that ends.
-    AfterWrite(Box<Assignment<Version>>),
+    AfterWrite(Box<PartitionMetadata<Version>>),
     Yes(Box<Leader<Version>>),
 }
 
@@ -45,7 +46,7 @@ impl<Version: Copy + Ord, W: Waiter> Partition<Version, W> {
             role_id: RoleId::default(),
             leading: Leading::No,
             log,
-            is_writing: false,
+            lag_clock: LagClock::default(),
             durability: Durability::new(log.end_offset),
             waiters: Waiters::new(),
         }
@@ -66,7 +67,7 @@ impl<Version: Copy + Ord, W: Waiter> Partition<Version, W> {
 
     /// Whether the log's end may differ from what [`Self::log`] says.
     pub fn is_writing(&self) -> bool {
-        self.is_writing
+        self.lag_clock.is_writing()
     }
 
     pub fn check_role(&self, role_id: RoleId) -> Result<(), Refusal> {
@@ -105,13 +106,14 @@ impl<Version: Copy + Ord, W: Waiter> Partition<Version, W> {
         }
     }
 
-    /// `now` counts from any moment that stays the same.
+    /// `real_time` counts from any moment that stays the same.
     pub fn handle(
         &mut self,
         event: Event<Version, W>,
-        now: Duration,
+        real_time: Duration,
         effects: Effects<'_, Version, W>,
     ) {
+        let now = self.lag_clock.read(real_time);
         match event {
             Event::Assigned(assignment) => self.assign(assignment, now, effects),
             Event::Unassigned => self.change_role(Role::Unassigned, effects),
@@ -138,11 +140,11 @@ impl<Version: Copy + Ord, W: Waiter> Partition<Version, W> {
                 self.advance_start_offset(start_offset, effects);
             }
             Event::RecordsDeleted { before } => self.advance_start_offset(before, effects),
-            Event::WriteStarted => {
-                assert!(!self.is_writing, "one write is under way at a time");
-                self.is_writing = true;
+            Event::WriteStarted => self.lag_clock.write_started(real_time),
+            Event::WriteFinished { log, must_sync } => {
+                self.lag_clock.write_finished(real_time);
+                self.on_write(log, must_sync, now, effects);
             }
-            Event::WriteFinished { log, must_sync } => self.on_write(log, must_sync, now, effects),
             Event::SyncFinished { recovery_point } => self.on_sync(recovery_point, effects),
             Event::Wait { role_id, until, offset, waiter } => match self.check_role(role_id) {
                 Ok(()) => self.waiters.add(until, offset, waiter),
@@ -159,7 +161,7 @@ impl<Version: Copy + Ord, W: Waiter> Partition<Version, W> {
 
     fn assign(
         &mut self,
-        assignment: Assignment<Version>,
+        assignment: PartitionMetadata<Version>,
         now: Duration,
         effects: Effects<'_, Version, W>,
     ) {
@@ -172,7 +174,7 @@ impl<Version: Copy + Ord, W: Waiter> Partition<Version, W> {
         match &mut self.leading {
             Leading::Yes(leader) => leader.update(assignment, now),
             _ if !role.is_leader() => {}
-            _ if self.is_writing => self.leading = Leading::AfterWrite(Box::new(assignment)),
+            _ if self.is_writing() => self.leading = Leading::AfterWrite(Box::new(assignment)),
             _ => self.begin_epoch(assignment, now, effects),
         }
         self.review_isr(now, effects);
@@ -194,7 +196,7 @@ impl<Version: Copy + Ord, W: Waiter> Partition<Version, W> {
 
     fn begin_epoch(
         &mut self,
-        assignment: Assignment<Version>,
+        assignment: PartitionMetadata<Version>,
         now: Duration,
         effects: Effects<'_, Version, W>,
     ) {
@@ -238,7 +240,6 @@ impl<Version: Copy + Ord, W: Waiter> Partition<Version, W> {
         now: Duration,
         effects: Effects<'_, Version, W>,
     ) {
-        self.is_writing = false;
         let old = self.log;
         // The two may have moved during the write. Only a truncation takes them back.
         let start_offset = old.start_offset.max(written.start_offset).min(written.end_offset);

@@ -16,13 +16,13 @@ use tokio::time::timeout;
 
 use crate::error::ReplicaError;
 use crate::key::{PartitionId, TopicKey};
-use crate::replica::{Replica, Surroundings};
+use crate::replica::{Replica, ReplicaContext};
 
 /// How long a request waits for the replicas to match the image, before it is refused instead.
 const MAX_SETTLE: Duration = Duration::from_secs(5);
 
 pub(crate) struct ReplicaIndex {
-    surroundings: Arc<Surroundings>,
+    context: Arc<ReplicaContext>,
     /// Every log on this broker, by the name of its directory.
     topics: RwLock<BTreeMap<TopicName, BTreeMap<i32, Arc<Replica>>>>,
     /// The replicas that belong here and are in a directory that has failed.
@@ -32,9 +32,9 @@ pub(crate) struct ReplicaIndex {
 }
 
 impl ReplicaIndex {
-    pub(crate) fn new(surroundings: Arc<Surroundings>) -> Self {
+    pub(crate) fn new(context: Arc<ReplicaContext>) -> Self {
         let (topics, offline, applied) = Default::default();
-        Self { surroundings, topics, offline, applied }
+        Self { context, topics, offline, applied }
     }
 
     /// A replica that leads or follows, or the reason to give a client why there is none.
@@ -69,7 +69,7 @@ impl ReplicaIndex {
         let mut topics = self.topics.write();
         let siblings = topics.entry(topic).or_default();
         let traffic = siblings.values().next().map(|it| it.traffic().clone()).unwrap_or_default();
-        let replica = Replica::new(self.surroundings.clone(), log, topic_id, traffic);
+        let replica = Replica::new(self.context.clone(), log, topic_id, traffic);
         siblings.insert(partition, replica.clone());
         replica
     }
@@ -151,7 +151,7 @@ impl ReplicaIndex {
     }
 
     fn cluster(&self) -> &Cluster {
-        &self.surroundings.node.cluster
+        &self.context.node.cluster
     }
 
     fn by_key(&self, topic: &TopicKey, index: i32) -> Option<Arc<Replica>> {

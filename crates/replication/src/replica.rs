@@ -16,7 +16,7 @@ use klamm_config::TopicConfig;
 use klamm_log::{DirId, FlushScope, Log};
 use klamm_metadata::StateVersion;
 use klamm_node::Node;
-use klamm_partition::{Change, Effect, IsrProposal, LogState, Refusal, Role, RoleId, Until};
+use klamm_partition::{Change, Effect, IsrProposal, LogState, Refusal, Role, RoleId, STALL, Until};
 use klamm_protocol::{LeaderEpoch, Offset, TopicId, TopicPartition};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, mpsc, oneshot};
@@ -31,9 +31,6 @@ use crate::key::PartitionId;
 use crate::producer_locks::ProducerLocks;
 use crate::statistics::Traffic;
 use crate::watchers::{Watcher, Watchers};
-
-/// A write that has taken this long has *stalled*. Work on many partitions then passes over its log.
-pub(crate) const STALL: Duration = Duration::from_millis(100);
 
 pub(crate) type Partition = klamm_partition::Partition<StateVersion, WaitSender>;
 pub(crate) type Event = klamm_partition::Event<StateVersion, WaitSender>;
@@ -65,7 +62,7 @@ pub(crate) enum Job {
 }
 
 /// What all the replicas of one broker share.
-pub(crate) struct Surroundings {
+pub(crate) struct ReplicaContext {
     pub(crate) node: Arc<Node>,
     pub(crate) directories: Arc<Directories>,
     pub(crate) jobs: mpsc::UnboundedSender<(Arc<Replica>, Job)>,
@@ -76,7 +73,7 @@ pub(crate) struct Surroundings {
 pub struct Replica {
     name: TopicPartition,
     topic_id: TopicId,
-    surroundings: Arc<Surroundings>,
+    context: Arc<ReplicaContext>,
     /// `None` once the replica is retired: deleted, offline or closed.
     log: Arc<tokio::sync::Mutex<Option<Log>>>,
     state: Mutex<State>,
@@ -120,13 +117,13 @@ type LogGuard = OwnedMutexGuard<Option<Log>>;
 
 impl Replica {
     pub(crate) fn new(
-        surroundings: Arc<Surroundings>,
+        context: Arc<ReplicaContext>,
         log: Log,
         topic_id: TopicId,
         traffic: Arc<Traffic>,
     ) -> Arc<Self> {
         let state = State {
-            partition: Partition::new(surroundings.node.id, state_of(&log)),
+            partition: Partition::new(context.node.id, state_of(&log)),
             watchers: Watchers::default(),
             config: log.config().clone(),
             new_epoch: None,
@@ -143,7 +140,7 @@ impl Replica {
         Arc::new(Self {
             name: log.partition().clone(),
             topic_id,
-            surroundings,
+            context,
             log: Arc::new(tokio::sync::Mutex::new(Some(log))),
             state: Mutex::new(state),
             traffic,
@@ -165,11 +162,11 @@ impl Replica {
     }
 
     pub(crate) fn node(&self) -> &Arc<Node> {
-        &self.surroundings.node
+        &self.context.node
     }
 
     pub(crate) fn directories(&self) -> &Directories {
-        &self.surroundings.directories
+        &self.context.directories
     }
 
     /// The worker of the directory that the log is in.
@@ -448,7 +445,7 @@ impl Replica {
 
     pub(crate) fn start(self: &Arc<Self>, job: Job) {
         // Sending fails only once the broker has stopped or failed.
-        let _ = self.surroundings.jobs.send((self.clone(), job));
+        let _ = self.context.jobs.send((self.clone(), job));
     }
 
     /// Passes on an error of work on this replica, and notices if it shows a failed disk.
@@ -481,7 +478,7 @@ impl State {
             // Its partition has no role and no waiters, and must not ask for another sync.
             return;
         }
-        let now = now.saturating_duration_since(replica.surroundings.started);
+        let now = now.saturating_duration_since(replica.context.started);
         self.partition.handle(event, now, &mut |effect| match effect {
             Effect::Answer(WaitSender(sender), answer) => drop(sender.send(answer)),
             Effect::Changed(change) => self.watchers.signal(change),

@@ -22,7 +22,7 @@ use crate::index::ReplicaIndex;
 use crate::offsets::OffsetFinder;
 use crate::produce::Validator;
 use crate::reconcile::reconciler::{Observer, Phase, Reconciler};
-use crate::replica::Surroundings;
+use crate::replica::ReplicaContext;
 use crate::replicas::Replicas;
 use crate::statistics::IsrChanges;
 use crate::upkeep::Upkeep;
@@ -52,7 +52,7 @@ impl RecoveredLogs {
         let isr_changes = Arc::<IsrChanges>::default();
         let run_effects = effects::run(queued_jobs, isr_changes.clone());
         workers.push(node.supervisor.spawn("partition effects", run_effects));
-        let index = Arc::new(ReplicaIndex::new(Arc::new(Surroundings {
+        let index = Arc::new(ReplicaIndex::new(Arc::new(ReplicaContext {
             node: node.clone(),
             directories: directories.clone(),
             jobs,

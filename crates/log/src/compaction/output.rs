@@ -15,7 +15,7 @@ use crate::partition_dir::{PartitionDir, Swap};
 use crate::producers::AbortedTransactions;
 use crate::segment::Segment;
 use crate::storage::names::{CLEANED, FileKind, SWAP};
-use crate::storage::{Durability, LogFile};
+use crate::storage::{LogFile, SyncMode};
 
 pub(super) struct Output {
     segment: Segment,
@@ -85,16 +85,16 @@ impl Output {
         storage.write(
             &swap(FileKind::OffsetIndex),
             &self.segment.offsets.encode()?,
-            Durability::Synced,
+            SyncMode::Synced,
         )?;
         storage.write(
             &swap(FileKind::TimeIndex),
             &self.segment.times.encode()?,
-            Durability::Synced,
+            SyncMode::Synced,
         )?;
         // An empty index replaces the old one too, so that no entry can outlive its marker.
         if !aborted.is_empty() || storage.open(&txn_index)?.is_some() {
-            storage.write(&swap(FileKind::TxnIndex), &aborted, Durability::Synced)?;
+            storage.write(&swap(FileKind::TxnIndex), &aborted, SyncMode::Synced)?;
         }
         dir.sync()?;
         storage.rename(self.cleaned.path(), &swap(FileKind::Log))?;

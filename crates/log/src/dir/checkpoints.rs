@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::DirId;
 use crate::error::{LogError, Result};
-use crate::storage::{Durability, Storage, table};
+use crate::storage::{Storage, SyncMode, table};
 
 /// A log's entries in the four files. A missing entry is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -242,7 +242,7 @@ impl Checkpoints {
             });
             let bytes = table::encode(lines).into_bytes();
             if bytes != *written {
-                self.storage.replace(&self.path.join(name), &bytes, Durability::Synced)?;
+                self.storage.replace(&self.path.join(name), &bytes, SyncMode::Synced)?;
                 self.storage.sync_dir(&self.path)?;
                 *written = bytes;
             }

@@ -5,7 +5,7 @@ use std::path::Path;
 use klamm_protocol::Incarnation;
 
 use crate::error::Result;
-use crate::storage::{Durability, Storage};
+use crate::storage::{Storage, SyncMode};
 
 const FILE_NAME: &str = ".kafka_cleanshutdown";
 
@@ -36,7 +36,7 @@ fn decode(bytes: &[u8]) -> Option<Incarnation> {
 
 pub(crate) fn write(storage: &Storage, dir: &Path, incarnation: Option<Incarnation>) -> Result<()> {
     let json = format!(r#"{{"version":0,"brokerEpoch":{}}}"#, Incarnation::to_wire(incarnation));
-    storage.replace(&dir.join(FILE_NAME), json.as_bytes(), Durability::Synced)?;
+    storage.replace(&dir.join(FILE_NAME), json.as_bytes(), SyncMode::Synced)?;
     storage.sync_dir(dir)
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use klamm_protocol::BrokerId;
 
 use crate::error::{LogError, Result};
-use crate::storage::{Durability, Storage};
+use crate::storage::{Storage, SyncMode};
 
 const META_PROPERTIES: &str = "meta.properties";
 
@@ -68,7 +68,7 @@ impl Identity {
             .try_for_each(|(key, value)| writer.write(key, value))
             .and_then(|()| writer.finish())
             .expect("a vector takes any bytes");
-        storage.replace(&dir.join(META_PROPERTIES), &bytes, Durability::Synced)?;
+        storage.replace(&dir.join(META_PROPERTIES), &bytes, SyncMode::Synced)?;
         storage.sync_dir(dir)
     }
 }

@@ -12,7 +12,7 @@ use crate::partition_dir::{Job, Jobs, PartitionDir};
 use crate::producers::{AbortedTransactions, snapshot};
 use crate::segment::{Segment, Segments};
 use crate::storage::names::FileKind;
-use crate::storage::{Durability, LogFile};
+use crate::storage::{LogFile, SyncMode};
 
 /// What a flush covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,7 +143,7 @@ impl FlushState {
     ) -> Result<()> {
         let active = segments.active();
         if active.size > 0 && !(active.offsets.is_saved() && active.times.is_saved()) {
-            active.save_indexes(Durability::Cached)?;
+            active.save_indexes(SyncMode::Cached)?;
         }
         if active.end > self.snapshot_offset {
             // Recovery cannot tell that a transaction index is stale, so the index must be durable
@@ -153,12 +153,12 @@ impl FlushState {
             }
             let path = dir.file(FileKind::Snapshot, active.end);
             let bytes = snapshot::encode(&derived.producers);
-            dir.storage().replace(&path, &bytes, Durability::Cached)?;
+            dir.storage().replace(&path, &bytes, SyncMode::Cached)?;
         }
         if active.end > segments[0].base
             && let Some((epochs, _)) = derived.epochs.unsaved(active.end)
         {
-            dir.save_epochs(&epochs, Durability::Cached)?;
+            dir.save_epochs(&epochs, SyncMode::Cached)?;
         }
         Ok(())
     }
@@ -185,11 +185,11 @@ impl Flush {
             dir.sync_name_and_topic_id()?;
         }
         for segment in &self.sealed {
-            segment.save_indexes(Durability::Synced)?;
+            segment.save_indexes(SyncMode::Synced)?;
             dir.save_aborted(segment, &self.aborted)?;
         }
         if let Some(epochs) = &self.epochs {
-            dir.save_epochs(epochs, Durability::Synced)?;
+            dir.save_epochs(epochs, SyncMode::Synced)?;
         }
         if !self.is_dir_durable || !self.sealed.is_empty() || self.epochs.is_some() {
             dir.sync()?;
@@ -197,7 +197,7 @@ impl Flush {
         // Last, since a snapshot tells recovery that the segments before it are whole.
         for snapshot in self.sealed.iter().filter_map(|segment| segment.pending_snapshot.as_ref()) {
             let path = dir.file(FileKind::Snapshot, snapshot.offset);
-            dir.storage().replace(&path, &snapshot.bytes, Durability::Synced)?;
+            dir.storage().replace(&path, &snapshot.bytes, SyncMode::Synced)?;
         }
         if self.sealed.is_empty() { Ok(()) } else { dir.sync() }
     }

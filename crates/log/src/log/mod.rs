@@ -248,7 +248,7 @@ impl Log {
         self.visible.known_committed()
     }
 
-    /// The log's durable offset: every record below it survives a power cut. A finished flush
+    /// Every record below this offset is synced, and survives a power cut. A finished flush
     /// raises it, and a truncation lowers it.
     pub fn recovery_point(&self) -> Offset {
         self.flushes.recovery_point()
@@ -326,7 +326,8 @@ impl Log {
         self.check_open()?;
         let Some(first) = batches.first_mut() else { return Ok(Vec::new()) };
         let size = first.header().size() as u64;
-        if size > self.config.segment_bytes {
+        // A coordinator has already acted on its batch, so a marker or a commit is never too large.
+        if size > self.config.segment_bytes && origin != AppendOrigin::Coordinator {
             return Err(LogError::LargerThanSegment { size, max: self.config.segment_bytes });
         }
         let append = LeaderAppend::new(epoch, self.config.message_timestamp_type, now);

@@ -16,7 +16,7 @@ use crate::partition_dir::{Listing, PartitionDir};
 use crate::producers::{Producers, aborted, snapshot};
 use crate::segment::{Access, Scanner, Segment, Segments, Snapshot, load};
 use crate::storage::names::FileKind;
-use crate::storage::{Durability, LogFile};
+use crate::storage::{LogFile, SyncMode};
 
 /// The value of `indexed_to` when an index is damaged, and so may name any offset.
 const ANY_OFFSET: Option<Offset> = Some(Offset(i64::MAX));
@@ -226,7 +226,7 @@ impl Recovery<'_> {
         let base = blank.base;
         let mut segment = self.replay(blank, base)?;
         segment.seal();
-        segment.save_indexes(Durability::Synced)?;
+        segment.save_indexes(SyncMode::Synced)?;
         segment.mark_indexes_saved();
         self.dir.sync()?;
         Ok(segment)
@@ -304,7 +304,7 @@ impl Recovery<'_> {
         self.remove_snapshots(|offset| offset != snapshot_offset && !is_base(offset))?;
         // Index entries of lost records must go before new records take their offsets.
         if self.indexed_to >= Some(active.end) {
-            active.save_indexes(Durability::Synced)?;
+            active.save_indexes(SyncMode::Synced)?;
             self.dir.save_aborted(active, &self.derived.aborted)?;
             self.dir.sync()?;
         }

@@ -20,7 +20,7 @@ use crate::error::{LogError, Result};
 use crate::producers::AbortedTransactions;
 use crate::segment::Segment;
 use crate::storage::names::{FileKind, LEADER_EPOCHS, PARTITION_METADATA, SWAP, TRUNCATING};
-use crate::storage::{Durability, LogFile, Storage};
+use crate::storage::{LogFile, Storage, SyncMode};
 
 pub(crate) struct PartitionDir {
     log_dir: Arc<LogDir>,
@@ -137,7 +137,7 @@ impl PartitionDir {
     /// cut could mix old records with new ones.
     pub(crate) fn truncating(&self, truncate: impl FnOnce() -> Result<()>) -> Result<()> {
         let path = self.path.join(TRUNCATING);
-        self.storage().write(&path, &[], Durability::Cached)?;
+        self.storage().write(&path, &[], SyncMode::Cached)?;
         truncate()?;
         self.storage().remove(&path).map(drop)
     }
@@ -183,7 +183,7 @@ impl PartitionDir {
         if bytes.is_empty() {
             return self.storage().remove(&path);
         }
-        self.storage().replace(&path, &bytes, Durability::Synced)?;
+        self.storage().replace(&path, &bytes, SyncMode::Synced)?;
         Ok(true)
     }
 
@@ -191,8 +191,8 @@ impl PartitionDir {
         self.path.join(LEADER_EPOCHS)
     }
 
-    pub(crate) fn save_epochs(&self, text: &str, durability: Durability) -> Result<()> {
-        self.storage().replace(&self.epochs_path(), text.as_bytes(), durability)
+    pub(crate) fn save_epochs(&self, text: &str, sync_mode: SyncMode) -> Result<()> {
+        self.storage().replace(&self.epochs_path(), text.as_bytes(), sync_mode)
     }
 
     fn metadata_path(&self) -> PathBuf {
@@ -203,11 +203,11 @@ impl PartitionDir {
     pub(crate) fn create(&self, topic_id: Option<TopicId>) -> Result<()> {
         self.storage().create_dir(&self.path)?;
         let Some(id) = topic_id else { return Ok(()) };
-        self.storage().write(&self.metadata_path(), &encode_topic_id(id), Durability::Cached)
+        self.storage().write(&self.metadata_path(), &encode_topic_id(id), SyncMode::Cached)
     }
 
     pub(crate) fn replace_topic_id(&self, id: TopicId) -> Result<()> {
-        self.storage().replace(&self.metadata_path(), &encode_topic_id(id), Durability::Synced)?;
+        self.storage().replace(&self.metadata_path(), &encode_topic_id(id), SyncMode::Synced)?;
         self.sync()
     }
 

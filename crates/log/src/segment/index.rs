@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::entries::{Entry, valid_entries};
 use crate::disk::Mapping;
 use crate::error::{Context, Result};
-use crate::storage::{Durability, Storage};
+use crate::storage::{Storage, SyncMode};
 
 #[derive(Clone)]
 pub(crate) struct Index<E> {
@@ -137,8 +137,8 @@ impl<E: Entry> Index<E> {
     }
 
     /// Writes the file. Blocks.
-    pub(crate) fn save(&self, durability: Durability) -> Result<()> {
-        self.stored.file.storage.replace(self.path(), &self.encode()?, durability)
+    pub(crate) fn save(&self, sync_mode: SyncMode) -> Result<()> {
+        self.stored.file.storage.replace(self.path(), &self.encode()?, sync_mode)
     }
 
     /// Frees the entries in memory, once the file holds them.

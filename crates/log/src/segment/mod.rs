@@ -21,7 +21,7 @@ pub(crate) use scan::{Access, Extent, Scanner};
 
 use crate::error::Result;
 use crate::storage::names::FileKind;
-use crate::storage::{Durability, LogFile, Storage};
+use crate::storage::{LogFile, Storage, SyncMode};
 
 #[derive(Clone)]
 pub(crate) struct Segment {
@@ -129,9 +129,9 @@ impl Segment {
     }
 
     /// Blocks.
-    pub(crate) fn save_indexes(&self, durability: Durability) -> Result<()> {
-        self.offsets.save(durability)?;
-        self.times.save(durability)
+    pub(crate) fn save_indexes(&self, sync_mode: SyncMode) -> Result<()> {
+        self.offsets.save(sync_mode)?;
+        self.times.save(sync_mode)
     }
 
     pub(crate) fn mark_indexes_saved(&mut self) {

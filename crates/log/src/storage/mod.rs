@@ -16,7 +16,7 @@ use crate::disk::{DirEntry, Disk, File, Mapping};
 use crate::error::{Context, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Durability {
+pub(crate) enum SyncMode {
     Synced,
     /// Left in the page cache. A crash may leave the file torn or empty.
     Cached,
@@ -50,19 +50,19 @@ impl Storage {
     }
 
     /// Writes a file in place.
-    pub(crate) fn write(&self, path: &Path, bytes: &[u8], durability: Durability) -> Result<()> {
+    pub(crate) fn write(&self, path: &Path, bytes: &[u8], sync_mode: SyncMode) -> Result<()> {
         let file = self.disk.create(path).context("create", path)?;
         write_all(&*file, &mut [IoSlice::new(bytes)], 0).context("write", path)?;
-        match durability {
-            Durability::Synced => file.sync().context("flush", path),
-            Durability::Cached => Ok(()),
+        match sync_mode {
+            SyncMode::Synced => file.sync().context("flush", path),
+            SyncMode::Cached => Ok(()),
         }
     }
 
     /// Replaces a file in one step. The change is durable once the directory is synced.
-    pub(crate) fn replace(&self, path: &Path, bytes: &[u8], durability: Durability) -> Result<()> {
+    pub(crate) fn replace(&self, path: &Path, bytes: &[u8], sync_mode: SyncMode) -> Result<()> {
         let temporary = path.with_added_extension(names::TEMPORARY);
-        self.write(&temporary, bytes, durability)?;
+        self.write(&temporary, bytes, sync_mode)?;
         self.rename(&temporary, path)
     }
 

@@ -11,7 +11,7 @@ use crate::Assignment;
 use crate::znode::{Path, kafka, klamm};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct InternalTopic {
+pub struct InternalTopicStatus {
     /// A tool has added partitions to the topic's znode. The image leaves them out.
     pub has_added_partitions: bool,
     /// Nobody has assigned or reassigned its replicas.
@@ -22,7 +22,7 @@ pub struct InternalTopic {
 
 impl ClusterImage {
     /// `None` until the controller has noted the topic.
-    pub fn internal_topic(&self, topic: &Topic) -> Option<InternalTopic> {
+    pub fn internal_topic(&self, topic: &Topic) -> Option<InternalTopicStatus> {
         let note = self.internal_note(topic.id)?;
         let stored = self.znodes.get::<kafka::Topic>(&Path::Topic(topic.name.clone()))?;
         let config = Path::TopicConfig(topic.name.clone());
@@ -33,7 +33,7 @@ impl ClusterImage {
             Some(_) => true,
             None => self.version(&config).is_none(),
         };
-        Some(InternalTopic {
+        Some(InternalTopicStatus {
             has_added_partitions: stored.partitions.len() > topic.partitions.len(),
             has_default_replicas: note.replicas == Some(noted_replicas(&topic.assignments())),
             has_default_min_isr,

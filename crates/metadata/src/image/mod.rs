@@ -21,7 +21,7 @@ use klamm_protocol::{BrokerId, TopicId, TopicName, TopicPartition};
 pub use self::acls::{Acls, PatternAcls};
 pub use self::broker::Broker;
 pub use self::features::Feature;
-pub use self::internal::InternalTopic;
+pub use self::internal::InternalTopicStatus;
 pub(crate) use self::internal::noted_replicas;
 pub use self::state::{NextState, PartitionState, StateVersion};
 pub use self::topic::{Partition, Partitions, Topic};

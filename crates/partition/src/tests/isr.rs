@@ -1,6 +1,7 @@
 use klamm_protocol::BrokerId;
 
 use super::rig::{MAX_LAG, Rig, SECOND_RUN, ids};
+use crate::event::Event;
 
 #[test]
 fn an_idle_follower_lags_only_from_the_next_append() {
@@ -10,6 +11,20 @@ fn an_idle_follower_lags_only_from_the_next_append() {
     assert_eq!(rig.proposed_isr(), None);
     rig.append(1);
     rig.now += MAX_LAG;
+    assert_eq!(rig.proposed_isr(), None);
+    rig.now += MAX_LAG;
+    assert_eq!(rig.proposed_isr(), Some(ids(&[1])));
+}
+
+#[test]
+fn followers_do_not_lag_while_their_leaders_write_is_stalled() {
+    let mut rig = Rig::leading(&[1, 2], 10, 1);
+    rig.fetch(2, 10);
+    rig.append(1);
+    rig.handle(Event::WriteStarted);
+    rig.now += MAX_LAG * 5;
+    assert_eq!(rig.proposed_isr(), None);
+    rig.finish_write(1, false);
     assert_eq!(rig.proposed_isr(), None);
     rig.now += MAX_LAG;
     assert_eq!(rig.proposed_isr(), Some(ids(&[1])));

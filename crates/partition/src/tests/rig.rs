@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, Offset};
 
-use crate::assignment::{AssignedReplica, Assignment};
 use crate::event::{Effect, Event, LogState};
 use crate::follower::FollowerFetch;
 use crate::leader::IsrProposal;
+use crate::metadata::{AssignedReplica, PartitionMetadata};
 use crate::partition::Partition;
 use crate::role::Refusal;
 use crate::waiters::{Until, Waiter};
@@ -30,7 +30,7 @@ pub(super) struct Rig {
     pub(super) partition: Partition<u32, WaitId>,
     pub(super) now: Duration,
     /// What the store holds, as far as the partition has been told.
-    pub(super) assignment: Assignment<u32>,
+    pub(super) assignment: PartitionMetadata<u32>,
     pub(super) log: LogState,
     pub(super) proposal: Option<IsrProposal<u32>>,
     pub(super) syncs: usize,
@@ -47,7 +47,7 @@ impl Rig {
     /// Brokers 1, 2 and 3 have replicas. The log ends at `end_offset`, and none of it is committed.
     pub(super) fn new(leader: i32, isr: &[i32], end_offset: i64, min_isr: usize) -> Self {
         let replica = |id| AssignedReplica { id, is_registered: true, candidate: Some(FIRST_RUN) };
-        let assignment = Assignment {
+        let assignment = PartitionMetadata {
             replicas: ids(&[1, 2, 3]).into_iter().map(replica).collect(),
             leader: Some(BrokerId(leader)),
             leader_epoch: LeaderEpoch(0),

@@ -23,6 +23,10 @@ pub(crate) async fn apply_retention(replica: &Arc<Replica>) {
 
 /// Returns whether the log has segments that are sealed and not yet flushed.
 async fn delete_expired(replica: &Arc<Replica>) -> Result<bool, ReplicaError> {
+    // The directory's worker must not wait behind a truncation. The next pass tries again.
+    if replica.with_log_unless_stalled(|_| Ok(())).await?.is_none() {
+        return Ok(false);
+    }
     let (own, now) = (replica.clone(), replica.node().clock.now());
     let trimmed = replica.worker().run(async move {
         // Retention goes by the topic's settings, which an unassigned replica may not have.

@@ -35,12 +35,12 @@ pub(super) struct Copies {
     throttle: Arc<Throttle>,
     /// The partitions that needed no disk.
     done: Outcomes,
-    appends: BTreeMap<DirId, Vec<(Following, Fetched)>>,
+    appends: BTreeMap<DirId, Vec<(Following, LeaderRecords)>>,
     truncations: Vec<BoxFuture<'static, Outcomes>>,
 }
 
 /// What the leader has sent of a partition whose log does not diverge.
-struct Fetched {
+struct LeaderRecords {
     records: Bytes,
     start_offset: Offset,
     high_watermark: Offset,
@@ -67,7 +67,7 @@ impl Copies {
             (None, None) => {
                 let records = data.records.unwrap_or_default();
                 let high_watermark = Offset(data.high_watermark);
-                let fetched = Fetched { records, start_offset, high_watermark };
+                let fetched = LeaderRecords { records, start_offset, high_watermark };
                 if fetched.records.is_empty() {
                     let progress = take_in_offsets(&following, &fetched, &self.throttle);
                     self.done.push((following, progress));
@@ -125,10 +125,13 @@ fn cut_to_leader(
 }
 
 /// Each append's progress, and the sync that it has to wait for, if its topic asks for one.
-type Appended = Vec<(Following, Result<(Progress, Option<Wait>), CopyError>)>;
+type AppendOutcomes = Vec<(Following, Result<(Progress, Option<Wait>), CopyError>)>;
 
 /// The job of one directory's worker.
-async fn append_all(appends: Vec<(Following, Fetched)>, throttle: Arc<Throttle>) -> Appended {
+async fn append_all(
+    appends: Vec<(Following, LeaderRecords)>,
+    throttle: Arc<Throttle>,
+) -> AppendOutcomes {
     let mut outcomes = Vec::with_capacity(appends.len());
     for (following, fetched) in appends {
         let outcome = append(&following, fetched, &throttle).await;
@@ -139,7 +142,7 @@ async fn append_all(appends: Vec<(Following, Fetched)>, throttle: Arc<Throttle>)
 
 async fn append(
     following: &Following,
-    fetched: Fetched,
+    fetched: LeaderRecords,
     throttle: &Throttle,
 ) -> Result<(Progress, Option<Wait>), CopyError> {
     let Following { ref replica, epoch, role_id } = *following;
@@ -161,7 +164,7 @@ async fn append(
 }
 
 /// The next fetch tells the leader that this follower holds the records, so they must be durable.
-async fn await_syncs(appended: Appended) -> Outcomes {
+async fn await_syncs(appended: AppendOutcomes) -> Outcomes {
     let mut outcomes = Vec::with_capacity(appended.len());
     for (following, outcome) in appended {
         let progress = match outcome {
@@ -177,10 +180,11 @@ async fn await_syncs(appended: Appended) -> Outcomes {
 /// Takes in the leader's log start offset and high watermark, and counts throttled bytes.
 fn take_in_offsets(
     following: &Following,
-    fetched: &Fetched,
+    fetched: &LeaderRecords,
     throttle: &Throttle,
 ) -> Result<Progress, CopyError> {
-    let (replica, &Fetched { start_offset, high_watermark, .. }) = (&following.replica, fetched);
+    let (replica, &LeaderRecords { start_offset, high_watermark, .. }) =
+        (&following.replica, fetched);
     let old = replica.with_partition(|partition| *partition.log());
     let event = Event::LeaderReported { start_offset, high_watermark };
     replica.handle_in_role(following.role_id, event).map_err(ReplicaError::from)?;

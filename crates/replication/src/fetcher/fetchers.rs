@@ -11,6 +11,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use kafka_protocol::messages::{ApiVersionsRequest, FetchRequest, FetchResponse};
 use klamm_node::{Node, Task};
+use klamm_partition::STALL;
 use klamm_peer::{Peer, PeerError};
 use klamm_protocol::{BrokerId, Incarnation, TopicId};
 use tokio::sync::mpsc;
@@ -19,7 +20,6 @@ use tokio::time::{Instant, Sleep, sleep, timeout};
 use super::backoff::Backoff;
 use super::copy::{Copies, Outcomes};
 use super::session::{Changes, FollowerSession};
-use crate::replica::STALL;
 use crate::throttle::Throttle;
 
 /// From version 15 on, a follower names its incarnation.

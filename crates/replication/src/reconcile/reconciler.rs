@@ -14,7 +14,7 @@ use klamm_blocking::blocking;
 use klamm_config::TopicConfig;
 use klamm_metadata::{ClusterImage, Membership, Partition, Topic, capped_min_isr};
 use klamm_node::Node;
-use klamm_partition::{AssignedReplica, Assignment, Role};
+use klamm_partition::{AssignedReplica, PartitionMetadata, Role};
 use klamm_protocol::{BrokerId, Incarnation, TopicId, TopicName, TopicPartition};
 use tokio::sync::watch;
 
@@ -266,7 +266,7 @@ impl Reconciler {
             return;
         }
         replica.set_config(config);
-        let assignment = Assignment {
+        let assignment = PartitionMetadata {
             replicas: assigned_replicas(&self.applied, topic.id, partition),
             leader: state.leader,
             leader_epoch: state.leader_epoch,

@@ -56,7 +56,13 @@ impl ZooKeeperStore {
         let (stop, stopped) = oneshot::channel();
         let target =
             SessionConfig { connect: connect.clone(), session_timeout, access: access.clone() };
-        tokio::spawn(session::keep(target, sender, stopped));
+        let session = tokio::spawn(session::keep(target, sender.clone(), stopped));
+        tokio::spawn(async move {
+            // A panic closes the store. That ends the metadata mirror, and so the broker.
+            if session.await.is_err() {
+                sender.send_replace(ConnectionState::Closed);
+            }
+        });
         let stop = Mutex::new(Some(stop));
         let (chroot, watch_handles) = Default::default();
         Self { connect, session_timeout, access, link, stop, chroot, watch_handles }

@@ -73,7 +73,6 @@ async fn renew(
         relays = start_relays(target, Requests::ForOldServer).await?;
     }
     let hosts = relays.connect.clone();
-    // A panic here closes the store, and the broker exits when its metadata mirror ends.
     tokio::select! {
         never = relays.watch() => match never {},
         failed = hold_session(target, &hosts, server_version, link) => failed,

@@ -6,7 +6,7 @@ use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch};
 
 /// The partition's stored state and its settings.
 #[derive(Clone, Debug)]
-pub struct Assignment<Version> {
+pub struct PartitionMetadata<Version> {
     pub replicas: Vec<AssignedReplica>,
     pub leader: Option<BrokerId>,
     pub leader_epoch: LeaderEpoch,

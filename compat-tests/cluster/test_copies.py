@@ -147,6 +147,34 @@ def test_transactions_wait_for_the_factor_and_the_min_isr_that_are_set(small_sit
     wait_until("a producer id", lambda: txn.init() == Error.NONE)
 
 
+def test_a_topic_is_not_made_with_fewer_replicas_than_its_min_isr(small_site):
+    site = small_site({"min.insync.replicas": 2})
+
+    def create(min_isr=None):
+        config = {"min.insync.replicas": min_isr} if min_isr else {}
+        return site.on(1).request_topic(unique("compat"), replicas=-1, config=config)
+
+    refused = create()
+    assert refused.error_code == Error.INVALID_REPLICATION_FACTOR
+    assert "min.insync.replicas" in refused.error_message
+    wanted = [MetadataRequest.MetadataRequestTopic(name="mentioned")]
+    mention = MetadataRequest[12](topics=wanted, allow_auto_topic_creation=True)
+    assert site.api.call(mention).topics[0].error_code == Error.INVALID_REPLICATION_FACTOR
+    assert create(min_isr=1).replication_factor == 1
+
+    site.start(site.cluster.broker(2))
+    wait_until("the broker", lambda: len(site.on(1).cluster().brokers) == 2)
+    assert default_factor(site) == 2
+    assert create(min_isr=3).error_code == Error.INVALID_REPLICATION_FACTOR
+
+
+def test_a_lone_broker_on_the_embedded_store_makes_topics_whatever_the_min_isr(new_cluster):
+    cluster = new_cluster(settings={"min.insync.replicas": 2})
+    cluster.start()
+
+    assert default_factor(Site(cluster)) == 1
+
+
 def test_a_min_isr_that_is_set_is_left_alone(small_site):
     site = small_site({"min.insync.replicas": 1, "transaction.state.log.min.isr": 1})
     topic, group = site.api.create_topic(), Group(site.api)

@@ -3,7 +3,8 @@
 import pytest
 
 from harness.wait import wait_until
-from support.api import TOPIC_RESOURCE, Error
+from support.api import EARLIEST, TOPIC_RESOURCE, Error
+from support.batches import batch
 from support.copies import OFFSETS, TRANSACTIONS
 from support.groups import Group
 from support.tools import NativeTools
@@ -89,3 +90,26 @@ def test_an_internal_topic_is_compacted_whoever_creates_or_alters_it(new_site, t
         lambda: site.api.configs(TOPIC_RESOURCE, OFFSETS)["segment.ms"].value == "12345",
     )
     assert policy() == "compact"
+
+
+@pytest.mark.parametrize("policy", ["delete", "compact,delete"])
+def test_retention_deletes_nothing_from_an_internal_topic_whatever_is_stored(site, policy):
+    (broker,) = site.cluster.brokers
+    site.api.append("read", batch(b"expires"))
+    broker.terminate()
+    with site.tree() as tree:
+        for topic in OFFSETS, TRANSACTIONS, "read":
+            tree.configure(topic, {"cleanup.policy": policy, "retention.ms": "1"})
+    broker.settings |= {"log.retention.check.interval.ms": 100, "log.initial.task.delay.ms": 0}
+    site.start(broker)
+
+    # A second round of retention begins only once the first has been through every log.
+    site.api.wait_for_leaders("read", 1)
+    wait_until("one round", lambda: site.api.offset("read", EARLIEST).offset == 1)
+    site.api.append("read", batch(b"expires", key=b"key"))
+    wait_until("another", lambda: site.api.offset("read", EARLIEST).offset == 2)
+    broker.restart()
+
+    check_unchanged(site)
+    for topic in OFFSETS, TRANSACTIONS:
+        assert site.api.configs(TOPIC_RESOURCE, topic)["cleanup.policy"].value == "compact"

@@ -7,12 +7,14 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 from kazoo.client import KazooClient
 from kazoo.exceptions import NoAuthError
+from kazoo.security import make_acl, make_digest_acl
 
 from harness.cache import CHECKOUT, install
 from harness.ports import HOST, Port
 from harness.process import ProgramFailed
 from harness.wait import wait_until
 from harness.zookeeper import ZooKeeper
+from support.api import Api
 from support.credentials import AUDIENCE, PASSWORD, Authority, Issuer, keytool, pkcs12
 from support.provider import identity_provider
 from support.secured import (
@@ -29,6 +31,7 @@ from support.secured import (
     use_jaas_file,
 )
 from support.startup import refusal
+from support.tree import Tree
 
 pytestmark = pytest.mark.klamm_only("uses Klamm's own commands and settings")
 
@@ -239,6 +242,75 @@ def test_the_login_to_zookeeper_may_be_in_another_section(new_cluster, zookeeper
     cluster.start()
     with stranger(cluster) as client:
         assert ("sasl", "kafka", 31) in acl(client, "/controller")
+
+
+def open_znodes(cluster):
+    """Those that a stranger may change."""
+    with Tree(cluster) as tree:
+        tree.client.add_auth("digest", "kafka:secret")
+        paths = ["/", *(path for path, *_ in tree.walk())]
+        return {path for path in paths if ("world", "anyone", 31) in acl(tree.client, path)}
+
+
+def test_set_acl_closes_existing_znodes_in_a_rolling_restart(new_cluster, zookeeper):
+    identity = {"klamm.zookeeper.digest": "kafka:secret"}
+    cluster = new_cluster(2, zookeeper=zookeeper, settings=identity)
+    first, second = cluster.brokers
+    add_user(first, "early", "secret")
+    cluster.start()
+    Api(first.address).create_topic(name="old")
+    others = {"/consumers", "/other", "/config/application", "/config/application/key"}
+    with stranger(cluster) as client:
+        for path in [*others, "/delegation_token/tokens/id", "/kafka-acl/Topic/old"]:
+            client.ensure_path(path)
+
+    first.settings["zookeeper.set.acl"] = True
+    first.restart()
+    # With the settings of a broker that has yet to restart, this is open below a closed parent.
+    add_user(second, "late", "secret")
+    second.settings["zookeeper.set.acl"] = True
+    second.restart()
+
+    assert open_znodes(cluster) == others
+    with stranger(cluster) as client:
+        for path in ("/config/users/early", "/config/users/late", "/delegation_token/tokens/id"):
+            with pytest.raises(NoAuthError):
+                client.get(path)
+        with pytest.raises(NoAuthError):
+            client.delete("/kafka-acl/Topic/old")
+        changes = client.exists("/brokers/topics/old").aversion
+        first.restart()
+        assert client.exists("/brokers/topics/old").aversion == changes
+    replicate(cluster)
+
+
+def test_set_acl_leaves_zookeepers_own_root_open(new_cluster):
+    settings = {"klamm.zookeeper.digest": "kafka:secret", "zookeeper.set.acl": True}
+    cluster = new_cluster(zookeeper=True, settings=settings)
+    assert cluster.zookeeper_connect == cluster.zookeeper.address
+    cluster.start()
+
+    assert {path for path in open_znodes(cluster) if not path.startswith("/zookeeper")} <= {
+        "/",
+        "/consumers",
+    }
+    with stranger(cluster) as client:
+        client.create("/other")
+
+
+def test_a_znode_that_cannot_be_closed_stops_start_up(new_cluster, zookeeper):
+    settings = {"klamm.zookeeper.digest": "kafka:secret"}
+    cluster = new_cluster(zookeeper=zookeeper, settings=settings)
+    (broker,) = cluster.brokers
+    add_user(broker, "alice", "secret")
+    with stranger(cluster) as client:
+        anyone = make_acl("world", "anyone", read=True, write=True)
+        client.set_acls("/config/users/alice", [anyone, make_digest_acl("other", "x", all=True)])
+
+    broker.settings["zookeeper.set.acl"] = True
+
+    message = refusal(broker)
+    assert "zookeeper.set.acl" in message and "/config/users/alice" in message
 
 
 def test_a_wrong_zookeeper_password_is_reported(new_cluster, zookeeper):

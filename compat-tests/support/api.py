@@ -189,6 +189,15 @@ class Api:
         request = admin.CreatePartitionsRequest[version](topics=topics, timeout_ms=60000)
         return self.controller().call(request).results[0]
 
+    def reassign(self, topic, replicas):
+        """Begins to move the first partition."""
+        request = admin.AlterPartitionReassignmentsRequest
+        entry = request.ReassignableTopic
+        moves = [entry.ReassignablePartition(partition_index=0, replicas=replicas)]
+        topics = [entry(name=topic, partitions=moves)]
+        response = self.controller().call(request[0](topics=topics, timeout_ms=60000))
+        assert response.responses[0].partitions[0].error_code == Error.NONE, response
+
     def delete_topic(self, topic, version=6):
         request = admin.DeleteTopicsRequest
         named = {"topic_names": [topic], "topics": [request.DeleteTopicState(name=topic)]}

@@ -223,7 +223,8 @@ async fn open(
     };
     wait_out_kafka(&*store).await?;
     let (data_cluster, new_id) = (stored_cluster.as_deref(), config.preset.cluster_id.clone());
-    let cluster = Cluster::start_named(store, data_cluster, new_id, clock.clone(), rng).await?;
+    let cluster =
+        Cluster::start_named(store.clone(), data_cluster, new_id, clock.clone(), rng).await?;
     for (name, task) in cluster.take_tasks() {
         supervisor.adopt(name, task);
     }
@@ -237,6 +238,7 @@ async fn open(
     let (adopting, image) = (dirs.clone(), cluster.image());
     image.check_stored_settings(config, id)?;
     blocking(move || adopting.adopt(image.cluster_id(), id)).await?;
+    store.secure_existing_znodes().await.map_err(MetadataError::from)?;
     klamm_controller::take_over(&cluster).await?;
     config.broker_id = Some(id);
     Ok((Arc::new(Node::new(id, config, cluster, network, clock, supervisor.clone())), dirs))

@@ -3,7 +3,7 @@
 use klamm_protocol::TopicName;
 
 use crate::table::BROKER;
-use crate::{BrokerConfig, Described, Source};
+use crate::{BrokerConfig, Described, Properties, Source};
 
 /// The key, for a topic and for a broker.
 pub const MIN_ISR: &str = "min.insync.replicas";
@@ -33,19 +33,27 @@ impl BrokerConfig {
         factor.unsigned_abs().into()
     }
 
-    /// A factor that was not set shrinks to the number of `brokers`. That of an internal topic
-    /// stays at or above a min ISR that was set, which fewer replicas would silently lower.
-    pub fn replication_factor(&self, topic: &str, brokers: usize) -> usize {
+    /// A factor that was not set shrinks to the number of `brokers`. It stays at or above the min
+    /// ISR of a topic with these `overrides`, which fewer replicas would silently lower.
+    pub fn replication_factor(&self, topic: &str, overrides: &Properties, brokers: usize) -> usize {
         let full = self.full_replication_factor(topic);
         if self.is_set(replication_factor_key(topic)) {
             return full;
         }
-        let least = match topic {
-            TopicName::CONSUMER_OFFSETS => self.topic_defaults.min_insync_replicas,
-            TopicName::TRANSACTION_STATE => self.given_transactions_min_isr().unwrap_or(1),
+        full.min(brokers.max(self.least_replicas(topic, overrides)))
+    }
+
+    fn least_replicas(&self, topic: &str, overrides: &Properties) -> usize {
+        let is_clustered = self.zookeeper_connect.is_some();
+        let min_isr = self.topic_config(overrides).min_insync_replicas;
+        match (topic, self.given_transactions_min_isr()) {
+            _ if is_clustered && overrides.contains_key(MIN_ISR) => min_isr,
+            (TopicName::TRANSACTION_STATE, Some(given)) => given,
+            (TopicName::CONSUMER_OFFSETS, _) => self.topic_defaults.min_insync_replicas,
+            _ if is_clustered => min_isr,
+            // No second broker can join the embedded store.
             _ => 1,
-        };
-        full.min(brokers.max(least))
+        }
     }
 
     /// `transaction.state.log.min.isr`, if it was set.
@@ -66,8 +74,12 @@ impl BrokerConfig {
     /// As [`Self::describe_broker`], with the defaults that a cluster of so many `brokers` gives.
     /// A tool may create a topic with the factor that it reads here.
     pub fn describe_broker_among(&self, brokers: usize) -> Vec<Described> {
-        let factor =
-            |topic| (replication_factor_key(topic), self.replication_factor(topic, brokers));
+        let factor = |topic| {
+            (
+                replication_factor_key(topic),
+                self.replication_factor(topic, &Properties::new(), brokers),
+            )
+        };
         let [any, offsets, transactions] =
             ["", TopicName::CONSUMER_OFFSETS, TopicName::TRANSACTION_STATE].map(factor);
         let mut in_force = vec![any, offsets, transactions];
@@ -104,7 +116,7 @@ mod tests {
     }
 
     fn factors(settings: &[(&str, &str)], brokers: usize) -> [usize; 3] {
-        TOPICS.map(|topic| config(settings).replication_factor(topic, brokers))
+        TOPICS.map(|topic| config(settings).replication_factor(topic, &Properties::new(), brokers))
     }
 
     #[test]
@@ -119,6 +131,17 @@ mod tests {
         assert_eq!(factors(&[("offsets.topic.replication.factor", "3")], 1), [1, 3, 1]);
         assert_eq!(factors(&[("transaction.state.log.replication.factor", "1")], 3), [3, 3, 1]);
         assert_eq!(factors(&[("transaction.state.log.min.isr", "2")], 1), [1, 1, 2]);
-        assert_eq!(factors(&[("min.insync.replicas", "2")], 1), [1, 2, 1]);
+        assert_eq!(factors(&[("min.insync.replicas", "2")], 1), [2, 2, 2]);
+        assert_eq!(factors(&[(MIN_ISR, "2"), (TRANSACTIONS_MIN_ISR, "1")], 1), [2, 2, 1]);
+    }
+
+    #[test]
+    fn a_topics_own_min_isr_counts_up_to_the_full_factor_and_only_in_a_cluster() {
+        let factor = |config: &BrokerConfig, own: &str| {
+            config.replication_factor("t", &[(MIN_ISR.into(), own.into())].into(), 1)
+        };
+        let clustered = config(&[(MIN_ISR, "2")]);
+        assert_eq!(["1", "2", "5"].map(|own| factor(&clustered, own)), [1, 2, 3]);
+        assert_eq!(factor(&BrokerConfig::default(), "2"), 1);
     }
 }

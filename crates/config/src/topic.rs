@@ -1,7 +1,9 @@
 //! Builds and checks a topic's settings.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
+use klamm_protocol::TopicName;
 use klamm_protocol::records::Compression;
 
 use crate::error::excerpt;
@@ -10,6 +12,8 @@ use crate::setting::Setting;
 use crate::table::TOPIC;
 use crate::value::Value;
 use crate::{BrokerConfig, ConfigError, Properties, TopicConfig, checks};
+
+const UNCLEAN_ELECTION: &str = "unclean.leader.election.enable";
 
 impl TopicConfig {
     /// Checks a topic's overrides before they are stored.
@@ -66,6 +70,23 @@ impl Default for TopicConfig {
 }
 
 impl BrokerConfig {
+    /// The overrides in force for a topic that has these `stored`. An internal topic does not follow
+    /// a default that allows unclean elections, which would put every group's offsets at risk.
+    pub fn topic_overrides<'a>(
+        &self,
+        topic: &TopicName,
+        stored: &'a Properties,
+    ) -> Cow<'a, Properties> {
+        let mut overrides = Cow::Borrowed(stored);
+        if topic.is_internal() && self.topic_defaults.unclean_leader_election_enable {
+            let setting = TOPIC.get(UNCLEAN_ELECTION).expect("the table declares it");
+            if override_of(setting, stored).is_none() {
+                overrides.to_mut().insert(UNCLEAN_ELECTION.into(), "false".into());
+            }
+        }
+        overrides
+    }
+
     /// The settings of a topic on this broker.
     pub fn topic_config(&self, overrides: &Properties) -> TopicConfig {
         let mut config = self.topic_defaults.clone().overridden(overrides);

@@ -26,6 +26,12 @@ pub trait Store: fmt::Display + Send + Sync {
     /// Applies all the operations, in order, or none.
     async fn multi(&self, ops: &[Op]) -> Result<(), StoreError>;
 
+    /// With `zookeeper.set.acl`, gives the cluster's znodes that are open to all the ACLs that new
+    /// ones get. Other stores than ZooKeeper have no ACLs.
+    async fn secure_existing_znodes(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
     /// Makes later reads show, and watches report, every write that finished before this call.
     async fn sync(&self) -> Result<(), StoreError>;
 

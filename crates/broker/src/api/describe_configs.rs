@@ -72,7 +72,7 @@ fn describe(
 ) -> Result<Vec<Described>, ApiError> {
     match resource {
         ConfigResource::Topic(name) => match image.topic(name) {
-            Some(topic) => Ok(config.describe_topic(&topic.config)),
+            Some(topic) => Ok(config.describe_topic(&config.topic_overrides(name, &topic.config))),
             // With an empty message, clients show their own words for the code.
             None => Err(ApiError::new(ErrorCode::UnknownTopicOrPartition, "")),
         },

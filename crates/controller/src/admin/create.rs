@@ -98,7 +98,7 @@ impl Admin {
         let mut topic = internal::with_defaults(given.clone(), settings);
         check_name(image, &topic.name)?;
         TopicConfig::validate(&topic.config)?;
-        internal::keep_compacted(&topic.name, &Properties::new(), &mut topic.config)?;
+        internal::keep_compacted(&topic.name, &mut topic.config)?;
         let partitions = match topic.assignments.first() {
             Some((_, first)) => given_assignments(image, &topic, first.len())?,
             None => self.chosen_assignments(settings, brokers, &topic, rng)?,
@@ -129,7 +129,8 @@ impl Admin {
         rng: &mut Rng,
     ) -> Result<Vec<Assignment>, ApiError> {
         let bad_factor = |message| ApiError::new(ErrorCode::InvalidReplicationFactor, message);
-        let default = || Ok(settings.replication_factor(&topic.name, brokers.count()));
+        let default =
+            || Ok(settings.replication_factor(&topic.name, &topic.config, brokers.count()));
         let Ok(factor @ 1..) = topic.replication_factor.map_or_else(default, usize::try_from)
         else {
             let message =
@@ -142,7 +143,17 @@ impl Admin {
             return Err(ApiError::new(ErrorCode::InvalidPartitions, message));
         }
         assignment::automatic(brokers, 0..count, factor, None, rng).map_err(|reason| {
-            bad_factor(format!("Unable to replicate the partition {factor} time(s): {reason}"))
+            let mut message =
+                format!("Unable to replicate the partition {factor} time(s): {reason}");
+            let for_min_isr_1 = Properties::from([(MIN_ISR.into(), "1".into())]);
+            if topic.replication_factor.is_none()
+                && factor
+                    > settings.replication_factor(&topic.name, &for_min_isr_1, brokers.count())
+            {
+                message += " The topic needs that many replicas for its min.insync.replicas. Start \
+                            more brokers, or lower that setting.";
+            }
+            bad_factor(message)
         })
     }
 }

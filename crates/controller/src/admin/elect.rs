@@ -10,8 +10,8 @@ use klamm_protocol::{ApiError, ErrorCode, TopicPartition};
 use tracing::warn;
 
 use super::{Admin, Prepared, deadline};
-use crate::decide::ElectionSettings;
 use crate::decide::leadership::{ElectionRisk, PartitionContext};
+use crate::decide::{ElectionSettings, UncleanElection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ElectionKind {
@@ -75,7 +75,10 @@ fn find<'a>(
     let topic = topic.ok_or_else(|| unknown(format!("No such topic as {:.1000}", wanted.topic)))?;
     let partition = topic.partition(wanted.partition);
     let partition = partition.ok_or_else(|| unknown(format!("No such partition as {wanted}")))?;
-    let rules = ElectionSettings { allows_unclean: true, ..ElectionSettings::of(topic, settings) };
+    let rules = ElectionSettings {
+        unclean: UncleanElection::Requested,
+        ..ElectionSettings::of(topic, settings)
+    };
     Ok(PartitionContext { image, topic, partition, rules })
 }
 

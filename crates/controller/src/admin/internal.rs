@@ -24,15 +24,11 @@ fn refuse_if_internal(name: &TopicName, action: &str) -> Result<(), ApiError> {
 }
 
 /// Makes an internal topic's `edited` settings say that it is compacted, and refuses any other
-/// policy unless that is the one `stored`.
-pub(super) fn keep_compacted(
-    name: &TopicName,
-    stored: &Properties,
-    edited: &mut Properties,
-) -> Result<(), ApiError> {
+/// policy.
+pub(super) fn keep_compacted(name: &TopicName, edited: &mut Properties) -> Result<(), ApiError> {
     let Some(internal) = InternalTopic::named(name) else { return Ok(()) };
     let policy = edited.entry(CLEANUP_POLICY.into()).or_insert_with(|| "compact".into());
-    if policy.trim().eq_ignore_ascii_case("compact") || stored.get(CLEANUP_POLICY) == Some(policy) {
+    if policy.trim().eq_ignore_ascii_case("compact") {
         return Ok(());
     }
     let message = format!("The cleanup.policy of {name} must be compact, or {}.", internal.loss());

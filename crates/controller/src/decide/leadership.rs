@@ -5,8 +5,8 @@ use klamm_metadata::{
 };
 use klamm_protocol::{BrokerId, LeaderEpoch};
 
-use super::ElectionSettings;
 use super::longest_log::ReportedLogs;
+use super::{ElectionSettings, UncleanElection};
 
 /// One partition, with all that a decision about it depends on.
 #[derive(Clone, Copy)]
@@ -143,11 +143,18 @@ impl PartitionContext<'_> {
         {
             return Some((leader, Some(ElectionRisk::LongestLog)));
         }
-        if !self.rules.allows_unclean {
-            return None;
-        }
-        let leader = logs.longest(self.candidates())?;
+        let leader = logs.longest(self.candidates().filter(|&id| self.may_lead_uncleanly(id)))?;
         Some((leader, Some(ElectionRisk::Unclean)))
+    }
+
+    /// The setting gives up the records that a follower lags by. A replica that is still being
+    /// added may lack the whole log, so only an operator can choose it.
+    fn may_lead_uncleanly(&self, id: BrokerId) -> bool {
+        match self.rules.unclean {
+            UncleanElection::Disabled => false,
+            UncleanElection::Automatic => !self.partition.adding.contains(&id),
+            UncleanElection::Requested => true,
+        }
     }
 
     /// Where a replica's log ends. Only a report for the current leaderless epoch counts, since no

@@ -16,15 +16,27 @@ use klamm_metadata::Topic;
 #[derive(Clone, Copy)]
 pub(crate) struct ElectionSettings {
     pub(crate) min_isr: usize,
-    pub(crate) allows_unclean: bool,
+    pub(crate) unclean: UncleanElection,
+}
+
+/// Whether a replica that may lack acknowledged records can be elected.
+#[derive(Clone, Copy)]
+pub(crate) enum UncleanElection {
+    Disabled,
+    /// By `unclean.leader.election.enable`.
+    Automatic,
+    /// By an operator, for this partition and this once.
+    Requested,
 }
 
 impl ElectionSettings {
     pub(crate) fn of(topic: &Topic, settings: &BrokerConfig) -> Self {
-        let config = settings.topic_config(&topic.config);
-        Self {
-            min_isr: config.min_insync_replicas,
-            allows_unclean: config.unclean_leader_election_enable,
-        }
+        let config = settings.topic_config(&settings.topic_overrides(&topic.name, &topic.config));
+        let unclean = if config.unclean_leader_election_enable {
+            UncleanElection::Automatic
+        } else {
+            UncleanElection::Disabled
+        };
+        Self { min_isr: config.min_insync_replicas, unclean }
     }
 }

@@ -51,8 +51,10 @@ impl TimeSearch {
 
     /// Blocks.
     pub fn run(&self) -> Result<Option<TimestampOffset>> {
-        let search =
-            |candidate: &Candidate| candidate.extent.unless_truncated(self.search(candidate));
+        let search = |candidate: &Candidate| {
+            let found = candidate.extent.unless_truncated(self.search(candidate));
+            found.inspect_err(|error| candidate.extent.file.report_old_format(error))
+        };
         self.candidates.iter().map(search).find_map(Result::transpose).transpose()
     }
 

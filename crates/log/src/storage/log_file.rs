@@ -2,14 +2,14 @@
 
 use std::io::IoSlice;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use parking_lot::Mutex;
 
 use super::open_files::CachedHandle;
 use super::{Storage, write_all};
 use crate::disk::File;
-use crate::error::{Context, Result};
+use crate::error::{Context, LogError, Result};
 
 pub(crate) struct LogFile {
     storage: Arc<Storage>,
@@ -17,12 +17,19 @@ pub(crate) struct LogFile {
     handle: Arc<CachedHandle>,
     /// The size that each truncation left, in order.
     truncations: Mutex<Vec<u64>>,
+    old_format_report: Once,
 }
 
 impl LogFile {
     pub(crate) fn existing(storage: &Arc<Storage>, path: PathBuf) -> Arc<Self> {
         let storage = storage.clone();
-        Arc::new(Self { storage, path, handle: Arc::default(), truncations: Mutex::default() })
+        Arc::new(Self {
+            storage,
+            path,
+            handle: Arc::default(),
+            truncations: Mutex::default(),
+            old_format_report: Once::new(),
+        })
     }
 
     pub(crate) fn create(storage: &Arc<Storage>, path: PathBuf) -> Result<Arc<Self>> {
@@ -32,6 +39,13 @@ impl LogFile {
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Logs the first read that meets an old message. Its client sees only a code, and tries again.
+    pub(crate) fn report_old_format(&self, error: &LogError) {
+        if let LogError::OldFormat(_) = error {
+            self.old_format_report.call_once(|| tracing::error!("A read failed: {error}"));
+        }
     }
 
     pub(crate) fn handle_if_open(&self) -> Option<Arc<dyn File>> {

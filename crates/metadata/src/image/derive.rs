@@ -167,10 +167,10 @@ impl ClusterImage {
         let mut config = self.config_of(name);
         let mut count = stored.partitions.len();
         if name.is_internal() {
-            // Whatever a tool writes, an internal topic keeps its number of partitions, so that no
-            // key moves. It is compacted unless its settings say otherwise.
+            // Whatever is stored, an internal topic keeps its number of partitions, so that no key
+            // moves, and is only compacted.
             count = self.internal_note(id).map_or(count, |note| note.partitions.get());
-            config.entry("cleanup.policy".into()).or_insert_with(|| "compact".into());
+            config.insert("cleanup.policy".into(), "compact".into());
         }
         let partitions = partitions.take(count).collect();
         let topic = Topic { name: name.clone(), id, partitions, config };

@@ -2,6 +2,7 @@
 
 mod access;
 mod errors;
+mod existing_acls;
 mod limits;
 mod old_requests;
 mod oneshot_watch;
@@ -163,6 +164,21 @@ impl Store for ZooKeeperStore {
             added.map_err(failure)?;
         }
         writer.commit().await.map(drop).map_err(write_failure)
+    }
+
+    async fn secure_existing_znodes(&self) -> Result<(), StoreError> {
+        if !self.access.sets_acls {
+            return Ok(());
+        }
+        let mut attempts = 1;
+        loop {
+            match existing_acls::secure(&self.client().await?, &self.access).await {
+                Err(StoreError::Unavailable(_)) if attempts < existing_acls::ATTEMPTS => {
+                    attempts += 1
+                }
+                result => return result,
+            }
+        }
     }
 
     async fn sync(&self) -> Result<(), StoreError> {

@@ -174,7 +174,9 @@ impl<Version: Copy + Ord, W: Waiter> Partition<Version, W> {
         match &mut self.leading {
             Leading::Yes(leader) => leader.update(assignment, now),
             _ if !role.is_leader() => {}
-            _ if self.is_writing() => self.leading = Leading::AfterWrite(Box::new(assignment)),
+            _ if self.lag_clock.is_writing() => {
+                self.leading = Leading::AfterWrite(Box::new(assignment))
+            }
             _ => self.begin_epoch(assignment, now, effects),
         }
         self.review_isr(now, effects);

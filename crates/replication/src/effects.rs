@@ -73,7 +73,7 @@ async fn write_isr(
 ) {
     let IsrProposal { leader, leader_epoch, based_on, isr, joining, min_isr } = proposal;
     let (partition, topic_id) = (replica.name().clone(), replica.topic_id());
-    let counter = if admitted.is_empty() {
+    let counter = if joining.is_empty() {
         let remaining: Vec<i32> = isr.iter().map(|id| id.0).collect();
         tracing::info!(
             "Shrinking the ISR of {partition} to {remaining:?}: the others are more than \

@@ -124,7 +124,7 @@ settings! {
     }
 
     "ZooKeeper security" {
-        /// Lets only this broker's identity change the znodes that it creates, or read those with secrets.
+        /// Lets only the brokers' identity change the cluster's znodes, or read those with secrets.
         zookeeper_set_acl: bool = key("zookeeper.set.acl", Boolean).default(false);
         /// The JAAS file's section for ZooKeeper; if empty, there is no SASL login.
         klamm_zookeeper_jaas_section: Option<String> = key("klamm.zookeeper.jaas.section", Text)

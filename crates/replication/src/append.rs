@@ -10,8 +10,9 @@ use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 use tokio::time::{Instant, timeout_at};
 
 use crate::error::ReplicaError;
-use crate::replica::{Partition, Replica, Wait};
+use crate::replica::{PendingWrite, Replica, Wait};
 use crate::statistics::Traffic;
+use crate::write::Partition;
 
 /// Which replicas must have a batch before it is acknowledged.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -119,34 +120,17 @@ pub(crate) struct Append {
 }
 
 impl Append {
-    /// Gives `answer` the outcome of each batch, in order. It runs in a job of the directory's worker.
-    pub(crate) async fn run(self, mut answer: impl FnMut(Result<Produced, ReplicaError>)) {
+    /// Queues the batches for the worker of the log's directory.
+    pub(crate) fn start(self) -> PendingAppend {
         let (replica, acks, count) = (self.replica.clone(), self.acks, self.batches.len());
         let until = if acks == Acks::All { Until::Committed } else { Until::Durable };
         let check =
-            |partition: &Partition| Ok((partition.check_append(until)?, partition.role_id()));
-        let written = replica.write(check, move |log, (epoch, role_id)| {
-            Ok((self.write(log, epoch), role_id, log.start_offset()))
+            move |partition: &Partition| Ok((partition.check_append(until)?, partition.role_id()));
+        let write = replica.write(check, move |log, (epoch, role_id)| {
+            let outcomes = self.write(log, epoch);
+            Ok(Written { outcomes, role_id, start_offset: log.start_offset() })
         });
-        let (outcomes, role_id, start_offset) = match written.await {
-            Ok(written) => written,
-            Err(ReplicaError::NotEnoughReplicas) => {
-                return (0..count).for_each(|_| answer(Err(ReplicaError::NotEnoughReplicas)));
-            }
-            Err(_) => {
-                return (0..count).for_each(|_| answer(Err(ReplicaError::NotLeaderOrFollower)));
-            }
-        };
-        for outcome in outcomes {
-            answer(match outcome {
-                Ok(Appended { base_offset, next_offset, log_append_time }) => {
-                    // A duplicate waits too: its first copy may not be replicated yet.
-                    let pending = PendingAck::begin(&replica, role_id, acks, next_offset);
-                    Ok(Produced { base_offset, log_append_time, start_offset, pending })
-                }
-                Err(error) => Err(replica.note_error(error)),
-            });
-        }
+        PendingAppend { replica, acks, count, write }
     }
 
     /// Blocks.
@@ -164,10 +148,46 @@ impl Append {
             match checked.and_then(|()| write_run(log, rest, epoch, self.origin, self.now, traffic))
             {
                 Ok(run) => outcomes.extend(run.into_iter().map(Ok)),
-                Err(error) => outcomes.push(Err(error)),
+                Err(error) => outcomes.push(Err(self.replica.note_error(error))),
             }
         }
         outcomes
+    }
+}
+
+pub(crate) struct PendingAppend {
+    replica: Arc<Replica>,
+    acks: Acks,
+    count: usize,
+    write: PendingWrite<Written>,
+}
+
+struct Written {
+    outcomes: Vec<Result<Appended, ReplicaError>>,
+    role_id: RoleId,
+    start_offset: Offset,
+}
+
+impl PendingAppend {
+    /// Waits for the write, and gives `answer` the outcome of each batch, in order.
+    pub(crate) async fn finish(self, mut answer: impl FnMut(Result<Produced, ReplicaError>)) {
+        let Written { outcomes, role_id, start_offset } = match self.write.outcome().await {
+            Ok(written) => written,
+            Err(refusal) => {
+                let copy = || match refusal {
+                    ReplicaError::NotEnoughReplicas => ReplicaError::NotEnoughReplicas,
+                    _ => ReplicaError::NotLeaderOrFollower,
+                };
+                return (0..self.count).for_each(|_| answer(Err(copy())));
+            }
+        };
+        for outcome in outcomes {
+            answer(outcome.map(|Appended { base_offset, next_offset, log_append_time }| {
+                // A duplicate waits too: its first copy may not be replicated yet.
+                let pending = PendingAck::begin(&self.replica, role_id, self.acks, next_offset);
+                Produced { base_offset, log_append_time, start_offset, pending }
+            }));
+        }
     }
 }
 

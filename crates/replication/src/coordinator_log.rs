@@ -19,7 +19,8 @@ use crate::append::write_run;
 use crate::error::ReplicaError;
 use crate::fetch::records::{Records, locate};
 use crate::producer_locks::ProducerGuard;
-use crate::replica::{Partition, Replica};
+use crate::replica::Replica;
+use crate::write::{Partition, write_of};
 
 const READ_LIMIT: ReadLimit = ReadLimit { max_bytes: 1 << 20, at_least_one_batch: true };
 /// With this much waiting for a slow disk, further batches are refused.
@@ -43,8 +44,8 @@ struct Queue {
     bytes: usize,
     /// The offset after the last batch that was queued, if any was.
     end_offset: Option<Offset>,
-    /// Whether a job is on its way that will write the queue.
-    has_job: bool,
+    /// Whether the directory's worker has a write that will take these batches.
+    is_write_queued: bool,
     has_failed: bool,
 }
 
@@ -101,9 +102,9 @@ impl CoordinatorLog {
         if let Some((producer, _)) = header.producer() {
             queue.producers.push(self.replica.producer_locks().extend(producer));
         }
-        if !mem::replace(&mut queue.has_job, true) {
+        if !mem::replace(&mut queue.is_write_queued, true) {
             drop(queue);
-            self.submit_job();
+            self.start_write();
         }
         Ok(end_offset)
     }
@@ -135,25 +136,27 @@ impl CoordinatorLog {
         })
     }
 
-    fn submit_job(self: &Arc<Self>) {
-        let this = self.clone();
-        self.replica.worker().submit(async move { this.write_queue().await });
+    /// Has the directory's worker write whatever is in the queue by then.
+    fn start_write(self: &Arc<Self>) {
+        let (role_id, writer, finisher) = (self.role_id, self.clone(), self.clone());
+        self.replica.queue(write_of(
+            move |partition| partition.check_role(role_id),
+            move |log, ()| writer.write_batches(log),
+            move |written| finisher.on_written(written),
+        ));
     }
 
-    /// The job of the directory's worker.
-    async fn write_queue(self: Arc<Self>) {
-        let this = self.clone();
-        let check = |partition: &Partition| partition.check_role(self.role_id);
-        let written = self.replica.write(check, move |log, ()| this.write_batches(log)).await;
+    fn on_written(self: Arc<Self>, written: Result<Vec<ProducerGuard>, ReplicaError>) {
+        let written = written.map_err(|error| self.replica.note_error(error));
         let mut queue = self.queue.lock();
         match written {
             Ok(producers) => {
                 queue.has_failed = false;
-                queue.has_job = !queue.batches.is_empty();
-                let has_more = queue.has_job;
+                queue.is_write_queued = !queue.batches.is_empty();
+                let has_more = queue.is_write_queued;
                 drop((queue, producers));
                 if has_more {
-                    self.submit_job();
+                    self.start_write();
                 }
             }
             Err(ReplicaError::Log(error)) => {
@@ -166,7 +169,7 @@ impl CoordinatorLog {
                     "retry of a coordinator's write",
                     async move {
                         tokio::time::sleep(RETRY_PAUSE).await;
-                        this.submit_job();
+                        this.start_write();
                     },
                 );
             }

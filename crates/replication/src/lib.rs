@@ -36,6 +36,7 @@ mod throttle;
 mod transactions;
 mod upkeep;
 mod watchers;
+mod write;
 
 pub use append::{Acks, PendingAck, Produced, TxnCheck};
 pub use bounds::{Bounds, Isolation};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use klamm_blocking::blocking;
-use klamm_log::{AppendOrigin, DirId};
+use klamm_log::AppendOrigin;
 use klamm_protocol::Timestamp;
 use klamm_protocol::records::{
     Budget, InvalidBatch, MAX_DECOMPRESSED_SIZE, ProduceRules, ValidBatch, validate_up_to,
@@ -33,18 +33,17 @@ pub struct Produce {
     pub check: TxnCheck,
 }
 
-/// With a tag for each of its batches.
-type TaggedAppend<Tag> = (Append, Vec<Tag>);
 type Outcome = Result<Produced, ReplicaError>;
 
 /// Batches that arrived together on one connection, each with a `Tag` that the caller knows it by.
-/// Those of one partition share a write, and those of one directory a job of its worker.
+/// Those of one partition share a write.
 ///
 /// Dropping it forgets the batches that still wait, of which no client has been told anything.
 pub struct Burst<Tag> {
     /// How much more checking the reactor may do for this burst.
     budget: Budget,
-    waiting: Vec<TaggedAppend<Tag>>,
+    /// Each with a tag for each of its batches.
+    waiting: Vec<(Append, Vec<Tag>)>,
     outcomes: Vec<(Tag, Outcome)>,
     /// The partitions in which a batch with `acks=0` has failed. They take no more of this burst.
     failed: BTreeSet<PartitionId>,
@@ -64,81 +63,43 @@ impl<Tag: Send + 'static> Burst<Tag> {
         self.outcomes
     }
 
-    fn push(&mut self, replica: Arc<Replica>, batch: Checked, tag: Tag) {
+    async fn push(&mut self, replica: Arc<Replica>, batch: Checked, tag: Tag) {
         let Checked { batch, acks, check, now } = batch;
         let mut recent = self.waiting.iter_mut().rev().take(LOOK_BACK);
         match recent.find(|(append, _)| Arc::ptr_eq(&append.replica, &replica)) {
             Some((append, tags)) if append.acks == acks => {
                 append.batches.push(batch);
                 append.checks.push(check);
-                tags.push(tag);
+                return tags.push(tag);
             }
-            _ => {
-                let (origin, batches, checks) = (AppendOrigin::Client, vec![batch], vec![check]);
-                let append = Append { replica, origin, acks, now, batches, checks };
-                self.waiting.push((append, vec![tag]));
-            }
+            // The two cannot share a write, and this one depends on how the earlier one ends.
+            Some(_) => Box::pin(self.append_waiting()).await,
+            None => {}
         }
+        if self.failed.contains(&replica.id()) {
+            return self.outcomes.push((tag, Err(ReplicaError::AfterFailure)));
+        }
+        let (origin, batches, checks) = (AppendOrigin::Client, vec![batch], vec![check]);
+        self.waiting.push((Append { replica, origin, acks, now, batches, checks }, vec![tag]));
     }
 
+    /// All are queued before any is awaited, so that a worker takes them in one round.
     async fn append_waiting(&mut self) {
-        let mut jobs = Vec::new();
-        for (dir, appends) in self.take_by_directory() {
-            let replica = appends[0].0.replica.clone();
-            let job = append_all(appends, self.failed.clone());
-            jobs.push(replica.directories().worker(dir).run(job));
-        }
-        for job in jobs {
-            let (outcomes, failed) = job.await;
-            self.failed.extend(failed);
-            if self.outcomes.is_empty() {
-                self.outcomes = outcomes;
-            } else {
-                self.outcomes.extend(outcomes);
-            }
-        }
-    }
-
-    /// Each partition's batches keep their order, even if its log is moving to another directory.
-    fn take_by_directory(&mut self) -> Vec<(DirId, Vec<TaggedAppend<Tag>>)> {
-        self.waiting.sort_by_key(|(append, _)| append.replica.id());
-        let mut by_directory: Vec<(DirId, Vec<_>)> = Vec::new();
-        let mut last = None;
-        for (append, tags) in self.waiting.drain(..) {
-            let dir = match last {
-                Some((id, dir)) if id == append.replica.id() => dir,
-                _ => append.replica.dir(),
-            };
-            last = Some((append.replica.id(), dir));
-            match by_directory.iter_mut().find(|(other, _)| *other == dir) {
-                Some((_, appends)) => appends.push((append, tags)),
-                None => by_directory.push((dir, vec![(append, tags)])),
-            }
-        }
-        by_directory
-    }
-}
-
-/// The job of one directory's worker. Returns the outcomes, and [`Burst::failed`].
-async fn append_all<Tag>(
-    appends: Vec<TaggedAppend<Tag>>,
-    mut failed: BTreeSet<PartitionId>,
-) -> (Vec<(Tag, Outcome)>, BTreeSet<PartitionId>) {
-    let mut outcomes = Vec::with_capacity(appends.iter().map(|(_, tags)| tags.len()).sum());
-    for (append, tags) in appends {
-        let (partition, acks, mut tags) = (append.replica.id(), append.acks, tags.into_iter());
-        if failed.contains(&partition) {
-            outcomes.extend(tags.map(|tag| (tag, Err(ReplicaError::AfterFailure))));
-            continue;
-        }
-        append
-            .run(|outcome| outcomes.push((tags.next().expect("a batch has a tag"), outcome)))
-            .await;
-        if acks == Acks::None && outcomes.last().is_some_and(|(_, outcome)| outcome.is_err()) {
-            failed.insert(partition);
+        let start = |(append, tags): (Append, Vec<Tag>)| {
+            (append.replica.id(), append.acks, append.start(), tags)
+        };
+        let started: Vec<_> = self.waiting.drain(..).map(start).collect();
+        for (partition, acks, append, tags) in started {
+            let mut tags = tags.into_iter();
+            let finished = append.finish(|outcome| {
+                if acks == Acks::None && outcome.is_err() {
+                    self.failed.insert(partition);
+                }
+                self.outcomes.push((tags.next().expect("a batch has a tag"), outcome));
+            });
+            finished.await;
         }
     }
-    (outcomes, failed)
 }
 
 struct Checked {
@@ -186,7 +147,7 @@ impl Validator {
                 Box::pin(self.validate_heavy(records, rules)).await?
             }
         };
-        burst.push(replica, Checked { batch, acks, check, now: rules.now }, tag);
+        burst.push(replica, Checked { batch, acks, check, now: rules.now }, tag).await;
         Ok(())
     }
 

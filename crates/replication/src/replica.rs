@@ -8,10 +8,11 @@
 //! The log's lock is taken first. The partition needs no log to move its high watermark or to
 //! change its role, so the log is told of those changes whenever it is next locked.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use klamm_blocking::{blocking, blocking_in_place};
+use klamm_blocking::blocking;
 use klamm_config::TopicConfig;
 use klamm_log::{DirId, FlushScope, Log};
 use klamm_metadata::StateVersion;
@@ -25,23 +26,15 @@ use tokio::time::{Instant, timeout_at};
 use crate::bounds::Bounds;
 use crate::disk::directories::Directories;
 use crate::disk::flush_schedule::FlushSchedule;
-use crate::disk::worker::{Worker, split_off_result};
 use crate::error::ReplicaError;
 use crate::key::PartitionId;
 use crate::producer_locks::ProducerLocks;
 use crate::statistics::Traffic;
 use crate::watchers::{Watcher, Watchers};
+use crate::write::{Partition, WaitSender, Write, write_of};
 
-pub(crate) type Partition = klamm_partition::Partition<StateVersion, WaitSender>;
 pub(crate) type Event = klamm_partition::Event<StateVersion, WaitSender>;
-
-pub(crate) struct WaitSender(oneshot::Sender<Result<Offset, Refusal>>);
-
-impl klamm_partition::Waiter for WaitSender {
-    fn is_abandoned(&self) -> bool {
-        self.0.is_closed()
-    }
-}
+pub(crate) type QueuedWrite = (Arc<Replica>, Box<dyn Write>);
 
 /// A wait for an offset that was not reached yet when the wait began.
 pub(crate) struct Wait(oneshot::Receiver<Result<Offset, Refusal>>);
@@ -65,6 +58,8 @@ pub(crate) enum Job {
 pub(crate) struct ReplicaContext {
     pub(crate) node: Arc<Node>,
     pub(crate) directories: Arc<Directories>,
+    /// The queue of each directory's worker.
+    pub(crate) workers: BTreeMap<DirId, mpsc::UnboundedSender<QueuedWrite>>,
     pub(crate) jobs: mpsc::UnboundedSender<(Arc<Replica>, Job)>,
     /// The moment from which the partitions count time.
     pub(crate) started: Instant,
@@ -113,7 +108,22 @@ pub(crate) struct Locked<'a> {
 /// A write is under way, or a read is. The reconciler is told when the log is free.
 pub(crate) struct LogInUse;
 
-type LogGuard = OwnedMutexGuard<Option<Log>>;
+/// A log that is locked for a write, whose partition knows that a write is under way.
+pub(crate) struct OpenWrite {
+    replica: Arc<Replica>,
+    role_id: RoleId,
+    guard: OwnedMutexGuard<Option<Log>>,
+}
+
+/// The outcome of a write that has been queued.
+pub(crate) struct PendingWrite<T>(oneshot::Receiver<Result<T, ReplicaError>>);
+
+impl<T> PendingWrite<T> {
+    pub(crate) async fn outcome(self) -> Result<T, ReplicaError> {
+        // A write is dropped only when the broker ends.
+        self.0.await.unwrap_or(Err(ReplicaError::NotLeaderOrFollower))
+    }
+}
 
 impl Replica {
     pub(crate) fn new(
@@ -167,11 +177,6 @@ impl Replica {
 
     pub(crate) fn directories(&self) -> &Directories {
         &self.context.directories
-    }
-
-    /// The worker of the directory that the log is in.
-    pub(crate) fn worker(&self) -> &Worker {
-        self.directories().worker(self.dir())
     }
 
     pub(crate) fn traffic(&self) -> &Arc<Traffic> {
@@ -329,85 +334,92 @@ impl Replica {
         outcome.map_err(|error| self.note_error(error))
     }
 
-    /// Makes a write that seldom blocks, such as an append, if `check` allows it at that moment.
-    /// Call this only in a job of the directory's [`Worker`], which no caller can cancel half way.
-    pub(crate) async fn write<Checked: Send + 'static, T: Send + 'static>(
+    /// Queues a write that seldom blocks, such as an append, for the worker of the log's directory.
+    pub(crate) fn queue(self: &Arc<Self>, write: Box<dyn Write>) {
+        // Sending fails only once the broker has stopped or failed.
+        let _ = self.context.workers[&self.dir()].send((self.clone(), write));
+    }
+
+    /// Queues `work` at once, to run if `check` allows it then. It runs even if the returned future
+    /// is dropped.
+    pub(crate) fn write<Checked: Send + 'static, T: Send + 'static>(
         self: &Arc<Self>,
-        check: impl Fn(&Partition) -> Result<Checked, Refusal>,
+        check: impl Fn(&Partition) -> Result<Checked, Refusal> + Send + 'static,
         work: impl FnOnce(&mut Log, Checked) -> Result<T, ReplicaError> + Send + 'static,
-    ) -> Result<T, ReplicaError> {
-        let (log, checked) = self.begin_write(check).await?;
-        let (log, outcome) = blocking_in_place(move || run_write(log, checked, work)).await;
-        self.finish_write(log, outcome)
+    ) -> PendingWrite<T> {
+        let (write, pending) = self.prepare(check, work);
+        self.queue(write);
+        pending
     }
 
-    /// Starts a write that syncs or reads files, such as a truncation. It runs on a thread of its
-    /// own, where it holds up no other partition, even if the returned future is dropped.
-    pub(crate) fn write_slowly<Checked, T, Check, Work>(
+    /// As [`Self::write`], for work that syncs or reads files, such as a truncation. It runs on a
+    /// thread of its own, where it holds up no other partition.
+    pub(crate) fn write_slowly<Checked: Send + 'static, T: Send + 'static>(
         self: &Arc<Self>,
-        check: Check,
-        work: Work,
-    ) -> impl Future<Output = Result<T, ReplicaError>> + use<Checked, T, Check, Work>
-    where
-        Checked: Send + 'static,
-        T: Send + 'static,
-        Check: Fn(&Partition) -> Result<Checked, Refusal> + Send + Sync + 'static,
-        Work: FnOnce(&mut Log, Checked) -> Result<T, ReplicaError> + Send + 'static,
-    {
-        let replica = self.clone();
-        let (job, result) = split_off_result(async move {
+        check: impl Fn(&Partition) -> Result<Checked, Refusal> + Send + 'static,
+        work: impl FnOnce(&mut Log, Checked) -> Result<T, ReplicaError> + Send + 'static,
+    ) -> PendingWrite<T> {
+        let (replica, (mut write, pending)) = (self.clone(), self.prepare(check, work));
+        self.node().supervisor.spawn_job("slow write to a log", async move {
             let _permit = replica.directories().permit_slow_write(replica.dir()).await;
-            let (log, checked) = replica.begin_write(check).await?;
-            let (log, outcome) = blocking(move || run_write(log, checked, work)).await;
-            replica.finish_write(log, outcome)
+            let mut open = match replica.begin_write(&mut *write).await {
+                Ok(open) => open,
+                Err(refusal) => return write.refuse(refusal),
+            };
+            let written = blocking(move || {
+                write.run(open.log());
+                (open, write)
+            });
+            let (open, write) = written.await;
+            open.finish();
+            write.finish();
         });
-        self.node().supervisor.spawn_job("slow write to a log", job);
-        result
+        pending
     }
 
-    async fn begin_write<Checked>(
+    fn prepare<Checked: Send + 'static, T: Send + 'static>(
         self: &Arc<Self>,
-        check: impl Fn(&Partition) -> Result<Checked, Refusal>,
-    ) -> Result<(LogGuard, Checked), ReplicaError> {
-        let mut guard = match self.log.clone().try_lock_owned() {
-            Ok(guard) => guard,
-            Err(_) => {
-                // A write that will be refused must not keep the worker waiting behind a slow one.
-                self.with_partition(&check)?;
-                self.log.clone().lock_owned().await
-            }
+        check: impl Fn(&Partition) -> Result<Checked, Refusal> + Send + 'static,
+        work: impl FnOnce(&mut Log, Checked) -> Result<T, ReplicaError> + Send + 'static,
+    ) -> (Box<dyn Write>, PendingWrite<T>) {
+        let (replica, (sender, outcome)) = (self.clone(), oneshot::channel());
+        let done = move |outcome: Result<T, ReplicaError>| {
+            let _ = sender.send(outcome.map_err(|error| replica.note_error(error)));
         };
-        let log = guard.as_mut().ok_or(ReplicaError::NotLeaderOrFollower)?;
+        (write_of(check, work, done), PendingWrite(outcome))
+    }
+
+    /// Waits for the log's lock, and begins `write` if the partition allows it then.
+    pub(crate) async fn begin_write(
+        self: &Arc<Self>,
+        write: &mut dyn Write,
+    ) -> Result<OpenWrite, Refusal> {
+        // A write that will be refused must not keep the worker waiting behind a slow one.
+        self.with_partition(|partition| write.check(partition))?;
+        self.open_write(self.log.clone().lock_owned().await, write)
+    }
+
+    /// As [`Self::begin_write`], but gives `None` if the log is locked.
+    pub(crate) fn try_begin_write(
+        self: &Arc<Self>,
+        write: &mut dyn Write,
+    ) -> Option<Result<OpenWrite, Refusal>> {
+        Some(self.open_write(self.log.clone().try_lock_owned().ok()?, write))
+    }
+
+    fn open_write(
+        self: &Arc<Self>,
+        mut guard: OwnedMutexGuard<Option<Log>>,
+        write: &mut dyn Write,
+    ) -> Result<OpenWrite, Refusal> {
+        let log = guard.as_mut().ok_or(Refusal::NotLeaderOrFollower)?;
         let mut state = self.state.lock();
-        let checked = check(&state.partition)?;
+        write.check(&state.partition)?;
         state.update_log(log);
         let now = Instant::now();
         state.write_started = Some(now);
         state.handle_at(self, Event::WriteStarted, now);
-        Ok((guard, checked))
-    }
-
-    fn finish_write<T>(
-        self: &Arc<Self>,
-        guard: LogGuard,
-        outcome: Result<T, ReplicaError>,
-    ) -> Result<T, ReplicaError> {
-        let log = guard.as_ref().expect("the log was there when the write began");
-        let must_sync = log.flush_due(self.node().clock.now());
-        let mut state = self.state.lock();
-        state.summary.dir = log.dir();
-        state.summary.is_usable = log.is_usable();
-        state.summary.known_committed = log.known_committed();
-        let now = Instant::now();
-        if state.write_started.take().is_some_and(|started| now - started >= STALL) {
-            state.watchers.signal(Change::Other);
-        }
-        state.handle_at(self, Event::WriteFinished { log: state_of(log), must_sync }, now);
-        drop(state);
-        for (scope, delay) in self.flush_schedule.after_write(log) {
-            self.start(Job::FlushLater(scope, delay));
-        }
-        outcome.map_err(|error| self.note_error(error))
+        Ok(OpenWrite { replica: self.clone(), role_id: state.partition.role_id(), guard })
     }
 
     /// Ends the replica and gives up its log, unless that is in use.
@@ -534,13 +546,42 @@ impl Locked<'_> {
     }
 }
 
-fn run_write<Checked, T>(
-    mut guard: LogGuard,
-    checked: Checked,
-    work: impl FnOnce(&mut Log, Checked) -> T,
-) -> (LogGuard, T) {
-    let outcome = work(guard.as_mut().expect("the log was there when the write began"), checked);
-    (guard, outcome)
+impl OpenWrite {
+    pub(crate) fn replica(&self) -> &Arc<Replica> {
+        &self.replica
+    }
+
+    pub(crate) fn log(&mut self) -> &mut Log {
+        self.guard.as_mut().expect("the log was there when the write began")
+    }
+
+    /// Checks another write that is to share this one's lock. `None` if the role has changed, since
+    /// a write of the new role has to wait until this one has finished.
+    pub(crate) fn try_add(&self, write: &mut dyn Write) -> Option<Result<(), Refusal>> {
+        self.replica.with_partition(|partition| {
+            (partition.role_id() == self.role_id).then(|| write.check(partition))
+        })
+    }
+
+    /// Tells the partition where the log ends now, and unlocks the log.
+    pub(crate) fn finish(self) {
+        let Self { replica, guard, .. } = self;
+        let log = guard.as_ref().expect("the log was there when the write began");
+        let must_sync = log.flush_due(replica.node().clock.now());
+        let mut state = replica.state.lock();
+        state.summary.dir = log.dir();
+        state.summary.is_usable = log.is_usable();
+        state.summary.known_committed = log.known_committed();
+        let now = Instant::now();
+        if state.write_started.take().is_some_and(|started| now - started >= STALL) {
+            state.watchers.signal(Change::Other);
+        }
+        state.handle_at(&replica, Event::WriteFinished { log: state_of(log), must_sync }, now);
+        drop(state);
+        for (scope, delay) in replica.flush_schedule.after_write(log) {
+            replica.start(Job::FlushLater(scope, delay));
+        }
+    }
 }
 
 fn state_of(log: &Log) -> LogState {

@@ -1,5 +1,6 @@
 //! Starts replication on a broker, and stops it so that the next start finds nothing to recover.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use crate::disk::cleaner::Cleaner;
 use crate::disk::directories::Directories;
 use crate::disk::load::load;
 use crate::disk::moves::Moves;
+use crate::disk::worker;
 use crate::effects;
 use crate::fetch::service::FetchService;
 use crate::index::ReplicaIndex;
@@ -44,10 +46,14 @@ pub struct RecoveredLogs {
 impl RecoveredLogs {
     pub async fn load(node: Arc<Node>, log_dirs: Arc<LogDirs>) -> Result<Self, LogError> {
         let described = log_dirs.clone();
-        let ids = blocking(move || described.describe().iter().map(|dir| dir.id).collect()).await;
-        let (directories, mut workers) =
-            Directories::start(log_dirs.clone(), ids, &node.supervisor);
-        let directories = Arc::new(directories);
+        let directories = Arc::new(blocking(move || Directories::new(described)).await);
+        let (mut queues, mut workers) = (BTreeMap::new(), Vec::new());
+        for dir in directories.ids() {
+            let (queue, arrivals) = mpsc::unbounded_channel();
+            let name = format!("disk worker of {}", log_dirs.path(dir).display());
+            workers.push(node.supervisor.spawn(name, worker::run(arrivals)));
+            queues.insert(dir, queue);
+        }
         let (jobs, queued_jobs) = mpsc::unbounded_channel();
         let isr_changes = Arc::<IsrChanges>::default();
         let run_effects = effects::run(queued_jobs, isr_changes.clone());
@@ -55,6 +61,7 @@ impl RecoveredLogs {
         let index = Arc::new(ReplicaIndex::new(Arc::new(ReplicaContext {
             node: node.clone(),
             directories: directories.clone(),
+            workers: queues,
             jobs,
             started: Instant::now(),
         })));

@@ -47,12 +47,9 @@ pub async fn write_marker(
         batches: vec![ValidBatch::marker(producer, epoch, marker, now)],
         checks: vec![TxnCheck::Marker(protocol)],
     };
-    let appended = replica.worker().run(async move {
-        let mut outcome = None;
-        append.run(|only| outcome = Some(only)).await;
-        outcome.expect("the one batch has an outcome")
-    });
-    let produced = timeout_at(deadline, appended).await.map_err(|_| ReplicaError::TimedOut)??;
+    let mut outcome = Err(ReplicaError::TimedOut);
+    let _ = timeout_at(deadline, append.start().finish(|only| outcome = only)).await;
+    let produced = outcome?;
     match produced.pending {
         Some(pending) => pending.wait(deadline).await,
         None => Ok(()),

@@ -17,8 +17,9 @@ use super::flush::flush;
 use crate::error::ReplicaError;
 use crate::index::ReplicaIndex;
 use crate::key::PartitionId;
-use crate::replica::{Partition, Replica};
+use crate::replica::Replica;
 use crate::throttle::Throttle;
+use crate::write::Partition;
 
 /// However `log.cleaner.backoff.ms` reads, rounds start no more often than this.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
@@ -106,15 +107,12 @@ fn is_assigned(partition: &Partition) -> Result<(), klamm_partition::Refusal> {
 
 /// Readies a log for compaction, and says how much the log needs it.
 async fn urgency(replica: &Arc<Replica>) -> Result<Option<Urgency>, ReplicaError> {
-    let (own, now) = (replica.clone(), replica.node().clock.now());
-    let has_unflushed_segments = replica.worker().run(async move {
-        let roll = own.write(is_assigned, move |log, ()| {
-            log.roll_if_overdue(now)?;
-            Ok(log.has_unflushed_segments())
-        });
-        roll.await
+    let now = replica.node().clock.now();
+    let has_unflushed_segments = replica.write(is_assigned, move |log, ()| {
+        log.roll_if_overdue(now)?;
+        Ok(log.has_unflushed_segments())
     });
-    if has_unflushed_segments.await? {
+    if has_unflushed_segments.outcome().await? {
         flush(replica, FlushScope::Sealed).await?;
     }
     replica.with_log(|locked| Ok(locked.log.compaction_urgency(now))).await
@@ -131,7 +129,7 @@ async fn compact(
     // Beginning may free the segments that an earlier pass replaced, which waits for the disk.
     let begun = replica
         .write_slowly(is_assigned, move |log, ()| Ok(log.begin_compaction(now, memory, &mut rng)));
-    let Some(mut job) = begun.await? else { return Ok(()) };
+    let Some(mut job) = begun.outcome().await? else { return Ok(()) };
     while replica.with_log(|locked| Ok(locked.log.advance_compaction(&mut job))).await? {
         let worked;
         (worked, job) = blocking(move || (job.run(), job)).await;

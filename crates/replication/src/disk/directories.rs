@@ -1,42 +1,26 @@
-//! The log directories, each with its worker, and what a failure of one sets off.
+//! The log directories, and what a failure of one sets off.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use klamm_log::{DirId, LogDirs, LogError};
-use klamm_node::{Supervisor, Task};
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
-
-use super::worker::Worker;
 
 /// How many truncations and other slow writes may run in one directory at once.
 const SLOW_WRITES: usize = 4;
 
 pub(crate) struct Directories {
     log_dirs: Arc<LogDirs>,
-    by_id: BTreeMap<DirId, Directory>,
+    slow_writes: BTreeMap<DirId, Semaphore>,
     changed: Notify,
 }
 
-struct Directory {
-    worker: Worker,
-    slow_writes: Semaphore,
-}
-
 impl Directories {
-    /// Starts a worker for each of `ids`.
-    pub(crate) fn start(
-        log_dirs: Arc<LogDirs>,
-        ids: Vec<DirId>,
-        supervisor: &Supervisor,
-    ) -> (Self, Vec<Task>) {
-        let (mut by_id, mut tasks) = (BTreeMap::new(), Vec::new());
-        for id in ids {
-            let (worker, task) = Worker::start(log_dirs.path(id), supervisor);
-            by_id.insert(id, Directory { worker, slow_writes: Semaphore::new(SLOW_WRITES) });
-            tasks.push(task);
-        }
-        (Self { log_dirs, by_id, changed: Notify::new() }, tasks)
+    /// Blocks.
+    pub(crate) fn new(log_dirs: Arc<LogDirs>) -> Self {
+        let ids = log_dirs.describe().into_iter().map(|dir| dir.id);
+        let slow_writes = ids.map(|id| (id, Semaphore::new(SLOW_WRITES))).collect();
+        Self { log_dirs, slow_writes, changed: Notify::new() }
     }
 
     pub(crate) fn log_dirs(&self) -> &Arc<LogDirs> {
@@ -44,15 +28,11 @@ impl Directories {
     }
 
     pub(crate) fn ids(&self) -> impl Iterator<Item = DirId> {
-        self.by_id.keys().copied()
-    }
-
-    pub(crate) fn worker(&self, dir: DirId) -> &Worker {
-        &self.by_id[&dir].worker
+        self.slow_writes.keys().copied()
     }
 
     pub(crate) async fn permit_slow_write(&self, dir: DirId) -> SemaphorePermit<'_> {
-        self.by_id[&dir].slow_writes.acquire().await.expect("it is never closed")
+        self.slow_writes[&dir].acquire().await.expect("it is never closed")
     }
 
     /// Takes a directory offline if `error` shows that it has failed.

@@ -221,7 +221,7 @@ async fn finish(replica: &Arc<Replica>, job: Move) -> Result<MoveOutcome, Replic
             Ok(ready.map(|job| log.finish_move(job)))
         },
     );
-    if let Ok(Some(moved)) = finished.await {
+    if let Ok(Some(moved)) = finished.outcome().await {
         let moved = moved?;
         blocking(move || moved.run()).await?;
         return Ok(MoveOutcome::Done);

@@ -7,7 +7,8 @@ use klamm_log::FlushScope;
 
 use super::flush::flush;
 use crate::error::ReplicaError;
-use crate::replica::{Partition, Replica};
+use crate::replica::Replica;
+use crate::write::Partition;
 
 pub(crate) async fn apply_retention(replica: &Arc<Replica>) {
     let applied = async {
@@ -27,16 +28,13 @@ async fn delete_expired(replica: &Arc<Replica>) -> Result<bool, ReplicaError> {
     if replica.with_log_unless_stalled(|_| Ok(())).await?.is_none() {
         return Ok(false);
     }
-    let (own, now) = (replica.clone(), replica.node().clock.now());
-    let trimmed = replica.worker().run(async move {
-        // Retention goes by the topic's settings, which an unassigned replica may not have.
-        let is_assigned = |partition: &Partition| partition.role().check_epoch(None);
-        let trim = own.write(is_assigned, move |log, ()| {
-            Ok((log.apply_retention(now)?, log.has_unflushed_segments()))
-        });
-        trim.await
+    let now = replica.node().clock.now();
+    // Retention goes by the topic's settings, which an unassigned replica may not have.
+    let is_assigned = |partition: &Partition| partition.role().check_epoch(None);
+    let trimmed = replica.write(is_assigned, move |log, ()| {
+        Ok((log.apply_retention(now)?, log.has_unflushed_segments()))
     });
-    let (deletion, has_unflushed_segments) = trimmed.await?;
+    let (deletion, has_unflushed_segments) = trimmed.outcome().await?;
     if let Some(deletion) = deletion {
         blocking(move || deletion.run()).await.map_err(|error| replica.note_error(error))?;
     }

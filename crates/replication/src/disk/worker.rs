@@ -1,59 +1,92 @@
-//! A log directory's worker: the task that makes the directory's appends, one job after another.
+//! A log directory's worker: the task that makes the directory's appends.
 //!
-//! Even a small write can block. The worker writes through `klamm_blocking::blocking_in_place`, so a
-//! disk that hangs holds up this task and one thread, and nothing else. A job is a whole burst of
-//! produces or a whole fetch response, so its caller is woken once for all of its partitions.
+//! Even a small write can block. The worker writes through `blocking_in_place`, so a disk that hangs
+//! holds up this task and one thread, and nothing else. Leaving the reactor has a cost of its own,
+//! so the worker takes all the writes that are queued, whoever they are from, in one *round*.
 
-use std::path::Path;
+use std::collections::VecDeque;
+use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-use klamm_node::{Supervisor, Task};
-use tokio::sync::{mpsc, oneshot};
+use klamm_blocking::blocking_in_place;
+use tokio::sync::mpsc;
 
-pub(crate) struct Worker {
-    jobs: mpsc::UnboundedSender<BoxFuture<'static, ()>>,
+use crate::replica::{OpenWrite, QueuedWrite};
+use crate::write::Write;
+
+/// The most writes in one round. Their logs are all locked until it ends.
+const MAX_ROUND: usize = 64;
+
+#[derive(Default)]
+struct Round {
+    logs: Vec<OpenWrite>,
+    /// Each with the index of its log.
+    writes: Vec<(usize, Box<dyn Write>)>,
 }
 
-impl Worker {
-    pub(crate) fn start(path: &Path, supervisor: &Supervisor) -> (Self, Task) {
-        let (jobs, mut queue) = mpsc::unbounded_channel::<BoxFuture<'static, ()>>();
-        let task = supervisor.spawn(format!("disk worker of {}", path.display()), async move {
-            while let Some(job) = queue.recv().await {
-                job.await;
-            }
-        });
-        (Self { jobs }, task)
-    }
-
-    /// Queues a job whose result nobody waits for.
-    pub(crate) fn submit(&self, job: impl Future<Output = ()> + Send + 'static) {
-        // Sending fails only once the broker has stopped or failed.
-        let _ = self.jobs.send(Box::pin(job));
-    }
-
-    /// Queues a job at once. It runs to its end even if the returned future is dropped.
-    pub(crate) fn run<T, Job>(&self, job: Job) -> impl Future<Output = T> + use<T, Job>
-    where
-        T: Send + 'static,
-        Job: Future<Output = T> + Send + 'static,
-    {
-        let (job, result) = split_off_result(job);
-        self.submit(job);
-        result
-    }
-}
-
-/// Gives a job to run elsewhere, and a future for its result. If the broker ends first, that
-/// future never completes.
-pub(crate) fn split_off_result<T>(
-    job: impl Future<Output = T>,
-) -> (impl Future<Output = ()>, impl Future<Output = T>) {
-    let (sender, receiver) = oneshot::channel();
-    let result = async move {
-        match receiver.await {
-            Ok(value) => value,
-            Err(_) => std::future::pending().await,
+pub(crate) async fn run(mut arrivals: mpsc::UnboundedReceiver<QueuedWrite>) {
+    let (mut queue, mut round) = (VecDeque::new(), Round::default());
+    loop {
+        if queue.is_empty() {
+            let Some(first) = arrivals.recv().await else { return };
+            queue.push_back(first);
         }
-    };
-    (async move { drop(sender.send(job.await)) }, result)
+        while queue.len() < MAX_ROUND
+            && let Ok(next) = arrivals.try_recv()
+        {
+            queue.push_back(next);
+        }
+        round.take_from(&mut queue).await;
+        if !round.writes.is_empty() {
+            round = blocking_in_place(move || round.write()).await;
+        }
+        round.finish();
+    }
+}
+
+impl Round {
+    /// Locks the logs of the first writes, and refuses those that their partitions do not allow. It
+    /// waits for a log only while it holds no other.
+    async fn take_from(&mut self, queue: &mut VecDeque<QueuedWrite>) {
+        while let Some((replica, mut write)) = queue.pop_front() {
+            let locked = self.logs.iter().position(|log| Arc::ptr_eq(log.replica(), &replica));
+            let begun = match locked {
+                Some(index) => {
+                    self.logs[index].try_add(&mut *write).map(|added| added.map(|()| index))
+                }
+                None => {
+                    let open = match replica.try_begin_write(&mut *write) {
+                        None if self.logs.is_empty() => {
+                            Some(replica.begin_write(&mut *write).await)
+                        }
+                        open => open,
+                    };
+                    open.map(|open| open.map(|open| self.add_log(open)))
+                }
+            };
+            match begun {
+                Some(Ok(index)) => self.writes.push((index, write)),
+                Some(Err(refusal)) => write.refuse(refusal),
+                None => return queue.push_front((replica, write)),
+            }
+        }
+    }
+
+    fn add_log(&mut self, log: OpenWrite) -> usize {
+        self.logs.push(log);
+        self.logs.len() - 1
+    }
+
+    /// Blocks.
+    fn write(mut self) -> Self {
+        for (index, write) in &mut self.writes {
+            write.run(self.logs[*index].log());
+        }
+        self
+    }
+
+    /// Back on the reactor, where waking a task is cheap.
+    fn finish(&mut self) {
+        self.logs.drain(..).for_each(OpenWrite::finish);
+        self.writes.drain(..).for_each(|(_, write)| write.finish());
+    }
 }

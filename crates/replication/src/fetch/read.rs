@@ -16,8 +16,9 @@ use crate::disk::directories::Directories;
 use crate::error::ReplicaError;
 use crate::index::ReplicaIndex;
 use crate::key::PartitionKey;
-use crate::replica::{Locked, Partition, Replica};
+use crate::replica::{Locked, Replica};
 use crate::throttle::Throttle;
+use crate::write::Partition;
 
 pub(super) struct PartitionReader {
     node: Arc<Node>,

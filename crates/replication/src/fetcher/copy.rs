@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use kafka_protocol::messages::fetch_response::PartitionData;
 use klamm_log::{DirId, Log};
@@ -14,8 +13,9 @@ use tokio::time::Instant;
 
 use super::session::{Following, Progress};
 use crate::error::ReplicaError;
-use crate::replica::{Partition, Wait};
+use crate::replica::PendingWrite;
 use crate::throttle::Throttle;
+use crate::write::Partition;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum CopyError {
@@ -35,7 +35,7 @@ pub(super) struct Copies {
     throttle: Arc<Throttle>,
     /// The partitions that needed no disk.
     done: Outcomes,
-    appends: BTreeMap<DirId, Vec<(Following, LeaderRecords)>>,
+    appends: BTreeMap<DirId, Vec<Appending>>,
     truncations: Vec<BoxFuture<'static, Outcomes>>,
 }
 
@@ -73,20 +73,24 @@ impl Copies {
                     self.done.push((following, progress));
                 } else {
                     let dir = following.replica.dir();
-                    self.appends.entry(dir).or_default().push((following, fetched));
+                    self.appends.entry(dir).or_default().push(Appending::start(following, fetched));
                 }
             }
         }
     }
 
-    /// Gives each directory's worker one job. Returns the outcomes that are known, and the rest.
-    pub(super) fn start(self) -> (Outcomes, Vec<BoxFuture<'static, Outcomes>>) {
+    /// The outcomes that are known, and the rest. One directory's do not wait for another's.
+    pub(super) fn into_outcomes(self) -> (Outcomes, Vec<BoxFuture<'static, Outcomes>>) {
         let mut pending = self.truncations;
-        for (dir, appends) in self.appends {
-            let replica = appends[0].0.replica.clone();
-            let job = append_all(appends, self.throttle.clone());
-            let appended = replica.directories().worker(dir).run(job);
-            pending.push(appended.then(await_syncs).boxed());
+        for appends in self.appends.into_values() {
+            let throttle = self.throttle.clone();
+            pending.push(Box::pin(async move {
+                let mut outcomes = Vec::with_capacity(appends.len());
+                for append in appends {
+                    outcomes.push(append.finish(&throttle).await);
+                }
+                outcomes
+            }));
         }
         (self.done, pending)
     }
@@ -100,7 +104,7 @@ impl Copies {
         let check = move |partition: &Partition| partition.check_role(role_id);
         let truncated = following.replica.write_slowly(check, |log, ()| cut(log));
         self.truncations.push(Box::pin(async move {
-            let progress = truncated.await.map(|()| Progress::Moved);
+            let progress = truncated.outcome().await.map(|()| Progress::Moved);
             vec![(following, progress.map_err(CopyError::from))]
         }));
     }
@@ -124,57 +128,48 @@ fn cut_to_leader(
     Ok(log.truncate_to(end)?)
 }
 
-/// Each append's progress, and the sync that it has to wait for, if its topic asks for one.
-type AppendOutcomes = Vec<(Following, Result<(Progress, Option<Wait>), CopyError>)>;
-
-/// The job of one directory's worker.
-async fn append_all(
-    appends: Vec<(Following, LeaderRecords)>,
-    throttle: Arc<Throttle>,
-) -> AppendOutcomes {
-    let mut outcomes = Vec::with_capacity(appends.len());
-    for (following, fetched) in appends {
-        let outcome = append(&following, fetched, &throttle).await;
-        outcomes.push((following, outcome));
-    }
-    outcomes
-}
-
-async fn append(
-    following: &Following,
+/// Records that are on their way into a follower's log.
+struct Appending {
+    following: Following,
     fetched: LeaderRecords,
-    throttle: &Throttle,
-) -> Result<(Progress, Option<Wait>), CopyError> {
-    let Following { ref replica, epoch, role_id } = *following;
-    let (records, now) = (fetched.records.clone(), replica.node().clock.now());
-    let check = |partition: &Partition| partition.check_role(role_id);
-    let written = replica.write(check, move |log, ()| {
-        let old_end = log.end_offset();
-        log.append_as_follower(&records, epoch, now)?;
-        Ok((old_end, log.end_offset()))
-    });
-    let (old_end, end) = written.await?;
-    let progress = match take_in_offsets(following, &fetched, throttle)? {
-        // The leader would send the same records again at once.
-        Progress::None if end == old_end => return Err(CopyError::Unusable),
-        Progress::None => Progress::Moved,
-        progress => progress,
-    };
-    Ok((progress, replica.wait(role_id, Until::Durable, end)))
+    /// Gives the log's end offset, if that has moved.
+    write: PendingWrite<Option<Offset>>,
 }
 
-/// The next fetch tells the leader that this follower holds the records, so they must be durable.
-async fn await_syncs(appended: AppendOutcomes) -> Outcomes {
-    let mut outcomes = Vec::with_capacity(appended.len());
-    for (following, outcome) in appended {
-        let progress = match outcome {
-            Ok((progress, Some(sync))) => sync.finish().await.map(|_| progress).map_err(Into::into),
-            Ok((progress, None)) => Ok(progress),
-            Err(error) => Err(error),
-        };
-        outcomes.push((following, progress));
+impl Appending {
+    fn start(following: Following, fetched: LeaderRecords) -> Self {
+        let Following { ref replica, epoch, role_id } = following;
+        let (records, now) = (fetched.records.clone(), replica.node().clock.now());
+        let check = move |partition: &Partition| partition.check_role(role_id);
+        let write = replica.write(check, move |log, ()| {
+            let old_end = log.end_offset();
+            log.append_as_follower(&records, epoch, now)?;
+            Ok((log.end_offset() != old_end).then(|| log.end_offset()))
+        });
+        Self { following, fetched, write }
     }
-    outcomes
+
+    async fn finish(self, throttle: &Throttle) -> (Following, Result<Progress, CopyError>) {
+        let Self { following, fetched, write } = self;
+        let progress = async {
+            let new_end = write.outcome().await?;
+            let progress = match take_in_offsets(&following, &fetched, throttle)? {
+                // The leader would send the same records again at once.
+                Progress::None if new_end.is_none() => return Err(CopyError::Unusable),
+                Progress::None => Progress::Moved,
+                progress => progress,
+            };
+            // The next fetch tells the leader that this follower holds the records.
+            if let Some(end) = new_end
+                && let Some(sync) = following.replica.wait(following.role_id, Until::Durable, end)
+            {
+                sync.finish().await?;
+            }
+            Ok(progress)
+        };
+        let progress = progress.await;
+        (following, progress)
+    }
 }
 
 /// Takes in the leader's log start offset and high watermark, and counts throttled bytes.

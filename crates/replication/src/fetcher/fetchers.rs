@@ -161,7 +161,7 @@ impl Fetcher {
                 }
             }
         }
-        let (done, pending) = copies.start();
+        let (done, pending) = copies.into_outcomes();
         self.record(done);
         if pending.is_empty() {
             return;

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::records::{Records, locate};
 use super::request::{Content, Fetched, Position, Reader};
-use crate::bounds::Isolation;
+use crate::bounds::{Bounds, Isolation};
 use crate::disk::directories::Directories;
 use crate::error::ReplicaError;
 use crate::index::ReplicaIndex;
@@ -19,6 +19,11 @@ use crate::key::PartitionKey;
 use crate::replica::{Locked, Replica};
 use crate::throttle::Throttle;
 use crate::write::Partition;
+
+/// What a follower is told while its log cannot be compared with this one. Given the real high
+/// watermark, a follower whose log diverges would take its own records for committed.
+const NOTHING_COMMITTED: Bounds =
+    Bounds { start_offset: Offset(0), last_stable_offset: Offset(0), high_watermark: Offset(0) };
 
 pub(super) struct PartitionReader {
     node: Arc<Node>,
@@ -73,7 +78,11 @@ impl PartitionReader {
         let Some((decision, bounds)) = decided.await? else {
             // The fetch goes on with its other partitions, which may be on a disk that works.
             replica.with_partition(|partition| check_reader(partition, reader, position))?;
-            return Ok(Fetched { bounds: replica.bounds(), content: Content::Deferred });
+            let bounds = match reader {
+                Reader::Consumer { .. } => replica.bounds(),
+                Reader::Follower { .. } => NOTHING_COMMITTED,
+            };
+            return Ok(Fetched { bounds, content: Content::Deferred });
         };
         let content = match decision {
             Decision::Answer(content) => content,

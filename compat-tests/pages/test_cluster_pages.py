@@ -73,6 +73,7 @@ def test_a_topic_is_created_changed_and_deleted(site, tab):
     tab.fill("Replicas", 3)
     tab.confirm("Create")
     expect(tab.figure("Retention")).to_have_text("1 h")
+    expect(tab.figure("Acknowledged from")).to_have_text("Disk")
     expect(tab.main).to_contain_text("No messages")
 
     tab.follow("Partitions")
@@ -91,6 +92,10 @@ def test_a_topic_is_created_changed_and_deleted(site, tab):
     tab.dialog.get_by_label("Return to the default").check()
     tab.confirm("Save")
     expect(tab.figure("Retention")).to_have_text("7 d")
+    tab.press("Change flush.ms")
+    tab.fill("Value", 1000)
+    tab.confirm("Save")
+    expect(tab.figure("Acknowledged from")).to_have_text("Page cache")
 
     tab.press("Delete")
     expect(tab.dialog.get_by_role("button", name="Delete topic")).to_be_disabled()

@@ -16,12 +16,13 @@ def recovery_points(broker):
 
 
 @pytest.mark.parametrize("setting", [{"flush.messages": 2}, {"flush.ms": 100}], ids=str)
-def test_only_a_topic_with_a_flush_setting_is_synced(new_cluster, setting):
+def test_a_topic_on_the_page_cache_is_synced_at_its_flush_limit(new_cluster, setting):
     often = {"log.flush.offset.checkpoint.interval.ms": 100, "log.initial.task.delay.ms": 0}
     cluster = new_cluster(settings=often)
     cluster.start()
     api, (broker,) = Api(cluster.bootstrap), cluster.brokers
-    plain, synced = api.create_topic(), api.create_topic(config=setting)
+    plain = api.create_topic(config={"flush.messages": 1000})
+    synced = api.create_topic(config=setting)
 
     for topic in (plain, synced):
         api.append(topic, batch(b"a", b"b"))

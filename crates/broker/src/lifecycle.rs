@@ -10,7 +10,7 @@ use klamm_blocking::blocking;
 use klamm_config::{BrokerConfig, Endpoint, ListenerName};
 use klamm_controller::Admin;
 use klamm_groups::GroupCoordinator;
-use klamm_log::{DirOptions, LogDirs, OsDisk};
+use klamm_log::{DirOptions, JournalLimits, LogDirs, OsDisk};
 use klamm_metadata::{Cluster, MetadataError, open_store, wait_out_kafka};
 use klamm_node::{Node, Supervisor, Task};
 use klamm_peer::{SecuredNetwork, Tcp};
@@ -51,6 +51,7 @@ impl Broker {
             network: Arc::new(Tcp),
             clock: Arc::new(SystemClock),
             store: None,
+            journal: JournalLimits::default(),
             rng: Rng::new(),
         };
         Box::pin(Self::start_on(machine, config))
@@ -98,7 +99,7 @@ impl Broker {
         };
 
         // The broker registers only now that its logs are recovered.
-        let membership = node.join(logs.last_clean_stop()).await?;
+        let membership = node.join(logs.last_run()).await?;
         let replication = Replication::start(logs, membership, coordinators);
         let listeners = ports.listen(&config)?;
         let controller = klamm_controller::run(cluster.clone(), id, config.clone());
@@ -210,9 +211,9 @@ async fn open(
     zookeeper: ZooKeeperAccess,
     supervisor: &Supervisor,
 ) -> Result<(Arc<Node>, Arc<LogDirs>), BrokerError> {
-    let Machine { disk, network, clock, store, mut rng } = machine;
+    let Machine { disk, network, clock, store, journal, mut rng } = machine;
     let recovery_threads = config.num_recovery_threads_per_data_dir * config.log_dirs.len();
-    let options = DirOptions { recovery_threads, ..DirOptions::new(rng.fork()) };
+    let options = DirOptions { recovery_threads, journal, ..DirOptions::new(rng.fork()) };
     let paths = config.log_dirs.clone();
     let dirs = Arc::new(blocking(move || LogDirs::open(disk, &paths, options)).await?);
     let (stored_cluster, stored_id) = dirs.identity().unzip();

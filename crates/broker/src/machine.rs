@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use klamm_log::Disk;
+use klamm_log::{Disk, JournalLimits};
 use klamm_metadata::Store;
 use klamm_peer::Network;
 use klamm_protocol::Clock;
@@ -17,5 +17,7 @@ pub struct Machine {
     pub clock: Arc<dyn Clock>,
     /// In place of the store that the settings name.
     pub store: Option<Arc<dyn Store>>,
+    /// Small ones let a short test fill a journal.
+    pub journal: JournalLimits,
     pub rng: Rng,
 }

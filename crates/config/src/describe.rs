@@ -37,6 +37,12 @@ impl Described {
         self.synonyms.first().map_or(Source::Default, |synonym| synonym.source)
     }
 
+    /// For a setting that nobody has set, and whose default depends on other things.
+    pub(crate) fn set_default(&mut self, value: impl ToString) {
+        self.value = Some(value.to_string());
+        self.synonyms.iter_mut().for_each(|synonym| synonym.value = Some(value.to_string()));
+    }
+
     fn new(setting: &Setting, value: &Value, synonyms: Vec<Synonym>) -> Self {
         Self {
             name: setting.name.into(),
@@ -62,7 +68,9 @@ impl BrokerConfig {
             let own_synonym = own.as_ref().map(|value| synonym(setting, Source::Topic, value));
             let synonyms = own_synonym.into_iter().chain(self.synonyms(setting.synonyms)).collect();
             let value = own.unwrap_or_else(|| self.layers.topic_default(setting));
-            Some(Described::new(setting, &value, synonyms))
+            let mut described = Described::new(setting, &value, synonyms);
+            self.describe_flush_default(&mut described, overrides);
+            Some(described)
         };
         TOPIC.iter().filter_map(describe).collect()
     }
@@ -109,7 +117,10 @@ impl BrokerConfig {
             Some(position) => self.synonyms(&setting.synonyms[position..]),
             None => self.synonyms(&[name]),
         };
-        Described { read_only: !setting.dynamic, ..Described::new(setting, &value, synonyms) }
+        let mut described = Described::new(setting, &value, synonyms);
+        described.read_only = !setting.dynamic;
+        self.describe_flush_default(&mut described, &Properties::new());
+        described
     }
 
     /// A key of unknown type may hold a secret, so its value is withheld, as in Kafka. A listener's

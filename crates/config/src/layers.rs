@@ -98,6 +98,11 @@ impl Layers {
         inherited.or_else(own_default).unwrap_or(Value::Null)
     }
 
+    /// The default that the operator set for this topic setting, if any.
+    pub(crate) fn given_topic_default(&self, setting: &Setting) -> Option<Value> {
+        self.has_topic_default(setting).then(|| self.topic_default(setting))
+    }
+
     /// Whether the operator set a default for this topic setting.
     pub(crate) fn has_topic_default(&self, setting: &Setting) -> bool {
         let forms = setting.synonyms.iter().filter_map(|name| BROKER.get(name));

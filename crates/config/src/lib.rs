@@ -17,6 +17,7 @@ mod describe;
 mod entry;
 mod error;
 mod field;
+mod flush;
 mod group;
 mod group_protocol;
 mod host;

@@ -6,6 +6,7 @@ use crate::layers::Layers;
 use crate::setting::{Protection, Setting};
 use crate::table::TOPIC;
 use crate::value::Value;
+use crate::{TopicConfig, flush};
 
 /// Whether giving the broker `setting` this value would protect more than `layers` do now. A value
 /// that cannot be read might.
@@ -31,6 +32,9 @@ pub(crate) fn would_protect_more(layers: &Layers, setting: &Setting, text: &str)
 /// Of a setting that has keys in several units, the value that they come to together.
 fn in_effect(layers: &Layers, setting: &Setting) -> Value {
     match TOPIC.iter().find(|topic_setting| topic_setting.synonyms.contains(&setting.name)) {
+        Some(topic_setting) if topic_setting.name == flush::MESSAGES => {
+            Value::Integer(TopicConfig::inherited(layers).flush_messages)
+        }
         Some(topic_setting) => layers.topic_default(topic_setting),
         None => layers.value(setting),
     }

@@ -89,8 +89,7 @@ impl BrokerConfig {
         let mut described = self.describe_broker();
         for setting in described.iter_mut().filter(|it| it.source() == Source::Default) {
             if let Some((_, number)) = in_force.iter().find(|(key, _)| *key == setting.name) {
-                setting.value = Some(number.to_string());
-                setting.synonyms.iter_mut().for_each(|it| it.value = Some(number.to_string()));
+                setting.set_default(number);
             }
         }
         described

@@ -40,6 +40,11 @@ impl TopicConfig {
         Ok(())
     }
 
+    /// The settings of a topic whose values DescribeConfigs has listed.
+    pub fn described_as(values: &Properties) -> Self {
+        Self::default().overridden(values)
+    }
+
     /// The level to compress at, for a topic whose `compression.type` has levels.
     pub fn compression_level(&self) -> Option<i32> {
         match self.compression_type? {
@@ -50,7 +55,9 @@ impl TopicConfig {
     }
 
     pub(crate) fn inherited(layers: &Layers) -> Self {
-        Self::read(|setting| layers.topic_default(setting))
+        let mut config = Self::read(|setting| layers.topic_default(setting));
+        config.settle_flush_default(layers, &Properties::new());
+        config
     }
 
     fn overridden(mut self, overrides: &Properties) -> Self {
@@ -84,12 +91,16 @@ impl BrokerConfig {
                 overrides.to_mut().insert(UNCLEAN_ELECTION.into(), "false".into());
             }
         }
+        if topic.is_internal() {
+            self.keep_internal_topic_synced(&mut overrides);
+        }
         overrides
     }
 
     /// The settings of a topic on this broker.
     pub fn topic_config(&self, overrides: &Properties) -> TopicConfig {
         let mut config = self.topic_defaults.clone().overridden(overrides);
+        config.settle_flush_default(&self.layers, overrides);
         let Some(difference) = self.millis_if_set("message.timestamp.difference.max.ms", overrides)
         else {
             return config;
@@ -108,8 +119,7 @@ impl BrokerConfig {
     /// The value of a topic's key, if the operator set it for the topic or for the broker.
     fn millis_if_set(&self, name: &str, overrides: &Properties) -> Option<i64> {
         let setting = TOPIC.get(name).expect("the table declares it");
-        let inherited =
-            || self.layers.has_topic_default(setting).then(|| self.layers.topic_default(setting));
+        let inherited = || self.layers.given_topic_default(setting);
         override_of(setting, overrides).or_else(inherited).map(|value| value.as_integer())
     }
 }

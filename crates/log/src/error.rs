@@ -89,8 +89,13 @@ impl LogError {
 
     /// Whether descriptors or memory ran out, so that the same call may succeed later.
     pub(crate) fn is_transient(&self) -> bool {
-        let Self::Io { cause, .. } = self else { return false };
-        matches!(Errno::from_io_error(cause), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM))
+        let Self::Io { action, cause, .. } = self else { return false };
+        match Errno::from_io_error(cause) {
+            Some(Errno::MFILE | Errno::NFILE) => true,
+            // The kernel drops the pages of a failed sync, so a second sync would prove nothing.
+            Some(Errno::NOMEM) => *action != "flush",
+            _ => false,
+        }
     }
 
     pub(crate) fn is(&self, kind: io::ErrorKind) -> bool {

@@ -8,9 +8,11 @@
 //! Invariants:
 //! - Everything below a log's recovery point is durable. Damage there is an error, and recovery
 //!   never truncates it away.
+//! - A log's journal entries are voided durably before the log is truncated, moved or removed. A
+//!   replay only appends, and only at a log's end.
 //! - Indexes, leader epochs, aborted transactions and producer state follow from the batches.
 //!   Recovery reads them from their files up to the last flushed snapshot, and derives the rest.
-//! - Only a `.log` file is changed in place. Every other file is replaced by a rename.
+//! - Only a `.log` file or a journal is changed in place. Every other file is replaced by a rename.
 //!
 //! From the bottom up:
 //!
@@ -19,6 +21,7 @@
 //! | `disk`, `storage` | The file system, file names, and the limit on open files |
 //! | `segment` | One segment with its indexes, and a log's list of segments |
 //! | `epochs`, `producers`, `derived` | The state that follows from the batches |
+//! | `journal` | The copy of a directory's latest appends, which one sync makes durable |
 //! | `dir`, `partition_dir` | One entry of `log.dirs`, and one partition's directory in it |
 //! | `log`, `compaction` | [`Log`], its parts and its jobs |
 //! | `manager` | [`LogDirs`]: loads, creates and removes logs |
@@ -30,6 +33,7 @@ mod disk;
 mod epochs;
 mod error;
 mod inspect;
+mod journal;
 mod log;
 mod manager;
 mod partition_dir;
@@ -46,6 +50,7 @@ pub use disk::MemoryDisk;
 pub use disk::{Capacity, DirEntry, Disk, File, Mapping, OsDisk};
 pub use error::LogError;
 pub use inspect::{Inspection, inspect};
+pub use journal::{JournalLimits, Recycle, SyncNeed};
 pub use log::{
     Appended, Deletion, FileRange, Flush, FlushScope, Flushed, Log, Move, MoveStep, Moved,
     PendingRead, ReadLimit, TimeSearch, TimestampOffset,

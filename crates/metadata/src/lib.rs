@@ -39,7 +39,7 @@ pub use image::{
 };
 pub use isr::{IsrChange, IsrOutcome};
 pub use klamm_store::{Store, open_store};
-pub use membership::{Membership, Registration};
+pub use membership::{LastRun, Membership, Registration};
 pub use min_isr::{EligibilityBasis, capped_min_isr};
 pub use quota::{EntityName, QuotaEntity, QuotaKind, Quotas};
 pub use takeover::{Takeover, wait_out_kafka};

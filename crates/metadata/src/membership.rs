@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use klamm_config::Endpoint;
-use klamm_protocol::{BrokerId, Incarnation};
+use klamm_protocol::{BrokerId, Incarnation, SyncedRun};
 use klamm_store::{Op, Refusal, SessionId, Stat, StoreError, TIMEOUTS_TO_EXPIRE, until_answered};
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinHandle};
@@ -15,14 +15,24 @@ use crate::znode::{Path, kafka, klamm};
 use crate::{BrokerStatus, Cluster, ClusterImage, MetadataError};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// So many partitions fill at most half of a znode.
+const MAX_INCOMPLETE: usize = MAX_ZNODE_BYTES / 2 / 32;
 
 #[derive(Clone, Debug)]
 pub struct Registration {
     pub id: BrokerId,
     pub rack: Option<String>,
     pub endpoints: Vec<Endpoint>,
-    /// The incarnation that last stopped cleanly with these log directories, if nothing ran since.
-    pub last_clean_stop: Option<Incarnation>,
+    pub last_run: LastRun,
+}
+
+/// What a starting broker's log directories still hold of the incarnation that last used them.
+#[derive(Clone, Debug, Default)]
+pub struct LastRun {
+    /// That incarnation, if it stopped cleanly and the broker has every log of it.
+    pub clean_stop: Option<Incarnation>,
+    /// If it crashed.
+    pub synced: Option<SyncedRun>,
 }
 
 pub struct Membership {
@@ -39,7 +49,7 @@ impl Membership {
     pub async fn join(cluster: Cluster, registration: Registration) -> Result<Self, MetadataError> {
         let (status, wanted) = watch::channel(BrokerStatus::default());
         let (current, incarnation) = watch::channel(None);
-        let inherits = registration.last_clean_stop.into_iter().collect();
+        let inherits = registration.last_run.clean_stop.into_iter().collect();
         let mut registrar = Registrar {
             cluster: cluster.clone(),
             registration,
@@ -136,6 +146,7 @@ impl Registrar {
             }
             if broker.admitted {
                 self.inherits.clear();
+                self.registration.last_run.synced = None;
             }
             let write = Op::set(path, self.encode_status(), Some(stat.version));
             self.written = self.write(vec![write]).await?.then(|| stat.version.wrapping_add(1));
@@ -216,10 +227,13 @@ impl Registrar {
     }
 
     /// Encodes the status. Log ends that do not fit in the znode are left out until elections have
-    /// made room for them.
+    /// made room for them. A synced run with too many exceptions is left out altogether.
     fn encode_status(&mut self) -> Vec<u8> {
         let status = self.wanted.borrow_and_update().clone();
-        let mut announced = klamm::IncarnationStatus { inherits: self.inherits.clone(), status };
+        let synced = self.registration.last_run.synced.clone();
+        let synced = synced.filter(|run| run.incomplete.len() <= MAX_INCOMPLETE);
+        let mut announced =
+            klamm::IncarnationStatus { inherits: self.inherits.clone(), synced, status };
         loop {
             let data = announced.encode();
             let log_ends = &mut announced.status.log_ends;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use arc_swap::{ArcSwap, Guard};
 use klamm_config::BrokerConfig;
-use klamm_metadata::{Cluster, ClusterImage, Membership, MetadataError, Registration};
+use klamm_metadata::{Cluster, ClusterImage, LastRun, Membership, MetadataError, Registration};
 use klamm_peer::{Network, Pool};
-use klamm_protocol::{BrokerId, Clock, Incarnation};
+use klamm_protocol::{BrokerId, Clock};
 
 use crate::supervisor::Supervisor;
 
@@ -46,17 +46,13 @@ impl Node {
     }
 
     /// Registers this broker in the cluster, and keeps it registered while the result lives.
-    /// `last_clean_stop` is the incarnation whose logs the broker has whole, if there is one.
-    pub async fn join(
-        &self,
-        last_clean_stop: Option<Incarnation>,
-    ) -> Result<Membership, MetadataError> {
+    pub async fn join(&self, last_run: LastRun) -> Result<Membership, MetadataError> {
         let config = self.config();
         let registration = Registration {
             id: self.id,
             rack: config.broker_rack.clone(),
             endpoints: config.advertised_listeners.clone(),
-            last_clean_stop,
+            last_run,
         };
         let mut membership = Membership::join(self.cluster.clone(), registration).await?;
         if let Some(task) = membership.take_task() {

@@ -2,6 +2,7 @@
 
 use klamm_protocol::{LeaderEpoch, Offset};
 
+use crate::durability::{JournalMark, Syncs};
 use crate::follower::FollowerFetch;
 use crate::leader::IsrProposal;
 use crate::metadata::{AssignedReplica, PartitionMetadata};
@@ -14,7 +15,7 @@ pub struct LogState {
     pub start_offset: Offset,
     pub high_watermark: Offset,
     pub end_offset: Offset,
-    /// Every record below this offset is synced to the disk.
+    /// Every record below this offset is synced in its segment.
     pub recovery_point: Offset,
     /// The leader epoch of the last record.
     pub last_epoch: Option<LeaderEpoch>,
@@ -33,22 +34,43 @@ pub enum Event<Version, W> {
     /// It is time to look for followers that have fallen behind.
     LagCheckDue,
     /// The store has not taken the ISR that was proposed on this version, and never will.
-    IsrRefused { role_id: RoleId, based_on: Version },
+    IsrRefused {
+        role_id: RoleId,
+        based_on: Version,
+    },
 
     /// This follower's leader has answered a fetch with these offsets of its own.
-    LeaderReported { start_offset: Offset, high_watermark: Offset },
+    LeaderReported {
+        start_offset: Offset,
+        high_watermark: Offset,
+    },
     /// The records before this offset are no longer wanted.
-    RecordsDeleted { before: Offset },
+    RecordsDeleted {
+        before: Offset,
+    },
 
     /// Something has begun to change the log. Only one write is under way at a time.
     WriteStarted,
-    /// `must_sync` says that what was written counts only once it is synced.
-    WriteFinished { log: LogState, must_sync: bool },
-    /// The answer to [`Effect::Sync`]: the new recovery point, or `None` if the sync failed.
-    SyncFinished { recovery_point: Option<Offset> },
+    /// What was written counts only after its `syncs`.
+    WriteFinished {
+        log: LogState,
+        syncs: Syncs,
+    },
+    /// The answer to [`Effect::Flush`]: the new recovery point, or `None` if the flush failed.
+    FlushFinished {
+        recovery_point: Option<Offset>,
+    },
+    /// One of the two answers to [`Effect::SyncJournal`].
+    JournalSynced(JournalMark),
+    JournalFailed,
 
     /// `waiter` wants an [`Effect::Answer`] once `offset` is reached.
-    Wait { role_id: RoleId, until: Until, offset: Offset, waiter: W },
+    Wait {
+        role_id: RoleId,
+        until: Until,
+        offset: Offset,
+        waiter: W,
+    },
 }
 
 #[derive(Debug, PartialEq)]
@@ -61,8 +83,10 @@ pub enum Effect<Version, W> {
     BeginEpoch(LeaderEpoch),
     /// Write this ISR to the store. It comes back as [`Event::Assigned`] or [`Event::IsrRefused`].
     ProposeIsr(RoleId, IsrProposal<Version>),
-    /// Sync the log to the disk, and send [`Event::SyncFinished`].
-    Sync,
+    /// Sync the log's own files, and send [`Event::FlushFinished`].
+    Flush,
+    /// Sync the directory's journal, and send [`Event::JournalSynced`] with this mark.
+    SyncJournal(JournalMark),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

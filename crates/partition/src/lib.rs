@@ -25,6 +25,7 @@ mod tests;
 mod waiters;
 mod watermark;
 
+pub use durability::{JournalMark, Syncs};
 pub use event::{Change, Effect, Event, LogState};
 pub use follower::{Follower, FollowerFetch};
 pub use lag_clock::STALL;

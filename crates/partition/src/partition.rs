@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use klamm_protocol::{BrokerId, LeaderEpoch, Offset};
 
-use crate::durability::Durability;
+use crate::durability::{Durability, Syncs};
 use crate::event::{Change, Effect, Event, LogState};
 use crate::follower::{Follower, FollowerFetch};
 use crate::lag_clock::LagClock;
@@ -141,11 +141,16 @@ impl<Version: Copy + Ord, W: Waiter> Partition<Version, W> {
             }
             Event::RecordsDeleted { before } => self.advance_start_offset(before, effects),
             Event::WriteStarted => self.lag_clock.write_started(real_time),
-            Event::WriteFinished { log, must_sync } => {
+            Event::WriteFinished { log, syncs } => {
                 self.lag_clock.write_finished(real_time);
-                self.on_write(log, must_sync, now, effects);
+                self.on_write(log, syncs, now, effects);
             }
-            Event::SyncFinished { recovery_point } => self.on_sync(recovery_point, effects),
+            Event::FlushFinished { recovery_point } => self.on_flush(recovery_point, effects),
+            Event::JournalSynced(mark) => {
+                self.durability.on_journal_synced(mark);
+                self.update_durability(effects);
+            }
+            Event::JournalFailed => self.fail_waiters_for_sync(effects),
             Event::Wait { role_id, until, offset, waiter } => match self.check_role(role_id) {
                 Ok(()) => self.waiters.add(until, offset, waiter),
                 Err(refusal) => effects(Effect::Answer(waiter, Err(refusal))),
@@ -238,7 +243,7 @@ impl<Version: Copy + Ord, W: Waiter> Partition<Version, W> {
     fn on_write(
         &mut self,
         written: LogState,
-        must_sync: bool,
+        syncs: Syncs,
         now: Duration,
         effects: Effects<'_, Version, W>,
     ) {
@@ -253,8 +258,11 @@ impl<Version: Copy + Ord, W: Waiter> Partition<Version, W> {
         } else if written.end_offset > old.end_offset {
             effects(Effect::Changed(Change::Appended));
         }
-        if must_sync {
-            self.durability.require_sync(written.end_offset);
+        if written.end_offset < old.end_offset {
+            self.durability.on_truncation(written.end_offset);
+        }
+        if let Some(mark) = self.durability.on_write(written.end_offset, syncs) {
+            effects(Effect::SyncJournal(mark));
         }
         self.update_durability(effects);
         match mem::replace(&mut self.leading, Leading::No) {
@@ -269,21 +277,23 @@ impl<Version: Copy + Ord, W: Waiter> Partition<Version, W> {
         }
     }
 
-    fn on_sync(&mut self, recovery_point: Option<Offset>, effects: Effects<'_, Version, W>) {
-        self.durability.sync_finished();
+    fn on_flush(&mut self, recovery_point: Option<Offset>, effects: Effects<'_, Version, W>) {
+        self.durability.on_flush_finished();
         match recovery_point {
             Some(offset) => self.log.recovery_point = offset,
-            None => {
-                self.fail_waiters(Until::Durable, Refusal::SyncFailed, effects);
-                self.fail_waiters(Until::Committed, Refusal::SyncFailed, effects);
-            }
+            None => self.fail_waiters_for_sync(effects),
         }
         self.update_durability(effects);
     }
 
+    fn fail_waiters_for_sync(&mut self, effects: Effects<'_, Version, W>) {
+        self.fail_waiters(Until::Durable, Refusal::SyncFailed, effects);
+        self.fail_waiters(Until::Committed, Refusal::SyncFailed, effects);
+    }
+
     fn update_durability(&mut self, effects: Effects<'_, Version, W>) {
         if self.durability.update(self.log.recovery_point, self.log.end_offset) {
-            effects(Effect::Sync);
+            effects(Effect::Flush);
         }
     }
 

@@ -8,7 +8,6 @@ use klamm_protocol::Offset;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Until {
     /// This replica's durable offset: for `acks=1`, and for a follower before its next fetch.
-    /// By default the page cache is enough: see `durability.rs`.
     Durable,
     /// The high watermark: for `acks=all`, a transaction's marker, and a coordinator's record.
     Committed,

@@ -8,6 +8,7 @@ mod error;
 pub mod frame;
 mod ids;
 pub mod records;
+mod synced_run;
 mod time;
 mod topic;
 
@@ -15,5 +16,6 @@ pub use crc::{crc32c, legacy_crc32};
 pub use error::{ApiError, ErrorCode, error_name};
 pub use frame::{FrameError, decode};
 pub use ids::{BrokerId, Incarnation, LeaderEpoch, Offset, ProducerEpoch, ProducerId};
+pub use synced_run::SyncedRun;
 pub use time::{Clock, SystemClock, Timestamp};
-pub use topic::{InvalidTopicId, TopicId, TopicName, TopicPartition};
+pub use topic::{InvalidTopicId, PartitionId, TopicId, TopicName, TopicPartition};

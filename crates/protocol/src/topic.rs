@@ -83,6 +83,9 @@ impl fmt::Debug for TopicName {
     }
 }
 
+/// A topic's id and a partition's index. Unlike a name, it is never that of a deleted topic.
+pub type PartitionId = (TopicId, i32);
+
 /// Tells a topic from an earlier one of the same name. As text it is URL-safe base64.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TopicId(pub Uuid);

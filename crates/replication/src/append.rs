@@ -73,38 +73,40 @@ pub struct Produced {
 
 /// What an acknowledgement still has to wait for.
 pub struct PendingAck {
-    durable: Option<Wait>,
-    committed: Option<Wait>,
+    wait: Wait,
+    /// For `acks=all`, where to find the batch if its wait times out.
+    committing: Option<(Arc<Replica>, RoleId, Offset)>,
 }
 
 impl PendingAck {
     /// The rule of acknowledgements: `acks=1` waits for the leader's durable offset, and `acks=all`
-    /// for the high watermark too. `None` if there is nothing left to wait for.
+    /// for the high watermark, which never passes that. `None` if there is nothing left to wait for.
     fn begin(replica: &Arc<Replica>, role_id: RoleId, acks: Acks, offset: Offset) -> Option<Self> {
-        let committed = match acks {
+        let until = match acks {
             Acks::None => return None,
-            Acks::Leader => None,
-            Acks::All => replica.wait(role_id, Until::Committed, offset),
+            Acks::Leader => Until::Durable,
+            Acks::All => Until::Committed,
         };
-        if acks == Acks::All && committed.is_none() {
-            // The high watermark has passed the batch already, and never passes the durable offset.
-            return None;
-        }
-        let durable = replica.wait(role_id, Until::Durable, offset);
-        (durable.is_some() || committed.is_some()).then_some(Self { durable, committed })
+        let wait = replica.wait(role_id, until, offset)?;
+        let committing = (acks == Acks::All).then(|| (replica.clone(), role_id, offset));
+        Some(Self { wait, committing })
     }
 
     /// As in Kafka, `deadline` limits the wait for the followers, and not that for the leader's disk.
     pub async fn wait(self, deadline: Instant) -> Result<(), ReplicaError> {
-        if let Some(durable) = self.durable {
+        let Some((replica, role_id, offset)) = self.committing else {
+            return self.wait.finish().await.map(drop);
+        };
+        if let Ok(committed) = timeout_at(deadline, self.wait.finish()).await {
+            return committed.map(drop);
+        }
+        if let Some(durable) = replica.wait(role_id, Until::Durable, offset) {
             durable.finish().await?;
         }
-        if let Some(committed) = self.committed {
-            timeout_at(deadline, committed.finish())
-                .await
-                .map_err(|_| ReplicaError::TimedOut)??;
+        match replica.wait(role_id, Until::Committed, offset) {
+            None => Ok(()),
+            Some(_) => Err(ReplicaError::TimedOut),
         }
-        Ok(())
     }
 }
 

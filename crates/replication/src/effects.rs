@@ -1,4 +1,4 @@
-//! Carries out the partitions' effects that take time: writes of the ISR, and syncs.
+//! Carries out the partitions' effects that take time: writes of the ISR, and flushes.
 
 use std::panic::resume_unwind;
 use std::sync::{Arc, Weak};
@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use crate::disk::flush::{flush_scheduled, sync};
+use crate::disk::flush::{flush_for_waiters, flush_scheduled};
 use crate::replica::{Job, Replica};
 use crate::statistics::IsrChanges;
 
@@ -45,7 +45,7 @@ fn start(running: &mut JoinSet<()>, replica: Arc<Replica>, job: Job, changes: &A
         Job::WriteIsr(role_id, proposal) => {
             running.spawn(write_isr(replica, role_id, proposal, changes.clone()))
         }
-        Job::Sync => running.spawn(async move { sync(&replica).await }),
+        Job::Flush => running.spawn(async move { flush_for_waiters(&replica).await }),
         Job::FlushLater(scope, delay) => {
             running.spawn(flush_later(Arc::downgrade(&replica), scope, delay))
         }

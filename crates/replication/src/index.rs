@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
-use klamm_log::Log;
+use klamm_log::{DirId, Log};
 use klamm_metadata::{Cluster, ClusterImage, Topic};
 use klamm_partition::Role;
-use klamm_protocol::{TopicId, TopicName, TopicPartition};
+use klamm_protocol::{PartitionId, TopicId, TopicName, TopicPartition};
 use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::error::ReplicaError;
-use crate::key::{PartitionId, TopicKey};
+use crate::key::TopicKey;
 use crate::replica::{Replica, ReplicaContext};
 
 /// How long a request waits for the replicas to match the image, before it is refused instead.
@@ -72,6 +72,11 @@ impl ReplicaIndex {
         let replica = Replica::new(self.context.clone(), log, topic_id, traffic);
         siblings.insert(partition, replica.clone());
         replica
+    }
+
+    /// Has a directory's journal synced soon, for an entry that no write waits for.
+    pub(crate) fn request_sync(&self, dir: DirId) {
+        self.context.request_sync(dir, None);
     }
 
     pub(crate) fn remove(&self, name: &TopicPartition) {

@@ -7,9 +7,6 @@ use klamm_protocol::{TopicId, TopicName};
 
 use crate::error::ReplicaError;
 
-/// A topic's id and a partition's index. Unlike a name, it is never that of a deleted topic.
-pub(crate) type PartitionId = (TopicId, i32);
-
 /// Older versions of a request give a topic's name, and newer ones its id.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum TopicKey {

@@ -6,16 +6,15 @@ use std::sync::Arc;
 use bytes::Bytes;
 use klamm_blocking::blocking;
 use klamm_log::AppendOrigin;
-use klamm_protocol::Timestamp;
 use klamm_protocol::records::{
     Budget, InvalidBatch, MAX_DECOMPRESSED_SIZE, ProduceRules, ValidBatch, validate_up_to,
     validate_within,
 };
+use klamm_protocol::{PartitionId, Timestamp};
 use tokio::sync::Semaphore;
 
 use crate::append::{Acks, Append, Produced, TxnCheck};
 use crate::error::ReplicaError;
-use crate::key::PartitionId;
 use crate::replica::Replica;
 
 /// More than the batches of clients with usual settings decompress to.

@@ -14,11 +14,13 @@ use std::time::Duration;
 
 use klamm_blocking::blocking;
 use klamm_config::TopicConfig;
-use klamm_log::{DirId, FlushScope, Log};
+use klamm_log::{DirId, FlushScope, Log, SyncNeed};
 use klamm_metadata::StateVersion;
 use klamm_node::Node;
-use klamm_partition::{Change, Effect, IsrProposal, LogState, Refusal, Role, RoleId, STALL, Until};
-use klamm_protocol::{LeaderEpoch, Offset, TopicId, TopicPartition};
+use klamm_partition::{
+    Change, Effect, IsrProposal, LogState, Refusal, Role, RoleId, STALL, Syncs, Until,
+};
+use klamm_protocol::{LeaderEpoch, Offset, PartitionId, TopicId, TopicPartition};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, mpsc, oneshot};
 use tokio::time::{Instant, timeout_at};
@@ -26,8 +28,8 @@ use tokio::time::{Instant, timeout_at};
 use crate::bounds::Bounds;
 use crate::disk::directories::Directories;
 use crate::disk::flush_schedule::FlushSchedule;
+use crate::disk::syncer::SyncRequest;
 use crate::error::ReplicaError;
-use crate::key::PartitionId;
 use crate::producer_locks::ProducerLocks;
 use crate::statistics::Traffic;
 use crate::watchers::{Watcher, Watchers};
@@ -48,7 +50,7 @@ impl Wait {
 /// Work that a replica leaves to the task in `effects.rs`, because it takes time.
 pub(crate) enum Job {
     WriteIsr(RoleId, IsrProposal<StateVersion>),
-    Sync,
+    Flush,
     FlushLater(FlushScope, Duration),
     /// Tell the reconciler once the log's lock is free.
     AwaitLog,
@@ -60,9 +62,18 @@ pub(crate) struct ReplicaContext {
     pub(crate) directories: Arc<Directories>,
     /// The queue of each directory's worker.
     pub(crate) workers: BTreeMap<DirId, mpsc::UnboundedSender<QueuedWrite>>,
+    /// The queue of each directory's syncer.
+    pub(crate) syncers: BTreeMap<DirId, mpsc::UnboundedSender<SyncRequest>>,
     pub(crate) jobs: mpsc::UnboundedSender<(Arc<Replica>, Job)>,
     /// The moment from which the partitions count time.
     pub(crate) started: Instant,
+}
+
+impl ReplicaContext {
+    pub(crate) fn request_sync(&self, dir: DirId, request: SyncRequest) {
+        // Sending fails only once the broker has stopped or failed.
+        let _ = self.syncers[&dir].send(request);
+    }
 }
 
 pub struct Replica {
@@ -498,7 +509,10 @@ impl State {
             Effect::ProposeIsr(role_id, proposal) => {
                 replica.start(Job::WriteIsr(role_id, proposal))
             }
-            Effect::Sync => replica.start(Job::Sync),
+            Effect::Flush => replica.start(Job::Flush),
+            Effect::SyncJournal(mark) => {
+                replica.context.request_sync(self.summary.dir, Some((replica.clone(), mark)))
+            }
         });
     }
 
@@ -565,9 +579,10 @@ impl OpenWrite {
 
     /// Tells the partition where the log ends now, and unlocks the log.
     pub(crate) fn finish(self) {
-        let Self { replica, guard, .. } = self;
-        let log = guard.as_ref().expect("the log was there when the write began");
-        let must_sync = log.flush_due(replica.node().clock.now());
+        let Self { replica, mut guard, .. } = self;
+        let log = guard.as_mut().expect("the log was there when the write began");
+        let SyncNeed { journal, flush } = log.take_sync_need(replica.node().clock.now());
+        let syncs = Syncs { journal, flush };
         let mut state = replica.state.lock();
         state.summary.dir = log.dir();
         state.summary.is_usable = log.is_usable();
@@ -576,7 +591,7 @@ impl OpenWrite {
         if state.write_started.take().is_some_and(|started| now - started >= STALL) {
             state.watchers.signal(Change::Other);
         }
-        state.handle_at(&replica, Event::WriteFinished { log: state_of(log), must_sync }, now);
+        state.handle_at(&replica, Event::WriteFinished { log: state_of(log), syncs }, now);
         drop(state);
         for (scope, delay) in replica.flush_schedule.after_write(log) {
             replica.start(Job::FlushLater(scope, delay));

@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use klamm_blocking::blocking;
 use klamm_log::{LogDirs, LogError};
-use klamm_metadata::{ClusterImage, Membership};
+use klamm_metadata::{ClusterImage, LastRun, Membership};
 use klamm_node::{Node, Task};
-use klamm_protocol::Incarnation;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout};
 
@@ -17,7 +16,7 @@ use crate::disk::cleaner::Cleaner;
 use crate::disk::directories::Directories;
 use crate::disk::load::load;
 use crate::disk::moves::Moves;
-use crate::disk::worker;
+use crate::disk::{syncer, worker};
 use crate::effects;
 use crate::fetch::service::FetchService;
 use crate::index::ReplicaIndex;
@@ -38,8 +37,8 @@ const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct RecoveredLogs {
     node: Arc<Node>,
     replicas: Arc<Replicas>,
-    last_clean_stop: Option<Incarnation>,
-    /// The directories' workers, and the task of the partitions' effects.
+    last_run: LastRun,
+    /// The directories' workers and syncers, and the task of the partitions' effects.
     workers: Vec<Task>,
 }
 
@@ -47,12 +46,18 @@ impl RecoveredLogs {
     pub async fn load(node: Arc<Node>, log_dirs: Arc<LogDirs>) -> Result<Self, LogError> {
         let described = log_dirs.clone();
         let directories = Arc::new(blocking(move || Directories::new(described)).await);
-        let (mut queues, mut workers) = (BTreeMap::new(), Vec::new());
+        let (mut queues, mut syncers, mut workers) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
         for dir in directories.ids() {
+            let path = log_dirs.path(dir).display();
             let (queue, arrivals) = mpsc::unbounded_channel();
-            let name = format!("disk worker of {}", log_dirs.path(dir).display());
-            workers.push(node.supervisor.spawn(name, worker::run(arrivals)));
+            workers.push(
+                node.supervisor.spawn(format!("disk worker of {path}"), worker::run(arrivals)),
+            );
             queues.insert(dir, queue);
+            let (queue, requests) = mpsc::unbounded_channel();
+            let sync = syncer::run(dir, directories.clone(), node.supervisor.clone(), requests);
+            workers.push(node.supervisor.spawn(format!("syncer of {path}"), sync));
+            syncers.insert(dir, queue);
         }
         let (jobs, queued_jobs) = mpsc::unbounded_channel();
         let isr_changes = Arc::<IsrChanges>::default();
@@ -62,12 +67,12 @@ impl RecoveredLogs {
             node: node.clone(),
             directories: directories.clone(),
             workers: queues,
+            syncers,
             jobs,
             started: Instant::now(),
         })));
         let loading = (node.clone(), log_dirs.clone(), index.clone());
-        let has_all_logs = blocking(move || load(&loading.0, &loading.1, &loading.2)).await?;
-        let last_clean_stop = if has_all_logs { log_dirs.last_clean_stop() } else { None };
+        let last_run = blocking(move || load(&loading.0, &loading.1, &loading.2)).await?;
         let replicas = Arc::new(Replicas {
             fetches: Arc::new(FetchService::new(node.clone(), index.clone(), directories.clone())),
             checkpoints: Arc::new(Checkpoints::new(index.clone(), directories.clone())),
@@ -78,16 +83,15 @@ impl RecoveredLogs {
             directories,
             isr_changes,
         });
-        Ok(Self { node, replicas, last_clean_stop, workers })
+        Ok(Self { node, replicas, last_run, workers })
     }
 
     pub fn replicas(&self) -> &Arc<Replicas> {
         &self.replicas
     }
 
-    /// The incarnation that last stopped cleanly, if this broker still has every log of it.
-    pub fn last_clean_stop(&self) -> Option<Incarnation> {
-        self.last_clean_stop
+    pub fn last_run(&self) -> LastRun {
+        self.last_run.clone()
     }
 }
 

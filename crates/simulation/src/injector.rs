@@ -1,4 +1,8 @@
 //! Chooses the faults, within the budget. Each one ends by itself.
+//!
+//! The *budget* is what the disks may lose. If the brokers sync, any number of them lose power. If
+//! every topic has three replicas and a min ISR of two, one broker at a time also loses data: its
+//! disk, or its page cache if it does not sync. It counts until it is back in every ISR.
 
 use std::time::Duration;
 
@@ -11,7 +15,7 @@ use crate::fault::Fault;
 use crate::machine::chance::{millis, one_in, pick, some_of};
 use crate::machine::time::now;
 use crate::machine::{DiskFault, Ending, Host, Node, network};
-use crate::scenario::{LossBudget, Scenario};
+use crate::scenario::{Scenario, Shape};
 use crate::topics::Topic;
 
 pub(crate) struct FaultInjector<'a> {
@@ -32,7 +36,7 @@ impl<'a> FaultInjector<'a> {
             scenario,
             next_at: millis(0..=1500),
             damaged: None,
-            has_few_copies: scenario.starts_small,
+            has_few_copies: scenario.shape == Shape::StartsSmall,
             count: 0,
             calm_at: now(),
         }
@@ -117,20 +121,21 @@ impl<'a> FaultInjector<'a> {
         }
     }
 
-    /// Does no more than kill a broker whose loss the budget does not allow.
+    fn may_damage(&mut self, id: BrokerId) -> bool {
+        self.scenario.has_spare_copies()
+            && !self.has_few_copies
+            && *self.damaged.get_or_insert(id) == id
+    }
+
+    /// Spares the data of a broker whose loss the budget does not allow.
     fn end(&mut self, node: &mut Node, ending: Ending, at: Duration, until: Duration) {
         if node.has_end_scheduled() {
             return;
         }
-        let ending = match (self.scenario.budget, ending) {
-            (_, Ending::Stop | Ending::Kill) => ending,
-            (LossBudget::Flushed, _) => Ending::PowerCut,
-            (LossBudget::Replicated, _) if self.has_few_copies => Ending::Kill,
-            (LossBudget::Replicated, _) if *self.damaged.get_or_insert(node.id) == node.id => {
-                ending
-            }
-            (LossBudget::Replicated, _) => Ending::Kill,
-        };
+        let harmless = if self.scenario.syncs { Ending::PowerCut } else { Ending::Kill };
+        let loses_data =
+            ending == Ending::Wipe || (ending == Ending::PowerCut && ending != harmless);
+        let ending = if loses_data && !self.may_damage(node.id) { harmless } else { ending };
         node.end_at(at, ending, until.saturating_sub(at));
     }
 }

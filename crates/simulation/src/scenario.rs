@@ -4,6 +4,7 @@
 //! hides when the others get in between.
 
 use klamm_config::{BrokerConfig, Properties};
+use klamm_log::JournalLimits;
 use klamm_protocol::BrokerId;
 
 use crate::fault::Fault;
@@ -12,22 +13,27 @@ use crate::machine::chance::{one_in, pick, some_of};
 use crate::topics::Topic;
 use crate::workload::{AdminAction, Job};
 
-/// What the disks may lose, once every topic has three replicas and a min ISR of two or more.
+/// How many brokers there are, and what the settings say of replication.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum LossBudget {
-    /// One broker at a time loses power or its disk, and counts until it is back in every ISR.
+pub(crate) enum Shape {
+    /// One broker on the embedded store.
+    Single,
+    /// Three brokers on the default settings, so users' topics have a min ISR of 1.
+    Default,
+    /// Broker 1 starts alone, and no setting says how the internal topics are replicated.
+    StartsSmall,
+    /// Every topic has three replicas and a min ISR of two from the start.
     Replicated,
-    /// With `flush.messages=1`, any number of brokers lose power. None loses its disk.
-    Flushed,
 }
 
 #[derive(Debug)]
 pub(crate) struct Scenario {
     pub(crate) brokers: i32,
-    /// Broker 1 starts alone, and no setting says how the internal topics are replicated.
-    pub(crate) starts_small: bool,
+    pub(crate) shape: Shape,
     pub(crate) log_dirs: Vec<&'static str>,
-    pub(crate) budget: LossBudget,
+    /// False if the brokers acknowledge from the page cache.
+    pub(crate) syncs: bool,
+    pub(crate) journal: JournalLimits,
     pub(crate) faults: Vec<Fault>,
     /// The longest that a fault lasts, and twice the mean time between two, in milliseconds.
     pub(crate) fault_timing: (u64, u64),
@@ -38,7 +44,6 @@ pub(crate) struct Scenario {
 
 /// Timeouts and periods are cut to a fraction, so that seconds hold many of them.
 const SETTINGS: &[(&str, &str)] = &[
-    ("zookeeper.connect", "simulated"),
     ("auto.create.topics.enable", "false"),
     ("offsets.topic.num.partitions", "1"),
     ("transaction.state.log.num.partitions", "1"),
@@ -60,7 +65,9 @@ const REPLICATION: &[(&str, &str)] = &[
 
 impl Scenario {
     pub(crate) fn choose() -> Self {
-        let budget = if one_in(4) { LossBudget::Flushed } else { LossBudget::Replicated };
+        let shapes = [Shape::Single, Shape::Default, Shape::StartsSmall];
+        let shape = if one_in(2) { Shape::Replicated } else { pick(&shapes) };
+        let syncs = matches!(shape, Shape::Single | Shape::Default) || one_in(2);
         let mut settings = vec![
             ("replica.lag.time.max.ms", pick(&["500", "1500"])),
             ("replica.fetch.wait.max.ms", pick(&["200", "450"])),
@@ -69,18 +76,28 @@ impl Scenario {
             ("leader.imbalance.check.interval.seconds", pick(&["1", "300"])),
             ("log.roll.ms", pick(&["600", "1500", "60000"])),
         ];
-        settings.extend(
-            (budget == LossBudget::Flushed).then_some(("log.flush.interval.messages", "1")),
-        );
-        let starts_small = one_in(4);
-        if !starts_small {
+        if !syncs {
+            settings.push(("log.flush.interval.messages", pick(&["20", "1000000"])));
+        }
+        if shape != Shape::Single {
+            settings.push(("zookeeper.connect", "simulated"));
+        }
+        if shape == Shape::Replicated {
             settings.extend(REPLICATION);
         }
         Self {
-            starts_small,
-            brokers: pick(&[3, 3, 4, 4, Host::MOST_BROKERS]),
+            shape,
+            brokers: match shape {
+                Shape::Single => 1,
+                Shape::Default => 3,
+                Shape::StartsSmall | Shape::Replicated => pick(&[3, 3, 4, 4, Host::MOST_BROKERS]),
+            },
             log_dirs: ["/a", "/b"][..fastrand::usize(1..=2)].to_vec(),
-            budget,
+            syncs,
+            journal: JournalLimits {
+                file_bytes: pick(&[1 << 10, 16 << 10, 1 << 20]),
+                large_append_bytes: pick(&[100, 300, 1 << 20]),
+            },
             faults: Fault::ALL
                 .into_iter()
                 .filter(|_| one_in(3))
@@ -91,6 +108,11 @@ impl Scenario {
             admin_actions: some_of(&AdminAction::ALL),
             settings,
         }
+    }
+
+    /// Whether users' topics have a min ISR of two or more, so that one broker may lose data.
+    pub(crate) fn has_spare_copies(&self) -> bool {
+        matches!(self.shape, Shape::StartsSmall | Shape::Replicated)
     }
 
     pub(crate) fn broker_ids(&self) -> Vec<BrokerId> {

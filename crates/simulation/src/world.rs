@@ -1,15 +1,14 @@
 //! One run: faults under load, then calm, recovery and an audit.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fastrand::Rng;
 use klamm_blocking::testing::{Delays, run_as_tasks};
-use klamm_metadata::{Cluster, ClusterImage};
+use klamm_metadata::ClusterImage;
 use klamm_protocol::{BrokerId, TopicId};
 use klamm_store::MemoryStore;
-use tokio::sync::oneshot;
 use tracing::info;
 
 use crate::check::{copies, recovery};
@@ -18,9 +17,9 @@ use crate::history::{self, record};
 use crate::injector::FaultInjector;
 use crate::machine::chance::{latency, millis, one_in};
 use crate::machine::process::{Process, wake_after};
-use crate::machine::time::{self, WallClock, now};
-use crate::machine::{Host, Node, network};
-use crate::scenario::Scenario;
+use crate::machine::time::{self, now};
+use crate::machine::{Host, Node, StoreKind, TrueImage, network};
+use crate::scenario::{Scenario, Shape};
 use crate::topics::{PartitionId, Topic};
 use crate::workload::{self, WorkloadContext};
 
@@ -38,10 +37,11 @@ pub(crate) fn run() -> Result<String, String> {
     });
     let scenario = Arc::new(Scenario::choose());
     info!("{scenario:?}");
+    let embedded_dir = tempfile::tempdir().map_err(|error| error.to_string())?;
     // It is never dropped, as that would only add to the trace.
-    let world = Box::leak(Box::new(World::new(&scenario)));
+    let world = Box::leak(Box::new(World::new(&scenario, embedded_dir.path())));
     let context =
-        WorkloadContext { scenario: scenario.clone(), true_cluster: world.true_cluster.clone() };
+        WorkloadContext { scenario: scenario.clone(), true_image: world.true_image.clone() };
     let work = world.clients.spawn(workload::run(context.clone()));
 
     let mut injector = FaultInjector::new(&scenario);
@@ -78,33 +78,29 @@ fn write_delay() -> Duration {
 struct World {
     nodes: Vec<Node>,
     clients: Process,
-    /// A mirror of the store that no fault reaches, and that is never more than a tick behind.
-    true_cluster: Cluster,
+    true_image: TrueImage,
     image: Arc<ClusterImage>,
     recreated_ids: BTreeSet<TopicId>,
 }
 
 impl World {
-    fn new(scenario: &Scenario) -> Self {
-        let (store, mut clients) = (MemoryStore::default(), Process::new(Host::Clients));
-        let starting = Cluster::start(store.connect(), None, Arc::new(WallClock), Rng::new());
-        let (sender, mut started) = oneshot::channel();
-        clients.spawn(async move { sender.send(starting.await).is_ok() });
-        clients.step();
-        let true_cluster = started.try_recv().expect("it has no wait").expect("the store is empty");
+    fn new(scenario: &Scenario, embedded_dir: &Path) -> Self {
+        let (true_image, mut clients) = (TrueImage::default(), Process::new(Host::Clients));
+        let store = if scenario.shape == Shape::Single {
+            StoreKind::Embedded(embedded_dir.to_owned(), true_image.clone())
+        } else {
+            let store = MemoryStore::default();
+            clients.spawn(true_image.clone().follow(store.connect()));
+            clients.step();
+            StoreKind::ZooKeeper(store)
+        };
         let node = |id: BrokerId| {
-            let is_late = scenario.starts_small && id != BrokerId(1);
+            let is_late = scenario.shape == Shape::StartsSmall && id != BrokerId(1);
             let starts_at = if is_late { millis(0..=2500) } else { millis(0..=50) };
-            Node::new(id, scenario.config(id), store.clone(), starts_at)
+            Node::new(id, scenario.config(id), scenario.journal, store.clone(), starts_at)
         };
         let nodes = scenario.broker_ids().into_iter().map(node).collect();
-        Self {
-            nodes,
-            clients,
-            image: true_cluster.image(),
-            true_cluster,
-            recreated_ids: BTreeSet::new(),
-        }
+        Self { nodes, clients, image: true_image.get(), true_image, recreated_ids: BTreeSet::new() }
     }
 
     /// Lets a tick pass. Says whether the store has changed.
@@ -113,12 +109,13 @@ impl World {
         network::deliver();
         let (first, count) = (fastrand::usize(..self.nodes.len()), self.nodes.len());
         (0..count).for_each(|turn| self.nodes[(first + turn) % count].step());
-        let has_changed = self.clients.step() && self.take_in_image();
+        self.clients.step();
+        let has_changed = self.take_in_image();
         history::verdict().map(|()| has_changed)
     }
 
     fn take_in_image(&mut self) -> bool {
-        let older = std::mem::replace(&mut self.image, self.true_cluster.image());
+        let older = std::mem::replace(&mut self.image, self.true_image.get());
         if Arc::ptr_eq(&older, &self.image) {
             return false;
         }

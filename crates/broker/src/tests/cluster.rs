@@ -153,6 +153,7 @@ impl Node {
             network: Arc::new(self.link.clone()),
             clock: Arc::new(SystemClock),
             store: Some(session.clone()),
+            journal: Default::default(),
             rng: Rng::new(),
         };
         let runtime = Reactor::new(DIRS.len(), Some(1)).unwrap();

@@ -124,6 +124,7 @@ impl File for FaultyFile {
         fn size() -> io::Result<u64>;
         fn truncate(size: u64) -> io::Result<()>;
         fn sync() -> io::Result<()>;
+        fn sync_file_system() -> io::Result<()>;
         fn map() -> io::Result<Mapping>;
         fn fd() -> Option<BorrowedFd<'_>>;
     }

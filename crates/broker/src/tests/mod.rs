@@ -7,6 +7,7 @@ mod link;
 
 mod amplification;
 mod consumers;
+mod durability;
 mod elections;
 mod followers;
 mod stalled_disks;

@@ -88,7 +88,7 @@ async fn a_deletion_that_lacks_descriptors_keeps_its_tombstone_and_is_tried_agai
     disk.set_descriptors_left(None);
     eventually(0, async || awaiting()).await;
     let names = disk.list(Path::new(DIRS[0])).unwrap();
-    assert!(!names.iter().any(|entry| entry.is_dir), "{names:?}");
+    assert!(!names.iter().any(|entry| entry.name.starts_with(TOPIC)), "{names:?}");
 }
 
 #[tokio::test]

@@ -47,10 +47,10 @@ settings! {
         /// Bytes of log between two index entries.
         index_interval_bytes: u64 = key("index.interval.bytes", Int).default(4096).min(0)
             .broker(&["log.index.interval.bytes"]);
-        /// The write that brings the unsynced records to this many is acknowledged only after an fsync.
-        flush_messages: i64 = key("flush.messages", Long).default(i64::MAX).min(1)
+        /// At 1, a write is acknowledged only once it is synced to disk. Above 1, writes are acknowledged from the page cache, and the log is synced after this many records. Where only `flush.ms` is set, and above 0, the default is no limit.
+        flush_messages: i64 = key("flush.messages", Long).default(1).min(1)
             .broker(&["log.flush.interval.messages"]).safer_when_lower();
-        /// The log is synced to disk after this long. A write that comes later than that waits for the fsync.
+        /// Above 0, writes are acknowledged from the page cache, unless `flush.messages` is set to 1, and the log is synced after this long. At 0, every write is synced.
         flush: Duration = key("flush.ms", Long).default(i64::MAX).min(0)
             .broker(&["log.flush.interval.ms", "log.flush.scheduler.interval.ms"])
             .safer_when_lower();

@@ -32,7 +32,6 @@ fn a_mistyped_key_that_protects_is_refused_with_what_to_write() {
         ("cleanup.policy", "compact", "log.cleanup.policy"),
         ("min.in.sync.replicas", "2", "min.insync.replicas"),
         ("delete.topic.enabled", "false", "delete.topic.enable"),
-        ("flush.messages", "1", "log.flush.interval.messages"),
         ("client.auth", "required", "ssl.client.auth"),
         ("authoriser.class", "a.B", "authorizer.class.name"),
         ("retention.hours", "8760", "log.retention.hours"),

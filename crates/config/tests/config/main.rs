@@ -3,6 +3,7 @@
 mod alter;
 mod connections;
 mod describe;
+mod flush;
 mod ignored;
 mod listeners;
 mod sources;

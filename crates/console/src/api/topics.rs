@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use futures_util::future::{join, join3};
 use klamm_client::{Client, ConfigEntry, ConfigResource, ConfigSource, OffsetSpec, Topic};
+use klamm_config::TopicConfig;
 use klamm_protocol::{BrokerId, TopicName, TopicPartition};
 use serde::Serialize;
 
@@ -41,6 +42,8 @@ pub(crate) struct Detail {
     summary: Summary,
     partitions: Vec<Partition>,
     configs: Option<Vec<Config>>,
+    /// False if the topic acknowledges from the page cache.
+    syncs: Option<bool>,
     groups: Vec<Reader>,
 }
 
@@ -142,7 +145,8 @@ pub(crate) async fn describe(viewer: Viewer, Params(which): Params<WhichTopic>) 
     });
     let partitions = logs.partitions(&name, &topic);
     let summary = Summary::new(&name, &topic, &partitions, &viewer.site.sampler.history());
-    Ok(Json(Detail { summary, partitions, configs, groups: groups.collect() }))
+    let syncs = configs.as_deref().map(syncs_every_write);
+    Ok(Json(Detail { summary, partitions, configs, syncs, groups: groups.collect() }))
 }
 
 async fn configs(client: &Client, topic: &TopicName) -> Option<Vec<Config>> {
@@ -160,6 +164,11 @@ async fn configs(client: &Client, topic: &TopicName) -> Option<Vec<Config>> {
         described.into_values().next()?.ok()?.into_iter().map(config).collect();
     configs.sort_by(|left, right| left.name.cmp(&right.name));
     Some(configs)
+}
+
+fn syncs_every_write(configs: &[Config]) -> bool {
+    let values = configs.iter().filter_map(|it| Some((it.name.clone(), it.value.clone()?)));
+    TopicConfig::described_as(&values.collect()).syncs_every_write()
 }
 
 /// The state of each group that has offsets in the topic, and those offsets.

@@ -96,12 +96,13 @@ impl PartitionContext<'_> {
         isr
     }
 
-    /// A broker that comes back without a clean stop may have lost what it had not flushed. An
+    /// A broker that comes back without a clean stop may have lost what it had not synced. An
     /// only replica is as complete as any there is.
     fn may_be_complete(&self, id: BrokerId) -> bool {
         let broker = self.image.broker(id);
-        let has_crashed = broker.is_some_and(|broker| broker.awaits_admission && !broker.is_intact);
-        self.partition.replicas == [id] || (self.partition.replicas.contains(&id) && !has_crashed)
+        let may_have_lost =
+            broker.is_some_and(|it| it.may_have_lost(self.topic.id, self.partition.index));
+        self.partition.replicas == [id] || (self.partition.replicas.contains(&id) && !may_have_lost)
     }
 
     fn elect(&self, next: &mut NextState) -> Option<ElectionRisk> {

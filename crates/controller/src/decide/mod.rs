@@ -31,7 +31,7 @@ pub(crate) enum UncleanElection {
 
 impl ElectionSettings {
     pub(crate) fn of(topic: &Topic, settings: &BrokerConfig) -> Self {
-        let config = settings.topic_config(&settings.topic_overrides(&topic.name, &topic.config));
+        let config = topic.effective_config(settings);
         let unclean = if config.unclean_leader_election_enable {
             UncleanElection::Automatic
         } else {

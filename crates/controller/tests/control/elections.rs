@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use klamm_controller::ElectionKind;
 use klamm_metadata::{BrokerStatus, IsrChange, IsrOutcome};
-use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, TopicPartition};
+use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, PartitionId, TopicPartition};
 use serde_json::json;
 
 use crate::world::{STATE_PATH, TIMEOUT, TOPIC, World, settle};
@@ -166,6 +166,57 @@ async fn after_a_power_cut_the_longest_log_leads_once_all_have_answered() {
 
     world.publish(2, world.log_end(1, 30)).await;
     assert_eq!(world.led(), (3, vec![3]));
+}
+
+/// All three die within one look of the controller. Only broker 3's log is in `incomplete`, if any is.
+async fn cut_power_of_synced_brokers(world: &mut World, incomplete: &[PartitionId]) {
+    world.kill_controller().await;
+    world.kill_synced(1, &[]).await;
+    world.kill_synced(2, &[]).await;
+    world.kill_synced(3, incomplete).await;
+    world.start_controller().await;
+    settle().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn any_member_of_the_last_isr_that_synced_leads_alone_after_a_power_cut() {
+    for (min_isr, first_back) in [(1, 2), (1, 3), (2, 3)] {
+        let mut world = World::with_topic(min_isr).await;
+        let other_partition = (world.topic_id(), 1);
+        cut_power_of_synced_brokers(&mut world, &[other_partition]).await;
+
+        world.start(first_back).await;
+
+        assert_eq!(world.led(), (first_back, vec![first_back]));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn replica_that_acknowledged_from_the_page_cache_does_not_lead_alone_after_a_power_cut() {
+    let mut world = World::with_topic(1).await;
+    let partition = (world.topic_id(), 0);
+    cut_power_of_synced_brokers(&mut world, &[partition]).await;
+
+    world.start(3).await;
+    assert_eq!(world.led(), NO_LEADER);
+
+    world.start(2).await;
+    assert_eq!(world.led().0, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn journal_of_an_earlier_incarnation_does_not_make_a_replica_complete() {
+    let mut world = World::with_topic(1).await;
+    world.kill_synced(3, &[]).await;
+    let old_copy_of_the_disk = world.last_runs[&3].clone();
+    world.start(3).await;
+    world.set_isr(&[1, 2, 3]).await;
+    cut_power_of_synced_brokers(&mut world, &[]).await;
+
+    world.last_runs.insert(3, old_copy_of_the_disk);
+    world.start(3).await;
+
+    assert_eq!(world.led(), NO_LEADER);
 }
 
 /// Broker 1 led epoch 2, of which the others have nothing. It was out of sync in epoch 3, when they

@@ -112,10 +112,10 @@ async fn last_leader_under_kafka_leads_alone_only_if_it_stopped_cleanly() {
         kafka_runs(&mut world, -1, 5, &[3]).await;
         klamm_returns(&mut world).await;
 
-        world.clean_stops.insert(1, Incarnation::KAFKA);
+        world.last_runs.entry(1).or_default().clean_stop = Some(Incarnation::KAFKA);
         world.start(1).await;
         assert_eq!(world.led().0, -1);
-        world.clean_stops.extend(last_stop.map(|it| (3, it)));
+        world.last_runs.entry(3).or_default().clean_stop = last_stop;
         world.start(3).await;
 
         assert_eq!(world.led().0, leader);

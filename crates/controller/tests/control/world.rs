@@ -8,11 +8,12 @@ use fastrand::Rng;
 use klamm_config::{BrokerConfig, Properties};
 use klamm_controller::{Admin, Mode, NewTopic, Reassignment, ReplicaCount, TopicRef};
 use klamm_metadata::{
-    BrokerStatus, Cluster, ClusterImage, ConfigResource, IsrChange, IsrOutcome, LogEnd, Membership,
-    Partition, PartitionState, Registration, Store,
+    BrokerStatus, Cluster, ClusterImage, ConfigResource, IsrChange, IsrOutcome, LastRun, LogEnd,
+    Membership, Partition, PartitionState, Registration, Store,
 };
 use klamm_protocol::{
-    ApiError, BrokerId, Incarnation, LeaderEpoch, Offset, SystemClock, TopicId, TopicPartition,
+    ApiError, BrokerId, Incarnation, LeaderEpoch, Offset, PartitionId, SyncedRun, SystemClock,
+    TopicId, TopicPartition,
 };
 use klamm_store::{MemoryClient, MemoryStore, Op};
 use tokio::task::JoinSet;
@@ -55,7 +56,7 @@ pub(crate) struct World {
     pub(crate) observer: Node,
     pub(crate) admin: Admin,
     pub(crate) brokers: BTreeMap<i32, (Node, Membership)>,
-    pub(crate) clean_stops: BTreeMap<i32, Incarnation>,
+    pub(crate) last_runs: BTreeMap<i32, LastRun>,
     rng: Rng,
 }
 
@@ -79,9 +80,9 @@ impl World {
         let controller = Node::connect(&store, &mut rng).await;
         let observer = Node::connect(&store, &mut rng).await;
         let admin = Admin::new(observer.cluster.clone(), config.clone());
-        let (running, clean_stops) = Default::default();
+        let (running, last_runs) = Default::default();
         let mut world =
-            Self { store, config, controller, observer, admin, brokers: running, clean_stops, rng };
+            Self { store, config, controller, observer, admin, brokers: running, last_runs, rng };
         world.start_controller().await;
         for id in 1..=brokers {
             world.launch(id).await;
@@ -125,7 +126,7 @@ impl World {
             id: BrokerId(id),
             rack: Some(format!("rack{}", id % 3)),
             endpoints: self.config.advertised_listeners.clone(),
-            last_clean_stop: self.clean_stops.remove(&id),
+            last_run: self.last_runs.remove(&id).unwrap_or_default(),
         };
         let membership = Membership::join(node.cluster.clone(), registration).await.unwrap();
         self.brokers.insert(id, (node, membership));
@@ -137,8 +138,16 @@ impl World {
 
     /// Exits with its logs flushed, without handing over first.
     pub(crate) async fn exit_cleanly(&mut self, id: i32) {
-        let incarnation = *self.brokers[&id].1.incarnation().borrow();
-        self.clean_stops.extend(incarnation.map(|incarnation| (id, incarnation)));
+        let clean_stop = *self.brokers[&id].1.incarnation().borrow();
+        self.last_runs.insert(id, LastRun { clean_stop, synced: None });
+        self.kill(id).await;
+    }
+
+    /// Dies, having synced all that it counted, except in the `incomplete` logs.
+    pub(crate) async fn kill_synced(&mut self, id: i32, incomplete: &[PartitionId]) {
+        let incomplete = incomplete.iter().copied().collect();
+        let synced = Some(SyncedRun { incarnation: self.incarnation(id), incomplete });
+        self.last_runs.insert(id, LastRun { clean_stop: None, synced });
         self.kill(id).await;
     }
 

@@ -29,6 +29,7 @@ const KINDS: &[&str] = &[
     "preset topics",
     "reconciler",
     "registration",
+    "syncer of ",
     "timers of __consumer_offsets-0",
     "timers of __transaction_state-0",
     "upkeep",

@@ -21,6 +21,7 @@ use klamm_protocol::TopicPartition;
 use parking_lot::Mutex;
 
 use crate::error::{Context, LogError, Result};
+use crate::journal::{Journal, JournalLimits};
 use crate::storage::Storage;
 
 pub(crate) struct LogDir {
@@ -29,16 +30,23 @@ pub(crate) struct LogDir {
     storage: Arc<Storage>,
     is_offline: AtomicBool,
     checkpoints: Checkpoints,
+    journal: Journal,
     /// Copies and originals that moves have left, and that could not be removed at once.
     unwanted: Mutex<Vec<PathBuf>>,
     lock: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl LogDir {
-    pub(crate) fn new(id: DirId, path: PathBuf, storage: Arc<Storage>) -> Self {
+    pub(crate) fn new(
+        id: DirId,
+        path: PathBuf,
+        storage: Arc<Storage>,
+        limits: JournalLimits,
+    ) -> Self {
         Self {
             id,
             checkpoints: Checkpoints::new(storage.clone(), path.clone()),
+            journal: Journal::new(storage.clone(), &path, limits),
             path,
             storage,
             is_offline: AtomicBool::new(false),
@@ -61,6 +69,15 @@ impl LogDir {
 
     pub(crate) fn checkpoints(&self) -> &Checkpoints {
         &self.checkpoints
+    }
+
+    pub(crate) fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    /// Blocks.
+    pub(crate) fn sync_journal(&self) -> Result<()> {
+        self.journal.sync(self)
     }
 
     pub(crate) fn is_online(&self) -> bool {

@@ -70,6 +70,8 @@ pub trait File: Send + Sync {
     fn size(&self) -> io::Result<u64>;
     fn truncate(&self, size: u64) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
+    /// As [`Disk::sync_all`]. It reports every write there that has failed since this file was opened.
+    fn sync_file_system(&self) -> io::Result<()>;
     /// Only for a file that is never changed in place.
     fn map(&self) -> io::Result<Mapping>;
     fn fd(&self) -> Option<BorrowedFd<'_>>;

@@ -126,6 +126,10 @@ impl File for fs::File {
         self.sync_data()
     }
 
+    fn sync_file_system(&self) -> io::Result<()> {
+        Ok(rustix::fs::syncfs(self)?)
+    }
+
     #[expect(unsafe_code, reason = "indexes are searched in place")]
     fn map(&self) -> io::Result<Mapping> {
         // SAFETY: mapped files are replaced by rename and never changed, and the directory's lock

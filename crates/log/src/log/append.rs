@@ -114,6 +114,12 @@ pub(super) fn split_fitting<'a>(bytes: &'a [u8], rules: &RollRules<'_>) -> (&'a 
     bytes.split_at(size)
 }
 
+/// The batches that start at `offset` or later.
+pub(super) fn from_offset(bytes: &[u8], offset: Offset) -> &[u8] {
+    let earlier = parsed(bytes).take_while(|batch| batch.header().base_offset() < offset);
+    &bytes[earlier.map(|batch| batch.header().size()).sum()..]
+}
+
 /// The batches before the first that cannot be parsed.
 pub(super) fn parsed(bytes: &[u8]) -> impl Iterator<Item = Batch<'_>> {
     batches(bytes).map_while(Result::ok)

@@ -24,7 +24,7 @@ pub enum FlushScope {
 }
 
 pub(super) struct FlushState {
-    /// The log's durable offset: every record below it is synced.
+    /// Every record below it is synced in its segment.
     recovery_point: Offset,
     /// The offset of the latest producer snapshot on disk.
     snapshot_offset: Offset,
@@ -65,6 +65,10 @@ impl FlushState {
         self.recovery_point
     }
 
+    pub(super) fn is_dir_durable(&self) -> bool {
+        self.is_dir_durable
+    }
+
     pub(super) fn mark_dir_durable(&mut self) {
         self.is_dir_durable = true;
     }
@@ -78,6 +82,7 @@ impl FlushState {
         self.unflushed_since = None;
     }
 
+    /// Whether a log that acknowledges from the page cache has reached one of its limits.
     pub(super) fn is_due(&self, end: Offset, config: &TopicConfig, now: Timestamp) -> bool {
         end - self.recovery_point >= config.flush_messages
             || self.unflushed_since.is_some_and(|since| now.since(since) >= config.flush)
@@ -168,8 +173,10 @@ impl Flush {
     /// Blocks.
     pub fn run(self) -> Result<Flushed> {
         if let Some(mut turn) = self.result.job.wait_for_turn()? {
+            // Within the turn, so that no other flush can sync a file whose sync has just failed.
             let sealed = self.sealed.iter().map(|segment| &segment.file);
-            sealed.chain(&self.active).try_for_each(|file| file.sync())?;
+            let synced = sealed.chain(&self.active).try_for_each(|file| file.sync());
+            synced.inspect_err(|error| self.result.job.dir().log_dir().fail_on(error))?;
             // A later flush has written newer versions of all the files that this one would.
             if !turn.has_later_flush_run() {
                 self.write_files()?;

@@ -45,6 +45,7 @@ use crate::compaction::{Cleaner, CleanerView, Compaction, Preparation, Urgency};
 use crate::derived::DerivedState;
 use crate::dir::{CheckpointOffsets, CheckpointVersion, DirId, LastStop, LogCheckpoint};
 use crate::error::{LogError, Result};
+use crate::journal::{JournalCursor, SyncNeed};
 use crate::partition_dir::{InProgress, Jobs, PartitionDir};
 use crate::producers::{
     AbortedTransactions, ActiveProducer, AppendOrigin, VerificationGuard, snapshot,
@@ -62,6 +63,7 @@ pub struct Log {
     derived: DerivedState,
     visible: VisibleRange,
     flushes: FlushState,
+    journal: JournalCursor,
     cleaner: Cleaner,
     jobs: Jobs,
     moving: InProgress,
@@ -80,7 +82,7 @@ pub(crate) struct LogSpec {
 
 /// Opening and closing.
 impl Log {
-    /// Makes the files of an empty log, and registers it. Its first flush makes the files durable.
+    /// Makes the files of an empty log, and registers it. The journal's next sync makes the log durable.
     pub(crate) fn create(spec: LogSpec, now: Timestamp) -> Result<Self> {
         let log_dir = spec.dir.log_dir();
         let checkpoint_version = log_dir.checkpoints().register(&spec.partition, spec.offsets)?;
@@ -93,7 +95,9 @@ impl Log {
             offsets: spec.offsets,
             snapshot_offset: Offset(0),
         };
-        Ok(Self { checkpoint_version, ..Self::new(spec, empty, now) })
+        let mut log = Self { checkpoint_version, ..Self::new(spec, empty, now) };
+        log.journal.on_create(log.dir.log_dir().journal(), &log.partition.topic);
+        Ok(log)
     }
 
     /// Loads a log from its files. [`register`](Self::register) must follow. Blocks.
@@ -118,6 +122,7 @@ impl Log {
         }
         Self {
             jobs: Jobs::new(spec.dir.clone()),
+            journal: JournalCursor::new(spec.topic_id, &spec.partition, offsets.recovery_point),
             dir: spec.dir,
             partition: spec.partition,
             topic_id: spec.topic_id,
@@ -196,8 +201,10 @@ impl Log {
 
     /// Gives the log an id, in place of any that it had. Blocks.
     pub fn adopt_topic_id(&mut self, id: TopicId) -> Result<()> {
+        self.leave_journal()?;
         self.dir.replace_topic_id(id)?;
         self.topic_id = Some(id);
+        self.journal = JournalCursor::new(self.topic_id, &self.partition, self.end_offset());
         Ok(())
     }
 
@@ -335,15 +342,17 @@ impl Log {
         if let Some(original) = producers.check(first.header(), first.as_marker(), origin)? {
             return Ok(vec![append.duplicate_of(original)]);
         }
-        append.assign(first, self.end_offset());
+        let old_end = self.end_offset();
+        append.assign(first, old_end);
         self.roll_for(first.header(), now)?;
         let count = append.assign_following(batches, &self.roll_rules());
         let batches = &batches[..count];
-        let slices = batches.iter().flat_map(ValidBatch::slices).map(IoSlice::new);
-        self.write(&mut Vec::from_iter(slices), now)?;
+        let pieces = batches.iter().flat_map(ValidBatch::slices);
+        self.write(&mut Vec::from_iter(pieces.clone().map(IoSlice::new)), now)?;
         for batch in batches {
             self.track(batch.header(), batch.as_marker());
         }
+        self.tell_journal(old_end, pieces);
         Ok(batches.iter().map(|batch| append.appended(batch.header())).collect())
     }
 
@@ -365,14 +374,20 @@ impl Log {
             first.check_crc()?;
             self.restart_at(first.header().base_offset())?;
         }
-        let mut rest = append::check_fetched(bytes, self.end_offset(), fetch_epoch)?;
+        self.append_stored(append::check_fetched(bytes, self.end_offset(), fetch_epoch)?, now)
+    }
+
+    /// Writes batches that have their offsets already, which follow the log's end.
+    fn append_stored(&mut self, mut rest: &[u8], now: Timestamp) -> Result<()> {
         while let Some(first) = append::parsed(rest).next() {
+            let old_end = self.end_offset();
             self.roll_for(first.header(), now)?;
             let (fitting, later) = append::split_fitting(rest, &self.roll_rules());
             self.write(&mut [IoSlice::new(fitting)], now)?;
             for batch in append::parsed(fitting) {
                 self.track(batch.header(), batch.marker());
             }
+            self.tell_journal(old_end, [fitting].into_iter());
             rest = later;
         }
         Ok(())
@@ -488,15 +503,24 @@ impl Log {
         self.segments.has_unflushed()
     }
 
-    /// Whether `flush.messages` or `flush.ms` asks for everything to be flushed.
-    pub fn flush_due(&self, now: Timestamp) -> bool {
-        self.flushes.is_due(self.end_offset(), &self.config, now)
+    /// What has to be synced before the appends since the last call may be acknowledged.
+    pub fn take_sync_need(&mut self, now: Timestamp) -> SyncNeed {
+        let end = self.end_offset();
+        if self.config.syncs_every_write() {
+            // Records from before a change of the topic's settings may be only in the page cache.
+            self.journal.cover(end);
+            return self.journal.take_need();
+        }
+        let mut need = self.journal.take_need();
+        need.flush |= self.flushes.is_due(end, &self.config, now);
+        need
     }
 
     /// `None` if there is nothing to do.
     pub fn begin_flush(&mut self, scope: FlushScope) -> Option<Flush> {
         if scope == FlushScope::Everything {
             self.flushes.end_interval();
+            self.journal.on_flush_begun();
         }
         if self.is_closed {
             return None;
@@ -506,6 +530,7 @@ impl Log {
 
     pub fn finish_flush(&mut self, flushed: Flushed) {
         self.flushes.finish(flushed, &mut self.segments, &mut self.derived.epochs, &self.jobs);
+        self.journal.on_flushed(self.recovery_point());
     }
 
     /// Blocks.
@@ -514,6 +539,73 @@ impl Log {
             self.finish_flush(flush.run()?);
         }
         Ok(())
+    }
+}
+
+/// The directory's journal.
+impl Log {
+    fn tell_journal<'a>(
+        &mut self,
+        old_end: Offset,
+        pieces: impl Iterator<Item = &'a [u8]> + Clone,
+    ) {
+        let journal = self.dir.log_dir().journal();
+        if self.config.syncs_every_write() {
+            self.journal.on_synced_append(journal, (old_end, self.segments.end_offset()), pieces);
+        } else {
+            self.journal.mark_unsynced(journal);
+        }
+    }
+
+    /// Voids the log's entries, from the journal's next sync on. Says whether it had any.
+    pub(crate) fn forget_journal(&mut self) -> bool {
+        self.journal.forget(self.dir.log_dir().journal())
+    }
+
+    /// Makes the log durable in its own files, and voids its entries durably. Blocks.
+    fn leave_journal(&mut self) -> Result<()> {
+        self.flush_now(FlushScope::Everything)?;
+        if !self.flushes.is_dir_durable() {
+            // An empty log has had nothing to flush.
+            self.dir.sync_name_and_topic_id()?;
+            self.dir.sync()?;
+        }
+        if self.forget_journal() { self.dir.log_dir().sync_journal() } else { Ok(()) }
+    }
+
+    /// Appends those of a journal's `appends` that a loaded log has lost. Blocks.
+    pub(crate) fn replay(&mut self, appends: &[(Offset, &[u8])], now: Timestamp) -> Result<()> {
+        let loaded_end = self.end_offset();
+        for &(old_end, batches) in appends {
+            if old_end > self.end_offset() {
+                // The flush that these batches followed never ended, so none of them has counted.
+                break;
+            }
+            self.append_stored(append::from_offset(batches, self.end_offset()), now)?;
+        }
+        let end = self.end_offset();
+        if end > loaded_end {
+            tracing::info!("Restored {} from offset {loaded_end} to {end}", self.partition);
+            self.derived.epochs.remove_before(self.start_offset());
+            if self.start_offset() <= end {
+                self.set_high_watermark(self.known_committed());
+            }
+        }
+        Ok(())
+    }
+
+    /// Joins a loaded log to the new journal. `is_synced` says that its whole disk has been synced.
+    pub(crate) fn join_journal(&mut self, is_synced: bool) {
+        let end = self.end_offset();
+        let synced_to = if is_synced { end } else { self.recovery_point() };
+        self.journal = JournalCursor::new(self.topic_id, &self.partition, synced_to);
+        let journal = self.dir.log_dir().journal();
+        if !is_synced && !self.flushes.is_dir_durable() && synced_to == Offset(0) {
+            self.journal.on_create(journal, &self.partition.topic);
+        }
+        if synced_to < end {
+            self.journal.mark_unsynced(journal);
+        }
     }
 }
 
@@ -544,7 +636,7 @@ impl Log {
         truncate: impl FnOnce(&Truncation<'_>) -> Result<Truncated>,
     ) -> Result<()> {
         self.cancel_jobs()?;
-        self.flush_now(FlushScope::Sealed)?;
+        self.leave_journal()?;
         self.is_closed = true;
         let Truncated { offsets, checkpoint_version, kept_segments } = truncate(&Truncation::new(
             &self.dir,
@@ -705,6 +797,7 @@ impl Log {
         self.jobs = Jobs::new(self.dir.clone());
         self.segments.move_to(self.dir.storage(), self.dir.path());
         self.flushes.mark_dir_durable();
+        self.journal = JournalCursor::new(self.topic_id, &self.partition, self.end_offset());
         relocation.promote_copy(&self.dir)
     }
 
@@ -715,7 +808,7 @@ impl Log {
             return Err(LogError::Truncated);
         }
         self.cancel_jobs()?;
-        self.flush_now(FlushScope::Sealed)?;
+        self.leave_journal()?;
         relocation.copy_the_rest()?;
         self.segments.pin_those_in_use()?;
         relocation.commit(self.checkpoint_offsets())

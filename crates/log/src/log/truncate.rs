@@ -12,7 +12,7 @@ use crate::partition_dir::{Listing, PartitionDir};
 use crate::segment::{Access, Segment, Segments, at_or_before};
 use crate::storage::names::FileKind;
 
-/// A log whose jobs are cancelled and whose sealed segments are flushed.
+/// A log whose jobs are cancelled and that is flushed and out of the journal.
 pub(super) struct Truncation<'a> {
     dir: &'a PartitionDir,
     partition: &'a TopicPartition,

@@ -6,14 +6,15 @@ use std::thread;
 
 use fastrand::Rng;
 use klamm_config::TopicConfig;
-use klamm_protocol::{Timestamp, TopicName, TopicPartition};
+use klamm_protocol::{Offset, SyncedRun, Timestamp, TopicName, TopicPartition};
 use parking_lot::Mutex;
 
 use crate::dir::{DirId, LastStop, LogDir, StoredCheckpoints, clean_stop};
-use crate::error::{LogError, Result};
+use crate::error::{Context, LogError, Result};
+use crate::journal::Replay;
 use crate::log::{Log, LogSpec, is_whole_copy};
 use crate::partition_dir::PartitionDir;
-use crate::storage::names::{DirSuffix, parse_dir_name};
+use crate::storage::names::{DirSuffix, JOURNAL_DIR, PARTITION_METADATA, parse_dir_name};
 
 /// Call [`list`](Self::list) for every directory, then [`resolve_moves`](Self::resolve_moves) for
 /// every directory, and then [`load`](Self::load).
@@ -58,6 +59,7 @@ impl<'a> Loader<'a> {
                 Some((partition, Some(DirSuffix::Future))) => {
                     self.copies.push((partition, PartitionDir::new(dir.clone(), &entry.name)));
                 }
+                _ if entry.name == JOURNAL_DIR => {}
                 Some((_, Some(DirSuffix::Delete))) => dir.storage().remove_dir(&path)?,
                 Some((_, Some(DirSuffix::Stray))) => {
                     tracing::warn!(
@@ -98,30 +100,68 @@ impl<'a> Loader<'a> {
         self.interrupted_moves
     }
 
-    pub(super) fn load(&self, dir: &Arc<LogDir>) -> Result<Vec<Log>> {
+    /// Also gives what the directory's journal says of the last run.
+    pub(super) fn load(&self, dir: &Arc<LogDir>) -> Result<(Vec<Log>, Option<SyncedRun>)> {
+        let (stored, journal) = (dir.checkpoints().read()?, dir.journal().read()?);
+        let replay = journal.replay()?;
         let found_here = self.found.iter().filter(|(_, dirs)| dirs.contains(&dir.id()));
-        let partitions: Vec<_> = found_here.map(|(partition, _)| partition.clone()).collect();
+        let mut partitions = restore_new_logs(dir, &replay, &stored)?;
+        partitions.extend(found_here.map(|(partition, _)| partition.clone()));
         let last_stop = clean_stop::last_stop(dir.storage(), dir.path())?;
         if last_stop == LastStop::Unclean && !partitions.is_empty() {
             let (count, path) = (partitions.len(), dir.path());
             tracing::info!("Recovering {count} logs in {path:?}, which was not closed cleanly");
         }
-        let stored = dir.checkpoints().read()?;
         let mut specs = Vec::new();
         for partition in partitions {
             specs.extend(self.read_spec(dir, partition, &stored, last_stop)?);
         }
         let now = self.now;
         let mut logs = in_parallel(specs, self.threads, |spec| Log::load(spec, last_stop, now))?;
+        let run = self.replay_and_renew_journal(dir, replay, &mut logs)?;
         logs.iter_mut().try_for_each(Log::register)?;
-        // Its sync also makes the promotion of a copy durable.
+        // Its sync also makes the journal's directory and the promotion of a copy durable.
         clean_stop::remove(dir.storage(), dir.path())?;
         dir.checkpoints().enable_saving(stored);
         dir.save_checkpoints()?;
         for log in logs.iter_mut().filter(|log| log.start_offset() > log.end_offset()) {
             log.restart_at(log.start_offset())?;
         }
-        Ok(logs)
+        Ok((logs, run))
+    }
+
+    fn replay_and_renew_journal(
+        &self,
+        dir: &LogDir,
+        replay: Replay<'_>,
+        logs: &mut [Log],
+    ) -> Result<Option<SyncedRun>> {
+        let Replay { logs: journaled, mut run } = replay;
+        // A killed process may have left records in the page cache that nothing would sync.
+        let mut needs_sync = false;
+        for log in &mut *logs {
+            let id = log.topic_id().map(|id| (id, log.partition().partition));
+            if let Some(journaled) = id.and_then(|id| journaled.get(&id)) {
+                log.replay(&journaled.appends, self.now)?;
+                needs_sync |= !journaled.appends.is_empty();
+            }
+            needs_sync |=
+                log.config().syncs_every_write() && log.recovery_point() < log.end_offset();
+            if let Some(run) = &mut run
+                && log.known_committed() > log.end_offset()
+            {
+                run.incomplete.extend(id);
+            }
+        }
+        if needs_sync {
+            dir.storage().disk.sync_all(dir.path()).context("flush", dir.path())?;
+        }
+        dir.journal().begin(self.rng.lock().fork())?;
+        logs.iter_mut().for_each(|log| log.join_journal(needs_sync));
+        // The broker may crash again before the controller has heard of this.
+        run.iter().for_each(|run| dir.journal().set_run(run.clone()));
+        dir.sync_journal()?;
+        Ok(run)
     }
 
     /// `None` if the log had to be set aside.
@@ -144,13 +184,53 @@ impl<'a> Loader<'a> {
                 let name = DirSuffix::Stray.name(&partition, &mut self.rng.lock());
                 let stray = log_dir.path().join(name);
                 log_dir.storage().rename(dir.path(), &stray)?;
+                // Kafka loads a stray log too, and does not start if its topic id cannot be read.
+                log_dir.storage().remove(&stray.join(PARTITION_METADATA))?;
                 log_dir.sync()?;
-                tracing::warn!("{path:?} was torn before any flush. Moved its log to {stray:?}");
+                tracing::warn!("{path:?} was torn before any sync. Moved its log to {stray:?}");
                 Ok(None)
             }
             Err(error) => Err(error),
         }
     }
+}
+
+/// Makes the directories of the logs that were created just before a power cut, if that took them.
+/// Returns the partitions of all such new logs.
+fn restore_new_logs(
+    log_dir: &Arc<LogDir>,
+    replay: &Replay<'_>,
+    stored: &StoredCheckpoints,
+) -> Result<BTreeSet<TopicPartition>> {
+    let mut partitions = BTreeSet::new();
+    for (&(topic_id, index), log) in &replay.logs {
+        let Some(topic) = log.created_in else { continue };
+        let partition = TopicPartition::new(topic, index);
+        // A flush makes the directory durable. If such a one is gone, an operator has moved it.
+        if stored.offsets_of(&partition).recovery_point > Offset(0) {
+            continue;
+        }
+        let dir = PartitionDir::new(log_dir.clone(), &partition.to_string());
+        match dir.read_topic_id() {
+            Ok(Some(_)) => {}
+            Ok(None) | Err(LogError::Malformed { .. }) => dir.create(Some(topic_id))?,
+            Err(error) => return Err(error),
+        }
+        partitions.insert(partition);
+    }
+    Ok(partitions)
+}
+
+/// What the journals of all directories say together, if they speak of the same incarnation.
+pub(super) fn merge(mut runs: Vec<SyncedRun>) -> Option<SyncedRun> {
+    let mut merged = runs.pop()?;
+    for run in runs {
+        if run.incarnation != merged.incarnation {
+            return None;
+        }
+        merged.incomplete.extend(run.incomplete);
+    }
+    Some(merged)
 }
 
 /// Maps `items` in order, on the calling thread and up to `threads - 1` others.

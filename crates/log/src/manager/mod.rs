@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use klamm_config::TopicConfig;
-use klamm_protocol::{BrokerId, Incarnation, Timestamp, TopicId, TopicName, TopicPartition};
+use klamm_protocol::{
+    BrokerId, Incarnation, SyncedRun, Timestamp, TopicId, TopicName, TopicPartition,
+};
 use load::Loader;
 use old_format::refuse_old_formats;
 use parking_lot::Mutex;
@@ -19,6 +21,7 @@ use rustix::process::{Resource, getrlimit};
 use crate::dir::{CheckpointOffsets, DirId, Identity, LogCheckpoint, LogDir, clean_stop};
 use crate::disk::{Capacity, Disk};
 use crate::error::{Context, LogError, Result};
+use crate::journal::{JournalLimits, Recycle};
 use crate::log::{Log, LogSpec, Move};
 use crate::partition_dir::PartitionDir;
 use crate::storage::Storage;
@@ -29,6 +32,7 @@ pub struct DirOptions {
     pub max_open_files: usize,
     /// How many logs are loaded at once.
     pub recovery_threads: usize,
+    pub journal: JournalLimits,
     pub rng: Rng,
 }
 
@@ -36,7 +40,12 @@ impl DirOptions {
     /// Loads on one thread, and leaves three quarters of the process's descriptors to sockets.
     pub fn new(rng: Rng) -> Self {
         let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        Self { max_open_files: (descriptors / 4) as usize, recovery_threads: 1, rng }
+        Self {
+            max_open_files: (descriptors / 4) as usize,
+            recovery_threads: 1,
+            journal: JournalLimits::default(),
+            rng,
+        }
     }
 }
 
@@ -57,6 +66,7 @@ pub struct LogDirs {
     storage: Arc<Storage>,
     identity: Identity,
     last_clean_stop: Option<Incarnation>,
+    last_synced_run: Mutex<Option<SyncedRun>>,
     recovery_threads: usize,
     rng: Mutex<Rng>,
     interrupted_moves: Mutex<Vec<(TopicPartition, DirId)>>,
@@ -69,7 +79,7 @@ impl LogDirs {
         let storage = Arc::new(Storage::new(disk, options.max_open_files));
         let dir = |(index, path): (usize, &PathBuf)| {
             let path = std::path::absolute(path).context("resolve", path)?;
-            Ok(Arc::new(LogDir::new(DirId(index), path, storage.clone())))
+            Ok(Arc::new(LogDir::new(DirId(index), path, storage.clone(), options.journal)))
         };
         let dirs = Self {
             dirs: paths.iter().enumerate().map(dir).collect::<Result<_>>()?,
@@ -77,6 +87,7 @@ impl LogDirs {
             storage,
             identity: Identity::default(),
             last_clean_stop: None,
+            last_synced_run: Mutex::default(),
             recovery_threads: options.recovery_threads,
             rng: Mutex::new(options.rng),
             interrupted_moves: Mutex::default(),
@@ -123,6 +134,26 @@ impl LogDirs {
         self.last_clean_stop
     }
 
+    /// What every journal says of the incarnation that was last admitted, if that one has crashed.
+    /// It is known once the logs are loaded.
+    pub fn last_synced_run(&self) -> Option<SyncedRun> {
+        self.last_synced_run.lock().clone()
+    }
+
+    /// Has the journals say, from their next syncs on, that the logs are those of `incarnation`.
+    pub fn begin_run(&self, incarnation: Incarnation) {
+        let run = SyncedRun { incarnation, incomplete: Default::default() };
+        self.online().for_each(|dir| dir.journal().set_run(run.clone()));
+    }
+
+    /// Meets every [`SyncNeed::journal`](crate::SyncNeed) of a directory's logs so far. Blocks. A
+    /// failure takes the directory offline. The caller must run the job that it may return.
+    pub fn sync_journal(&self, dir: DirId) -> Result<Option<Recycle>> {
+        let dir = &self.dirs[dir.0];
+        dir.sync_journal()?;
+        Ok(dir.journal().begin_recycle(dir))
+    }
+
     /// Loads and recovers every log. Blocks. A directory that fails goes offline, and its logs are
     /// left out. Data that cannot be served is an error.
     ///
@@ -135,11 +166,16 @@ impl LogDirs {
         let mut loader = Loader::new(&config_for, self.recovery_threads, &self.rng, now);
         self.for_each_online(|dir| loader.list(dir))?;
         self.for_each_online(|dir| loader.resolve_moves(dir, self.has_offline()))?;
-        let mut logs = Vec::new();
+        let (mut logs, mut runs) = (Vec::new(), Vec::new());
         self.for_each_online(|dir| {
-            logs.extend(loader.load(dir)?);
+            let (loaded, run) = loader.load(dir)?;
+            logs.extend(loaded);
+            runs.extend(run);
             Ok(())
         })?;
+        if runs.len() == self.dirs.len() {
+            *self.last_synced_run.lock() = load::merge(runs);
+        }
         self.interrupted_moves.lock().extend(loader.into_interrupted_moves());
         Ok(logs)
     }
@@ -256,10 +292,10 @@ impl LogDirs {
             let is_clean = dir.checkpoints().advance_closed_logs();
             dir.save_checkpoints()?;
             if is_clean {
-                clean_stop::write(dir.storage(), dir.path(), incarnation)
-            } else {
-                Ok(())
+                clean_stop::write(dir.storage(), dir.path(), incarnation)?;
+                dir.journal().remove()?;
             }
+            Ok(())
         })
     }
 

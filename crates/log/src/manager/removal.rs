@@ -6,7 +6,7 @@ use klamm_protocol::TopicPartition;
 
 use crate::dir::LogDir;
 use crate::error::Result;
-use crate::log::Log;
+use crate::log::{FlushScope, Log};
 use crate::storage::names::DirSuffix;
 
 /// The logs of one directory whose removal has begun. A removal that fails for lack of descriptors
@@ -49,6 +49,16 @@ impl Removals {
 
     fn remove_all(&mut self, dir: &LogDir) -> Result<()> {
         dir.check_online()?;
+        let mut had_entries = false;
+        for Removal { log, reason, .. } in &mut self.0 {
+            if *reason == DirSuffix::Stray {
+                log.flush_now(FlushScope::Everything)?;
+            }
+            had_entries |= log.forget_journal();
+        }
+        if had_entries {
+            dir.sync_journal()?;
+        }
         for removal in self.0.iter_mut().filter(|removal| !removal.is_renamed) {
             removal.log.close_and_rename(&removal.new_path)?;
             removal.is_renamed = true;

@@ -104,7 +104,11 @@ fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-fn write_all(file: &dyn File, mut slices: &mut [IoSlice<'_>], mut position: u64) -> io::Result<()> {
+pub(crate) fn write_all(
+    file: &dyn File,
+    mut slices: &mut [IoSlice<'_>],
+    mut position: u64,
+) -> io::Result<()> {
     while slices.iter().any(|slice| !slice.is_empty()) {
         let written = file.write_at(slices, position)?;
         if written == 0 {

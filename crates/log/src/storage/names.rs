@@ -8,6 +8,12 @@ pub(crate) const PARTITION_METADATA: &str = "partition.metadata";
 /// Our own. It is there while the end of a log is being cut off.
 pub(crate) const TRUNCATING: &str = "truncating.tmp";
 
+/// Our own. A journal must not be replayed once Kafka has opened the log directory, so these names
+/// make Kafka remove it: Kafka takes a `-delete` directory for a deleted log, and removes a log's
+/// `.deleted` files while it loads, before it serves anything.
+pub(crate) const JOURNAL_DIR: &str = "klamm-journal-0.only-kafka-may-delete";
+pub(crate) const JOURNAL_FILES: [&str; 2] = ["a.journal.deleted", "b.journal.deleted"];
+
 // Extensions that follow a file's own name.
 pub(crate) const TEMPORARY: &str = "tmp";
 pub(crate) const DELETED: &str = "deleted";

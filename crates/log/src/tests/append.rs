@@ -165,11 +165,14 @@ fn an_empty_follower_takes_a_batch_that_straddles_the_leaders_start() {
 fn a_flush_falls_due_by_count_or_by_time() {
     let rig = Rig::with(|config| (config.flush_messages, config.flush) = (3, MINUTE));
     let mut log = rig.create(0);
-    assert!(!log.flush_due(NOW + MINUTE));
+    assert!(!log.take_sync_need(NOW + MINUTE).flush);
     log.fill(2);
-    assert!(!log.flush_due(NOW) && log.flush_due(NOW + MINUTE));
+    assert!(!log.take_sync_need(NOW).flush && log.take_sync_need(NOW + MINUTE).flush);
     log.fill(1);
-    assert!(log.flush_due(NOW));
+    assert!(log.take_sync_need(NOW).flush);
     log.flush_now(FlushScope::Everything).unwrap();
-    assert!(!log.flush_due(NOW + MINUTE) && log.begin_flush(FlushScope::Everything).is_none());
+    assert!(
+        !log.take_sync_need(NOW + MINUTE).flush
+            && log.begin_flush(FlushScope::Everything).is_none()
+    );
 }

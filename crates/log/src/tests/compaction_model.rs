@@ -261,9 +261,11 @@ proptest! {
         let (history, rng) = (Vec::new(), Rng::with_seed(seed));
         let mut world = World { rig, history, job: None, is_jobs_turn: false, now: NOW, rng };
         for step in steps.iter().chain([&Step::Die]) {
+            // A step that diverges flushes its record, and then truncates it.
+            let old_end = log.end_offset();
             if let Err(error) = world.run(&mut log, step) {
                 assert!(error.fails_directory(), "{error}");
-                log = world.come_back(log.recovery_point());
+                log = world.come_back(log.recovery_point().min(old_end));
             }
             world.check(&mut log);
         }

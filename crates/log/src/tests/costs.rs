@@ -3,6 +3,7 @@
 use klamm_protocol::{LeaderEpoch, Offset};
 
 use super::rig::*;
+use crate::storage::names::JOURNAL_FILES;
 use crate::{FlushScope, Log};
 
 fn calls(rig: &Rig, action: impl FnOnce()) -> u64 {
@@ -72,11 +73,12 @@ fn few_files_are_open_and_none_once_idle() {
     let rig = Rig::new();
     let mut logs: Vec<Log> = (0..100).map(|partition| rig.create(partition)).collect();
     (0..2).for_each(|_| logs.iter_mut().for_each(|log| log.fill(1)));
-    assert_eq!(rig.disk.open_files(), 8);
+    let open_segments = || rig.disk.open_files() - JOURNAL_FILES.len();
+    assert_eq!(open_segments(), 8);
     rig.dirs.set_max_open_files(3);
-    assert_eq!(rig.disk.open_files(), 3);
+    assert_eq!(open_segments(), 3);
     assert_eq!(calls(&rig, || (0..2).for_each(|_| rig.dirs.write_checkpoints([]).unwrap())), 0);
-    assert_eq!(rig.disk.open_files(), 0);
+    assert_eq!(open_segments(), 0);
     assert!(logs.iter().all(|log| log.offsets() == [0, 1]));
 }
 

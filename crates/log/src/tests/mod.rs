@@ -3,6 +3,7 @@ mod compaction;
 mod compaction_model;
 mod costs;
 mod dirs;
+mod journal;
 mod model;
 mod producers;
 mod read;
@@ -16,7 +17,7 @@ mod truncate;
 use proptest::test_runner::{Config, RngSeed};
 
 /// `PROPTEST_CASES` asks for a longer run.
-fn seeded(cases: u32) -> Config {
+pub(crate) fn seeded(cases: u32) -> Config {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -1,6 +1,7 @@
 //! Random operations, crashes and disk failures, checked against a list of batches.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use fastrand::Rng;
 use klamm_protocol::records::testing::{self, NOW};
@@ -10,7 +11,7 @@ use proptest::prelude::*;
 
 use super::rig::*;
 use crate::error::Result;
-use crate::{AppendOrigin, Deletion, Flush, FlushScope, Flushed, Log, LogCheckpoint};
+use crate::{AppendOrigin, Deletion, Flush, FlushScope, Flushed, Log, LogCheckpoint, Recycle};
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -38,6 +39,10 @@ enum Step {
     /// Takes one of the jobs that have begun a step further.
     Work(usize),
     Settle,
+    /// Makes the syncs that the appends so far need, as a broker does before it answers.
+    Acknowledge,
+    /// Changes between syncing every write and acknowledging from the page cache.
+    ChangeSettings,
     DeleteRecords {
         behind: i64,
     },
@@ -68,7 +73,9 @@ fn step() -> impl Strategy<Value = Step> {
         3 => Just(Step::BeginCheckpoint),
         3 => Just(Step::BeginRetention),
         14 => (0..8usize).prop_map(Step::Work),
-        3 => Just(Step::Settle),
+        2 => Just(Step::Settle),
+        16 => Just(Step::Acknowledge),
+        1 => Just(Step::ChangeSettings),
         1 => (0..12i64).prop_map(|behind| Step::DeleteRecords { behind }),
         3 => (0..12i64).prop_map(|behind| Step::Truncate { behind }),
         1 => prop_oneof![(-9..9i64).prop_map(|ahead| Step::RestartAt { ahead }), Just(Step::Recreate)],
@@ -83,6 +90,7 @@ enum Job {
     Flushed(Flushed),
     Checkpoint(LogCheckpoint),
     Deletion(Deletion),
+    Recycle(Recycle),
 }
 
 /// What the log should hold.
@@ -190,6 +198,7 @@ impl World {
             Job::Flushed(done) => log.finish_flush(done),
             Job::Checkpoint(checkpoint) => self.rig.dirs.write_checkpoints([checkpoint])?,
             Job::Deletion(deletion) => deletion.run()?,
+            Job::Recycle(recycle) => recycle.run()?,
         }
         Ok(())
     }
@@ -241,6 +250,23 @@ impl World {
             Step::Settle => {
                 log.flush_now(FlushScope::Everything)?;
                 self.rig.dirs.write_checkpoints([log.checkpoint()])?;
+            }
+            Step::Acknowledge => {
+                let need = log.take_sync_need(NOW);
+                if need.flush {
+                    log.flush_now(FlushScope::Everything)?;
+                }
+                if need.journal {
+                    self.jobs.extend(self.rig.dirs.sync_journal(log.dir())?.map(Job::Recycle));
+                }
+                if log.config().syncs_every_write() {
+                    self.model.durable = end.0;
+                }
+            }
+            Step::ChangeSettings => {
+                let flush_messages = if log.config().syncs_every_write() { i64::MAX } else { 1 };
+                Arc::make_mut(&mut self.rig.config).flush_messages = flush_messages;
+                log.set_config(self.rig.config.clone());
             }
             Step::DeleteRecords { behind } => log.advance_start_offset(end + -behind),
             Step::Truncate { behind } => {
@@ -305,7 +331,7 @@ proptest! {
     #![proptest_config(super::seeded(300))]
 
     #[test]
-    fn a_log_keeps_a_prefix_that_holds_all_it_flushed(
+    fn a_log_keeps_a_prefix_that_holds_all_it_synced(
         steps in prop::collection::vec(step(), 1..150),
         seed: u64,
     ) {

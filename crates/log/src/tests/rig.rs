@@ -11,12 +11,17 @@ use klamm_protocol::records::{ValidBatch, batches};
 use klamm_protocol::{Incarnation, LeaderEpoch, Offset, TopicId, TopicPartition};
 
 use crate::error::Result;
+use crate::storage::names::JOURNAL_DIR;
 use crate::*;
 
 pub(super) const UNLIMITED: ReadLimit =
     ReadLimit { max_bytes: usize::MAX, at_least_one_batch: true };
 /// The size of a batch from [`LogExt::fill`].
 pub(super) const BATCH: u64 = 72;
+
+/// A file holds about ten entries, and two batches between syncs still go there.
+const JOURNAL: JournalLimits =
+    JournalLimits { file_bytes: 1000, large_append_bytes: 3 * BATCH as usize };
 
 pub(super) fn topic_id(number: u8) -> TopicId {
     format!("{number:021}A").parse().unwrap()
@@ -97,8 +102,10 @@ impl Rig {
         self.dirs.write_checkpoints([log.checkpoint()]).unwrap();
     }
 
+    /// All but the journal's.
     pub(super) fn names(&self, dir: &str) -> Vec<String> {
-        self.disk.list(Path::new(dir)).unwrap().into_iter().map(|entry| entry.name).collect()
+        let names = self.disk.list(Path::new(dir)).unwrap().into_iter().map(|entry| entry.name);
+        names.filter(|name| name != JOURNAL_DIR).collect()
     }
 
     /// The offsets in the names of partition 0's files of one kind.
@@ -132,7 +139,11 @@ impl Rig {
 }
 
 fn open(disk: &MemoryDisk, paths: &[PathBuf]) -> Result<LogDirs> {
-    let options = DirOptions { max_open_files: 8, ..DirOptions::new(Rng::with_seed(disk.calls())) };
+    let options = DirOptions {
+        max_open_files: 8,
+        journal: JOURNAL,
+        ..DirOptions::new(Rng::with_seed(disk.calls()))
+    };
     LogDirs::open(Arc::new(disk.clone()), paths, options)
 }
 

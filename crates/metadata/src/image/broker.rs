@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use klamm_config::{Endpoint, ListenerName};
-use klamm_protocol::{BrokerId, Incarnation, TopicId};
+use klamm_protocol::{BrokerId, Incarnation, PartitionId, TopicId};
 
 use crate::znode::{Path, Znodes, kafka, klamm};
 use crate::{BrokerStatus, LogEnd};
@@ -22,7 +22,9 @@ pub struct Broker {
     pub awaits_admission: bool,
     /// The broker has lost no record since its last admitted incarnation. If it has never been
     /// admitted, it was taken over from Kafka, and has lost none since Kafka stopped.
-    pub is_intact: bool,
+    is_intact: bool,
+    /// If that incarnation crashed, and had synced all that it counted: the exceptions.
+    incomplete: Option<BTreeSet<PartitionId>>,
     offline: BTreeSet<(TopicId, i32)>,
     log_ends: BTreeMap<(TopicId, i32), LogEnd>,
 }
@@ -36,6 +38,8 @@ impl Broker {
         let last_admitted = znodes.get::<klamm::Admission>(&Path::Admission(id)).map(|last| last.0);
         let admitted = announced.is_some() && last_admitted == Some(incarnation);
         let inherits = |last| announced.is_some_and(|announced| announced.inherits.contains(&last));
+        let synced = announced.and_then(|announced| announced.synced.as_ref());
+        let synced = synced.filter(|run| Some(run.incarnation) == last_admitted);
         let no_status = BrokerStatus::default();
         let status = announced.map_or(&no_status, |announced| &announced.status);
         let log_ends = status.log_ends.iter().map(|end| ((end.topic_id, end.partition), *end));
@@ -48,6 +52,7 @@ impl Broker {
             stopping: status.stopping,
             awaits_admission: announced.is_some() && !admitted,
             is_intact: admitted || inherits(last_admitted.unwrap_or(Incarnation::KAFKA)),
+            incomplete: synced.map(|run| run.incomplete.clone()),
             offline: status.offline.iter().copied().collect(),
             log_ends: log_ends.collect(),
         })
@@ -55,6 +60,14 @@ impl Broker {
 
     pub fn endpoint(&self, listener: &ListenerName) -> Option<&Endpoint> {
         self.endpoints.iter().find(|endpoint| endpoint.listener == *listener)
+    }
+
+    /// Whether its replica may lack records that the last admitted incarnation counted as held.
+    pub fn may_have_lost(&self, topic: TopicId, partition: i32) -> bool {
+        let was_synced = |logs: &BTreeSet<PartitionId>| !logs.contains(&(topic, partition));
+        self.awaits_admission
+            && !self.is_intact
+            && !self.incomplete.as_ref().is_some_and(was_synced)
     }
 
     pub fn is_offline(&self, topic: TopicId, partition: i32) -> bool {

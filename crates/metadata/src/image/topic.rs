@@ -4,7 +4,7 @@ use std::ops::Index;
 use std::sync::Arc;
 use std::{iter, slice};
 
-use klamm_config::Properties;
+use klamm_config::{BrokerConfig, Properties, TopicConfig};
 use klamm_protocol::{BrokerId, TopicId, TopicName};
 
 use super::PartitionState;
@@ -20,6 +20,11 @@ pub struct Topic {
 }
 
 impl Topic {
+    /// The topic's settings on a broker that has these.
+    pub fn effective_config(&self, broker: &BrokerConfig) -> TopicConfig {
+        broker.topic_config(&broker.topic_overrides(&self.name, &self.config))
+    }
+
     pub fn partition(&self, index: i32) -> Option<&Partition> {
         self.partitions.get(usize::try_from(index).ok()?)
     }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
-use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, Offset, TopicId, TopicName};
+use klamm_protocol::{
+    BrokerId, Incarnation, LeaderEpoch, Offset, PartitionId, SyncedRun, TopicId, TopicName,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -40,14 +42,17 @@ fn decode<T: DeserializeOwned>(data: &[u8]) -> Result<T, String> {
 pub(crate) struct IncarnationStatus {
     /// Earlier incarnations of which this one has every record.
     pub(crate) inherits: Vec<Incarnation>,
+    pub(crate) synced: Option<SyncedRun>,
     pub(crate) status: BrokerStatus,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 struct IncarnationStatusJson {
     inherits: Vec<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    synced: Option<SyncedRunJson>,
     stopping: bool,
-    offline: BTreeMap<String, Vec<i32>>,
+    offline: PartitionsJson,
     /// By topic id: partition, leader epoch, last epoch or -1, and end offset.
     log_ends: BTreeMap<String, Vec<(i32, i32, i32, i64)>>,
     /// By topic id, one for each of its log ends.
@@ -55,16 +60,48 @@ struct IncarnationStatusJson {
     high_watermarks: BTreeMap<String, Vec<i64>>,
 }
 
+#[derive(Serialize, Deserialize)]
+struct SyncedRunJson {
+    incarnation: i64,
+    incomplete: PartitionsJson,
+}
+
+/// Partition numbers by topic id.
+type PartitionsJson = BTreeMap<String, Vec<i32>>;
+
+fn encode_partitions<'a>(partitions: impl IntoIterator<Item = &'a PartitionId>) -> PartitionsJson {
+    let mut json = PartitionsJson::new();
+    for (topic, partition) in partitions {
+        json.entry(topic.to_string()).or_default().push(*partition);
+    }
+    json
+}
+
+fn decode_partitions(json: PartitionsJson) -> Result<Vec<PartitionId>, String> {
+    let mut all = Vec::new();
+    for (id, partitions) in json {
+        let id = parse_topic_id(&id)?;
+        all.extend(partitions.into_iter().map(|partition| (id, partition)));
+    }
+    Ok(all)
+}
+
+fn parse_topic_id(id: &str) -> Result<TopicId, String> {
+    id.parse::<TopicId>().map_err(|error| error.to_string())
+}
+
 impl IncarnationStatus {
     pub(crate) fn encode(&self) -> Vec<u8> {
         let mut json = IncarnationStatusJson {
             inherits: self.inherits.iter().map(|incarnation| incarnation.0).collect(),
+            synced: self.synced.as_ref().map(|run| SyncedRunJson {
+                incarnation: run.incarnation.0,
+                incomplete: encode_partitions(&run.incomplete),
+            }),
             stopping: self.status.stopping,
+            offline: encode_partitions(&self.status.offline),
             ..IncarnationStatusJson::default()
         };
-        for (topic, partition) in &self.status.offline {
-            json.offline.entry(topic.to_string()).or_default().push(*partition);
-        }
         for end in &self.status.log_ends {
             let last_epoch = LeaderEpoch::to_wire(end.last_epoch);
             let row = (end.partition, end.leader_epoch.0, last_epoch, end.end_offset.0);
@@ -77,18 +114,21 @@ impl IncarnationStatus {
 
     pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
         let json: IncarnationStatusJson = decode(data)?;
-        let parse = |id: String| id.parse::<TopicId>().map_err(|error| error.to_string());
-        let mut status = BrokerStatus { stopping: json.stopping, ..BrokerStatus::default() };
-        for (id, partitions) in json.offline {
-            let id = parse(id)?;
-            status.offline.extend(partitions.into_iter().map(|partition| (id, partition)));
-        }
+        let offline = decode_partitions(json.offline)?;
+        let mut status = BrokerStatus { stopping: json.stopping, offline, log_ends: Vec::new() };
+        let synced = match json.synced {
+            Some(run) => Some(SyncedRun {
+                incarnation: Incarnation(run.incarnation),
+                incomplete: decode_partitions(run.incomplete)?.into_iter().collect(),
+            }),
+            None => None,
+        };
         for (id, rows) in json.log_ends {
             let high_watermarks = json.high_watermarks.get(&id).map_or(&[][..], Vec::as_slice);
             if high_watermarks.len() != rows.len() {
                 return Err(format!("each log end of {id} needs a high watermark"));
             }
-            let topic_id = parse(id)?;
+            let topic_id = parse_topic_id(&id)?;
             for ((partition, epoch, last, end), &committed) in rows.into_iter().zip(high_watermarks)
             {
                 status.log_ends.push(LogEnd {
@@ -101,7 +141,7 @@ impl IncarnationStatus {
                 });
             }
         }
-        Ok(Self { inherits: json.inherits.into_iter().map(Incarnation).collect(), status })
+        Ok(Self { inherits: json.inherits.into_iter().map(Incarnation).collect(), synced, status })
     }
 }
 

@@ -78,9 +78,12 @@ fn znodes_under_klamm_keep_their_released_formats() {
         high_watermark: Offset(3),
     };
     let status = BrokerStatus { stopping: true, offline: vec![(ID, 1)], log_ends: vec![end] };
-    let announced =
-        klamm::IncarnationStatus { inherits: vec![Incarnation(9)], status: status.clone() }
-            .encode();
+    let announced = klamm::IncarnationStatus {
+        inherits: vec![Incarnation(9)],
+        synced: None,
+        status: status.clone(),
+    }
+    .encode();
     let basis = EligibilityBasis { min_isr: 2, config_zxid: 8 };
     let eligibility = klamm::Eligibility {
         leader_epoch: LeaderEpoch(4),

@@ -22,7 +22,7 @@ pub(crate) async fn start(store: Arc<dyn Store>) -> Cluster {
 pub(crate) async fn join(cluster: &Cluster, id: i32) -> Result<Membership, MetadataError> {
     let endpoints = BrokerConfig::default().advertised_listeners;
     let registration =
-        Registration { id: BrokerId(id), rack: None, endpoints, last_clean_stop: None };
+        Registration { id: BrokerId(id), rack: None, endpoints, last_run: Default::default() };
     Membership::join(cluster.clone(), registration).await
 }
 

@@ -24,7 +24,7 @@ fn followers_do_not_lag_while_their_leaders_write_is_stalled() {
     rig.handle(Event::WriteStarted);
     rig.now += MAX_LAG * 5;
     assert_eq!(rig.proposed_isr(), None);
-    rig.finish_write(1, false);
+    rig.finish_write(1, Default::default());
     assert_eq!(rig.proposed_isr(), None);
     rig.now += MAX_LAG;
     assert_eq!(rig.proposed_isr(), Some(ids(&[1])));

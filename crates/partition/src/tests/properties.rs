@@ -1,10 +1,13 @@
 //! A leader among followers, a disk and a store that each take their own time.
 
+use std::collections::VecDeque;
+
 use klamm_protocol::{BrokerId, Incarnation};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::rig::{FIRST_RUN, MAX_LAG, Rig, WaitId, ids};
+use crate::durability::Syncs;
 use crate::event::Event;
 use crate::waiters::Until;
 
@@ -13,9 +16,10 @@ enum Step {
     StartWrite,
     FinishWrite {
         records: i64,
-        must_sync: bool,
+        syncs: Syncs,
     },
-    FinishSync,
+    FinishFlush,
+    SyncJournal,
     Fetch {
         follower: usize,
         records: i64,
@@ -38,9 +42,11 @@ enum Step {
 fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
         3 => Just(Step::StartWrite),
-        3 => (0..4i64, any::<bool>())
-            .prop_map(|(records, must_sync)| Step::FinishWrite { records, must_sync }),
-        3 => Just(Step::FinishSync),
+        3 => (0..4i64, any::<[bool; 2]>()).prop_map(|(records, [journal, flush])| {
+            Step::FinishWrite { records, syncs: Syncs { journal, flush } }
+        }),
+        3 => Just(Step::FinishFlush),
+        3 => Just(Step::SyncJournal),
         8 => (0..2usize, 0..8i64).prop_map(|(follower, records)| Step::Fetch { follower, records }),
         1 => (0..2usize).prop_map(|follower| Step::Restart { follower }),
         1 => (0..4u32).prop_map(|thirds_of_max_lag| Step::Time { thirds_of_max_lag }),
@@ -55,9 +61,11 @@ struct World {
     followers: [(i64, Incarnation); 2],
     stored_isr: Vec<BrokerId>,
     stored_version: u32,
-    syncs_finished: usize,
-    /// Each write's end offset, whether it had to be synced, and its wait for the watermark.
-    writes: Vec<(i64, bool, WaitId)>,
+    flushes_finished: usize,
+    /// The ends of the writes that the journal has yet to sync.
+    journaling: VecDeque<i64>,
+    /// Each write's end offset, the syncs that its records need, and its wait for the watermark.
+    writes: Vec<(i64, Syncs, WaitId)>,
 }
 
 impl World {
@@ -67,7 +75,8 @@ impl World {
             followers: [(0, FIRST_RUN); 2],
             stored_isr: ids(&[1, 2, 3]),
             stored_version: 0,
-            syncs_finished: 0,
+            flushes_finished: 0,
+            journaling: VecDeque::new(),
             writes: Vec::new(),
         }
     }
@@ -76,16 +85,20 @@ impl World {
         let rig = &mut self.rig;
         match step {
             Step::StartWrite if !rig.partition.is_writing() => rig.handle(Event::WriteStarted),
-            Step::FinishWrite { records, must_sync } if rig.partition.is_writing() => {
-                rig.finish_write(records, must_sync);
+            Step::FinishWrite { records, syncs } if rig.partition.is_writing() => {
+                let syncs = if records > 0 { syncs } else { Syncs::default() };
+                rig.finish_write(records, syncs);
                 let end = rig.log.end_offset.0;
-                self.writes.push((end, must_sync && records > 0, rig.wait(Until::Committed, end)));
+                self.journaling.extend(syncs.journal.then_some(end));
+                self.writes.push((end, syncs, rig.wait(Until::Committed, end)));
             }
-            Step::FinishSync if rig.syncs > self.syncs_finished => {
-                self.syncs_finished += 1;
-                rig.finish_sync(rig.log.end_offset.0);
+            Step::SyncJournal if self.journaling.pop_front().is_some() => rig.sync_journal(),
+            Step::FinishFlush if rig.flushes > self.flushes_finished => {
+                self.flushes_finished += 1;
+                rig.finish_flush(rig.log.end_offset.0);
             }
-            Step::StartWrite | Step::FinishWrite { .. } | Step::FinishSync => {}
+            Step::StartWrite | Step::FinishWrite { .. } | Step::FinishFlush | Step::SyncJournal => {
+            }
             Step::Fetch { follower, records } => {
                 let (end, incarnation) = &mut self.followers[follower];
                 *end = (*end + records).min(rig.log.end_offset.0);
@@ -153,11 +166,12 @@ proptest! {
             for id in &world.stored_isr[1..] {
                 prop_assert!(world.followers[id.0 as usize - 2].0 >= committed);
             }
-            for &(end, must_sync, wait) in &world.writes {
+            for &(end, syncs, wait) in &world.writes {
                 match world.rig.answer(wait) {
                     Some(Ok(_)) => {
                         prop_assert!(end <= committed);
-                        prop_assert!(!must_sync || end <= world.rig.log.recovery_point.0);
+                        let is_flushed = end <= world.rig.log.recovery_point.0;
+                        prop_assert!(is_flushed || !syncs.flush && !world.journaling.contains(&end));
                     }
                     Some(Err(_)) => prop_assert!(min_isr > 1),
                     None => prop_assert!(end > committed),

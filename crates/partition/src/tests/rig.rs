@@ -1,10 +1,11 @@
 //! Broker 1's replica, with a log, a store and a time that exist only as numbers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, Offset};
 
+use crate::durability::{JournalMark, Syncs};
 use crate::event::{Effect, Event, LogState};
 use crate::follower::FollowerFetch;
 use crate::leader::IsrProposal;
@@ -15,6 +16,8 @@ use crate::waiters::{Until, Waiter};
 
 pub(super) const MAX_LAG: Duration = Duration::from_secs(10);
 pub(super) const FIRST_RUN: Incarnation = Incarnation(100);
+pub(super) const FLUSH: Syncs = Syncs { journal: false, flush: true };
+pub(super) const JOURNAL: Syncs = Syncs { journal: true, flush: false };
 pub(super) const SECOND_RUN: Incarnation = Incarnation(200);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,7 +36,9 @@ pub(super) struct Rig {
     pub(super) assignment: PartitionMetadata<u32>,
     pub(super) log: LogState,
     pub(super) proposal: Option<IsrProposal<u32>>,
-    pub(super) syncs: usize,
+    pub(super) flushes: usize,
+    /// What the journal has been asked to sync, and has not answered.
+    pub(super) marks: VecDeque<JournalMark>,
     pub(super) epochs_begun: Vec<LeaderEpoch>,
     answers: BTreeMap<WaitId, Result<Offset, Refusal>>,
     waits: usize,
@@ -70,7 +75,8 @@ impl Rig {
             assignment,
             log,
             proposal: None,
-            syncs: 0,
+            flushes: 0,
+            marks: VecDeque::new(),
             epochs_begun: Vec::new(),
             answers: BTreeMap::new(),
             waits: 0,
@@ -89,7 +95,8 @@ impl Rig {
             Effect::Changed(_) => {}
             Effect::BeginEpoch(epoch) => self.epochs_begun.push(epoch),
             Effect::ProposeIsr(_, proposal) => self.proposal = Some(proposal),
-            Effect::Sync => self.syncs += 1,
+            Effect::Flush => self.flushes += 1,
+            Effect::SyncJournal(mark) => self.marks.push_back(mark),
         });
     }
 
@@ -118,25 +125,30 @@ impl Rig {
     }
 
     pub(super) fn append(&mut self, records: i64) {
-        self.handle(Event::WriteStarted);
-        self.finish_write(records, false);
+        self.append_needing(records, Syncs::default());
     }
 
-    pub(super) fn append_to_sync(&mut self, records: i64) {
+    pub(super) fn append_needing(&mut self, records: i64, syncs: Syncs) {
         self.handle(Event::WriteStarted);
-        self.finish_write(records, true);
+        self.finish_write(records, syncs);
     }
 
     /// A negative number of `records` is a truncation.
-    pub(super) fn finish_write(&mut self, records: i64, must_sync: bool) {
+    pub(super) fn finish_write(&mut self, records: i64, syncs: Syncs) {
         self.log.end_offset = self.log.end_offset + records;
         self.log.recovery_point = self.log.recovery_point.min(self.log.end_offset);
-        self.handle(Event::WriteFinished { log: self.log, must_sync });
+        self.handle(Event::WriteFinished { log: self.log, syncs });
     }
 
-    pub(super) fn finish_sync(&mut self, recovery_point: i64) {
+    /// Answers the oldest request.
+    pub(super) fn sync_journal(&mut self) {
+        let mark = self.marks.pop_front().unwrap();
+        self.handle(Event::JournalSynced(mark));
+    }
+
+    pub(super) fn finish_flush(&mut self, recovery_point: i64) {
         self.log.recovery_point = Offset(recovery_point);
-        self.handle(Event::SyncFinished { recovery_point: Some(Offset(recovery_point)) });
+        self.handle(Event::FlushFinished { recovery_point: Some(Offset(recovery_point)) });
     }
 
     pub(super) fn fetch(&mut self, id: i32, offset: i64) {

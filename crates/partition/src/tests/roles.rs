@@ -33,7 +33,7 @@ fn an_epoch_starts_where_the_write_that_was_under_way_ends() {
         rig.elect(1, &[1]);
         assert_eq!(rig.partition.role(), Role::Leader(LeaderEpoch(1)));
         assert_eq!((rig.high_watermark(), rig.epochs_begun.len()), (0, 0));
-        rig.finish_write(records, false);
+        rig.finish_write(records, Default::default());
         assert_eq!(rig.partition.leader(None).unwrap().epoch_start(), Offset(10 + records));
         assert_eq!(rig.epochs_begun, [LeaderEpoch(1)]);
         assert_eq!(rig.high_watermark(), 10 + records);

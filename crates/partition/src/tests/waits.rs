@@ -1,6 +1,6 @@
 use klamm_protocol::{BrokerId, Offset};
 
-use super::rig::{FIRST_RUN, Rig, ids};
+use super::rig::{FIRST_RUN, FLUSH, JOURNAL, Rig, ids};
 use crate::event::Event;
 use crate::follower::FollowerFetch;
 use crate::role::Refusal;
@@ -48,28 +48,55 @@ fn a_wait_fails_when_its_epoch_ends() {
 }
 
 #[test]
-fn writes_that_come_during_a_sync_share_the_next() {
+fn writes_that_come_during_a_flush_share_the_next() {
     let mut rig = Rig::leading(&[1], 0, 1);
-    rig.append_to_sync(1);
+    rig.append_needing(1, FLUSH);
     let first = rig.wait(Until::Durable, 1);
-    rig.append_to_sync(1);
-    rig.append_to_sync(1);
+    rig.append_needing(1, FLUSH);
+    rig.append_needing(1, FLUSH);
     let last = rig.wait(Until::Durable, 3);
-    assert_eq!((rig.syncs, rig.answer(first)), (1, None));
-    rig.finish_sync(1);
-    assert_eq!((rig.syncs, rig.answer(first), rig.answer(last)), (2, Some(Ok(1)), None));
-    rig.finish_sync(3);
-    assert_eq!((rig.syncs, rig.answer(last)), (2, Some(Ok(3))));
+    assert_eq!((rig.flushes, rig.answer(first)), (1, None));
+    rig.finish_flush(1);
+    assert_eq!((rig.flushes, rig.answer(first), rig.answer(last)), (2, Some(Ok(1)), None));
+    rig.finish_flush(3);
+    assert_eq!((rig.flushes, rig.answer(last)), (2, Some(Ok(3))));
 }
 
 #[test]
 fn a_failed_sync_acknowledges_nothing() {
+    let failed_flush = Event::FlushFinished { recovery_point: None };
+    for (syncs, failure) in [(FLUSH, failed_flush), (JOURNAL, Event::JournalFailed)] {
+        let mut rig = Rig::leading(&[1], 0, 1);
+        rig.append_needing(1, syncs);
+        let waits = [rig.wait(Until::Durable, 1), rig.wait(Until::Committed, 1)];
+        rig.handle(failure);
+        assert_eq!(waits.map(|wait| rig.answer(wait)), [Some(Err(Refusal::SyncFailed)); 2]);
+        assert_eq!(rig.high_watermark(), 0);
+    }
+}
+
+#[test]
+fn a_journaled_write_counts_only_after_the_flush_of_an_earlier_one() {
     let mut rig = Rig::leading(&[1], 0, 1);
-    rig.append_to_sync(1);
-    let waits = [rig.wait(Until::Durable, 1), rig.wait(Until::Committed, 1)];
-    rig.handle(Event::SyncFinished { recovery_point: None });
-    assert_eq!(waits.map(|wait| rig.answer(wait)), [Some(Err(Refusal::SyncFailed)); 2]);
+    rig.append_needing(5, FLUSH);
+    rig.append_needing(1, JOURNAL);
+    rig.sync_journal();
     assert_eq!(rig.high_watermark(), 0);
+    rig.finish_flush(5);
+    assert_eq!(rig.high_watermark(), 6);
+}
+
+#[test]
+fn a_sync_from_before_a_truncation_does_not_count_for_the_records_after_it() {
+    let mut rig = Rig::new(2, &[1, 2], 0, 1);
+    rig.append_needing(5, JOURNAL);
+    rig.append(-3);
+    rig.append_needing(2, JOURNAL);
+    let wait = rig.wait(Until::Durable, 4);
+    rig.sync_journal();
+    assert_eq!(rig.answer(wait), None);
+    rig.sync_journal();
+    assert_eq!(rig.answer(wait), Some(Ok(4)));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use klamm_protocol::Offset;
 
-use super::rig::{MAX_LAG, Rig, SECOND_RUN, ids};
+use super::rig::{FLUSH, MAX_LAG, Rig, SECOND_RUN, ids};
 use crate::event::Event;
 
 #[test]
@@ -45,10 +45,10 @@ fn the_watermark_waits_for_a_follower_from_the_moment_it_is_proposed() {
 #[test]
 fn the_watermark_waits_for_the_leaders_own_sync() {
     let mut rig = Rig::leading(&[1, 2], 0, 1);
-    rig.append_to_sync(5);
+    rig.append_needing(5, FLUSH);
     rig.fetch(2, 5);
     assert_eq!(rig.high_watermark(), 0);
-    rig.finish_sync(5);
+    rig.finish_flush(5);
     assert_eq!(rig.high_watermark(), 5);
 }
 
@@ -83,6 +83,6 @@ fn a_watermark_that_moves_during_a_write_is_kept() {
     let mut rig = Rig::leading(&[1, 2], 10, 1);
     rig.handle(Event::WriteStarted);
     rig.fetch(2, 10);
-    rig.finish_write(5, false);
+    rig.finish_write(5, Default::default());
     assert_eq!(rig.high_watermark(), 10);
 }

@@ -11,12 +11,12 @@ use futures_util::stream::FuturesUnordered;
 use klamm_blocking::blocking;
 use klamm_log::{FlushScope, LogError, Urgency};
 use klamm_node::Node;
+use klamm_protocol::PartitionId;
 use tokio::time::{Instant, sleep_until};
 
 use super::flush::flush;
 use crate::error::ReplicaError;
 use crate::index::ReplicaIndex;
-use crate::key::PartitionId;
 use crate::replica::Replica;
 use crate::throttle::Throttle;
 use crate::write::Partition;

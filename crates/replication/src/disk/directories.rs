@@ -37,9 +37,11 @@ impl Directories {
 
     /// Takes a directory offline if `error` shows that it has failed.
     pub(crate) fn note_error(&self, dir: DirId, error: &LogError) {
-        let has_failed_now = error.fails_directory() && self.log_dirs.fail(dir, error);
+        if error.fails_directory() {
+            self.log_dirs.fail(dir, error);
+        }
         // A truncation that fails half way closes its log, whose replica then goes offline.
-        if has_failed_now || matches!(error, LogError::Closed) {
+        if error.fails_directory() || matches!(error, LogError::Closed) {
             self.notify_changed();
         }
     }

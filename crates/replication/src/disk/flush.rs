@@ -1,4 +1,4 @@
-//! Syncs a replica's log to the disk. The log is not locked meanwhile, so appends go on.
+//! Syncs a replica's own files. The log is not locked meanwhile, so appends go on.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -39,8 +39,8 @@ pub(crate) async fn flush_scheduled(replica: &Arc<Replica>, scope: FlushScope) {
     replica.log_failure("flush", flush(replica, scope).await);
 }
 
-/// Makes the sync that a partition has asked for, which acknowledgements wait for.
-pub(crate) async fn sync(replica: &Arc<Replica>) {
+/// Makes the flush that a partition has asked for, which acknowledgements wait for.
+pub(crate) async fn flush_for_waiters(replica: &Arc<Replica>) {
     let schedule = replica.flush_schedule();
     if schedule.has_failed() {
         sleep(RETRY_PAUSE).await;
@@ -50,7 +50,7 @@ pub(crate) async fn sync(replica: &Arc<Replica>) {
         let reported = replica.with_log(|locked| {
             schedule.set_failed(false);
             let recovery_point = Some(locked.log.recovery_point());
-            locked.handle(Event::SyncFinished { recovery_point });
+            locked.handle(Event::FlushFinished { recovery_point });
             Ok(())
         });
         reported.await
@@ -60,6 +60,6 @@ pub(crate) async fn sync(replica: &Arc<Replica>) {
             replica.log_failure("flush", Err(error));
         }
         schedule.set_failed(true);
-        replica.handle(Event::SyncFinished { recovery_point: None });
+        replica.handle(Event::FlushFinished { recovery_point: None });
     }
 }

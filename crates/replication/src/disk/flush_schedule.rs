@@ -30,7 +30,8 @@ impl FlushSchedule {
         }
         let interval = log.config().flush;
         let is_dirty = log.recovery_point() < log.end_offset();
-        if interval < NEVER && is_dirty && !self.has_timed_flush.swap(true, SeqCst) {
+        let has_timer = !log.config().syncs_every_write() && interval < NEVER;
+        if has_timer && is_dirty && !self.has_timed_flush.swap(true, SeqCst) {
             timed = Some((FlushScope::Everything, interval));
         }
         sealed.into_iter().chain(timed)

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use klamm_log::{Log, LogDirs, LogError};
-use klamm_metadata::ClusterImage;
+use klamm_metadata::{ClusterImage, LastRun};
 use klamm_node::Node;
 use klamm_protocol::TopicName;
 
 use crate::index::ReplicaIndex;
 
-/// Blocks. Returns whether the logs are all that the cluster counts on this broker for.
-pub(crate) fn load(node: &Node, dirs: &LogDirs, index: &ReplicaIndex) -> Result<bool, LogError> {
+/// Blocks. Returns what the broker can vouch for to the controller.
+pub(crate) fn load(node: &Node, dirs: &LogDirs, index: &ReplicaIndex) -> Result<LastRun, LogError> {
     let (image, config) = (&*node.cluster.image(), node.config());
     let config_for = |name: &TopicName| match image.topic(name) {
-        Some(topic) => Arc::new(config.topic_config(&topic.config)),
+        Some(topic) => Arc::new(topic.effective_config(&config)),
         None => Arc::new(config.topic_defaults.clone()),
     };
     for mut log in one_of_each(dirs.load(config_for, node.clock.now())?, dirs, image)? {
@@ -36,27 +36,31 @@ pub(crate) fn load(node: &Node, dirs: &LogDirs, index: &ReplicaIndex) -> Result<
         }
         index.add(log, id);
     }
-    Ok(note_missing(node, dirs, index, image))
+    Ok(last_run(node, dirs, index, image))
 }
 
-/// Marks each replica without a log as offline, if a directory is. Returns false if the cluster
-/// counts on any of them to be complete.
-fn note_missing(node: &Node, dirs: &LogDirs, index: &ReplicaIndex, image: &ClusterImage) -> bool {
-    let mut is_whole = true;
+/// A replica without a log is incomplete, and is offline if a directory is. If the cluster counts on
+/// it to be complete, the last stop does not count as clean.
+fn last_run(node: &Node, dirs: &LogDirs, index: &ReplicaIndex, image: &ClusterImage) -> LastRun {
+    let mut last = LastRun { clean_stop: dirs.last_clean_stop(), synced: dirs.last_synced_run() };
     for topic in image.topics() {
         for partition in topic.partitions.iter().filter(|it| it.replicas.contains(&node.id)) {
             if index.of_topic_partition(topic, partition.index).is_some() {
                 continue;
             }
             let state = partition.state.as_ref();
-            is_whole &= !state
-                .is_some_and(|it| it.isr.contains(&node.id) || it.eligible.contains(&node.id));
+            if state.is_some_and(|it| it.isr.contains(&node.id) || it.eligible.contains(&node.id)) {
+                last.clean_stop = None;
+            }
+            if let Some(run) = &mut last.synced {
+                run.incomplete.insert((topic.id, partition.index));
+            }
             if dirs.has_offline() {
                 index.mark_offline((topic.id, partition.index));
             }
         }
     }
-    is_whole
+    last
 }
 
 /// A partition that was created while a directory was offline may also have an earlier log there.

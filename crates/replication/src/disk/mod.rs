@@ -8,4 +8,5 @@ pub(crate) mod flush_schedule;
 pub(crate) mod load;
 pub(crate) mod moves;
 pub(crate) mod retention;
+pub(crate) mod syncer;
 pub(crate) mod worker;

@@ -10,11 +10,10 @@ use kafka_protocol::messages::fetch_request::{
 };
 use klamm_config::BrokerConfig;
 use klamm_partition::{RoleId, Until};
-use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, TopicId};
+use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, PartitionId, TopicId};
 use tokio::time::Instant;
 
 use super::backoff::Backoff;
-use crate::key::PartitionId;
 use crate::replica::Replica;
 
 /// How long a partition is left out of requests when something else is writing to its log.

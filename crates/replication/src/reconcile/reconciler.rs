@@ -153,6 +153,7 @@ impl Reconciler {
         }
         if admitted != self.fetchers.as_ref().map(Fetchers::incarnation) {
             self.unassign_all();
+            admitted.into_iter().for_each(|incarnation| self.begin_run(incarnation));
             self.fetchers =
                 admitted.map(|incarnation| Fetchers::new(self.node.clone(), incarnation));
             everything = true;
@@ -180,6 +181,12 @@ impl Reconciler {
         }
         self.membership.publish(self.report.status(&self.index));
         self.index.set_applied(self.applied.clone());
+    }
+
+    /// After a crash, the journals will tell the controller that the logs are this incarnation's.
+    fn begin_run(&self, incarnation: Incarnation) {
+        self.directories.log_dirs().begin_run(incarnation);
+        self.directories.ids().for_each(|dir| self.index.request_sync(dir));
     }
 
     /// The incarnation that was admitted is over.
@@ -236,7 +243,7 @@ impl Reconciler {
             }
         }
         let Some(topic) = topic else { return };
-        let config = Arc::new(self.node.config().topic_config(&topic.config));
+        let config = Arc::new(topic.effective_config(&self.node.config()));
         let partitions: Vec<&Partition> = match older {
             Some(older) => topic.partitions_changed_since(older).collect(),
             None => topic.partitions.iter().collect(),

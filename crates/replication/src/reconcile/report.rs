@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use klamm_metadata::{BrokerStatus, LogEnd};
 use klamm_partition::Role;
+use klamm_protocol::PartitionId;
 
 use crate::index::ReplicaIndex;
-use crate::key::PartitionId;
 use crate::replica::{Job, Replica};
 
 #[derive(Default)]

@@ -61,7 +61,10 @@ impl Storage {
         }
         let partition = TopicPartition { topic: topic.name.clone(), partition: index };
         match self.dirs.create(partition, topic.id, config.clone(), self.node.clock.now()) {
-            Ok(log) => Some(self.index.add(log, topic.id)),
+            Ok(log) => {
+                self.index.request_sync(log.dir());
+                Some(self.index.add(log, topic.id))
+            }
             Err(error) => {
                 tracing::error!("Cannot create the log of {}-{index}: {error}", topic.name);
                 if matches!(error, LogError::Exists { .. }) {

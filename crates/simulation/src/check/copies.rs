@@ -7,12 +7,12 @@ use klamm_config::MIN_ISR;
 use klamm_metadata::{ClusterImage, Partition};
 
 use super::checker::{Verdict, require};
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, Shape};
 use crate::topics::Topic;
 use crate::workload::AdminAction;
 
 pub(crate) fn have_grown(image: &ClusterImage, scenario: &Scenario) -> Verdict {
-    if !scenario.starts_small {
+    if scenario.shape != Shape::StartsSmall {
         return Ok(());
     }
     let may_be_reassigned = scenario.admin_actions.contains(&AdminAction::Reassign);

@@ -1,8 +1,8 @@
 //! The guarantees, one to a file. Each opens with the faults under which it holds.
 //!
 //! *Any fault* is any number of kills, stops, pauses, full or failing disks, partitions, delays,
-//! expired sessions and writes in doubt. *The budget* adds the losses of data that
-//! [`LossBudget`](crate::scenario::Budget) allows. Unclean elections are off throughout.
+//! expired sessions and writes in doubt. *The budget* adds the power cuts and lost disks that
+//! [`injector`](crate::injector) allows. Unclean elections are off throughout.
 
 mod acknowledged;
 mod agreement;

@@ -5,12 +5,14 @@ pub(crate) mod network;
 mod node;
 pub(crate) mod process;
 pub(crate) mod time;
+mod true_image;
 
 use std::fmt;
 
 use klamm_protocol::BrokerId;
 
-pub(crate) use node::{DiskFault, Ending, Node};
+pub(crate) use node::{DiskFault, Ending, Node, StoreKind};
+pub(crate) use true_image::TrueImage;
 
 /// A computer on the network.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

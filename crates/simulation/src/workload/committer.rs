@@ -35,7 +35,7 @@ pub(super) async fn run(mut client: Client) {
 }
 
 pub(super) fn recreated_id(client: &Client) -> Option<TopicId> {
-    client.context.true_cluster.image().topic(Topic::Recreated.name()).map(|topic| topic.id)
+    client.context.true_image.get().topic(Topic::Recreated.name()).map(|topic| topic.id)
 }
 
 pub(super) async fn commit(client: &mut Client, group: Group) -> Answer<()> {
@@ -67,7 +67,7 @@ pub(super) async fn fetch(client: &mut Client, group: Group) -> Answer<Option<Va
         .with_topics(Some(vec![topic]))
         .with_require_stable(true);
     let asked = client.coordinator(Topic::Offsets).await;
-    let image = client.context.true_cluster.image();
+    let image = client.context.true_image.get();
     let leader = image.topic(Topic::Offsets.name()).and_then(|topic| topic.partitions[0].leader());
     let fetched = client.ask(Topic::Offsets, (request, 7), |response| {
         let reply = &check_code(response.error_code, &response.topics)?[0].partitions[0];

@@ -27,13 +27,14 @@ use super::jobs::AdminAction;
 use crate::event::Event;
 use crate::history::record;
 use crate::machine::chance::{one_in, pick};
+use crate::scenario::Shape;
 use crate::topics::{NamedPartition, Topic};
 
 const REPLICAS: usize = 3;
 const TOPIC_RESOURCE: i8 = 2;
 
 pub(super) async fn run(mut client: Client) {
-    if client.context.scenario.starts_small {
+    if client.context.scenario.shape == Shape::StartsSmall {
         for topic in Topic::INTERNAL {
             client.coordinator(topic).await;
         }
@@ -63,7 +64,7 @@ pub(super) async fn run(mut client: Client) {
 pub(super) async fn create(client: &mut Client, topics: &[Topic]) {
     let describe = |topic: &Topic| {
         let mut settings = topic.settings();
-        if client.context.scenario.starts_small {
+        if client.context.scenario.shape == Shape::StartsSmall {
             settings.push(("min.insync.replicas", "2".to_owned()));
         }
         let settings = settings.into_iter().map(|(name, value)| {
@@ -72,7 +73,7 @@ pub(super) async fn create(client: &mut Client, topics: &[Topic]) {
         CreatableTopic::default()
             .with_name(topic.wire_name())
             .with_num_partitions(topic.slots().count() as i32)
-            .with_replication_factor(REPLICAS as i16)
+            .with_replication_factor(REPLICAS.min(client.context.scenario.brokers as usize) as i16)
             .with_configs(settings.collect())
     };
     let request = CreateTopicsRequest::default()

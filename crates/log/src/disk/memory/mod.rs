@@ -319,6 +319,10 @@ impl File for MemoryFile {
         Ok(())
     }
 
+    fn sync_file_system(&self) -> io::Result<()> {
+        self.disk()?.sync(&self.path).map(|()| self.disk.root.sync_all())
+    }
+
     fn map(&self) -> io::Result<Mapping> {
         self.disk()?.access(&self.path)?;
         Ok(Arc::new(self.contents.lock().live.clone()))

@@ -35,14 +35,19 @@ impl Contents {
         self.durable.clone_from(&self.live);
     }
 
-    /// Keeps none, all or a part of what was not synced. A lost part may read as zeros.
+    /// Keeps none, all or a part of what was not synced. A lost part may read as zeros, or as
+    /// what was there before.
     fn crash(&mut self, rng: &mut Rng) {
         let shared = self.live.iter().zip(&self.durable).take_while(|(a, b)| a == b).count();
         let kept = rng.usize(shared..=self.live.len());
-        match rng.u8(..4) {
+        match rng.u8(..5) {
             0 => self.live.clone_from(&self.durable),
             1 => self.live.truncate(kept),
             2 => self.live[kept..].fill(0),
+            3 => {
+                self.live.truncate(kept);
+                self.live.extend(self.durable.iter().skip(kept));
+            }
             _ => {}
         }
         self.sync();

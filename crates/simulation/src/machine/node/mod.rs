@@ -9,18 +9,18 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use klamm_config::BrokerConfig;
-use klamm_log::{Disk, MemoryDisk};
+use klamm_log::{Disk, JournalLimits, MemoryDisk};
 use klamm_protocol::BrokerId;
 use klamm_store::MemoryStore;
 use tracing::info;
 
 use super::chance::{millis, one_in, pick};
 use super::time::now;
-use super::{Host, network};
+use super::{Host, TrueImage, network};
 use crate::event::Event;
 use crate::history::record;
 use crate::topics::PartitionId;
-use run::Run;
+use run::{Run, RunStore};
 use session::Session;
 
 /// How a run of the broker ends.
@@ -43,11 +43,19 @@ pub(crate) enum DiskFault {
     Dying,
 }
 
+#[derive(Clone)]
+pub(crate) enum StoreKind {
+    ZooKeeper(MemoryStore),
+    /// Its file is in this real directory, where no fault reaches it.
+    Embedded(PathBuf, TrueImage),
+}
+
 pub(crate) struct Node {
     pub(crate) id: BrokerId,
     config: BrokerConfig,
     disk: MemoryDisk,
-    store: MemoryStore,
+    journal: JournalLimits,
+    store: StoreKind,
     run: Option<Run>,
     /// That of the current run is last. An earlier one lingers until it expires.
     sessions: Vec<Session>,
@@ -62,13 +70,15 @@ impl Node {
     pub(crate) fn new(
         id: BrokerId,
         config: BrokerConfig,
-        store: MemoryStore,
+        journal: JournalLimits,
+        store: StoreKind,
         starts_at: Duration,
     ) -> Self {
         Self {
             id,
             config,
             disk: MemoryDisk::default(),
+            journal,
             store,
             run: None,
             sessions: Vec::new(),
@@ -159,10 +169,19 @@ impl Node {
 
     fn start(&mut self) {
         info!("Broker {} starts", self.id);
-        let session = Session::new(self.id, &self.store);
-        let mut run = Run::start(self.id, self.config.clone(), &self.disk, session.client.clone());
+        let store = match &self.store {
+            StoreKind::ZooKeeper(store) => {
+                let session = Session::new(self.id, store);
+                let client = session.client.clone();
+                self.sessions.push(session);
+                RunStore::Session(client)
+            }
+            StoreKind::Embedded(dir, true_image) => {
+                RunStore::Embedded(dir.clone(), true_image.clone())
+            }
+        };
+        let mut run = Run::start(self.id, self.config.clone(), &self.disk, self.journal, store);
         run.has_met_disk_fault = self.disk_faulty_until.is_some();
-        self.sessions.push(session);
         self.run = Some(run);
     }
 

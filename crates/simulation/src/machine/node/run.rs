@@ -1,22 +1,43 @@
 //! One run of a broker, as `klamm serve` would have it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use fastrand::Rng;
 use klamm_broker::testing::{self, Machine};
 use klamm_config::BrokerConfig;
-use klamm_log::MemoryDisk;
+use klamm_log::{JournalLimits, MemoryDisk};
 use klamm_metadata::Store;
 use klamm_protocol::BrokerId;
 use klamm_replication::Replicas;
+use klamm_store::EmbeddedStore;
 use tokio::sync::oneshot;
 
 use super::probe::Probe;
 use crate::machine::process::Process;
 use crate::machine::time::WallClock;
-use crate::machine::{Host, network};
+use crate::machine::{Host, TrueImage, network};
 
 type Exit = Result<(), String>;
+
+pub(super) enum RunStore {
+    Session(Arc<dyn Store>),
+    /// The directory of its file, and the image that is to follow it while the run lasts.
+    Embedded(PathBuf, TrueImage),
+}
+
+impl RunStore {
+    async fn open(self) -> Arc<dyn Store> {
+        match self {
+            Self::Session(store) => store,
+            Self::Embedded(dir, true_image) => {
+                let store = Arc::new(EmbeddedStore::open(&[dir]).await.expect("its file is whole"));
+                true_image.follow(store.clone()).await;
+                store
+            }
+        }
+    }
+}
 
 pub(super) struct Run {
     /// It may have taken a directory offline, or may exit, with good reason.
@@ -34,18 +55,21 @@ impl Run {
         id: BrokerId,
         config: BrokerConfig,
         disk: &MemoryDisk,
-        store: Arc<dyn Store>,
+        journal: JournalLimits,
+        store: RunStore,
     ) -> Self {
         let host = Host::Broker(id);
-        let machine = Machine {
+        let mut machine = Machine {
             disk: Arc::new(disk.clone()),
             network: Arc::new(host),
             clock: Arc::new(WallClock),
-            store: Some(store),
+            store: None,
+            journal,
             rng: Rng::new(),
         };
         let ((started, starting), (signal, stop)) = (oneshot::channel(), oneshot::channel());
         let serve = async move {
+            machine.store = Some(store.open().await);
             let broker = testing::start(machine, config, network::listen(host)).await?;
             drop(started.send(testing::replicas(&broker)));
             tokio::select! {

@@ -2,7 +2,7 @@
 
 import { withQuery } from "../../core/api.js";
 import { h } from "../../core/dom.js";
-import { bytes, count, rate } from "../../core/format.js";
+import { bytes, count, rate, UNKNOWN } from "../../core/format.js";
 import { href, topicHref } from "../../core/route.js";
 import { watch } from "../../core/watch.js";
 import { bytesCard, throughputCard } from "../../parts/chart.js";
@@ -76,7 +76,13 @@ const figures = (topic) =>
     { label: "Partitions", value: count(topic.partition_count) },
     { label: "Replicas", value: count(topic.replication_factor) },
     { label: "Retention", value: retention(topic.configs) },
+    { label: "Acknowledged from", value: acknowledgedFrom(topic) },
   );
+
+function acknowledgedFrom({ syncs }) {
+  if (syncs === null) return UNKNOWN;
+  return syncs ? "Disk" : "Page cache";
+}
 
 function groupsTab({ query }) {
   const list = new List({

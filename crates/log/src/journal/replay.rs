@@ -1,0 +1,86 @@
+//! What a journal holds at start-up.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use klamm_protocol::{Offset, PartitionId, SyncedRun};
+
+use super::entry::Entry;
+use super::file;
+use crate::error::{LogError, Result};
+use crate::storage::Storage;
+use crate::storage::names::JOURNAL_FILES;
+
+/// The entries of both files, oldest first.
+pub(crate) struct StoredJournal {
+    path: PathBuf,
+    generations: Vec<(u64, Vec<u8>)>,
+}
+
+/// The entries that still hold, by log.
+#[derive(Default)]
+pub(crate) struct Replay<'a> {
+    pub(crate) logs: BTreeMap<PartitionId, JournaledLog<'a>>,
+    pub(crate) run: Option<SyncedRun>,
+}
+
+#[derive(Default)]
+pub(crate) struct JournaledLog<'a> {
+    /// The name of its topic, if the log is so new that its directory may have been lost.
+    pub(crate) created_in: Option<&'a str>,
+    /// In order, each with the log end offset before it.
+    pub(crate) appends: Vec<(Offset, &'a [u8])>,
+    is_unsynced: bool,
+}
+
+impl StoredJournal {
+    /// A journal that lacks either of its files is void, as after a start of Kafka.
+    pub(super) fn read(storage: &Storage, dir: &Path) -> Result<Self> {
+        let mut generations = Vec::new();
+        for name in JOURNAL_FILES {
+            let path = dir.join(name);
+            let Some(bytes) = storage.read(&path)? else {
+                generations.clear();
+                break;
+            };
+            generations.extend(file::parse(&path, &bytes)?);
+        }
+        generations.sort_by_key(|(number, _)| *number);
+        Ok(Self { path: dir.to_owned(), generations })
+    }
+
+    pub(crate) fn replay(&self) -> Result<Replay<'_>> {
+        let mut replay = Replay::default();
+        for (number, entries) in &self.generations {
+            let mut rest = entries.as_slice();
+            while !rest.is_empty() {
+                let entry = Entry::decode(&mut rest).ok_or_else(|| LogError::Malformed {
+                    path: self.path.clone(),
+                    reason: format!("generation {number} has an entry that cannot be read"),
+                })?;
+                replay.apply(entry);
+            }
+        }
+        if let Some(run) = &mut replay.run {
+            let unsynced = replay.logs.iter().filter(|(_, log)| log.is_unsynced);
+            run.incomplete.extend(unsynced.map(|(id, _)| *id));
+        }
+        Ok(replay)
+    }
+}
+
+impl<'a> Replay<'a> {
+    fn apply(&mut self, entry: Entry<'a>) {
+        match entry {
+            Entry::Created { log, topic } => {
+                self.logs.entry(log).or_default().created_in = Some(topic)
+            }
+            Entry::Appended { log, old_end, batches } => {
+                self.logs.entry(log).or_default().appends.push((old_end, batches))
+            }
+            Entry::Unsynced { log } => self.logs.entry(log).or_default().is_unsynced = true,
+            Entry::Forgotten { log } => drop(self.logs.remove(&log)),
+            Entry::Run(run) => self.run = Some(run),
+        }
+    }
+}

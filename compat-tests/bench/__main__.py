@@ -10,11 +10,21 @@ from bench import report, results
 from bench.build import build
 from bench.contenders import Side
 from bench.method import Line
-from bench.rows import CLUSTER_ROWS, ROWS, SCALE_ROWS, SINGLE_ROWS
+from bench.rows import CLUSTER_ROWS, COMPARISON_ROWS, ROWS, SCALE_ROWS, SINGLE_ROWS, SYNCED_ROWS
 from bench.session import Session
 from harness.cache import CHECKOUT
 
-_GROUPS = {"single": list(SINGLE_ROWS), "cluster": list(CLUSTER_ROWS), "scale": list(SCALE_ROWS)}
+_GROUPS = {
+    "single": list(SINGLE_ROWS),
+    "cluster": list(CLUSTER_ROWS),
+    "synced": list(SYNCED_ROWS),
+    "scale": list(SCALE_ROWS),
+}
+_TABLES = [
+    (report.comparison, COMPARISON_ROWS),
+    (report.synced, SYNCED_ROWS),
+    (report.scale, SCALE_ROWS),
+]
 
 
 def _options() -> argparse.Namespace:
@@ -71,8 +81,8 @@ def _measure(options: argparse.Namespace, found: dict[str, list[Line]]) -> None:
 
 
 def _print(found: dict[str, list[Line]], smoke: bool) -> None:
-    for table, is_scale in (report.comparison, False), (report.scale, True):
-        if lines := [it for row in found if (row in SCALE_ROWS) == is_scale for it in found[row]]:
+    for table, rows in _TABLES:
+        if lines := [it for row in found if row in rows for it in found[row]]:
             print(table(lines, report.machine()), end="\n\n")
     if smoke:
         print("This was a smoke test: its figures mean nothing.")

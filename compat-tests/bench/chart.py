@@ -9,7 +9,7 @@ from bench import report
 from bench.contenders import Side
 from bench.method import Line
 
-TITLE = "Klamm as a share of Kafka"
+TITLE = "Klamm as a share of Kafka: neither syncs, unless stated"
 
 _WIDTH, _TOP, _STEP = 880, 84, 24
 _LABELS_END, _LEFT, _RIGHT = 330, 350, 790

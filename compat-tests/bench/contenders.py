@@ -72,15 +72,17 @@ class Brokers(Contender):
 
 
 class BareLoop(Server, Contender):
-    """Reads, checksums and writes, and does nothing else."""
+    """Reads, checksums, writes and perhaps syncs, and does nothing else."""
 
     side = Side.BARE
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, syncs: bool) -> None:
         super().__init__(directory, "bare", Port())
+        self._options = ["--sync"] if syncs else []
 
     def command(self) -> Command:
-        return [load.binary(), "bare", "--listen", self.address, "--directory", self.home]
+        where: Command = ["--listen", self.address, "--directory", self.home]
+        return [load.binary(), "bare", *where, *self._options]
 
     def is_ready(self) -> bool:
         socket.create_connection((HOST, self.port.number), timeout=5).close()

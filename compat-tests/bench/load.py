@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,6 +114,15 @@ def paced_produce(topic: Topic, rate: int | None, seconds: float) -> Latency:
 def end_to_end(topic: Topic, rate: int | None, seconds: float) -> Latency:
     """As `paced_produce`, but until a waiting fetch returns the record."""
     return _latency(topic, rate, seconds, "--end-to-end")
+
+
+def paced_sync(rate: int, seconds: float, preallocated: bool) -> Latency:
+    """A write of 100 bytes and an fdatasync, on the disk that holds the brokers' data."""
+    with tempfile.TemporaryDirectory(prefix="klamm-sync-") as directory:
+        options = [f"--file={directory}/synced", f"--rate={rate}", f"--seconds={seconds}"]
+        if preallocated:
+            options.append("--preallocated")
+        return Latency(**json.loads(run([binary(), "sync-cost", *options])))
 
 
 def _latency(topic: Topic, rate: int | None, seconds: float, *options: str) -> Latency:

@@ -29,6 +29,8 @@ class Figure:
     at_least: float | None = None
     # The most, as a multiple of the bare loop's.
     of_bare_loop: float | None = None
+    # The least, likewise.
+    least_of_bare_loop: float | None = None
     # The most, in the figure's own unit.
     bound: float | None = None
 

@@ -10,13 +10,18 @@ from bench import proc
 from bench.contenders import Side
 from bench.method import Line
 
-_COLUMNS = ("Figure", "Unit", "Klamm", "Kafka", "Bare loop", "Klamm / Kafka", "Target")
+_COLUMNS = ("Unit", "Klamm", "Kafka", "Bare loop", "Klamm / Kafka", "Target")
 _VERDICTS = {True: ", met", False: ", **missed**"}
 
 
 def comparison(lines: list[Line], machine: str) -> str:
-    """Klamm beside Kafka and the bare loop."""
-    return f"{_table(_COLUMNS, map(_cells, lines))}\n\n{_notes(lines, machine)}"
+    """Unsynced Klamm beside Kafka and the bare loop."""
+    return _side_by_side("Figure (no side syncs, unless stated)", lines, machine)
+
+
+def synced(lines: list[Line], machine: str) -> str:
+    """Klamm on its defaults beside Kafka and the bare loop."""
+    return _side_by_side("Figure (every side syncs, unless stated)", lines, machine)
 
 
 def scale(lines: list[Line], machine: str) -> str:
@@ -25,7 +30,12 @@ def scale(lines: list[Line], machine: str) -> str:
         (line.figure.title, line.figure.unit, _samples(line, Side.KLAMM), _targets(line))
         for line in lines
     )
-    return f"{_table(('Figure', 'Unit', 'Klamm', 'Target'), rows)}\n\n{_notes(lines, machine)}"
+    columns = ("Figure", "Unit", "Klamm, unsynced", "Target")
+    return f"{_table(columns, rows)}\n\n{_notes(lines, machine)}"
+
+
+def _side_by_side(heading: str, lines: list[Line], machine: str) -> str:
+    return f"{_table((heading, *_COLUMNS), map(_cells, lines))}\n\n{_notes(lines, machine)}"
 
 
 def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -55,6 +65,7 @@ def _targets(line: Line) -> str:
         ("≤ {}", operator.le, of_kafka, figure.at_most),
         ("≥ {}", operator.ge, of_kafka, figure.at_least),
         (f"≤ {{}} of the bare loop{found}", operator.le, of_bare, figure.of_bare_loop),
+        (f"≥ {{}} of the bare loop{found}", operator.ge, of_bare, figure.least_of_bare_loop),
         ("≤ {}", operator.le, line.median(Side.KLAMM), figure.bound),
     ]
     return "; ".join(

@@ -9,7 +9,7 @@ from typing import Any
 from bench import chart, report
 from bench.contenders import Side
 from bench.method import Figure, Line
-from bench.rows import ROWS, SCALE_ROWS
+from bench.rows import COMPARISON_ROWS, ROWS, SCALE_ROWS, SYNCED_ROWS
 
 _SAMPLES, _CHART, _PAGE = "performance.json", "performance.svg", "performance.md"
 
@@ -23,10 +23,12 @@ def publish(docs: Path, row: str, lines: list[Line]) -> None:
     _replace(file, _format(saved))
 
     page = (docs / _PAGE).read_text()
-    if compared := [entry for name, entry in saved.items() if name not in SCALE_ROWS]:
+    if compared := [entry for name, entry in saved.items() if name in COMPARISON_ROWS]:
         _replace(docs / _CHART, chart.svg([_lines(entry) for entry in compared]))
         table = report.comparison(*_gather(compared))
         page = _fill(page, "comparison", f"![{chart.TITLE}]({_CHART})\n\n{table}")
+    if synced := [entry for name, entry in saved.items() if name in SYNCED_ROWS]:
+        page = _fill(page, "synced", report.synced(*_gather(synced)))
     if alone := [entry for name, entry in saved.items() if name in SCALE_ROWS]:
         page = _fill(page, "scale", report.scale(*_gather(alone)))
     _replace(docs / _PAGE, page)

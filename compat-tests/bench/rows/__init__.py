@@ -12,6 +12,7 @@ from bench.rows import (
     growth,
     idle,
     latency,
+    lone_produce,
     memory,
     neighbours,
     produce_bulk,
@@ -47,6 +48,17 @@ CLUSTER_ROWS: dict[str, Row] = {
     "latency-replicated": latency.replicated,
     "failover": failover.row,
 }
+# Klamm on its defaults, under which it syncs before it acknowledges.
+SYNCED_ROWS: dict[str, Row] = {
+    "sync-cost": lone_produce.sync_cost,
+    "synced-produce-one": produce_one.synced,
+    "synced-produce-512": produce_one.synced_512,
+    "mixed-produce-512": produce_one.mixed_512,
+    "synced-produce-replicated": produce_one.synced_replicated,
+    "synced-produce-bulk": produce_bulk.synced,
+    "synced-lone": lone_produce.single,
+    "synced-lone-replicated": lone_produce.replicated,
+}
 # Klamm alone.
 SCALE_ROWS: dict[str, Row] = {
     "scale-partitions": growth.partitions,
@@ -57,4 +69,5 @@ SCALE_ROWS: dict[str, Row] = {
     "scale-neighbours": neighbours.row,
     "unit-costs": unit_costs.row,
 }
-ROWS = SINGLE_ROWS | CLUSTER_ROWS | SCALE_ROWS
+COMPARISON_ROWS = SINGLE_ROWS | CLUSTER_ROWS
+ROWS = COMPARISON_ROWS | SYNCED_ROWS | SCALE_ROWS

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bench import load
-from bench.contenders import Brokers, Contender
+from bench.contenders import Brokers, Contender, Side
 from bench.load import BULK, BULK_GIB, Shape
 from bench.method import Figure, Line, Reading, measure, with_cpu
-from bench.session import Session
+from bench.session import Session, Syncing
 
 
 def plain(session: Session) -> list[Line]:
@@ -33,10 +33,30 @@ def tuned(session: Session) -> list[Line]:
     return _row(session, contenders, BULK, cost)
 
 
+def synced(session: Session) -> list[Line]:
+    """The disk is the limit, so the bare loop is the one to match, and Kafka takes no part."""
+    session.close()
+    contenders: list[Contender] = []
+    if Side.KLAMM in session.sides:
+        cluster = session.cluster(Side.KLAMM, syncing=Syncing.BOTH)
+        contenders.append(Brokers(Side.KLAMM, session.enter_context(cluster)))
+    if Side.BARE in session.sides:
+        contenders.append(session.bare_loop(syncs=True))
+    cost = Figure("Bulk produce, synced: CPU", "s per GiB")
+    return _row(session, contenders, BULK, cost, least_of_bare_loop=0.9, warm_up_limit=10)
+
+
 def _row(
-    session: Session, contenders: Sequence[Contender], shape: Shape, cost: Figure
+    session: Session,
+    contenders: Sequence[Contender],
+    shape: Shape,
+    cost: Figure,
+    least_of_bare_loop: float | None = None,
+    warm_up_limit: float = 45,
 ) -> list[Line]:
-    rate = Figure(cost.title.replace(": CPU", ": rate"), "MiB/s")
+    rate = Figure(
+        cost.title.replace(": CPU", ": rate"), "MiB/s", least_of_bare_loop=least_of_bare_loop
+    )
     batches = session.amount(BULK_GIB)
 
     def run(contender: Contender) -> Reading:
@@ -44,4 +64,4 @@ def _row(
             work, cpu = with_cpu(contender, lambda: load.produce(topic, shape, batches))
         return {cost: cpu / work.gib, rate: work.gib * 1024 / work.seconds}
 
-    return measure(session, contenders, run, warm_up_limit=45)
+    return measure(session, contenders, run, warm_up_limit)

@@ -10,12 +10,12 @@ from kafka.record import MemoryRecordsBuilder
 from bench import proc, startup
 from bench.contenders import Side
 from bench.method import Figure, Line, Reading, alternate
-from bench.session import Session
+from bench.session import Session, Syncing
 from bench.topics import TIMEOUT_MS, partitions_of
 from harness.wire import Connection
 
-_START = Figure("Start to first acknowledged record", "ms", at_most=1 / 50)
-_IDLE = Figure("Resident memory, idle", "MiB", at_most=1 / 25)
+_START = Figure("Start to first record (only Klamm syncs)", "ms", at_most=1 / 50)
+_IDLE = Figure("Resident memory, idle (only Klamm syncs)", "MiB", at_most=1 / 25)
 _TOPIC = "first"
 
 
@@ -25,7 +25,7 @@ def row(session: Session) -> list[Line]:
 
 
 def _run(session: Session, side: Side) -> Reading:
-    cluster = session.cluster(side)
+    cluster = session.cluster(side, syncing=Syncing.DEFAULTS)
     try:
         broker = cluster.brokers[0]
         seconds = startup.until("the first record", broker, _produce)

@@ -1,11 +1,6 @@
 //! `klamm-bench latency`: one batch at a time to partition 0, on a fixed schedule.
-//!
-//! A batch that must wait for the one before it is timed from when it was due, so a stall counts
-//! against every batch that it delays. One that is on time is timed from when the generator wakes.
 
-use std::num::NonZeroU32;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use kafka_protocol::messages::TopicName;
 use klamm_protocol::records::Batch;
@@ -15,6 +10,7 @@ use crate::error::Result;
 use crate::frames::{VERSION, encode};
 use crate::link::BrokerConnection;
 use crate::load::Topic;
+use crate::schedule::{Pace, Schedule};
 use crate::{consume, produce};
 
 const FETCH_SIZE: usize = 1 << 20;
@@ -27,43 +23,23 @@ pub(crate) struct Options {
     topic: Topic,
     #[command(flatten)]
     batch_options: BatchOptions,
-    /// Batches in a second. Without it, each follows the last at once.
-    #[arg(long)]
-    rate: Option<NonZeroU32>,
-    #[arg(long)]
-    seconds: f64,
+    #[command(flatten)]
+    pace: Pace,
     /// Stops the clock when a waiting fetch returns the batch, and not at its acknowledgement.
     #[arg(long)]
     end_to_end: bool,
 }
 
-/// Prints, as JSON, the median and the 99th percentile in milliseconds.
 pub(crate) async fn run(options: Options) -> Result<()> {
     let mut probe = LatencyProbe::open(&options).await?;
-    let interval = options.rate.map(|rate| Duration::from_secs(1) / rate.get());
-    let mut due = Instant::now();
-    let end = due + Duration::try_from_secs_f64(options.seconds)?;
-    let mut latencies = Vec::new();
-    while latencies.is_empty() || due < end {
+    let mut schedule = Schedule::start(&options.pace)?;
+    while !schedule.is_over() {
         probe.start_fetch().await?;
-        due = interval.map_or_else(Instant::now, |interval| due + interval);
-        let start = wait_until(due);
-        latencies.push(probe.deliver().await? - start);
+        let start = schedule.wait_for_next();
+        schedule.record(probe.deliver().await? - start);
     }
-
-    latencies.sort_unstable();
-    let [p50, p99] = [50, 99].map(|percent| {
-        latencies[(latencies.len() * percent).div_ceil(100) - 1].as_secs_f64() * 1e3
-    });
-    println!(r#"{{"p50": {p50}, "p99": {p99}}}"#);
+    schedule.report();
     Ok(())
-}
-
-/// Returns when to start the clock. It blocks, because tokio's timer ticks in whole milliseconds.
-fn wait_until(due: Instant) -> Instant {
-    let Some(pause) = due.checked_duration_since(Instant::now()) else { return due };
-    thread::sleep(pause);
-    Instant::now()
 }
 
 struct LatencyProbe {

@@ -15,6 +15,9 @@ mod link;
 mod load;
 mod produce;
 mod run;
+mod schedule;
+mod sync_cost;
+mod synced_file;
 mod transact;
 
 use std::process::ExitCode;
@@ -37,6 +40,8 @@ enum Command {
     Transact(transact::Options),
     /// Produces at a fixed rate, and times each batch.
     Latency(latency::Options),
+    /// Writes 100 bytes and syncs them at a fixed rate, and times each.
+    SyncCost(sync_cost::Options),
     /// Answers `produce` and `consume` with the least work that a broker could do.
     Bare(bare::Options),
 }
@@ -53,6 +58,7 @@ fn run(command: Command) -> Result<()> {
         Command::Commit(options) => one_thread()?.block_on(commit::run(options)),
         Command::Transact(options) => one_thread()?.block_on(transact::run(options)),
         Command::Latency(options) => one_thread()?.block_on(latency::run(options)),
+        Command::SyncCost(options) => sync_cost::run(options),
         Command::Bare(options) => tokio::runtime::Runtime::new()?.block_on(bare::run(options)),
     }
 }

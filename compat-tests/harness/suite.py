@@ -29,10 +29,13 @@ _COMPAT_NEEDS = {
     "go": "golang",
     "ip": "iproute2",
     "kcat": "kcat",
+    "mkfs.ext4": "e2fsprogs",
+    "mount": "mount",
     "node": "nodejs",
     "npm": "npm",
     "openssl": "openssl",
     "promtool": "prometheus",
+    "strace": "strace",
     "useradd": "passwd",
 }
 _UPSTREAM_NEEDS = {

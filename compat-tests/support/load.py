@@ -45,14 +45,20 @@ class Load:
         self._consumers = [self._threads.submit(self._consume) for _ in range(2)]
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, error_type, *_):
         self._stop_producing.set()
         self._stop_consuming.set()
         wait(self._consumers, PATIENCE)
         self._threads.shutdown(wait=False)
-        for producer in (each.result() for each in self._producers):
-            producer.purge()
-            producer.close()
+        for each in self._producers:
+            try:
+                producer = each.result()
+                producer.purge()
+                producer.close()
+            except KafkaException:
+                # A producer's fatal error must not hide the failure that caused it.
+                if error_type is None:
+                    raise
 
     def wait_for_progress(self):
         """Waits until, in every partition, a record sent from now on is read and committed."""

@@ -88,6 +88,10 @@ class Site:
 
         self.wait_everywhere(f"{broker.name} to be missed", holds)
 
+    def wait_until_none_is_registered(self):
+        with self.tree() as tree:
+            wait_until("every session to end", lambda: not tree.client.get_children("/brokers/ids"))
+
     def stop(self, broker):
         broker.terminate()
         self.wait_until_missed(broker)

@@ -103,12 +103,13 @@ class Transactional:
         reply = group.api.call(request[version](group_id=group.name, **fields))
         return reply.topics[0].partitions[0].error_code
 
-    def end(self, committed, version=4, as_producer=None):
+    def end(self, committed, version=4, as_producer=None, wait_for_markers=True):
         request = producer.EndTxnRequest[version]
         reply = self._call(request(committed=committed, **self._identity(as_producer)))
         if version >= 5 and reply.error_code == Error.NONE:
             self.producer = reply.producer_id, reply.producer_epoch
-        self.settle()
+        if wait_for_markers:
+            self.settle()
         return reply.error_code
 
     def describe(self):
@@ -121,15 +122,20 @@ class Transactional:
 
 def committed_values(api, topic, partition=0):
     """The values below the last stable offset, less those that the reply lists as aborted."""
-    reply = api.fetch(topic, partition=partition, isolation_level=READ_COMMITTED)
-    assert reply.error_code == Error.NONE, reply
-    starts = {(each.producer_id, each.first_offset) for each in reply.aborted_transactions or []}
-    aborting, values = set(), []
-    for each in batches_in(reply.records):
-        if (each.producer_id, each.base_offset) in starts:
-            aborting.add(each.producer_id)
-        if each.is_control_batch:
-            aborting.discard(each.producer_id)
-        elif each.producer_id not in aborting:
-            values += [record.value for record in each]
-    return values
+    aborting, values, offset = set(), [], 0
+    while True:
+        reply = api.fetch(topic, offset, partition, isolation_level=READ_COMMITTED)
+        assert reply.error_code == Error.NONE, reply
+        aborted = reply.aborted_transactions or []
+        starts = {(each.producer_id, each.first_offset) for each in aborted}
+        batches = batches_in(reply.records)
+        for each in batches:
+            if (each.producer_id, each.base_offset) in starts:
+                aborting.add(each.producer_id)
+            if each.is_control_batch:
+                aborting.discard(each.producer_id)
+            elif each.producer_id not in aborting:
+                values += [record.value for record in each]
+            offset = each.base_offset + each.last_offset_delta + 1
+        if not batches or offset >= reply.last_stable_offset:
+            return values

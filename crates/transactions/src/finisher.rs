@@ -57,19 +57,23 @@ impl Finisher {
         }
         write_all(&*self.leaders, &id, markers).await;
         // Only once: a second try could meet the id's next transaction. If the log refuses the
-        // record the shard tries again, and if it is lost the next coordinator starts over.
-        let _ = self.decide(|shard, effects| shard.complete(&id, effects)).await;
+        // record the shard tries again, and if it is lost the next coordinator starts over. So
+        // nothing has to wait for its commit.
+        drop(self.decide(|shard, effects| shard.complete(&id, effects)));
     }
 
-    /// Decides in this finisher's own shard, never a later one, and waits for commit.
-    async fn decide(&self, decision: impl FnOnce(&Shard, &mut Effects)) -> Result<(), ErrorCode> {
-        let decided = self.shards.upgrade().ok_or(ErrorCode::NotCoordinator)?.decide_in(
-            self.partition,
-            |shard, effects| {
+    /// Decides at once, in this finisher's own shard and never a later one. The future waits for
+    /// commit.
+    fn decide(
+        &self,
+        decision: impl FnOnce(&Shard, &mut Effects),
+    ) -> impl Future<Output = Result<(), ErrorCode>> {
+        let decided = self.shards.upgrade().map(|shards| {
+            shards.decide_in(self.partition, |shard, effects| {
                 let is_own = shard.epoch == self.epoch;
                 is_own.then(|| decision(shard, effects)).ok_or(ErrorCode::NotCoordinator)
-            },
-        );
-        decided.await
+            })
+        });
+        async { decided.ok_or(ErrorCode::NotCoordinator)?.await }
     }
 }

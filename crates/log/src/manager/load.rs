@@ -13,7 +13,7 @@ use crate::dir::{DirId, LastStop, LogDir, StoredCheckpoints, clean_stop};
 use crate::error::{Context, LogError, Result};
 use crate::journal::Replay;
 use crate::log::{Log, LogSpec, is_whole_copy};
-use crate::partition_dir::PartitionDir;
+use crate::partition_dir::{Listing, PartitionDir};
 use crate::storage::names::{DirSuffix, JOURNAL_DIR, PARTITION_METADATA, parse_dir_name};
 
 /// Call [`list`](Self::list) for every directory, then [`resolve_moves`](Self::resolve_moves) for
@@ -105,7 +105,7 @@ impl<'a> Loader<'a> {
         let (stored, journal) = (dir.checkpoints().read()?, dir.journal().read()?);
         let replay = journal.replay()?;
         let found_here = self.found.iter().filter(|(_, dirs)| dirs.contains(&dir.id()));
-        let mut partitions = restore_new_logs(dir, &replay, &stored)?;
+        let mut partitions = restore_new_logs(dir, &replay, &stored, self.now)?;
         partitions.extend(found_here.map(|(partition, _)| partition.clone()));
         let last_stop = clean_stop::last_stop(dir.storage(), dir.path())?;
         if last_stop == LastStop::Unclean && !partitions.is_empty() {
@@ -201,6 +201,7 @@ fn restore_new_logs(
     log_dir: &Arc<LogDir>,
     replay: &Replay<'_>,
     stored: &StoredCheckpoints,
+    now: Timestamp,
 ) -> Result<BTreeSet<TopicPartition>> {
     let mut partitions = BTreeSet::new();
     for (&(topic_id, index), log) in &replay.logs {
@@ -215,6 +216,10 @@ fn restore_new_logs(
             Ok(Some(_)) => {}
             Ok(None) | Err(LogError::Malformed { .. }) => dir.create(Some(topic_id))?,
             Err(error) => return Err(error),
+        }
+        if Listing::read(&dir)?.segments.is_empty() {
+            // Not at the log start offset, which may be inside a batch that the journal has.
+            dir.create_segment(Offset(0), now)?;
         }
         partitions.insert(partition);
     }

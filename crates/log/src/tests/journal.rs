@@ -66,6 +66,24 @@ fn appends_outlast_the_recycling_of_the_files_that_held_them() {
 }
 
 #[test]
+fn a_replay_restores_a_new_log_whose_start_offset_is_inside_a_batch() {
+    let prepare = || {
+        let rig = Rig::new();
+        let mut log = rig.create(0);
+        log.add(batch(&["a", "b", "c"]));
+        fill_synced(&rig, &mut log, 1);
+        log.commit();
+        log.advance_start_offset(Offset(1));
+        rig.dirs.write_checkpoints([log.checkpoint()]).unwrap();
+        rig
+    };
+    after_power_cuts(prepare, |_, logs| {
+        assert_eq!((logs[0].start_offset(), logs[0].high_watermark()), (Offset(1), Offset(4)));
+        assert_eq!(logs[0].offsets(), span(0..4));
+    });
+}
+
+#[test]
 fn a_replay_brings_back_no_truncated_batch() {
     let prepare = || {
         let rig = Rig::new();

@@ -13,7 +13,7 @@ from support.api import TOPIC_RESOURCE, Api, Error
 from support.batches import batch
 from support.groups import Group
 from support.site import SESSION
-from support.takeover import SETTINGS, Estate, become, feature_levels, files
+from support.takeover import JOURNAL, SETTINGS, Estate, become, feature_levels, files
 from support.transactions import Transactional
 
 pytestmark = pytest.mark.klamm_only("runs both products")
@@ -144,8 +144,8 @@ def test_what_old_clusters_hold_is_taken_over(aged):
         assert not tree.exists("/admin/reassign_partitions")
     assert (values(aged, "nameless"), values(aged, "renamed")) == ([b"nameless"], [b"renamed"])
     assert aged.api.configs(TOPIC_RESOURCE, "nameless")["retention.ms"].value == "-1"
-    left = holder.log_dirs[0].iterdir
-    wait_until("other logs to go", lambda: [it for it in left() if it.is_dir()] == [folder])
+    left, kept = holder.log_dirs[0].iterdir, {folder, folder.with_name(JOURNAL)}
+    wait_until("other logs to go", lambda: {it for it in left() if it.is_dir()} == kept)
 
 
 def old_messages(broker):

@@ -9,12 +9,11 @@ from support.batches import batch
 from support.disks import cut_power
 from support.ledger import Ledger
 from support.site import SESSION, SESSION_MS
-from support.takeover import become
+from support.takeover import JOURNAL, become
 
 pytestmark = pytest.mark.klamm_only("runs both products")
 
 KAFKA, KLAMM = Product.KAFKA_3, Product.KLAMM
-JOURNAL = "klamm-journal-0.only-kafka-may-delete"
 SETTINGS = {"transaction.state.log.num.partitions": 1}
 
 

@@ -39,8 +39,9 @@ def start_all(site, _cut):
 
 
 def start_all_but_one(site, cut):
-    """Each broker in turn stays away, and ZooKeeper has forgotten all three."""
-    site.wait_until_none_is_registered()
+    """Each broker in turn stays away. Every other time, ZooKeeper still has the old sessions."""
+    if cut % 2:
+        site.wait_until_none_is_registered()
     brokers = site.cluster.brokers
     absent = brokers[cut % len(brokers)]
     site.start(*(broker for broker in brokers if broker is not absent))

@@ -16,6 +16,7 @@ from support.secured import listen
 from support.site import SESSION
 from support.transactions import Transactional, committed_values
 
+JOURNAL = "klamm-journal-0.only-kafka-may-delete"
 SETTINGS = {
     SESSION: 10_000,
     "offsets.topic.num.partitions": 1,

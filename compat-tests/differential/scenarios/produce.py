@@ -48,6 +48,8 @@ def accepted(broker):
     send("wrong max timestamp", patched(batch(b"a", b"b"), MAX_TIME, ">q", 5))
     send("no timestamp", batch(b"a", at=-1))
     broker.tell(produce(broker, topic, batch(b"unacknowledged"), acks=0))
+    # Klamm shows a record only once it is synced, and this one's sync covers the one before.
+    send("after acks=0", batch(b"a"))
     broker.ask("stored", fetch(broker, topic), "Fetch")
 
 

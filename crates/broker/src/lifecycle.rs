@@ -99,10 +99,19 @@ impl Broker {
         };
 
         // The broker registers only now that its logs are recovered.
-        let membership = node.join(logs.last_run()).await?;
+        let last_run = logs.last_run();
+        let has_crashed = last_run.clean_stop.is_none() && last_run.synced.is_some();
+        let membership = node.join(last_run).await?;
         let replication = Replication::start(logs, membership, coordinators);
         let listeners = ports.listen(&config)?;
         let controller = klamm_controller::run(cluster.clone(), id, config.clone());
+        let others = cluster.clone();
+        let controller = async move {
+            if has_crashed {
+                others.wait_out_earlier_brokers(id).await;
+            }
+            controller.await;
+        };
         let mut tasks = vec![supervisor.spawn("controller", controller)];
         replication.admitted().await;
 

@@ -89,6 +89,22 @@ impl Membership {
     }
 }
 
+impl Cluster {
+    /// Waits until no broker is left that registered before `own` did, or until those have shown
+    /// that they live by outlasting a session.
+    ///
+    /// A broker that has crashed does this before it stands for controller. The others may have lost
+    /// power with it, and their sessions expire one by one. A controller would meanwhile shrink each
+    /// ISR to the last of them, which then would have to come back. One that lives stands itself.
+    pub async fn wait_out_earlier_brokers(&self, own: BrokerId) {
+        let is_earliest = |image: &ClusterImage| {
+            let earliest = image.brokers().min_by_key(|broker| broker.incarnation);
+            earliest.is_some_and(|broker| broker.id == own)
+        };
+        let _ = timeout(self.0.store.session_timeout(), self.wait_for(is_earliest)).await;
+    }
+}
+
 impl Drop for Membership {
     fn drop(&mut self) {
         self.abort.abort();

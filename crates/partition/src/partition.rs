@@ -136,7 +136,8 @@ impl<Version: Copy + Ord, W: Waiter> Partition<Version, W> {
                 }
             }
             Event::LeaderReported { start_offset, high_watermark } => {
-                self.advance_high_watermark(high_watermark.min(self.log.end_offset), effects);
+                let held = self.durability.durable_offset();
+                self.advance_high_watermark(high_watermark.min(held), effects);
                 self.advance_start_offset(start_offset, effects);
             }
             Event::RecordsDeleted { before } => self.advance_start_offset(before, effects),

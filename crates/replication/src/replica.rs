@@ -214,10 +214,16 @@ impl Replica {
         self.state.lock().config.clone()
     }
 
-    pub(crate) fn set_config(&self, config: &Arc<TopicConfig>) {
+    pub(crate) fn set_config(self: &Arc<Self>, config: &Arc<TopicConfig>) {
         let mut state = self.state.lock();
-        if state.config != *config {
-            state.config = config.clone();
+        if state.config == *config {
+            return;
+        }
+        let old = std::mem::replace(&mut state.config, config.clone());
+        drop(state);
+        if config.syncs_every_write() && !old.syncs_every_write() {
+            // The end of any write asks for a sync of what is only in the page cache.
+            drop(self.write(|_| Ok(()), |_, ()| Ok(())));
         }
     }
 

@@ -111,6 +111,12 @@ impl Replication {
     /// The replicas take their roles once the controller has admitted `membership`.
     pub fn start(logs: RecoveredLogs, membership: Membership, observer: impl Observer) -> Self {
         let RecoveredLogs { node, replicas, workers, .. } = logs;
+        if !node.config().topic_defaults.syncs_every_write() {
+            tracing::warn!(
+                "The log.flush settings make topics acknowledge from the page cache, where a power \
+                 cut can lose records. Remove those settings to sync every write"
+            );
+        }
         let membership = Arc::new(membership);
         let (phase, phases) = watch::channel(Phase::Serving);
         let reconciler = Reconciler::new(

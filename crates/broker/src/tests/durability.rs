@@ -1,6 +1,7 @@
 //! What an acknowledgement promises when the power is cut.
 
 use fastrand::Rng;
+use klamm_metadata::Store;
 use klamm_protocol::ErrorCode;
 
 use super::cluster::{DIRS, TestCluster};
@@ -27,6 +28,28 @@ async fn two_of_three_brokers_serve_all_that_was_acknowledged() {
         cluster.settle_on(Some(2), &[2, 3]).await;
         eventually("a", async || cluster[2].client().await.consume(0).await).await;
     }
+}
+
+#[tokio::test]
+async fn two_of_three_brokers_serve_although_the_third_session_is_the_last_to_expire() {
+    let mut cluster = TestCluster::start(3, &[]).await;
+    cluster.settle_on(Some(1), &[1, 2, 3]).await;
+    assert_eq!(cluster[1].client().await.commit("a").await, Ok(0));
+    let sessions = [cluster[1].halt().await, cluster[2].halt().await, cluster[3].halt().await];
+    let store = cluster.store.connect();
+    let expire_third = async {
+        let registrations = ["/klamm/incarnations".to_owned()];
+        let count = async || store.list(&registrations).await.unwrap()[0].len();
+        sessions[0].expire();
+        sessions[1].expire();
+        eventually(2, count).await;
+        sessions[2].expire();
+    };
+    tokio::join!(expire_third, cluster[1].start());
+    cluster[2].start().await;
+
+    cluster.settle_on(Some(1), &[1, 2]).await;
+    eventually("a", async || cluster[1].client().await.consume(0).await).await;
 }
 
 #[tokio::test]

@@ -23,6 +23,7 @@ pub type Mapping = Arc<dyn AsRef<[u8]> + Send + Sync>;
 pub struct DirEntry {
     pub name: String,
     pub is_dir: bool,
+    pub is_link: bool,
 }
 
 /// The size of a file system, in bytes.

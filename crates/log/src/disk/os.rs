@@ -50,7 +50,8 @@ impl Disk for OsDisk {
             let entry = entry?;
             let kind = entry.file_type()?;
             let is_dir = kind.is_dir() || kind.is_symlink() && entry.path().is_dir();
-            Ok(DirEntry { name: entry.file_name().to_string_lossy().into_owned(), is_dir })
+            let name = entry.file_name().to_string_lossy().into_owned();
+            Ok(DirEntry { name, is_dir, is_link: kind.is_symlink() })
         };
         let mut entries = fs::read_dir(dir)?.map(describe).collect::<io::Result<Vec<_>>>()?;
         entries.sort_unstable();

@@ -8,7 +8,7 @@ use super::Journal;
 use super::entry::Entry;
 
 /// How many logs of a directory may flush their own files for large appends at once. The others'
-/// go to the journal, so the number of syncs does not grow with the number of partitions.
+/// go to the journal while it has room, so the number of syncs does not grow with the partitions.
 const MAX_LARGE_FLUSHES: usize = 8;
 
 /// What must happen before the appends so far are acknowledged.

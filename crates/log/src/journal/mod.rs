@@ -221,6 +221,8 @@ impl Recycle {
         self.dir.must_finish(|| self.full.sync_segments_and_empty(max_size))?;
         if let Some(files) = &mut *journal.files.lock() {
             files.spare = Some(self.full);
+            // The next batch then brings about a sync, which changes to the spare file if need be.
+            journal.pending.lock().takes_batches = true;
         }
         Ok(())
     }

@@ -70,6 +70,14 @@ impl StoredJournal {
 }
 
 impl<'a> Replay<'a> {
+    /// For a log that synced all that it counted, an offset below which its segments are synced.
+    /// What was committed is either there or in the journal.
+    pub(crate) fn synced_below(&self, log: PartitionId, high_watermark: Offset) -> Option<Offset> {
+        self.run.as_ref().filter(|run| !run.incomplete.contains(&log))?;
+        let first = self.logs.get(&log).and_then(|log| log.appends.first());
+        Some(first.map_or(high_watermark, |(old_end, _)| high_watermark.min(*old_end)))
+    }
+
     fn apply(&mut self, entry: Entry<'a>) {
         match entry {
             Entry::Created { log, topic } => {

@@ -156,7 +156,11 @@ impl Log {
         }
         self.check_open()?;
         self.cancel_jobs()?;
-        self.flush_now(FlushScope::Sealed)?;
+        self.flush_now(if self.dir.is_link() {
+            FlushScope::Everything
+        } else {
+            FlushScope::Sealed
+        })?;
         self.is_closed = true;
         self.segments.seal_active(None);
         self.flushes.save_active(&self.dir, &self.segments, &self.derived)?;
@@ -266,7 +270,8 @@ impl Log {
         self.visible.last_stable_offset(self.derived.producers.first_unstable_offset())
     }
 
-    /// Moves the high watermark, as far as the log reaches.
+    /// Moves the high watermark, as far as the log reaches. The records below it must have had the
+    /// syncs that they [need](Self::take_sync_need).
     pub fn set_high_watermark(&mut self, offset: Offset) {
         self.visible.set_high_watermark(offset, self.end_offset());
         self.derived.producers.replicated_to(self.high_watermark());
@@ -507,7 +512,7 @@ impl Log {
     pub fn take_sync_need(&mut self, now: Timestamp) -> SyncNeed {
         let end = self.end_offset();
         if self.config.syncs_every_write() {
-            // Records from before a change of the topic's settings may be only in the page cache.
+            // Not every record has gone to the journal: the topic's settings may have changed.
             self.journal.cover(end);
             return self.journal.take_need();
         }
@@ -550,10 +555,10 @@ impl Log {
         pieces: impl Iterator<Item = &'a [u8]> + Clone,
     ) {
         let journal = self.dir.log_dir().journal();
-        if self.config.syncs_every_write() {
-            self.journal.on_synced_append(journal, (old_end, self.segments.end_offset()), pieces);
-        } else {
+        if !self.config.syncs_every_write() {
             self.journal.mark_unsynced(journal);
+        } else if !self.dir.is_link() {
+            self.journal.on_synced_append(journal, (old_end, self.segments.end_offset()), pieces);
         }
     }
 
@@ -592,6 +597,17 @@ impl Log {
             }
         }
         Ok(())
+    }
+
+    /// Has the next sync of its file system cover all that a loaded log holds above its recovery
+    /// point. After a failed sync the kernel keeps the pages, and takes them for written. Blocks.
+    pub(crate) fn prepare_for_sync(&mut self) -> Result<()> {
+        let from = self.recovery_point();
+        for segment in self.segments.iter().filter(|segment| segment.end > from) {
+            let (start, _) = truncate::boundary(segment, from.max(segment.base))?;
+            segment.file.rewrite(start..segment.size)?;
+        }
+        if self.dir.is_link() { self.flush_now(FlushScope::Everything) } else { Ok(()) }
     }
 
     /// Joins a loaded log to the new journal. `is_synced` says that its whole disk has been synced.

@@ -89,7 +89,8 @@ impl Recovery<'_> {
         let path = dir.epochs_path();
         match dir.storage().read(&path)?.and_then(|bytes| Epochs::decode(&bytes)) {
             Some(epochs) => self.derived.epochs = epochs,
-            None if limit > first => {
+            // Only a flush writes the file, and only a replay from a snapshot needs it.
+            None if self.listing.snapshots.range(first + 1..).any(|offset| *offset <= limit) => {
                 tracing::warn!("{path:?} is missing or damaged. Rebuilding it from offset {first}");
                 limit = first;
             }

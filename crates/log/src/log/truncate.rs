@@ -84,7 +84,7 @@ impl<'a> Truncation<'a> {
 }
 
 /// The size and the end offset of `segment` without the batches that reach `target`.
-fn boundary(segment: &Segment, target: Offset) -> Result<(u64, Offset)> {
+pub(super) fn boundary(segment: &Segment, target: Offset) -> Result<(u64, Offset)> {
     let extent = segment.extent();
     let last_kept = target + -1;
     let mut scanner = extent.scan(Access::Short)?;

@@ -1,6 +1,7 @@
 //! Finds and loads the logs of every directory at start-up.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 
@@ -25,6 +26,8 @@ pub(super) struct Loader<'a> {
     now: Timestamp,
     /// The log directories that have a log of each partition.
     found: BTreeMap<TopicPartition, BTreeSet<DirId>>,
+    /// The partitions' directories that are symbolic links.
+    links: BTreeSet<PathBuf>,
     /// The `-future` directories that interrupted moves have left.
     copies: Vec<(TopicPartition, Arc<PartitionDir>)>,
     interrupted_moves: Vec<(TopicPartition, DirId)>,
@@ -43,6 +46,7 @@ impl<'a> Loader<'a> {
             rng,
             now,
             found: BTreeMap::new(),
+            links: BTreeSet::new(),
             copies: Vec::new(),
             interrupted_moves: Vec::new(),
         }
@@ -55,6 +59,7 @@ impl<'a> Loader<'a> {
             match parse_dir_name(&entry.name) {
                 Some((partition, None)) => {
                     self.found.entry(partition).or_default().insert(dir.id());
+                    self.links.extend(entry.is_link.then_some(path));
                 }
                 Some((partition, Some(DirSuffix::Future))) => {
                     self.copies.push((partition, PartitionDir::new(dir.clone(), &entry.name)));
@@ -103,7 +108,10 @@ impl<'a> Loader<'a> {
     /// Also gives what the directory's journal says of the last run.
     pub(super) fn load(&self, dir: &Arc<LogDir>) -> Result<(Vec<Log>, Option<SyncedRun>)> {
         let (stored, journal) = (dir.checkpoints().read()?, dir.journal().read()?);
-        let replay = journal.replay()?;
+        let mut replay = journal.replay()?;
+        if let Some(incarnation) = clean_stop::read(dir.storage(), dir.path())? {
+            replay.run = Some(SyncedRun { incarnation, incomplete: BTreeSet::new() });
+        }
         let found_here = self.found.iter().filter(|(_, dirs)| dirs.contains(&dir.id()));
         let mut partitions = restore_new_logs(dir, &replay, &stored, self.now)?;
         partitions.extend(found_here.map(|(partition, _)| partition.clone()));
@@ -116,6 +124,7 @@ impl<'a> Loader<'a> {
         for partition in partitions {
             specs.extend(self.read_spec(dir, partition, &stored, last_stop)?);
         }
+        specs.iter_mut().for_each(|spec| raise_recovery_point(spec, &replay));
         let now = self.now;
         let mut logs = in_parallel(specs, self.threads, |spec| Log::load(spec, last_stop, now))?;
         let run = self.replay_and_renew_journal(dir, replay, &mut logs)?;
@@ -143,10 +152,15 @@ impl<'a> Loader<'a> {
             let id = log.topic_id().map(|id| (id, log.partition().partition));
             if let Some(journaled) = id.and_then(|id| journaled.get(&id)) {
                 log.replay(&journaled.appends, self.now)?;
-                needs_sync |= !journaled.appends.is_empty();
             }
-            needs_sync |=
-                log.config().syncs_every_write() && log.recovery_point() < log.end_offset();
+            let has_appends =
+                id.and_then(|id| journaled.get(&id)).is_some_and(|it| !it.appends.is_empty());
+            if (has_appends || log.config().syncs_every_write())
+                && log.recovery_point() < log.end_offset()
+            {
+                log.prepare_for_sync()?;
+                needs_sync = true;
+            }
             if let Some(run) = &mut run
                 && log.known_committed() > log.end_offset()
             {
@@ -172,7 +186,9 @@ impl<'a> Loader<'a> {
         stored: &StoredCheckpoints,
         last_stop: LastStop,
     ) -> Result<Option<LogSpec>> {
-        let dir = PartitionDir::new(log_dir.clone(), &partition.to_string());
+        let name = partition.to_string();
+        let is_link = self.links.contains(&log_dir.path().join(&name));
+        let dir = PartitionDir::found(log_dir.clone(), &name, is_link);
         let config = (self.config_for)(&partition.topic);
         let offsets = stored.offsets_of(&partition);
         match dir.read_topic_id() {
@@ -195,6 +211,18 @@ impl<'a> Loader<'a> {
     }
 }
 
+/// A log that only the journal has synced keeps its stored recovery point until a segment rolls.
+/// Recovery would then take damage to acknowledged records for a torn write, and cut them off.
+fn raise_recovery_point(spec: &mut LogSpec, replay: &Replay<'_>) {
+    let offsets = &mut spec.offsets;
+    if let Some(topic_id) = spec.topic_id
+        && let Some(synced) =
+            replay.synced_below((topic_id, spec.partition.partition), offsets.high_watermark)
+    {
+        offsets.recovery_point = offsets.recovery_point.max(synced);
+    }
+}
+
 /// Makes the directories of the logs that were created just before a power cut, if that took them.
 /// Returns the partitions of all such new logs.
 fn restore_new_logs(
@@ -207,8 +235,10 @@ fn restore_new_logs(
     for (&(topic_id, index), log) in &replay.logs {
         let Some(topic) = log.created_in else { continue };
         let partition = TopicPartition::new(topic, index);
+        let offsets = stored.offsets_of(&partition);
+        let synced_below = replay.synced_below((topic_id, index), offsets.high_watermark);
         // A flush makes the directory durable. If such a one is gone, an operator has moved it.
-        if stored.offsets_of(&partition).recovery_point > Offset(0) {
+        if synced_below.max(Some(offsets.recovery_point)) > Some(Offset(0)) {
             continue;
         }
         let dir = PartitionDir::new(log_dir.clone(), &partition.to_string());

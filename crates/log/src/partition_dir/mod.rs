@@ -25,6 +25,8 @@ use crate::storage::{LogFile, Storage, SyncMode};
 pub(crate) struct PartitionDir {
     log_dir: Arc<LogDir>,
     path: PathBuf,
+    /// A link may lead to another file system, which a sync of the log directory's does not cover.
+    is_link: bool,
     /// Held by whoever renames or removes files, for as long as the disk takes.
     files_lock: Mutex<JobOrder>,
     /// Segments that have left the log and whose files are still there, oldest first.
@@ -43,7 +45,12 @@ pub(crate) struct Swap {
 
 impl PartitionDir {
     pub(crate) fn new(log_dir: Arc<LogDir>, name: &str) -> Arc<Self> {
+        Self::found(log_dir, name, false)
+    }
+
+    pub(crate) fn found(log_dir: Arc<LogDir>, name: &str, is_link: bool) -> Arc<Self> {
         Arc::new(Self {
+            is_link,
             path: log_dir.path().join(name),
             log_dir,
             files_lock: Mutex::default(),
@@ -58,6 +65,10 @@ impl PartitionDir {
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub(crate) fn is_link(&self) -> bool {
+        self.is_link
     }
 
     pub(crate) fn storage(&self) -> &Arc<Storage> {

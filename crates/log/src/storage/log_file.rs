@@ -1,6 +1,7 @@
 //! A segment's `.log` file, which is open only while it is in use.
 
 use std::io::IoSlice;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 
@@ -78,6 +79,19 @@ impl LogFile {
             handle.truncate(position).context("truncate", &self.path)?;
         }
         written.context("write", &self.path)
+    }
+
+    /// Writes `bytes` of the file again, as they are.
+    pub(crate) fn rewrite(&self, bytes: Range<u64>) -> Result<()> {
+        const STEP: usize = 1 << 20;
+        let (handle, mut buffer) = (self.handle()?, Vec::new());
+        for position in bytes.clone().step_by(STEP) {
+            buffer.resize(STEP.min((bytes.end - position) as usize), 0);
+            handle.read_at(&mut buffer, position).context("read", &self.path)?;
+            write_all(&*handle, &mut [IoSlice::new(&buffer)], position)
+                .context("write", &self.path)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn sync(&self) -> Result<()> {

@@ -179,6 +179,33 @@ fn only_a_few_logs_at_once_flush_their_own_files_for_large_appends() {
 }
 
 #[test]
+fn the_journal_takes_batches_again_after_a_recycling_that_was_too_slow() {
+    let rig = Rig::new();
+    let (mut log, mut slow) = (rig.create(0), None);
+    loop {
+        log.fill(1);
+        if log.take_sync_need(NOW) == BY_FLUSH {
+            break;
+        }
+        slow = slow.or(rig.dirs.sync_journal(log.dir()).unwrap());
+    }
+    slow.unwrap().run().unwrap();
+    fill_synced(&rig, &mut log, 3);
+}
+
+#[test]
+fn damage_to_committed_records_that_have_left_the_journal_is_not_taken_for_a_torn_write() {
+    let mut rig = Rig::with(|config| config.segment_bytes = 1 << 20);
+    let mut log = rig.create(0);
+    rig.dirs.begin_run(Incarnation(7));
+    fill_synced(&rig, &mut log, 40);
+    log.commit();
+    rig.dirs.write_checkpoints([log.checkpoint()]).unwrap();
+    rig.edit(&file(0, "log"), |bytes| bytes.truncate(3 * BATCH as usize + 20));
+    assert!(rig.start_error().contains(&file(0, "log")));
+}
+
+#[test]
 fn a_failed_sync_is_never_followed_by_one_that_succeeds() {
     let rig = Rig::new();
     let mut log = rig.create(0);

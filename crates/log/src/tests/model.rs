@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use klamm_protocol::records::testing::{self, NOW};
 use klamm_protocol::records::{Batch, BatchHeader, TxnOutcome, ValidBatch};
-use klamm_protocol::{LeaderEpoch, Offset, Timestamp, TopicPartition};
+use klamm_protocol::{Incarnation, LeaderEpoch, Offset, Timestamp, TopicPartition};
 use proptest::prelude::*;
 
 use super::rig::*;
@@ -214,6 +214,20 @@ impl World {
         Ok(())
     }
 
+    fn acknowledge(&mut self, log: &mut Log) -> Result<()> {
+        let need = log.take_sync_need(NOW);
+        if need.flush {
+            log.flush_now(FlushScope::Everything)?;
+        }
+        if need.journal {
+            self.jobs.extend(self.rig.dirs.sync_journal(log.dir())?.map(Job::Recycle));
+        }
+        if log.config().syncs_every_write() {
+            self.model.durable = log.end_offset().0;
+        }
+        Ok(())
+    }
+
     fn run(&mut self, mut log: Log, step: &Step) -> Result<Log> {
         let end = log.end_offset();
         match *step {
@@ -238,7 +252,10 @@ impl World {
                 self.epoch.0 += 1;
                 log.begin_epoch(self.epoch);
             }
-            Step::Commit { behind } => log.set_high_watermark(end + -behind),
+            Step::Commit { behind } => {
+                self.acknowledge(&mut log)?;
+                log.set_high_watermark(end + -behind);
+            }
             Step::BeginFlush(scope) => self.jobs.extend(log.begin_flush(scope).map(Job::Flush)),
             Step::BeginCheckpoint => self.jobs.push(Job::Checkpoint(log.checkpoint())),
             Step::BeginRetention => self.jobs.extend(log.apply_retention(NOW)?.map(Job::Deletion)),
@@ -251,18 +268,7 @@ impl World {
                 log.flush_now(FlushScope::Everything)?;
                 self.rig.dirs.write_checkpoints([log.checkpoint()])?;
             }
-            Step::Acknowledge => {
-                let need = log.take_sync_need(NOW);
-                if need.flush {
-                    log.flush_now(FlushScope::Everything)?;
-                }
-                if need.journal {
-                    self.jobs.extend(self.rig.dirs.sync_journal(log.dir())?.map(Job::Recycle));
-                }
-                if log.config().syncs_every_write() {
-                    self.model.durable = end.0;
-                }
-            }
+            Step::Acknowledge => self.acknowledge(&mut log)?,
             Step::ChangeSettings => {
                 let flush_messages = if log.config().syncs_every_write() { i64::MAX } else { 1 };
                 Arc::make_mut(&mut self.rig.config).flush_messages = flush_messages;
@@ -308,6 +314,7 @@ impl World {
             let error = self.rig.start_again().err();
             assert!(error.as_ref().is_none_or(|error| error.fails_directory()), "{error:?}");
         };
+        self.rig.dirs.begin_run(Incarnation(7));
         // After these two, the log may hold any part of what was being thrown away.
         let was_discarding = matches!(after, Step::Recreate | Step::RestartAt { .. });
         let Some(log) = logs.pop_if(|log| !was_discarding && log.topic_id().is_some()) else {
@@ -342,6 +349,7 @@ proptest! {
         });
         let (model, rng) = (Model::default(), Rng::with_seed(seed));
         let mut world = World { rig, model, jobs: Vec::new(), epoch: LeaderEpoch(0), topic: 0, rng };
+        world.rig.dirs.begin_run(Incarnation(7));
         let mut log = world.create().unwrap();
         for step in &steps {
             log = world.run(log, step).unwrap_or_else(|error| {

@@ -153,19 +153,18 @@ impl Appending {
         let Self { following, fetched, write } = self;
         let progress = async {
             let new_end = write.outcome().await?;
-            let progress = match take_in_offsets(&following, &fetched, throttle)? {
-                // The leader would send the same records again at once.
-                Progress::None if new_end.is_none() => return Err(CopyError::Unusable),
-                Progress::None => Progress::Moved,
-                progress => progress,
-            };
             // The next fetch tells the leader that this follower holds the records.
             if let Some(end) = new_end
                 && let Some(sync) = following.replica.wait(following.role_id, Until::Durable, end)
             {
                 sync.finish().await?;
             }
-            Ok(progress)
+            match take_in_offsets(&following, &fetched, throttle)? {
+                // The leader would send the same records again at once.
+                Progress::None if new_end.is_none() => Err(CopyError::Unusable),
+                Progress::None => Ok(Progress::Moved),
+                progress => Ok(progress),
+            }
         };
         let progress = progress.await;
         (following, progress)

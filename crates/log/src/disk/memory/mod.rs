@@ -202,6 +202,7 @@ impl Disk for MemoryDisk {
         let describe = |(name, node): (&String, &Node)| DirEntry {
             name: name.clone(),
             is_dir: node.dir().is_ok(),
+            is_link: false,
         };
         Ok(self.root.find(dir)?.dir()?.lock().live.iter().map(describe).collect())
     }

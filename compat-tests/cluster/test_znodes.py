@@ -37,6 +37,10 @@ def snapshot(site):
                 del content["leader_epoch"]
             elif content.get("leader_epoch", 0) > 0:
                 content["leader_epoch"] = "raised"
+            # Klamm's producer ids follow the clock, where Kafka's start at 0.
+            if "block_start" in content:
+                content["block_end"] = int(content["block_end"]) - int(content["block_start"])
+                content["block_start"] = type(content["block_start"])
             return {key: shape(v) if key in VARYING else v for key, v in content.items()}
         return content
 

@@ -17,6 +17,7 @@ mod network;
 mod preset;
 mod producer_ids;
 mod request_metrics;
+mod restore;
 mod services;
 #[cfg(feature = "testing")]
 pub mod testing;

@@ -14,7 +14,7 @@ use klamm_log::{DirOptions, JournalLimits, LogDirs, OsDisk};
 use klamm_metadata::{Cluster, MetadataError, open_store, wait_out_kafka};
 use klamm_node::{Node, Supervisor, Task};
 use klamm_peer::{SecuredNetwork, Tcp};
-use klamm_protocol::{BrokerId, SystemClock};
+use klamm_protocol::{BrokerId, LeaderEpoch, SystemClock};
 use klamm_replication::{RecoveredLogs, Replication};
 use klamm_security::acl::Authorizer;
 use klamm_security::quota::Meters;
@@ -29,6 +29,7 @@ use crate::network::{LimitsUpdater, Memory, Ports};
 use crate::preset;
 use crate::producer_ids::ProducerIdBlocks;
 use crate::request_metrics::RequestMetrics;
+use crate::restore::{self, SeenWritesFile};
 use crate::services::Services;
 use crate::{BrokerError, Gateway};
 
@@ -72,11 +73,19 @@ impl Broker {
     ) -> Result<Self, BrokerError> {
         let (authentication, zookeeper) = secure(&mut machine, &config).await?;
         let ports = Ports::bind(&mut config).await?;
+        // Like the embedded store, this file is on the real disk, which a test's machine lacks.
+        let seen_writes =
+            machine.store.is_none().then(|| SeenWritesFile::in_dir(&config.log_dirs[0]));
         let (node, log_dirs) = open(machine, &mut config, zookeeper, supervisor).await?;
+        let highest_seen = match &seen_writes {
+            Some(file) => file.check(&node).await?,
+            None => LeaderEpoch(0),
+        };
         let (id, config, cluster) = (node.id, Arc::new(config), node.cluster.clone());
         let limits = LimitsUpdater::load(&config, &cluster, id).await?;
         let logs = RecoveredLogs::load(node.clone(), log_dirs).await?;
         let replicas = logs.replicas().clone();
+        restore::check_logs(&node, &replicas, highest_seen).await?;
 
         let clock = node.clock.clone();
         let groups =
@@ -114,6 +123,9 @@ impl Broker {
         };
         let mut tasks = vec![supervisor.spawn("controller", controller)];
         replication.admitted().await;
+        if let Some(file) = seen_writes {
+            tasks.push(supervisor.spawn("seen writes", file.keep_up_to_date(cluster.clone(), id)));
+        }
 
         let services = Arc::new(Services {
             id,

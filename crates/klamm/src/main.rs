@@ -5,6 +5,7 @@ mod container;
 mod dump_log;
 mod logging;
 mod metadata;
+mod rebuild;
 mod result;
 mod serve;
 mod settings;

@@ -1,4 +1,4 @@
-//! `klamm metadata`: copies the cluster's tree out of one store and into another.
+//! `klamm metadata`: copies the cluster's tree out of a store and into one, or rebuilds it.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use klamm_metadata::{export_tree, import_tree};
 use tempfile::NamedTempFile;
 
+use crate::rebuild;
 use crate::result::CliResult;
 use crate::settings::SettingsArgs;
-use crate::store::with_store;
+use crate::store::{reading_store, with_store};
 
-/// Export or import topics and settings, to move a broker from its embedded store to ZooKeeper.
+/// Back up, restore, move or rebuild the topics and settings.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
@@ -20,7 +21,7 @@ pub(crate) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Print the tree of the store that the settings name, as JSON. Stop the brokers first.
+    /// Print the tree of the store that the settings name, as JSON. Brokers may be running.
     Export {
         #[command(flatten)]
         settings: SettingsArgs,
@@ -30,6 +31,10 @@ enum Action {
     },
     /// Write an export from standard input to the store that the settings name, which must be empty.
     Import(SettingsArgs),
+    /// Print which logs this broker's directories hold, as JSON, for `rebuild`.
+    Scan(SettingsArgs),
+    /// Make topics and assignments from the logs, in the store that the settings name. Stop every broker first.
+    Rebuild(rebuild::Args),
 }
 
 pub(crate) fn run(args: Args) -> CliResult {
@@ -37,7 +42,7 @@ pub(crate) fn run(args: Args) -> CliResult {
     match args.action {
         Action::Export { settings, output } => {
             let exported =
-                with_store(&settings.load()?, async |store| Ok(export_tree(&**store).await?))?;
+                reading_store(&settings.load()?, async |store| Ok(export_tree(&**store).await?))?;
             match output {
                 Some(path) => write_private(&path, &exported)
                     .map_err(|error| format!("cannot write {path:?}: {error}"))?,
@@ -51,6 +56,10 @@ pub(crate) fn run(args: Args) -> CliResult {
                 with_store(&config, async |store| Ok(import_tree(&**store, &exported).await?))?;
             writeln!(io::stdout(), "Imported {count} znodes.")?;
         }
+        Action::Scan(settings) => {
+            writeln!(io::stdout(), "{}", rebuild::scan(&settings.load()?)?.encode())?;
+        }
+        Action::Rebuild(args) => writeln!(io::stdout(), "{}", rebuild::run(args)?)?,
     }
     Ok(())
 }

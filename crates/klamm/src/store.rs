@@ -7,6 +7,7 @@ use klamm_controller::Admin;
 use klamm_metadata::{Cluster, Store, open_store};
 use klamm_protocol::SystemClock;
 use klamm_security::zookeeper_access;
+use klamm_store::EmbeddedStore;
 
 use crate::result::CliResult;
 
@@ -24,6 +25,20 @@ pub(crate) fn with_store<T>(
         let result = work(&store).await;
         store.close().await;
         result
+    })
+}
+
+/// As [`with_store`], for work that only reads. A running broker may have the embedded store open.
+pub(crate) fn reading_store<T>(
+    config: &BrokerConfig,
+    work: impl AsyncFnOnce(&Arc<dyn Store>) -> CliResult<T>,
+) -> CliResult<T> {
+    if config.zookeeper_connect.is_some() {
+        return with_store(config, work);
+    }
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let copy: Arc<dyn Store> = Arc::new(EmbeddedStore::open_copy(&config.log_dirs).await?);
+        work(&copy).await
     })
 }
 

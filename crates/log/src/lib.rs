@@ -40,6 +40,7 @@ mod partition_dir;
 mod producers;
 mod segment;
 mod storage;
+mod survey;
 #[cfg(test)]
 mod tests;
 
@@ -60,3 +61,4 @@ pub use producers::{
     AbortedTransaction, AbortedTransactions, ActiveProducer, AppendOrigin, ProducerError,
     VerificationGuard,
 };
+pub use survey::{Survey, SurveyedLog, survey};

@@ -14,7 +14,8 @@ pub enum MetadataError {
     OtherCluster { data: String, tree: String, store: String },
     #[error(
         "the log directories belong to cluster {data:?}, but {store} holds no cluster: check \
-         zookeeper.connect and log.dirs, or bring the tree with `klamm metadata export` and `import`"
+         zookeeper.connect and log.dirs, or bring the tree with `klamm metadata export` and `import`. \
+         If it is lost, use `klamm metadata rebuild`"
     )]
     EmptyTree { data: String, store: String },
     #[error("another running broker is registered with broker.id {0}")]
@@ -28,7 +29,7 @@ pub enum MetadataError {
     Malformed { path: String, reason: String },
     #[error("another broker has been elected controller")]
     ControllerMoved,
-    /// An export or import that cannot be done, and why.
+    /// An export, import or rebuild that cannot be done, and why.
     #[error("{0}")]
     Transfer(String),
 }

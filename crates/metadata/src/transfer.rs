@@ -1,89 +1,120 @@
 //! Copies a tree from one store to another, by way of a JSON document.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use klamm_store::{Op, Store, StoreError, children, descendants, until_answered};
+use klamm_store::{Op, Store, StoreError, until_answered};
 use serde::{Deserialize, Serialize};
 
 use crate::MetadataError;
+use crate::snapshot::{all_paths, read_tree};
 use crate::write::{Change, WriteOutcome, commit_copy};
 use crate::znode::{Path, path};
 
 const VERSION: i32 = 1;
 
-#[derive(Serialize, Deserialize)]
-struct ExportedTree {
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ExportedTree {
     version: i32,
     /// How many broker ids have been generated, which is the version of a znode and not its data.
-    generated_broker_ids: u16,
-    znodes: BTreeMap<String, String>,
+    pub(crate) generated_broker_ids: u16,
+    pub(crate) znodes: BTreeMap<String, String>,
 }
 
-fn refusal(reason: impl Into<String>) -> MetadataError {
+pub(crate) fn refusal(reason: impl Into<String>) -> MetadataError {
     MetadataError::Transfer(reason.into())
 }
 
-/// Every znode below the root, without ZooKeeper's own.
-async fn all_paths(store: &dyn Store) -> Result<Vec<String>, StoreError> {
-    store.sync().await?;
-    let mut paths = children(store, &["/".to_owned()]).await?;
-    paths.retain(|path| path != "/zookeeper");
-    paths.extend(descendants(store, &paths).await?);
-    Ok(paths)
+pub(crate) async fn holds_cluster(store: &dyn Store) -> Result<bool, StoreError> {
+    let paths = [Path::ClusterId.to_string()];
+    until_answered(|| store.sync()).await?;
+    Ok(until_answered(|| store.read(&paths)).await?[0].is_some())
 }
 
-/// The tree without its ephemeral znodes. It is consistent only if no broker is running.
+/// The tree as it was at one moment, without its ephemeral znodes. Brokers may be running.
 pub async fn export_tree(store: &dyn Store) -> Result<String, MetadataError> {
-    let paths = until_answered(|| all_paths(store)).await?;
-    let found = until_answered(|| store.read(&paths)).await?;
-    let mut document =
-        ExportedTree { version: VERSION, generated_broker_ids: 0, znodes: BTreeMap::new() };
-    for (path, znode) in paths.into_iter().zip(found) {
-        // Incarnations are zxids, which mean nothing in another store.
-        let is_admission = matches!(Path::parse(&path), Some(Path::Admission(_)));
-        let Some(znode) = znode.filter(|znode| znode.stat.owner.is_none() && !is_admission) else {
-            continue;
-        };
-        if path == path::BROKER_SEQUENCE {
-            document.generated_broker_ids = u16::try_from(znode.stat.version)
-                .map_err(|_| refusal(format!("{path} has generated too many ids to export")))?;
-        }
-        let text = String::from_utf8(znode.data);
-        let text = text.map_err(|_| refusal(format!("the znode {path:?} is not text")))?;
-        document.znodes.insert(path, text);
-    }
-    if !document.znodes.contains_key(&Path::ClusterId.to_string()) {
-        return Err(refusal(format!("{store} holds no cluster")));
-    }
-    Ok(serde_json::to_string_pretty(&document).expect("its keys are text"))
+    let mut tree = ExportedTree::read(store).await?;
+    // Every import notes the restore anew.
+    tree.znodes.remove(path::RESTORED);
+    Ok(serde_json::to_string_pretty(&tree).expect("its keys are text"))
 }
 
 /// Writes an exported tree into a store that holds no cluster, and returns the number of znodes.
 ///
-/// The cluster id goes last, so no broker with data starts on half a tree. An import that was cut
-/// short can be run again.
+/// The logs may be later than the export, so it notes a [restore](crate::restore). The cluster id
+/// goes last, so no broker with data starts on half a tree. An import that was cut short can be run
+/// again.
 pub async fn import_tree(store: &dyn Store, exported: &str) -> Result<usize, MetadataError> {
-    let ExportedTree { generated_broker_ids, mut znodes, .. } = parse(exported)?;
-    let count = znodes.len();
-    let id_path = Path::ClusterId.to_string();
-    let id = znodes.remove(&id_path).ok_or_else(|| refusal("the export has no /cluster/id"))?;
-
-    let existing = until_answered(|| all_paths(store)).await?;
-    if existing.contains(&id_path) {
-        return Err(refusal(format!("{store} already holds a cluster")));
-    }
-    let ours = |path: &&String| Path::parse(path).is_some() && !znodes.contains_key(*path);
-    if let Some(unexpected) = existing.iter().find(ours) {
-        return Err(refusal(format!("{store} holds {unexpected:?}, which the export does not")));
-    }
-    let existing: std::collections::BTreeSet<_> = existing.into_iter().collect();
-    let copies = znodes.into_iter().map(|(path, data)| {
-        if existing.contains(&path) { Op::set(path, data, None) } else { Op::create(path, data) }
-    });
-    let generations = (0..generated_broker_ids).map(|_| Op::set(path::BROKER_SEQUENCE, [], None));
-    write_all(store, copies.chain(generations)).await?;
-    write_all(store, [Op::create(id_path, id)]).await?;
+    let tree = parse(exported)?;
+    let count = tree.znodes.len();
+    tree.import(store).await?;
     Ok(count)
+}
+
+impl ExportedTree {
+    pub(crate) fn new(znodes: BTreeMap<String, String>) -> Self {
+        Self { version: VERSION, generated_broker_ids: 0, znodes }
+    }
+
+    /// The result has a cluster id.
+    pub(crate) async fn read(store: &dyn Store) -> Result<Self, MetadataError> {
+        let no_cluster = || refusal(format!("{store} holds no cluster"));
+        // A chroot that does not exist cannot be watched.
+        if !holds_cluster(store).await? {
+            return Err(no_cluster());
+        }
+        let mut tree = Self::new(BTreeMap::new());
+        for (path, znode) in until_answered(|| read_tree(store)).await? {
+            // Incarnations are zxids, which mean nothing in another store.
+            let is_admission = matches!(Path::parse(&path), Some(Path::Admission(_)));
+            if is_admission || znode.stat.owner.is_some() {
+                continue;
+            }
+            if path == path::BROKER_SEQUENCE {
+                tree.generated_broker_ids = u16::try_from(znode.stat.version)
+                    .map_err(|_| refusal(format!("{path} has generated too many ids to export")))?;
+            }
+            let text = String::from_utf8(znode.data);
+            let text = text.map_err(|_| refusal(format!("the znode {path:?} is not text")))?;
+            tree.znodes.insert(path, text);
+        }
+        if !tree.znodes.contains_key(&Path::ClusterId.to_string()) {
+            return Err(no_cluster());
+        }
+        Ok(tree)
+    }
+
+    pub(crate) async fn import(self, store: &dyn Store) -> Result<(), MetadataError> {
+        let Self { generated_broker_ids, mut znodes, .. } = self;
+        let id_path = Path::ClusterId.to_string();
+        let id = znodes.remove(&id_path).ok_or_else(|| refusal("the export has no /cluster/id"))?;
+        // A tree without `/klamm` is Kafka's, and that absence is what begins its takeover.
+        if znodes.contains_key(path::KLAMM) {
+            znodes.insert(path::RESTORED.to_owned(), String::new());
+        }
+
+        let existing = until_answered(|| all_paths(store)).await?;
+        if existing.contains(&id_path) {
+            return Err(refusal(format!("{store} already holds a cluster")));
+        }
+        let ours = |path: &&String| Path::parse(path).is_some() && !znodes.contains_key(*path);
+        if let Some(unexpected) = existing.iter().find(ours) {
+            return Err(refusal(format!(
+                "{store} holds {unexpected:?}, which the export does not"
+            )));
+        }
+        let existing: BTreeSet<_> = existing.into_iter().collect();
+        let copies = znodes.into_iter().map(|(path, data)| {
+            if existing.contains(&path) {
+                Op::set(path, data, None)
+            } else {
+                Op::create(path, data)
+            }
+        });
+        let generations =
+            (0..generated_broker_ids).map(|_| Op::set(path::BROKER_SEQUENCE, [], None));
+        write_all(store, copies.chain(generations)).await?;
+        write_all(store, [Op::create(id_path, id)]).await
+    }
 }
 
 fn parse(exported: &str) -> Result<ExportedTree, MetadataError> {
@@ -110,7 +141,7 @@ fn parse(exported: &str) -> Result<ExportedTree, MetadataError> {
     }
 }
 
-async fn write_all(
+pub(crate) async fn write_all(
     store: &dyn Store,
     ops: impl IntoIterator<Item = Op>,
 ) -> Result<(), MetadataError> {

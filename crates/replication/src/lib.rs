@@ -28,6 +28,7 @@ mod producer_locks;
 mod reconcile;
 mod replica;
 mod replicas;
+mod restore;
 mod service;
 pub mod statistics;
 #[cfg(feature = "testing")]

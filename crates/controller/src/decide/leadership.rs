@@ -32,6 +32,9 @@ impl PartitionContext<'_> {
         let Some(state) = &self.partition.state else {
             return self.first_state().map(|first| (first, None));
         };
+        if let Some(used) = self.epoch_ahead_of(state) {
+            return Some((self.start_over(used), None));
+        }
         let mut next = state.to_next(self.basis());
         let isr = self.surviving_isr(state);
         if isr != next.isr {
@@ -84,6 +87,26 @@ impl PartitionContext<'_> {
             lapsed: Vec::new(),
             basis: self.basis(),
         })
+    }
+
+    /// The latest epoch in a replica's log, if the state has not reached it. The state has then gone
+    /// back in time.
+    fn epoch_ahead_of(&self, state: &PartitionState) -> Option<LeaderEpoch> {
+        let brokers = self.partition.replicas.iter().filter_map(|&id| self.image.broker(id));
+        let ends = brokers.filter_map(|broker| broker.log_end(self.topic.id, self.partition.index));
+        ends.filter_map(|end| end.last_epoch).max().filter(|&used| used > state.leader_epoch)
+    }
+
+    /// A state that has gone back cannot say which replicas are complete, so the longest log leads.
+    fn start_over(&self, used: LeaderEpoch) -> NextState {
+        NextState {
+            leader: None,
+            leader_epoch: following(used),
+            isr: Vec::new(),
+            eligible: Vec::new(),
+            lapsed: Vec::new(),
+            basis: self.basis(),
+        }
     }
 
     /// A stopping leader stays for as long as no other replica can take over.
@@ -149,11 +172,13 @@ impl PartitionContext<'_> {
     }
 
     /// The setting gives up the records that a follower lags by. A replica that is still being
-    /// added may lack the whole log, so only an operator can choose it.
+    /// added may lack the whole log, and after a restore any replica may. Only an operator can
+    /// choose such a one.
     fn may_lead_uncleanly(&self, id: BrokerId) -> bool {
+        let is_reset = self.partition.state.as_ref().is_some_and(PartitionState::is_reset);
         match self.rules.unclean {
             UncleanElection::Disabled => false,
-            UncleanElection::Automatic => !self.partition.adding.contains(&id),
+            UncleanElection::Automatic => !is_reset && !self.partition.adding.contains(&id),
             UncleanElection::Requested => true,
         }
     }

@@ -9,5 +9,6 @@ mod fencing;
 mod histories;
 mod outside_writes;
 mod reassignment;
+mod restore;
 mod takeover;
 mod world;

@@ -24,7 +24,7 @@ const MAX_LINKS: usize = 40;
 
 static LOG_DIR_FILE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(meta\.properties|\.lock|\.kafka_cleanshutdown|[a-z-]+-offset-checkpoint|klamm-metadata\.redb)(\.tmp)?",
+        r"(meta\.properties|\.lock|\.kafka_cleanshutdown|[a-z-]+-offset-checkpoint|klamm-metadata\.redb|klamm-seen-writes)(\.tmp)?",
     )
 });
 static PARTITION_DIR: LazyLock<Regex> =

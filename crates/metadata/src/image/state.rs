@@ -90,6 +90,12 @@ impl PartitionState {
         next
     }
 
+    /// Whether the partition has had no leader since a restore. Any other state without a leader
+    /// names the last one.
+    pub fn is_reset(&self) -> bool {
+        self.leader.is_none() && self.last_in_sync.is_empty()
+    }
+
     /// Whether writing `next` would change nothing.
     pub fn equals(&self, next: &NextState) -> bool {
         (self.leader, self.leader_epoch, &self.isr, &self.eligible)

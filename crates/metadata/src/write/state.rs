@@ -1,6 +1,6 @@
 //! Writes a partition's state, with the fences that make that safe.
 
-use klamm_protocol::BrokerId;
+use klamm_protocol::{BrokerId, LeaderEpoch};
 use klamm_store::Op;
 
 use super::Change;
@@ -34,8 +34,7 @@ impl Change {
                 change.ops.push(Op::set(state_path, stored.encode(), Some(current.version.znode)));
             }
             None => {
-                let partitions = path::partitions_of(&topic.name);
-                change.parents = vec![partitions.clone(), format!("{partitions}/{index}")];
+                change.parents = state_parents(topic, partition);
                 change.ops.push(Op::create(state_path, stored.encode()));
             }
         }
@@ -57,6 +56,29 @@ impl Change {
         ));
         change
     }
+
+    /// Moves a partition to a later epoch, in which it has no leader and no replica is known to be
+    /// complete. Eligible replicas count only in the epoch that they were written for.
+    pub(crate) fn reset_state(
+        image: &ClusterImage,
+        topic: &Topic,
+        partition: &Partition,
+        leader_epoch: LeaderEpoch,
+    ) -> Self {
+        let controller_epoch = image.controller_epoch();
+        let stored = kafka::State { controller_epoch, leader: None, leader_epoch, isr: Vec::new() };
+        let put = image.put(Path::State(topic.name.clone(), partition.index), stored.encode());
+        let mut change = Self::from(vec![put, image.check_same_topic(&topic.name)]);
+        if partition.state.is_none() {
+            change.parents = state_parents(topic, partition);
+        }
+        change
+    }
+}
+
+fn state_parents(topic: &Topic, partition: &Partition) -> Vec<String> {
+    let partitions = path::partitions_of(&topic.name);
+    vec![partitions.clone(), format!("{partitions}/{}", partition.index)]
 }
 
 /// There is a znode only while eligibility is not what the state alone implies.

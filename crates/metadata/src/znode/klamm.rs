@@ -15,7 +15,7 @@ use crate::{BrokerStatus, EligibilityBasis, LogEnd};
 
 const VERSION: i32 = 1;
 
-fn encode(body: impl Serialize) -> Vec<u8> {
+pub(crate) fn encode(body: impl Serialize) -> Vec<u8> {
     #[derive(Serialize)]
     struct Versioned<T> {
         version: i32,
@@ -25,7 +25,7 @@ fn encode(body: impl Serialize) -> Vec<u8> {
     to_json(&Versioned { version: VERSION, body })
 }
 
-fn decode<T: DeserializeOwned>(data: &[u8]) -> Result<T, String> {
+pub(crate) fn decode<T: DeserializeOwned>(data: &[u8]) -> Result<T, String> {
     #[derive(Deserialize)]
     struct Versioned {
         version: i32,
@@ -160,6 +160,22 @@ impl Admission {
 
     pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
         decode(data).map(|AdmissionJson { incarnation }| Self(Incarnation(incarnation)))
+    }
+}
+
+/// `/klamm/restored`, once a broker has chosen the epoch that every partition moves to.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Restored {
+    pub(crate) leader_epoch: i32,
+}
+
+impl Restored {
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        encode(self)
+    }
+
+    pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
+        decode(data)
     }
 }
 

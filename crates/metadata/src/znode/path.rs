@@ -28,6 +28,8 @@ pub(crate) const TOMBSTONES: &str = "/klamm/deleted";
 pub(crate) const KLAMM: &str = "/klamm";
 /// Exists from Klamm's first start on a tree that Kafka made, until the takeover ends.
 pub(crate) const TAKEOVER: &str = "/klamm/takeover";
+/// Exists from when the tree is known to be older than the logs, until its states have been reset.
+pub(crate) const RESTORED: &str = "/klamm/restored";
 /// Kafka's controller creates it whenever it is missing, and Klamm never does.
 pub(crate) const KAFKA_FEATURES: &str = "/feature";
 pub(crate) const REASSIGNMENT_REQUEST: &str = "/admin/reassign_partitions";

@@ -112,13 +112,16 @@ async fn ids_are_never_handed_out_twice() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn producer_ids_go_on_from_kafkas_last_block() {
+async fn producer_ids_go_on_from_a_last_block_that_is_ahead_of_the_clock() {
     let client = MemoryStore::default().connect();
     let cluster = start(client.clone()).await;
-    let by_kafka = r#"{"version":1,"broker":2,"block_start":"1000","block_end":"1999"}"#;
+    let next: i64 = 5_000_000_000_000_000;
+    let (start, end) = (next - 1000, next - 1);
+    let by_kafka =
+        format!(r#"{{"version":1,"broker":2,"block_start":"{start}","block_end":"{end}"}}"#);
     client.multi(&[Op::set("/latest_producer_id_block", by_kafka, None)]).await.unwrap();
 
-    assert_eq!(cluster.next_producer_id_block(BrokerId(1)).await.unwrap(), 2000..3000);
+    assert_eq!(cluster.next_producer_id_block(BrokerId(1)).await.unwrap(), next..next + 1000);
 
     client.multi(&[Op::set("/latest_producer_id_block", "{}", None)]).await.unwrap();
     let refused = cluster.next_producer_id_block(BrokerId(1)).await;

@@ -3,6 +3,8 @@
 mod identity;
 mod listing;
 mod mirror;
+mod rebuild;
+mod restore;
 mod support;
 mod transfer;
 mod zookeeper;

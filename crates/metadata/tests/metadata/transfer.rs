@@ -1,9 +1,11 @@
 //! Export and import.
 
+use std::time::Duration;
+
 use klamm_metadata::{Store, export_tree, import_tree};
-use klamm_protocol::BrokerId;
-use klamm_store::MemoryStore;
+use klamm_protocol::{BrokerId, LeaderEpoch};
 use klamm_store::testing::{embedded, list, new_chroot, zookeeper};
+use klamm_store::{MemoryStore, Op};
 
 use crate::support::{join, start, start_with_data, topic};
 
@@ -28,7 +30,7 @@ async fn moves_a_cluster(target: std::sync::Arc<dyn Store>) {
     assert_eq!(cluster.image().topic("t").unwrap().partitions[2].leader(), Some(BrokerId(1001)));
     assert_eq!(cluster.image().brokers().count(), 0);
     assert_eq!(cluster.generate_broker_id(1000).await.unwrap(), BrokerId(1002));
-    assert_eq!(cluster.next_producer_id_block(BrokerId(1002)).await.unwrap().start, 1000);
+    assert!(cluster.next_producer_id_block(BrokerId(1002)).await.unwrap().start >= 1000);
 }
 
 #[tokio::test]
@@ -40,6 +42,38 @@ async fn imported_tree_goes_on_where_the_exported_one_stopped() {
 #[ignore = "needs ZooKeeper: run scripts/test"]
 async fn tree_moves_from_the_embedded_store_to_zookeeper() {
     moves_a_cluster(zookeeper(&new_chroot())).await;
+}
+
+#[tokio::test]
+async fn imported_states_are_not_trusted() {
+    let target = MemoryStore::default().connect();
+    import_tree(&*target, &exported().await).await.unwrap();
+
+    let cluster = start(target).await;
+    cluster.finish_restore(BrokerId(1001), LeaderEpoch(0)).await.unwrap();
+
+    assert!(cluster.image().topic("t").unwrap().partitions[0].state.as_ref().unwrap().is_reset());
+}
+
+#[tokio::test(start_paused = true)]
+async fn export_shows_all_of_a_write_or_none() {
+    for start_ms in 0..20 {
+        let store = MemoryStore::default();
+        let (writer, reader) = (store.connect(), store.connect());
+        start(writer.clone()).await;
+        reader.set_latency(Duration::from_millis(1));
+        let write = async {
+            tokio::time::sleep(Duration::from_millis(start_ms)).await;
+            let mut ops = topic("t", 1, 1, 1);
+            ops.push(Op::set("/consumers", "with the topic", None));
+            writer.multi(&ops).await.unwrap();
+        };
+
+        let (exported, ()) = tokio::join!(export_tree(&*reader), write);
+
+        let exported = exported.unwrap();
+        assert_eq!(exported.contains("with the topic"), exported.contains("/partitions/0/state"));
+    }
 }
 
 #[tokio::test]

@@ -273,9 +273,13 @@ impl Reconciler {
             return;
         }
         replica.set_config(config);
+        // A log that is ahead of the state neither leads nor follows. It reports its end, and the
+        // controller raises the epoch.
+        let last_epoch = replica.with_partition(|partition| partition.log().last_epoch);
+        let is_ahead = last_epoch > Some(state.leader_epoch);
         let assignment = PartitionMetadata {
             replicas: assigned_replicas(&self.applied, topic.id, partition),
-            leader: state.leader,
+            leader: if is_ahead { None } else { state.leader },
             leader_epoch: state.leader_epoch,
             isr: state.isr.clone(),
             version: state.version,

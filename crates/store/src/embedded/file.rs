@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition, TableError};
 
+use super::copy;
 use crate::local::{Tree, written};
 use crate::{Op, Stat, StoreError, Znode};
 
@@ -28,6 +29,13 @@ const MODE: u32 = 0o600;
 
 type FileError = Box<dyn Error>;
 
+#[derive(Clone, Copy)]
+pub(super) enum Access {
+    Exclusive,
+    /// To a copy in memory, of a file that another process may have open.
+    Copy,
+}
+
 pub(super) struct TreeFile {
     path: PathBuf,
     /// `None` before the file exists and after an error, from which redb recovers by reopening.
@@ -38,10 +46,10 @@ pub(super) struct TreeFile {
 }
 
 impl TreeFile {
-    pub(super) fn open(path: PathBuf) -> Result<(Self, Tree), StoreError> {
+    pub(super) fn open(path: PathBuf, access: Access) -> Result<(Self, Tree), StoreError> {
         let mut file = Self { path, database: None, saved_run: None, unsaved: BTreeSet::new() };
         let mut tree = Tree::default();
-        let last_run = file.load(&mut tree).map_err(|error| {
+        let last_run = file.load(&mut tree, access).map_err(|error| {
             StoreError::Unusable(format!("cannot open {:?}: {error}", file.path))
         })?;
         tree.zxid = (last_run + 1) << 32;
@@ -49,11 +57,14 @@ impl TreeFile {
     }
 
     /// Fills `tree` and returns the number of the last run.
-    fn load(&mut self, tree: &mut Tree) -> Result<i64, FileError> {
+    fn load(&mut self, tree: &mut Tree, access: Access) -> Result<i64, FileError> {
         if !self.path.try_exists()? {
             return Ok(0);
         }
-        let database = self.open_database()?;
+        let database = match access {
+            Access::Exclusive => self.open_database()?,
+            Access::Copy => copy::open(&self.path)?,
+        };
         let transaction = self.database.insert(database).begin_read()?;
         let meta = match transaction.open_table(META) {
             Err(TableError::TableDoesNotExist(_)) => return Ok(0),

@@ -1,5 +1,6 @@
 //! The store of a broker that runs alone: the tree in memory, and its persistent znodes in a file.
 
+mod copy;
 mod file;
 
 use std::fmt;
@@ -11,7 +12,7 @@ use async_trait::async_trait;
 use klamm_blocking::spawn_blocking;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-use self::file::TreeFile;
+use self::file::{Access, TreeFile};
 use crate::local::{Tree, Watchers};
 use crate::{Op, SessionId, Store, StoreError, Watch, Znode};
 
@@ -59,10 +60,19 @@ fn locate(log_dirs: &[PathBuf]) -> Result<PathBuf, StoreError> {
 impl EmbeddedStore {
     /// Reads the tree. A missing file is an empty tree, and is created by the first write.
     pub async fn open(log_dirs: &[PathBuf]) -> Result<Self, StoreError> {
+        Self::open_with(log_dirs, Access::Exclusive).await
+    }
+
+    /// For reading the tree as it is now, even while a broker has the store open.
+    pub async fn open_copy(log_dirs: &[PathBuf]) -> Result<Self, StoreError> {
+        Self::open_with(log_dirs, Access::Copy).await
+    }
+
+    async fn open_with(log_dirs: &[PathBuf], access: Access) -> Result<Self, StoreError> {
         let log_dirs = log_dirs.to_vec();
         blocking(move || {
             let path = locate(&log_dirs)?;
-            let (file, tree) = TreeFile::open(path.clone())?;
+            let (file, tree) = TreeFile::open(path.clone(), access)?;
             Ok(Self {
                 path,
                 session: SessionId(tree.zxid),

@@ -40,6 +40,25 @@ async fn every_answered_write_survives_a_crash() {
 }
 
 #[tokio::test]
+async fn copy_of_a_store_that_is_being_written_shows_one_moment() {
+    let directory = tempdir().unwrap();
+    let store = embedded(&directory).await;
+    store.multi(&[Op::create("/a", "0"), Op::create("/b", "0")]).await.unwrap();
+
+    for round in 1..=20 {
+        let ops = ["/a", "/b"].map(|path| Op::set(path, round.to_string(), None));
+        let paths = [directory.path().to_owned()];
+        let (written, copy) = tokio::join!(store.multi(&ops), EmbeddedStore::open_copy(&paths));
+
+        written.unwrap();
+        let copy = copy.unwrap();
+        let first = read(&copy, "/a").await.unwrap();
+        assert!(first.stat.version >= round - 1);
+        assert_eq!(Some(first), read(&copy, "/b").await);
+    }
+}
+
+#[tokio::test]
 async fn zxids_rise_across_runs_that_write_only_ephemeral_znodes() {
     let (directory, mut last) = (tempdir().unwrap(), 0);
     for _ in 0..3 {

@@ -37,15 +37,6 @@ def check_only_the_doomed_topic_moves(site, broker, doomed, spared):
     site.on(broker.id).append(spared, batch(b"unharmed"))
 
 
-def test_full_directory(new_site):
-    site = new_site(2, log_dirs=2, start=False)
-    broker = site.cluster.broker(2)
-    broker.limit_disk(broker.log_dirs[0], 4 * MIB)
-    site.cluster.start()
-
-    check_only_the_doomed_topic_moves(site, broker, *split_by_directory(site, broker))
-
-
 def test_failed_directory_and_its_return(new_site):
     site = new_site(2, log_dirs=2)
     broker = site.cluster.broker(2)

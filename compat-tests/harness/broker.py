@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.cache import CHECKOUT
 from harness.java import KAFKA_3, KAFKA_4, Jvm, tool
 from harness.ports import HOST, Port
-from harness.process import Command, tethered
+from harness.process import Command
 from harness.server import Server
 from harness.wire import metadata
 
@@ -45,14 +45,6 @@ class Broker(Server):
         assert not self.running, f"stop {self.name} first"
         for directory in self.log_dirs:
             shutil.rmtree(directory)
-
-    def limit_disk(self, directory: Path, size: int) -> None:
-        """From the next start, `directory` is an empty file system that only the broker sees."""
-        directory.mkdir(exist_ok=True)
-        mount = f'mount -t tmpfs -o size={size} tmpfs "$0" && exec "$@"'
-        private = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount]
-        # Entering a user namespace clears the parent-death signal.
-        self.wrapper = [*private, directory, *tethered([])]
 
     def partition_dir(self, topic: str, partition: int) -> Path | None:
         candidates = (directory / f"{topic}-{partition}" for directory in self.log_dirs)

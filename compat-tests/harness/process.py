@@ -44,7 +44,7 @@ def run(command: Command, stdin: str = "") -> str:
 class ProgramFailed(RuntimeError):
     def __init__(self, command: Command, status: int, output: str) -> None:
         super().__init__(f"{' '.join(map(str, command))} exited with {status}:\n{output[-4000:]}")
-        self.output = output
+        self.status, self.output = status, output
 
 
 class Process:

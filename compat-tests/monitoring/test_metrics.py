@@ -9,7 +9,6 @@ from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from harness.cache import CHECKOUT
 from harness.java import tool
@@ -19,28 +18,11 @@ from support.api import Api, Error
 from support.batches import batch
 from support.console import CONSOLE, Console, console_url
 from support.groups import Group
+from support.metrics import Scrape
 from support.rights import Guarded, acl
 from support.site import SESSION, SETTINGS, Site
 
 pytestmark = pytest.mark.klamm_only("Kafka has no metrics endpoint")
-
-
-class Scrape:
-    def __init__(self, broker, headers=None, **query):
-        reply = Console(broker, headers=headers).request("GET", "/metrics", **query)
-        assert reply.status == 200, reply
-        self.text = reply.body.decode()
-        families = text_string_to_metric_families(self.text)
-        self.samples = [sample for family in families for sample in family.samples]
-
-    def all(self, name, **labels):
-        return [
-            s.value for s in self.samples if s.name == name and labels.items() <= s.labels.items()
-        ]
-
-    def one(self, name, **labels):
-        (value,) = self.all(name, **labels)
-        return value
 
 
 @pytest.fixture

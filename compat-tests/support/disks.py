@@ -1,8 +1,11 @@
-"""Brokers on ext4 file systems of a test's own, and power cuts."""
+"""Brokers on ext4 file systems of a test's own, which fill up, hang and lose power."""
 
+import errno
 import fcntl
 import os
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from harness.broker import Broker
@@ -10,18 +13,21 @@ from harness.process import Command, Process, run
 from harness.wait import wait_until
 
 _EXT4_IOC_SHUTDOWN = 0x8004587D
+_FIFREEZE = 0xC0045877
+_FITHAW = 0xC0045878
 _WITHOUT_A_FLUSH = struct.pack("I", 2)
 
 
 class Disk:
-    """An image that holds a broker's log directories from its next start, whichever product runs.
+    """An image that holds a broker's log directories, or only its last, from its next start.
 
     It is mounted in a private namespace, which only the broker and one idle process inhabit. Both
     die with the test's process, and the kernel then unmounts the image and frees its loop device.
     """
 
-    def __init__(self, broker: Broker, size: int = 2**30) -> None:
+    def __init__(self, broker: Broker, size: int = 2**30, only_last: bool = False) -> None:
         self.broker = broker
+        self._spared = broker.log_dirs[:-1] if only_last else []
         self._size = size
         self._image = broker.home.resolve() / "disk.img"
         self._mount_point = broker.home.resolve() / "disk"
@@ -37,9 +43,10 @@ class Disk:
         self._create_namespace()
         self._mount()
 
-        names = [directory.name for directory in self.broker.log_dirs]
-        self.broker.settings["log.dirs"] = ",".join(str(self._mount_point / n) for n in names)
-        self.broker.log_dirs = [self.root / name for name in names]
+        names = [directory.name for directory in self.broker.log_dirs[len(self._spared) :]]
+        inside = self._spared + [self._mount_point / name for name in names]
+        self.broker.settings["log.dirs"] = ",".join(map(str, inside))
+        self.broker.log_dirs = self._spared + [self.root / name for name in names]
         self.broker.wrapper = self._enter
 
     def close(self) -> None:
@@ -54,12 +61,43 @@ class Disk:
 
     def shut_down(self) -> None:
         """Fails all further I/O, and discards what has not reached the image."""
+        self._control(_EXT4_IOC_SHUTDOWN, _WITHOUT_A_FLUSH)
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Every write waits until the block is over."""
+        self._control(_FIFREEZE, bytes(4))
+        try:
+            yield
+        finally:
+            self._control(_FITHAW, bytes(4))
+
+    def fill(self) -> None:
+        """Takes every free byte, as another program might. `empty` gives them back."""
+        with (self.root / "filler").open("ab", buffering=0) as filler:
+            for size in (2**20, 2**10):
+                try:
+                    while True:
+                        filler.write(bytes(size))
+                except OSError as error:
+                    if error.errno != errno.ENOSPC:
+                        raise
+
+    def empty(self) -> None:
+        (self.root / "filler").unlink()
+
+    @property
+    def free_bytes(self) -> int:
+        status = os.statvfs(self.root)
+        return status.f_bavail * status.f_frsize
+
+    def _control(self, request: int, argument: bytes) -> None:
         descriptor = os.open(self.root, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            # With nothing mounted there, the call would shut down the machine's own file system.
+            # With nothing mounted there, the call would reach the machine's own file system.
             if _image_behind(descriptor) != self._image:
                 raise RuntimeError(f"{self._image} is not mounted at {self._mount_point}")
-            fcntl.ioctl(descriptor, _EXT4_IOC_SHUTDOWN, _WITHOUT_A_FLUSH)
+            fcntl.ioctl(descriptor, request, argument)
         finally:
             os.close(descriptor)
 

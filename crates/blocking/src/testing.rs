@@ -17,6 +17,8 @@ pub struct Delays {
     pub on_another_thread: fn() -> Duration,
     /// Before and after work in place. With zero, no other task runs meanwhile.
     pub in_place: fn() -> Duration,
+    /// Runs the work, and says how much longer it takes because its disk hangs.
+    pub hang: fn(&mut dyn FnMut()) -> Duration,
 }
 
 /// From now on, work that this thread starts runs on its own runtime.
@@ -29,19 +31,21 @@ impl Delays {
         self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> JoinHandle<T> {
-        tokio::spawn(between(self.on_another_thread, work))
+        tokio::spawn(self.between(self.on_another_thread, work))
     }
 
     pub(crate) async fn run_in_place<T>(self, work: impl FnOnce() -> T) -> T {
-        between(self.in_place, work).await
+        self.between(self.in_place, work).await
     }
-}
 
-async fn between<T>(delay: fn() -> Duration, work: impl FnOnce() -> T) -> T {
-    pause(delay()).await;
-    let done = work();
-    pause(delay()).await;
-    done
+    async fn between<T>(self, delay: fn() -> Duration, work: impl FnOnce() -> T) -> T {
+        pause(delay()).await;
+        let (mut work, mut done) = (Some(work), None);
+        let hang = (self.hang)(&mut || done = work.take().map(|work| work()));
+        pause(hang).await;
+        pause(delay()).await;
+        done.expect("the work has run")
+    }
 }
 
 async fn pause(delay: Duration) {

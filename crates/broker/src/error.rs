@@ -19,6 +19,4 @@ pub enum BrokerError {
     Metadata(#[from] MetadataError),
     #[error(transparent)]
     Task(#[from] TaskFailure),
-    #[error("every log directory has failed")]
-    OutOfStorage,
 }

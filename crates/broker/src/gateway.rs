@@ -55,6 +55,10 @@ impl Gateway {
         self.image().broker(self.id()).is_some_and(|broker| broker.admitted)
     }
 
+    pub fn has_online_dir(&self) -> bool {
+        self.services.replicas.dirs().has_online()
+    }
+
     pub fn is_following_store(&self) -> bool {
         self.services.cluster.is_following()
     }

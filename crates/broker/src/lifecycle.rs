@@ -10,7 +10,7 @@ use klamm_blocking::blocking;
 use klamm_config::{BrokerConfig, Endpoint, ListenerName};
 use klamm_controller::Admin;
 use klamm_groups::GroupCoordinator;
-use klamm_log::{DirOptions, JournalLimits, LogDirs, OsDisk};
+use klamm_log::{DirLimits, DirOptions, JournalLimits, LogDirs, OsDisk, SpaceLimits};
 use klamm_metadata::{Cluster, MetadataError, open_store, wait_out_kafka};
 use klamm_node::{Node, Supervisor, Task};
 use klamm_peer::{SecuredNetwork, Tcp};
@@ -171,14 +171,10 @@ impl Broker {
         &self.services.node.supervisor
     }
 
-    /// Completes if the broker can no longer do its job: one of its tasks has ended, or its last
-    /// log directory has failed. The process should then exit, or the broker be dropped.
+    /// Completes if the broker can no longer do its job: one of its tasks has ended. The process
+    /// should then exit, or the broker be dropped.
     pub async fn failed(&self) -> BrokerError {
-        tokio::select! {
-            biased;
-            failure = self.services.node.supervisor.failure() => failure.into(),
-            () = self.replication.out_of_storage() => BrokerError::OutOfStorage,
-        }
+        self.services.node.supervisor.failure().await.into()
     }
 
     /// Hands over leadership, closes the connections, and leaves the logs flushed.
@@ -234,7 +230,9 @@ async fn open(
 ) -> Result<(Arc<Node>, Arc<LogDirs>), BrokerError> {
     let Machine { disk, network, clock, store, journal, mut rng } = machine;
     let recovery_threads = config.num_recovery_threads_per_data_dir * config.log_dirs.len();
-    let options = DirOptions { recovery_threads, journal, ..DirOptions::new(rng.fork()) };
+    let space = SpaceLimits { reserve_bytes: config.log_dir_reserve_bytes, ..Default::default() };
+    let limits = DirLimits { journal, space };
+    let options = DirOptions { recovery_threads, limits, ..DirOptions::new(rng.fork()) };
     let paths = config.log_dirs.clone();
     let dirs = Arc::new(blocking(move || LogDirs::open(disk, &paths, options)).await?);
     let (stored_cluster, stored_id) = dirs.identity().unzip();

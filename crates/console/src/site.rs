@@ -108,6 +108,9 @@ impl Site {
         if self.is_stopping.load(Relaxed) {
             return Some("stopping");
         }
+        if !gateway.has_online_dir() {
+            return Some("every log directory is offline");
+        }
         (!gateway.is_admitted()).then_some("not registered")
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use klamm_client::{Client, GroupListing, Isolation, OffsetSpec, Partition, Topic};
+use klamm_client::{Client, GroupListing, Isolation, LogDir, OffsetSpec, Partition, Topic};
 use klamm_protocol::{BrokerId, ErrorCode, Offset, TopicName, TopicPartition};
 
 pub(crate) type Offsets = BTreeMap<TopicPartition, Offset>;
@@ -44,20 +44,24 @@ pub(crate) fn known<K: Ord, V>(results: klamm_client::Each<K, V>) -> BTreeMap<K,
     results.into_iter().filter_map(|(key, result)| Some((key, result.ok()?))).collect()
 }
 
-/// The bytes of each replica, by broker.
-pub(crate) struct Sizes(BTreeMap<BrokerId, BTreeMap<TopicPartition, u64>>);
+/// The log directories, with the bytes of each replica, by broker.
+pub(crate) struct Sizes(BTreeMap<BrokerId, Vec<LogDir>>);
 
 impl Sizes {
     pub(crate) async fn of(client: &Client) -> Self {
-        Self(known(client.replica_sizes().await.unwrap_or_default()))
+        Self(known(client.log_dirs().await.unwrap_or_default()))
     }
 
     pub(crate) fn of_broker(&self, broker: BrokerId) -> Option<u64> {
-        Some(self.0.get(&broker)?.values().sum())
+        Some(self.0.get(&broker)?.iter().flat_map(|dir| dir.sizes.values()).sum())
+    }
+
+    pub(crate) fn dirs_of(&self, broker: BrokerId) -> &[LogDir] {
+        self.0.get(&broker).map_or(&[], Vec::as_slice)
     }
 
     pub(crate) fn of_leader(&self, key: &TopicPartition, partition: &Partition) -> Option<u64> {
-        self.0.get(&partition.leader?)?.get(key).copied()
+        self.dirs_of(partition.leader?).iter().find_map(|dir| dir.sizes.get(key).copied())
     }
 }
 

@@ -7,7 +7,8 @@ use std::sync::{Arc, LazyLock};
 use fastrand::Rng;
 use klamm_config::TopicConfig;
 use klamm_log::{
-    AppendOrigin, DirOptions, Disk, FlushScope, Log, LogDirs, LogError, MemoryDisk, ReadLimit,
+    AppendOrigin, DirOptions, Disk, Expected, FlushScope, Loaded, Log, LogDirs, LogError,
+    MemoryDisk, ReadLimit,
 };
 use klamm_protocol::records::testing::{NOW, batch, batch_at, idempotent, marker, transactional};
 use klamm_protocol::records::{TxnOutcome, ValidBatch, batches};
@@ -58,7 +59,11 @@ pub fn check(input: &[u8]) -> Option<()> {
     let is_derived =
         path.starts_with(FOLDER) && !is_segment && !path.ends_with("partition.metadata");
     let (dirs, mut log) = match start(&disk) {
-        Ok(started) => started?,
+        Ok(Some(started)) => started,
+        Ok(None) => {
+            assert!(!is_derived, "{path:?} keeps the log from loading");
+            return None;
+        }
         Err(error) => {
             assert!(!is_derived && !error.fails_directory(), "{path:?} stops start-up: {error}");
             return None;
@@ -116,11 +121,15 @@ fn open(disk: &MemoryDisk) -> Result<LogDirs, LogError> {
     LogDirs::open(Arc::new(disk.clone()), &[DIR.into()], DirOptions::new(Rng::with_seed(1)))
 }
 
-/// `None` if the log was set aside.
+fn load(dirs: &LogDirs) -> Result<Loaded, LogError> {
+    dirs.load(&Expected { config_for: &|_| CONFIG.clone(), only_copies: Default::default() }, NOW)
+}
+
+/// `None` if the log was set aside, or is damaged.
 fn start(disk: &MemoryDisk) -> Result<Option<(LogDirs, Log)>, LogError> {
     disk.kill();
     let dirs = open(disk)?;
-    let log = dirs.load(|_| CONFIG.clone(), NOW)?.pop();
+    let log = load(&dirs)?.logs.pop();
     Ok(log.map(|log| (dirs, log)))
 }
 
@@ -142,9 +151,10 @@ fn write(disk: &MemoryDisk, path: &Path, bytes: &[u8]) {
 fn run_broker(stop: Stop) -> Remains {
     let disk = MemoryDisk::default();
     let dirs = open(&disk).unwrap();
-    dirs.load(|_| CONFIG.clone(), NOW).unwrap();
+    load(&dirs).unwrap();
+    let dir = dirs.ids().next().unwrap();
     let id = "AAAAAAAAAAAAAAAAAAAAAg".parse().unwrap();
-    let mut log = dirs.create(TopicPartition::new("t", 0), id, CONFIG.clone(), NOW).unwrap();
+    let mut log = dirs.create(dir, TopicPartition::new("t", 0), id, CONFIG.clone(), NOW).unwrap();
     append(&mut log, transactional(1, 0, 0, &["a", "b"]));
     append(&mut log, marker(1, 0, TxnOutcome::Abort));
     append(&mut log, idempotent(2, 0, 0, &["c"]));
@@ -160,7 +170,7 @@ fn run_broker(stop: Stop) -> Remains {
         Stop::AfterAFlush => {
             let flushed = log.begin_flush(FlushScope::Everything).unwrap().run().unwrap();
             log.finish_flush(flushed);
-            dirs.write_checkpoints([log.checkpoint()]).unwrap();
+            dirs.write_checkpoints(dir, [log.checkpoint()]).unwrap();
         }
         Stop::Clean => stop_cleanly(&dirs, &mut log),
     }

@@ -6,6 +6,7 @@ mod dump_log;
 mod logging;
 mod metadata;
 mod rebuild;
+mod repair;
 mod result;
 mod serve;
 mod settings;
@@ -30,6 +31,7 @@ enum Command {
     AddUser(add_user::Args),
     DumpLog(dump_log::Args),
     Metadata(metadata::Args),
+    Repair(repair::Args),
     /// The image's health check: succeed if this container's broker is ready, or if it runs none
     Health,
     /// Print the names under which a link to this program runs one of Kafka's tools
@@ -45,6 +47,7 @@ fn main() -> ExitCode {
         Command::AddUser(args) => add_user::run(args),
         Command::DumpLog(args) => dump_log::run(args),
         Command::Metadata(args) => metadata::run(args),
+        Command::Repair(args) => repair::run(args),
         Command::Health => container::health::check(),
         Command::ToolNames => tools::print_names(),
     };

@@ -1,5 +1,8 @@
 //! Where each leader epoch starts in a log, and the `leader-epoch-checkpoint` file.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use klamm_protocol::{LeaderEpoch, Offset};
 
 use crate::storage::table;
@@ -10,10 +13,10 @@ struct Entry {
     start: Offset,
 }
 
-/// Epochs and their start offsets both rise.
-#[derive(Default)]
+/// Epochs and their start offsets both rise. Cheap to clone.
+#[derive(Clone, Default)]
 pub(crate) struct Epochs {
-    entries: Vec<Entry>,
+    entries: Arc<Vec<Entry>>,
     saved: Option<EpochsVersion>,
 }
 
@@ -21,7 +24,22 @@ pub(crate) struct Epochs {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct EpochsVersion(Option<Entry>);
 
+/// The epochs of some of a log's offsets, which its batches can be checked against.
+#[derive(Clone, Default)]
+pub(crate) struct KnownEpochs(Option<(Epochs, Range<Offset>)>);
+
+impl KnownEpochs {
+    pub(crate) fn at(&self, offset: Offset) -> Option<LeaderEpoch> {
+        let (epochs, offsets) = self.0.as_ref()?;
+        epochs.at(offset).filter(|_| offsets.contains(&offset))
+    }
+}
+
 impl Epochs {
+    pub(crate) fn known_in(&self, offsets: Range<Offset>) -> KnownEpochs {
+        KnownEpochs(Some((self.clone(), offsets)))
+    }
+
     pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
         let entries = table::decode(bytes, |[epoch, start]| {
             let epoch = LeaderEpoch::from_wire(epoch.parse().ok()?)?;
@@ -29,7 +47,7 @@ impl Epochs {
         })?;
         let is_sorted = entries.is_sorted_by(|a, b| a.epoch < b.epoch && a.start <= b.start);
         let saved = Some(EpochsVersion(entries.last().copied()));
-        is_sorted.then_some(Self { entries, saved })
+        is_sorted.then_some(Self { entries: entries.into(), saved })
     }
 
     /// The file for a log that ends at `end`, unless it is already saved. An epoch without records
@@ -52,11 +70,15 @@ impl Epochs {
 
     /// Notes that `epoch` wrote `offset`, or is about to. Entries that contradict that are removed.
     pub(crate) fn assign(&mut self, epoch: LeaderEpoch, offset: Offset) {
+        if self.latest() == Some(epoch) {
+            return;
+        }
+        // A later epoch that wrote nothing may be followed by more records of the one before it.
+        self.remove_from(offset);
         if self.latest() != Some(epoch) {
-            while self.entries.pop_if(|last| last.epoch >= epoch || last.start >= offset).is_some()
-            {
-            }
-            self.entries.push(Entry { epoch, start: offset });
+            let entries = Arc::make_mut(&mut self.entries);
+            entries.retain(|entry| entry.epoch < epoch);
+            entries.push(Entry { epoch, start: offset });
         }
     }
 
@@ -79,14 +101,15 @@ impl Epochs {
     }
 
     pub(crate) fn remove_from(&mut self, end: Offset) {
-        self.entries.retain(|entry| entry.start < end);
+        Arc::make_mut(&mut self.entries).retain(|entry| entry.start < end);
     }
 
     pub(crate) fn remove_before(&mut self, start: Offset) {
         let count = self.entries.partition_point(|entry| entry.start <= start);
         if let Some(last) = count.checked_sub(1) {
-            self.entries.drain(..last);
-            self.entries[0].start = start;
+            let entries = Arc::make_mut(&mut self.entries);
+            entries.drain(..last);
+            entries[0].start = start;
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use klamm_protocol::records::InvalidBatch;
 use klamm_protocol::{BrokerId, ErrorCode, Offset, TopicPartition};
@@ -32,16 +33,16 @@ pub enum LogError {
     Io { action: &'static str, path: PathBuf, cause: io::Error },
     #[error("the log directory {0:?} is offline")]
     Offline(PathBuf),
+    #[error("the log directory {0:?} is full")]
+    Full(PathBuf),
+    #[error("a write and a sync have taken over log.dir.failure.timeout.ms, which is {0:?}")]
+    Hung(Duration),
     #[error("no log directory is online")]
     NoDirectory,
     #[error("{path:?} is damaged at byte {position}, near offset {offset}: {reason}")]
     Corrupt { path: PathBuf, position: u64, offset: Offset, reason: String },
-    #[error(
-        "{0}. These records had been flushed. Move the partition's directory away to fetch it \
-         from another replica, or set its entry in recovery-point-offset-checkpoint to 0 to give \
-         up everything from the damage on"
-    )]
-    FlushedDataLost(Box<Self>),
+    #[error("{0:?} was missing at start-up, with the only copy of its records")]
+    Lost(PathBuf),
     #[error(
         "{0:?} holds messages in a format from before Kafka 0.11. Start Kafka again, and \
          let retention delete them or copy the topic to a new one"
@@ -64,6 +65,11 @@ pub enum LogError {
     OtherCluster { path: PathBuf, stored: String, expected: String },
     #[error("{path:?} belongs to broker {stored}, not {expected}. Check broker.id and log.dirs")]
     OtherBroker { path: PathBuf, stored: BrokerId, expected: BrokerId },
+    #[error(
+        "{0:?} has no meta.properties of this broker. Mount its disk, or restart the broker to use \
+         it as an empty directory"
+    )]
+    NotAdopted(PathBuf),
     #[error("{partition} already has a log in {path:?}")]
     Exists { partition: TopicPartition, path: PathBuf },
 }
@@ -76,26 +82,48 @@ impl LogError {
             Self::Invalid(error) => error.code(),
             Self::Producer(error) => error.code(),
             Self::Truncated | Self::Closed => ErrorCode::NotLeaderOrFollower,
-            Self::OutOfOrder { .. } | Self::Corrupt { .. } => ErrorCode::CorruptMessage,
+            Self::OutOfOrder { .. } => ErrorCode::CorruptMessage,
             _ => ErrorCode::KafkaStorageError,
         }
     }
 
-    /// Whether the disk is full or broken, so that its directory must go offline. Running out of
-    /// descriptors or memory says nothing about the disk.
+    /// Whether a file of one log is damaged or missing, so that the log must not be served.
+    pub fn is_damage(&self) -> bool {
+        matches!(self, Self::Corrupt { .. } | Self::Lost(_) | Self::Malformed { .. })
+    }
+
+    /// A copy of the error, if it is about a damaged segment or index.
+    pub fn to_damage(&self) -> Option<Self> {
+        let Self::Corrupt { path, position, offset, reason } = self else { return None };
+        let (path, reason) = (path.clone(), reason.clone());
+        Some(Self::Corrupt { path, position: *position, offset: *offset, reason })
+    }
+
+    /// Whether the disk is broken, so that its directory must go offline.
     pub fn fails_directory(&self) -> bool {
         matches!(self, Self::Io { .. } | Self::Offline(_)) && !self.is_transient()
     }
 
-    /// Whether descriptors or memory ran out, so that the same call may succeed later.
+    /// Whether descriptors, memory or space ran out, so that the same call may succeed later.
     pub(crate) fn is_transient(&self) -> bool {
         let Self::Io { action, cause, .. } = self else { return false };
         match Errno::from_io_error(cause) {
             Some(Errno::MFILE | Errno::NFILE) => true,
             // The kernel drops the pages of a failed sync, so a second sync would prove nothing.
             Some(Errno::NOMEM) => *action != "flush",
-            _ => false,
+            _ => self.is_out_of_space() && *action != "flush",
         }
+    }
+
+    pub fn is_out_of_space(&self) -> bool {
+        matches!(self, Self::Full(_))
+            || self.is(io::ErrorKind::StorageFull)
+            || self.is(io::ErrorKind::QuotaExceeded)
+    }
+
+    /// Damage to the file at `path` as a whole, which is named after `offset`.
+    pub(crate) fn damaged_file(path: &Path, offset: Offset, reason: &str) -> Self {
+        Self::Corrupt { path: path.to_owned(), position: 0, offset, reason: reason.to_owned() }
     }
 
     pub(crate) fn is(&self, kind: io::ErrorKind) -> bool {

@@ -6,8 +6,9 @@
 //! that block say so.
 //!
 //! Invariants:
-//! - Everything below a log's recovery point is durable. Damage there is an error, and recovery
-//!   never truncates it away.
+//! - Everything below a log's recovery point is durable. Damage there makes the log a
+//!   [`DamagedLog`], and recovery never truncates it away.
+//! - A batch that has come from the disk is verified before it is served.
 //! - A log's journal entries are voided durably before the log is truncated, moved or removed. A
 //!   replay only appends, and only at a log's end.
 //! - Indexes, leader epochs, aborted transactions and producer state follow from the batches.
@@ -24,9 +25,11 @@
 //! | `journal` | The copy of a directory's latest appends, which one sync makes durable |
 //! | `dir`, `partition_dir` | One entry of `log.dirs`, and one partition's directory in it |
 //! | `log`, `compaction` | [`Log`], its parts and its jobs |
+//! | `damage` | [`DamagedLog`], and how it is mended |
 //! | `manager` | [`LogDirs`]: loads, creates and removes logs |
 
 mod compaction;
+mod damage;
 mod derived;
 mod dir;
 mod disk;
@@ -45,10 +48,11 @@ mod survey;
 mod tests;
 
 pub use compaction::{Compaction, Urgency};
-pub use dir::{DirId, LogCheckpoint};
+pub use damage::{DamagedLog, Filled, Finding, RepairMode, Rewrite, repair};
+pub use dir::{DirId, DirLimits, LogCheckpoint, SpaceLimits};
 #[cfg(any(test, feature = "testing"))]
 pub use disk::MemoryDisk;
-pub use disk::{Capacity, DirEntry, Disk, File, Mapping, OsDisk};
+pub use disk::{Capacity, DirEntry, Disk, File, Mapping, OsDisk, PageCache};
 pub use error::LogError;
 pub use inspect::{Inspection, inspect};
 pub use journal::{JournalLimits, Recycle, SyncNeed};
@@ -56,7 +60,9 @@ pub use log::{
     Appended, Deletion, FileRange, Flush, FlushScope, Flushed, Log, Move, MoveStep, Moved,
     PendingRead, ReadLimit, TimeSearch, TimestampOffset,
 };
-pub use manager::{DirOptions, DirStatus, LogDirs};
+pub use manager::{
+    DirOptions, DirState, DirStatus, Expected, Loaded, LogDirs, Removal, Reopened, StoredLog,
+};
 pub use producers::{
     AbortedTransaction, AbortedTransactions, ActiveProducer, AppendOrigin, ProducerError,
     VerificationGuard,

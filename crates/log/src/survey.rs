@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use klamm_protocol::{BrokerId, TopicId, TopicPartition};
 
-use crate::dir::{DirId, Identity, LogDir};
+use crate::dir::{DirId, DirLimits, Identity, LogDir};
 use crate::disk::Disk;
 use crate::error::Result;
-use crate::journal::JournalLimits;
 use crate::partition_dir::PartitionDir;
 use crate::storage::Storage;
 use crate::storage::names::{DirSuffix, FileKind, PARTITION_METADATA, parse_dir_name};
@@ -35,7 +34,7 @@ pub fn survey(disk: Arc<dyn Disk>, paths: &[PathBuf]) -> Result<Survey> {
         let found = Identity::read(&storage, path)?;
         found.check(&identity, path)?;
         identity = found.or(identity);
-        let limits = JournalLimits::default();
+        let limits = DirLimits::default();
         let log_dir = Arc::new(LogDir::new(DirId(index), path.clone(), storage.clone(), limits));
         for entry in storage.list(path)?.into_iter().filter(|entry| entry.is_dir) {
             let Some((partition, None | Some(DirSuffix::Future))) = parse_dir_name(&entry.name)

@@ -6,8 +6,10 @@ use klamm_protocol::{LeaderEpoch, Offset, TopicId};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct BrokerStatus {
     pub stopping: bool,
-    /// Its replicas in log directories that have failed.
+    /// Its replicas that are damaged, or in log directories that have failed.
     pub offline: Vec<(TopicId, i32)>,
+    /// Those of them that may lack records which they had counted as held.
+    pub incomplete: Vec<(TopicId, i32)>,
     /// Where its logs end, for the partitions that have no leader.
     pub log_ends: Vec<LogEnd>,
 }

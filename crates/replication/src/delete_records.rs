@@ -1,8 +1,9 @@
 //! Serves DeleteRecords: moves leaders' log start offsets, and waits for their followers to do so.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use klamm_log::LogCheckpoint;
+use klamm_log::{DirId, LogCheckpoint};
 use klamm_partition::{Event, RoleId, Until};
 use klamm_protocol::Offset;
 use tokio::time::{Instant, timeout_at};
@@ -16,6 +17,7 @@ use crate::replica::Replica;
 /// A log whose start offset has moved.
 struct Deletion {
     replica: Arc<Replica>,
+    dir: DirId,
     role_id: RoleId,
     before: Offset,
 }
@@ -28,20 +30,24 @@ pub(crate) async fn delete_records(
     requests: Vec<(PartitionKey, Option<Offset>)>,
     deadline: Instant,
 ) -> Vec<Result<Offset, ReplicaError>> {
-    let (mut deletions, mut moved) = (Vec::with_capacity(requests.len()), Vec::new());
+    let (mut deletions, mut moved) = (Vec::with_capacity(requests.len()), BTreeMap::new());
     for (key, before) in requests {
         deletions.push(begin(index, &key, before).await.map(|(deletion, checkpoint)| {
-            moved.push(checkpoint);
+            moved.entry(deletion.dir).or_insert_with(Vec::new).push(checkpoint);
             deletion
         }));
     }
-    if !moved.is_empty() {
+    let mut unsaved = BTreeSet::new();
+    for (dir, moved) in moved {
         // Otherwise a crash would bring the records back.
-        checkpoints.write(moved).await;
+        if checkpoints.write(dir, moved).await.is_err() {
+            unsaved.insert(dir);
+        }
     }
     let mut low_watermarks = Vec::with_capacity(deletions.len());
     for deletion in deletions {
         low_watermarks.push(match deletion {
+            Ok(deletion) if unsaved.contains(&deletion.dir) => Err(ReplicaError::Unwritable),
             Ok(deletion) => await_followers(deletion, deadline).await,
             Err(error) => Err(error),
         });
@@ -70,13 +76,16 @@ async fn begin(
         }
         locked.handle(Event::RecordsDeleted { before });
         let role_id = locked.partition().role_id();
-        Ok((Deletion { replica: replica.clone(), role_id, before }, locked.log.checkpoint()))
+        Ok((
+            Deletion { replica: replica.clone(), dir: locked.log.dir(), role_id, before },
+            locked.log.checkpoint(),
+        ))
     });
     begun.await
 }
 
 async fn await_followers(deletion: Deletion, deadline: Instant) -> Result<Offset, ReplicaError> {
-    let Deletion { replica, role_id, before } = deletion;
+    let Deletion { replica, role_id, before, .. } = deletion;
     match replica.wait(role_id, Until::Deleted, before) {
         Some(wait) => {
             timeout_at(deadline, wait.finish()).await.map_err(|_| ReplicaError::TimedOut)?

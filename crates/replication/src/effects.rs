@@ -4,6 +4,7 @@ use std::panic::resume_unwind;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use klamm_blocking::blocking;
 use klamm_log::FlushScope;
 use klamm_metadata::{IsrChange, IsrOutcome, StateVersion};
 use klamm_partition::{Event, IsrProposal, RoleId};
@@ -49,6 +50,10 @@ fn start(running: &mut JoinSet<()>, replica: Arc<Replica>, job: Job, changes: &A
         Job::FlushLater(scope, delay) => {
             running.spawn(flush_later(Arc::downgrade(&replica), scope, delay))
         }
+        Job::DropLog => running.spawn(async move {
+            let log = replica.retire().await;
+            blocking(move || drop(log)).await;
+        }),
         Job::AwaitLog => running.spawn(async move {
             let _ = replica.with_log(|_| Ok(())).await;
             replica.directories().notify_changed();

@@ -19,7 +19,7 @@ pub enum ReplicaError {
     FencedLeaderEpoch,
     #[error("this broker has not seen the request's leader epoch yet")]
     UnknownLeaderEpoch,
-    #[error("the replica's log directory is offline")]
+    #[error("the replica is damaged, or its log directory is offline")]
     Offline,
     #[error("the log cannot be written or synced at present")]
     Unwritable,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
-use klamm_log::{DirId, Log};
+use klamm_log::{DirId, Log, StoredLog};
 use klamm_metadata::{Cluster, ClusterImage, Topic};
 use klamm_partition::Role;
 use klamm_protocol::{PartitionId, TopicId, TopicName, TopicPartition};
@@ -15,7 +15,8 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::error::ReplicaError;
-use crate::key::TopicKey;
+use crate::heal::damaged::{DamagedReplica, DamagedReplicas};
+use crate::key::{PartitionKey, TopicKey};
 use crate::replica::{Replica, ReplicaContext};
 
 /// How long a request waits for the replicas to match the image, before it is refused instead.
@@ -23,18 +24,21 @@ const MAX_SETTLE: Duration = Duration::from_secs(5);
 
 pub(crate) struct ReplicaIndex {
     context: Arc<ReplicaContext>,
-    /// Every log on this broker, by the name of its directory.
+    /// Every whole log on this broker, by the name of its directory.
     topics: RwLock<BTreeMap<TopicName, BTreeMap<i32, Arc<Replica>>>>,
-    /// The replicas that belong here and are in a directory that has failed.
+    damaged: DamagedReplicas,
+    /// The replicas that belong here, and are damaged or in a directory that has failed.
     offline: RwLock<BTreeSet<PartitionId>>,
+    /// Those of them that may lack records when they are back.
+    incomplete: RwLock<BTreeSet<PartitionId>>,
     /// The image that the replicas match.
     applied: watch::Sender<Arc<ClusterImage>>,
 }
 
 impl ReplicaIndex {
     pub(crate) fn new(context: Arc<ReplicaContext>) -> Self {
-        let (topics, offline, applied) = Default::default();
-        Self { context, topics, offline, applied }
+        let (topics, damaged, offline, incomplete, applied) = Default::default();
+        Self { context, topics, damaged, offline, incomplete, applied }
     }
 
     /// A replica that leads or follows, or the reason to give a client why there is none.
@@ -63,15 +67,42 @@ impl ReplicaIndex {
         self.topics.read().get(topic).into_iter().flat_map(BTreeMap::values).cloned().collect()
     }
 
-    /// Makes a replica of a log.
-    pub(crate) fn add(&self, log: Log, topic_id: TopicId) -> Arc<Replica> {
+    pub(crate) fn damaged(&self) -> &DamagedReplicas {
+        &self.damaged
+    }
+
+    pub(crate) fn damaged_by_key(&self, key: &PartitionKey) -> Option<DamagedReplica> {
+        let image = self.cluster().image();
+        let topic = key.topic.find_in(&image).ok()?;
+        let damaged = self.damaged.get(&TopicPartition::new(topic.name.clone(), key.partition));
+        damaged.filter(|replica| replica.topic_id == topic.id)
+    }
+
+    /// The topic of the log that has this name, whole or damaged.
+    pub(crate) fn topic_id_of(&self, name: &TopicPartition) -> Option<TopicId> {
+        let whole = self.by_name(&name.topic, name.partition).map(|replica| replica.topic_id());
+        whole.or_else(|| self.damaged.get(name).map(|replica| replica.topic_id))
+    }
+
+    /// Makes a replica of a log. That of a damaged log is offline.
+    pub(crate) fn add_stored(&self, log: StoredLog, topic_id: TopicId) {
+        match log {
+            StoredLog::Whole(log) => self.add(*log, topic_id),
+            StoredLog::Damaged(log) => {
+                let replica = DamagedReplica { log, topic_id };
+                self.mark_offline(replica.id());
+                self.damaged.add(replica);
+            }
+        }
+    }
+
+    fn add(&self, log: Log, topic_id: TopicId) {
         let TopicPartition { topic, partition } = log.partition().clone();
         let mut topics = self.topics.write();
         let siblings = topics.entry(topic).or_default();
         let traffic = siblings.values().next().map(|it| it.traffic().clone()).unwrap_or_default();
         let replica = Replica::new(self.context.clone(), log, topic_id, traffic);
-        siblings.insert(partition, replica.clone());
-        replica
+        siblings.insert(partition, replica);
     }
 
     /// Has a directory's journal synced soon, for an entry that no write waits for.
@@ -100,8 +131,42 @@ impl ReplicaIndex {
         self.offline.write().insert(partition);
     }
 
+    pub(crate) fn mark_online(&self, partition: PartitionId) {
+        self.offline.write().remove(&partition);
+        self.incomplete.write().remove(&partition);
+    }
+
+    pub(crate) fn incomplete(&self) -> BTreeSet<PartitionId> {
+        self.incomplete.read().clone()
+    }
+
+    /// Says whether that is news.
+    pub(crate) fn mark_incomplete(&self, partition: PartitionId) -> bool {
+        self.incomplete.write().insert(partition)
+    }
+
     pub(crate) fn forget_offline(&self, deleted: &BTreeSet<TopicId>) {
-        self.offline.write().retain(|(topic_id, _)| !deleted.contains(topic_id));
+        for partitions in [&self.offline, &self.incomplete] {
+            partitions.write().retain(|(topic_id, _)| !deleted.contains(topic_id));
+        }
+    }
+
+    /// Whether the controller has acted on a replica being offline, and on its being incomplete if
+    /// it is. From then on it gets a role only as what it now is.
+    pub(crate) fn is_out_of_service(&self, image: &ClusterImage, id: PartitionId) -> bool {
+        let (own, (topic_id, index)) = (self.context.node.id, id);
+        let partition = image.topic_by_id(topic_id).and_then(|topic| topic.partition(index));
+        let Some((partition, state)) = partition.and_then(|it| Some((it, it.state.as_ref()?)))
+        else {
+            return true;
+        };
+        let is_reported = image.broker(own).is_some_and(|it| it.is_offline(topic_id, index));
+        let is_in_sync = state.leader.is_some() && state.isr.contains(&own);
+        // An only replica is as complete as any there is.
+        let is_wrongly_eligible = self.incomplete.read().contains(&id)
+            && state.eligible.contains(&own)
+            && partition.replicas != [own];
+        is_reported && !is_in_sync && !is_wrongly_eligible
     }
 
     pub(crate) fn set_applied(&self, image: Arc<ClusterImage>) {

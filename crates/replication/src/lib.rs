@@ -9,6 +9,7 @@
 //! - A replica serves only while the image shows this incarnation of the broker as admitted.
 //! - Every read, append and wait belongs to one role, which is checked while the log is locked.
 //! - A follower truncates only where its leader says that their epochs part.
+//! - A replica whose log is damaged is offline until it is healed.
 //! - A log is deleted only on a tombstone, or on a reassignment read after a sync.
 
 mod append;
@@ -20,6 +21,7 @@ mod effects;
 mod error;
 mod fetch;
 mod fetcher;
+mod heal;
 mod index;
 mod key;
 mod offsets;
@@ -45,7 +47,9 @@ pub use coordinator_log::CoordinatorLog;
 pub use disk::moves::{DirUsage, LogUsage};
 pub use error::ReplicaError;
 pub use fetch::records::Records;
-pub use fetch::request::{Content, Fetch, FetchReply, Fetched, Position, Reader, SessionUse};
+pub use fetch::request::{
+    Content, Fetch, FetchReply, Fetched, HEALER_REPLICA_ID, Position, Reader, SessionUse,
+};
 pub use key::{PartitionKey, TopicKey};
 pub use offsets::{ListedOffset, OffsetQuery, OffsetTarget, end_offset_for_epoch};
 pub use produce::{Burst, Produce};

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use klamm_blocking::blocking;
 use klamm_config::TopicConfig;
-use klamm_log::{DirId, FlushScope, Log, SyncNeed};
+use klamm_log::{DirId, FlushScope, Log, LogError, SyncNeed};
 use klamm_metadata::StateVersion;
 use klamm_node::Node;
 use klamm_partition::{
@@ -22,7 +22,7 @@ use klamm_partition::{
 };
 use klamm_protocol::{LeaderEpoch, Offset, PartitionId, TopicId, TopicPartition};
 use parking_lot::Mutex;
-use tokio::sync::{OwnedMutexGuard, mpsc, oneshot};
+use tokio::sync::{OwnedMutexGuard, SetOnce, mpsc, oneshot};
 use tokio::time::{Instant, timeout_at};
 
 use crate::bounds::Bounds;
@@ -54,6 +54,8 @@ pub(crate) enum Job {
     FlushLater(FlushScope, Duration),
     /// Tell the reconciler once the log's lock is free.
     AwaitLog,
+    /// Close the log of an abandoned replica, once its lock is free.
+    DropLog,
 }
 
 /// What all the replicas of one broker share.
@@ -86,6 +88,8 @@ pub struct Replica {
     traffic: Arc<Traffic>,
     flush_schedule: FlushSchedule,
     producer_locks: OnceLock<Arc<ProducerLocks>>,
+    /// Set when its directory fails. That ends every wait for its disk.
+    abandoned: SetOnce<()>,
 }
 
 struct State {
@@ -96,6 +100,8 @@ struct State {
     new_epoch: Option<LeaderEpoch>,
     summary: LogSummary,
     write_started: Option<Instant>,
+    /// The first that a read or a write has met.
+    damage: Option<Box<LogError>>,
     is_retired: bool,
 }
 
@@ -127,12 +133,18 @@ pub(crate) struct OpenWrite {
 }
 
 /// The outcome of a write that has been queued.
-pub(crate) struct PendingWrite<T>(oneshot::Receiver<Result<T, ReplicaError>>);
+pub(crate) struct PendingWrite<T> {
+    replica: Arc<Replica>,
+    outcome: oneshot::Receiver<Result<T, ReplicaError>>,
+}
 
 impl<T> PendingWrite<T> {
     pub(crate) async fn outcome(self) -> Result<T, ReplicaError> {
         // A write is dropped only when the broker ends.
-        self.0.await.unwrap_or(Err(ReplicaError::NotLeaderOrFollower))
+        self.replica
+            .unless_abandoned(self.outcome)
+            .await?
+            .unwrap_or(Err(ReplicaError::NotLeaderOrFollower))
     }
 }
 
@@ -156,6 +168,7 @@ impl Replica {
                 known_committed: log.known_committed(),
             },
             write_started: None,
+            damage: None,
             is_retired: false,
         };
         Arc::new(Self {
@@ -167,6 +180,7 @@ impl Replica {
             traffic,
             flush_schedule: FlushSchedule::default(),
             producer_locks: OnceLock::new(),
+            abandoned: SetOnce::new(),
         })
     }
 
@@ -251,12 +265,28 @@ impl Replica {
         self.state.lock().is_retired
     }
 
-    /// Whether the log is of no more use until the broker restarts.
+    /// Whether the log is of no more use until it is loaded again.
     pub(crate) fn has_failed(&self) -> bool {
         let state = self.state.lock();
         let is_online = self.directories().log_dirs().is_online(state.summary.dir);
-        let works = state.summary.is_usable && is_online;
+        let works = state.summary.is_usable && state.damage.is_none() && is_online;
         !works && !state.is_retired
+    }
+
+    pub(crate) fn take_damage(&self) -> Option<LogError> {
+        self.state.lock().damage.take().map(|damage| *damage)
+    }
+
+    /// Waits for work on the log's disk, which may never end, until the directory goes offline.
+    pub(crate) async fn unless_abandoned<T>(
+        &self,
+        work: impl Future<Output = T>,
+    ) -> Result<T, ReplicaError> {
+        tokio::select! {
+            biased;
+            done = work => Ok(done),
+            _ = self.abandoned.wait() => Err(ReplicaError::NotLeaderOrFollower),
+        }
     }
 
     pub(crate) fn add_watcher(&self, watcher: Arc<Watcher>) {
@@ -305,7 +335,7 @@ impl Replica {
         self: &Arc<Self>,
         work: impl FnOnce(&mut Locked<'_>) -> Result<T, ReplicaError>,
     ) -> Result<T, ReplicaError> {
-        self.with_locked_log(&mut *self.log.lock().await, work)
+        self.with_locked_log(&mut *self.unless_abandoned(self.log.lock()).await?, work)
     }
 
     /// As [`Self::with_log`], but gives `None` in place of waiting for a write that has stalled.
@@ -319,6 +349,9 @@ impl Replica {
             Err(_) => loop {
                 let write_started = self.state.lock().write_started;
                 let deadline = write_started.unwrap_or_else(Instant::now) + STALL;
+                if self.abandoned.initialized() {
+                    return Err(ReplicaError::NotLeaderOrFollower);
+                }
                 if deadline <= Instant::now() {
                     return Ok(None);
                 }
@@ -345,6 +378,9 @@ impl Replica {
     ) -> Result<T, ReplicaError> {
         let log = log.as_mut().ok_or(ReplicaError::NotLeaderOrFollower)?;
         let mut state = self.state.lock();
+        if state.is_retired {
+            return Err(ReplicaError::NotLeaderOrFollower);
+        }
         state.update_log(log);
         let outcome = work(&mut Locked { log, state: &mut state, replica: self });
         drop(state);
@@ -403,7 +439,7 @@ impl Replica {
         let done = move |outcome: Result<T, ReplicaError>| {
             let _ = sender.send(outcome.map_err(|error| replica.note_error(error)));
         };
-        (write_of(check, work, done), PendingWrite(outcome))
+        (write_of(check, work, done), PendingWrite { replica: self.clone(), outcome })
     }
 
     /// Waits for the log's lock, and begins `write` if the partition allows it then.
@@ -457,7 +493,9 @@ impl Replica {
 
     /// Ends a replica whose directory has failed. A write there may never end, so none is awaited.
     pub(crate) fn abandon(self: &Arc<Self>) {
-        self.retire_with(self.log.try_lock().ok().and_then(|mut log| log.take()));
+        self.retire_with(None);
+        let _ = self.abandoned.set(());
+        self.start(Job::DropLog);
     }
 
     fn retire_with(self: &Arc<Self>, mut log: Option<Log>) -> Option<Log> {
@@ -484,6 +522,9 @@ impl Replica {
             if self.is_retired() {
                 return ReplicaError::NotLeaderOrFollower;
             }
+            if let Some(damage) = cause.to_damage() {
+                self.state.lock().damage.get_or_insert(damage.into());
+            }
             self.directories().note_error(self.dir(), cause);
         }
         error
@@ -491,7 +532,10 @@ impl Replica {
 
     /// Logs the failure of work that nobody waits for. A replica that has gone is no failure.
     pub(crate) fn log_failure(&self, action: &str, outcome: Result<(), ReplicaError>) {
-        if let Err(ReplicaError::Log(error)) = outcome {
+        // Damage is logged when the replica goes offline.
+        if let Err(ReplicaError::Log(error)) = outcome
+            && !error.is_damage()
+        {
             tracing::warn!("Cannot {action} {}: {error}", self.name);
         }
     }

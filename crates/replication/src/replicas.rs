@@ -13,7 +13,7 @@ use crate::disk::checkpoints::Checkpoints;
 use crate::disk::directories::Directories;
 use crate::disk::moves::{DirUsage, Moves};
 use crate::error::ReplicaError;
-use crate::fetch::request::{Fetch, FetchReply};
+use crate::fetch::request::{Fetch, FetchReply, Reader};
 use crate::fetch::service::FetchService;
 use crate::index::ReplicaIndex;
 use crate::key::{PartitionKey, TopicKey};
@@ -75,6 +75,12 @@ impl Replicas {
         fetch: Fetch<'_>,
         cut_short: impl Future<Output = ()>,
     ) -> Result<FetchReply, ErrorCode> {
+        if let (Reader::Healer, [(key, position)]) = (&fetch.reader, &fetch.positions[..])
+            && let Some(damaged) = self.index.damaged_by_key(key)
+        {
+            let fetched = self.index.damaged().read(damaged.log, position.offset).await;
+            return Ok(FetchReply { session_id: None, partitions: vec![(key.clone(), fetched)] });
+        }
         self.catch_up_for(fetch.positions.iter().map(|(key, _)| (&key.topic, key.partition))).await;
         self.fetches.fetch(fetch, cut_short).await
     }
@@ -119,6 +125,10 @@ impl Replicas {
             traffic: replicas.iter().map(traffic).collect(),
             replicas: replicas.iter().map(statistics_of).collect(),
             offline_replicas: self.index.offline().len(),
+            damaged_replicas: self.index.damaged().all().len(),
+            healed_replicas: self.index.damaged().healed.get(),
+            scrubbed_bytes: self.directories.scrubbed_bytes.get(),
+            dirs: self.dirs().describe(),
             isr_changes: self.isr_changes.clone(),
         }
     }

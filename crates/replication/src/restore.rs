@@ -1,6 +1,6 @@
 //! What a starting broker's logs have to do with metadata that may be older than they are.
 
-use klamm_log::LogError;
+use klamm_log::{LogError, Removal};
 use klamm_metadata::ClusterImage;
 use klamm_protocol::{BrokerId, LeaderEpoch, PartitionId};
 
@@ -38,7 +38,7 @@ impl Replicas {
                  be older than the log",
                 replica.name()
             );
-            self.dirs().set_aside(log)?;
+            self.dirs().remove_one(log, Removal::SetAside)?;
         }
         Ok(())
     }

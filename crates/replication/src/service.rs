@@ -15,10 +15,12 @@ use crate::disk::checkpoints::Checkpoints;
 use crate::disk::cleaner::Cleaner;
 use crate::disk::directories::Directories;
 use crate::disk::load::load;
+use crate::disk::monitor::Monitor;
 use crate::disk::moves::Moves;
 use crate::disk::{syncer, worker};
 use crate::effects;
 use crate::fetch::service::FetchService;
+use crate::heal::healer::Healer;
 use crate::index::ReplicaIndex;
 use crate::offsets::OffsetFinder;
 use crate::produce::Validator;
@@ -44,8 +46,7 @@ pub struct RecoveredLogs {
 
 impl RecoveredLogs {
     pub async fn load(node: Arc<Node>, log_dirs: Arc<LogDirs>) -> Result<Self, LogError> {
-        let described = log_dirs.clone();
-        let directories = Arc::new(blocking(move || Directories::new(described)).await);
+        let directories = Arc::new(Directories::new(log_dirs.clone()));
         let (mut queues, mut syncers, mut workers) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
         for dir in directories.ids() {
             let path = log_dirs.path(dir).display();
@@ -141,11 +142,6 @@ impl Replication {
         .await;
     }
 
-    /// Completes when the last log directory has failed.
-    pub async fn out_of_storage(&self) {
-        self.applied(|_| !self.replicas.dirs().has_online()).await;
-    }
-
     /// Has the controller move this broker's leadership to the others, and waits for that.
     pub async fn hand_over(&self) {
         let is_alone = self.node.cluster.image().brokers().count() <= 1;
@@ -169,7 +165,9 @@ impl Replication {
         for task in self.upkeep {
             task.stop().await;
         }
-        let incarnation = *self.membership.incarnation().borrow();
+        // The next start must not vouch for a replica that the controller may still count on.
+        let is_complete = self.replicas.index.incomplete().is_empty();
+        let incarnation = if is_complete { *self.membership.incarnation().borrow() } else { None };
         // A broker that is not registered gets no new work, however long its disks now take.
         let _ = timeout(LEAVE_TIMEOUT, self.membership.leave()).await;
         let _no_checkpoints = self.replicas.checkpoints.pause().await;
@@ -203,7 +201,7 @@ fn start_upkeep(node: &Arc<Node>, replicas: &Replicas) -> Vec<Task> {
     let upkeep = Upkeep {
         node: node.clone(),
         index: replicas.index.clone(),
-        dirs: replicas.directories.ids().collect(),
+        dirs: replicas.dirs().clone(),
         fetches: replicas.fetches.clone(),
         checkpoints: replicas.checkpoints.clone(),
     };
@@ -212,6 +210,16 @@ fn start_upkeep(node: &Arc<Node>, replicas: &Replicas) -> Vec<Task> {
         node.supervisor.spawn("upkeep", upkeep.run()),
         node.supervisor.spawn("moves between log directories", async move { moves.run().await }),
     ];
+    let (index, directories) = (&replicas.index, &replicas.directories);
+    let healer =
+        Healer { node: node.clone(), index: index.clone(), directories: directories.clone() };
+    tasks.push(node.supervisor.spawn("healer", healer.run()));
+    for dir in directories.ids() {
+        let (node, index, directories) = (node.clone(), index.clone(), directories.clone());
+        let name = format!("monitor of {}", replicas.dirs().path(dir).display());
+        let supervisor = node.supervisor.clone();
+        tasks.push(supervisor.spawn(name, Monitor { node, index, directories, dir }.run()));
+    }
     if node.config().log_cleaner_enable {
         let cleaner = Cleaner::new(node.clone(), replicas.index.clone());
         tasks.push(node.supervisor.spawn("cleaner", cleaner.run()));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use klamm_log::{DirState, DirStatus};
 use klamm_protocol::{TopicName, TopicPartition};
 
 #[derive(Default)]
@@ -53,8 +54,12 @@ pub struct ReplicaStatistics {
 
 pub struct Statistics {
     pub replicas: Vec<ReplicaStatistics>,
-    /// The replicas that belong here and are in a directory that has failed.
+    /// The replicas that belong here, and are damaged or in a directory that has failed.
     pub offline_replicas: usize,
+    pub damaged_replicas: usize,
+    pub healed_replicas: u64,
+    pub scrubbed_bytes: u64,
+    pub dirs: Vec<DirStatus>,
     pub traffic: BTreeMap<TopicName, Arc<Traffic>>,
     pub isr_changes: Arc<IsrChanges>,
 }

@@ -38,10 +38,11 @@ fn view_of(replica: &Arc<Replica>) -> ReplicaView {
 }
 
 impl Replica {
-    /// The batches of one segment between two offsets. `None` if the disk fails or is being written.
+    /// The batches of one segment between two offsets. `None` if the disk fails, is damaged there or
+    /// is being written.
     pub fn peek(self: &Arc<Self>, from: Offset, upto: Offset) -> Option<Bytes> {
         let limit = ReadLimit { max_bytes: 1 << 30, at_least_one_batch: true };
         let read = self.try_with_log(|locked| locked.log.read(from, upto, limit).ok())??;
-        read.run().ok()?.read().ok()
+        read.run().ok()?.read_verified().ok()
     }
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use klamm_blocking::blocking;
 use klamm_config::BrokerConfig;
-use klamm_log::DirId;
+use klamm_log::{DirId, LogDirs};
 use klamm_node::Node;
 use klamm_partition::Event;
 use tokio::task::consume_budget;
@@ -13,6 +14,7 @@ use tokio::time::sleep;
 
 use crate::disk::checkpoints::Checkpoints;
 use crate::disk::retention::{apply_retention, expire_producers};
+use crate::disk::scrub;
 use crate::fetch::service::FetchService;
 use crate::index::ReplicaIndex;
 use crate::replica::Replica;
@@ -23,19 +25,21 @@ const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
 pub(crate) struct Upkeep {
     pub(crate) node: Arc<Node>,
     pub(crate) index: Arc<ReplicaIndex>,
-    pub(crate) dirs: Vec<DirId>,
+    pub(crate) dirs: Arc<LogDirs>,
     pub(crate) fetches: Arc<FetchService>,
     pub(crate) checkpoints: Arc<Checkpoints>,
 }
 
 impl Upkeep {
-    /// Each directory has its own retention and expiry, so that a slow one holds up no other.
+    /// Each directory has its own jobs, so that a slow one holds up no other.
     pub(crate) async fn run(self) {
         tokio::join!(
             self.check_readers(),
-            self.write_checkpoints(),
-            join_all(self.dirs.iter().map(|dir| self.apply_retention(*dir))),
-            join_all(self.dirs.iter().map(|dir| self.expire_producers(*dir))),
+            self.close_idle_files(),
+            join_all(self.dirs.ids().map(|dir| self.write_checkpoints(dir))),
+            join_all(self.dirs.ids().map(|dir| scrub::run(&self.node, &self.index, dir))),
+            join_all(self.dirs.ids().map(|dir| self.apply_retention(dir))),
+            join_all(self.dirs.ids().map(|dir| self.expire_producers(dir))),
         );
     }
 
@@ -47,14 +51,19 @@ impl Upkeep {
         }
     }
 
-    async fn write_checkpoints(&self) {
+    async fn write_checkpoints(&self, dir: DirId) {
         loop {
-            self.pause(|config| {
-                let of_watermarks = config.replica_high_watermark_checkpoint_interval;
-                of_watermarks.min(config.log_flush_offset_checkpoint_interval)
-            })
-            .await;
-            self.checkpoints.write(Vec::new()).await;
+            self.pause(checkpoint_interval).await;
+            // A failure is logged, and the next round tries again.
+            let _ = self.checkpoints.write(dir, Vec::new()).await;
+        }
+    }
+
+    async fn close_idle_files(&self) {
+        loop {
+            self.pause(checkpoint_interval).await;
+            let dirs = self.dirs.clone();
+            blocking(move || dirs.close_idle_files()).await;
         }
     }
 
@@ -85,4 +94,9 @@ impl Upkeep {
         let period = period(&self.node.config());
         sleep(period.max(SHORTEST_PERIOD)).await;
     }
+}
+
+fn checkpoint_interval(config: &BrokerConfig) -> Duration {
+    let of_watermarks = config.replica_high_watermark_checkpoint_interval;
+    of_watermarks.min(config.log_flush_offset_checkpoint_interval)
 }

@@ -140,6 +140,12 @@ pub(crate) enum Event {
         offset: Offset,
         value: Value,
     },
+    /// That consumer has been given a batch that starts past its position.
+    Skipped {
+        partition: PartitionId,
+        from: Offset,
+        to: Offset,
+    },
     /// A fetch has told that consumer where the partition ends.
     Fetched {
         partition: PartitionId,
@@ -153,6 +159,9 @@ pub(crate) enum Event {
         end: Offset,
     },
     DeletingRecords {
+        before: Offset,
+    },
+    DeletedByLoneBroker {
         before: Offset,
     },
 
@@ -208,6 +217,10 @@ impl fmt::Display for Event {
                 write!(out, "{partition} is listed, and ends at {end} for {isolation:?}")
             }
             Self::DeletingRecords { before } => write!(out, "Deleting records before {before}"),
+            Self::DeletedByLoneBroker { before } => write!(out, "Deleted records before {before}"),
+            Self::Skipped { partition, from, to } => {
+                write!(out, "{partition} passes over the offsets from {from} to {to}")
+            }
             Self::Committing(transaction) => write!(out, "Committing {transaction:?}"),
             Self::CommitAcknowledged(transaction) => write!(out, "{transaction:?} is committed"),
             Self::OffsetSent { group, value, writer } => {

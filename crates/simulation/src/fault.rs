@@ -8,6 +8,8 @@ pub(crate) enum Fault {
     /// Every broker is killed, and as many lose power as the budget allows.
     Blackout,
     Disk(DiskFault),
+    /// A bit flips in a file of a running broker, or the file is lost.
+    Rot,
     Pause,
     /// Some links to or from a broker are cut, each in one direction.
     Partition,
@@ -22,7 +24,7 @@ pub(crate) enum Fault {
 }
 
 impl Fault {
-    pub(crate) const ALL: [Self; 17] = [
+    pub(crate) const ALL: [Self; 19] = [
         Self::End(Ending::Stop),
         Self::End(Ending::Kill),
         Self::End(Ending::PowerCut),
@@ -31,6 +33,8 @@ impl Fault {
         Self::Disk(DiskFault::Full),
         Self::Disk(DiskFault::Broken),
         Self::Disk(DiskFault::Dying),
+        Self::Disk(DiskFault::Hung),
+        Self::Rot,
         Self::Pause,
         Self::Partition,
         Self::Isolate,
@@ -44,6 +48,13 @@ impl Fault {
 
     /// Whether it can make a request arrive long after its sender has given up on it.
     pub(crate) fn delays_requests(self) -> bool {
-        matches!(self, Self::Pause | Self::Partition | Self::Isolate | Self::Congest)
+        matches!(
+            self,
+            Self::Pause
+                | Self::Partition
+                | Self::Isolate
+                | Self::Congest
+                | Self::Disk(DiskFault::Hung)
+        )
     }
 }

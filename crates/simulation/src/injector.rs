@@ -2,7 +2,7 @@
 //!
 //! The *budget* is what the disks may lose. If the brokers sync, any number of them lose power. If
 //! every topic has three replicas and a min ISR of two, one broker at a time also loses data: its
-//! disk, or its page cache if it does not sync. It counts until it is back in every ISR.
+//! disk, a segment or a bit of one, or its page cache if it does not sync. It counts until it is back in every ISR.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::check::copies::survives_a_loss;
 use crate::fault::Fault;
 use crate::machine::chance::{millis, one_in, pick, some_of};
 use crate::machine::time::now;
-use crate::machine::{DiskFault, Ending, Host, Node, network};
+use crate::machine::{DiskFault, Ending, Host, Node, RotScope, network};
 use crate::scenario::{Scenario, Shape};
 use crate::topics::Topic;
 
@@ -23,6 +23,8 @@ pub(crate) struct FaultInjector<'a> {
     next_at: Duration,
     /// The broker that has lost data, and is not yet back in every ISR.
     damaged: Option<BrokerId>,
+    /// That broker may have damage which nobody has noticed, so it counts to the end.
+    has_rotten_records: bool,
     /// The internal topics have yet to grow, so no broker may lose data.
     has_few_copies: bool,
     pub(crate) count: usize,
@@ -36,6 +38,7 @@ impl<'a> FaultInjector<'a> {
             scenario,
             next_at: millis(0..=1500),
             damaged: None,
+            has_rotten_records: false,
             has_few_copies: scenario.shape == Shape::StartsSmall,
             count: 0,
             calm_at: now(),
@@ -55,7 +58,10 @@ impl<'a> FaultInjector<'a> {
         }
         let (longest, gap) = self.scenario.fault_timing;
         self.next_at = now() + millis(0..=gap);
-        self.damaged.take_if(|id| nodes[id.0 as usize - 1].is_healthy() && is_in_sync(image, *id));
+        if !self.has_rotten_records {
+            self.damaged
+                .take_if(|id| nodes[id.0 as usize - 1].is_healthy() && is_in_sync(image, *id));
+        }
         if Topic::INTERNAL.into_iter().all(|topic| survives_a_loss(image, topic)) {
             self.has_few_copies = false;
         }
@@ -90,6 +96,7 @@ impl<'a> FaultInjector<'a> {
         match (fault, node.session()) {
             (Fault::End(ending), _) => self.end(node, ending, now(), until),
             (Fault::Disk(fault), _) => self.fail_disk(node, fault, until),
+            (Fault::Rot, _) => self.rot(node),
             (Fault::Pause, _) => node.pause(until),
             (Fault::Partition, _) => some_of(&links).into_iter().for_each(|link| {
                 info!("Cut from {} to {}", link.0, link.1);
@@ -119,6 +126,12 @@ impl<'a> FaultInjector<'a> {
             DiskFault::Broken if one_in(2) => self.end(node, Ending::Kill, soon, soon),
             _ => {}
         }
+    }
+
+    fn rot(&mut self, node: &mut Node) {
+        let is_of_records = one_in(2) && self.may_damage(node.id);
+        self.has_rotten_records |= is_of_records;
+        node.rot(if is_of_records { RotScope::Segments } else { RotScope::OtherFiles });
     }
 
     fn may_damage(&mut self, id: BrokerId) -> bool {

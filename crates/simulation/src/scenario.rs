@@ -52,6 +52,7 @@ const SETTINGS: &[(&str, &str)] = &[
     ("log.retention.check.interval.ms", "400"),
     ("log.cleaner.backoff.ms", "700"),
     ("log.cleaner.dedupe.buffer.size", "65536"),
+    ("klamm.log.scrub.interval.ms", "4000"),
     ("log.index.interval.bytes", "200"),
     ("transaction.abort.timed.out.transaction.cleanup.interval.ms", "500"),
 ];
@@ -74,6 +75,7 @@ impl Scenario {
             ("replica.fetch.max.bytes", pick(&["1", "400", "1048576"])),
             ("replica.high.watermark.checkpoint.interval.ms", pick(&["300", "5000"])),
             ("leader.imbalance.check.interval.seconds", pick(&["1", "300"])),
+            ("log.dir.failure.timeout.ms", pick(&["900", "30000"])),
             ("log.roll.ms", pick(&["600", "1500", "60000"])),
         ];
         if !syncs {

@@ -18,7 +18,7 @@ use crate::injector::FaultInjector;
 use crate::machine::chance::{latency, millis, one_in};
 use crate::machine::process::{Process, wake_after};
 use crate::machine::time::{self, now};
-use crate::machine::{Host, Node, StoreKind, TrueImage, network};
+use crate::machine::{Host, Node, StoreKind, TrueImage, hang, network};
 use crate::scenario::{Scenario, Shape};
 use crate::topics::{PartitionId, Topic};
 use crate::workload::{self, WorkloadContext};
@@ -34,6 +34,7 @@ pub(crate) fn run() -> Result<String, String> {
     run_as_tasks(Delays {
         on_another_thread: || wake_after(latency(1..=2)),
         in_place: write_delay,
+        hang: hang::of,
     });
     let scenario = Arc::new(Scenario::choose());
     info!("{scenario:?}");

@@ -1,6 +1,7 @@
 //! DescribeLogDirs: each log directory of this broker, with the size of the logs in it.
 //!
 //! A null list of topics asks for all. Partitions that are not here are left out, with no error.
+//! From v2, a directory that is full, offline or has damaged logs says so in a [`DirTrouble`].
 
 use std::collections::BTreeSet;
 
@@ -8,7 +9,8 @@ use kafka_protocol::messages::describe_log_dirs_response::{
     DescribeLogDirsPartition, DescribeLogDirsResult, DescribeLogDirsTopic,
 };
 use kafka_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
-use klamm_protocol::{ErrorCode, TopicPartition};
+use klamm_log::DirState;
+use klamm_protocol::{DirTrouble, ErrorCode, TopicPartition};
 use klamm_replication::{DirUsage, LogUsage};
 use klamm_security::acl::{Operation, Resource};
 
@@ -35,8 +37,18 @@ pub(super) async fn handle(
 
 fn describe_dir(dir: &DirUsage) -> DescribeLogDirsResult {
     let path = dir.status.path.to_string_lossy().into_owned();
-    let result = DescribeLogDirsResult::default().with_log_dir(path.into());
-    let Some(capacity) = dir.status.capacity else {
+    let mut result = DescribeLogDirsResult::default().with_log_dir(path.into());
+    let damaged = dir.damaged.iter().map(|(_, cause)| cause.clone());
+    let mut trouble = DirTrouble { damaged: damaged.collect(), ..DirTrouble::default() };
+    match &dir.status.state {
+        DirState::Online(_) => {}
+        DirState::Full(_) => trouble.is_full = true,
+        DirState::Offline(reason) => trouble.offline_reason = Some(reason.clone()),
+    }
+    if trouble != DirTrouble::default() {
+        result.unknown_tagged_fields.insert(DirTrouble::TAG, trouble.encode());
+    }
+    let Some(capacity) = dir.status.state.capacity() else {
         return result.with_error_code(ErrorCode::KafkaStorageError.code());
     };
     let topics = dir.logs.chunk_by(|a, b| a.partition.topic == b.partition.topic).map(|logs| {

@@ -18,8 +18,8 @@ use klamm_metadata::QuotaKind;
 use klamm_protocol::frame::records_placeholder;
 use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, Offset, TopicId};
 use klamm_replication::{
-    Bounds, Content, Fetch, FetchReply, Fetched, Isolation, PartitionKey, Position, Reader,
-    Records, ReplicaError, SessionUse, TopicKey,
+    Bounds, Content, Fetch, FetchReply, Fetched, HEALER_REPLICA_ID, Isolation, PartitionKey,
+    Position, Reader, Records, ReplicaError, SessionUse, TopicKey,
 };
 use klamm_security::acl::{Denied, Operation};
 
@@ -32,10 +32,14 @@ pub(super) async fn handle(context: &Context<'_>, request: FetchRequest) -> Answ
     let mut reader = reader(&request, context.version);
     let is_follower = matches!(reader, Reader::Follower { .. });
     let is_impostor = is_follower && context.authorize_broker().is_err();
-    if is_impostor {
+    let is_healer = request.replica_state.replica_id.0 == HEALER_REPLICA_ID
+        && context.authorize_broker().is_ok();
+    if is_healer {
+        reader = Reader::Healer;
+    } else if is_impostor {
         reader = Reader::Consumer { isolation: Isolation::ReadUncommitted, rack: None };
     }
-    let may_read = |topic: &TopicKey| match (is_follower, is_impostor) {
+    let may_read = |topic: &TopicKey| match (is_follower || is_healer, is_impostor) {
         (_, true) => Err(replica_error(Denied::Topic)),
         (true, _) => Ok(()),
         _ => context.authorize_topic(Operation::Read, topic),
@@ -202,7 +206,9 @@ impl ReplyBuilder<'_> {
     fn failed(&mut self, key: &PartitionKey, error: &ReplicaError) -> PartitionData {
         let mut data = match (error, self.reader) {
             // A follower starts again from the leader's log start offset.
-            (ReplicaError::OffsetOutOfRange(bounds), Reader::Follower { .. }) => bounded(*bounds),
+            (ReplicaError::OffsetOutOfRange(bounds), Reader::Follower { .. } | Reader::Healer) => {
+                bounded(*bounds)
+            }
             _ => PartitionData::default().with_high_watermark(-1).with_records(Some(Bytes::new())),
         };
         // As in Kafka, only a partition that does not exist has a list, which is empty.

@@ -7,13 +7,15 @@ use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use klamm_log::{Capacity, DirEntry, Disk, File, Mapping, MemoryDisk};
+use klamm_log::{Capacity, DirEntry, Disk, File, Mapping, MemoryDisk, PageCache};
 use klamm_protocol::Timestamp;
 use parking_lot::{Condvar, Mutex};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fault {
     Hang,
+    /// Writes to every file hang.
+    Freeze,
     Panic,
 }
 
@@ -48,9 +50,9 @@ impl WriteFaults {
         let mut state = self.state.lock();
         while let Some((dir, fault)) = state.fault
             && path.starts_with(dir)
-            && path.extension().is_some_and(|extension| extension == "log")
+            && (fault == Fault::Freeze || path.extension().is_some_and(|it| it == "log"))
         {
-            assert!(fault == Fault::Hang, "the disk panics");
+            assert!(fault != Fault::Panic, "the disk panics");
             state.hung_writes += 1;
             self.changed.wait(&mut state);
             state.hung_writes -= 1;
@@ -119,8 +121,9 @@ impl File for FaultyFile {
 
     forward! { file:
         fn read_at(buffer: &mut [u8], position: u64) -> io::Result<()>;
-        fn read_cached_at(buffer: &mut [u8], position: u64) -> bool;
-        fn prefetch(range: Range<u64>) -> io::Result<()>;
+        fn read_cached_at(buffer: &mut [u8], position: u64) -> PageCache;
+        fn evict(range: Range<u64>) -> io::Result<()>;
+        fn allocate(size: u64) -> io::Result<()>;
         fn size() -> io::Result<u64>;
         fn truncate(size: u64) -> io::Result<()>;
         fn sync() -> io::Result<()>;

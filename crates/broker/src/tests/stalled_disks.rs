@@ -100,3 +100,22 @@ async fn a_coordinator_whose_write_hangs_holds_up_no_thread() {
         async { tokio::join!(commit_offset(&mut first), commit_offset(&mut second), meanwhile) };
     assert_eq!(in_time(all).await, (0, 0, ()));
 }
+
+#[tokio::test]
+async fn a_directory_that_hangs_for_too_long_gives_up_its_leaders_until_it_works_again() {
+    let cluster = TestCluster::start(2, &[("log.dir.failure.timeout.ms", "2000")]).await;
+    cluster.settle_on(Some(1), &[1, 2]).await;
+    assert_eq!(cluster[1].client().await.commit("a").await, Ok(0));
+
+    cluster[1].writes.set(DIRS[0], Fault::Freeze);
+    let refused = in_time(cluster[1].client().await.commit("in doubt")).await;
+    assert_eq!(refused, Err(klamm_protocol::ErrorCode::NotLeaderOrFollower));
+    cluster.settle_on(Some(2), &[2]).await;
+    assert_eq!(cluster[2].client().await.commit("b").await, Ok(1));
+
+    cluster[1].writes.clear();
+    cluster.settle_on(Some(2), &[1, 2]).await;
+    cluster.reassign(&[1]).await;
+    cluster.settle_on(Some(1), &[1]).await;
+    assert_eq!(cluster[1].client().await.consume(0).await, "a b");
+}

@@ -160,6 +160,17 @@ settings! {
         /// Threads per directory that load and recover logs at start-up.
         num_recovery_threads_per_data_dir: usize = key("num.recovery.threads.per.data.dir", Int)
             .default(2).min(1);
+        /// A directory goes offline if a write and a sync there take longer than this.
+        log_dir_failure_timeout: Duration = key("log.dir.failure.timeout.ms", Long)
+            .default(30_000).min(1);
+        /// Produces are refused when less than this is free. It counts as at most a tenth of the disk.
+        log_dir_reserve_bytes: u64 = key("klamm.log.dir.reserve.bytes", Long).default(1 << 30).min(0);
+        /// How often every replica is read and verified.
+        log_scrub_interval: Duration = key("klamm.log.scrub.interval.ms", Long)
+            .default(604_800_000).min(100);
+        /// The most bytes that the scrub of one directory reads per second.
+        log_scrub_io_max_bytes_per_second: u64 = key("klamm.log.scrub.io.max.bytes.per.second", Long)
+            .default(32 << 20).min(1).dynamic();
     } also {
         /// The data directories. A new partition goes to the one that holds the fewest.
         key("log.dirs", List).protects();

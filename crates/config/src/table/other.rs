@@ -135,7 +135,6 @@ fn mechanisms() -> Vec<Setting> {
         key("early.start.listeners", List),
         key("eligible.leader.replicas.enable", Boolean).default(false),
         key("leader.imbalance.per.broker.percentage", Int).default(10),
-        key("log.dir.failure.timeout.ms", Long).default(30_000).min(1),
         key("log.flush.start.offset.checkpoint.interval.ms", Int).default(60_000).min(0),
         key("log.initial.task.delay.ms", Long).default(30_000).min(0),
         key("offsets.topic.compression.codec", Int).default(0),

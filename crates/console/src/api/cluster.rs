@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use futures_util::future::join;
-use klamm_client::Partition;
+use klamm_client::{LogDir, Partition};
 use klamm_metadata::capped_min_isr;
-use klamm_protocol::BrokerId;
+use klamm_protocol::{BrokerId, DirTrouble};
 use serde::Serialize;
 
 use super::Reply;
@@ -35,6 +35,31 @@ struct Broker {
     leaders: usize,
     replicas: usize,
     size: Option<u64>,
+    /// Empty if the broker is down, or the viewer may not describe the cluster.
+    log_dirs: Vec<Directory>,
+}
+
+#[derive(Serialize)]
+struct Directory {
+    path: String,
+    state: &'static str,
+    offline_reason: Option<String>,
+    total: Option<u64>,
+    usable: Option<u64>,
+    damaged: Vec<String>,
+}
+
+impl From<&LogDir> for Directory {
+    fn from(dir: &LogDir) -> Self {
+        let DirTrouble { offline_reason, is_full, damaged } = dir.trouble.clone();
+        let state = match (&offline_reason, is_full) {
+            (Some(_), _) => "offline",
+            (None, true) => "full",
+            (None, false) => "online",
+        };
+        let (total, usable) = (dir.total_bytes, dir.usable_bytes);
+        Self { path: dir.path.clone(), state, offline_reason, total, usable, damaged }
+    }
 }
 
 /// Counts of partitions.
@@ -71,6 +96,7 @@ pub(crate) async fn describe(viewer: Viewer) -> Reply<Cluster> {
         let broker = brokers.entry(node.id).or_default();
         broker.address = endpoint.map(|endpoint| visit::address(endpoint).to_string());
         (broker.online, broker.rack, broker.size) = (true, node.rack, sizes.of_broker(node.id));
+        broker.log_dirs = sizes.dirs_of(node.id).iter().map(Directory::from).collect();
     }
     Ok(Json(Cluster {
         id: metadata.cluster_id,

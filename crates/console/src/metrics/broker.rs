@@ -1,7 +1,7 @@
 //! The `klamm_*` metrics: what this broker alone knows.
 
 use klamm_broker::Gateway;
-use klamm_replication::statistics::{Counter, IsrHealth, Statistics, Traffic};
+use klamm_replication::statistics::{Counter, DirState, IsrHealth, Statistics, Traffic};
 
 use super::page::{Family, Page};
 
@@ -10,6 +10,7 @@ pub(super) fn write(page: &mut Page, gateway: &Gateway, is_visible: impl Fn(&str
     let statistics = gateway.replica_statistics();
     control(page, gateway);
     replication(page, &statistics);
+    storage(page, &statistics);
     topics(page, &statistics, is_visible);
     gateway.request_metrics().into_iter().for_each(|family| page.family(family));
 }
@@ -46,7 +47,11 @@ fn replication(page: &mut Page, statistics: &Statistics) {
     };
     page.value("klamm_replicas", "Logs on this broker.", statistics.replicas.len() as i64);
     let offline = statistics.offline_replicas as i64;
-    page.value("klamm_offline_replicas", "Replicas in a log directory that has failed.", offline);
+    page.value(
+        "klamm_offline_replicas",
+        "Replicas that are damaged, or in a directory that is offline.",
+        offline,
+    );
     page.value("klamm_led_partitions", "Partitions that this broker leads.", led(|_| true));
     page.value(
         "klamm_under_replicated_partitions",
@@ -67,6 +72,42 @@ fn replication(page: &mut Page, statistics: &Statistics) {
         "klamm_isr_expansions_total",
         "Times that this broker, as leader, admitted followers.",
         statistics.isr_changes.expansions.get() as i64,
+    );
+}
+
+fn storage(page: &mut Page, statistics: &Statistics) {
+    let mut of_dirs = |name, help, value: fn(&DirState) -> Option<i64>| {
+        let dirs = statistics.dirs.iter();
+        let series =
+            dirs.filter_map(|it| Some(([it.path.display().to_string()], value(&it.state)?)));
+        page.series(Family(name, help, ["dir"]), series);
+    };
+    of_dirs("klamm_log_dir_offline", "1 while a log directory has failed or hangs.", |state| {
+        Some(matches!(state, DirState::Offline(_)).into())
+    });
+    of_dirs("klamm_log_dir_full", "1 while a log directory refuses produces.", |state| {
+        Some(matches!(state, DirState::Full(_)).into())
+    });
+    of_dirs("klamm_log_dir_free_bytes", "The free space of a directory's disk.", |state| {
+        Some(state.capacity()?.usable as i64)
+    });
+    of_dirs("klamm_log_dir_size_bytes", "The size of a directory's disk.", |state| {
+        Some(state.capacity()?.total as i64)
+    });
+    page.value(
+        "klamm_damaged_replicas",
+        "Replicas that are offline because a file is damaged or missing.",
+        statistics.damaged_replicas as i64,
+    );
+    page.value(
+        "klamm_healed_replicas_total",
+        "Times that a damaged replica was mended.",
+        statistics.healed_replicas as i64,
+    );
+    page.value(
+        "klamm_scrubbed_bytes_total",
+        "Bytes that the scrub has verified.",
+        statistics.scrubbed_bytes as i64,
     );
 }
 

@@ -315,7 +315,7 @@ async fn emptied_log_beats_one_that_ends_at_the_same_offset() {
     cut_power(&mut world).await;
 
     world.publish(1, world.log_end(0, 53)).await;
-    world.publish(2, world.log_end(4, 53)).await;
+    world.publish(2, world.log_end(1, 53)).await;
     world.publish(3, world.log_end(-1, 53)).await;
 
     assert_eq!(world.led().0, 3);

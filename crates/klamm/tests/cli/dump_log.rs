@@ -20,7 +20,9 @@ fn data() -> TempDir {
     let dirs = LogDirs::open(Arc::new(OsDisk), &[home.path().to_owned()], options).unwrap();
     let config = Arc::new(TopicConfig { index_interval_bytes: 100, ..TopicConfig::default() });
     let id = "AAAAAAAAAAAAAAAAAAAAAg".parse().unwrap();
-    let mut log = dirs.create(TopicPartition::new("t", 0), id, config, NOW).unwrap();
+    let mut log = dirs
+        .create(dirs.ids().next().unwrap(), TopicPartition::new("t", 0), id, config, NOW)
+        .unwrap();
     let plain = keyed(&[("a", Some("two\nlines")), ("b", None)]);
     for batch in [plain, transactional(7, 1, 0, &["c"]), marker(7, 1, TxnOutcome::Abort)] {
         log.append_as_leader(&mut [batch], LeaderEpoch(4), AppendOrigin::Coordinator, NOW).unwrap();

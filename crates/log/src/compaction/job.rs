@@ -69,6 +69,8 @@ struct Input {
     segments: Vec<Segment>,
     index: usize,
     position: u64,
+    /// The offset after the last batch that was read.
+    next_offset: Option<Offset>,
 }
 
 impl Compaction {
@@ -207,7 +209,7 @@ impl Compaction {
             output.push(batch, filter.filter(batch)?, &self.config);
             Ok(())
         })?;
-        let written = output.write()?;
+        let written = output.write(dir)?;
         if self.input.is_exhausted() {
             self.swap()?;
         }
@@ -259,7 +261,7 @@ impl Input {
             filter.enter_segment(segment.base..segment.end);
         }
         let mut scanner = extent.scan(Access::Sequential)?;
-        scanner.continue_at(start);
+        scanner.continue_at(start, self.next_offset.unwrap_or(segment.base).max(segment.base));
         let mut next_yield = start + YIELD_INTERVAL;
         while scanner.position() < start + STEP
             && let Some(header) = scanner.header()?
@@ -273,6 +275,7 @@ impl Input {
             }
         }
         let end = scanner.position();
+        self.next_offset = Some(scanner.next_offset());
         (self.index, self.position) =
             if end == segment.size { (self.index + 1, 0) } else { (self.index, end) };
         Ok(end - start)

@@ -10,10 +10,12 @@ use klamm_config::TopicConfig;
 use klamm_protocol::records::{Batch, Retained};
 
 use super::filter::Filtered;
+use crate::dir::Writer;
 use crate::error::Result;
-use crate::partition_dir::{PartitionDir, Swap};
+use crate::partition_dir::{ListedSegment, PartitionDir, Swap};
 use crate::producers::AbortedTransactions;
 use crate::segment::Segment;
+use crate::storage::checksum::Checksum;
 use crate::storage::names::{CLEANED, FileKind, SWAP};
 use crate::storage::{LogFile, SyncMode};
 
@@ -57,8 +59,9 @@ impl Output {
     }
 
     /// Writes what was pushed, and says how much that was.
-    pub(super) fn write(&mut self) -> Result<usize> {
+    pub(super) fn write(&mut self, dir: &PartitionDir) -> Result<usize> {
         let size = self.buffer.len();
+        dir.log_dir().space().take(Writer::Broker, size)?;
         self.cleaned.append(&mut [IoSlice::new(&self.buffer)], self.segment.size - size as u64)?;
         self.buffer.clear();
         Ok(size)
@@ -82,16 +85,12 @@ impl Output {
         let aborted = self.aborted.encode(offsets.clone());
         let txn_index = dir.file(FileKind::TxnIndex, base);
         let swap = |kind| dir.file(kind, base).with_added_extension(SWAP);
-        storage.write(
-            &swap(FileKind::OffsetIndex),
-            &self.segment.offsets.encode()?,
-            SyncMode::Synced,
-        )?;
-        storage.write(
-            &swap(FileKind::TimeIndex),
-            &self.segment.times.encode()?,
-            SyncMode::Synced,
-        )?;
+        let (offset_index, time_index) =
+            (self.segment.offsets.encode()?, self.segment.times.encode()?);
+        storage.write(&swap(FileKind::OffsetIndex), &offset_index, SyncMode::Synced)?;
+        storage.write(&swap(FileKind::TimeIndex), &time_index, SyncMode::Synced)?;
+        self.segment.offsets.set_checksum(Some(Checksum::of(&offset_index)));
+        self.segment.times.set_checksum(Some(Checksum::of(&time_index)));
         // An empty index replaces the old one too, so that no entry can outlive its marker.
         if !aborted.is_empty() || storage.open(&txn_index)?.is_some() {
             storage.write(&swap(FileKind::TxnIndex), &aborted, SyncMode::Synced)?;
@@ -104,6 +103,10 @@ impl Output {
             if aborted.is_empty() { storage.remove(&txn_index).map(drop) } else { Ok(()) }
         })?;
         self.segment.mark_indexes_saved();
+        let listed = ListedSegment::sealed(&self.segment, &self.aborted);
+        dir.inventory().update(|inventory| _ = inventory.segments.insert(base, listed));
+        // The swap must be reported in any case. The next flush tries again.
+        let _ = dir.inventory().save();
         Ok(Some(Swap {
             offsets,
             replaced_count: old.len(),

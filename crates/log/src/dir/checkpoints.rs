@@ -4,14 +4,16 @@
 //! So entries rise in the background, but are lowered or removed durably before the log changes.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use klamm_protocol::{Offset, TopicPartition};
 use parking_lot::Mutex;
 
 use super::DirId;
+use super::checkpoint_copy::CheckpointCopy;
 use crate::error::{LogError, Result};
+use crate::storage::names::{CHECKPOINT_COPY, STATE_DIR};
 use crate::storage::{Storage, SyncMode, table};
 
 /// A log's entries in the four files. A missing entry is 0.
@@ -79,7 +81,7 @@ impl LogCheckpoint {
         Self { dir, partition, version, offsets }
     }
 
-    pub(crate) fn dir(&self) -> DirId {
+    pub fn dir(&self) -> DirId {
         self.dir
     }
 }
@@ -90,13 +92,23 @@ pub(crate) struct Checkpoints {
     path: PathBuf,
     logs: Mutex<Logs>,
     /// What each file holds, once the directory is loaded. Held while the files are written.
-    written: Mutex<Option<[Vec<u8>; 4]>>,
+    written: Mutex<Option<Files>>,
+}
+
+#[derive(Default)]
+struct Files {
+    copy: Vec<u8>,
+    kafka: [Vec<u8>; 4],
 }
 
 #[derive(Default)]
 struct Logs {
     entries: BTreeMap<TopicPartition, Entry>,
     last_version: CheckpointVersion,
+    /// See [`CheckpointCopy::dir_count`]. It is 0 in a directory without a copy.
+    dir_count: usize,
+    /// The last attempt to write the files has failed, so they may have entries that are too high.
+    is_unsaved: bool,
 }
 
 struct Entry {
@@ -122,7 +134,8 @@ impl Logs {
 /// The files as they were found.
 pub(crate) struct StoredCheckpoints {
     offsets: BTreeMap<TopicPartition, CheckpointOffsets>,
-    files: [Vec<u8>; 4],
+    dir_count: usize,
+    files: Files,
 }
 
 impl StoredCheckpoints {
@@ -137,8 +150,10 @@ impl Checkpoints {
     }
 
     pub(crate) fn read(&self) -> Result<StoredCheckpoints> {
-        let mut stored = StoredCheckpoints { offsets: BTreeMap::new(), files: Default::default() };
-        for ((name, field), file) in FILES.into_iter().zip(&mut stored.files) {
+        let (mut offsets, mut files) = (BTreeMap::new(), Files::default());
+        files.copy = self.storage.read(&self.copy_path())?.unwrap_or_default();
+        let copy = CheckpointCopy::decode(&files.copy);
+        for ((name, field), file) in FILES.into_iter().zip(&mut files.kafka) {
             let path = self.path.join(name);
             let empty = || table::encode(std::iter::empty::<&str>()).into_bytes();
             // Kafka creates each file with no bytes, long before it has entries for it.
@@ -147,19 +162,50 @@ impl Checkpoints {
                 let partition = TopicPartition::new(topic, partition.parse().ok()?);
                 Some((partition, Offset(offset.parse::<i64>().ok()?.max(0))))
             });
-            if entries.is_none() {
-                tracing::warn!("{path:?} is damaged. Taking its offsets to be 0");
+            match &copy {
+                Some(copy) if *file != encode(&copy.offsets, field) => {
+                    tracing::warn!(
+                        "{path:?} is missing or changed. Taking its offsets from the copy"
+                    );
+                }
+                None if entries.is_none() => {
+                    tracing::warn!("{path:?} is damaged. Taking its offsets to be 0");
+                }
+                _ => {}
             }
             for (partition, offset) in entries.unwrap_or_default() {
-                *field(stored.offsets.entry(partition).or_default()) = offset;
+                *field(offsets.entry(partition).or_default()) = offset;
             }
         }
-        Ok(stored)
+        let dir_count = copy.as_ref().map_or(0, |copy| copy.dir_count);
+        offsets.extend(copy.into_iter().flat_map(|copy| copy.offsets));
+        Ok(StoredCheckpoints { offsets, dir_count, files })
+    }
+
+    fn copy_path(&self) -> PathBuf {
+        self.path.join(STATE_DIR).join(CHECKPOINT_COPY)
     }
 
     /// Lets the files be written, now that every log in the directory is registered.
     pub(crate) fn enable_saving(&self, stored: StoredCheckpoints) {
+        self.set_dir_count(stored.dir_count);
         *self.written.lock() = Some(stored.files);
+    }
+
+    pub(crate) fn dir_count(&self) -> usize {
+        self.logs.lock().dir_count
+    }
+
+    pub(crate) fn set_dir_count(&self, count: usize) {
+        self.logs.lock().dir_count = count;
+    }
+
+    pub(crate) fn get(&self, partition: &TopicPartition) -> Option<CheckpointOffsets> {
+        self.logs.lock().entries.get(partition).map(|entry| entry.offsets)
+    }
+
+    pub(crate) fn partitions(&self) -> Vec<TopicPartition> {
+        self.logs.lock().entries.keys().cloned().collect()
     }
 
     pub(crate) fn register(
@@ -204,7 +250,17 @@ impl Checkpoints {
         }
     }
 
-    /// Lowers a log's entries in memory to at most `offsets`. Also says whether any has changed.
+    /// Says whether the files have to be written.
+    pub(super) fn raise_start(&self, partition: &TopicPartition, start: Offset) -> bool {
+        let mut logs = self.logs.lock();
+        let offsets = &mut logs.entries.get_mut(partition).expect("it is registered").offsets;
+        let old = offsets.start;
+        offsets.start = old.max(start);
+        start > old || logs.is_unsaved
+    }
+
+    /// Lowers a log's entries in memory to at most `offsets`. Also says whether the files have to
+    /// be written.
     pub(super) fn lower(
         &self,
         partition: &TopicPartition,
@@ -213,7 +269,7 @@ impl Checkpoints {
         let mut logs = self.logs.lock();
         let old = logs.entries.get(partition).expect("an open log is registered").offsets;
         let new = old.combine(offsets, Offset::min);
-        (logs.insert(partition, new), new != old)
+        (logs.insert(partition, new), new != old || logs.is_unsaved)
     }
 
     /// Raises recovery points to the ends of closed logs, once the whole disk is synced. Says
@@ -231,22 +287,41 @@ impl Checkpoints {
     pub(super) fn save(&self) -> Result<()> {
         let mut written = self.written.lock();
         let Some(written) = &mut *written else { return Ok(()) };
-        let offsets =
-            |(partition, entry): (&TopicPartition, &Entry)| (partition.clone(), entry.offsets);
-        let logs: Vec<_> = self.logs.lock().entries.iter().map(offsets).collect();
-        for ((name, field), written) in FILES.into_iter().zip(written) {
-            let lines = logs.iter().filter_map(|(partition, offsets)| {
-                let TopicPartition { topic, partition } = partition;
-                let offset = *field(&mut { *offsets });
-                (offset.0 > 0).then(|| format!("{topic} {partition} {offset}"))
-            });
-            let bytes = table::encode(lines).into_bytes();
-            if bytes != *written {
-                self.storage.replace(&self.path.join(name), &bytes, SyncMode::Synced)?;
-                self.storage.sync_dir(&self.path)?;
-                *written = bytes;
-            }
+        let copy = {
+            let logs = self.logs.lock();
+            let offsets = logs.entries.iter().map(|(log, entry)| (log.clone(), entry.offsets));
+            CheckpointCopy { dir_count: logs.dir_count, offsets: offsets.collect() }
+        };
+        let saved = self.write(&copy, written);
+        self.logs.lock().is_unsaved = saved.is_err();
+        saved
+    }
+
+    fn write(&self, copy: &CheckpointCopy, written: &mut Files) -> Result<()> {
+        self.write_if_changed(&self.copy_path(), copy.encode(), &mut written.copy)?;
+        for ((name, field), written) in FILES.into_iter().zip(&mut written.kafka) {
+            self.write_if_changed(&self.path.join(name), encode(&copy.offsets, field), written)?;
         }
         Ok(())
     }
+
+    fn write_if_changed(&self, path: &Path, bytes: Vec<u8>, written: &mut Vec<u8>) -> Result<()> {
+        if bytes != *written {
+            // If this fails, the file may hold either.
+            written.clear();
+            self.storage.replace(path, &bytes, SyncMode::Synced)?;
+            self.storage.sync_dir(path.parent().expect("a file has a directory"))?;
+            *written = bytes;
+        }
+        Ok(())
+    }
+}
+
+/// One of Kafka's four files.
+fn encode(logs: &BTreeMap<TopicPartition, CheckpointOffsets>, field: Field) -> Vec<u8> {
+    let lines = logs.iter().filter_map(|(TopicPartition { topic, partition }, offsets)| {
+        let offset = *field(&mut { *offsets });
+        (offset.0 > 0).then(|| format!("{topic} {partition} {offset}"))
+    });
+    table::encode(lines).into_bytes()
 }

@@ -1,14 +1,15 @@
 //! One entry of `log.dirs`: its own files, and whether its disk still works.
 
+mod checkpoint_copy;
 mod checkpoints;
 pub(crate) mod clean_stop;
 mod id;
 mod identity;
+mod space;
 
 use std::any::Any;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use checkpoints::Checkpoints;
@@ -17,18 +18,28 @@ pub(crate) use checkpoints::{CheckpointOffsets, CheckpointVersion, StoredCheckpo
 pub(crate) use clean_stop::LastStop;
 pub use id::DirId;
 pub(crate) use identity::Identity;
-use klamm_protocol::TopicPartition;
+use klamm_protocol::{Offset, TopicPartition};
 use parking_lot::Mutex;
+use space::Space;
+pub use space::SpaceLimits;
+pub(crate) use space::Writer;
 
 use crate::error::{Context, LogError, Result};
 use crate::journal::{Journal, JournalLimits};
 use crate::storage::Storage;
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DirLimits {
+    pub journal: JournalLimits,
+    pub space: SpaceLimits,
+}
+
 pub(crate) struct LogDir {
     id: DirId,
     path: PathBuf,
     storage: Arc<Storage>,
-    is_offline: AtomicBool,
+    offline_reason: OnceLock<String>,
+    space: Space,
     checkpoints: Checkpoints,
     journal: Journal,
     /// Copies and originals that moves have left, and that could not be removed at once.
@@ -37,19 +48,15 @@ pub(crate) struct LogDir {
 }
 
 impl LogDir {
-    pub(crate) fn new(
-        id: DirId,
-        path: PathBuf,
-        storage: Arc<Storage>,
-        limits: JournalLimits,
-    ) -> Self {
+    pub(crate) fn new(id: DirId, path: PathBuf, storage: Arc<Storage>, limits: DirLimits) -> Self {
         Self {
             id,
             checkpoints: Checkpoints::new(storage.clone(), path.clone()),
-            journal: Journal::new(storage.clone(), &path, limits),
+            journal: Journal::new(storage.clone(), &path, limits.journal),
+            space: Space::new(storage.clone(), &path, limits.space),
             path,
             storage,
-            is_offline: AtomicBool::new(false),
+            offline_reason: OnceLock::new(),
             unwanted: Mutex::default(),
             lock: OnceLock::new(),
         }
@@ -81,7 +88,15 @@ impl LogDir {
     }
 
     pub(crate) fn is_online(&self) -> bool {
-        !self.is_offline.load(Ordering::Relaxed)
+        self.offline_reason().is_none()
+    }
+
+    pub(crate) fn offline_reason(&self) -> Option<&str> {
+        self.offline_reason.get().map(String::as_str)
+    }
+
+    pub(crate) fn space(&self) -> &Space {
+        &self.space
     }
 
     pub(crate) fn check_online(&self) -> Result<()> {
@@ -96,23 +111,23 @@ impl LogDir {
     }
 
     /// Does work that must not be left half done, because the state in memory would no longer match
-    /// the files. Any error takes the directory offline, and the next start finishes the work.
+    /// the files. Any error takes the directory offline, and loading it again finishes the work.
     pub(crate) fn must_finish(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
         work().inspect_err(|error| _ = self.go_offline(error))
     }
 
     /// Says whether the directory was online.
     pub(crate) fn go_offline(&self, cause: &LogError) -> bool {
-        let was_online = self.go_offline_quietly();
+        let was_online = self.go_offline_quietly(cause.to_string());
         if was_online {
-            tracing::error!("{:?} is offline until the broker restarts: {cause}", self.path);
+            tracing::error!("{:?} is offline until its disk works again: {cause}", self.path);
         }
         was_online
     }
 
     /// For a caller that reports the cause itself.
-    pub(crate) fn go_offline_quietly(&self) -> bool {
-        !self.is_offline.swap(true, Ordering::Relaxed)
+    pub(crate) fn go_offline_quietly(&self, reason: String) -> bool {
+        self.offline_reason.set(reason).is_ok()
     }
 
     /// Makes the names in the directory durable.
@@ -137,7 +152,10 @@ impl LogDir {
             Err(error) if error.is(ErrorKind::WouldBlock) => {
                 Err(LogError::Locked(self.path.clone()))
             }
-            lock => lock.map(|lock| drop(self.lock.set(lock))),
+            lock => {
+                drop(self.lock.set(lock?));
+                self.space.prepare_start()
+            }
         }
     }
 
@@ -158,6 +176,15 @@ impl LogDir {
             self.save_checkpoints()?;
         }
         Ok(version)
+    }
+
+    /// Hides a log's records below `start`, durably. Blocks.
+    pub(crate) fn raise_start(&self, partition: &TopicPartition, start: Offset) -> Result<()> {
+        if self.checkpoints.raise_start(partition, start) {
+            self.save_checkpoints()
+        } else {
+            Ok(())
+        }
     }
 
     /// Removes a subdirectory. If that fails, [`discard_unwanted`](Self::discard_unwanted) tries

@@ -33,6 +33,15 @@ pub struct Capacity {
     pub usable: u64,
 }
 
+/// What a read that does not wait for the disk has found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PageCache {
+    Hit,
+    Miss,
+    /// The file system offers no such read.
+    Unknown,
+}
+
 /// A file system. A file's bytes are durable once it is synced, and its name once its directory is.
 pub trait Disk: Send + Sync {
     /// Opens an existing file for reading and writing.
@@ -65,11 +74,13 @@ pub trait File: Send + Sync {
     /// Fills `buffer`.
     fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()>;
     /// Fills `buffer` if that takes no wait for the disk.
-    fn read_cached_at(&self, buffer: &mut [u8], position: u64) -> bool;
-    /// Waits until `range` is in the page cache.
-    fn prefetch(&self, range: Range<u64>) -> io::Result<()>;
+    fn read_cached_at(&self, buffer: &mut [u8], position: u64) -> PageCache;
+    /// Drops `range` from the page cache.
+    fn evict(&self, range: Range<u64>) -> io::Result<()>;
     fn size(&self) -> io::Result<u64>;
     fn truncate(&self, size: u64) -> io::Result<()>;
+    /// Grows the file to `size`, and takes that space on the disk.
+    fn allocate(&self, size: u64) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
     /// As [`Disk::sync_all`]. It reports every write there that has failed since this file was opened.
     fn sync_file_system(&self) -> io::Result<()>;

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::fs;
 use std::io::{self, IoSlice, IoSliceMut};
+use std::num::NonZeroU64;
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
@@ -11,10 +12,10 @@ use std::sync::Arc;
 
 use klamm_protocol::Timestamp;
 use memmap2::MmapOptions;
-use rustix::fs::FlockOperation;
+use rustix::fs::{Advice, FallocateFlags, FlockOperation};
 use rustix::io::{Errno, ReadWriteFlags};
 
-use super::{Capacity, DirEntry, Disk, File, Mapping};
+use super::{Capacity, DirEntry, Disk, File, Mapping, PageCache};
 
 pub struct OsDisk;
 
@@ -101,18 +102,19 @@ impl File for fs::File {
         self.read_exact_at(buffer, position)
     }
 
-    fn read_cached_at(&self, buffer: &mut [u8], position: u64) -> bool {
+    fn read_cached_at(&self, buffer: &mut [u8], position: u64) -> PageCache {
         let wanted = buffer.len();
         let slices = &mut [IoSliceMut::new(buffer)];
-        rustix::io::preadv2(self, slices, position, ReadWriteFlags::NOWAIT) == Ok(wanted)
+        match rustix::io::preadv2(self, slices, position, ReadWriteFlags::NOWAIT) {
+            Ok(read) if read == wanted => PageCache::Hit,
+            Err(Errno::OPNOTSUPP) => PageCache::Unknown,
+            _ => PageCache::Miss,
+        }
     }
 
-    #[expect(unsafe_code, reason = "only a populated mapping waits for a range without copying it")]
-    fn prefetch(&self, range: Range<u64>) -> io::Result<()> {
-        let mut options = MmapOptions::new();
-        options.offset(range.start).len((range.end - range.start) as usize).populate();
-        // SAFETY: the mapping is dropped unread, so no change to the file can be observed.
-        unsafe { options.map(self) }.map(drop)
+    fn evict(&self, range: Range<u64>) -> io::Result<()> {
+        let len = NonZeroU64::new(range.end - range.start);
+        Ok(rustix::fs::fadvise(self, range.start, len, Advice::DontNeed)?)
     }
 
     fn size(&self) -> io::Result<u64> {
@@ -121,6 +123,10 @@ impl File for fs::File {
 
     fn truncate(&self, size: u64) -> io::Result<()> {
         self.set_len(size)
+    }
+
+    fn allocate(&self, size: u64) -> io::Result<()> {
+        Ok(rustix::fs::fallocate(self, FallocateFlags::empty(), 0, size)?)
     }
 
     fn sync(&self) -> io::Result<()> {

@@ -52,7 +52,8 @@ impl JournalFile {
         self.position
     }
 
-    /// Writes a frame and syncs it. A file that has to grow gets `growth` further bytes of zeros.
+    /// Writes a frame. A file that has to grow gets `growth` further bytes of zeros, if there is
+    /// room. After an error, the same frame may be written again.
     pub(super) fn append(
         &mut self,
         generation: Generation,
@@ -69,8 +70,15 @@ impl JournalFile {
         self.position += (head.len() + entries.len()) as u64;
         if self.position > self.size {
             self.size = self.position;
-            self.fill_with_zeros(self.position + growth)?;
+            match self.fill_with_zeros(self.position + growth) {
+                Err(error) if error.is_out_of_space() => {}
+                filled => filled?,
+            }
         }
+        Ok(())
+    }
+
+    pub(super) fn sync(&self) -> Result<()> {
         self.file.sync().context("flush", &self.path)
     }
 

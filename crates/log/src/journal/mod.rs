@@ -154,7 +154,14 @@ impl Journal {
         }
         if !entries.is_empty() {
             let growth = self.limits.file_bytes / GROWTH_STEPS;
-            dir.must_finish(|| files.in_use.append(files.generation, &entries, growth))?;
+            dir.must_finish(|| {
+                while let Err(error) = files.in_use.append(files.generation, &entries, growth) {
+                    if !(error.is_out_of_space() && dir.space().make_room()?) {
+                        return Err(error);
+                    }
+                }
+                files.in_use.sync()
+            })?;
         }
         if entries.capacity() <= MAX_KEPT_BUFFER {
             entries.clear();

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use klamm_protocol::{Offset, PartitionId, SyncedRun};
+use klamm_protocol::{Offset, PartitionId, SyncedRun, TopicId, TopicPartition};
 
 use super::entry::Entry;
 use super::file;
+use crate::dir::{CheckpointOffsets, StoredCheckpoints};
 use crate::error::{LogError, Result};
 use crate::storage::Storage;
 use crate::storage::names::JOURNAL_FILES;
@@ -28,8 +29,7 @@ pub(crate) struct Replay<'a> {
 pub(crate) struct JournaledLog<'a> {
     /// The name of its topic, if the log is so new that its directory may have been lost.
     pub(crate) created_in: Option<&'a str>,
-    /// In order, each with the log end offset before it.
-    pub(crate) appends: Vec<(Offset, &'a [u8])>,
+    appends: Vec<(Offset, &'a [u8])>,
     is_unsynced: bool,
 }
 
@@ -76,6 +76,30 @@ impl<'a> Replay<'a> {
         self.run.as_ref().filter(|run| !run.incomplete.contains(&log))?;
         let first = self.logs.get(&log).and_then(|log| log.appends.first());
         Some(first.map_or(high_watermark, |(old_end, _)| high_watermark.min(*old_end)))
+    }
+
+    /// A log's stored offsets. One that only the journal has synced keeps its stored recovery point
+    /// until a segment rolls, and recovery would take damage above that for a torn write.
+    pub(crate) fn raise_recovery_point(
+        &self,
+        topic_id: Option<TopicId>,
+        partition: &TopicPartition,
+        stored: &StoredCheckpoints,
+    ) -> CheckpointOffsets {
+        let mut offsets = stored.offsets_of(partition);
+        if let Some(id) = topic_id
+            && let Some(synced) =
+                self.synced_below((id, partition.partition), offsets.high_watermark)
+        {
+            offsets.recovery_point = offsets.recovery_point.max(synced);
+        }
+        offsets
+    }
+
+    /// In order, each with the log end offset before it.
+    pub(crate) fn appends(&self, topic_id: Option<TopicId>, index: i32) -> &[(Offset, &'a [u8])] {
+        let log = topic_id.and_then(|id| self.logs.get(&(id, index)));
+        log.map_or(&[], |log| &log.appends)
     }
 
     fn apply(&mut self, entry: Entry<'a>) {

@@ -8,7 +8,7 @@ use klamm_protocol::{Offset, Timestamp};
 use crate::derived::DerivedState;
 use crate::epochs::{Epochs, EpochsVersion};
 use crate::error::Result;
-use crate::partition_dir::{Job, Jobs, PartitionDir};
+use crate::partition_dir::{Job, Jobs, ListedSegment, PartitionDir};
 use crate::producers::{AbortedTransactions, snapshot};
 use crate::segment::{Segment, Segments};
 use crate::storage::names::FileKind;
@@ -165,7 +165,14 @@ impl FlushState {
         {
             dir.save_epochs(&epochs, SyncMode::Cached)?;
         }
-        Ok(())
+        if active.size > 0 {
+            let listed = ListedSegment::active(active, &derived.aborted);
+            dir.inventory().update(|inventory| {
+                inventory.segments.insert(active.base, listed);
+                inventory.extend_epochs_to(active.end);
+            });
+        }
+        dir.inventory().save_cached()
     }
 }
 
@@ -201,6 +208,16 @@ impl Flush {
         if !self.is_dir_durable || !self.sealed.is_empty() || self.epochs.is_some() {
             dir.sync()?;
         }
+        // A segment that has left the log since this flush began is pinned.
+        let sealed = self.sealed.iter().filter(|segment| !segment.file.is_pinned());
+        let listed = sealed.map(|it| (it.base, ListedSegment::sealed(it, &self.aborted)));
+        if !self.sealed.is_empty() || self.epochs.is_some() {
+            dir.inventory().update(|inventory| {
+                inventory.segments.extend(listed);
+                inventory.extend_epochs_to(self.result.recovery_point);
+            });
+        }
+        dir.inventory().save()?;
         // Last, since a snapshot tells recovery that the segments before it are whole.
         for snapshot in self.sealed.iter().filter_map(|segment| segment.pending_snapshot.as_ref()) {
             let path = dir.file(FileKind::Snapshot, snapshot.offset);

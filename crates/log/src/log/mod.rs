@@ -32,7 +32,7 @@ use klamm_protocol::{
 };
 pub use range::FileRange;
 pub use read::{PendingRead, ReadLimit};
-use recovery::Recovered;
+use recovery::{BeforeTruncation, Recovered};
 pub(crate) use relocation::is_whole_copy;
 pub use relocation::{Move, MoveStep, Moved};
 pub use retention::Deletion;
@@ -42,9 +42,11 @@ use truncate::{Truncated, Truncation};
 use visible::VisibleRange;
 
 use crate::compaction::{Cleaner, CleanerView, Compaction, Preparation, Urgency};
+use crate::damage::{DamagedLog, kept_appends};
 use crate::derived::DerivedState;
-use crate::dir::{CheckpointOffsets, CheckpointVersion, DirId, LastStop, LogCheckpoint};
-use crate::error::{LogError, Result};
+use crate::dir::{CheckpointOffsets, CheckpointVersion, DirId, LastStop, LogCheckpoint, Writer};
+use crate::epochs::KnownEpochs;
+use crate::error::{Context, LogError, Result};
 use crate::journal::{JournalCursor, SyncNeed};
 use crate::partition_dir::{InProgress, Jobs, PartitionDir};
 use crate::producers::{
@@ -61,6 +63,8 @@ pub struct Log {
     config: Arc<TopicConfig>,
     segments: Segments,
     derived: DerivedState,
+    /// From this offset on, the epochs have been derived from the batches.
+    epochs_from: Offset,
     visible: VisibleRange,
     flushes: FlushState,
     journal: JournalCursor,
@@ -72,6 +76,7 @@ pub struct Log {
 }
 
 /// What is known of a log before its segments are read.
+#[derive(Clone)]
 pub(crate) struct LogSpec {
     pub(crate) dir: Arc<PartitionDir>,
     pub(crate) partition: TopicPartition,
@@ -94,6 +99,8 @@ impl Log {
             derived: DerivedState::default(),
             offsets: spec.offsets,
             snapshot_offset: Offset(0),
+            epochs_from: Offset(0),
+            has_kept_appends: false,
         };
         let mut log = Self { checkpoint_version, ..Self::new(spec, empty, now) };
         log.journal.on_create(log.dir.log_dir().journal(), &log.partition.topic);
@@ -103,16 +110,67 @@ impl Log {
     /// Loads a log from its files. [`register`](Self::register) must follow. Blocks.
     pub(crate) fn load(spec: LogSpec, last_stop: LastStop, now: Timestamp) -> Result<Self> {
         let recovered =
-            recovery::recover(&spec.dir, &spec.config, spec.offsets, last_stop, &[], now)?;
+            recovery::recover(&spec.dir, &spec.config, spec.offsets, last_stop, None, now)?;
+        let has_kept_appends = recovered.has_kept_appends;
         let mut log = Self::new(spec, recovered, now);
         if last_stop == LastStop::Clean {
             log.flushes.mark_dir_durable();
         }
+        if has_kept_appends {
+            let kept = kept_appends::read(&log.dir)?.unwrap_or_default();
+            log.replay(&kept_appends::parse(&kept), now)?;
+            log.flush_now(FlushScope::Everything)?;
+            kept_appends::remove(&log.dir)?;
+        }
         Ok(log)
     }
 
+    /// Loads a log that was damaged, in a directory that is in use. Blocks.
+    pub(crate) fn reload(spec: LogSpec, now: Timestamp) -> Result<Self> {
+        let mut log = Self::load(spec, LastStop::Unclean, now)?;
+        log.leave_journal()?;
+        log.journal = JournalCursor::new(log.topic_id, &log.partition, log.end_offset());
+        log.checkpoint_version =
+            log.dir.log_dir().lower_checkpoints(&log.partition, log.checkpoint_offsets())?;
+        log.catch_up_with_start()?;
+        Ok(log)
+    }
+
+    /// Empties a loaded log whose start offset was saved before its records were. Blocks.
+    pub(crate) fn catch_up_with_start(&mut self) -> Result<()> {
+        let start = self.start_offset();
+        if start > self.end_offset() { self.restart_at(start) } else { Ok(()) }
+    }
+
+    /// Stops serving a log that has failed, and leaves all that it has in its own files. Blocks. An
+    /// error takes the directory offline.
+    pub fn into_damaged(mut self, cause: LogError) -> Result<DamagedLog> {
+        let log_dir = self.dir.log_dir().clone();
+        log_dir.must_finish(|| {
+            self.cancel_jobs()?;
+            // A truncation that failed has flushed the log, and its files may now be shorter.
+            if !self.is_closed {
+                // A flush of its own files could fail on the damage.
+                let path = self.dir.path();
+                self.dir.storage().disk.sync_all(path).context("flush", path)?;
+                self.flushes = FlushState::new(self.end_offset(), Offset(0));
+                log_dir.checkpoints().raise(&self.checkpoint());
+            }
+            log_dir.save_checkpoints()?;
+            self.forget_journal();
+            log_dir.sync_journal()
+        })?;
+        let epochs = self.known_epochs();
+        let dir = self.dir.reopened();
+        dir.inventory().update(|inventory| *inventory = self.dir.inventory().get());
+        log_dir.must_finish(|| dir.inventory().save())?;
+        let damaged = DamagedLog::new(dir, self.partition, self.topic_id, cause);
+        Ok(damaged.with_epochs(epochs))
+    }
+
     fn new(spec: LogSpec, recovered: Recovered, now: Timestamp) -> Self {
-        let Recovered { segments, mut derived, offsets, snapshot_offset } = recovered;
+        let Recovered { segments, mut derived, offsets, snapshot_offset, epochs_from, .. } =
+            recovered;
         let end = segments.end_offset();
         let visible = VisibleRange::new(offsets.start, offsets.high_watermark, end);
         derived.producers.replicated_to(visible.high_watermark());
@@ -129,6 +187,7 @@ impl Log {
             config: spec.config,
             segments,
             derived,
+            epochs_from,
             visible,
             flushes,
             cleaner: Cleaner::new(offsets.first_dirty),
@@ -313,6 +372,10 @@ impl Log {
         self.derived.epochs.latest()
     }
 
+    fn known_epochs(&self) -> KnownEpochs {
+        self.derived.epochs.known_in(self.epochs_from..self.end_offset())
+    }
+
     pub fn epoch_at(&self, offset: Offset) -> Option<LeaderEpoch> {
         self.derived.epochs.at(offset)
     }
@@ -347,12 +410,14 @@ impl Log {
         if let Some(original) = producers.check(first.header(), first.as_marker(), origin)? {
             return Ok(vec![append.duplicate_of(original)]);
         }
+        let writer = if origin == AppendOrigin::Client { Writer::Producer } else { Writer::Broker };
         let old_end = self.end_offset();
         append.assign(first, old_end);
         self.roll_for(first.header(), now)?;
         let count = append.assign_following(batches, &self.roll_rules());
         let batches = &batches[..count];
         let pieces = batches.iter().flat_map(ValidBatch::slices);
+        self.dir.log_dir().space().take(writer, pieces.clone().map(<[u8]>::len).sum())?;
         self.write(&mut Vec::from_iter(pieces.clone().map(IoSlice::new)), now)?;
         for batch in batches {
             self.track(batch.header(), batch.as_marker());
@@ -370,6 +435,8 @@ impl Log {
         now: Timestamp,
     ) -> Result<()> {
         self.check_open()?;
+        let writer = if self.partition.topic.is_internal() { Writer::Broker } else { Writer::Copy };
+        self.dir.log_dir().space().take(writer, bytes.len())?;
         // A leader's log may start inside a batch, which the leader then sends whole.
         if self.start_offset() == self.end_offset()
             && let Some(first) = append::parsed(bytes).next()
@@ -440,17 +507,17 @@ impl Log {
         if from < start || from > end {
             return Err(LogError::OutOfRange { offset: from, start, end });
         }
-        Ok(PendingRead::new(&self.segments, from, upto, limit))
+        Ok(PendingRead::new(&self.segments, self.known_epochs(), from, upto, limit))
     }
 
     /// The result may be at or above the high watermark.
     pub fn search_time(&self, target: Timestamp) -> TimeSearch {
-        TimeSearch::new(&self.segments, self.start_offset(), target)
+        TimeSearch::new(&self.segments, self.known_epochs(), self.start_offset(), target)
     }
 
     /// Searches for the first record with the greatest timestamp.
     pub fn search_max_timestamp(&self) -> TimeSearch {
-        TimeSearch::for_max_timestamp(&self.segments, self.start_offset())
+        TimeSearch::for_max_timestamp(&self.segments, self.known_epochs(), self.start_offset())
     }
 }
 
@@ -661,9 +728,10 @@ impl Log {
             self.checkpoint_offsets(),
         ))?;
         let now = self.segments.active().modified;
-        let kept = &self.segments[..kept_segments];
+        let (kept, epochs) = (&self.segments[..kept_segments], self.known_epochs());
+        let before = Some(BeforeTruncation { kept, epochs });
         let recovered =
-            recovery::recover(&self.dir, &self.config, offsets, LastStop::Unclean, kept, now)?;
+            recovery::recover(&self.dir, &self.config, offsets, LastStop::Unclean, before, now)?;
         let spec = LogSpec {
             dir: self.dir.clone(),
             partition: self.partition.clone(),
@@ -809,7 +877,9 @@ impl Log {
                 return Err(error);
             }
         };
-        self.dir = relocation.sync_commit()?;
+        let moved = relocation.sync_commit()?;
+        moved.inventory().update(|inventory| *inventory = self.dir.inventory().get());
+        self.dir = moved;
         self.jobs = Jobs::new(self.dir.clone());
         self.segments.move_to(self.dir.storage(), self.dir.path());
         self.flushes.mark_dir_durable();

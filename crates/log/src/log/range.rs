@@ -1,5 +1,6 @@
 //! Bytes of a segment, on their way to a socket.
 
+use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::{fmt, io};
@@ -7,11 +8,18 @@ use std::{fmt, io};
 use bytes::Bytes;
 use klamm_protocol::Offset;
 
-use crate::LogError;
-use crate::disk::File;
-use crate::storage::LogFile;
+use crate::disk::{File, PageCache};
+use crate::epochs::KnownEpochs;
+use crate::error::{Context, LogError, Result};
+use crate::segment::verify::verify_until;
+use crate::segment::{Access, Extent, Lookup, OffsetEntry, Scanner, at_or_before};
+
+/// Above this size, a range is verified in large reads.
+const LARGE: usize = 64 << 10;
 
 /// Starts at a batch, and may end inside one, as a fetch may. It holds its file open.
+///
+/// Send it only if it [is hot](Self::is_hot), or after [`verify`](Self::verify).
 #[derive(Clone)]
 pub struct FileRange {
     /// `None` if the range is empty.
@@ -23,10 +31,12 @@ pub struct FileRange {
 
 #[derive(Clone)]
 pub(super) struct Source {
-    pub(super) file: Arc<LogFile>,
-    pub(super) version: usize,
+    pub(super) extent: Extent,
     pub(super) handle: Arc<dyn File>,
-    /// Whether these are among the last bytes written, and so taken to be in the page cache.
+    /// An offset before the range's first, and the search for its index entry.
+    pub(super) before: (Offset, Lookup<OffsetEntry>),
+    pub(super) epochs: KnownEpochs,
+    /// Whether these are among the last bytes written.
     pub(super) is_recent: bool,
     pub(super) is_sealed: bool,
 }
@@ -66,24 +76,71 @@ impl FileRange {
 
     /// False once a truncation has touched the range. Ask after using the descriptor.
     pub fn is_intact(&self) -> bool {
-        self.source.as_ref().is_none_or(|source| source.file.is_intact(source.version, self.end()))
-    }
-
-    /// Whether the range can be read without waiting for the disk, judged by its two ends.
-    pub fn is_cached(&self) -> bool {
-        self.source.as_ref().is_none_or(|source| {
-            let is_cached = |position| source.handle.read_cached_at(&mut [0], position);
-            source.is_recent || is_cached(self.end() - 1) && is_cached(self.position)
+        self.source.as_ref().is_none_or(|Source { extent, .. }| {
+            extent.file.is_intact(extent.version, self.bytes().end)
         })
     }
 
-    /// Brings the range into the page cache. Blocks.
-    pub fn prefetch(&self) -> io::Result<()> {
-        let range = self.position..self.end();
-        self.source.as_ref().map_or(Ok(()), |source| source.handle.prefetch(range))
+    /// Whether this process has written or verified the range, and it is still in the page cache.
+    /// That is judged by its two ends.
+    pub fn is_hot(&self) -> bool {
+        let Some(source) = &self.source else { return true };
+        let bytes = self.bytes();
+        source.extent.file.trust().covers(&bytes)
+            && source.read_cached_at(&mut [0], bytes.end - 1)
+            && source.read_cached_at(&mut [0], bytes.start)
     }
 
-    /// Copies the range. Blocks unless it is cached.
+    /// Copies the range if it is hot, with one system call.
+    pub fn read_if_hot(&self) -> Option<Bytes> {
+        let Some(source) = &self.source else { return Some(Bytes::new()) };
+        let mut bytes = vec![0; self.len];
+        let is_hot = source.extent.file.trust().covers(&self.bytes())
+            && source.read_cached_at(&mut bytes, self.position);
+        (is_hot && self.is_intact()).then(|| bytes.into())
+    }
+
+    /// Verifies the range, which also brings it into the page cache. Blocks.
+    pub fn verify(&self) -> Result<()> {
+        let Some(source) = &self.source else { return Ok(()) };
+        let scanner = self.walk(source)?;
+        source.extent.file.trust().on_verified(self.position..scanner.position());
+        Ok(())
+    }
+
+    /// Verifies the range for no reader, and leaves the page cache as it was. Blocks. Returns the
+    /// offset after the batch in which the range ends.
+    pub(super) fn scrub(&self, source: &Source) -> Result<Offset> {
+        source.extent.file.check_exists()?;
+        let scanner = self.walk(source)?;
+        if scanner.has_missed_cache() {
+            source.handle.evict(self.bytes()).context("read", source.extent.file.path())?;
+        }
+        Ok(scanner.next_offset())
+    }
+
+    fn walk<'a>(&self, source: &'a Source) -> Result<Scanner<'a>> {
+        let Source { extent, before: (before, lookup), epochs, .. } = source;
+        let walk = || {
+            let access = if self.len > LARGE { Access::Sequential } else { Access::Short };
+            let mut scanner = extent.scan_with(source.handle.clone(), access);
+            if let Some(entry) = lookup.finish(at_or_before(*before, extent.base))? {
+                scanner.jump(entry)?;
+            }
+            verify_until(&mut scanner, self.bytes().end, epochs)?;
+            Ok(scanner)
+        };
+        extent.unless_truncated(walk())
+    }
+
+    /// Verifies the range and copies it. Blocks.
+    pub fn read_verified(&self) -> Result<Bytes> {
+        let Some(Source { extent, .. }) = &self.source else { return Ok(Bytes::new()) };
+        self.verify()?;
+        extent.unless_truncated(self.read().context("read", extent.file.path()))
+    }
+
+    /// Copies a range that is ready to be sent.
     pub fn read(&self) -> io::Result<Bytes> {
         let Some(source) = &self.source else { return Ok(Bytes::new()) };
         let mut bytes = vec![0; self.len];
@@ -94,14 +151,28 @@ impl FileRange {
         read.map(|()| bytes.into())
     }
 
-    fn end(&self) -> u64 {
-        self.position + self.len as u64
+    fn bytes(&self) -> Range<u64> {
+        self.position..self.position + self.len as u64
+    }
+}
+
+impl Source {
+    fn read_cached_at(&self, buffer: &mut [u8], position: u64) -> bool {
+        let is_cached = match self.handle.read_cached_at(buffer, position) {
+            PageCache::Hit => true,
+            PageCache::Miss => false,
+            PageCache::Unknown => self.is_recent && self.handle.read_at(buffer, position).is_ok(),
+        };
+        if !is_cached {
+            self.extent.on_cache_miss();
+        }
+        is_cached
     }
 }
 
 impl fmt::Debug for FileRange {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let path = self.source.as_ref().map(|source| source.file.path());
-        write!(formatter, "{path:?}[{}..{}]", self.position, self.end())
+        let path = self.source.as_ref().map(|source| source.extent.file.path());
+        write!(formatter, "{path:?}[{:?}]", self.bytes())
     }
 }

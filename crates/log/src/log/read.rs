@@ -6,6 +6,7 @@ use std::ops::Range;
 use klamm_protocol::Offset;
 
 use super::range::{FileRange, Source};
+use crate::epochs::KnownEpochs;
 use crate::error::Result;
 use crate::segment::{
     Access, Entries, Extent, Lookup, OffsetEntry, Scanner, Segment, Segments, at_or_before,
@@ -30,6 +31,8 @@ struct SegmentRead {
     first: BatchPosition,
     /// The first batch that must be left out.
     stop: BatchPosition,
+    before: (Offset, Lookup<OffsetEntry>),
+    epochs: KnownEpochs,
     limit: ReadLimit,
     upper_bound: Offset,
     is_sealed: bool,
@@ -71,13 +74,20 @@ fn bound(
 }
 
 impl PendingRead {
-    pub(super) fn new(segments: &Segments, from: Offset, upto: Offset, limit: ReadLimit) -> Self {
+    pub(super) fn new(
+        segments: &Segments,
+        epochs: KnownEpochs,
+        from: Offset,
+        upto: Offset,
+        limit: ReadLimit,
+    ) -> Self {
         if from >= upto || limit.max_bytes == 0 && !limit.at_least_one_batch {
             return Self { from, read: None };
         }
         let later = &segments[segments.partition_point(|segment| segment.end <= from)..];
         let segment = later.iter().find(|segment| segment.size > 0);
-        let read = segment.map(|segment| SegmentRead::new(segments, segment, from, upto, limit));
+        let read =
+            segment.map(|segment| SegmentRead::new(segments, segment, epochs, from, upto, limit));
         Self { from, read }
     }
 
@@ -94,6 +104,14 @@ impl PendingRead {
         self.finish(Access::Short)
     }
 
+    /// Verifies the batches in place of reading them. Blocks. Returns the offset after them and
+    /// their size, or `None` if there are none.
+    pub fn scrub(&self) -> Result<Option<(Offset, usize)>> {
+        let range = self.run()?;
+        let Some(source) = &range.source else { return Ok(None) };
+        Ok(Some((range.scrub(source)?, range.len())))
+    }
+
     fn finish(&self, access: Access) -> Result<FileRange> {
         let Some(read) = &self.read else { return Ok(FileRange::empty(self.from)) };
         let located = read.extent.unless_truncated(read.locate(access));
@@ -106,6 +124,7 @@ impl SegmentRead {
     fn new(
         segments: &Segments,
         segment: &Segment,
+        epochs: KnownEpochs,
         from: Offset,
         upto: Offset,
         limit: ReadLimit,
@@ -120,7 +139,17 @@ impl SegmentRead {
         };
         let upper_bound = bound.unwrap_or(segment.end).min(upto);
         let is_sealed = segment.base != segments.active().base;
-        Self { extent: segment.extent(), first, stop, limit, upper_bound, is_sealed }
+        let before = (from + -1, segment.lookup(from + -1));
+        Self {
+            extent: segment.extent(),
+            first,
+            stop,
+            before,
+            epochs,
+            limit,
+            upper_bound,
+            is_sealed,
+        }
     }
 
     fn locate(&self, access: Access) -> Result<Option<FileRange>> {
@@ -140,8 +169,9 @@ impl SegmentRead {
         };
         Ok(Some(FileRange {
             source: Some(Source {
-                file: self.extent.file.clone(),
-                version: self.extent.version,
+                extent: self.extent.clone(),
+                before: self.before.clone(),
+                epochs: self.epochs.clone(),
                 handle: scanner.handle(),
                 is_recent: matches!(self.first, BatchPosition::Known(_)),
                 is_sealed: self.is_sealed,
@@ -165,8 +195,12 @@ impl SegmentRead {
             }
             BatchPosition::Indexed(offset, lookup) => {
                 let entry = lookup.finish(at_or_before(*offset, self.extent.base))?;
-                let size = scanner.seek(entry, *offset)?.map_or(0, |header| header.size());
-                Ok(scanner.position()..scanner.position() + size as u64)
+                match scanner.seek(entry, *offset)? {
+                    Some(header) => {
+                        Ok(scanner.position()..scanner.position() + header.size() as u64)
+                    }
+                    None => Err(scanner.damage(format_args!("it ends before offset {offset}"))),
+                }
             }
         }
     }

@@ -2,19 +2,21 @@
 //!
 //! Recovery starts from the latest valid producer snapshot at or below the recovery point. Below
 //! that snapshot, it trusts the indexes and other files beside the segments. From the snapshot on,
-//! it replays the batches. From the recovery point on, it also verifies their checksums, and ends
-//! the log before the first batch that is damaged.
+//! it verifies and replays the batches. Damage from the recovery point on is a torn write, and the
+//! log ends there. Damage below it is an error, and so is a segment that differs from the inventory.
 
 use klamm_config::TopicConfig;
 use klamm_protocol::{Offset, Timestamp};
 
 use crate::derived::DerivedState;
 use crate::dir::{CheckpointOffsets, LastStop};
-use crate::epochs::Epochs;
+use crate::epochs::{Epochs, KnownEpochs};
 use crate::error::{Context, LogError, Result};
-use crate::partition_dir::{Listing, PartitionDir};
+use crate::partition_dir::{Inventory, ListedSegment, Listing, PartitionDir};
 use crate::producers::{Producers, aborted, snapshot};
+use crate::segment::verify::{jumps_over, verified_batch};
 use crate::segment::{Access, Scanner, Segment, Segments, Snapshot, load};
+use crate::storage::checksum::Checksum;
 use crate::storage::names::FileKind;
 use crate::storage::{LogFile, SyncMode};
 
@@ -26,6 +28,16 @@ pub(super) struct Recovered {
     pub(super) derived: DerivedState,
     pub(super) offsets: CheckpointOffsets,
     pub(super) snapshot_offset: Offset,
+    /// From this offset on, the epochs have been derived from the batches.
+    pub(super) epochs_from: Offset,
+    pub(super) has_kept_appends: bool,
+}
+
+/// What a log had in memory before it was truncated.
+pub(super) struct BeforeTruncation<'a> {
+    /// Their open files and readers carry over.
+    pub(super) kept: &'a [Segment],
+    pub(super) epochs: KnownEpochs,
 }
 
 struct Recovery<'a> {
@@ -33,10 +45,12 @@ struct Recovery<'a> {
     config: &'a TopicConfig,
     offsets: CheckpointOffsets,
     last_stop: LastStop,
-    /// The segments from before a truncation, whose open files and readers carry over.
     known: &'a [Segment],
+    /// What the batches' own epochs are checked against.
+    known_epochs: KnownEpochs,
     now: Timestamp,
     listing: Listing,
+    inventory: Inventory,
     derived: DerivedState,
     /// The offset of the snapshot that the replay starts from.
     replay_from: Offset,
@@ -52,13 +66,19 @@ pub(super) fn recover(
     config: &TopicConfig,
     mut offsets: CheckpointOffsets,
     last_stop: LastStop,
-    known: &[Segment],
+    before: Option<BeforeTruncation<'_>>,
     now: Timestamp,
 ) -> Result<Recovered> {
     let mut listing = Listing::clean_up(dir)?;
-    if listing.segments.is_empty() {
-        dir.create_segment(offsets.start, now)?;
-        listing.segments.insert(offsets.start);
+    let inventory = check_all_present(dir, &listing, offsets.start)?;
+    offsets.recovery_point = offsets.recovery_point.max(inventory.sealed_below());
+    let last = listing.segments.last();
+    if let Some(base) = last.map_or(Some(offsets.start), |last| inventory.base_after(*last)) {
+        if base < offsets.recovery_point {
+            return Err(missing(dir, base));
+        }
+        dir.create_segment(base, now)?;
+        listing.segments.insert(base);
     }
     let bases: Vec<Offset> = listing.segments.iter().copied().collect();
     offsets.recovery_point = offsets.recovery_point.max(bases[0]);
@@ -67,17 +87,42 @@ pub(super) fn recover(
         config,
         offsets,
         last_stop,
-        known,
+        known: before.as_ref().map_or(&[], |before| before.kept),
+        known_epochs: KnownEpochs::default(),
         now,
         listing,
+        inventory,
         derived: DerivedState::default(),
         replay_from: bases[0],
         indexed_to: None,
         is_torn: false,
     };
     recovery.load_derived_state(bases[0])?;
+    if let Some(BeforeTruncation { epochs, .. }) = before {
+        recovery.known_epochs = epochs;
+    }
     let segments = recovery.load_segments(&bases)?;
     recovery.finish(segments)
+}
+
+/// Returns the inventory, without the segments that are gone and that no reader misses.
+fn check_all_present(dir: &PartitionDir, listing: &Listing, start: Offset) -> Result<Inventory> {
+    if listing.is_marked_lost {
+        return Err(LogError::Lost(dir.path().to_owned()));
+    }
+    for (base, listed) in dir.inventory().get().segments {
+        if !listing.segments.contains(&base) {
+            if listed.sealed.is_some_and(|sealed| sealed.end > start.max(base)) {
+                return Err(missing(dir, base));
+            }
+            dir.inventory().forget([base])?;
+        }
+    }
+    Ok(dir.inventory().get())
+}
+
+fn missing(dir: &PartitionDir, base: Offset) -> LogError {
+    LogError::damaged_file(&dir.file(FileKind::Log, base), base, "the file is missing")
 }
 
 impl Recovery<'_> {
@@ -87,8 +132,17 @@ impl Recovery<'_> {
         let dir = self.dir;
         let mut limit = self.offsets.recovery_point;
         let path = dir.epochs_path();
-        match dir.storage().read(&path)?.and_then(|bytes| Epochs::decode(&bytes)) {
-            Some(epochs) => self.derived.epochs = epochs,
+        let file = dir.storage().read(&path)?;
+        let is_as_listed = |sum: &Checksum| self.inventory.epochs.is_none_or(|it| it == *sum);
+        let checksum = file.as_deref().map(Checksum::of).filter(is_as_listed);
+        match checksum.and(file).and_then(|bytes| Epochs::decode(&bytes)) {
+            Some(epochs) => {
+                if let Some(offsets) = self.inventory.epoch_offsets.clone() {
+                    self.known_epochs = epochs.known_in(offsets);
+                }
+                self.derived.epochs = epochs;
+                dir.inventory().update(|inventory| inventory.epochs = checksum);
+            }
             // Only a flush writes the file, and only a replay from a snapshot needs it.
             None if self.listing.snapshots.range(first + 1..).any(|offset| *offset <= limit) => {
                 tracing::warn!("{path:?} is missing or damaged. Rebuilding it from offset {first}");
@@ -97,12 +151,20 @@ impl Recovery<'_> {
             None => {}
         }
         let mut all_aborted = Vec::new();
-        for &base in &self.listing.txn_indexes {
+        let listed = self.inventory.segments.iter();
+        let listed = listed.filter(|(_, it)| it.txn_index != Checksum::default());
+        for base in &self.listing.txn_indexes | &listed.map(|(base, _)| *base).collect() {
             let path = dir.file(FileKind::TxnIndex, base);
-            match dir.storage().read(&path)?.and_then(|bytes| aborted::decode(&bytes, base)) {
+            let listed = self.inventory.segments.get(&base);
+            let is_as_listed =
+                |it: &Vec<u8>| listed.is_none_or(|l| l.txn_index == Checksum::of(it));
+            let file = dir.storage().read(&path)?.filter(is_as_listed);
+            match file.and_then(|bytes| aborted::decode(&bytes, base)) {
                 Some(entries) => all_aborted.extend(entries),
                 None => {
-                    tracing::warn!("{path:?} is damaged. Rebuilding it from offset {base}");
+                    tracing::warn!(
+                        "{path:?} is missing or damaged. Rebuilding it from offset {base}"
+                    );
                     limit = limit.min(base);
                     self.indexed_to = ANY_OFFSET;
                 }
@@ -202,13 +264,23 @@ impl Recovery<'_> {
             None => LogFile::existing(dir.storage(), dir.file(FileKind::Log, base)),
         };
         let blank = dir.segment(base, file, self.now);
+        if let Some(listed) = self.inventory.segments.get(&base) {
+            blank.offsets.set_checksum(listed.offset_index);
+            blank.times.set_checksum(listed.time_index);
+        }
+        let sealed = self.inventory.sealed(base);
         let precedes_replay = next_base.is_some_and(|next| next <= self.replay_from);
         let was_closed = next_base.is_none() && self.last_stop == LastStop::Clean;
         self.is_torn = false;
         let mut segment = if precedes_replay && let Some(known) = known {
             known.clone()
         } else if precedes_replay || was_closed {
-            match load::from_flushed_indexes(blank.clone(), self.config)? {
+            let has_listed_timestamp = |it: &Segment| {
+                sealed.is_none_or(|sealed| sealed.max_timestamp == it.newest.timestamp)
+            };
+            match load::from_flushed_indexes(blank.clone(), self.config)?
+                .filter(has_listed_timestamp)
+            {
                 Some(segment) if segment.end <= self.replay_from => segment,
                 Some(_) => self.replay(blank, self.replay_from)?,
                 None => self.rebuild_indexes(blank)?,
@@ -216,6 +288,11 @@ impl Recovery<'_> {
         } else {
             self.replay(blank, self.replay_from)?
         };
+        if let Some(sealed) = sealed.filter(|it| (it.end, it.size) != (segment.end, segment.size)) {
+            let reason =
+                format!("it had {} bytes, and ended at offset {}", sealed.size, sealed.end);
+            return Err(flushed_data_lost(&segment, reason));
+        }
         if segment.size > 0 && segment.newest.timestamp.0 < 0 {
             let path = segment.file.path();
             segment.modified = dir.storage().disk.modified(path).context("read", path)?;
@@ -225,6 +302,8 @@ impl Recovery<'_> {
 
     fn rebuild_indexes(&mut self, blank: Segment) -> Result<Segment> {
         let base = blank.base;
+        blank.offsets.set_checksum(None);
+        blank.times.set_checksum(None);
         let mut segment = self.replay(blank, base)?;
         segment.seal();
         segment.save_indexes(SyncMode::Synced)?;
@@ -238,8 +317,15 @@ impl Recovery<'_> {
         let extent = blank.extent_on_disk()?;
         let mut scanner = extent.scan(Access::Sequential)?;
         let mut segment = blank.clone();
-        self.indexed_to = self.indexed_to.max(load::indexes_below(&mut segment, indexed)?);
-        let replayed = load::seek_last_entry(&mut segment, &mut scanner).and_then(|is_valid| {
+        let resumed = match load::indexes_below(&mut segment, indexed) {
+            Ok(indexed_to) => {
+                self.indexed_to = self.indexed_to.max(indexed_to);
+                load::seek_last_entry(&mut segment, &mut scanner)
+            }
+            Err(LogError::Corrupt { .. }) => Ok(false),
+            Err(error) => return Err(error),
+        };
+        let replayed = resumed.and_then(|is_valid| {
             if !is_valid {
                 tracing::warn!(
                     "{:?} does not match its segment. Rebuilding it from offset {}",
@@ -253,10 +339,7 @@ impl Recovery<'_> {
         });
         match replayed {
             Ok(()) => Ok(segment),
-            Err(error @ LogError::Corrupt { .. }) if segment.end < self.offsets.recovery_point => {
-                Err(LogError::FlushedDataLost(error.into()))
-            }
-            Err(error @ LogError::Corrupt { .. }) => {
+            Err(error @ LogError::Corrupt { .. }) if self.may_be_torn(&segment) => {
                 let lost = extent.size - segment.size;
                 tracing::warn!("{error}. Cutting off these {lost} unflushed bytes");
                 self.is_torn = true;
@@ -269,11 +352,21 @@ impl Recovery<'_> {
         }
     }
 
+    /// Whether damage after the batches of `segment` may be a write that a crash cut short.
+    fn may_be_torn(&self, segment: &Segment) -> bool {
+        segment.end >= self.offsets.recovery_point && self.inventory.sealed(segment.base).is_none()
+    }
+
     fn replay_batches(&mut self, segment: &mut Segment, scanner: &mut Scanner<'_>) -> Result<()> {
         while let Some(header) = scanner.header()? {
-            let is_unflushed = header.next_offset() > self.offsets.recovery_point;
-            let needs_body = header.is_control() || is_unflushed;
-            let marker = if needs_body { scanner.batch(&header)?.marker() } else { None };
+            // A walk that starts at an index entry knows nothing of the batch before.
+            let is_known = segment.size == 0 || segment.end > segment.base;
+            let is_last = self.listing.segments.last() == Some(&segment.base);
+            if is_known && is_last && jumps_over(segment.end, &header, self.offsets.recovery_point)
+            {
+                return Err(scanner.damage("a batch starts past the records that were flushed"));
+            }
+            let marker = verified_batch(scanner, &header, &self.known_epochs)?.marker();
             segment.track(&header, self.config);
             if header.base_offset() >= self.replay_from {
                 self.derived.apply(&header, marker);
@@ -307,19 +400,45 @@ impl Recovery<'_> {
         if self.indexed_to >= Some(active.end) {
             active.save_indexes(SyncMode::Synced)?;
             self.dir.save_aborted(active, &self.derived.aborted)?;
+            let listed = ListedSegment::active(active, &self.derived.aborted);
+            self.dir.inventory().update(|it| _ = it.segments.insert(active.base, listed));
             self.dir.sync()?;
         }
-        let Self { mut derived, mut offsets, .. } = self;
+        self.list_flushed(&segments)?;
+        let epochs_from = self.epochs_from();
+        let Self { mut derived, mut offsets, listing, .. } = self;
         offsets.start = offsets.start.max(segments[0].base);
         offsets.first_dirty = offsets.first_dirty.min(recovery_point);
         derived.epochs.mark_unsaved_from(active.end);
         derived.epochs.remove_before(offsets.start);
-        Ok(Recovered { segments, derived, offsets, snapshot_offset })
+        let has_kept_appends = listing.has_kept_appends;
+        Ok(Recovered { segments, derived, offsets, snapshot_offset, epochs_from, has_kept_appends })
+    }
+
+    fn epochs_from(&self) -> Offset {
+        self.inventory.epoch_offsets.as_ref().map_or(self.replay_from, |listed| listed.start)
+    }
+
+    /// Completes the inventory, which Kafka and older versions do not write.
+    fn list_flushed(&self, segments: &Segments) -> Result<()> {
+        let inventory = self.dir.inventory();
+        if self.inventory.sealed(segments.active().base).is_some() {
+            inventory.forget([segments.active().base])?;
+        }
+        let from = self.epochs_from();
+        let flushed = segments[..segments.count_flushed()].iter();
+        let listed = flushed.map(|it| (it.base, ListedSegment::sealed(it, &self.derived.aborted)));
+        inventory.update(|inventory| {
+            inventory.segments.extend(listed);
+            // New records may take the offsets of those that were truncated or lost.
+            let end = self.inventory.epoch_offsets.as_ref().map_or(from, |listed| listed.end);
+            inventory.epoch_offsets = Some(from..end.min(segments.end_offset()));
+        });
+        if inventory.has_file() { inventory.save() } else { inventory.save_cached() }
     }
 }
 
 fn flushed_data_lost(last: &Segment, reason: String) -> LogError {
     let path = last.file.path().to_owned();
-    let damage = LogError::Corrupt { path, position: last.size, offset: last.end, reason };
-    LogError::FlushedDataLost(damage.into())
+    LogError::Corrupt { path, position: last.size, offset: last.end, reason }
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use klamm_protocol::{Offset, TopicPartition};
 
-use crate::dir::{CheckpointOffsets, CheckpointVersion};
+use crate::dir::{CheckpointOffsets, CheckpointVersion, Writer};
 use crate::error::{Context, LogError, Result};
 use crate::partition_dir::{InProgressGuard, Job, PartitionDir};
 use crate::storage::LogFile;
@@ -158,6 +158,8 @@ impl Move {
             to.sync()
         })?;
         from.must_finish(|| from.save_checkpoints())?;
+        // The log is whole without it, and the next flush tries again.
+        let _ = new_dir.inventory().save();
         tracing::info!("Moved {} to {:?}", self.partition, to.path());
         Ok(Moved(self))
     }
@@ -215,6 +217,7 @@ impl Move {
             let start = copied.unwrap_or(0);
             let mut bytes = vec![0; (size - start).min(STEP) as usize];
             source.read_at(&mut bytes, start).context("read", &from)?;
+            self.future.log_dir().space().take(Writer::Copy, bytes.len())?;
             target.append(&mut [IoSlice::new(&bytes)], start)?;
             let end = start + bytes.len() as u64;
             self.copied.insert(name.clone(), end);

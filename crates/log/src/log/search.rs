@@ -3,7 +3,9 @@
 use klamm_protocol::records::{Batch, InvalidBatch};
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
+use crate::epochs::KnownEpochs;
 use crate::error::Result;
+use crate::segment::verify::verified_batch;
 use crate::segment::{Access, Extent, Lookup, OffsetEntry, Segment, TimeEntry, at_or_before};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +19,7 @@ pub struct TimestampOffset {
 pub struct TimeSearch {
     target: Timestamp,
     from: Offset,
+    epochs: KnownEpochs,
     candidates: Vec<Candidate>,
 }
 
@@ -27,26 +30,35 @@ struct Candidate {
 }
 
 impl TimeSearch {
-    pub(super) fn new(segments: &[Segment], from: Offset, target: Timestamp) -> Self {
+    pub(super) fn new(
+        segments: &[Segment],
+        epochs: KnownEpochs,
+        from: Offset,
+        target: Timestamp,
+    ) -> Self {
         let may_hold =
             |segment: &&Segment| segment.end > from && segment.newest.timestamp >= target;
         let candidate = |segment: &Segment| {
             let time = segment.times.lookup(|entry| entry.timestamp <= target);
             let position = match &time {
-                Lookup::Done(entry) => segment.lookup(first_offset(segment.base, *entry, from)),
+                Lookup::Done(entry) => segment.lookup(start_of_walk(segment.base, *entry, from)),
                 Lookup::Stored(_) => Lookup::Stored(segment.offsets.stored()),
             };
             Candidate { extent: segment.extent(), time, position }
         };
         let candidates = segments.iter().filter(may_hold).map(candidate).collect();
-        Self { target, from, candidates }
+        Self { target, from, epochs, candidates }
     }
 
     /// Searches for the first record with the greatest timestamp.
-    pub(super) fn for_max_timestamp(segments: &[Segment], from: Offset) -> Self {
+    pub(super) fn for_max_timestamp(
+        segments: &[Segment],
+        epochs: KnownEpochs,
+        from: Offset,
+    ) -> Self {
         let visible = segments.iter().filter(|segment| segment.end > from);
         let newest = visible.map(|segment| segment.newest.timestamp).max();
-        Self::new(segments, from, newest.unwrap_or(Timestamp::NONE).max(Timestamp(0)))
+        Self::new(segments, epochs, from, newest.unwrap_or(Timestamp::NONE).max(Timestamp(0)))
     }
 
     /// Blocks.
@@ -61,19 +73,23 @@ impl TimeSearch {
     fn search(&self, candidate: &Candidate) -> Result<Option<TimestampOffset>> {
         let Candidate { extent, time, position } = candidate;
         let entry = time.finish(|entry| entry.timestamp <= self.target)?;
-        let offset = first_offset(extent.base, entry, self.from);
+        let offset = start_of_walk(extent.base, entry, self.from);
         let mut scanner = extent.scan(Access::Short)?;
-        scanner.seek(position.finish(at_or_before(offset, extent.base))?, offset)?;
-        while let Some(header) = scanner.header()? {
+        if let Some(entry) = position.finish(at_or_before(offset, extent.base))? {
+            scanner.jump(entry)?;
+        }
+        let mut found = None;
+        // One more header is read after the find, whose offsets it checks.
+        while let Some(header) = scanner.header()?
+            && found.is_none()
+        {
+            let batch = verified_batch(&mut scanner, &header, &self.epochs)?;
             if header.max_timestamp() >= self.target {
-                let found = self.search_batch(scanner.batch(&header)?);
-                if let Some(found) = found.map_err(|error| scanner.damage(error))? {
-                    return Ok(Some(found));
-                }
+                found = self.search_batch(batch).map_err(|error| scanner.damage(error))?;
             }
             scanner.skip(&header);
         }
-        Ok(None)
+        Ok(found)
     }
 
     fn search_batch(&self, batch: Batch<'_>) -> Result<Option<TimestampOffset>, InvalidBatch> {
@@ -89,7 +105,7 @@ impl TimeSearch {
     }
 }
 
-/// The offset of the first batch worth reading, given the time index's entry before the target.
-fn first_offset(base: Offset, entry: Option<TimeEntry>, from: Offset) -> Offset {
-    from.max(base + entry.map_or(0, |entry| entry.offset.into()))
+/// An offset before the first batch worth reading, given the time index's entry before the target.
+fn start_of_walk(base: Offset, entry: Option<TimeEntry>, from: Offset) -> Offset {
+    from.max(base + entry.map_or(0, |entry| entry.offset.into())) + -1
 }

@@ -46,6 +46,7 @@ impl<'a> Truncation<'a> {
         tracing::info!("Truncating {} from offset {old_end} to {end}", self.partition);
         let offsets = self.offsets.at_most(end);
         let checkpoint_version = self.dir.log_dir().lower_checkpoints(self.partition, offsets)?;
+        self.dir.inventory().forget(self.segments[kept_segments - 1..].iter().map(|it| it.base))?;
         self.remove_after(end, kept_segments)?;
         self.dir.truncating(|| last.file.truncate(size))?;
         Ok(Truncated { offsets, checkpoint_version, kept_segments })
@@ -58,6 +59,8 @@ impl<'a> Truncation<'a> {
         let starting_at = |start| CheckpointOffsets { start, ..CheckpointOffsets::default() };
         let lowered = starting_at(self.offsets.start.min(offset));
         let checkpoint_version = dir.log_dir().lower_checkpoints(self.partition, lowered)?;
+        dir.inventory().update(|inventory| inventory.epochs = None);
+        dir.inventory().forget(self.segments.iter().map(|segment| segment.base))?;
         self.remove_after(Offset(-1), 0)?;
         dir.storage().remove(&dir.epochs_path())?;
         dir.sync_name_and_topic_id()?;
@@ -95,6 +98,7 @@ pub(super) fn boundary(segment: &Segment, target: Offset) -> Result<(u64, Offset
     while let Some(header) = scanner.header()?
         && header.last_offset() < target
     {
+        scanner.batch(&header)?;
         end = header.next_offset();
         scanner.skip(&header);
     }

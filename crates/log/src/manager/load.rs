@@ -1,31 +1,56 @@
-//! Finds and loads the logs of every directory at start-up.
+//! Finds and loads the logs of a directory.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 
-use fastrand::Rng;
 use klamm_config::TopicConfig;
-use klamm_protocol::{Offset, SyncedRun, Timestamp, TopicName, TopicPartition};
+use klamm_protocol::records::batches;
+use klamm_protocol::{Offset, SyncedRun, Timestamp, TopicId, TopicName, TopicPartition};
 use parking_lot::Mutex;
 
-use crate::dir::{DirId, LastStop, LogDir, StoredCheckpoints, clean_stop};
+use super::{LogDirs, StoredLog, lost};
+use crate::damage::{DamagedLog, kept_appends};
+use crate::dir::{CheckpointOffsets, DirId, LastStop, LogDir, StoredCheckpoints, clean_stop};
 use crate::error::{Context, LogError, Result};
 use crate::journal::Replay;
 use crate::log::{Log, LogSpec, is_whole_copy};
 use crate::partition_dir::{Listing, PartitionDir};
-use crate::storage::names::{DirSuffix, JOURNAL_DIR, PARTITION_METADATA, parse_dir_name};
+use crate::storage::names::{
+    DirSuffix, JOURNAL_DIR, PARTITION_METADATA, STATE_DIR, parse_dir_name,
+};
+
+/// What the cluster's metadata says of this broker's logs.
+pub struct Expected<'a> {
+    pub config_for: &'a dyn Fn(&TopicName) -> Arc<TopicConfig>,
+    /// The partitions that have had a leader, and whose only replica is here.
+    pub only_copies: BTreeMap<TopicPartition, TopicId>,
+}
+
+#[derive(Default)]
+pub struct Loaded {
+    pub logs: Vec<Log>,
+    pub damaged: Vec<DamagedLog>,
+}
+
+impl Loaded {
+    pub fn into_stored(self) -> impl Iterator<Item = StoredLog> {
+        let damaged = self.damaged.into_iter().map(StoredLog::from);
+        self.logs.into_iter().map(StoredLog::from).chain(damaged)
+    }
+}
 
 /// Call [`list`](Self::list) for every directory, then [`resolve_moves`](Self::resolve_moves) for
 /// every directory, and then [`load`](Self::load).
 pub(super) struct Loader<'a> {
-    config_for: &'a dyn Fn(&TopicName) -> Arc<TopicConfig>,
-    threads: usize,
-    rng: &'a Mutex<Rng>,
+    dirs: &'a LogDirs,
+    expected: &'a Expected<'a>,
     now: Timestamp,
     /// The log directories that have a log of each partition.
     found: BTreeMap<TopicPartition, BTreeSet<DirId>>,
+    /// The partitions of the logs that were being deleted.
+    deleted: BTreeSet<TopicPartition>,
     /// The partitions' directories that are symbolic links.
     links: BTreeSet<PathBuf>,
     /// The `-future` directories that interrupted moves have left.
@@ -34,21 +59,15 @@ pub(super) struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub(super) fn new(
-        config_for: &'a dyn Fn(&TopicName) -> Arc<TopicConfig>,
-        threads: usize,
-        rng: &'a Mutex<Rng>,
-        now: Timestamp,
-    ) -> Self {
-        Self {
-            config_for,
-            threads,
-            rng,
-            now,
-            found: BTreeMap::new(),
-            links: BTreeSet::new(),
-            copies: Vec::new(),
-            interrupted_moves: Vec::new(),
+    pub(super) fn new(dirs: &'a LogDirs, expected: &'a Expected<'a>, now: Timestamp) -> Self {
+        let (found, deleted, links, copies, interrupted_moves) = Default::default();
+        Self { dirs, expected, now, found, deleted, links, copies, interrupted_moves }
+    }
+
+    /// In place of [`list`](Self::list), for a directory that is in use.
+    pub(super) fn note_logs_of(&mut self, dir: &LogDir) {
+        for partition in dir.checkpoints().partitions() {
+            self.found.entry(partition).or_default().insert(dir.id());
         }
     }
 
@@ -64,8 +83,11 @@ impl<'a> Loader<'a> {
                 Some((partition, Some(DirSuffix::Future))) => {
                     self.copies.push((partition, PartitionDir::new(dir.clone(), &entry.name)));
                 }
-                _ if entry.name == JOURNAL_DIR => {}
-                Some((_, Some(DirSuffix::Delete))) => dir.storage().remove_dir(&path)?,
+                _ if entry.name == JOURNAL_DIR || entry.name == STATE_DIR => {}
+                Some((partition, Some(DirSuffix::Delete))) => {
+                    self.deleted.insert(partition);
+                    dir.storage().remove_dir(&path)?;
+                }
                 Some((_, Some(DirSuffix::Stray))) => {
                     tracing::warn!(
                         "{path:?} is set aside. Remove it if its records are not needed"
@@ -106,7 +128,7 @@ impl<'a> Loader<'a> {
     }
 
     /// Also gives what the directory's journal says of the last run.
-    pub(super) fn load(&self, dir: &Arc<LogDir>) -> Result<(Vec<Log>, Option<SyncedRun>)> {
+    pub(super) fn load(&self, dir: &Arc<LogDir>) -> Result<(Loaded, Option<SyncedRun>)> {
         let (stored, journal) = (dir.checkpoints().read()?, dir.journal().read()?);
         let mut replay = journal.replay()?;
         if let Some(incarnation) = clean_stop::read(dir.storage(), dir.path())? {
@@ -115,112 +137,158 @@ impl<'a> Loader<'a> {
         let found_here = self.found.iter().filter(|(_, dirs)| dirs.contains(&dir.id()));
         let mut partitions = restore_new_logs(dir, &replay, &stored, self.now)?;
         partitions.extend(found_here.map(|(partition, _)| partition.clone()));
+        self.mark_lost_logs(dir, &stored, &mut partitions)?;
         let last_stop = clean_stop::last_stop(dir.storage(), dir.path())?;
         if last_stop == LastStop::Unclean && !partitions.is_empty() {
             let (count, path) = (partitions.len(), dir.path());
             tracing::info!("Recovering {count} logs in {path:?}, which was not closed cleanly");
         }
-        let mut specs = Vec::new();
-        for partition in partitions {
-            specs.extend(self.read_spec(dir, partition, &stored, last_stop)?);
-        }
-        specs.iter_mut().for_each(|spec| raise_recovery_point(spec, &replay));
-        let now = self.now;
-        let mut logs = in_parallel(specs, self.threads, |spec| Log::load(spec, last_stop, now))?;
-        let run = self.replay_and_renew_journal(dir, replay, &mut logs)?;
-        logs.iter_mut().try_for_each(Log::register)?;
-        // Its sync also makes the journal's directory and the promotion of a copy durable.
+        let mut loaded = self.load_logs(dir, partitions, &stored, &replay, last_stop)?;
+        let run = self.replay_and_renew_journal(dir, replay, &mut loaded)?;
+        loaded.logs.iter_mut().try_for_each(Log::register)?;
+        dir.storage().create_dir(&dir.path().join(STATE_DIR))?;
+        // Its sync also makes Klamm's own directories and the promotion of a copy durable.
         clean_stop::remove(dir.storage(), dir.path())?;
         dir.checkpoints().enable_saving(stored);
-        dir.save_checkpoints()?;
-        for log in logs.iter_mut().filter(|log| log.start_offset() > log.end_offset()) {
-            log.restart_at(log.start_offset())?;
+        if self.expected.only_copies.is_empty() {
+            // No lost directory has to be accounted for, so one write of the checkpoints will do.
+            dir.checkpoints().set_dir_count(self.dirs.slots.len());
         }
-        Ok((logs, run))
+        dir.save_checkpoints()?;
+        loaded.logs.iter_mut().try_for_each(Log::catch_up_with_start)?;
+        Ok((loaded, run))
+    }
+
+    /// Marks the only copies that the checkpoints know to have had records, and that are gone.
+    fn mark_lost_logs(
+        &self,
+        dir: &Arc<LogDir>,
+        stored: &StoredCheckpoints,
+        present: &mut BTreeSet<TopicPartition>,
+    ) -> Result<()> {
+        for (partition, &topic_id) in &self.expected.only_copies {
+            if stored.offsets_of(partition) != CheckpointOffsets::default()
+                && !self.found.contains_key(partition)
+                && !self.deleted.contains(partition)
+                && present.insert(partition.clone())
+            {
+                lost::mark(dir, partition, topic_id)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn load_logs(
+        &self,
+        log_dir: &Arc<LogDir>,
+        partitions: BTreeSet<TopicPartition>,
+        stored: &StoredCheckpoints,
+        replay: &Replay<'_>,
+        last_stop: LastStop,
+    ) -> Result<Loaded> {
+        let (mut loaded, mut specs) = (Loaded::default(), Vec::new());
+        for partition in partitions {
+            let name = partition.to_string();
+            let is_link = self.links.contains(&log_dir.path().join(&name));
+            let dir = PartitionDir::found(log_dir.clone(), &name, is_link);
+            let (topic_id, damage) = match dir.load_inventory_and_topic_id() {
+                Err(error) if error.is_damage() => (None, Some(error)),
+                topic_id => (topic_id?, None),
+            };
+            let offsets = replay.raise_recovery_point(topic_id, &partition, stored);
+            let config = (self.expected.config_for)(&partition.topic);
+            let spec = LogSpec { dir, partition, topic_id, config, offsets };
+            match damage {
+                None => specs.push(spec),
+                // A log's first flush syncs its id. Without one, its records may be another topic's.
+                Some(_) if last_stop == LastStop::Unclean && offsets.recovery_point.0 == 0 => {
+                    self.set_aside_torn(&spec)?;
+                }
+                Some(cause) => loaded.damaged.push(keep_damaged(spec, cause, replay)?),
+            }
+        }
+        let now = self.now;
+        let load = |spec: LogSpec| Ok((Log::load(spec.clone(), last_stop, now), spec));
+        for outcome in in_parallel(specs, self.dirs.recovery_threads, load)? {
+            match outcome {
+                (Err(cause), spec) if cause.is_damage() => {
+                    loaded.damaged.push(keep_damaged(spec, cause, replay)?);
+                }
+                (log, _) => loaded.logs.push(log?),
+            }
+        }
+        Ok(loaded)
     }
 
     fn replay_and_renew_journal(
         &self,
         dir: &LogDir,
-        replay: Replay<'_>,
-        logs: &mut [Log],
+        mut replay: Replay<'_>,
+        loaded: &mut Loaded,
     ) -> Result<Option<SyncedRun>> {
-        let Replay { logs: journaled, mut run } = replay;
+        let mut incomplete = BTreeSet::new();
         // A killed process may have left records in the page cache that nothing would sync.
         let mut needs_sync = false;
-        for log in &mut *logs {
-            let id = log.topic_id().map(|id| (id, log.partition().partition));
-            if let Some(journaled) = id.and_then(|id| journaled.get(&id)) {
-                log.replay(&journaled.appends, self.now)?;
-            }
-            let has_appends =
-                id.and_then(|id| journaled.get(&id)).is_some_and(|it| !it.appends.is_empty());
-            if (has_appends || log.config().syncs_every_write())
+        for log in &mut loaded.logs {
+            let index = log.partition().partition;
+            let appends = replay.appends(log.topic_id(), index);
+            log.replay(appends, self.now)?;
+            if (!appends.is_empty() || log.config().syncs_every_write())
                 && log.recovery_point() < log.end_offset()
             {
                 log.prepare_for_sync()?;
                 needs_sync = true;
             }
-            if let Some(run) = &mut run
-                && log.known_committed() > log.end_offset()
-            {
-                run.incomplete.extend(id);
+            if log.known_committed() > log.end_offset() {
+                incomplete.extend(log.topic_id().map(|id| (id, index)));
             }
+        }
+        for log in &loaded.damaged {
+            incomplete.extend(log.topic_id().map(|id| (id, log.partition().partition)));
         }
         if needs_sync {
             dir.storage().disk.sync_all(dir.path()).context("flush", dir.path())?;
         }
-        dir.journal().begin(self.rng.lock().fork())?;
-        logs.iter_mut().for_each(|log| log.join_journal(needs_sync));
-        // The broker may crash again before the controller has heard of this.
-        run.iter().for_each(|run| dir.journal().set_run(run.clone()));
+        dir.journal().begin(self.dirs.rng.lock().fork())?;
+        loaded.logs.iter_mut().for_each(|log| log.join_journal(needs_sync));
+        if let Some(run) = &mut replay.run {
+            run.incomplete.extend(incomplete);
+            // The broker may crash again before the controller has heard of this.
+            dir.journal().set_run(run.clone());
+        }
         dir.sync_journal()?;
-        Ok(run)
+        Ok(replay.run)
     }
 
-    /// `None` if the log had to be set aside.
-    fn read_spec(
-        &self,
-        log_dir: &Arc<LogDir>,
-        partition: TopicPartition,
-        stored: &StoredCheckpoints,
-        last_stop: LastStop,
-    ) -> Result<Option<LogSpec>> {
-        let name = partition.to_string();
-        let is_link = self.links.contains(&log_dir.path().join(&name));
-        let dir = PartitionDir::found(log_dir.clone(), &name, is_link);
-        let config = (self.config_for)(&partition.topic);
-        let offsets = stored.offsets_of(&partition);
-        match dir.read_topic_id() {
-            Ok(topic_id) => Ok(Some(LogSpec { dir, partition, topic_id, config, offsets })),
-            // A log's first flush syncs its id. Without one, its records may be another topic's.
-            Err(LogError::Malformed { path, .. })
-                if last_stop == LastStop::Unclean && offsets.recovery_point.0 == 0 =>
-            {
-                let name = DirSuffix::Stray.name(&partition, &mut self.rng.lock());
-                let stray = log_dir.path().join(name);
-                log_dir.storage().rename(dir.path(), &stray)?;
-                // Kafka loads a stray log too, and does not start if its topic id cannot be read.
-                log_dir.storage().remove(&stray.join(PARTITION_METADATA))?;
-                log_dir.sync()?;
-                tracing::warn!("{path:?} was torn before any sync. Moved its log to {stray:?}");
-                Ok(None)
-            }
-            Err(error) => Err(error),
-        }
+    fn set_aside_torn(&self, spec: &LogSpec) -> Result<()> {
+        let (log_dir, path) = (spec.dir.log_dir(), spec.dir.path().join(PARTITION_METADATA));
+        let name = DirSuffix::Stray.name(&spec.partition, &mut self.dirs.rng.lock());
+        let stray = log_dir.path().join(name);
+        log_dir.storage().rename(spec.dir.path(), &stray)?;
+        // Kafka loads a stray log too, and does not start if its topic id cannot be read.
+        log_dir.storage().remove(&stray.join(PARTITION_METADATA))?;
+        log_dir.sync()?;
+        tracing::warn!("{path:?} was torn before any sync. Moved its log to {stray:?}");
+        Ok(())
     }
 }
 
-/// A log that only the journal has synced keeps its stored recovery point until a segment rolls.
-/// Recovery would then take damage to acknowledged records for a torn write, and cut them off.
-fn raise_recovery_point(spec: &mut LogSpec, replay: &Replay<'_>) {
-    let offsets = &mut spec.offsets;
-    if let Some(topic_id) = spec.topic_id
-        && let Some(synced) =
-            replay.synced_below((topic_id, spec.partition.partition), offsets.high_watermark)
-    {
-        offsets.recovery_point = offsets.recovery_point.max(synced);
+/// Keeps what the checkpoints and the journal know of a log that cannot be loaded.
+fn keep_damaged(spec: LogSpec, cause: LogError, replay: &Replay<'_>) -> Result<DamagedLog> {
+    let LogSpec { dir, partition, topic_id, mut offsets, .. } = spec;
+    let appends = replay.appends(topic_id, partition.partition);
+    if let LogError::Lost(_) = cause {
+        // Its log will go on after every offset that is known to have been used.
+        let last = appends.last().into_iter().flat_map(|(_, bytes)| batches(bytes));
+        let ends = last.map_while(Result::ok).map(|batch| batch.header().next_offset());
+        offsets.recovery_point =
+            ends.chain([offsets.high_watermark]).fold(offsets.recovery_point, Offset::max);
+    } else if !appends.is_empty() {
+        dir.sync_name_and_topic_id()?;
+        kept_appends::add(&dir, appends)?;
     }
+    dir.log_dir().checkpoints().register(&partition, offsets)?;
+    Ok(DamagedLog::new(dir, partition, topic_id, cause))
 }
 
 /// Makes the directories of the logs that were created just before a power cut, if that took them.

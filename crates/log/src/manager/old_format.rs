@@ -34,6 +34,5 @@ pub(super) fn refuse_old_formats(dir: &LogDir) -> Result<()> {
 fn read_first_batch(dir: &LogDir, partition_dir: &Path, name: &str) -> Result<()> {
     let Some((FileKind::Log, base)) = FileKind::parse(name) else { return Ok(()) };
     let file = LogFile::existing(dir.storage(), partition_dir.join(name));
-    let extent = Extent { size: file.size()?, file, version: 0, base };
-    extent.scan(Access::Short)?.header().map(drop)
+    Extent::of_file(file, base)?.scan(Access::Short)?.header().map(drop)
 }

@@ -1,42 +1,94 @@
 //! Takes logs out of their directories: to delete them, or to keep them for an operator.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use klamm_protocol::TopicPartition;
+use klamm_protocol::{TopicId, TopicPartition};
 
-use crate::dir::LogDir;
+use crate::damage::DamagedLog;
+use crate::dir::{CheckpointOffsets, DirId, LogDir};
 use crate::error::Result;
 use crate::log::{FlushScope, Log};
 use crate::storage::names::DirSuffix;
 
-/// The logs of one directory whose removal has begun. A removal that fails for lack of descriptors
-/// or memory stays here, and the next call carries on from the step that failed.
-#[derive(Default)]
-pub(super) struct Removals(Vec<Removal>);
+/// What becomes of a log's files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Removal {
+    Delete,
+    /// For a log that the cluster does not know. Its directory is renamed.
+    SetAside,
+}
 
-struct Removal {
-    log: Log,
-    reason: DirSuffix,
+impl Removal {
+    pub(super) fn suffix(self) -> DirSuffix {
+        match self {
+            Self::Delete => DirSuffix::Delete,
+            Self::SetAside => DirSuffix::Stray,
+        }
+    }
+}
+
+/// Any log in a directory.
+pub enum StoredLog {
+    Whole(Box<Log>),
+    Damaged(Arc<DamagedLog>),
+}
+
+impl From<Log> for StoredLog {
+    fn from(log: Log) -> Self {
+        Self::Whole(Box::new(log))
+    }
+}
+
+impl From<DamagedLog> for StoredLog {
+    fn from(log: DamagedLog) -> Self {
+        Self::Damaged(Arc::new(log))
+    }
+}
+
+impl StoredLog {
+    pub fn partition(&self) -> &TopicPartition {
+        match self {
+            Self::Whole(log) => log.partition(),
+            Self::Damaged(log) => log.partition(),
+        }
+    }
+
+    pub fn topic_id(&self) -> Option<TopicId> {
+        match self {
+            Self::Whole(log) => log.topic_id(),
+            Self::Damaged(log) => log.topic_id(),
+        }
+    }
+
+    pub fn dir(&self) -> DirId {
+        match self {
+            Self::Whole(log) => log.dir(),
+            Self::Damaged(log) => log.dir(),
+        }
+    }
+}
+
+/// The logs of one directory whose removal has begun. A removal that fails for lack of descriptors,
+/// memory or space stays here, and the next call carries on from the step that failed.
+#[derive(Default)]
+pub(super) struct Removals(Vec<Begun>);
+
+struct Begun {
+    log: StoredLog,
+    removal: Removal,
     new_path: PathBuf,
     is_renamed: bool,
 }
 
 impl Removals {
-    pub(super) fn add(&mut self, log: Log, reason: DirSuffix, new_path: PathBuf) {
-        self.0.push(Removal { log, reason, new_path, is_renamed: false });
+    pub(super) fn add(&mut self, log: StoredLog, removal: Removal, new_path: PathBuf) {
+        self.0.push(Begun { log, removal, new_path, is_renamed: false });
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub(super) fn contains(&self, partition: &TopicPartition) -> bool {
-        self.0.iter().any(|removal| removal.log.partition() == partition)
-    }
-
-    /// Blocks. The logs of a directory that goes offline are left for the next start.
+    /// Blocks. The logs of a directory that goes offline are left until it is loaded again.
     pub(super) fn finish(&mut self, dir: &LogDir) -> Result<()> {
-        if self.is_empty() {
+        if self.0.is_empty() {
             return Ok(());
         }
         self.remove_all(dir).inspect_err(|error| {
@@ -50,9 +102,13 @@ impl Removals {
     fn remove_all(&mut self, dir: &LogDir) -> Result<()> {
         dir.check_online()?;
         let mut had_entries = false;
-        for Removal { log, reason, .. } in &mut self.0 {
-            if *reason == DirSuffix::Stray {
-                log.flush_now(FlushScope::Everything)?;
+        for Begun { log, removal, .. } in &mut self.0 {
+            let StoredLog::Whole(log) = log else { continue };
+            if *removal == Removal::SetAside {
+                match log.flush_now(FlushScope::Everything) {
+                    Err(error) if error.is_damage() => {}
+                    flushed => flushed?,
+                }
             }
             had_entries |= log.forget_journal();
         }
@@ -60,15 +116,24 @@ impl Removals {
             dir.sync_journal()?;
         }
         for removal in self.0.iter_mut().filter(|removal| !removal.is_renamed) {
-            removal.log.close_and_rename(&removal.new_path)?;
+            match &mut removal.log {
+                StoredLog::Whole(log) => log.close_and_rename(&removal.new_path)?,
+                StoredLog::Damaged(log) => log.close_and_rename(&removal.new_path)?,
+            }
             removal.is_renamed = true;
         }
         // Checkpoint entries go after their logs, and before a new log can inherit them.
         dir.sync()?;
         self.0.iter().for_each(|removal| dir.checkpoints().unregister(removal.log.partition()));
-        dir.save_checkpoints()?;
-        while let Some(Removal { reason, new_path: path, .. }) = self.0.last() {
-            if *reason == DirSuffix::Delete {
+        if let Err(error) = dir.save_checkpoints() {
+            // The names stay taken, or a new log could inherit the entries that are on disk.
+            for Begun { log, .. } in &self.0 {
+                dir.checkpoints().register(log.partition(), CheckpointOffsets::default())?;
+            }
+            return Err(error);
+        }
+        while let Some(Begun { removal, new_path: path, .. }) = self.0.last() {
+            if *removal == Removal::Delete {
                 dir.storage().remove_dir(path)?;
             } else {
                 tracing::warn!("Set {path:?} aside. Remove it if its records are not needed");

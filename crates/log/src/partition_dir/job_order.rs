@@ -5,6 +5,8 @@
 pub(super) struct JobId(u64);
 
 impl JobId {
+    pub(super) const LAST: Self = Self(u64::MAX);
+
     pub(super) fn next(self) -> Self {
         Self(self.0 + 1)
     }

@@ -39,6 +39,12 @@ impl Jobs {
         self.cancelled_through = self.last;
         self.dir.lock_files().cancel_through(self.last);
     }
+
+    /// As [`cancel_all`](Self::cancel_all), and every later job is cancelled from its beginning.
+    pub(crate) fn close(&mut self) {
+        self.cancelled_through = JobId::LAST;
+        self.dir.lock_files().cancel_through(JobId::LAST);
+    }
 }
 
 pub(crate) struct Job {

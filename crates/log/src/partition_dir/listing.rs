@@ -8,13 +8,17 @@ use super::PartitionDir;
 use crate::error::Result;
 use crate::segment::{Access, Extent};
 use crate::storage::LogFile;
-use crate::storage::names::{CLEANED, DELETED, FileKind, SWAP, TEMPORARY, TRUNCATING};
+use crate::storage::names::{
+    CLEANED, DELETED, FileKind, INVENTORY, KEPT_APPENDS, LOST, SWAP, TEMPORARY, TRUNCATING,
+};
 
 #[derive(Default)]
 pub(crate) struct Listing {
     pub(crate) segments: BTreeSet<Offset>,
     pub(crate) snapshots: BTreeSet<Offset>,
     pub(crate) txn_indexes: BTreeSet<Offset>,
+    pub(crate) has_kept_appends: bool,
+    pub(crate) is_marked_lost: bool,
     indexes: BTreeSet<Offset>,
     /// Compacted segments that are whole, and have yet to take the place of the old ones.
     swaps: BTreeSet<Offset>,
@@ -39,6 +43,12 @@ impl Listing {
             };
             return;
         }
+        match name.as_str() {
+            INVENTORY => return,
+            KEPT_APPENDS => return self.has_kept_appends = true,
+            LOST => return self.is_marked_lost = true,
+            _ => {}
+        }
         let Some((stem, stage @ (TEMPORARY | DELETED | CLEANED | SWAP))) = name.rsplit_once('.')
         else {
             return;
@@ -49,6 +59,10 @@ impl Listing {
             _ => {}
         }
         self.leftovers.push(name);
+    }
+
+    pub(crate) fn has_swap(&self) -> bool {
+        !self.swaps.is_empty()
     }
 
     /// Lists a directory once every compaction in it is finished or undone.
@@ -73,7 +87,10 @@ impl Listing {
             dir.storage().remove(&dir.path().join(name))?;
         }
         for base in (&listing.indexes | &listing.txn_indexes).difference(&listing.segments) {
-            dir.remove_indexes(*base)?;
+            // A segment that is lost may still be healed, and then needs its transaction index.
+            if !dir.inventory().lists(*base) {
+                dir.remove_indexes(*base)?;
+            }
         }
         listing.txn_indexes.retain(|base| listing.segments.contains(base));
         Ok(listing)
@@ -82,7 +99,7 @@ impl Listing {
     fn finish_swap(&self, dir: &PartitionDir, base: Offset) -> Result<()> {
         let path = dir.file(FileKind::Log, base).with_added_extension(SWAP);
         let file = LogFile::existing(dir.storage(), path);
-        let extent = Extent { size: file.size()?, file, version: 0, base };
+        let extent = Extent::of_file(file, base)?;
         let (mut scanner, mut end) = (extent.scan(Access::Sequential)?, base + 1);
         while let Some(header) = scanner.header()? {
             end = header.next_offset();

@@ -1,5 +1,7 @@
 //! A partition's directory, which its log shares with the jobs that work on it.
 
+mod inventory;
+mod inventory_file;
 mod job_order;
 mod jobs;
 mod listing;
@@ -9,6 +11,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use inventory::{Inventory, ListedSegment};
+use inventory_file::InventoryFile;
 use job_order::JobOrder;
 pub(crate) use jobs::{InProgress, InProgressGuard, Job, Jobs};
 use klamm_protocol::{Offset, Timestamp, TopicId};
@@ -19,6 +23,7 @@ use crate::dir::LogDir;
 use crate::error::{LogError, Result};
 use crate::producers::AbortedTransactions;
 use crate::segment::Segment;
+use crate::storage::checksum::Checksum;
 use crate::storage::names::{FileKind, LEADER_EPOCHS, PARTITION_METADATA, SWAP, TRUNCATING};
 use crate::storage::{LogFile, Storage, SyncMode};
 
@@ -32,6 +37,7 @@ pub(crate) struct PartitionDir {
     /// Segments that have left the log and whose files are still there, oldest first.
     queued_deletions: Mutex<VecDeque<Segment>>,
     swap: Mutex<Option<Swap>>,
+    inventory: Mutex<inventory_file::State>,
 }
 
 /// A compacted segment that has replaced others on disk, but not yet in the log's memory.
@@ -49,9 +55,19 @@ impl PartitionDir {
     }
 
     pub(crate) fn found(log_dir: Arc<LogDir>, name: &str, is_link: bool) -> Arc<Self> {
+        Self::at(log_dir.path().join(name), log_dir, is_link)
+    }
+
+    /// The same directory, with nothing of it in memory.
+    pub(crate) fn reopened(&self) -> Arc<Self> {
+        Self::at(self.path.clone(), self.log_dir.clone(), self.is_link)
+    }
+
+    fn at(path: PathBuf, log_dir: Arc<LogDir>, is_link: bool) -> Arc<Self> {
         Arc::new(Self {
             is_link,
-            path: log_dir.path().join(name),
+            path,
+            inventory: Mutex::default(),
             log_dir,
             files_lock: Mutex::default(),
             queued_deletions: Mutex::default(),
@@ -77,6 +93,10 @@ impl PartitionDir {
 
     pub(crate) fn file(&self, kind: FileKind, offset: Offset) -> PathBuf {
         self.path.join(kind.name(offset))
+    }
+
+    pub(crate) fn inventory(&self) -> InventoryFile<'_> {
+        InventoryFile { storage: self.storage(), dir: &self.path, state: &self.inventory }
     }
 
     fn lock_files(&self) -> MutexGuard<'_, JobOrder> {
@@ -114,6 +134,11 @@ impl PartitionDir {
     /// A segment whose deletion fails stays first in the queue, so that the log gets no hole.
     pub(crate) fn delete_queued_segments(&self) -> Result<()> {
         let _lock = self.lock_files();
+        let bases: Vec<_> = self.queued_deletions.lock().iter().map(|it| it.base).collect();
+        if bases.is_empty() {
+            return Ok(());
+        }
+        self.inventory().forget(bases)?;
         let next = || self.queued_deletions.lock().pop_front();
         while let Some(segment) = next() {
             if let Err(error) = self.delete_with_snapshot(&segment) {
@@ -133,6 +158,7 @@ impl PartitionDir {
     /// Removes the records durably, so that a crash leaves no hole and no segment without its
     /// transaction index. Loading removes indexes that are left over.
     pub(crate) fn remove_segment(&self, base: Offset) -> Result<()> {
+        self.inventory().forget([base])?;
         self.storage().remove(&self.file(FileKind::Log, base))?;
         self.sync()?;
         self.remove_indexes(base)
@@ -157,6 +183,8 @@ impl PartitionDir {
     /// It may be repeated after a crash, since the `.log.swap` is renamed last.
     pub(crate) fn swap_in(&self, base: Offset, merged: impl Iterator<Item = Offset>) -> Result<()> {
         let storage = self.storage();
+        let merged = Vec::from_iter(merged);
+        self.inventory().forget(merged.iter().copied().chain([base]))?;
         for old in merged {
             storage.remove(&self.file(FileKind::Snapshot, old))?;
             self.remove_segment(old)?;
@@ -203,7 +231,9 @@ impl PartitionDir {
     }
 
     pub(crate) fn save_epochs(&self, text: &str, sync_mode: SyncMode) -> Result<()> {
-        self.storage().replace(&self.epochs_path(), text.as_bytes(), sync_mode)
+        self.storage().replace(&self.epochs_path(), text.as_bytes(), sync_mode)?;
+        self.inventory().update(|it| it.epochs = Some(Checksum::of(text.as_bytes())));
+        Ok(())
     }
 
     fn metadata_path(&self) -> PathBuf {
@@ -213,13 +243,34 @@ impl PartitionDir {
     /// Makes the directory, with its topic id. Syncs nothing.
     pub(crate) fn create(&self, topic_id: Option<TopicId>) -> Result<()> {
         self.storage().create_dir(&self.path)?;
+        self.inventory().update(|inventory| inventory.topic_id = topic_id);
         let Some(id) = topic_id else { return Ok(()) };
         self.storage().write(&self.metadata_path(), &encode_topic_id(id), SyncMode::Cached)
     }
 
     pub(crate) fn replace_topic_id(&self, id: TopicId) -> Result<()> {
         self.storage().replace(&self.metadata_path(), &encode_topic_id(id), SyncMode::Synced)?;
+        self.inventory().update(|inventory| inventory.topic_id = Some(id));
+        self.inventory().save()?;
         self.sync()
+    }
+
+    /// Reads the inventory and the topic id. The inventory has a checksum, so its id is the right one.
+    pub(crate) fn load_inventory_and_topic_id(&self) -> Result<Option<TopicId>> {
+        self.inventory().load()?;
+        match (self.inventory().get().topic_id, self.read_topic_id()) {
+            (Some(listed), Ok(Some(id))) if id == listed => Ok(Some(id)),
+            (Some(listed), Ok(_) | Err(LogError::Malformed { .. })) => {
+                let path = self.metadata_path();
+                tracing::warn!("{path:?} is missing or damaged. Writing topic id {listed} to it");
+                self.replace_topic_id(listed).map(|()| Some(listed))
+            }
+            (_, read) => {
+                let id = read?;
+                self.inventory().update(|inventory| inventory.topic_id = id);
+                Ok(id)
+            }
+        }
     }
 
     /// Kafka before 2.8 wrote no id.

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 
 use super::entries::{Entry, valid_entries};
 use crate::disk::Mapping;
-use crate::error::{Context, Result};
+use crate::error::{Context, LogError, Result};
+use crate::storage::checksum::Checksum;
 use crate::storage::{Storage, SyncMode};
 
 #[derive(Clone)]
@@ -32,11 +33,33 @@ pub(crate) struct Stored<E> {
 struct IndexFile {
     storage: Arc<Storage>,
     path: PathBuf,
-    /// The mapping, and how many of its entries were current when it was made. Others may be stale.
-    mapping: Mutex<(Option<Mapping>, usize)>,
+    base: Offset,
+    /// Held while the file is mapped or replaced.
+    state: Mutex<FileState>,
+}
+
+#[derive(Default)]
+struct FileState {
+    mapping: Option<Mapping>,
+    /// How many of the mapping's entries were current when it was made. Others may be stale.
+    current: usize,
+    /// Of the file as it was written, if that is known.
+    checksum: Option<Checksum>,
+}
+
+impl IndexFile {
+    fn map_verified(&self, checksum: Option<Checksum>) -> Result<Option<Mapping>> {
+        let mapping = self.storage.map(&self.path)?;
+        let bytes = mapping.as_deref().map_or(&[][..], |bytes| bytes.as_ref());
+        if checksum.is_some_and(|checksum| !checksum.matches_start_of(bytes)) {
+            return Err(LogError::damaged_file(&self.path, self.base, "its checksum has changed"));
+        }
+        Ok(mapping)
+    }
 }
 
 /// A search as far as it gets without touching the disk.
+#[derive(Clone)]
 pub(crate) enum Lookup<E> {
     Done(Option<E>),
     Stored(Stored<E>),
@@ -46,7 +69,7 @@ impl<E: Entry> Index<E> {
     pub(crate) fn empty(storage: &Arc<Storage>, dir: &Path, base: Offset) -> Self {
         let path = dir.join(E::KIND.name(base));
         let file =
-            Arc::new(IndexFile { storage: storage.clone(), path, mapping: Mutex::default() });
+            Arc::new(IndexFile { storage: storage.clone(), path, base, state: Mutex::default() });
         let stored = Stored { file, count: 0, entry: PhantomData };
         Self { stored, last_stored: None, recent: Vec::new(), is_exact: false }
     }
@@ -68,7 +91,9 @@ impl<E: Entry> Index<E> {
 
     /// Takes the file's valid entries below `limit`. Returns the last valid one, taken or not.
     pub(crate) fn load_below(&mut self, limit: i64) -> Result<Option<E>> {
-        let Some(mapping) = self.stored.file.storage.map(self.path())? else { return Ok(None) };
+        let Some(mapping) = self.stored.file.map_verified(self.checksum())? else {
+            return Ok(None);
+        };
         let bytes = (*mapping).as_ref();
         let mut last = None;
         for entry in valid_entries::<E>(bytes) {
@@ -83,7 +108,18 @@ impl<E: Entry> Index<E> {
 
     /// Takes the file of `other`, which is a copy of its own.
     pub(crate) fn take_file(&mut self, other: Self) {
+        other.set_checksum(self.checksum());
         self.stored.file = other.stored.file;
+    }
+
+    /// Blocks while the file is mapped or replaced.
+    pub(crate) fn checksum(&self) -> Option<Checksum> {
+        self.stored.file.state.lock().checksum
+    }
+
+    /// The file is compared with it when it is first searched.
+    pub(crate) fn set_checksum(&self, checksum: Option<Checksum>) {
+        self.stored.file.state.lock().checksum = checksum;
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -138,7 +174,11 @@ impl<E: Entry> Index<E> {
 
     /// Writes the file. Blocks.
     pub(crate) fn save(&self, sync_mode: SyncMode) -> Result<()> {
-        self.stored.file.storage.replace(self.path(), &self.encode()?, sync_mode)
+        let (bytes, file) = (self.encode()?, &self.stored.file);
+        let mut state = file.state.lock();
+        file.storage.replace(&file.path, &bytes, sync_mode)?;
+        state.checksum = Some(Checksum::of(&bytes));
+        Ok(())
     }
 
     /// Frees the entries in memory, once the file holds them.
@@ -157,9 +197,9 @@ impl<E: Entry> Index<E> {
 impl<E: Entry> Stored<E> {
     /// Blocks, and so may every use of the result.
     pub(crate) fn map(&self) -> Result<Mapped<E>> {
-        let (mapping, current) = &mut *self.file.mapping.lock();
+        let FileState { mapping, current, checksum } = &mut *self.file.state.lock();
         if *current < self.count {
-            (*mapping, *current) = (self.file.storage.map(&self.file.path)?, self.count);
+            (*mapping, *current) = (self.file.map_verified(*checksum)?, self.count);
         }
         let size = mapping.as_deref().map_or(0, |bytes| bytes.as_ref().len());
         let count = self.count.min(size / E::SIZE);

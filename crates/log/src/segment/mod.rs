@@ -6,6 +6,7 @@ mod list;
 pub(crate) mod load;
 mod recent;
 mod scan;
+pub(crate) mod verify;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -115,12 +116,12 @@ impl Segment {
 
     pub(crate) fn extent(&self) -> Extent {
         let (file, version) = (self.file.clone(), self.file.version());
-        Extent { file, version, base: self.base, size: self.size }
+        Extent { file, version, base: self.base, end: self.end, size: self.size }
     }
 
     /// The whole file, of which a segment that is being loaded knows only a part.
     pub(crate) fn extent_on_disk(&self) -> Result<Extent> {
-        Ok(Extent { size: self.file.size()?, ..self.extent() })
+        Extent::of_file(self.file.clone(), self.base)
     }
 
     /// Looks for the index entry to walk from to reach `offset`.
@@ -148,9 +149,9 @@ impl Segment {
 
     /// Keeps the segment readable after its files' names are gone. Blocks.
     pub(crate) fn pin(&self) -> Result<()> {
-        self.file.pin()?;
-        self.offsets.pin()?;
-        self.times.pin()
+        // Damage is for a reader to report, and must not keep the segment from being removed.
+        let pinned = [self.file.pin(), self.offsets.pin(), self.times.pin()];
+        pinned.into_iter().find(|it| it.as_ref().is_err_and(|it| !it.is_damage())).unwrap_or(Ok(()))
     }
 
     /// Pins a segment that has left its log, if a job or a read still refers to it.

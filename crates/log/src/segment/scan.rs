@@ -7,7 +7,7 @@ use klamm_protocol::records::{Batch, BatchHeader, HEADER_SIZE, InvalidBatch};
 use klamm_protocol::{Offset, legacy_crc32};
 
 use super::{MAX_RELATIVE_OFFSET, OffsetEntry};
-use crate::disk::File;
+use crate::disk::{File, PageCache};
 use crate::error::{Context, LogError, Result};
 use crate::storage::LogFile;
 
@@ -17,6 +17,8 @@ pub(crate) struct Extent {
     pub(crate) file: Arc<LogFile>,
     pub(crate) version: usize,
     pub(crate) base: Offset,
+    /// No batch goes past this offset.
+    pub(crate) end: Offset,
     pub(crate) size: u64,
 }
 
@@ -38,24 +40,39 @@ pub(crate) struct Scanner<'a> {
     next_offset: Offset,
     buffer: Vec<u8>,
     buffer_start: u64,
+    has_missed_cache: bool,
 }
 
 impl Extent {
+    /// A whole file, of which nothing is known yet. Blocks.
+    pub(crate) fn of_file(file: Arc<LogFile>, base: Offset) -> Result<Self> {
+        let (size, version, end) = (file.size()?, file.version(), base + MAX_RELATIVE_OFFSET + 1);
+        Ok(Self { file, version, base, end, size })
+    }
+
     pub(crate) fn scan(&self, access: Access) -> Result<Scanner<'_>> {
         let handle = match access {
             Access::Cached => self.file.handle_if_open().ok_or_else(|| self.would_block())?,
             Access::Short | Access::Sequential => self.file.handle()?,
         };
-        let (next_offset, buffer) = (self.base, Vec::new());
-        Ok(Scanner {
+        Ok(self.scan_with(handle, access))
+    }
+
+    pub(crate) fn scan_with(&self, handle: Arc<dyn File>, access: Access) -> Scanner<'_> {
+        Scanner {
             extent: self,
             handle,
             access,
             position: 0,
-            next_offset,
-            buffer,
+            next_offset: self.base,
+            buffer: Vec::new(),
             buffer_start: 0,
-        })
+            has_missed_cache: false,
+        }
+    }
+
+    pub(crate) fn on_cache_miss(&self) {
+        self.file.trust().on_cache_miss(self.size);
     }
 
     pub(crate) fn would_block(&self) -> LogError {
@@ -74,13 +91,26 @@ impl Scanner<'_> {
         self.position
     }
 
+    /// The offset after the last batch that was skipped.
+    pub(crate) fn next_offset(&self) -> Offset {
+        self.next_offset
+    }
+
+    pub(crate) fn is_at_end(&self) -> bool {
+        self.position >= self.extent.size
+    }
+
+    pub(crate) fn has_missed_cache(&self) -> bool {
+        self.has_missed_cache
+    }
+
     pub(crate) fn handle(&self) -> Arc<dyn File> {
         self.handle.clone()
     }
 
     /// Goes to where an earlier walk stopped.
-    pub(crate) fn continue_at(&mut self, position: u64) {
-        self.position = position;
+    pub(crate) fn continue_at(&mut self, position: u64, next_offset: Offset) {
+        (self.position, self.next_offset) = (position, next_offset);
     }
 
     /// Goes to the batch of an index entry. If there is none, goes to the start and says so.
@@ -108,13 +138,8 @@ impl Scanner<'_> {
         if let Some(entry) = entry.filter(|entry| u64::from(entry.position) > self.position)
             && !self.jump(entry)?
         {
-            if self.access == Access::Cached {
-                return Err(self.extent.would_block());
-            }
-            tracing::warn!(
-                "The index of {:?} is wrong near offset {offset}, so reads there are slow. Remove \
-                 it while the broker is stopped to have it rebuilt",
-                self.extent.file.path()
+            return Err(
+                self.damage(format_args!("no batch is where the index has offset {offset}"))
             );
         }
         while let Some(header) = self.header()? {
@@ -143,11 +168,28 @@ impl Scanner<'_> {
             Err(error) => return Err(self.damage(error)),
         };
         let (first, last) = (header.base_offset(), header.last_offset());
-        if first < self.next_offset || last < first || last - self.extent.base > MAX_RELATIVE_OFFSET
-        {
+        if first < self.next_offset || last < first || last >= self.extent.end {
             return Err(self.damage(format_args!("a batch has the offsets {first} to {last}")));
         }
         Ok(Some(header))
+    }
+
+    /// As [`header`](Self::header), whatever the batch's offsets are. `None` if it is malformed.
+    pub(crate) fn unchecked_header(&mut self) -> Result<Option<BatchHeader>> {
+        let left = self.extent.size.saturating_sub(self.position) as usize;
+        if left < HEADER_SIZE {
+            return Ok(None);
+        }
+        Ok(BatchHeader::parse(self.bytes(HEADER_SIZE)?).ok().filter(|it| it.size() <= left))
+    }
+
+    /// As [`unchecked_header`](Self::unchecked_header), if the batch's checksum is right.
+    pub(crate) fn intact_header(&mut self) -> Result<Option<BatchHeader>> {
+        let Some(header) = self.unchecked_header()? else { return Ok(None) };
+        match self.batch(&header) {
+            Err(LogError::Corrupt { .. }) => Ok(None),
+            batch => batch.map(|_| Some(header)),
+        }
     }
 
     /// The whole batch at the current position, with its checksum verified.
@@ -194,6 +236,9 @@ impl Scanner<'_> {
             if read.is_err() {
                 self.buffer.clear();
             }
+            if read.as_ref().is_err_and(|error| error.kind() == ErrorKind::UnexpectedEof) {
+                return Err(self.damage("the file is shorter than it was"));
+            }
             read.context("read", self.extent.file.path())?;
         }
         Ok(&self.buffer[(self.position - self.buffer_start) as usize..][..count])
@@ -205,10 +250,14 @@ impl Scanner<'_> {
         let left = (self.extent.size - self.position) as usize;
         self.buffer.resize((count + ahead).min(left), 0);
         self.buffer_start = self.position;
-        if self.access != Access::Cached {
-            return self.handle.read_at(&mut self.buffer, self.position);
+        if self.handle.read_cached_at(&mut self.buffer, self.position) == PageCache::Hit {
+            return Ok(());
         }
-        let is_cached = self.handle.read_cached_at(&mut self.buffer, self.position);
-        if is_cached { Ok(()) } else { Err(ErrorKind::WouldBlock.into()) }
+        self.has_missed_cache = true;
+        self.extent.on_cache_miss();
+        if self.access == Access::Cached {
+            return Err(ErrorKind::WouldBlock.into());
+        }
+        self.handle.read_at(&mut self.buffer, self.position)
     }
 }

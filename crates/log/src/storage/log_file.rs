@@ -5,9 +5,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 
+use klamm_protocol::Offset;
 use parking_lot::Mutex;
 
+use super::names::FileKind;
 use super::open_files::CachedHandle;
+use super::trust::Trust;
 use super::{Storage, write_all};
 use crate::disk::File;
 use crate::error::{Context, LogError, Result};
@@ -18,6 +21,7 @@ pub(crate) struct LogFile {
     handle: Arc<CachedHandle>,
     /// The size that each truncation left, in order.
     truncations: Mutex<Vec<u64>>,
+    trust: Trust,
     old_format_report: Once,
 }
 
@@ -29,6 +33,7 @@ impl LogFile {
             path,
             handle: Arc::default(),
             truncations: Mutex::default(),
+            trust: Trust::default(),
             old_format_report: Once::new(),
         })
     }
@@ -57,8 +62,31 @@ impl LogFile {
         if let Some(handle) = self.handle_if_open() {
             return Ok(handle);
         }
-        let opened = self.storage.disk.open(&self.path).context("open", &self.path);
-        self.storage.open_files.insert(&self.handle, opened)
+        self.storage.open_files.insert(&self.handle, self.open())
+    }
+
+    fn open(&self) -> Result<Arc<dyn File>> {
+        self.storage.open(&self.path)?.ok_or_else(|| {
+            let name = self.path.file_name().and_then(|name| FileKind::parse(name.to_str()?));
+            let base = name.map_or(Offset(0), |(_, base)| base);
+            LogError::damaged_file(&self.path, base, "the file is missing")
+        })
+    }
+
+    /// Notices a file that was removed while it is open. Blocks.
+    pub(crate) fn check_exists(&self) -> Result<()> {
+        // In this order, since a file is pinned before it is removed.
+        let opened = self.open().map(drop);
+        if self.is_pinned() { Ok(()) } else { opened }
+    }
+
+    /// Whether the file's name is gone, or is about to go.
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.handle.is_pinned()
+    }
+
+    pub(crate) fn trust(&self) -> &Trust {
+        &self.trust
     }
 
     /// Keeps the file readable after its name is gone.
@@ -74,6 +102,7 @@ impl LogFile {
     /// Writes at the file's end, which is at `position`. A write that fails is truncated away.
     pub(crate) fn append(&self, slices: &mut [IoSlice<'_>], position: u64) -> Result<()> {
         let handle = self.handle()?;
+        self.trust.on_append(position);
         let written = write_all(&*handle, slices, position);
         if written.is_err() {
             handle.truncate(position).context("truncate", &self.path)?;

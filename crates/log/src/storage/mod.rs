@@ -1,9 +1,11 @@
 //! Whole-file operations on a [`Disk`], with errors that name the file.
 
+pub(crate) mod checksum;
 mod log_file;
 pub(crate) mod names;
 mod open_files;
 pub(crate) mod table;
+mod trust;
 
 use std::io::{self, ErrorKind, IoSlice};
 use std::path::Path;

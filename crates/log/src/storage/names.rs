@@ -13,11 +13,21 @@ pub(crate) const TRUNCATING: &str = "truncating.tmp";
 /// `.deleted` files while it loads, before it serves anything.
 pub(crate) const JOURNAL_DIR: &str = "klamm-journal-0.only-kafka-may-delete";
 pub(crate) const JOURNAL_FILES: [&str; 2] = ["a.journal.deleted", "b.journal.deleted"];
+/// Our own too, and named so for the same reason: they would be stale once Kafka has run.
+pub(crate) const STATE_DIR: &str = "klamm-state-0.only-kafka-may-delete";
+pub(crate) const CHECKPOINT_COPY: &str = "checkpoints.deleted";
+pub(crate) const BALLAST: &str = "ballast.deleted";
+/// These two are in a partition's directory.
+pub(crate) const INVENTORY: &str = "klamm-inventory.deleted";
+pub(crate) const KEPT_APPENDS: &str = "klamm-appends.deleted";
+/// In a directory that stands in for a lost one.
+pub(crate) const LOST: &str = "klamm-lost.txt";
 
 // Extensions that follow a file's own name.
 pub(crate) const TEMPORARY: &str = "tmp";
 pub(crate) const DELETED: &str = "deleted";
 pub(crate) const CLEANED: &str = "cleaned";
+pub(crate) const DAMAGED: &str = "damaged";
 pub(crate) const SWAP: &str = "swap";
 
 const MAX_NAME: usize = 255;

@@ -35,6 +35,10 @@ impl CachedHandle {
         state.handle.clone()
     }
 
+    pub(super) fn is_pinned(&self) -> bool {
+        self.0.lock().is_pinned
+    }
+
     pub(super) fn pin(&self) {
         self.0.lock().is_pinned = true;
     }

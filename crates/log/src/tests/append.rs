@@ -116,7 +116,7 @@ fn a_short_write_on_a_full_disk_leaves_the_log_whole() {
     let before = rig.read(&file(0, "log"));
     rig.disk.set_free_space(Some(30));
     let error = log.try_add(idempotent(1, 0, 1, &["b"])).unwrap_err();
-    assert!(error.fails_directory());
+    assert!(error.is_out_of_space() && !error.fails_directory());
     assert_eq!(error.code(), ErrorCode::KafkaStorageError);
     assert_eq!(rig.read(&file(0, "log")), before);
     rig.disk.set_free_space(None);
@@ -175,4 +175,15 @@ fn a_flush_falls_due_by_count_or_by_time() {
         !log.take_sync_need(NOW + MINUTE).flush
             && log.begin_flush(FlushScope::Everything).is_none()
     );
+}
+
+#[test]
+fn records_of_an_earlier_epoch_that_follow_an_empty_one_leave_its_start_alone() {
+    let mut log = Rig::new().create(0);
+    log.begin_epoch(LeaderEpoch(2));
+    log.fill(3);
+    log.begin_epoch(LeaderEpoch(3));
+    log.append_as_follower(&stored(batch(&["a"]), 3, 2), LeaderEpoch(5), NOW).unwrap();
+    assert_eq!(log.epoch_at(Offset(0)), Some(LeaderEpoch(2)));
+    assert_eq!(epoch_end(&log, 1), Some((1, 0)));
 }

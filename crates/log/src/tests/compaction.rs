@@ -255,7 +255,7 @@ fn a_read_outlives_the_swap_of_its_segment() {
     seal(&mut log);
     let pending = log.read(Offset(4), Offset(6), UNLIMITED).unwrap();
     compact(&mut log, NOW);
-    (0..2).for_each(|_| rig.dirs.write_checkpoints([]).unwrap());
+    (0..2).for_each(|_| rig.tidy());
     assert_eq!(values(&pending.run().unwrap().read().unwrap()).len(), 2);
     assert_eq!(log.offsets(), [5]);
 }

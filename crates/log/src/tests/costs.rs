@@ -27,17 +27,17 @@ fn an_append_is_one_write_and_a_flush_one_sync() {
 }
 
 #[test]
-fn a_read_near_the_tail_makes_no_call() {
+fn a_read_near_the_tail_is_located_without_a_call_and_copied_with_one() {
     let rig = large_segments();
     let mut log = rig.create(0);
     log.fill(1000);
     let read = || {
         let pending = log.read(Offset(900), Offset(990), UNLIMITED).unwrap();
         let range = pending.try_cached().unwrap().unwrap();
-        assert!(range.is_cached() && range.is_intact());
+        assert!(range.read_if_hot().is_some() && range.is_intact());
         assert_eq!((range.position(), range.len() as u64), (900 * BATCH, 90 * BATCH));
     };
-    assert_eq!(calls(&rig, read), 0);
+    assert_eq!(calls(&rig, read), 1);
 }
 
 #[test]
@@ -46,10 +46,10 @@ fn a_cold_read_is_left_to_a_thread_that_may_wait() {
     let mut log = rig.create(0);
     log.fill(1000);
     let read = |log: &Log| log.read(Offset(5), Offset(1000), UNLIMITED).unwrap();
-    assert!(read(&log).try_cached().unwrap().unwrap().is_cached());
+    assert!(read(&log).try_cached().unwrap().unwrap().is_hot());
     rig.disk.set_cold(true);
     assert!(read(&log).try_cached().is_none());
-    assert!(!read(&log).run().unwrap().is_cached());
+    assert!(!read(&log).run().unwrap().is_hot());
     let log = rig.restart(log);
     let under_lock = || {
         assert!(read(&log).try_cached().is_none());
@@ -72,12 +72,13 @@ fn creating_rolling_and_changing_leader_sync_nothing() {
 fn few_files_are_open_and_none_once_idle() {
     let rig = Rig::new();
     let mut logs: Vec<Log> = (0..100).map(|partition| rig.create(partition)).collect();
+    rig.tidy();
     (0..2).for_each(|_| logs.iter_mut().for_each(|log| log.fill(1)));
     let open_segments = || rig.disk.open_files() - JOURNAL_FILES.len();
     assert_eq!(open_segments(), 8);
     rig.dirs.set_max_open_files(3);
     assert_eq!(open_segments(), 3);
-    assert_eq!(calls(&rig, || (0..2).for_each(|_| rig.dirs.write_checkpoints([]).unwrap())), 0);
+    assert_eq!(calls(&rig, || (0..2).for_each(|_| rig.tidy())), 0);
     assert_eq!(open_segments(), 0);
     assert!(logs.iter().all(|log| log.offsets() == [0, 1]));
 }

@@ -6,7 +6,8 @@ use klamm_protocol::records::testing::{NOW, batch};
 use klamm_protocol::{BrokerId, ErrorCode, Incarnation, Offset, TopicPartition};
 
 use super::rig::*;
-use crate::{DirOptions, Disk, LogDirs, LogError, OsDisk};
+use crate::Removal;
+use crate::{DirOptions, Disk, Expected, LogDirs, LogError, OsDisk};
 
 fn two_dirs() -> Rig {
     Rig::in_dirs(&["/a", "/b"], |_| {})
@@ -70,7 +71,7 @@ fn a_failed_directory_takes_only_its_own_logs_offline() {
     second.fill(1);
     rig.settle(&mut second);
     assert_eq!(rig.create(2).dir(), second.dir());
-    let online = rig.dirs.describe().into_iter().map(|dir| dir.capacity.is_some());
+    let online = rig.dirs.describe().into_iter().map(|dir| dir.state.capacity().is_some());
     assert!(online.eq([false, true]));
 
     let loaded = rig.start().unwrap();
@@ -89,10 +90,10 @@ fn a_recreated_topic_inherits_no_checkpoint() {
     old.advance_start_offset(Offset(20));
     rig.settle(&mut old);
     let stale = old.checkpoint();
-    rig.dirs.delete(old).unwrap();
+    rig.dirs.remove_one(old, Removal::Delete).unwrap();
     assert!(rig.names("/a").iter().all(|name| name.ends_with("checkpoint")));
     rig.create(0).fill(3);
-    rig.dirs.write_checkpoints([stale]).unwrap();
+    rig.save(stale).unwrap();
     let new = rig.start_one();
     assert_eq!((new.offsets(), new.high_watermark()), (span(0..3), Offset(0)));
 }
@@ -107,28 +108,30 @@ fn a_deletion_that_runs_out_of_descriptors_at_any_step_is_finished_by_the_next()
             rig.settle(log);
         }
         rig.disk.set_descriptors_left(Some(descriptors));
-        if rig.dirs.delete_all(logs).is_ok() {
-            assert!(descriptors > 3 && !rig.dirs.has_unfinished_removals());
+        if rig.delete_all(logs).is_ok() {
+            assert!(descriptors > 3);
             break;
         }
-        assert!(rig.dirs.has_unfinished_removals() && !rig.dirs.has_offline());
+        assert!(!rig.dirs.has_offline());
         rig.disk.set_descriptors_left(None);
-        rig.dirs.delete_all(Vec::new()).unwrap();
-        assert!(!rig.dirs.has_unfinished_removals());
+        rig.delete_all(Vec::new()).unwrap();
         assert_eq!(rig.names("/a"), ["recovery-point-offset-checkpoint"]);
         assert_eq!(rig.text("/a/recovery-point-offset-checkpoint"), "0\n0\n");
     }
 }
 
 #[test]
-fn creating_a_log_first_finishes_the_deletion_of_its_namesake() {
+fn a_log_is_not_created_before_the_deletion_of_its_namesake_has_ended() {
     let mut rig = Rig::new();
     let mut old = rig.create(0);
     old.fill(25);
     rig.settle(&mut old);
     rig.disk.set_descriptors_left(Some(1));
-    rig.dirs.delete(old).unwrap_err();
+    rig.dirs.remove_one(old, Removal::Delete).unwrap_err();
     rig.disk.set_descriptors_left(None);
+    let again = rig.create_named(TopicPartition::new("t", 0), topic_id(2), rig.config.clone(), NOW);
+    assert!(matches!(again, Err(LogError::Exists { .. })));
+    rig.delete_all(Vec::new()).unwrap();
     rig.create(0).fill(3);
     assert_eq!(rig.start_one().offsets(), span(0..3));
 }
@@ -144,7 +147,7 @@ fn the_copy_of_an_abandoned_move_is_removed_once_there_are_descriptors() {
     job.abandon();
     rig.disk.set_descriptors_left(None);
     assert_eq!(rig.names("/b").len(), 1);
-    rig.dirs.write_checkpoints([]).unwrap();
+    rig.tidy();
     assert!(rig.names("/b").is_empty());
 }
 
@@ -152,8 +155,8 @@ fn the_copy_of_an_abandoned_move_is_removed_once_there_are_descriptors() {
 fn start_up_finishes_deletions_and_keeps_strays() {
     let mut rig = Rig::new();
     let partition = TopicPartition::new("n".repeat(249).as_str(), 12);
-    let log = rig.dirs.create(partition, topic_id(1), rig.config.clone(), NOW).unwrap();
-    rig.dirs.set_aside(log).unwrap();
+    let log = rig.create_named(partition, topic_id(1), rig.config.clone(), NOW).unwrap();
+    rig.dirs.remove_one(log, Removal::SetAside).unwrap();
     for name in ["/a/t-0.0123456789abcdef0123456789abcdef-delete", "/a/lost+found"] {
         rig.disk.create_dir(Path::new(name)).unwrap();
     }
@@ -173,18 +176,20 @@ fn logs_live_on_a_real_disk_under_a_lock() {
     };
     let dirs = open().unwrap();
     assert!(matches!(open(), Err(LogError::Locked(_))));
-    dirs.load(|_| config.clone(), NOW).unwrap();
+    let expected = Expected { config_for: &|_| config.clone(), only_copies: Default::default() };
+    dirs.load(&expected, NOW).unwrap();
+    let dir = dirs.ids().next().unwrap();
     for partition in (0..3).map(|number| TopicPartition::new("t", number)) {
-        let mut log = dirs.create(partition, topic_id(1), config.clone(), NOW).unwrap();
+        let mut log = dirs.create(dir, partition, topic_id(1), config.clone(), NOW).unwrap();
         log.fill(25);
         log.truncate_to(Offset(22)).unwrap();
     }
     drop(dirs);
     let dirs = open().unwrap();
-    let logs = dirs.load(|_| config.clone(), NOW).unwrap();
+    let logs = dirs.load(&expected, NOW).unwrap().logs;
     assert!(logs.iter().map(LogExt::offsets).eq([0..22, 0..22, 0..22].map(span)));
     let range = logs[0].read(Offset(4), Offset(22), UNLIMITED).unwrap().run().unwrap();
-    range.prefetch().unwrap();
+    range.verify().unwrap();
     assert_eq!((range.position(), range.fd().is_some()), (4 * BATCH, true));
-    assert!(dirs.describe()[0].capacity.unwrap().total > 0);
+    assert!(dirs.describe()[0].state.capacity().unwrap().total > 0);
 }

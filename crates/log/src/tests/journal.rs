@@ -5,6 +5,7 @@ use klamm_protocol::records::testing::{NOW, batch};
 use klamm_protocol::{Incarnation, Offset, SyncedRun};
 
 use super::rig::*;
+use crate::Removal;
 use crate::storage::names::{JOURNAL_DIR, JOURNAL_FILES};
 use crate::{Disk, FlushScope, Log, MoveStep, SyncNeed};
 
@@ -74,7 +75,7 @@ fn a_replay_restores_a_new_log_whose_start_offset_is_inside_a_batch() {
         fill_synced(&rig, &mut log, 1);
         log.commit();
         log.advance_start_offset(Offset(1));
-        rig.dirs.write_checkpoints([log.checkpoint()]).unwrap();
+        rig.save(log.checkpoint()).unwrap();
         rig
     };
     after_power_cuts(prepare, |_, logs| {
@@ -101,7 +102,7 @@ fn a_replay_brings_back_no_deleted_log() {
         let rig = Rig::new();
         let mut log = rig.create(0);
         fill_synced(&rig, &mut log, 5);
-        rig.dirs.delete(log).unwrap();
+        rig.dirs.remove_one(log, Removal::Delete).unwrap();
         rig
     };
     after_power_cuts(prepare, |_, logs| assert!(logs.is_empty()));
@@ -200,7 +201,7 @@ fn damage_to_committed_records_that_have_left_the_journal_is_not_taken_for_a_tor
     rig.dirs.begin_run(Incarnation(7));
     fill_synced(&rig, &mut log, 40);
     log.commit();
-    rig.dirs.write_checkpoints([log.checkpoint()]).unwrap();
+    rig.save(log.checkpoint()).unwrap();
     rig.edit(&file(0, "log"), |bytes| bytes.truncate(3 * BATCH as usize + 20));
     assert!(rig.start_error().contains(&file(0, "log")));
 }

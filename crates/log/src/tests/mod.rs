@@ -2,6 +2,7 @@ mod append;
 mod compaction;
 mod compaction_model;
 mod costs;
+mod damage;
 mod dirs;
 mod journal;
 mod model;
@@ -12,6 +13,7 @@ mod relocation;
 mod retention;
 mod rig;
 mod runs;
+mod space;
 mod truncate;
 
 use proptest::test_runner::{Config, RngSeed};

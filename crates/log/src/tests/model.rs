@@ -10,6 +10,7 @@ use klamm_protocol::{Incarnation, LeaderEpoch, Offset, Timestamp, TopicPartition
 use proptest::prelude::*;
 
 use super::rig::*;
+use crate::Removal;
 use crate::error::Result;
 use crate::{AppendOrigin, Deletion, Flush, FlushScope, Flushed, Log, LogCheckpoint, Recycle};
 
@@ -182,7 +183,7 @@ impl World {
     fn create(&mut self) -> Result<Log> {
         (self.model, self.topic) = (Model::default(), self.topic + 1);
         let config = self.rig.config.clone();
-        self.rig.dirs.create(TopicPartition::new("t", 0), topic_id(self.topic), config, NOW)
+        self.rig.create_named(TopicPartition::new("t", 0), topic_id(self.topic), config, NOW)
     }
 
     fn append(&mut self, log: &mut Log, batch: ValidBatch) -> Result<()> {
@@ -196,7 +197,7 @@ impl World {
         match job {
             Job::Flush(flush) => self.jobs.push(Job::Flushed(flush.run()?)),
             Job::Flushed(done) => log.finish_flush(done),
-            Job::Checkpoint(checkpoint) => self.rig.dirs.write_checkpoints([checkpoint])?,
+            Job::Checkpoint(checkpoint) => self.rig.save(checkpoint)?,
             Job::Deletion(deletion) => deletion.run()?,
             Job::Recycle(recycle) => recycle.run()?,
         }
@@ -266,7 +267,7 @@ impl World {
             Step::Work(_) => {}
             Step::Settle => {
                 log.flush_now(FlushScope::Everything)?;
-                self.rig.dirs.write_checkpoints([log.checkpoint()])?;
+                self.rig.save(log.checkpoint())?;
             }
             Step::Acknowledge => self.acknowledge(&mut log)?,
             Step::ChangeSettings => {
@@ -283,7 +284,7 @@ impl World {
                 log.restart_at((end + ahead).max(Offset(0)))?;
             }
             Step::Recreate => {
-                self.rig.dirs.delete(log)?;
+                self.rig.dirs.remove_one(log, Removal::Delete)?;
                 log = self.create()?;
             }
             Step::FailAfter(changes) => self.rig.disk.fail_after(changes),
@@ -319,7 +320,7 @@ impl World {
         let was_discarding = matches!(after, Step::Recreate | Step::RestartAt { .. });
         let Some(log) = logs.pop_if(|log| !was_discarding && log.topic_id().is_some()) else {
             assert!(was_discarding || self.model.durable == 0, "a flushed log is gone");
-            self.rig.dirs.delete_all(logs).unwrap();
+            self.rig.delete_all(logs).unwrap();
             return self.create().unwrap();
         };
         assert!(log.end_offset().0 >= self.model.durable, "flushed records are gone");

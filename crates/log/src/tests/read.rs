@@ -79,13 +79,15 @@ fn a_limited_read_bounds_its_offsets_closely() {
 }
 
 #[test]
-fn a_wrong_index_entry_slows_a_read_but_does_not_mislead_it() {
+fn a_wrong_entry_in_an_index_of_kafka_is_damage_and_misleads_no_read() {
     let mut rig = Rig::new();
     let mut log = rig.create(0);
     log.fill(15);
     rig.stop(log);
     rig.edit(&file(0, "index"), |index| index[7] += 5);
-    assert_eq!(read(&rig.start_one(), 4, 6, UNLIMITED), [4, 5]);
+    rig.remove(&format!("/a/t-0/{}", crate::storage::names::INVENTORY));
+    let read = rig.start_one().read(Offset(4), Offset(6), UNLIMITED).unwrap();
+    assert!(read.run().unwrap_err().is_damage());
 }
 
 #[test]

@@ -5,6 +5,7 @@ use klamm_protocol::records::testing::{NOW, batch_at, idempotent, marker, transa
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
 use super::rig::*;
+use crate::storage::names::INVENTORY;
 
 fn files(rig: &Rig) -> BTreeMap<String, Vec<u8>> {
     let read = |name: String| (name.clone(), rig.read(&format!("/a/t-0/{name}")));
@@ -63,7 +64,7 @@ fn a_log_knows_that_it_has_lost_committed_records() {
     let mut log = rig.create(0);
     log.fill(8);
     log.commit();
-    rig.dirs.write_checkpoints([log.checkpoint()]).unwrap();
+    rig.save(log.checkpoint()).unwrap();
     rig.edit(&file(0, "log"), |log| log.truncate(5 * BATCH as usize));
 
     let mut log = rig.start_one();
@@ -74,7 +75,7 @@ fn a_log_knows_that_it_has_lost_committed_records() {
 }
 
 #[test]
-fn damage_to_flushed_records_stops_start_up_and_changes_nothing() {
+fn damage_to_flushed_records_makes_a_damaged_log_and_changes_nothing() {
     let cut_inside: fn(&mut Vec<u8>) = |log| log.truncate(log.len() - 1);
     let cut_between: fn(&mut Vec<u8>) = |log| log.truncate(log.len() - BATCH as usize);
     for (base, damage) in [(10, cut_inside), (20, cut_inside), (20, cut_between)] {
@@ -88,15 +89,6 @@ fn damage_to_flushed_records_stops_start_up_and_changes_nothing() {
         );
         assert_eq!((rig.read(&file(base, "log")), rig.offsets_of("log").len()), (before, 3));
     }
-}
-
-#[test]
-fn an_operator_can_give_up_damaged_records_as_the_error_says() {
-    let mut rig = stopped();
-    rig.edit(&file(10, "log"), |log| log.truncate(log.len() - 1));
-    assert!(rig.start_error().contains("recovery-point-offset-checkpoint"));
-    rig.write("/a/recovery-point-offset-checkpoint", "0\n1\nt 0 0\n");
-    assert_eq!(rig.start_one().end_offset(), Offset(19));
 }
 
 #[test]
@@ -126,9 +118,7 @@ fn any_file_beside_the_segments_is_rebuilt_as_it_was() {
     let others =
         [file(0, "txnindex"), file(27, "snapshot"), "/a/t-0/leader-epoch-checkpoint".into()];
     for path in indexes.chain(others) {
-        // Most segments have no transaction index, so its absence cannot be noticed.
-        let skipped = usize::from(path.ends_with("txnindex"));
-        for (number, damage) in [remove, tear, zero, garble].iter().enumerate().skip(skipped) {
+        for (number, damage) in [remove, tear, zero, garble].iter().enumerate() {
             let mut rig = stopped();
             let before = files(&rig);
             damage(&rig, &path);
@@ -182,7 +172,7 @@ fn a_start_offset_beyond_the_surviving_records_is_kept() {
     log.fill(8);
     log.commit();
     log.advance_start_offset(Offset(6));
-    rig.dirs.write_checkpoints([log.checkpoint()]).unwrap();
+    rig.save(log.checkpoint()).unwrap();
     rig.edit(&file(0, "log"), |log| log.truncate(BATCH as usize));
     let log = rig.start_one();
     assert_eq!([log.start_offset(), log.high_watermark(), log.end_offset()], [Offset(6); 3]);
@@ -203,6 +193,7 @@ fn a_log_whose_id_was_torn_before_any_flush_is_set_aside() {
     assert!(rig.start().unwrap().is_empty());
     assert!(rig.names("/a").iter().any(|name| name.ends_with("-stray")));
     let mut rig = stopped();
+    rig.remove(&format!("/a/t-0/{INVENTORY}"));
     rig.write("/a/t-0/partition.metadata", "");
     assert!(rig.start_error().contains("/a/t-0/partition.metadata"));
 }
@@ -210,6 +201,7 @@ fn a_log_whose_id_was_torn_before_any_flush_is_set_aside() {
 #[test]
 fn a_log_without_an_id_adopts_one() {
     let mut rig = stopped();
+    rig.remove(&format!("/a/t-0/{INVENTORY}"));
     rig.remove("/a/t-0/partition.metadata");
     let mut log = rig.start_one();
     assert_eq!(log.topic_id(), None);

@@ -82,7 +82,7 @@ fn a_read_outlives_the_deletion_of_its_segment() {
     log.commit();
     let mut log = rig.restart(log);
     let pending = log.read(Offset(4), Offset(15), UNLIMITED).unwrap();
-    (0..2).for_each(|_| rig.dirs.write_checkpoints([]).unwrap());
+    (0..2).for_each(|_| rig.tidy());
     (0..2).for_each(|_| retain(&mut log, NOW + HOUR * 2));
     assert_eq!(rig.offsets_of("log"), [15]);
     assert_eq!(values(&pending.run().unwrap().read().unwrap()).len(), 6);

@@ -1,5 +1,6 @@
 //! A broker's storage on the in-memory disk, and shorthands for working with a log.
 
+use std::collections::BTreeMap;
 use std::io::IoSlice;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,10 +9,10 @@ use fastrand::Rng;
 use klamm_config::TopicConfig;
 use klamm_protocol::records::testing::{NOW, batch, values};
 use klamm_protocol::records::{ValidBatch, batches};
-use klamm_protocol::{Incarnation, LeaderEpoch, Offset, TopicId, TopicPartition};
+use klamm_protocol::{Incarnation, LeaderEpoch, Offset, Timestamp, TopicId, TopicPartition};
 
 use crate::error::Result;
-use crate::storage::names::JOURNAL_DIR;
+use crate::storage::names::{INVENTORY, JOURNAL_DIR, STATE_DIR};
 use crate::*;
 
 pub(super) const UNLIMITED: ReadLimit =
@@ -31,6 +32,7 @@ pub(super) struct Rig {
     pub(super) disk: MemoryDisk,
     pub(super) dirs: LogDirs,
     pub(super) config: Arc<TopicConfig>,
+    pub(super) only_copies: BTreeMap<TopicPartition, TopicId>,
     paths: Vec<PathBuf>,
 }
 
@@ -50,18 +52,53 @@ impl Rig {
         change(&mut config);
         let (disk, paths) =
             (MemoryDisk::default(), paths.iter().map(PathBuf::from).collect::<Vec<_>>());
-        let rig = Self { dirs: open(&disk, &paths).unwrap(), disk, config: config.into(), paths };
+        let (dirs, only_copies) = (open(&disk, &paths).unwrap(), BTreeMap::new());
+        let rig = Self { dirs, disk, config: config.into(), only_copies, paths };
         assert!(rig.load().unwrap().is_empty());
         rig
     }
 
     pub(super) fn create(&self, partition: i32) -> Log {
         let partition = TopicPartition::new("t", partition);
-        self.dirs.create(partition, topic_id(1), self.config.clone(), NOW).unwrap()
+        self.create_named(partition, topic_id(1), self.config.clone(), NOW).unwrap()
     }
 
-    fn load(&self) -> Result<Vec<Log>> {
-        self.dirs.load(|_| self.config.clone(), NOW)
+    pub(super) fn create_named(
+        &self,
+        partition: TopicPartition,
+        topic_id: TopicId,
+        config: Arc<TopicConfig>,
+        now: Timestamp,
+    ) -> Result<Log> {
+        let dir = self.dirs.choose(|_| Some(0)).ok_or(LogError::NoDirectory)?;
+        self.dirs.create(dir, partition, topic_id, config, now)
+    }
+
+    fn load(&self) -> Result<Vec<StoredLog>> {
+        let config_for = &|_: &_| self.config.clone();
+        let expected = Expected { config_for, only_copies: self.only_copies.clone() };
+        Ok(self.dirs.load(&expected, NOW)?.into_stored().collect())
+    }
+
+    pub(super) fn reopen(&self, dir: DirId) -> Result<Reopened> {
+        let config_for = &|_: &_| self.config.clone();
+        self.dirs.reopen(dir, &Expected { config_for, only_copies: BTreeMap::new() }, NOW)
+    }
+
+    pub(super) fn save(&self, checkpoint: LogCheckpoint) -> Result<()> {
+        self.dirs.write_checkpoints(checkpoint.dir(), [checkpoint])
+    }
+
+    /// What a broker does every few seconds.
+    pub(super) fn tidy(&self) {
+        self.dirs.close_idle_files();
+        self.dirs.ids().for_each(|dir| self.dirs.write_checkpoints(dir, []).unwrap());
+    }
+
+    /// For logs in the first directory.
+    pub(super) fn delete_all(&self, logs: Vec<Log>) -> Result<()> {
+        let logs = logs.into_iter().map(|log| (log.into(), Removal::Delete));
+        self.dirs.remove(self.dirs.ids().next().unwrap(), logs.collect())
     }
 
     pub(super) fn stop(&self, mut log: Log) {
@@ -79,6 +116,22 @@ impl Rig {
     /// Starts a broker that has been killed.
     pub(super) fn start_again(&mut self) -> Result<Vec<Log>> {
         self.dirs = open(&self.disk, &self.paths)?;
+        let whole = |log| match log {
+            StoredLog::Whole(log) => *log,
+            StoredLog::Damaged(log) => panic!("{}", log.cause()),
+        };
+        Ok(self.load()?.into_iter().map(whole).collect())
+    }
+
+    /// Kills the broker if it runs, and opens its directories.
+    pub(super) fn open_again(&mut self) -> Result<()> {
+        self.disk.kill();
+        self.dirs = open(&self.disk, &self.paths)?;
+        Ok(())
+    }
+
+    pub(super) fn start_stored(&mut self) -> Result<Vec<StoredLog>> {
+        self.open_again()?;
         self.load()
     }
 
@@ -87,8 +140,13 @@ impl Rig {
         log
     }
 
+    /// Why start-up fails, or why it leaves the last log damaged.
     pub(super) fn start_error(&mut self) -> String {
-        self.start().err().expect("start-up fails").to_string()
+        match self.start_stored().map(|mut logs| logs.pop()) {
+            Err(error) => error.to_string(),
+            Ok(Some(StoredLog::Damaged(log))) => log.cause().to_string(),
+            Ok(_) => panic!("start-up succeeds"),
+        }
     }
 
     pub(super) fn restart(&mut self, log: Log) -> Log {
@@ -99,13 +157,13 @@ impl Rig {
     /// Flushes everything and writes the checkpoints.
     pub(super) fn settle(&self, log: &mut Log) {
         log.flush_now(FlushScope::Everything).unwrap();
-        self.dirs.write_checkpoints([log.checkpoint()]).unwrap();
+        self.save(log.checkpoint()).unwrap();
     }
 
-    /// All but the journal's.
+    /// All but Klamm's own directories and the inventory.
     pub(super) fn names(&self, dir: &str) -> Vec<String> {
         let names = self.disk.list(Path::new(dir)).unwrap().into_iter().map(|entry| entry.name);
-        names.filter(|name| name != JOURNAL_DIR).collect()
+        names.filter(|name| ![JOURNAL_DIR, STATE_DIR, INVENTORY].contains(&name.as_str())).collect()
     }
 
     /// The offsets in the names of partition 0's files of one kind.
@@ -141,7 +199,7 @@ impl Rig {
 fn open(disk: &MemoryDisk, paths: &[PathBuf]) -> Result<LogDirs> {
     let options = DirOptions {
         max_open_files: 8,
-        journal: JOURNAL,
+        limits: DirLimits { journal: JOURNAL, ..DirLimits::default() },
         ..DirOptions::new(Rng::with_seed(disk.calls()))
     };
     LogDirs::open(Arc::new(disk.clone()), paths, options)
@@ -194,7 +252,7 @@ impl LogExt for Log {
             if range.is_empty() {
                 return all;
             }
-            for batch in batches(&range.read().unwrap()).map(Result::unwrap) {
+            for batch in batches(&range.read_verified().unwrap()).map(Result::unwrap) {
                 from = batch.header().next_offset();
                 all.extend(batch.as_bytes());
             }

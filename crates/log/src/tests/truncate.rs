@@ -71,7 +71,7 @@ fn a_checkpoint_or_flush_from_before_a_truncation_vouches_for_nothing() {
     log.truncate_to(Offset(5)).unwrap();
     log.fill(30);
     log.finish_flush(flush.run().unwrap());
-    rig.dirs.write_checkpoints([checkpoint]).unwrap();
+    rig.save(checkpoint).unwrap();
     assert_eq!(log.recovery_point(), Offset(5));
     assert_eq!(rig.text("/a/recovery-point-offset-checkpoint"), "0\n1\nt 0 5\n");
     assert!(rig.offsets_of("snapshot").is_empty());

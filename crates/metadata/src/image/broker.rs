@@ -24,7 +24,9 @@ pub struct Broker {
     /// admitted, it was taken over from Kafka, and has lost none since Kafka stopped.
     is_intact: bool,
     /// If that incarnation crashed, and had synced all that it counted: the exceptions.
-    incomplete: Option<BTreeSet<PartitionId>>,
+    unsynced: Option<BTreeSet<PartitionId>>,
+    /// The offline replicas that have lost records since this incarnation began.
+    incomplete: BTreeSet<PartitionId>,
     offline: BTreeSet<(TopicId, i32)>,
     log_ends: BTreeMap<(TopicId, i32), LogEnd>,
 }
@@ -52,7 +54,8 @@ impl Broker {
             stopping: status.stopping,
             awaits_admission: announced.is_some() && !admitted,
             is_intact: admitted || inherits(last_admitted.unwrap_or(Incarnation::KAFKA)),
-            incomplete: synced.map(|run| run.incomplete.clone()),
+            unsynced: synced.map(|run| run.incomplete.clone()),
+            incomplete: status.incomplete.iter().copied().collect(),
             offline: status.offline.iter().copied().collect(),
             log_ends: log_ends.collect(),
         })
@@ -65,9 +68,10 @@ impl Broker {
     /// Whether its replica may lack records that the last admitted incarnation counted as held.
     pub fn may_have_lost(&self, topic: TopicId, partition: i32) -> bool {
         let was_synced = |logs: &BTreeSet<PartitionId>| !logs.contains(&(topic, partition));
-        self.awaits_admission
+        let lost_at_restart = self.awaits_admission
             && !self.is_intact
-            && !self.incomplete.as_ref().is_some_and(was_synced)
+            && !self.unsynced.as_ref().is_some_and(was_synced);
+        lost_at_restart || self.incomplete.contains(&(topic, partition))
     }
 
     pub fn is_offline(&self, topic: TopicId, partition: i32) -> bool {

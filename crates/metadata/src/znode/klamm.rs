@@ -53,6 +53,8 @@ struct IncarnationStatusJson {
     synced: Option<SyncedRunJson>,
     stopping: bool,
     offline: PartitionsJson,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    incomplete: PartitionsJson,
     /// By topic id: partition, leader epoch, last epoch or -1, and end offset.
     log_ends: BTreeMap<String, Vec<(i32, i32, i32, i64)>>,
     /// By topic id, one for each of its log ends.
@@ -100,6 +102,7 @@ impl IncarnationStatus {
             }),
             stopping: self.status.stopping,
             offline: encode_partitions(&self.status.offline),
+            incomplete: encode_partitions(&self.status.incomplete),
             ..IncarnationStatusJson::default()
         };
         for end in &self.status.log_ends {
@@ -114,8 +117,12 @@ impl IncarnationStatus {
 
     pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
         let json: IncarnationStatusJson = decode(data)?;
-        let offline = decode_partitions(json.offline)?;
-        let mut status = BrokerStatus { stopping: json.stopping, offline, log_ends: Vec::new() };
+        let mut status = BrokerStatus {
+            stopping: json.stopping,
+            offline: decode_partitions(json.offline)?,
+            incomplete: decode_partitions(json.incomplete)?,
+            log_ends: Vec::new(),
+        };
         let synced = match json.synced {
             Some(run) => Some(SyncedRun {
                 incarnation: Incarnation(run.incarnation),

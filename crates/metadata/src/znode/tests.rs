@@ -77,7 +77,12 @@ fn znodes_under_klamm_keep_their_released_formats() {
         end_offset: Offset(0),
         high_watermark: Offset(3),
     };
-    let status = BrokerStatus { stopping: true, offline: vec![(ID, 1)], log_ends: vec![end] };
+    let status = BrokerStatus {
+        stopping: true,
+        offline: vec![(ID, 1)],
+        incomplete: Vec::new(),
+        log_ends: vec![end],
+    };
     let announced = klamm::IncarnationStatus {
         inherits: vec![Incarnation(9)],
         synced: None,

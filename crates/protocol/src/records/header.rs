@@ -37,6 +37,11 @@ const TRANSACTIONAL: u8 = 0x10;
 const CONTROL: u8 = 0x20;
 const DELETE_HORIZON: u8 = 0x40;
 
+/// Changes the epoch of the batch that `bytes` start with. Its checksum does not cover that field.
+pub fn set_leader_epoch(bytes: &mut [u8], epoch: LeaderEpoch) {
+    bytes[LEADER_EPOCH..MAGIC].copy_from_slice(&epoch.0.to_be_bytes());
+}
+
 /// Whose clock a batch's timestamps come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TimestampType {

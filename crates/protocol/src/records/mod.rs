@@ -28,7 +28,7 @@ pub use batch::{Batch, batches};
 pub use builder::BatchBuilder;
 pub use compression::{Compression, MAX_DECOMPRESSED_SIZE};
 pub use error::{InvalidBatch, RecordError, RecordFault};
-pub use header::{BatchHeader, HEADER_SIZE, TimestampType};
+pub use header::{BatchHeader, HEADER_SIZE, TimestampType, set_leader_epoch};
 pub use marker::{Marker, TxnOutcome, TxnProtocol};
 pub use reader::Records;
 pub use record::{Header, Headers, Record};

@@ -28,7 +28,7 @@ pub(crate) struct Cleaner {
     node: Arc<Node>,
     index: Arc<ReplicaIndex>,
     throttle: Throttle,
-    /// The logs in which compaction has met a damaged batch.
+    /// The logs in which compaction has met a message of an old format.
     uncleanable: BTreeSet<PartitionId>,
 }
 
@@ -71,9 +71,8 @@ impl Cleaner {
             let Some((outcome, replica)) = passes.next().await else { return has_worked };
             match outcome {
                 Ok(()) => has_worked = true,
-                Err(ReplicaError::Log(
-                    error @ (LogError::Corrupt { .. } | LogError::OldFormat(_)),
-                )) => {
+                Err(ReplicaError::Log(LogError::Full(_))) => {}
+                Err(ReplicaError::Log(error @ LogError::OldFormat(_))) => {
                     let name = replica.name();
                     tracing::error!("{name} is not compacted until the broker restarts: {error}");
                     self.uncleanable.insert(replica.id());
@@ -86,7 +85,9 @@ impl Cleaner {
     async fn candidates(&self) -> Vec<Arc<Replica>> {
         let mut found = Vec::new();
         for replica in self.index.all() {
-            if replica.config().cleanup_policy.compact && !self.uncleanable.contains(&replica.id())
+            if replica.config().cleanup_policy.compact
+                && !self.uncleanable.contains(&replica.id())
+                && !replica.directories().is_suspect(replica.dir())
             {
                 match urgency(&replica).await {
                     Ok(urgency) => found.extend(urgency.map(|urgency| (urgency, replica))),
@@ -132,11 +133,10 @@ async fn compact(
     let Some(mut job) = begun.outcome().await? else { return Ok(()) };
     while replica.with_log(|locked| Ok(locked.log.advance_compaction(&mut job))).await? {
         let worked;
-        (worked, job) = blocking(move || (job.run(), job)).await;
+        (worked, job) = replica.unless_abandoned(blocking(move || (job.run(), job))).await?;
         let bytes = worked.map_err(|error| replica.note_error(error))?;
         throttle.pay(bytes, node.config().log_cleaner_io_max_bytes_per_second as u64).await;
     }
     // Its table of keys, and the last segments that it replaced, take a while to free.
-    blocking(move || drop(job)).await;
-    Ok(())
+    replica.unless_abandoned(blocking(move || drop(job))).await
 }

@@ -16,7 +16,7 @@ use crate::replica::Replica;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) async fn flush(replica: &Arc<Replica>, scope: FlushScope) -> Result<(), ReplicaError> {
-    let _flushing = replica.flush_schedule().lock().await;
+    let _flushing = replica.unless_abandoned(replica.flush_schedule().lock()).await?;
     let begun = replica.with_log(|locked| {
         if !locked.log.is_usable() {
             return Err(LogError::Closed.into());
@@ -24,7 +24,8 @@ pub(crate) async fn flush(replica: &Arc<Replica>, scope: FlushScope) -> Result<(
         Ok(locked.log.begin_flush(scope))
     });
     let Some(job) = begun.await? else { return Ok(()) };
-    let flushed = blocking(move || job.run()).await.map_err(|error| replica.note_error(error))?;
+    let flushed = replica.unless_abandoned(blocking(move || job.run())).await?;
+    let flushed = flushed.map_err(|error| replica.note_error(error))?;
     let finished = replica.with_log(|locked| {
         locked.log.finish_flush(flushed);
         Ok(())

@@ -14,6 +14,7 @@ use tokio::sync::Notify;
 use super::directories::Directories;
 use super::flush::flush;
 use crate::error::ReplicaError;
+use crate::heal::damaged::DamagedReplica;
 use crate::index::ReplicaIndex;
 use crate::key::TopicKey;
 use crate::replica::Replica;
@@ -26,6 +27,8 @@ pub struct DirUsage {
     pub status: DirStatus,
     /// In order of partition.
     pub logs: Vec<LogUsage>,
+    /// Each with what is wrong.
+    pub damaged: Vec<(TopicPartition, String)>,
 }
 
 pub struct LogUsage {
@@ -96,13 +99,20 @@ impl Moves {
         &self,
         is_wanted: impl Fn(&TopicPartition) -> bool,
     ) -> Vec<DirUsage> {
-        let log_dirs = self.directories.log_dirs().clone();
-        let statuses = blocking(move || log_dirs.describe()).await;
-        let mut dirs: Vec<_> =
-            statuses.into_iter().map(|status| DirUsage { status, logs: Vec::new() }).collect();
+        let statuses = self.directories.log_dirs().describe();
+        let mut dirs: Vec<_> = statuses
+            .into_iter()
+            .map(|status| DirUsage { status, logs: Vec::new(), damaged: Vec::new() })
+            .collect();
+        for DamagedReplica { log, .. } in self.index.damaged().all() {
+            if let Some(usage) = dirs.iter_mut().find(|usage| usage.status.id == log.dir()) {
+                usage.damaged.push((log.partition().clone(), log.cause().to_string()));
+            }
+        }
         for replica in self.index.all().into_iter().filter(|replica| is_wanted(replica.name())) {
             let mut list = |dir, size, lag| {
-                let is_online = |it: &DirUsage| it.status.id == dir && it.status.capacity.is_some();
+                let is_online =
+                    |it: &DirUsage| it.status.id == dir && it.status.state.capacity().is_some();
                 if let Some(usage) = dirs.iter_mut().find(|usage| is_online(usage)) {
                     usage.logs.push(LogUsage { partition: replica.name().clone(), size, lag });
                 }
@@ -138,7 +148,10 @@ impl Moves {
                 self.added.notified().await;
                 continue;
             };
-            match self.carry_out(&request).await {
+            let (from, directories) = (request.replica.dir(), &self.directories);
+            let moved = directories.unless_offline(request.to, self.carry_out(&request));
+            let moved = directories.unless_offline(from, moved).await.flatten();
+            match moved.unwrap_or(Err(ReplicaError::Offline)) {
                 Ok(MoveOutcome::Abandoned) => continue,
                 Ok(MoveOutcome::Done) => {}
                 Err(error) => {

@@ -80,6 +80,8 @@ impl PartitionReader {
             replica.with_partition(|partition| check_reader(partition, reader, position))?;
             let bounds = match reader {
                 Reader::Consumer { .. } => replica.bounds(),
+                // It would take an answer without records to mean that there are none.
+                Reader::Healer => return Err(ReplicaError::Unwritable),
                 Reader::Follower { .. } => NOTHING_COMMITTED,
             };
             return Ok(Fetched { bounds, content: Content::Deferred });
@@ -138,6 +140,7 @@ impl PartitionReader {
                 }
                 locked.bounds().limit(isolation)
             }
+            Reader::Healer => locked.log.end_offset(),
         };
         if position.offset >= upto {
             return Ok(Decision::Answer(Content::CaughtUp));
@@ -181,7 +184,9 @@ fn check_reader(
 ) -> Result<(), ReplicaError> {
     let epoch = position.leader_epoch;
     match reader {
-        Reader::Consumer { rack: Some(_), .. } => Ok(partition.role().check_epoch(epoch)?),
+        Reader::Consumer { rack: Some(_), .. } | Reader::Healer => {
+            Ok(partition.role().check_epoch(epoch)?)
+        }
         Reader::Consumer { rack: None, .. } => Ok(partition.leader(epoch).map(drop)?),
         Reader::Follower { id, .. } => match (partition.leader(epoch)?.follower(*id), epoch) {
             (Some(_), _) => Ok(()),

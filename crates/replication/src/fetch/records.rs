@@ -23,7 +23,7 @@ impl Records {
         }
     }
 
-    /// Copies a small range if there is `room`, and brings any other into the page cache.
+    /// Copies a small range if there is `room`, and makes any other hot: verified, and in the page cache.
     pub(super) async fn load(
         &mut self,
         replica: &Replica,
@@ -33,23 +33,19 @@ impl Records {
         if range.len() <= COPY_LIMIT.min(*room) || range.fd().is_none() {
             *room = room.saturating_sub(range.len());
             *self = Self::Copied(Self::copy(range, replica).await?);
-        } else if !range.is_cached() {
+        } else if !range.is_hot() {
             let cold = range.clone();
-            blocking(move || cold.prefetch())
-                .await
-                .map_err(|cause| read_failed(replica, range, cause))?;
+            off_reactor(replica, move || cold.verify()).await?;
         }
         Ok(())
     }
 
     pub(crate) async fn copy(range: &FileRange, replica: &Replica) -> Result<Bytes, ReplicaError> {
-        let copied = if range.is_cached() {
-            range.read()
-        } else {
-            let cold = range.clone();
-            blocking(move || cold.read()).await
-        };
-        copied.map_err(|cause| read_failed(replica, range, cause))
+        if let Some(bytes) = range.read_if_hot() {
+            return Ok(bytes);
+        }
+        let cold = range.clone();
+        off_reactor(replica, move || cold.read_verified()).await
     }
 }
 
@@ -58,19 +54,17 @@ pub(crate) async fn locate(
     replica: &Replica,
     read: PendingRead,
 ) -> Result<FileRange, ReplicaError> {
-    let located = match read.try_cached() {
-        Some(located) => located,
-        None => blocking(move || read.run()).await,
-    };
-    located.map_err(|error| replica.note_error(error))
+    match read.try_cached() {
+        Some(located) => located.map_err(|error| replica.note_error(error)),
+        None => off_reactor(replica, move || read.run()).await,
+    }
 }
 
-fn read_failed(replica: &Replica, range: &FileRange, cause: std::io::Error) -> ReplicaError {
-    if !range.is_intact() {
-        // The log was truncated, so its disk is not at fault.
-        return ReplicaError::NotLeaderOrFollower;
-    }
-    let dir = replica.directories().log_dirs().path(replica.dir());
-    let path = dir.join(replica.name().to_string());
-    replica.note_error(LogError::Io { action: "read", path, cause })
+async fn off_reactor<T: Send + 'static>(
+    replica: &Replica,
+    read: impl FnOnce() -> Result<T, LogError> + Send + 'static,
+) -> Result<T, ReplicaError> {
+    // Boxed, so that the future of a fetch that needs no disk stays small.
+    let read = Box::pin(replica.unless_abandoned(blocking(read))).await?;
+    read.map_err(|error| replica.note_error(error))
 }

@@ -10,6 +10,9 @@ use crate::bounds::{Bounds, Isolation};
 use crate::error::ReplicaError;
 use crate::key::{PartitionKey, TopicKey};
 
+/// The replica id of a [`Reader::Healer`]. Kafka's own special ids end at -3.
+pub const HEALER_REPLICA_ID: i32 = -4;
+
 /// Who is fetching.
 #[derive(Clone, Debug)]
 pub enum Reader {
@@ -22,6 +25,8 @@ pub enum Reader {
         id: BrokerId,
         incarnation: Option<Incarnation>,
     },
+    /// A broker that mends its damaged replica. It may read the whole log of any replica.
+    Healer,
 }
 
 /// Where a reader stands in one partition.

@@ -31,7 +31,7 @@ impl FetchService {
         cut_short: impl Future<Output = ()>,
     ) -> Result<FetchReply, ErrorCode> {
         let owner = match fetch.reader {
-            Reader::Consumer { .. } => Owner::Consumer,
+            Reader::Consumer { .. } | Reader::Healer => Owner::Consumer,
             Reader::Follower { .. } => Owner::Follower,
         };
         match fetch.session {

@@ -232,7 +232,7 @@ impl Session {
                 let traffic = subscription.replica.traffic();
                 let sent = match reader {
                     Reader::Consumer { .. } => &traffic.bytes_to_consumers,
-                    Reader::Follower { .. } => &traffic.bytes_to_followers,
+                    Reader::Follower { .. } | Reader::Healer => &traffic.bytes_to_followers,
                 };
                 match records.load(&subscription.replica, &mut copy_room).await {
                     Ok(()) => sent.add(records.size()),
@@ -292,7 +292,7 @@ impl Slot {
 
 fn interest(partitions: &PartitionReader, reader: &Reader) -> Interest {
     match reader {
-        Reader::Consumer { .. } => Interest::Commits,
+        Reader::Consumer { .. } | Reader::Healer => Interest::Commits,
         // Consumers that read from a follower see only what it knows to be committed.
         Reader::Follower { .. } if partitions.serves_from_followers() => Interest::Everything,
         Reader::Follower { .. } => Interest::Appends,

@@ -1,5 +1,6 @@
 //! Makes the replicas match the cluster image.
 
+mod jobs;
 pub(crate) mod reconciler;
 mod report;
 mod storage;

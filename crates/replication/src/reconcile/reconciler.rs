@@ -2,7 +2,8 @@
 //!
 //! It works from state and not from events, so start-up, a failover and a missed change are one
 //! code path. A pass looks only at what changed since the last, and runs off the reactor. It never
-//! waits for a log's lock: what needs a log that is in use is left for another pass.
+//! waits for a log's lock: what needs a log that is in use is left for another pass. Nor does it wait
+//! for a disk: it queues that work, and another pass follows it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Fuse, FusedFuture};
 use klamm_blocking::blocking;
 use klamm_config::TopicConfig;
+use klamm_log::Removal;
 use klamm_metadata::{ClusterImage, Membership, Partition, Topic, capped_min_isr};
 use klamm_node::Node;
 use klamm_partition::{AssignedReplica, PartitionMetadata, Role};
@@ -63,12 +65,14 @@ pub(crate) struct Reconciler {
     fetcher_changes: BTreeMap<BrokerId, Changes>,
     /// Logs of partitions that the image assigns elsewhere. They go once a sync confirms it.
     moved_away: BTreeSet<TopicPartition>,
+    /// A directory has come back, whose journal does not name this incarnation yet.
+    has_stale_journal: bool,
 }
 
 /// What a pass is for, besides a new image.
 enum Cause {
     Image,
-    /// A directory or a log has failed, or work on one has to be tried again.
+    /// A directory or a log has failed or come back, or work on one has to be tried again.
     Storage,
     /// The image is now no older than the store was when these were first seen to have moved away.
     Synced(BTreeSet<TopicPartition>),
@@ -83,12 +87,13 @@ impl Reconciler {
         observer: Box<dyn Observer>,
     ) -> Self {
         Self {
-            storage: Storage::new(node.clone(), index.clone(), &directories),
+            storage: Storage::new(node.clone(), index.clone(), directories.clone()),
             report: Report::default(),
             applied: Arc::default(),
             fetchers: None,
             fetcher_changes: BTreeMap::new(),
             moved_away: BTreeSet::new(),
+            has_stale_journal: false,
             node,
             index,
             directories,
@@ -112,11 +117,19 @@ impl Reconciler {
             }
             images.mark_unchanged();
             let (image, incarnation) = (cluster.image(), *incarnations.borrow_and_update());
-            self = blocking(move || {
-                self.pass(image, incarnation, cause);
-                self
-            })
-            .await;
+            loop {
+                let image = image.clone();
+                self = blocking(move || {
+                    self.pass(image, incarnation, cause);
+                    self
+                })
+                .await;
+                if !self.storage.finish_jobs().await {
+                    break;
+                }
+                cause = Cause::Image;
+            }
+            self.index.set_applied(image);
             if sync.is_terminated() && !self.moved_away.is_empty() {
                 let moved_away = std::mem::take(&mut self.moved_away);
                 let synced = cluster.sync().map(|synced| match synced {
@@ -133,6 +146,7 @@ impl Reconciler {
                 Ok(()) = phase.changed() => Cause::Image,
                 () = directories.changed() => Cause::Storage,
                 () = &mut retry => Cause::Storage,
+                () = self.storage.finish_slow_job() => Cause::Image,
                 cause = &mut sync => cause,
                 Ok(()) = images.changed() => Cause::Image,
                 Ok(()) = incarnations.changed() => Cause::Image,
@@ -161,9 +175,18 @@ impl Reconciler {
         self.observer.on_image(&image, &older);
         if let Some(incarnation) = admitted {
             if everything {
+                self.review_storage();
+            }
+            self.storage.release_returning(&image);
+            let changed_topics = self.storage.take_changed_topics();
+            if everything {
                 self.review_everything(incarnation);
             } else {
                 self.review_changes(&older, incarnation);
+                changed_topics.iter().for_each(|name| self.review_topic(name, None, incarnation));
+            }
+            if self.has_stale_journal && self.index.incomplete().is_empty() {
+                self.begin_run(incarnation);
             }
             self.remove_deleted();
             if let Cause::Synced(partitions) = cause {
@@ -180,11 +203,11 @@ impl Reconciler {
             }
         }
         self.membership.publish(self.report.status(&self.index));
-        self.index.set_applied(self.applied.clone());
     }
 
     /// After a crash, the journals will tell the controller that the logs are this incarnation's.
-    fn begin_run(&self, incarnation: Incarnation) {
+    fn begin_run(&mut self, incarnation: Incarnation) {
+        self.has_stale_journal = false;
         self.directories.log_dirs().begin_run(incarnation);
         self.directories.ids().for_each(|dir| self.index.request_sync(dir));
     }
@@ -196,11 +219,16 @@ impl Reconciler {
         }
     }
 
-    fn review_everything(&mut self, incarnation: Incarnation) {
+    fn review_storage(&mut self) {
         for replica in self.index.all().iter().filter(|replica| replica.has_failed()) {
             self.unassign(replica);
             self.storage.take_offline(replica);
         }
+        self.has_stale_journal |= self.storage.take_in_returning(&self.applied);
+        self.storage.retry_removals();
+    }
+
+    fn review_everything(&mut self, incarnation: Incarnation) {
         let mut names: BTreeSet<TopicName> =
             self.applied.topics().map(|topic| topic.name.clone()).collect();
         names.extend(self.index.all().iter().map(|replica| replica.name().topic.clone()));
@@ -251,9 +279,14 @@ impl Reconciler {
         for partition in partitions {
             if partition.replicas.contains(&self.node.id) {
                 self.assign(topic, partition, &config, incarnation);
-            } else if let Some(replica) = self.index.of_topic_partition(topic, partition.index) {
+                continue;
+            }
+            if let Some(replica) = self.index.of_topic_partition(topic, partition.index) {
                 self.unassign(&replica);
-                self.moved_away.insert(replica.name().clone());
+            }
+            let name = TopicPartition::new(name.clone(), partition.index);
+            if self.index.topic_id_of(&name) == Some(topic.id) {
+                self.moved_away.insert(name);
             }
         }
     }
@@ -269,7 +302,7 @@ impl Reconciler {
         let Some(replica) = replica else { return };
         let Some(state) = &partition.state else { return self.unassign(&replica) };
         if self.index.is_offline(replica.id()) {
-            // Its log has failed, and was in use when the replica was to be retired.
+            // Its log has failed and is still in use, or has only just come back.
             return;
         }
         replica.set_config(config);
@@ -328,23 +361,29 @@ impl Reconciler {
         let mut replicas = self.index.all();
         replicas.retain(|replica| image.is_deleted(replica.topic_id()));
         replicas.iter().for_each(|replica| self.unassign(replica));
-        if self.storage.delete(&replicas).is_ok() {
+        let damaged = self.index.damaged().all();
+        let damaged = damaged.iter().filter(|replica| image.is_deleted(replica.topic_id));
+        let mut is_any_in_use = false;
+        for name in replicas.iter().map(|it| it.name()).chain(damaged.map(|it| it.log.partition()))
+        {
+            is_any_in_use |= self.storage.remove(name, Removal::Delete).is_err();
+        }
+        if !is_any_in_use {
             self.storage.confirm(deleted);
         }
     }
 
     fn remove_moved_away(&mut self, partitions: BTreeSet<TopicPartition>) {
-        let mut replicas = Vec::new();
         for name in partitions {
             if let Some(topic) = self.applied.topic(&name.topic)
                 && let Some(partition) = topic.partition(name.partition)
                 && !partition.replicas.contains(&self.node.id)
+                && self.index.topic_id_of(&name) == Some(topic.id)
             {
-                replicas.extend(self.index.of_topic_partition(topic, name.partition));
+                // A log that is in use is found again by the pass over everything that follows.
+                let _ = self.storage.remove(&name, Removal::Delete);
             }
         }
-        // A log that is in use is found again by the pass over everything that follows.
-        let _ = self.storage.delete(&replicas);
     }
 }
 

@@ -48,6 +48,7 @@ impl Report {
         BrokerStatus {
             stopping: self.is_stopping,
             offline: index.offline().into_iter().collect(),
+            incomplete: index.incomplete().into_iter().collect(),
             log_ends: self.log_ends.values().copied().collect(),
         }
     }

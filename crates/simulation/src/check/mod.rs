@@ -1,6 +1,6 @@
 //! The guarantees, one to a file. Each opens with the faults under which it holds.
 //!
-//! *Any fault* is any number of kills, stops, pauses, full or failing disks, partitions, delays,
+//! *Any fault* is any number of kills, stops, pauses, full, hung or failing disks, partitions, delays,
 //! expired sessions and writes in doubt. *The budget* adds the power cuts and lost disks that
 //! [`injector`](crate::injector) allows. Unclean elections are off throughout.
 
@@ -12,6 +12,7 @@ mod idempotence;
 mod leadership;
 mod no_exit;
 mod offsets;
+mod reads;
 pub(crate) mod recovery;
 mod transactions;
 mod watermark;
@@ -32,6 +33,7 @@ impl Default for Checkers {
             ("idempotence", Box::<idempotence::Idempotence>::default()),
             ("leadership", Box::<leadership::OneLeaderPerEpoch>::default()),
             ("offsets", Box::<offsets::Offsets>::default()),
+            ("reads", Box::<reads::Reads>::default()),
             ("recovery", Box::new(no_exit::NoExit)),
             ("transactions", Box::<transactions::Transactions>::default()),
             ("watermark", Box::<watermark::Watermark>::default()),

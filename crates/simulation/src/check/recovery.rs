@@ -1,5 +1,5 @@
-//! Once the faults stop, the cluster recovers with no help but the restart of brokers that are down
-//! or have met a disk fault. Every partition has a leader, a full ISR and no open transaction, every
+//! Once the faults stop, the cluster recovers with no help but the restart of brokers that are down,
+//! and of some that have met a disk fault. Every partition has a leader, a full ISR and no open transaction, every
 //! reassignment and deletion ends, and no log is missing, unreadable or left over. The audit then
 //! commits transactions, writes to each partition, and reads it.
 //!

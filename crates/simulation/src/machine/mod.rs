@@ -1,6 +1,7 @@
 //! What stands in for the hardware and the operating system.
 
 pub(crate) mod chance;
+pub(crate) mod hang;
 pub(crate) mod network;
 mod node;
 pub(crate) mod process;
@@ -11,7 +12,7 @@ use std::fmt;
 
 use klamm_protocol::BrokerId;
 
-pub(crate) use node::{DiskFault, Ending, Node, StoreKind};
+pub(crate) use node::{DiskFault, Ending, Node, RotScope, StoreKind};
 pub(crate) use true_image::TrueImage;
 
 /// A computer on the network.

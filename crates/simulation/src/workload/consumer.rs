@@ -125,6 +125,9 @@ impl Consumer {
         let (records, mut skipped) = (data.records.clone().unwrap_or_default(), BTreeSet::new());
         for batch in batches(&records).map(|batch| batch.expect("a fetched batch is well formed")) {
             let header = batch.header();
+            if header.base_offset() > self.position {
+                record(Event::Skipped { partition, from: self.position, to: header.base_offset() });
+            }
             let begun = aborted.extract_if(.., |it| it.first_offset <= header.last_offset().0);
             skipped.extend(begun.map(|transaction| transaction.producer_id.0));
             let producer = header.producer().map_or(-1, |(id, _)| id.0);

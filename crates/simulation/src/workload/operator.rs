@@ -148,7 +148,11 @@ async fn delete_records(client: &mut Client) -> Answer<()> {
         DeleteRecordsTopic::default().with_name(slot.0.wire_name()).with_partitions(vec![cut]);
     let request =
         DeleteRecordsRequest::default().with_timeout_ms(TIMEOUT_MS).with_topics(vec![topic]);
-    client.call(route.leader, request, 2).await.map(drop)
+    let reply = client.call(route.leader, request, 2).await?;
+    if client.context.scenario.brokers == 1 && reply.topics[0].partitions[0].error_code == 0 {
+        record(Event::DeletedByLoneBroker { before });
+    }
+    Ok(())
 }
 
 async fn move_between_dirs(client: &mut Client, (topic, index): NamedPartition) -> Answer<()> {

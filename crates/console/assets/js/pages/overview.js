@@ -5,6 +5,7 @@ import { bytes, count, duration, plural, rate, UNKNOWN } from "../core/format.js
 import { href, topicHref } from "../core/route.js";
 import { watch } from "../core/watch.js";
 import { bytesCard, throughputCard } from "../parts/chart.js";
+import { directoriesOf, directoriesTable, directoryProblems } from "../parts/directories.js";
 import { groupColumn, lagColumn } from "../parts/lag.js";
 import {
   badge,
@@ -36,6 +37,8 @@ export function overviewPage(_query, signal) {
       figures(data, groups.data?.groups),
       h("div.columns", throughputCard(history), bytesCard(history)),
       card("Brokers", brokers(data)),
+      directoriesOf(data).length > 0 &&
+        card("Log directories", directoriesTable(directoriesOf(data))),
       h(
         "div.columns",
         card("Busiest topics", whenLoaded(topics, busiestTopics), all("topics")),
@@ -54,6 +57,7 @@ function health(cluster) {
     down.length &&
       (down.length > 1 ? `Brokers ${down.join(", ")} are down.` : `Broker ${down} is down.`),
     cluster.controller == null && "There is no controller.",
+    ...directoryProblems(directoriesOf(cluster)),
     partitions(cluster.offline, "offline"),
     partitions(cluster.under_min_isr, "below min ISR"),
     partitions(cluster.under_replicated, "under-replicated"),
@@ -64,7 +68,8 @@ function health(cluster) {
       "Healthy.",
       "No broker is down, and no partition that you may see is offline or out of sync.",
     );
-  const refusing = cluster.offline > 0 || cluster.under_min_isr > 0;
+  const isAnyFull = directoriesOf(cluster).some((dir) => dir.state === "full");
+  const refusing = cluster.offline > 0 || cluster.under_min_isr > 0 || isAnyFull;
   return notice(
     refusing ? "danger" : "warning",
     refusing ? "Partly unavailable." : "Degraded.",

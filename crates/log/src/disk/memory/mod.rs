@@ -1,4 +1,4 @@
-//! A disk in memory that can fail, fill up and lose power.
+//! A disk in memory that can fail, fill up, rot and lose power.
 
 mod tree;
 
@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use rustix::io::Errno;
 use tree::{Contents, Names, Node, names_in};
 
-use super::{Capacity, DirEntry, Disk, File, Mapping};
+use super::{Capacity, DirEntry, Disk, File, Mapping, PageCache};
 
 /// Clones share one disk. A file that is open across [`kill`](Self::kill) or
 /// [`crash`](Self::crash) fails from then on.
@@ -32,6 +32,8 @@ struct State {
     changes_left: Option<u64>,
     capacity: Option<u64>,
     broken: Vec<PathBuf>,
+    watched: Option<PathBuf>,
+    watched_accesses: u64,
     locks: BTreeMap<PathBuf, Weak<()>>,
     is_cold: bool,
     descriptors_left: Option<u64>,
@@ -72,6 +74,28 @@ impl MemoryDisk {
         self.state.lock().broken = dirs.to_vec();
     }
 
+    /// Changes one bit of a file on the disk, and drops the file from the page cache.
+    pub fn flip(&self, path: &Path, bit: usize) -> io::Result<()> {
+        self.root.find(path)?.file()?.lock().flip(bit);
+        Ok(())
+    }
+
+    /// Removes a file or a directory durably, and syncs nothing else.
+    pub fn lose(&self, path: &Path) -> io::Result<()> {
+        let (parent, name) = self.parent(path)?;
+        parent.lock().lose(&name);
+        Ok(())
+    }
+
+    /// Counts each access to this directory from now on, and no longer those to another.
+    pub fn watch(&self, dir: Option<PathBuf>) {
+        self.state.lock().watched = dir;
+    }
+
+    pub fn watched_accesses(&self) -> u64 {
+        self.state.lock().watched_accesses
+    }
+
     /// Leaves room for so many more bytes, or for any number.
     pub fn set_free_space(&self, bytes: Option<u64>) {
         self.state.lock().capacity = bytes.map(|bytes| self.root.size() + bytes);
@@ -108,6 +132,9 @@ impl MemoryDisk {
     fn access(&self, path: &Path) -> io::Result<()> {
         let mut state = self.state.lock();
         state.calls += 1;
+        if state.watched.as_ref().is_some_and(|dir| path.starts_with(dir)) {
+            state.watched_accesses += 1;
+        }
         if state.broken.iter().any(|dir| path.starts_with(dir)) {
             return Err(io::Error::other("the disk is broken"));
         }
@@ -289,28 +316,43 @@ impl File for MemoryFile {
 
     fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()> {
         self.disk()?.access(&self.path)?;
-        let live = &self.contents.lock().live;
+        let Contents { live, is_evicted, .. } = &mut *self.contents.lock();
+        *is_evicted = false;
         let bytes = live.get(position as usize..position as usize + buffer.len());
         buffer.copy_from_slice(bytes.ok_or(ErrorKind::UnexpectedEof)?);
         Ok(())
     }
 
-    fn read_cached_at(&self, buffer: &mut [u8], position: u64) -> bool {
-        self.read_at(buffer, position).is_ok() && !self.disk.state.lock().is_cold
+    fn read_cached_at(&self, buffer: &mut [u8], position: u64) -> PageCache {
+        let is_evicted = self.contents.lock().is_evicted;
+        let is_read = self.read_at(buffer, position).is_ok();
+        let is_cold = is_evicted || self.disk.state.lock().is_cold;
+        if is_read && !is_cold { PageCache::Hit } else { PageCache::Miss }
     }
 
-    fn prefetch(&self, _: Range<u64>) -> io::Result<()> {
+    fn evict(&self, _: Range<u64>) -> io::Result<()> {
         self.disk()?.access(&self.path)
     }
 
     fn size(&self) -> io::Result<u64> {
         self.disk()?.access(&self.path)?;
-        Ok(self.contents.lock().live.len() as u64)
+        Ok(self.contents.lock().size())
     }
 
     fn truncate(&self, size: u64) -> io::Result<()> {
         self.disk()?.change(&self.path)?;
-        self.contents.lock().live.resize(size as usize, 0);
+        let contents = &mut *self.contents.lock();
+        if contents.allocated > 0 {
+            contents.allocated = size;
+        } else {
+            contents.live.resize(size as usize, 0);
+        }
+        Ok(())
+    }
+
+    fn allocate(&self, size: u64) -> io::Result<()> {
+        self.disk()?.change(&self.path)?;
+        self.contents.lock().allocated = size;
         Ok(())
     }
 

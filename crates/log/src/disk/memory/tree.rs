@@ -18,6 +18,10 @@ pub(super) enum Node {
 pub(super) struct Contents {
     pub(super) live: Vec<u8>,
     durable: Vec<u8>,
+    /// Whether the next read misses the page cache.
+    pub(super) is_evicted: bool,
+    /// The size that the file has been given without being written.
+    pub(super) allocated: u64,
 }
 
 /// Names that are given or taken away together.
@@ -31,6 +35,18 @@ pub(super) struct Names {
 }
 
 impl Contents {
+    pub(super) fn size(&self) -> u64 {
+        self.allocated.max(self.live.len() as u64)
+    }
+
+    /// Changes a bit, both in the page cache and on the disk.
+    pub(super) fn flip(&mut self, bit: usize) {
+        for bytes in [&mut self.live, &mut self.durable] {
+            bytes.get_mut(bit / 8).into_iter().for_each(|byte| *byte ^= 1 << (bit % 8));
+        }
+        self.is_evicted = true;
+    }
+
     pub(super) fn sync(&mut self) {
         self.durable.clone_from(&self.live);
     }
@@ -62,6 +78,12 @@ impl Names {
 
     pub(super) fn sync(&mut self) {
         self.unsynced.drain(..).for_each(|change| apply(&mut self.durable, change));
+    }
+
+    pub(super) fn lose(&mut self, name: &str) {
+        self.live.remove(name);
+        self.durable.remove(name);
+        self.unsynced.iter_mut().for_each(|change| change.retain(|(changed, _)| changed != name));
     }
 
     /// Keeps the unsynced changes up to some point, as a journal does.
@@ -111,7 +133,7 @@ impl Node {
 
     pub(super) fn size(&self) -> u64 {
         match self {
-            Self::File(contents) => contents.lock().live.len() as u64,
+            Self::File(contents) => contents.lock().size(),
             Self::Dir(names) => names.lock().live.values().map(Self::size).sum(),
         }
     }

@@ -1,6 +1,7 @@
 //! A broker's computer, which outlives the runs of the broker and starts the next.
 
 mod probe;
+mod rot;
 mod run;
 mod session;
 
@@ -16,10 +17,12 @@ use tracing::info;
 
 use super::chance::{millis, one_in, pick};
 use super::time::now;
-use super::{Host, TrueImage, network};
+use super::{Host, TrueImage, hang, network};
 use crate::event::Event;
 use crate::history::record;
 use crate::topics::PartitionId;
+use rot::Rot;
+pub(crate) use rot::RotScope;
 use run::{Run, RunStore};
 use session::Session;
 
@@ -41,6 +44,8 @@ pub(crate) enum DiskFault {
     Broken,
     /// A few more changes succeed, so that what ends the run finds it in the middle of a job.
     Dying,
+    /// Work on one log directory does not end.
+    Hung,
 }
 
 #[derive(Clone)]
@@ -62,6 +67,8 @@ pub(crate) struct Node {
     paused_until: Duration,
     down_until: Duration,
     disk_faulty_until: Option<Duration>,
+    hung_until: Duration,
+    rot: Rot,
     /// When and how the run ends, and how long the broker then stays down.
     doom: Option<(Duration, Ending, Duration)>,
 }
@@ -85,6 +92,8 @@ impl Node {
             paused_until: Duration::ZERO,
             down_until: starts_at,
             disk_faulty_until: None,
+            hung_until: Duration::ZERO,
+            rot: Rot::default(),
             doom: None,
         }
     }
@@ -120,12 +129,22 @@ impl Node {
         self.doom = Some((at, ending, downtime));
     }
 
-    /// When the fault is over, an operator restarts the broker.
+    pub(crate) fn rot(&mut self, scope: RotScope) {
+        if self.run.as_ref().is_some_and(Run::is_serving) {
+            self.rot.strike(&self.disk, &self.some_dir(), scope);
+        }
+    }
+
+    /// When the fault is over, an operator may restart the broker.
     pub(crate) fn fail_disk(&mut self, fault: DiskFault, until: Duration) {
         match fault {
             DiskFault::Full => self.disk.set_free_space(Some(fastrand::u64(..500))),
             DiskFault::Broken => self.disk.set_broken(&[self.some_dir()]),
             DiskFault::Dying => self.disk.fail_after(fastrand::u64(..20)),
+            DiskFault::Hung => {
+                self.disk.watch(Some(self.some_dir()));
+                return self.hung_until = until;
+            }
         }
         self.disk_faulty_until = self.disk_faulty_until.max(Some(until));
         self.run.iter_mut().for_each(|run| run.has_met_disk_fault = true);
@@ -145,7 +164,7 @@ impl Node {
         }
         self.sessions.retain_mut(Session::step);
         let Some(run) = self.run.as_mut().filter(|_| !is_paused) else { return };
-        if let Some(exit) = run.step() {
+        if let Some(exit) = hang::until(&self.disk, self.hung_until, || run.step()) {
             match exit {
                 Err(error) if !run.has_met_disk_fault => record(Event::Exited(self.id, error)),
                 exit => info!("Broker {} exits with {exit:?}", self.id),
@@ -158,6 +177,14 @@ impl Node {
         if self.disk_faulty_until.take_if(|until| *until <= now()).is_some() {
             self.disk.set_free_space(None);
             self.disk.set_broken(&[]);
+            // A directory that has never had the broker's identity is not taken back while it runs.
+            let is_adopted = |dir: &PathBuf| self.disk.open(&dir.join("meta.properties")).is_ok();
+            if self.doom.is_none()
+                && self.config.log_dirs.iter().all(is_adopted)
+                && let Some(run) = self.run.as_mut().filter(|run| run.is_serving() && one_in(2))
+            {
+                run.has_met_disk_fault = false;
+            }
         }
         let needs_restart = |run: &Run| run.has_met_disk_fault && !run.is_stopping();
         if (self.disk_faulty_until, self.doom) == (None, None)

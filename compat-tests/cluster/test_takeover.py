@@ -13,7 +13,7 @@ from support.api import TOPIC_RESOURCE, Api, Error
 from support.batches import batch
 from support.groups import Group
 from support.site import SESSION
-from support.takeover import JOURNAL, SETTINGS, Estate, become, feature_levels, files
+from support.takeover import JOURNAL, SETTINGS, STATE, Estate, become, feature_levels, files
 from support.transactions import Transactional
 
 pytestmark = pytest.mark.klamm_only("runs both products")
@@ -115,6 +115,8 @@ def aged(new_site):
         site.create_topic([[2]], name=name)
         site.on(2).append(name, batch(name.encode()))
     stop(site)
+    for own_file in site.cluster.directory.glob("broker-*/data-0/*/*.deleted"):
+        own_file.unlink()
     with site.tree() as tree:
         tree.client.delete("/klamm", recursive=True)
         tree.write("/feature", {"version": 2, "status": 1, "features": {}})
@@ -144,7 +146,7 @@ def test_what_old_clusters_hold_is_taken_over(aged):
         assert not tree.exists("/admin/reassign_partitions")
     assert (values(aged, "nameless"), values(aged, "renamed")) == ([b"nameless"], [b"renamed"])
     assert aged.api.configs(TOPIC_RESOURCE, "nameless")["retention.ms"].value == "-1"
-    left, kept = holder.log_dirs[0].iterdir, {folder, folder.with_name(JOURNAL)}
+    left, kept = holder.log_dirs[0].iterdir, {folder, *map(folder.with_name, (JOURNAL, STATE))}
     wait_until("other logs to go", lambda: {it for it in left() if it.is_dir()} == kept)
 
 

@@ -89,7 +89,8 @@ class Stocked:
         self.first.terminate()
         status, checked = repair(self.first)
         assert status == 1
-        status, repaired = repair(self.first, "--execute")
+        assert repair(self.first, "--execute", "--partition", "other-0")[0] == 1
+        status, repaired = repair(self.first, "--execute", "--partition", f"{self.topic}-0")
         assert status == 0
         (gone,) = re.findall(r"Gone offsets: (.*)", repaired)
         assert f"Missing offsets: {gone}" in checked
@@ -100,7 +101,7 @@ class Stocked:
     def check_all_but(self, lost):
         expected = [(n, value) for n, value in enumerate(VALUES) if n not in lost]
         assert [(it.offset, it.value) for it in self.leader().read_all(self.topic)] == expected
-        assert self.leader().append(self.topic, batch(b"next")) == len(VALUES)
+        assert self.leader().append(self.topic, batch(b"next", key=b"k")) == len(VALUES)
 
 
 def middle_of(path):

@@ -76,11 +76,9 @@ def test_brokers_serve_and_start_on_disks_that_another_program_has_filled(small)
         small.on(1).append(doomed, batch(VALUE))
     small.on(1).append(topic, batch(b"kept"))
     group = Group(small.api)
-    for broker in small.cluster.brokers:
-        ballast = broker.log_dirs[0] / "klamm-state-0.only-kafka-may-delete" / "ballast.deleted"
-        wait_until("the ballast", lambda it=ballast: it.exists() and it.stat().st_size > MIB)
 
     for disk in small.disks:
+        disk.wait_for_ballast()
         disk.fill()
     wait_until("a commit", lambda: Group(small.api, group.name).commit(topic, 1) == Error.NONE)
     for disk in small.disks:

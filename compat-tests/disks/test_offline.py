@@ -85,6 +85,19 @@ def test_a_hung_directory_goes_offline_and_comes_back(new_brokers, new_disks, co
     two.check_back()
 
 
+def test_a_broker_starts_on_its_other_directory_while_one_hangs(new_brokers, new_disks, count):
+    two = TwoDisks(new_brokers, new_disks, count, {FAILURE_TIMEOUT: 5000})
+    two.disk.wait_for_ballast()
+    two.broker.terminate()
+
+    with two.disk.frozen():
+        two.broker.start()
+        two.site.api.wait_for_leaders(two.spared, 1)
+        assert Scrape(two.broker).all("klamm_log_dir_offline") == [0, 1]
+
+    two.check_back()
+
+
 def test_a_failed_directory_can_be_unmounted_and_comes_back(new_brokers, new_disks, count):
     two = TwoDisks(new_brokers, new_disks, count, {})
 

@@ -73,7 +73,7 @@ class Disk:
             self._control(_FITHAW, bytes(4))
 
     def fill(self) -> None:
-        """Takes every free byte, as another program might. `empty` gives them back."""
+        """Takes every free byte, as another program might."""
         with (self.root / "filler").open("ab", buffering=0) as filler:
             for size in (2**20, 2**10):
                 try:
@@ -83,8 +83,10 @@ class Disk:
                     if error.errno != errno.ENOSPC:
                         raise
 
-    def empty(self) -> None:
-        (self.root / "filler").unlink()
+    def wait_for_ballast(self) -> None:
+        """Klamm makes that file a moment after its first start."""
+        path = self.broker.log_dirs[-1] / "klamm-state-0.only-kafka-may-delete" / "ballast.deleted"
+        wait_until("the ballast", lambda: path.exists() and path.stat().st_size > 2**20)
 
     @property
     def free_bytes(self) -> int:

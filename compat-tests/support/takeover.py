@@ -17,6 +17,7 @@ from support.site import SESSION
 from support.transactions import Transactional, committed_values
 
 JOURNAL = "klamm-journal-0.only-kafka-may-delete"
+STATE = "klamm-state-0.only-kafka-may-delete"
 SETTINGS = {
     SESSION: 10_000,
     "offsets.topic.num.partitions": 1,

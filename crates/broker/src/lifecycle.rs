@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, join_all};
 use klamm_blocking::blocking;
 use klamm_config::{BrokerConfig, Endpoint, ListenerName};
 use klamm_controller::Admin;
 use klamm_groups::GroupCoordinator;
-use klamm_log::{DirLimits, DirOptions, JournalLimits, LogDirs, OsDisk, SpaceLimits};
+use klamm_log::{
+    DirLimits, DirOptions, Disk, JournalLimits, LogDirs, LogError, OsDisk, SpaceLimits,
+    wait_for_disk,
+};
 use klamm_metadata::{Cluster, MetadataError, open_store, wait_out_kafka};
 use klamm_node::{Node, Supervisor, Task};
 use klamm_peer::{SecuredNetwork, Tcp};
@@ -21,6 +24,7 @@ use klamm_security::quota::Meters;
 use klamm_security::{PeerSecurity, zookeeper_access};
 use klamm_store::ZooKeeperAccess;
 use klamm_transactions::{MarkerWriter, TransactionCoordinator, Verifier};
+use tokio::time::timeout;
 
 use crate::authentication::Authentication;
 use crate::coordinators::Coordinators;
@@ -232,7 +236,8 @@ async fn open(
     let recovery_threads = config.num_recovery_threads_per_data_dir * config.log_dirs.len();
     let space = SpaceLimits { reserve_bytes: config.log_dir_reserve_bytes, ..Default::default() };
     let limits = DirLimits { journal, space };
-    let options = DirOptions { recovery_threads, limits, ..DirOptions::new(rng.fork()) };
+    let offline = hung_dirs(&disk, config).await;
+    let options = DirOptions { recovery_threads, limits, offline, ..DirOptions::new(rng.fork()) };
     let paths = config.log_dirs.clone();
     let dirs = Arc::new(blocking(move || LogDirs::open(disk, &paths, options)).await?);
     let (stored_cluster, stored_id) = dirs.identity().unzip();
@@ -262,4 +267,18 @@ async fn open(
     klamm_controller::take_over(&cluster).await?;
     config.broker_id = Some(id);
     Ok((Arc::new(Node::new(id, config, cluster, network, clock, supervisor.clone())), dirs))
+}
+
+/// The directories that would keep the others from being opened. A lone one is waited for.
+async fn hung_dirs(disk: &Arc<dyn Disk>, config: &BrokerConfig) -> Vec<(usize, LogError)> {
+    if config.log_dirs.len() == 1 {
+        return Vec::new();
+    }
+    let limit = config.log_dir_failure_timeout;
+    let probes = config.log_dirs.iter().cloned().enumerate().map(|(index, path)| {
+        let disk = disk.clone();
+        timeout(limit, blocking(move || wait_for_disk(&*disk, &path)))
+            .map(move |probed| probed.err().map(|_| (index, LogError::Hung(limit))))
+    });
+    join_all(probes).await.into_iter().flatten().collect()
 }

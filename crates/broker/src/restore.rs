@@ -7,7 +7,6 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_blocking::blocking;
@@ -80,23 +79,19 @@ fn replace(path: &Path, data: &[u8]) -> io::Result<()> {
 /// before the broker registers, so no replica here has a role in a stale epoch.
 pub(crate) async fn check_logs(
     node: &Node,
-    replicas: &Arc<Replicas>,
+    replicas: &Replicas,
     highest_seen: LeaderEpoch,
 ) -> Result<(), BrokerError> {
-    let (cluster, id) = (&node.cluster, node.id);
-    let (image, epochs) = (cluster.image(), replicas.last_epochs());
-    let ahead = epochs.iter().filter(|&&(log, epoch)| image.is_behind_log(log, epoch)).count();
+    let cluster = &node.cluster;
+    let id = node.id;
+    let image = cluster.image();
+    let epochs = replicas.last_epochs();
+    let ahead = epochs.iter().filter(|&&(log, epoch)| image.is_behind_log(id, log, epoch)).count();
     if ahead > 0 {
         warn!("The store has been restored: {ahead} logs have later leader epochs than it has");
         cluster.note_restore().await?;
     }
     let used = epochs.iter().map(|&(_, epoch)| epoch).fold(highest_seen, LeaderEpoch::max);
     cluster.finish_restore(id, used).await?;
-
-    // At the first start after a restore, a log may belong to a later assignment than the tree's.
-    let (image, replicas) = (cluster.image(), replicas.clone());
-    if !image.has_admitted(id) {
-        blocking(move || replicas.set_aside_unassigned(&image, id)).await?;
-    }
     Ok(())
 }

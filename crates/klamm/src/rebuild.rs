@@ -50,12 +50,12 @@ pub(crate) fn run(args: Args) -> CliResult<RebuildReport> {
 }
 
 pub(crate) fn scan(config: &BrokerConfig) -> CliResult<Scan> {
-    let survey = klamm_log::survey(Arc::new(OsDisk), &config.log_dirs)?;
-    let (Some(cluster_id), Some(broker)) = (survey.cluster_id, survey.broker_id) else {
+    let found = klamm_log::scan_dirs(Arc::new(OsDisk), &config.log_dirs)?;
+    let (Some(cluster_id), Some(broker)) = (found.cluster_id, found.broker_id) else {
         let dirs = &config.log_dirs;
         return Err(format!("no meta.properties in {dirs:?} names a cluster and a broker").into());
     };
-    let logs = survey.logs.into_iter().map(|log| {
+    let logs = found.logs.into_iter().map(|log| {
         let written = fs::metadata(&log.id_file).and_then(|file| file.modified());
         let created = written.map_or(Timestamp::NONE, Timestamp::from);
         ScannedLog { partition: log.partition, topic_id: log.topic_id, created }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use klamm_log::{DirOptions, Finding, LogDirs, LogError, OsDisk, RepairMode};
-use klamm_protocol::Offset;
+use klamm_protocol::{Offset, TopicPartition};
 
 use crate::result::CliResult;
 use crate::settings::SettingsArgs;
@@ -19,6 +19,9 @@ pub(crate) struct Args {
     /// fetch them from another replica, so use this only where there is none
     #[arg(long)]
     execute: bool,
+    /// Only this partition, such as orders-0. May be repeated
+    #[arg(long = "partition", value_name = "TOPIC-N")]
+    partitions: Vec<String>,
 }
 
 pub(crate) fn run(args: Args) -> CliResult {
@@ -36,7 +39,10 @@ pub(crate) fn run(args: Args) -> CliResult {
     };
     let mode = if args.execute { RepairMode::Execute } else { RepairMode::Check };
     let (mut count, mut printed) = (0, Ok(()));
-    let logs = klamm_log::repair(&dirs, mode, |finding| {
+    let is_wanted = |name: &TopicPartition| {
+        args.partitions.is_empty() || args.partitions.contains(&name.to_string())
+    };
+    let logs = klamm_log::repair(&dirs, mode, is_wanted, |finding| {
         count += 1;
         if let Err(error) = writeln!(io::stdout(), "{}", describe(&finding, mode)) {
             printed = Err(error);
@@ -44,14 +50,19 @@ pub(crate) fn run(args: Args) -> CliResult {
     })?;
     printed?;
     match (count, mode) {
-        (0, _) => writeln!(io::stdout(), "Checked {logs} logs, and found no damage.")?,
+        (0, _) if logs == 0 && !args.partitions.is_empty() => {
+            return Err(
+                format!("this broker has no log of {}", args.partitions.join(" or ")).into()
+            );
+        }
+        (0, _) => writeln!(io::stdout(), "Logs checked: {logs}. There is no damage.")?,
         (_, RepairMode::Execute) => {
-            writeln!(io::stdout(), "Checked {logs} logs. Repairs: {count}.")?
+            writeln!(io::stdout(), "Logs checked: {logs}. Repairs: {count}.")?
         }
         (_, RepairMode::Check) => {
             return Err(
                 "there is damage. The broker heals it from other replicas when it starts. \
-                        If there are none, accept the loss with --execute"
+                        If there are none, accept the loss with --execute --partition TOPIC-N"
                     .into(),
             );
         }

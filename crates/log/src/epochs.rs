@@ -18,6 +18,8 @@ struct Entry {
 pub(crate) struct Epochs {
     entries: Arc<Vec<Entry>>,
     saved: Option<EpochsVersion>,
+    /// Where the epochs last went back, as they can under Kafka. Earlier ones may be forgotten.
+    went_back_at: Option<Offset>,
 }
 
 /// Identifies the file's contents by their last entry, which is enough until the log is truncated.
@@ -37,7 +39,12 @@ impl KnownEpochs {
 
 impl Epochs {
     pub(crate) fn known_in(&self, offsets: Range<Offset>) -> KnownEpochs {
-        KnownEpochs(Some((self.clone(), offsets)))
+        let start = offsets.start.max(self.matches_batches_from());
+        KnownEpochs(Some((self.clone(), start..offsets.end)))
+    }
+
+    pub(crate) fn matches_batches_from(&self) -> Offset {
+        self.went_back_at.unwrap_or(Offset(0))
     }
 
     pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
@@ -47,7 +54,7 @@ impl Epochs {
         })?;
         let is_sorted = entries.is_sorted_by(|a, b| a.epoch < b.epoch && a.start <= b.start);
         let saved = Some(EpochsVersion(entries.last().copied()));
-        is_sorted.then_some(Self { entries: entries.into(), saved })
+        is_sorted.then_some(Self { entries: entries.into(), saved, went_back_at: None })
     }
 
     /// The file for a log that ends at `end`, unless it is already saved. An epoch without records
@@ -76,6 +83,9 @@ impl Epochs {
         // A later epoch that wrote nothing may be followed by more records of the one before it.
         self.remove_from(offset);
         if self.latest() != Some(epoch) {
+            if self.latest() > Some(epoch) {
+                self.went_back_at = Some(offset);
+            }
             let entries = Arc::make_mut(&mut self.entries);
             entries.retain(|entry| entry.epoch < epoch);
             entries.push(Entry { epoch, start: offset });

@@ -35,7 +35,7 @@ pub enum LogError {
     Offline(PathBuf),
     #[error("the log directory {0:?} is full")]
     Full(PathBuf),
-    #[error("a write and a sync have taken over log.dir.failure.timeout.ms, which is {0:?}")]
+    #[error("the disk has not answered within log.dir.failure.timeout.ms, which is {0:?}")]
     Hung(Duration),
     #[error("no log directory is online")]
     NoDirectory,
@@ -89,7 +89,7 @@ impl LogError {
 
     /// Whether a file of one log is damaged or missing, so that the log must not be served.
     pub fn is_damage(&self) -> bool {
-        matches!(self, Self::Corrupt { .. } | Self::Lost(_) | Self::Malformed { .. })
+        matches!(self, Self::Corrupt { .. } | Self::Lost(_))
     }
 
     /// A copy of the error, if it is about a damaged segment or index.

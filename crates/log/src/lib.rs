@@ -32,6 +32,7 @@ mod compaction;
 mod damage;
 mod derived;
 mod dir;
+mod dir_scan;
 mod disk;
 mod epochs;
 mod error;
@@ -43,13 +44,13 @@ mod partition_dir;
 mod producers;
 mod segment;
 mod storage;
-mod survey;
 #[cfg(test)]
 mod tests;
 
 pub use compaction::{Compaction, Urgency};
-pub use damage::{DamagedLog, Filled, Finding, RepairMode, Rewrite, repair};
-pub use dir::{DirId, DirLimits, LogCheckpoint, SpaceLimits};
+pub use damage::{DamagedLog, Filled, Finding, Gaps, RepairMode, Rewrite, repair};
+pub use dir::{DirId, DirLimits, LogCheckpoint, SpaceLimits, wait_for_disk};
+pub use dir_scan::{DirScan, FoundLog, scan_dirs};
 #[cfg(any(test, feature = "testing"))]
 pub use disk::MemoryDisk;
 pub use disk::{Capacity, DirEntry, Disk, File, Mapping, OsDisk, PageCache};
@@ -67,4 +68,3 @@ pub use producers::{
     AbortedTransaction, AbortedTransactions, ActiveProducer, AppendOrigin, ProducerError,
     VerificationGuard,
 };
-pub use survey::{Survey, SurveyedLog, survey};

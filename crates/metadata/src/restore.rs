@@ -106,9 +106,16 @@ impl ClusterImage {
         self.znodes.stat(&Path::Admission(id)).is_some()
     }
 
-    /// Whether a log whose last record has this epoch proves that the partition's state is old.
-    pub fn is_behind_log(&self, (topic, index): PartitionId, last_epoch: LeaderEpoch) -> bool {
+    /// Whether a broker's log, whose last record has this epoch, proves that the partition's state
+    /// is old. A log that is assigned elsewhere may be one that Kafka left of an earlier topic.
+    pub fn is_behind_log(
+        &self,
+        broker: BrokerId,
+        (topic, index): PartitionId,
+        last_epoch: LeaderEpoch,
+    ) -> bool {
         let partition = self.topic_by_id(topic).and_then(|topic| topic.partition(index));
+        let partition = partition.filter(|partition| partition.replicas.contains(&broker));
         let state = partition.and_then(|partition| partition.state.as_ref());
         state.is_some_and(|state| state.leader_epoch < last_epoch)
     }

@@ -87,10 +87,8 @@ impl ExportedTree {
         let Self { generated_broker_ids, mut znodes, .. } = self;
         let id_path = Path::ClusterId.to_string();
         let id = znodes.remove(&id_path).ok_or_else(|| refusal("the export has no /cluster/id"))?;
-        // A tree without `/klamm` is Kafka's, and that absence is what begins its takeover.
-        if znodes.contains_key(path::KLAMM) {
-            znodes.insert(path::RESTORED.to_owned(), String::new());
-        }
+        let note = restore_note(&znodes);
+        znodes.extend(note.into_iter().map(|path| (path.to_owned(), String::new())));
 
         let existing = until_answered(|| all_paths(store)).await?;
         if existing.contains(&id_path) {
@@ -114,6 +112,18 @@ impl ExportedTree {
             (0..generated_broker_ids).map(|_| Op::set(path::BROKER_SEQUENCE, [], None));
         write_all(store, copies.chain(generations)).await?;
         write_all(store, [Op::create(id_path, id)]).await
+    }
+}
+
+/// The empty znodes, parents first, that a tree still needs to be known as restored.
+pub(crate) fn restore_note(znodes: &BTreeMap<String, String>) -> Vec<&'static str> {
+    if !znodes.contains_key(path::KLAMM) {
+        // It is Kafka's tree, which that absence would have shown.
+        vec![path::KLAMM, path::TAKEOVER, path::RESTORED]
+    } else if !znodes.contains_key(path::RESTORED) {
+        vec![path::RESTORED]
+    } else {
+        Vec::new()
     }
 }
 

@@ -23,6 +23,8 @@ pub enum ReplicaError {
     Offline,
     #[error("the log cannot be written or synced at present")]
     Unwritable,
+    #[error("the disk has not ended an earlier read")]
+    SlowRead,
     #[error("an earlier batch with acks=0 has failed, which ends the connection")]
     AfterFailure,
     #[error("the offset is outside the log")]
@@ -64,7 +66,7 @@ impl ReplicaError {
             Self::NotLeaderOrFollower => ErrorCode::NotLeaderOrFollower,
             Self::FencedLeaderEpoch => ErrorCode::FencedLeaderEpoch,
             Self::UnknownLeaderEpoch => ErrorCode::UnknownLeaderEpoch,
-            Self::Offline | Self::Unwritable => ErrorCode::KafkaStorageError,
+            Self::Offline | Self::Unwritable | Self::SlowRead => ErrorCode::KafkaStorageError,
             Self::AfterFailure => ErrorCode::OperationNotAttempted,
             Self::OffsetOutOfRange(_) => ErrorCode::OffsetOutOfRange,
             Self::OffsetNotAvailable => ErrorCode::OffsetNotAvailable,

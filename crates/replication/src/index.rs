@@ -89,7 +89,7 @@ impl ReplicaIndex {
         match log {
             StoredLog::Whole(log) => self.add(*log, topic_id),
             StoredLog::Damaged(log) => {
-                let replica = DamagedReplica { log, topic_id };
+                let replica = DamagedReplica::new(log, topic_id);
                 self.mark_offline(replica.id());
                 self.damaged.add(replica);
             }

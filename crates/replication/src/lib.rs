@@ -30,7 +30,6 @@ mod producer_locks;
 mod reconcile;
 mod replica;
 mod replicas;
-mod restore;
 mod service;
 pub mod statistics;
 #[cfg(feature = "testing")]

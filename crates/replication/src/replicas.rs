@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, OptionFuture};
 use klamm_log::LogDirs;
-use klamm_protocol::{ErrorCode, Offset, TopicPartition};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, PartitionId, TopicPartition};
 use tokio::time::Instant;
 
 use crate::delete_records::delete_records;
@@ -78,7 +78,9 @@ impl Replicas {
         if let (Reader::Healer, [(key, position)]) = (&fetch.reader, &fetch.positions[..])
             && let Some(damaged) = self.index.damaged_by_key(key)
         {
-            let fetched = self.index.damaged().read(damaged.log, position.offset).await;
+            let read =
+                self.directories.unless_offline(damaged.log.dir(), damaged.read(position.offset));
+            let fetched = Box::pin(read).await.unwrap_or(Err(ReplicaError::Offline));
             return Ok(FetchReply { session_id: None, partitions: vec![(key.clone(), fetched)] });
         }
         self.catch_up_for(fetch.positions.iter().map(|(key, _)| (&key.topic, key.partition))).await;
@@ -114,6 +116,14 @@ impl Replicas {
         is_wanted: impl Fn(&TopicPartition) -> bool,
     ) -> Vec<DirUsage> {
         self.moves.describe(is_wanted).await
+    }
+
+    /// The leader epoch of the last record of each log that has one.
+    pub fn last_epochs(&self) -> Vec<(PartitionId, LeaderEpoch)> {
+        let last_epoch = |replica: Arc<Replica>| {
+            Some((replica.id(), replica.with_partition(|partition| partition.log().last_epoch)?))
+        };
+        self.index.all().into_iter().filter_map(last_epoch).collect()
     }
 
     /// A log that is being written at this moment has the size that it last had.

@@ -27,10 +27,16 @@ static LOG_DIR_FILE: LazyLock<Regex> = LazyLock::new(|| {
         r"(meta\.properties|\.lock|\.kafka_cleanshutdown|[a-z-]+-offset-checkpoint|klamm-metadata\.redb|klamm-seen-writes)(\.tmp)?",
     )
 });
-static PARTITION_DIR: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"[A-Za-z0-9._-]+-[0-9]+(\.[0-9a-f]+-(delete|future|stray))?"));
+/// Klamm's own directories are named like a partition's.
+static PARTITION_DIR: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"[A-Za-z0-9._-]+-[0-9]+(\.([0-9a-f]+|only-kafka-may|unfinished)-(delete|future|stray))?",
+    )
+});
 static PARTITION_FILE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"([0-9]{20}|leader-epoch-checkpoint|partition\.metadata|truncating)(\.[a-z]+)*")
+    let kafka = r"[0-9]{20}|leader-epoch-checkpoint|partition\.metadata";
+    let own = r"truncating|klamm-[a-z]+|[ab]\.journal|(checkpoints|ballast)\.deleted";
+    pattern(&format!(r"({kafka}|{own})(\.[a-z]+(-[0-9]+)?)*"))
 });
 
 fn pattern(whole_name: &str) -> Regex {

@@ -39,6 +39,10 @@ impl Layout {
     pub(super) fn read(dir: &PartitionDir, mut offsets: CheckpointOffsets) -> Result<Self> {
         let (listing, inventory) = (Listing::read(dir)?, dir.inventory().get());
         offsets.recovery_point = offsets.recovery_point.max(inventory.sealed_below());
+        if listing.is_marked_lost {
+            // The log will go on after every offset that is known to have been used.
+            offsets.recovery_point = offsets.recovery_point.max(offsets.high_watermark);
+        }
         let mut bases = listing.segments;
         let wanted = inventory.all_sealed().filter(|(_, sealed)| sealed.end > offsets.start);
         bases.extend(wanted.map(|(base, _)| base));

@@ -20,4 +20,4 @@ mod salvage;
 
 pub use log::DamagedLog;
 pub use repair::{Finding, RepairMode, repair};
-pub use rewrite::{Filled, Rewrite};
+pub use rewrite::{Filled, Gaps, Rewrite};

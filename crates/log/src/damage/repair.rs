@@ -9,7 +9,7 @@ use klamm_protocol::{Offset, TopicPartition};
 use super::layout::Layout;
 use super::rewrite::Rewrite;
 use super::salvage::Salvage;
-use crate::dir::{CheckpointOffsets, LogDir};
+use crate::dir::{CheckpointOffsets, LogDir, StoredCheckpoints};
 use crate::error::{LogError, Result};
 use crate::manager::LogDirs;
 use crate::partition_dir::{Jobs, Listing, PartitionDir};
@@ -36,7 +36,12 @@ pub struct Finding {
 ///
 /// What a crash has torn above a recovery point is no finding. The next start cuts it off, and
 /// replays the journal.
-pub fn repair(dirs: &LogDirs, mode: RepairMode, mut report: impl FnMut(Finding)) -> Result<usize> {
+pub fn repair(
+    dirs: &LogDirs,
+    mode: RepairMode,
+    is_wanted: impl Fn(&TopicPartition) -> bool,
+    mut report: impl FnMut(Finding),
+) -> Result<usize> {
     let mut count = 0;
     for log_dir in dirs.all() {
         log_dir.check_online()?;
@@ -44,6 +49,9 @@ pub fn repair(dirs: &LogDirs, mode: RepairMode, mut report: impl FnMut(Finding))
         let replay = journal.replay()?;
         for entry in log_dir.storage().list(log_dir.path())?.into_iter().filter(|it| it.is_dir) {
             let Some((partition, None)) = parse_dir_name(&entry.name) else { continue };
+            if !is_wanted(&partition) {
+                continue;
+            }
             let dir = PartitionDir::new(log_dir.clone(), &entry.name);
             dir.inventory().load()?;
             let topic_id = match dir.read_topic_id() {
@@ -54,8 +62,30 @@ pub fn repair(dirs: &LogDirs, mode: RepairMode, mut report: impl FnMut(Finding))
             repair_log(&log_dir, &dir, &partition, offsets, mode, &mut report)?;
             count += 1;
         }
+        if mode == RepairMode::Check {
+            report_missing_dirs(dirs, &log_dir, &stored, &is_wanted, &mut report);
+        }
     }
     Ok(count)
+}
+
+/// Only a broker knows whether such a log has other replicas, so its next start deals with them.
+fn report_missing_dirs(
+    dirs: &LogDirs,
+    log_dir: &LogDir,
+    stored: &StoredCheckpoints,
+    is_wanted: impl Fn(&TopicPartition) -> bool,
+    report: &mut impl FnMut(Finding),
+) {
+    for (partition, offsets) in stored.all().filter(|(partition, _)| is_wanted(partition)) {
+        let path_in = |dir: &LogDir| dir.path().join(partition.to_string());
+        let exists = dirs.all().any(|dir| dir.storage().list(&path_in(&dir)).is_ok());
+        let records = offsets.start..offsets.high_watermark;
+        if !exists && !records.is_empty() {
+            let (partition, path) = (partition.clone(), path_in(log_dir));
+            report(Finding { partition, path, problem: "is missing", lost: vec![records] });
+        }
+    }
 }
 
 fn repair_log(
@@ -69,7 +99,10 @@ fn repair_log(
     // The segments of a compaction that was cut short are whole, but not yet in their places.
     if Listing::read(dir)?.has_swap() {
         if mode == RepairMode::Check {
-            tracing::warn!("Not checking {partition}, whose compaction has to be finished first");
+            let problem =
+                "is not checked, since a start or a repair must first finish its compaction";
+            let (partition, path) = (partition.clone(), dir.path().to_owned());
+            report(Finding { partition, path, problem, lost: Vec::new() });
             return Ok(());
         }
         Listing::clean_up(dir)?;

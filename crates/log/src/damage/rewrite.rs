@@ -23,7 +23,7 @@ use crate::storage::checksum::Checksum;
 use crate::storage::names::{CLEANED, DAMAGED, FileKind, LOST, SWAP};
 
 /// While [`missing`](Self::missing) names offsets, [`fill`](Self::fill) them or give them up. Then
-/// [`finish`](Self::finish). No file of the log changes before that.
+/// [`finish`](Self::finish). No file of the log changes before that. Drop it after an error.
 #[must_use]
 pub struct Rewrite {
     job: Job,
@@ -46,6 +46,14 @@ pub enum Filled {
     /// Fewer offsets are missing now.
     Some,
     Nothing,
+}
+
+/// Whether offsets that another replica has no batch for count as filled. Compaction leaves such
+/// gaps, and so does a repair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gaps {
+    Refused,
+    Accepted,
 }
 
 impl Rewrite {
@@ -100,12 +108,12 @@ impl Rewrite {
     }
 
     /// Takes another replica's batches from the first missing offset on, as far as they are sure to
-    /// be the ones that were lost. Compaction may have removed some. `committed` is that replica's
+    /// be the ones that were lost. `committed` is that replica's
     /// high watermark.
     ///
     /// A batch is the same on both if it has the epoch that this log knows for its offset. Where no
     /// epoch is known, it is the same if both have committed it.
-    pub fn fill(&mut self, fetched: &[u8], committed: Offset) -> Result<Filled> {
+    pub fn fill(&mut self, fetched: &[u8], committed: Offset, gaps: Gaps) -> Result<Filled> {
         self.copy_intact()?;
         let Some(lost) = self.lost.front().cloned() else { return Ok(Filled::Nothing) };
         let committed = committed.min(self.high_watermark());
@@ -118,7 +126,8 @@ impl Rewrite {
                 None if is_past => lost.end <= committed,
                 None => header.next_offset() <= committed,
             };
-            if batch.check_crc().is_err() || base < end || !is_same {
+            let is_unwanted_gap = gaps == Gaps::Refused && base > filled_to;
+            if batch.check_crc().is_err() || base < end || !is_same || is_unwanted_gap {
                 break;
             }
             if header.next_offset() > lost.end {
@@ -181,8 +190,8 @@ impl Rewrite {
         self.swap(&output)
     }
 
-    /// Ends the log at the first missing offset. Only for a replica that the cluster does not count
-    /// on, and that then copies the rest from its leader.
+    /// Ends the log at the first missing offset. The later segments are kept aside too. Only for a
+    /// replica that the cluster does not count on, and that then copies the rest from its leader.
     pub fn truncate(&mut self) -> Result<()> {
         self.copy_intact()?;
         let output = self.synced_output()?;
@@ -193,7 +202,11 @@ impl Rewrite {
         dir.log_dir().lower_checkpoints(&self.partition, lowered)?;
         kept_appends::remove(dir)?;
         self.remove_snapshots_after(base)?;
-        self.layout.bases_after(base).rev().try_for_each(|later| dir.remove_segment(later))?;
+        dir.inventory().forget(self.layout.bases_after(base))?;
+        for later in self.layout.bases_after(base).rev() {
+            self.keep_aside(later)?;
+            dir.remove_segment(later)?;
+        }
         self.swap(&output)
     }
 
@@ -211,8 +224,15 @@ impl Rewrite {
             }
             position += header.size();
         }
-        self.dir().log_dir().space().take(Writer::Broker, bytes.len())?;
-        self.output()?.append(&mut [IoSlice::new(&bytes)], self.size)?;
+        let output = self.output()?;
+        let taken = self.dir().log_dir().space().take(Writer::Copy, bytes.len());
+        if let Err(error) =
+            taken.and_then(|()| output.append(&mut [IoSlice::new(&bytes)], self.size))
+        {
+            // The rewrite is over, and must not keep what is left of the disk.
+            self.job.unless_cancelled(|| self.dir().storage().remove(output.path()))?;
+            return Err(error);
+        }
         (self.size, self.end, self.last_epoch) = (self.size + bytes.len() as u64, end, epoch);
         Ok(())
     }
@@ -221,6 +241,7 @@ impl Rewrite {
         if let Some(output) = &self.output {
             return Ok(output.clone());
         }
+        self.dir().log_dir().space().check_room(Writer::Copy, self.salvage.intact_bytes())?;
         let path = self.path().with_added_extension(CLEANED);
         let output = self.job.unless_cancelled(|| LogFile::create(self.dir().storage(), path))?;
         let output = output.ok_or(LogError::Closed)?;
@@ -255,9 +276,7 @@ impl Rewrite {
         self.remove_indexes()?;
         dir.storage().rename(output.path(), &path.with_added_extension(SWAP))?;
         dir.sync()?;
-        if self.salvage.file.is_some() {
-            dir.storage().rename(&path, &self.free_name()?)?;
-        }
+        self.keep_aside(self.base())?;
         dir.swap_in(self.base(), std::iter::empty())?;
         self.remove_indexes_and_mark()
     }
@@ -279,16 +298,20 @@ impl Rewrite {
         dir.sync()
     }
 
-    /// `OFFSET.log.damaged`, or with a number if an earlier damaged file has that name.
-    fn free_name(&self) -> Result<PathBuf> {
-        let mut name = self.path().with_added_extension(DAMAGED);
+    /// Renames a segment to `OFFSET.log.damaged`, with a number if an earlier one has that name.
+    fn keep_aside(&self, base: Offset) -> Result<()> {
+        let (storage, path) = (self.dir().storage(), self.dir().file(FileKind::Log, base));
+        if storage.open(&path)?.is_none() {
+            return Ok(());
+        }
+        let mut name = path.with_added_extension(DAMAGED);
         for number in 2.. {
-            if self.dir().storage().open(&name)?.is_none() {
+            if storage.open(&name)?.is_none() {
                 break;
             }
-            name = self.path().with_added_extension(format!("{DAMAGED}-{number}"));
+            name = path.with_added_extension(format!("{DAMAGED}-{number}"));
         }
-        Ok(name)
+        storage.rename(&path, &name)
     }
 
     fn dir(&self) -> &Arc<PartitionDir> {

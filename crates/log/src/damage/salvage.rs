@@ -15,6 +15,7 @@ use crate::storage::LogFile;
 use crate::storage::checksum::Checksum;
 use crate::storage::names::FileKind;
 
+const SECTOR_BYTES: u64 = 512;
 /// A run is read in one piece, so it ends once it has this many bytes.
 const RUN_BYTES: u64 = 1 << 20;
 
@@ -62,6 +63,7 @@ impl Salvage {
         while scanner.position() < extent.size {
             let Some(header) = scanner.intact_header()? else {
                 walk.on_damage();
+                walk.found.is_damaged |= scanner.has_met_bad_sector();
                 pass_damage(&mut scanner, walk.next..expected.limit)?;
                 continue;
             };
@@ -87,6 +89,10 @@ impl Salvage {
             || differs(FileKind::TimeIndex, listed.time_index)?)
     }
 
+    pub(super) fn intact_bytes(&self) -> u64 {
+        self.runs.iter().map(|run| run.bytes.end - run.bytes.start).sum()
+    }
+
     /// Blocks.
     pub(super) fn read(&self, run: &Run) -> Result<Vec<u8>> {
         let file = self.file.as_ref().expect("a segment with a run exists");
@@ -107,17 +113,21 @@ fn pass_damage(scanner: &mut Scanner<'_>, offsets: Range<Offset>) -> Result<()> 
             return Ok(());
         }
     }
-    for position in start + 1.. {
+    let mut position = start + 1;
+    loop {
         scanner.continue_at(position, offsets.start);
         let is_within = |header: BatchHeader| offsets.contains(&header.base_offset());
         if scanner.is_at_end()
             || scanner.unchecked_header()?.is_some_and(is_within)
                 && scanner.intact_header()?.is_some()
         {
-            break;
+            return Ok(());
+        }
+        position += 1;
+        if scanner.has_met_bad_sector() && scanner.unchecked_header()?.is_none() {
+            position = position.next_multiple_of(SECTOR_BYTES);
         }
     }
-    Ok(())
 }
 
 impl Walk {

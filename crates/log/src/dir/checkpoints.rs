@@ -139,6 +139,10 @@ pub(crate) struct StoredCheckpoints {
 }
 
 impl StoredCheckpoints {
+    pub(crate) fn all(&self) -> impl Iterator<Item = (&TopicPartition, &CheckpointOffsets)> {
+        self.offsets.iter()
+    }
+
     pub(crate) fn offsets_of(&self, partition: &TopicPartition) -> CheckpointOffsets {
         self.offsets.get(partition).copied().unwrap_or_default()
     }

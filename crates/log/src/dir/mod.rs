@@ -21,8 +21,8 @@ pub(crate) use identity::Identity;
 use klamm_protocol::{Offset, TopicPartition};
 use parking_lot::Mutex;
 use space::Space;
-pub use space::SpaceLimits;
 pub(crate) use space::Writer;
+pub use space::{SpaceLimits, wait_for_disk};
 
 use crate::error::{Context, LogError, Result};
 use crate::journal::{Journal, JournalLimits};

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 
 use parking_lot::Mutex;
 
-use crate::disk::{Capacity, File};
+use crate::disk::{Capacity, Disk, File};
 use crate::error::{Context, LogError, Result};
 use crate::storage::names::{BALLAST, STATE_DIR};
 use crate::storage::{Storage, write_all};
@@ -28,9 +28,9 @@ const LAST_BYTES: u64 = 1 << 20;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Writer {
     Producer,
-    /// A follower or a move. It goes on for longer, so that it can copy all that its leader took.
+    /// A follower, a move or healing. It goes on for longer, so that it can copy all that its leader took.
     Copy,
-    /// Commits, markers, compaction and healing.
+    /// Commits, markers, and compaction.
     Broker,
 }
 
@@ -96,6 +96,13 @@ impl Space {
         Err(LogError::Full(self.path.clone()))
     }
 
+    /// Refuses work that would stop half way for lack of space. Blocks.
+    pub(crate) fn check_room(&self, writer: Writer, size: u64) -> Result<()> {
+        self.measure()?;
+        let has_room = self.left.load(Relaxed) >= (self.floor(writer) + size) as i64;
+        if has_room { Ok(()) } else { Err(LogError::Full(self.path.clone())) }
+    }
+
     fn floor(&self, writer: Writer) -> u64 {
         let reserve = self.reserve.load(Relaxed);
         match writer {
@@ -141,9 +148,7 @@ impl Space {
 
     /// Shows that the disk takes a write and a sync. Blocks.
     pub(crate) fn probe(&self) -> Result<()> {
-        let (ballast, path) = (self.open_ballast()?, self.ballast_path());
-        write_all(&*ballast, &mut [IoSlice::new(&[0])], 0).context("write", &path)?;
-        ballast.sync().context("flush", &path)
+        write_and_sync(&*self.open_ballast()?, &self.ballast_path())
     }
 
     /// Frees half of the ballast, unless the rest is for the next start. Says whether it did. Blocks.
@@ -205,5 +210,19 @@ impl Space {
         } else {
             tracing::info!("{path:?} takes produces again: {usable} bytes are free");
         }
+    }
+}
+
+fn write_and_sync(ballast: &dyn File, path: &Path) -> Result<()> {
+    write_all(ballast, &mut [IoSlice::new(&[0])], 0).context("write", path)?;
+    ballast.sync().context("flush", path)
+}
+
+/// Does not return while the disk of a log directory hangs. It changes nothing, so it may come before
+/// the directory is opened, which reports any other fault.
+pub fn wait_for_disk(disk: &dyn Disk, log_dir: &Path) {
+    let path = log_dir.join(STATE_DIR).join(BALLAST);
+    if let Ok(ballast) = disk.open(&path) {
+        let _ = write_and_sync(&*ballast, &path);
     }
 }

@@ -43,6 +43,7 @@ pub struct Flush {
     active: Option<Arc<LogFile>>,
     /// The text of `leader-epoch-checkpoint`, if that has changed.
     epochs: Option<String>,
+    epochs_from: Offset,
     is_dir_durable: bool,
     result: Flushed,
 }
@@ -107,6 +108,7 @@ impl FlushState {
             aborted: derived.aborted.clone(),
             active: with_active.then(|| active.file.clone()),
             epochs,
+            epochs_from: derived.epochs.matches_batches_from(),
             is_dir_durable: self.is_dir_durable,
             result: Flushed {
                 job: jobs.begin(),
@@ -169,7 +171,7 @@ impl FlushState {
             let listed = ListedSegment::active(active, &derived.aborted);
             dir.inventory().update(|inventory| {
                 inventory.segments.insert(active.base, listed);
-                inventory.extend_epochs_to(active.end);
+                inventory.extend_epochs(derived.epochs.matches_batches_from()..active.end);
             });
         }
         dir.inventory().save_cached()
@@ -214,7 +216,7 @@ impl Flush {
         if !self.sealed.is_empty() || self.epochs.is_some() {
             dir.inventory().update(|inventory| {
                 inventory.segments.extend(listed);
-                inventory.extend_epochs_to(self.result.recovery_point);
+                inventory.extend_epochs(self.epochs_from..self.result.recovery_point);
             });
         }
         dir.inventory().save()?;

@@ -100,18 +100,19 @@ impl FileRange {
         (is_hot && self.is_intact()).then(|| bytes.into())
     }
 
-    /// Verifies the range, which also brings it into the page cache. Blocks.
-    pub fn verify(&self) -> Result<()> {
-        let Some(source) = &self.source else { return Ok(()) };
-        let scanner = self.walk(source)?;
-        source.extent.file.trust().on_verified(self.position..scanner.position());
-        Ok(())
+    /// Verifies the range, which also brings it into the page cache. Blocks. The result is the same
+    /// range, unless it ends early at a message of an old format.
+    pub fn verify(&self) -> Result<Self> {
+        let Some(source) = &self.source else { return Ok(self.clone()) };
+        let end = self.walk(source)?.position();
+        source.extent.file.trust().on_verified(self.position..end);
+        Ok(Self { len: self.len.min((end - self.position) as usize), ..self.clone() })
     }
 
     /// Verifies the range for no reader, and leaves the page cache as it was. Blocks. Returns the
     /// offset after the batch in which the range ends.
     pub(super) fn scrub(&self, source: &Source) -> Result<Offset> {
-        source.extent.file.check_exists()?;
+        source.extent.unless_truncated(source.extent.file.check_exists())?;
         let scanner = self.walk(source)?;
         if scanner.has_missed_cache() {
             source.handle.evict(self.bytes()).context("read", source.extent.file.path())?;
@@ -127,7 +128,15 @@ impl FileRange {
             if let Some(entry) = lookup.finish(at_or_before(*before, extent.base))? {
                 scanner.jump(entry)?;
             }
-            verify_until(&mut scanner, self.bytes().end, epochs)?;
+            loop {
+                match verify_until(&mut scanner, self.bytes().end, epochs) {
+                    Err(LogError::OldFormat(_)) if scanner.position() < self.position => {
+                        scanner.continue_at(self.position, extent.base);
+                    }
+                    Err(LogError::OldFormat(_)) if scanner.position() > self.position => break,
+                    verified => break verified?,
+                }
+            }
             Ok(scanner)
         };
         extent.unless_truncated(walk())
@@ -136,8 +145,7 @@ impl FileRange {
     /// Verifies the range and copies it. Blocks.
     pub fn read_verified(&self) -> Result<Bytes> {
         let Some(Source { extent, .. }) = &self.source else { return Ok(Bytes::new()) };
-        self.verify()?;
-        extent.unless_truncated(self.read().context("read", extent.file.path()))
+        extent.unless_truncated(self.verify()?.read().context("read", extent.file.path()))
     }
 
     /// Copies a range that is ready to be sent.

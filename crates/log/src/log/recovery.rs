@@ -339,7 +339,9 @@ impl Recovery<'_> {
         });
         match replayed {
             Ok(()) => Ok(segment),
-            Err(error @ LogError::Corrupt { .. }) if self.may_be_torn(&segment) => {
+            Err(error @ LogError::Corrupt { .. })
+                if self.may_be_torn(&segment) && !scanner.has_met_bad_sector() =>
+            {
                 let lost = extent.size - segment.size;
                 tracing::warn!("{error}. Cutting off these {lost} unflushed bytes");
                 self.is_torn = true;
@@ -416,7 +418,8 @@ impl Recovery<'_> {
     }
 
     fn epochs_from(&self) -> Offset {
-        self.inventory.epoch_offsets.as_ref().map_or(self.replay_from, |listed| listed.start)
+        let listed = self.inventory.epoch_offsets.as_ref().map(|listed| listed.start);
+        listed.unwrap_or(self.replay_from).max(self.derived.epochs.matches_batches_from())
     }
 
     /// Completes the inventory, which Kafka and older versions do not write.

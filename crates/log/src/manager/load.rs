@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::thread;
 
 use klamm_config::TopicConfig;
-use klamm_protocol::records::batches;
 use klamm_protocol::{Offset, SyncedRun, Timestamp, TopicId, TopicName, TopicPartition};
 use parking_lot::Mutex;
 
@@ -191,21 +190,22 @@ impl<'a> Loader<'a> {
             let name = partition.to_string();
             let is_link = self.links.contains(&log_dir.path().join(&name));
             let dir = PartitionDir::found(log_dir.clone(), &name, is_link);
-            let (topic_id, damage) = match dir.load_inventory_and_topic_id() {
-                Err(error) if error.is_damage() => (None, Some(error)),
-                topic_id => (topic_id?, None),
+            let topic_id = match dir.load_inventory_and_topic_id() {
+                Err(LogError::Malformed { path, .. }) => {
+                    // A log's first flush syncs its id. Without one, its records may be another topic's.
+                    let is_flushed = stored.offsets_of(&partition).recovery_point > Offset(0);
+                    if last_stop == LastStop::Unclean && !is_flushed {
+                        self.set_aside_torn(&dir, &partition)?;
+                        continue;
+                    }
+                    tracing::warn!("{path:?} is damaged. Taking the id of the topic of that name");
+                    dir.storage().remove(&path).map(|_| None)?
+                }
+                topic_id => topic_id?,
             };
             let offsets = replay.raise_recovery_point(topic_id, &partition, stored);
             let config = (self.expected.config_for)(&partition.topic);
-            let spec = LogSpec { dir, partition, topic_id, config, offsets };
-            match damage {
-                None => specs.push(spec),
-                // A log's first flush syncs its id. Without one, its records may be another topic's.
-                Some(_) if last_stop == LastStop::Unclean && offsets.recovery_point.0 == 0 => {
-                    self.set_aside_torn(&spec)?;
-                }
-                Some(cause) => loaded.damaged.push(keep_damaged(spec, cause, replay)?),
-            }
+            specs.push(LogSpec { dir, partition, topic_id, config, offsets });
         }
         let now = self.now;
         let load = |spec: LogSpec| Ok((Log::load(spec.clone(), last_stop, now), spec));
@@ -260,11 +260,11 @@ impl<'a> Loader<'a> {
         Ok(replay.run)
     }
 
-    fn set_aside_torn(&self, spec: &LogSpec) -> Result<()> {
-        let (log_dir, path) = (spec.dir.log_dir(), spec.dir.path().join(PARTITION_METADATA));
-        let name = DirSuffix::Stray.name(&spec.partition, &mut self.dirs.rng.lock());
+    fn set_aside_torn(&self, dir: &PartitionDir, partition: &TopicPartition) -> Result<()> {
+        let (log_dir, path) = (dir.log_dir(), dir.path().join(PARTITION_METADATA));
+        let name = DirSuffix::Stray.name(partition, &mut self.dirs.rng.lock());
         let stray = log_dir.path().join(name);
-        log_dir.storage().rename(spec.dir.path(), &stray)?;
+        log_dir.storage().rename(dir.path(), &stray)?;
         // Kafka loads a stray log too, and does not start if its topic id cannot be read.
         log_dir.storage().remove(&stray.join(PARTITION_METADATA))?;
         log_dir.sync()?;
@@ -275,15 +275,9 @@ impl<'a> Loader<'a> {
 
 /// Keeps what the checkpoints and the journal know of a log that cannot be loaded.
 fn keep_damaged(spec: LogSpec, cause: LogError, replay: &Replay<'_>) -> Result<DamagedLog> {
-    let LogSpec { dir, partition, topic_id, mut offsets, .. } = spec;
+    let LogSpec { dir, partition, topic_id, offsets, .. } = spec;
     let appends = replay.appends(topic_id, partition.partition);
-    if let LogError::Lost(_) = cause {
-        // Its log will go on after every offset that is known to have been used.
-        let last = appends.last().into_iter().flat_map(|(_, bytes)| batches(bytes));
-        let ends = last.map_while(Result::ok).map(|batch| batch.header().next_offset());
-        offsets.recovery_point =
-            ends.chain([offsets.high_watermark]).fold(offsets.recovery_point, Offset::max);
-    } else if !appends.is_empty() {
+    if !appends.is_empty() {
         dir.sync_name_and_topic_id()?;
         kept_appends::add(&dir, appends)?;
     }

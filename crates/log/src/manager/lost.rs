@@ -17,7 +17,7 @@ use crate::storage::SyncMode;
 use crate::storage::names::LOST;
 
 const EXPLANATION: &str = "The directory of this partition's only replica was missing.\n\
-    Put it back in place of this one, or accept the loss with: klamm repair --execute\n";
+    Move its files in here and remove this one, or accept the loss with: klamm repair --execute\n";
 
 /// Blocks.
 pub(super) fn mark(

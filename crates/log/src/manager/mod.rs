@@ -38,6 +38,8 @@ pub struct DirOptions {
     /// How many logs are loaded at once.
     pub recovery_threads: usize,
     pub limits: DirLimits,
+    /// The directories that start offline, by their place in the list, each with the cause.
+    pub offline: Vec<(usize, LogError)>,
     pub rng: Rng,
 }
 
@@ -49,6 +51,7 @@ impl DirOptions {
             max_open_files: (descriptors / 4) as usize,
             recovery_threads: 1,
             limits: DirLimits::default(),
+            offline: Vec::new(),
             rng,
         }
     }
@@ -127,6 +130,7 @@ impl LogDirs {
             rng: Mutex::new(options.rng),
             interrupted_moves: Mutex::default(),
         };
+        options.offline.iter().for_each(|(index, cause)| _ = dirs.fail(DirId(*index), cause));
         let (mut identity, mut stops) = (Identity::default(), Vec::new());
         dirs.for_each_online(|dir| {
             let found = Identity::read(dir.storage(), dir.path())?;

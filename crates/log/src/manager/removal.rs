@@ -130,6 +130,9 @@ impl Removals {
             for Begun { log, .. } in &self.0 {
                 dir.checkpoints().register(log.partition(), CheckpointOffsets::default())?;
             }
+            if error.is_out_of_space() {
+                self.free_segments(dir)?;
+            }
             return Err(error);
         }
         while let Some(Begun { removal, new_path: path, .. }) = self.0.last() {
@@ -139,6 +142,16 @@ impl Removals {
                 tracing::warn!("Set {path:?} aside. Remove it if its records are not needed");
             }
             self.0.pop();
+        }
+        Ok(())
+    }
+
+    /// Makes room for the checkpoints. The renamed directories stay, to show what has gone.
+    fn free_segments(&self, dir: &LogDir) -> Result<()> {
+        for Begun { new_path, .. } in self.0.iter().filter(|it| it.removal == Removal::Delete) {
+            for file in dir.storage().list(new_path)?.iter().filter(|entry| !entry.is_dir) {
+                dir.storage().remove(&new_path.join(&file.name))?;
+            }
         }
         Ok(())
     }

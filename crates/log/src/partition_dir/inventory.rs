@@ -67,9 +67,10 @@ impl Inventory {
         self.segments.get(&base)?.sealed
     }
 
-    /// The epochs' file is current for the records below `end`.
-    pub(crate) fn extend_epochs_to(&mut self, end: Offset) {
-        self.epoch_offsets.get_or_insert(Offset(0)..end).end = end;
+    /// The epochs' file is current up to the end of `offsets`, and wrong before their start.
+    pub(crate) fn extend_epochs(&mut self, offsets: Range<Offset>) {
+        let start = self.epoch_offsets.as_ref().map_or(Offset(0), |known| known.start);
+        self.epoch_offsets = Some(start.max(offsets.start)..offsets.end);
     }
 
     /// The sealed segments, each with its base offset.

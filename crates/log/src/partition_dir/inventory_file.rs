@@ -28,7 +28,14 @@ impl InventoryFile<'_> {
     /// A file that is damaged counts as none. A power cut during a stop may leave it so.
     pub(crate) fn load(&self) -> Result<()> {
         let file = self.storage.read(&self.dir.join(INVENTORY))?;
-        let inventory = file.as_deref().and_then(Inventory::decode).unwrap_or_default();
+        let inventory = file.as_deref().and_then(Inventory::decode);
+        if file.is_some() && inventory.is_none() {
+            tracing::warn!(
+                "The inventory in {:?} is damaged. Taking its files as they are",
+                self.dir
+            );
+        }
+        let inventory = inventory.unwrap_or_default();
         *self.state.lock() = State { inventory, has_file: file.is_some(), has_changed: false };
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use klamm_protocol::records::{Batch, BatchHeader, HEADER_SIZE, InvalidBatch};
 use klamm_protocol::{Offset, legacy_crc32};
+use rustix::io::Errno;
 
 use super::{MAX_RELATIVE_OFFSET, OffsetEntry};
 use crate::disk::{File, PageCache};
@@ -41,6 +42,7 @@ pub(crate) struct Scanner<'a> {
     buffer: Vec<u8>,
     buffer_start: u64,
     has_missed_cache: bool,
+    has_met_bad_sector: bool,
 }
 
 impl Extent {
@@ -68,6 +70,7 @@ impl Extent {
             buffer: Vec::new(),
             buffer_start: 0,
             has_missed_cache: false,
+            has_met_bad_sector: false,
         }
     }
 
@@ -102,6 +105,11 @@ impl Scanner<'_> {
 
     pub(crate) fn has_missed_cache(&self) -> bool {
         self.has_missed_cache
+    }
+
+    /// Whether the last read has failed because the disk could not return those bytes.
+    pub(crate) fn has_met_bad_sector(&self) -> bool {
+        self.has_met_bad_sector
     }
 
     pub(crate) fn handle(&self) -> Arc<dyn File> {
@@ -180,7 +188,10 @@ impl Scanner<'_> {
         if left < HEADER_SIZE {
             return Ok(None);
         }
-        Ok(BatchHeader::parse(self.bytes(HEADER_SIZE)?).ok().filter(|it| it.size() <= left))
+        match self.bytes(HEADER_SIZE) {
+            Err(LogError::Corrupt { .. }) => Ok(None),
+            bytes => Ok(BatchHeader::parse(bytes?).ok().filter(|header| header.size() <= left)),
+        }
     }
 
     /// As [`unchecked_header`](Self::unchecked_header), if the batch's checksum is right.
@@ -232,9 +243,21 @@ impl Scanner<'_> {
     fn bytes(&mut self, count: usize) -> Result<&[u8]> {
         let buffer_end = self.buffer_start + self.buffer.len() as u64;
         if self.position < self.buffer_start || self.position + count as u64 > buffer_end {
-            let read = self.fill(count);
+            // A short walk fits the default index interval and one more header.
+            let ahead =
+                if self.access == Access::Sequential { 256 << 10 } else { 4096 + HEADER_SIZE };
+            let is_bad_sector = |error: &io::Error| Errno::from_io_error(error) == Some(Errno::IO);
+            let mut read = self.fill(count + ahead);
+            if read.as_ref().is_err_and(is_bad_sector) {
+                read = self.fill(count);
+            }
             if read.is_err() {
                 self.buffer.clear();
+            }
+            // If the whole disk has failed, taking the log out of service shows that.
+            self.has_met_bad_sector = read.as_ref().is_err_and(is_bad_sector);
+            if self.has_met_bad_sector {
+                return Err(self.damage("the disk cannot read it"));
             }
             if read.as_ref().is_err_and(|error| error.kind() == ErrorKind::UnexpectedEof) {
                 return Err(self.damage("the file is shorter than it was"));
@@ -245,10 +268,8 @@ impl Scanner<'_> {
     }
 
     fn fill(&mut self, count: usize) -> io::Result<()> {
-        // A short walk fits the default index interval and one more header.
-        let ahead = if self.access == Access::Sequential { 256 << 10 } else { 4096 + HEADER_SIZE };
         let left = (self.extent.size - self.position) as usize;
-        self.buffer.resize((count + ahead).min(left), 0);
+        self.buffer.resize(count.min(left), 0);
         self.buffer_start = self.position;
         if self.handle.read_cached_at(&mut self.buffer, self.position) == PageCache::Hit {
             return Ok(());

@@ -55,7 +55,8 @@ impl OpenFiles {
 
     pub(crate) fn set_max(&self, max: usize) {
         self.max.store(max, Relaxed);
-        shrink(&mut self.clock.lock(), max);
+        let closed = shrink(&mut self.clock.lock(), max);
+        drop(closed);
     }
 
     /// Stores a handle that was just opened, unless another thread was first. That thread's handle
@@ -72,29 +73,36 @@ impl OpenFiles {
         let handle = state.handle.insert(opened?).clone();
         drop(state);
         let mut clock = self.clock.lock();
-        shrink(&mut clock, self.max().saturating_sub(1));
+        let closed = shrink(&mut clock, self.max().saturating_sub(1));
         clock.push_back(Arc::downgrade(cached));
+        drop((clock, closed));
         Ok(handle)
     }
 
     /// Closes the files that were not used since the last call.
     pub(crate) fn close_idle(&self) {
-        self.clock.lock().retain(|file| !close_if_idle(file));
+        let mut closed = Closed::new();
+        self.clock.lock().retain(|file| !close_if_idle(file, &mut closed));
     }
 }
 
-fn shrink(clock: &mut VecDeque<Weak<CachedHandle>>, size: usize) {
+/// Handles to drop once no lock is held, since closing a file may hang with its disk.
+type Closed = Vec<Arc<dyn File>>;
+
+fn shrink(clock: &mut VecDeque<Weak<CachedHandle>>, size: usize) -> Closed {
+    let mut closed = Closed::new();
     while clock.len() > size
         && let Some(oldest) = clock.pop_front()
     {
-        if !close_if_idle(&oldest) {
+        if !close_if_idle(&oldest, &mut closed) {
             clock.push_back(oldest);
         }
     }
+    closed
 }
 
 /// Says whether the file no longer counts as open.
-fn close_if_idle(file: &Weak<CachedHandle>) -> bool {
+fn close_if_idle(file: &Weak<CachedHandle>, closed: &mut Closed) -> bool {
     let Some(file) = file.upgrade() else { return true };
     let mut state = file.0.lock();
     if state.is_pinned {
@@ -102,7 +110,7 @@ fn close_if_idle(file: &Weak<CachedHandle>) -> bool {
     }
     let is_idle = !mem::take(&mut state.was_used);
     if is_idle {
-        state.handle = None;
+        closed.extend(state.handle.take());
     }
     is_idle
 }

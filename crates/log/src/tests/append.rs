@@ -187,3 +187,15 @@ fn records_of_an_earlier_epoch_that_follow_an_empty_one_leave_its_start_alone() 
     assert_eq!(log.epoch_at(Offset(0)), Some(LeaderEpoch(2)));
     assert_eq!(epoch_end(&log, 1), Some((1, 0)));
 }
+
+#[test]
+fn epochs_that_go_back_as_they_can_under_kafka_are_no_damage() {
+    let mut rig = Rig::new();
+    let mut log = rig.create(0);
+    let fetched =
+        [0, 5, 1].into_iter().zip(0..).map(|(epoch, at)| stored(batch(&["a"]), at, epoch));
+    let fetched = fetched.collect::<Vec<_>>().concat();
+    log.append_as_follower(&fetched, LeaderEpoch(9), NOW).unwrap();
+    assert_eq!(log.bytes(), fetched);
+    assert_eq!(rig.restart(log).bytes(), fetched);
+}

@@ -148,7 +148,11 @@ fn heal(rig: &Rig, log: &DamagedLog, fetch: impl Fn(Offset) -> Vec<u8>) -> Log {
     for _ in 0..5 {
         let mut rewrite = log.begin_rewrite().unwrap().unwrap();
         while let Some(Range { start, .. }) = { rewrite.missing().next() } {
-            assert_eq!(rewrite.fill(&fetch(start), END).unwrap(), Filled::Some, "at {start}");
+            assert_eq!(
+                rewrite.fill(&fetch(start), END, Gaps::Accepted).unwrap(),
+                Filled::Some,
+                "at {start}"
+            );
         }
         rewrite.finish(rig.config.cleanup_policy.compact).unwrap();
         if let Some(whole) = log.reload(rig.config.clone(), NOW).unwrap() {
@@ -168,7 +172,7 @@ fn from(log: &Log) -> impl Fn(Offset) -> Vec<u8> {
 fn findings(rig: &mut Rig, mode: RepairMode) -> Vec<Finding> {
     rig.open_again().unwrap();
     let mut found = Vec::new();
-    assert_eq!(repair(&rig.dirs, mode, |finding| found.push(finding)).unwrap(), 1);
+    assert_eq!(repair(&rig.dirs, mode, |_| true, |finding| found.push(finding)).unwrap(), 1);
     found
 }
 
@@ -258,7 +262,7 @@ proptest! {
         let _ = (|| {
             let mut rewrite = log.begin_rewrite()?.unwrap();
             while let Some(Range { start, .. }) = { rewrite.missing().next() } {
-                rewrite.fill(&from(&other)(start), END)?;
+                rewrite.fill(&from(&other)(start), END, Gaps::Accepted)?;
             }
             rewrite.finish(false)?;
             log.reload(rig.config.clone(), NOW)
@@ -324,7 +328,10 @@ fn records_of_another_epoch_heal_nothing_and_the_log_can_be_truncated_instead() 
     usurper.begin_epoch(LeaderEpoch(9));
     usurper.fill(45);
     usurper.commit();
-    assert_eq!(rewrite.fill(&from(&usurper)(lost.start), END).unwrap(), Filled::Nothing);
+    assert_eq!(
+        rewrite.fill(&from(&usurper)(lost.start), END, Gaps::Accepted).unwrap(),
+        Filled::Nothing
+    );
 
     rewrite.truncate().unwrap();
     let log = log.reload(rig.config.clone(), NOW).unwrap().unwrap();
@@ -397,4 +404,27 @@ fn an_only_copy_that_was_never_created_is_no_loss() {
     let mut rig = Rig::new();
     rig.only_copies.insert(klamm_protocol::TopicPartition::new("t", 0), topic_id(1));
     assert!(rig.start().unwrap().is_empty());
+}
+
+#[test]
+fn a_sector_that_cannot_be_read_is_damage_and_is_healed() {
+    let (_other_rig, other) = history();
+    let mut rig = damaged(true, |rig| {
+        rig.disk.break_sector(Path::new(&file(rig.offsets_of("log")[1], "log")), 300).unwrap();
+    });
+    let log = withdrawn(&mut rig);
+    assert!(log.cause().to_string().ends_with("the disk cannot read it"));
+    assert_eq!(view(&heal(&rig, &log, from(&other))).unwrap(), view(&other).unwrap());
+    assert!(!rig.dirs.has_offline());
+}
+
+#[test]
+fn the_gap_of_a_repaired_replica_fills_nothing_unless_gaps_are_accepted() {
+    let harm = |rig: &Rig| flip_in_second_batch(rig, rig.offsets_of("log")[1]);
+    let (mut repaired, mut rig) = (damaged(true, harm), damaged(true, harm));
+    findings(&mut repaired, RepairMode::Execute);
+    let mut rewrite = withdrawn(&mut rig).begin_rewrite().unwrap().unwrap();
+    let fetched = from(&repaired.start_one())(rewrite.missing().next().unwrap().start);
+    assert_eq!(rewrite.fill(&fetched, END, Gaps::Refused).unwrap(), Filled::Nothing);
+    assert_eq!(rewrite.fill(&fetched, END, Gaps::Accepted).unwrap(), Filled::Some);
 }

@@ -195,7 +195,8 @@ fn a_log_whose_id_was_torn_before_any_flush_is_set_aside() {
     let mut rig = stopped();
     rig.remove(&format!("/a/t-0/{INVENTORY}"));
     rig.write("/a/t-0/partition.metadata", "");
-    assert!(rig.start_error().contains("/a/t-0/partition.metadata"));
+    let log = rig.start_one();
+    assert_eq!((log.topic_id(), log.end_offset()), (None, Offset(27)));
 }
 
 #[test]

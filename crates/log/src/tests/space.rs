@@ -70,3 +70,16 @@ fn an_offline_directory_comes_back_with_its_logs_but_not_as_an_empty_one() {
     assert_eq!(rig.dirs.bring_online(reopened).logs[0].offsets(), span(0..3));
     assert!(rig.dirs.is_online(dir));
 }
+
+#[test]
+fn a_log_is_deleted_on_a_disk_without_a_free_byte_or_a_ballast() {
+    let mut rig = Rig::new();
+    let mut log = rig.create(0);
+    log.fill(25);
+    rig.stop(log);
+    let logs = rig.start().unwrap();
+    rig.disk.set_free_space(Some(0));
+    assert!(rig.delete_all(logs).unwrap_err().is_out_of_space());
+    rig.delete_all(Vec::new()).unwrap();
+    assert!(rig.names("/a").iter().all(|name| name.ends_with("checkpoint")));
+}

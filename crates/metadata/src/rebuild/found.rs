@@ -19,7 +19,7 @@ pub(super) struct FoundTopic {
     pub(super) outdated_on: BTreeSet<BrokerId>,
 }
 
-struct Replica<'a> {
+struct HeldLog<'a> {
     broker: BrokerId,
     index: usize,
     log: &'a ScannedLog,
@@ -29,7 +29,7 @@ pub(super) fn topics(
     scans: &[Scan],
     is_deleted: impl Fn(TopicId) -> bool,
 ) -> BTreeMap<TopicName, FoundTopic> {
-    let mut by_name = BTreeMap::<TopicName, Vec<Replica<'_>>>::new();
+    let mut by_name = BTreeMap::<TopicName, Vec<HeldLog<'_>>>::new();
     for scan in scans {
         for log in &scan.logs {
             let name = &log.partition.topic;
@@ -38,7 +38,7 @@ pub(super) fn topics(
                 && check_topic_name(name).is_ok()
                 && !log.topic_id.is_some_and(&is_deleted)
             {
-                let replica = Replica { broker: scan.broker, index, log };
+                let replica = HeldLog { broker: scan.broker, index, log };
                 by_name.entry(name.clone()).or_default().push(replica);
             }
         }
@@ -49,7 +49,7 @@ pub(super) fn topics(
 impl FoundTopic {
     /// A broker that was down while a topic was deleted and created again has the earlier topic's
     /// logs. So the id of the newest log is the topic's.
-    fn of(replicas: &[Replica<'_>]) -> Self {
+    fn of(replicas: &[HeldLog<'_>]) -> Self {
         let with_id = replicas.iter().map(|it| it.log).filter(|log| log.topic_id.is_some());
         let id = with_id.max_by_key(|log| log.created).and_then(|log| log.topic_id);
         let mut found = Self { id, holders: BTreeMap::new(), outdated_on: BTreeSet::new() };

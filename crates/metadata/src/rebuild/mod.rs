@@ -21,7 +21,7 @@ pub use self::report::RebuildReport;
 pub use self::scan::{Scan, ScannedLog};
 use self::topics::TreeEditor;
 use crate::MetadataError;
-use crate::transfer::{ExportedTree, holds_cluster, refusal, write_all};
+use crate::transfer::{ExportedTree, holds_cluster, refusal, restore_note, write_all};
 use crate::znode::{Path, kafka, path};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -54,6 +54,12 @@ pub async fn rebuild(
     after.generated_broker_ids = generated.fold(before.generated_broker_ids, u16::max);
 
     if options.has_backup {
+        // The note comes first and whole, so that no broker ever trusts the edited tree.
+        let note = restore_note(&before.znodes).into_iter().map(|path| Op::create(path, []));
+        let note = Vec::from_iter(note);
+        if !note.is_empty() {
+            until_answered(|| store.multi(&note)).await?;
+        }
         write_all(store, differences(&before, &after)).await?;
     } else {
         after.import(store).await?;
@@ -114,12 +120,9 @@ async fn wait_out_brokers(store: &dyn Store) -> Result<(), MetadataError> {
     }
 }
 
-/// The writes that turn one tree into the other, after the note of the restore.
+/// The writes that turn one tree into the other.
 fn differences(before: &ExportedTree, after: &ExportedTree) -> Vec<Op> {
     let mut ops = Vec::new();
-    if !before.znodes.contains_key(path::RESTORED) {
-        ops.push(Op::create(path::RESTORED, []));
-    }
     let removed = before.znodes.keys().filter(|path| !after.znodes.contains_key(*path));
     ops.extend(removed.rev().map(|path| Op::delete(path, None)));
     // In reverse, `/config` comes before `/brokers`, so no topic is ever there without its settings.

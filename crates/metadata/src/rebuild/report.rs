@@ -9,7 +9,10 @@ use klamm_protocol::{BrokerId, TopicName};
 pub struct RebuildReport {
     pub(super) cluster_id: String,
     pub(super) brokers: BTreeSet<BrokerId>,
+    /// The brokers without a scan that the backup gives replicas to.
+    pub(super) unscanned: BTreeSet<BrokerId>,
     pub(super) has_backup: bool,
+    pub(super) has_rebuilt_topic: bool,
     /// A sentence for each thing that was done to a topic, or found out about it.
     pub(super) notes: Vec<(TopicName, String)>,
 }
@@ -25,6 +28,9 @@ A rebuilt topic keeps all its records: it has retention.ms=-1, retention.bytes=-
 cleanup.policy=delete and unclean.leader.election.enable=false. Look at each one, and set or
 delete these with kafka-configs. The internal topics are compacted as usual.";
 
+const OLD_RETENTION_APPLIES: &str = "\
+The topics of the backup have its retention and compaction, which apply as soon as brokers start.";
+
 impl fmt::Display for RebuildReport {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (cluster, brokers) = (&self.cluster_id, listed(&self.brokers));
@@ -32,8 +38,22 @@ impl fmt::Display for RebuildReport {
         for (topic, note) in &self.notes {
             writeln!(out, "  {topic}: {note}")?;
         }
+        if !self.unscanned.is_empty() {
+            let brokers = listed(&self.unscanned);
+            writeln!(
+                out,
+                "These brokers have no scan, and their partitions will wait: {brokers}."
+            )?;
+        }
         let since = if self.has_backup { ", where they changed after the backup" } else { "" };
-        write!(out, "\nNot recovered{since}:\n{NOT_IN_THE_LOGS}\n\n{RETENTION_IS_OFF}")
+        write!(out, "\nNot recovered{since}:\n{NOT_IN_THE_LOGS}")?;
+        if self.has_rebuilt_topic {
+            write!(out, "\n\n{RETENTION_IS_OFF}")?;
+        }
+        if self.has_backup {
+            write!(out, "\n\n{OLD_RETENTION_APPLIES}")?;
+        }
+        Ok(())
     }
 }
 

@@ -91,6 +91,7 @@ impl TreeEditor<'_> {
             config = internal.config.clone();
         }
         let partitions = self.assign(name, found, 0..count)?;
+        self.report.has_rebuilt_topic = true;
         self.put(Path::TopicConfig(name.clone()), kafka::Config::encode(&config));
         let id = found.id.unwrap_or_else(|| self.adoption_id());
         self.put(Path::Topic(name.clone()), kafka::Topic::encode(id, &partitions));
@@ -108,7 +109,18 @@ impl TreeEditor<'_> {
         let mut partitions = stored.partitions.clone();
         let (mut moved, mut without_log) = (Vec::new(), Vec::new());
         for (index, assignment) in partitions.iter_mut().enumerate() {
+            let is_scanned = |id: &&BrokerId| self.report.brokers.contains(id);
+            let unscanned =
+                Vec::from_iter(assignment.replicas.iter().filter(|id| !is_scanned(id)).copied());
+            self.report.unscanned.extend(&unscanned);
             let Some(holders) = found.holders(index) else {
+                if !unscanned.is_empty() && !self.options.allows_missing {
+                    return Err(format!(
+                        "no scan has a log of {name}-{index}. Add the scans of brokers {}, or use \
+                         --allow-missing-partitions",
+                        listed(unscanned)
+                    ));
+                }
                 without_log.push(index);
                 continue;
             };

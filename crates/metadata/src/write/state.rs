@@ -22,6 +22,10 @@ impl Change {
             leader: next.leader,
             leader_epoch: next.leader_epoch,
             isr: match (next.leader, current) {
+                // Only a state that has gone back in time skips epochs, and its last leader is stale.
+                (None, Some(current)) if next.leader_epoch.0 - 1 > current.leader_epoch.0 => {
+                    Vec::new()
+                }
                 (None, Some(current)) if current.leader.is_none() => current.last_in_sync.clone(),
                 (None, Some(current)) => current.leader.into_iter().collect(),
                 _ => next.isr.clone(),

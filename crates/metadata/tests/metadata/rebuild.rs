@@ -151,8 +151,11 @@ async fn backup_gets_the_topics_partitions_and_moves_that_came_after_it() {
 #[tokio::test(start_paused = true)]
 async fn broker_without_a_scan_stays_a_replica() {
     let store = backup().await;
+    let scans = [scan(2, &[("t", 1, 0)])];
 
-    run(&store, &[scan(2, &[("t", 1, 0)])], restored()).await.unwrap();
+    let refusal = run(&store, &scans, restored()).await.unwrap_err();
+    assert!(refusal.contains("no scan has a log of t-1. Add the scans of brokers 1"), "{refusal}");
+    run(&store, &scans, RebuildOptions { allows_missing: true, ..restored() }).await.unwrap();
 
     assert_eq!(replicas(&*image(&store).await, "t"), [vec![1, 2], vec![1]]);
 }

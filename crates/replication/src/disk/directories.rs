@@ -29,6 +29,8 @@ struct Directory {
     slow_writes: Semaphore,
     /// Its probe is overdue, so it gets no new log.
     is_suspect: AtomicBool,
+    /// Each read that is overdue holds a clone.
+    overdue_reads: Arc<()>,
     /// From when its logs are loaded again until the reconciler has taken them.
     is_handed_over: AtomicBool,
 }
@@ -38,6 +40,7 @@ impl Directories {
         let new = || Directory {
             slow_writes: Semaphore::new(SLOW_WRITES),
             is_suspect: false.into(),
+            overdue_reads: Arc::default(),
             is_handed_over: false.into(),
         };
         let each = log_dirs.ids().map(|id| (id, new())).collect();
@@ -63,6 +66,15 @@ impl Directories {
 
     pub(super) fn set_suspect(&self, dir: DirId, is_suspect: bool) {
         self.each[&dir].is_suspect.store(is_suspect, Relaxed);
+    }
+
+    pub(crate) fn has_overdue_read(&self, dir: DirId) -> bool {
+        Arc::strong_count(&self.each[&dir].overdue_reads) > 1
+    }
+
+    /// The read counts as overdue until the result is dropped.
+    pub(crate) fn note_overdue_read(&self, dir: DirId) -> Arc<()> {
+        self.each[&dir].overdue_reads.clone()
     }
 
     /// Takes a directory offline if `error` shows that it has failed.

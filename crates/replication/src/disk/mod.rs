@@ -8,6 +8,7 @@ pub(crate) mod flush_schedule;
 pub(crate) mod load;
 pub(crate) mod monitor;
 pub(crate) mod moves;
+pub(crate) mod read;
 pub(crate) mod retention;
 pub(crate) mod scrub;
 pub(crate) mod syncer;

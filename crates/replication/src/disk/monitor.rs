@@ -83,7 +83,10 @@ impl Monitor {
         loop {
             sleep(PERIOD).await;
             let log_dirs = self.log_dirs().clone();
-            if blocking(move || log_dirs.release(dir)).await {
+            // A read that still hangs shows that the disk does not work yet.
+            if blocking(move || log_dirs.release(dir)).await
+                && !self.directories.has_overdue_read(dir)
+            {
                 break;
             }
         }

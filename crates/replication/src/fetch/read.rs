@@ -89,7 +89,17 @@ impl PartitionReader {
         let content = match decision {
             Decision::Answer(content) => content,
             Decision::Read { read, aborted, is_throttled } => {
-                let range = locate(replica, read).await?;
+                let is_slow = self.directories.has_overdue_read(replica.dir());
+                let range = match locate(replica, read).await {
+                    Ok(range) if is_slow && !range.is_hot() => Err(ReplicaError::SlowRead),
+                    located => located,
+                };
+                let range = match range {
+                    Err(error) if reader.can_wait_out(&error) => {
+                        return Ok(Fetched { bounds, content: Content::Deferred });
+                    }
+                    range => range?,
+                };
                 if is_throttled {
                     let rate = self.node.config().leader_replication_throttled_rate;
                     self.throttle.record(range.len(), rate, Instant::now());

@@ -1,9 +1,11 @@
 //! Fetched records, on their way from a file to a socket.
 
-use bytes::Bytes;
-use klamm_blocking::blocking;
-use klamm_log::{FileRange, LogError, PendingRead};
+use std::sync::Arc;
 
+use bytes::Bytes;
+use klamm_log::{FileRange, PendingRead};
+
+use crate::disk::read::read_from_disk;
 use crate::error::ReplicaError;
 use crate::replica::Replica;
 
@@ -26,7 +28,7 @@ impl Records {
     /// Copies a small range if there is `room`, and makes any other hot: verified, and in the page cache.
     pub(super) async fn load(
         &mut self,
-        replica: &Replica,
+        replica: &Arc<Replica>,
         room: &mut usize,
     ) -> Result<(), ReplicaError> {
         let Self::InFile(range) = self else { return Ok(()) };
@@ -35,36 +37,30 @@ impl Records {
             *self = Self::Copied(Self::copy(range, replica).await?);
         } else if !range.is_hot() {
             let cold = range.clone();
-            off_reactor(replica, move || cold.verify()).await?;
+            *range = read_from_disk(replica, move || cold.verify()).await?;
         }
         Ok(())
     }
 
-    pub(crate) async fn copy(range: &FileRange, replica: &Replica) -> Result<Bytes, ReplicaError> {
+    pub(crate) async fn copy(
+        range: &FileRange,
+        replica: &Arc<Replica>,
+    ) -> Result<Bytes, ReplicaError> {
         if let Some(bytes) = range.read_if_hot() {
             return Ok(bytes);
         }
         let cold = range.clone();
-        off_reactor(replica, move || cold.read_verified()).await
+        read_from_disk(replica, move || cold.read_verified()).await
     }
 }
 
 /// Finds where in its file a read starts and ends, off the reactor if that needs the disk.
 pub(crate) async fn locate(
-    replica: &Replica,
+    replica: &Arc<Replica>,
     read: PendingRead,
 ) -> Result<FileRange, ReplicaError> {
     match read.try_cached() {
         Some(located) => located.map_err(|error| replica.note_error(error)),
-        None => off_reactor(replica, move || read.run()).await,
+        None => read_from_disk(replica, move || read.run()).await,
     }
-}
-
-async fn off_reactor<T: Send + 'static>(
-    replica: &Replica,
-    read: impl FnOnce() -> Result<T, LogError> + Send + 'static,
-) -> Result<T, ReplicaError> {
-    // Boxed, so that the future of a fetch that needs no disk stays small.
-    let read = Box::pin(replica.unless_abandoned(blocking(read))).await?;
-    read.map_err(|error| replica.note_error(error))
 }

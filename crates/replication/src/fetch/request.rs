@@ -29,6 +29,13 @@ pub enum Reader {
     Healer,
 }
 
+impl Reader {
+    /// Whether the records are left for a later reply, in place of an error.
+    pub(super) fn can_wait_out(&self, error: &ReplicaError) -> bool {
+        matches!(error, ReplicaError::SlowRead) && !matches!(self, Self::Healer)
+    }
+}
+
 /// Where a reader stands in one partition.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Position {

@@ -226,7 +226,7 @@ impl Session {
     async fn load(&self, round: &mut Round, reader: &Reader) {
         let mut copy_room = MAX_COPIED;
         for (key, outcome) in &mut round.outcomes {
-            if let Ok(Fetched { content: Content::Records { records, .. }, .. }) = outcome
+            if let Ok(Fetched { content: Content::Records { records, .. }, bounds }) = outcome
                 && let Some(subscription) = &self.slots[key].subscription
             {
                 let traffic = subscription.replica.traffic();
@@ -236,6 +236,9 @@ impl Session {
                 };
                 match records.load(&subscription.replica, &mut copy_room).await {
                     Ok(()) => sent.add(records.size()),
+                    Err(error) if reader.can_wait_out(&error) => {
+                        *outcome = Ok(Fetched { bounds: *bounds, content: Content::Deferred });
+                    }
                     Err(error) => *outcome = Err(error),
                 }
             }

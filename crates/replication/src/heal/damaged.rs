@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use klamm_blocking::blocking;
 use klamm_log::{DamagedLog, Log};
 use klamm_protocol::{Offset, PartitionId, TopicId, TopicPartition};
@@ -23,28 +22,42 @@ pub(super) const NOT_SERVING: Offset = Offset(-1);
 pub(crate) struct DamagedReplica {
     pub(crate) log: Arc<DamagedLog>,
     pub(crate) topic_id: TopicId,
+    /// A read may go through a whole segment, so there is one at a time.
+    reads: Arc<Semaphore>,
 }
 
 impl DamagedReplica {
+    pub(crate) fn new(log: Arc<DamagedLog>, topic_id: TopicId) -> Self {
+        Self { log, topic_id, reads: Arc::new(Semaphore::new(1)) }
+    }
+
+    /// Answers the healer of another replica.
+    pub(crate) async fn read(self, from: Offset) -> Result<Fetched, ReplicaError> {
+        let (start_offset, high_watermark) = (self.log.start_offset(), self.log.high_watermark());
+        let bounds = Bounds { start_offset, last_stable_offset: NOT_SERVING, high_watermark };
+        if from < start_offset {
+            return Err(ReplicaError::OffsetOutOfRange(bounds));
+        }
+        let permit = self.reads.acquire_owned().await;
+        let read = blocking(move || {
+            let _permit = permit;
+            self.log.read(from)
+        });
+        let records = Records::Copied(read.await?);
+        Ok(Fetched { bounds, content: Content::Records { records, aborted: Vec::new() } })
+    }
+
     pub(crate) fn id(&self) -> PartitionId {
         (self.topic_id, self.log.partition().partition)
     }
 }
 
+#[derive(Default)]
 pub(crate) struct DamagedReplicas {
     /// Each with its healed log, until the reconciler takes that.
     all: Mutex<BTreeMap<TopicPartition, (DamagedReplica, Option<Log>)>>,
     pub(super) added: Notify,
-    /// A read may go through a whole segment, so there is one at a time.
-    reads: Arc<Semaphore>,
     pub(crate) healed: Counter,
-}
-
-impl Default for DamagedReplicas {
-    fn default() -> Self {
-        let (all, added, healed) = Default::default();
-        Self { all, added, reads: Arc::new(Semaphore::new(1)), healed }
-    }
 }
 
 impl DamagedReplicas {
@@ -86,26 +99,5 @@ impl DamagedReplicas {
         let mut all = self.all.lock();
         let healed = all.extract_if(.., |_, (_, log)| log.is_some());
         healed.filter_map(|(_, (replica, log))| Some((replica, log?))).collect()
-    }
-
-    /// Answers the healer of another replica.
-    pub(crate) async fn read(
-        &self,
-        log: Arc<DamagedLog>,
-        from: Offset,
-    ) -> Result<Fetched, ReplicaError> {
-        let start_offset = log.start_offset();
-        let bounds = Bounds {
-            start_offset,
-            last_stable_offset: NOT_SERVING,
-            high_watermark: log.high_watermark(),
-        };
-        if from < start_offset {
-            return Err(ReplicaError::OffsetOutOfRange(bounds));
-        }
-        let permit = self.reads.clone().acquire_owned().await;
-        let records: Bytes = blocking(move || (log.read(from), permit).0).await?;
-        let content = Content::Records { records: Records::Copied(records), aborted: Vec::new() };
-        Ok(Fetched { bounds, content })
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_blocking::blocking;
-use klamm_log::{Filled, LogError, Rewrite};
+use klamm_log::{Filled, Gaps, LogError, Rewrite};
 use klamm_metadata::capped_min_isr;
 use klamm_node::Node;
 use klamm_protocol::{BrokerId, Offset, TopicPartition};
@@ -48,7 +48,7 @@ enum Progress {
 
 /// What the other replicas have done for a segment's first missing offsets.
 enum Help {
-    Filled,
+    FilledBy(BrokerId),
     /// The records from there on are not needed: they are not committed, or the leader has them.
     Dispensable,
     None,
@@ -120,7 +120,7 @@ impl Healer {
         if let Some(rewrite) = rewrite
             && let Some(stuck) = self.mend(replica, rewrite, config.cleanup_policy.compact).await?
         {
-            let obstacle = describe_loss(&stuck);
+            let obstacle = format!("{}. {}", describe_loss(&stuck), advice(replica));
             healing.rewrite = Some(stuck);
             return Ok(Progress::None(obstacle));
         }
@@ -133,7 +133,7 @@ impl Healer {
         let Some(whole) = reloaded.await? else {
             let further = replica.log.cause().to_string();
             if further == cause.to_string() {
-                return Ok(Progress::None(format!("{further}. {ACCEPT_THE_LOSS}")));
+                return Ok(Progress::None(format!("{further}. {}", advice(replica))));
             }
             tracing::error!(
                 "The replica of {} is still offline: {further}",
@@ -154,11 +154,19 @@ impl Healer {
         mut rewrite: Rewrite,
         is_compacted: bool,
     ) -> Result<Option<Rewrite>, LogError> {
+        let mut assignment = self.assignment_of(replica);
         while rewrite.missing().next().is_some() {
-            let help;
-            (rewrite, help) = self.ask_peers(replica, rewrite).await?;
+            // A gap in a log that is not compacted is a last resort: another replica may lack none.
+            let gaps = if is_compacted { Gaps::Accepted } else { Gaps::Refused };
+            let mut help;
+            (rewrite, help) = self.ask_peers(replica, rewrite, &assignment, gaps).await?;
+            if gaps == Gaps::Refused && !matches!(help, Help::FilledBy(_)) {
+                let gaps = Gaps::Accepted;
+                (rewrite, help) = self.ask_peers(replica, rewrite, &assignment, gaps).await?;
+            }
             match help {
-                Help::Filled => {}
+                // Those before it may not answer, and should not be waited for again.
+                Help::FilledBy(peer) => assignment.peers.sort_by_key(|&id| id != peer),
                 Help::Dispensable if self.has_given_up_completeness(replica) => {
                     let from = first_missing(&rewrite).start;
                     let name = replica.log.partition();
@@ -175,34 +183,35 @@ impl Healer {
         &self,
         replica: &DamagedReplica,
         mut rewrite: Rewrite,
+        assignment: &Assignment,
+        gaps: Gaps,
     ) -> Result<(Rewrite, Help), LogError> {
-        let Assignment { leader, peers, min_isr } = self.assignment_of(replica);
         let mut unhelpful = Vec::new();
-        for &peer in &peers {
+        for &peer in &assignment.peers {
             let last_epoch;
             (last_epoch, rewrite) = blocking(move || (rewrite.copy_intact(), rewrite)).await;
             let from = first_missing(&rewrite).start;
             let fetched = peers::fetch(&self.node, peer, replica.id(), from, last_epoch?);
             let Some(answer) = fetched.await else { continue };
             if rewrite.advance_start(answer.start_offset) == Filled::Some {
-                return Ok((rewrite, Help::Filled));
+                return Ok((rewrite, Help::FilledBy(peer)));
             }
             let filled;
-            (filled, rewrite) =
-                blocking(move || (rewrite.fill(&answer.records, answer.high_watermark), rewrite))
-                    .await;
+            let fill =
+                move || (rewrite.fill(&answer.records, answer.high_watermark, gaps), rewrite);
+            (filled, rewrite) = blocking(fill).await;
             if filled? == Filled::Some {
-                return Ok((rewrite, Help::Filled));
+                return Ok((rewrite, Help::FilledBy(peer)));
             }
             if answer.is_whole {
                 unhelpful.push(peer);
             }
         }
         // With a min ISR of two, a record that no other replica has was never committed.
-        let is_uncommitted = min_isr >= 2
-            && unhelpful.len() == peers.len()
+        let is_uncommitted = assignment.min_isr >= 2
+            && unhelpful.len() == assignment.peers.len()
             && first_missing(&rewrite).start >= rewrite.high_watermark();
-        let can_follow = leader.is_some_and(|leader| unhelpful.contains(&leader));
+        let can_follow = assignment.leader.is_some_and(|leader| unhelpful.contains(&leader));
         Ok((rewrite, if can_follow || is_uncommitted { Help::Dispensable } else { Help::None }))
     }
 
@@ -236,8 +245,13 @@ impl Healing {
     }
 }
 
-const ACCEPT_THE_LOSS: &str =
-    "Put its files back, or stop the broker and accept the loss with klamm repair --execute";
+fn advice(replica: &DamagedReplica) -> String {
+    let name = replica.log.partition();
+    format!(
+        "If the records are nowhere else, stop the broker and accept the loss with klamm repair \
+         --execute --partition {name}"
+    )
+}
 
 fn first_missing(rewrite: &Rewrite) -> Range<Offset> {
     rewrite.missing().next().expect("the rewrite is not finished")
@@ -246,8 +260,5 @@ fn first_missing(rewrite: &Rewrite) -> Range<Offset> {
 fn describe_loss(rewrite: &Rewrite) -> String {
     let (Range { start, end }, path) = (first_missing(rewrite), rewrite.path());
     let last = end + -1;
-    format!(
-        "{path:?} has lost the offsets {start} to {last}, and no running replica has supplied them. \
-         If none can, stop the broker and accept the loss with klamm repair --execute"
-    )
+    format!("{path:?} has lost the offsets {start} to {last}, and no replica has supplied them")
 }

@@ -380,8 +380,11 @@ impl Reconciler {
                 && !partition.replicas.contains(&self.node.id)
                 && self.index.topic_id_of(&name) == Some(topic.id)
             {
+                // Without a reassignment, the metadata may be a backup that is older than the log.
+                let was_moved = self.applied.former_replicas(topic.id).any(|id| id == self.node.id);
+                let removal = if was_moved { Removal::Delete } else { Removal::SetAside };
                 // A log that is in use is found again by the pass over everything that follows.
-                let _ = self.storage.remove(&name, Removal::Delete);
+                let _ = self.storage.remove(&name, removal);
             }
         }
     }

@@ -80,6 +80,12 @@ impl MemoryDisk {
         Ok(())
     }
 
+    /// Fails every read that includes this byte of a file.
+    pub fn break_sector(&self, path: &Path, position: u64) -> io::Result<()> {
+        self.root.find(path)?.file()?.lock().bad_sector = Some(position);
+        Ok(())
+    }
+
     /// Removes a file or a directory durably, and syncs nothing else.
     pub fn lose(&self, path: &Path) -> io::Result<()> {
         let (parent, name) = self.parent(path)?;
@@ -303,9 +309,10 @@ impl File for MemoryFile {
     fn write_at(&self, slices: &[IoSlice<'_>], position: u64) -> io::Result<usize> {
         self.disk()?.change(&self.path)?;
         let mut bytes: Vec<u8> = slices.iter().flat_map(|slice| slice.iter().copied()).collect();
-        match self.disk.free_space() {
+        let overwritten = self.contents.lock().size().saturating_sub(position);
+        match self.disk.free_space().saturating_add(overwritten) {
             0 => return Err(ErrorKind::StorageFull.into()),
-            free => bytes.truncate(free as usize),
+            room => bytes.truncate(room as usize),
         }
         let range = position as usize..position as usize + bytes.len();
         let live = &mut self.contents.lock().live;
@@ -316,7 +323,10 @@ impl File for MemoryFile {
 
     fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()> {
         self.disk()?.access(&self.path)?;
-        let Contents { live, is_evicted, .. } = &mut *self.contents.lock();
+        let Contents { live, is_evicted, bad_sector, .. } = &mut *self.contents.lock();
+        if bad_sector.is_some_and(|bad| (position..position + buffer.len() as u64).contains(&bad)) {
+            return Err(Errno::IO.into());
+        }
         *is_evicted = false;
         let bytes = live.get(position as usize..position as usize + buffer.len());
         buffer.copy_from_slice(bytes.ok_or(ErrorKind::UnexpectedEof)?);

@@ -20,6 +20,8 @@ pub(super) struct Contents {
     durable: Vec<u8>,
     /// Whether the next read misses the page cache.
     pub(super) is_evicted: bool,
+    /// A byte that cannot be read.
+    pub(super) bad_sector: Option<u64>,
     /// The size that the file has been given without being written.
     pub(super) allocated: u64,
 }

@@ -7,18 +7,18 @@ use klamm_protocol::{BrokerId, TopicId, TopicPartition};
 
 use crate::dir::{DirId, DirLimits, Identity, LogDir};
 use crate::disk::Disk;
-use crate::error::Result;
+use crate::error::{LogError, Result};
 use crate::partition_dir::PartitionDir;
 use crate::storage::Storage;
 use crate::storage::names::{DirSuffix, FileKind, PARTITION_METADATA, parse_dir_name};
 
-pub struct Survey {
+pub struct DirScan {
     pub cluster_id: Option<String>,
     pub broker_id: Option<BrokerId>,
-    pub logs: Vec<SurveyedLog>,
+    pub logs: Vec<FoundLog>,
 }
 
-pub struct SurveyedLog {
+pub struct FoundLog {
     pub partition: TopicPartition,
     pub topic_id: Option<TopicId>,
     /// Where the topic id is kept.
@@ -27,12 +27,16 @@ pub struct SurveyedLog {
 
 /// Blocks. Logs that are being deleted or were set aside are left out. A partition that is being
 /// moved between the directories is listed twice.
-pub fn survey(disk: Arc<dyn Disk>, paths: &[PathBuf]) -> Result<Survey> {
+pub fn scan_dirs(disk: Arc<dyn Disk>, paths: &[PathBuf]) -> Result<DirScan> {
     let storage = Arc::new(Storage::new(disk, 1));
     let (mut identity, mut logs) = (Identity::default(), Vec::new());
     for (index, path) in paths.iter().enumerate() {
         let found = Identity::read(&storage, path)?;
         found.check(&identity, path)?;
+        if found.broker_id.is_none() {
+            let reason = "it has no meta.properties. Mount its disk, or take it out of log.dirs";
+            return Err(LogError::Malformed { path: path.clone(), reason: reason.into() });
+        }
         identity = found.or(identity);
         let limits = DirLimits::default();
         let log_dir = Arc::new(LogDir::new(DirId(index), path.clone(), storage.clone(), limits));
@@ -45,11 +49,11 @@ pub fn survey(disk: Arc<dyn Disk>, paths: &[PathBuf]) -> Result<Survey> {
             let topic_id = dir.read_topic_id()?;
             if topic_id.is_some() || has_segment(&storage, dir.path())? {
                 let id_file = dir.path().join(PARTITION_METADATA);
-                logs.push(SurveyedLog { partition, topic_id, id_file });
+                logs.push(FoundLog { partition, topic_id, id_file });
             }
         }
     }
-    Ok(Survey { cluster_id: identity.cluster_id, broker_id: identity.broker_id, logs })
+    Ok(DirScan { cluster_id: identity.cluster_id, broker_id: identity.broker_id, logs })
 }
 
 fn has_segment(storage: &Storage, dir: &Path) -> Result<bool> {

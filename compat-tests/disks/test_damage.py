@@ -8,8 +8,8 @@ import pytest
 from harness.wait import wait_until
 from support.api import EARLIEST, LATEST, Error
 from support.batches import batch, batches_in, values_in
-from support.metrics import Scrape
 from support.damage import console_dirs, delete_records, flip_a_bit, repair
+from support.metrics import Scrape
 from support.transactions import Transactional, committed_values
 
 pytestmark = pytest.mark.klamm_only("Kafka serves damage, and skips what is missing")
@@ -242,7 +242,7 @@ def test_a_missing_transaction_index_is_rebuilt(new_brokers, count):
     expected = [b"committed", *VALUES]
     wait_until("all", lambda: len(committed_values(log.leader(), log.topic)) >= len(expected))
     assert committed_values(log.leader(), log.topic) == expected
-    assert "txnindex\" is missing or damaged" in log.first.output()
+    assert 'txnindex" is missing or damaged' in log.first.output()
 
 
 @one_and_three

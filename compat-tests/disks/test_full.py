@@ -6,9 +6,9 @@ from harness.java import tool
 from harness.wait import wait_until
 from support.api import EARLIEST, Error
 from support.batches import batch, values_in
+from support.damage import console_dirs, delete_records, described_dirs
 from support.groups import Group
 from support.metrics import Scrape
-from support.damage import console_dirs, delete_records, described_dirs
 
 pytestmark = [
     pytest.mark.klamm_only("Kafka takes a full directory offline"),

@@ -9,8 +9,8 @@ from harness.wait import wait_until
 from support.api import Error
 from support.batches import batch
 from support.console import Console
-from support.metrics import Scrape
 from support.damage import console_dirs, described_dirs
+from support.metrics import Scrape
 
 pytestmark = [
     pytest.mark.klamm_only("Kafka waits for a hung disk, and needs a restart after a failed one"),

@@ -9,7 +9,7 @@ from support.batches import batch
 from support.disks import cut_power
 from support.ledger import Ledger
 from support.site import SESSION, SESSION_MS
-from support.takeover import JOURNAL, become
+from support.takeover import JOURNAL, STATE, become
 
 pytestmark = pytest.mark.klamm_only("runs both products")
 
@@ -25,13 +25,13 @@ def start(site, product):
     broker.start()
 
 
-def journal_files(broker):
+def klamms_files(broker, directory="*"):
     """Kafka deletes files with this ending as it loads a directory."""
-    return list((broker.log_dirs[0] / JOURNAL).glob("*.deleted"))
+    return list(broker.log_dirs[0].glob(f"{directory}/*.deleted"))
 
 
 def check_journal_is_left(broker):
-    assert any(file.stat().st_size for file in journal_files(broker)), "there is no journal"
+    assert any(file.stat().st_size for file in klamms_files(broker, JOURNAL)), "there is no journal"
 
 
 def stop_klamm_cleanly(broker):
@@ -66,6 +66,7 @@ def test_kafka_serves_a_killed_klamms_records_and_no_replay_follows(new_site, st
             site.api.append(topic, batch(value))
     broker.kill()
     check_journal_is_left(broker)
+    assert klamms_files(broker, STATE)
     # Both stay shorter than the journal's copy, so a replay would have batches to append.
     for topic in ("shortened", "rewritten"):
         keep_first_batches(broker, topic, 4)
@@ -74,7 +75,7 @@ def test_kafka_serves_a_killed_klamms_records_and_no_replay_follows(new_site, st
     start(site, KAFKA)
 
     assert served(site, topics) == expected
-    assert not journal_files(broker)
+    assert not klamms_files(broker)
 
     for topic in ("whole", "rewritten"):
         # As long as Klamm's values, so that the batches end at the same positions.

@@ -9,6 +9,7 @@ from bench.rows import (
     consume,
     descriptors,
     failover,
+    first_read,
     growth,
     idle,
     latency,
@@ -67,6 +68,7 @@ SCALE_ROWS: dict[str, Row] = {
     "scale-idle": idle.row,
     "scale-descriptors": descriptors.row,
     "scale-neighbours": neighbours.row,
+    "first-read": first_read.row,
     "unit-costs": unit_costs.row,
 }
 COMPARISON_ROWS = SINGLE_ROWS | CLUSTER_ROWS

@@ -7,11 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kafka.protocol.consumer import FetchRequest
-
 from bench import files, load, proc, topics
 from bench.contenders import Brokers, Side
-from bench.load import BULK, Shape, Topic
+from bench.fetches import BATCHES_PER_MIB, ONE_LOG, fetch_mib
+from bench.load import Shape, Topic
 from bench.method import Figure, Line, Reading, alternate
 from bench.session import Session
 from harness.wait import wait_until
@@ -27,8 +26,7 @@ _COMPACTION_RATE = Figure("Compacted meanwhile", "MiB/s")
 
 _MIB = 2**20
 _SECONDS, _RECORDS_PER_SECOND = 2, 2000
-_COLD_SHAPE, _COLD_MIB_PER_SECOND = replace(BULK, partitions=1), 100
-_BATCHES_PER_MIB = 4
+_COLD_MIB_PER_SECOND = 100
 # Each log gets about 16 MiB, of which compaction keeps an eighth.
 _KEYED, _KEYED_BATCHES = Shape(partitions=64, records=1000, value_size=100, keys=17_000), 136
 
@@ -49,7 +47,7 @@ class _Neighbours:
         self._keyed = replace(_KEYED, partitions=session.amount(_KEYED.partitions), connections=1)
         # The consumer stays far from the end of the log.
         self._cold_mib = int((self._seconds + 1) * _COLD_MIB_PER_SECOND)
-        load.produce(cold, _COLD_SHAPE, (self._cold_mib + 100) * _BATCHES_PER_MIB)
+        load.produce(cold, ONE_LOG, (self._cold_mib + 100) * BATCHES_PER_MIB)
 
     def run(self) -> Reading:
         os.sync()
@@ -78,22 +76,13 @@ class _Neighbours:
         with ThreadPoolExecutor() as pool, Connection(self._broker.address) as connection:
             p99, fetched = pool.submit(self._p99), 0
             while not p99.done() and fetched < self._cold_mib:
-                self._fetch(connection, fetched)
+                fetch_mib(connection, self._cold, fetched)
                 fetched += 1
                 time.sleep(max(0, start + fetched / _COLD_MIB_PER_SECOND - time.monotonic()))
         read = (proc.disk_reads(self._broker.pid) - before) / _MIB
         if read < 0.9 * fetched:
             raise RuntimeError(f"of {fetched} MiB fetched, {read:.0f} came from a disk")
         return p99.result(), read / (time.monotonic() - start)
-
-    def _fetch(self, connection: Connection, mib: int) -> None:
-        topic = FetchRequest.FetchTopic
-        offset = mib * _BATCHES_PER_MIB * _COLD_SHAPE.records
-        partition = topic.FetchPartition(partition=0, fetch_offset=offset, partition_max_bytes=_MIB)
-        wanted = [topic(topic=self._cold.name, partitions=[partition])]
-        connection.send(FetchRequest[12](replica_id=-1, max_bytes=_MIB, topics=wanted))
-        if len(connection.receive_frame()) < _MIB / 2:
-            raise RuntimeError(f"a fetch from offset {offset} came back short")
 
     def _beside_compaction(self) -> tuple[float, float] | None:
         """The p99 and the MiB/s compacted, or None if the cleaner ran out of logs too soon."""

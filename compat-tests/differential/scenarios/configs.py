@@ -45,7 +45,13 @@ def alter(broker, target, *changes, **fields):
     return {"resources": [target | {"configs": configs}]} | fields
 
 
-@scenario("DescribeConfigs", differs={"no-stored-min-isr": "/min.insync.replicas/(config_s|syn)", "syncs-by-default": "/flush.messages/.*value"})
+@scenario(
+    "DescribeConfigs",
+    differs={
+        "no-stored-min-isr": "/min.insync.replicas/(config_s|syn)",
+        "syncs-by-default": "/flush.messages/.*value",
+    },
+)
 def describing(broker):
     topic = resource(broker.topic(config={"cleanup.policy": "compact, delete"}))
     own = resource(BROKER, BROKER_RESOURCE)

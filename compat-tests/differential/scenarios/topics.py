@@ -16,7 +16,13 @@ def new_topic(name, partitions=1, replicas=1, assignment=None, config=None):
     }
 
 
-@scenario("CreateTopics", differs={"no-stored-min-isr": "/min.insync.replicas/config_source", "syncs-by-default": "/flush.messages/value"})
+@scenario(
+    "CreateTopics",
+    differs={
+        "no-stored-min-isr": "/min.insync.replicas/config_source",
+        "syncs-by-default": "/flush.messages/value",
+    },
+)
 def creating(broker):
     def create(label, *topics, differs=None, own_words=False, **fields):
         request = {"topics": list(topics), "timeout_ms": TIMEOUT_MS} | fields

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::layers::Source;
+use crate::layers::{Source, override_of};
 use crate::listener_key::ListenerKey;
 use crate::setting::{Kind, Setting};
 use crate::table::{BROKER, CLIENT_METRICS, GROUP_KEYS, GroupKey, IDLE_GROUP, TOPIC, Table};
-use crate::topic::override_of;
 use crate::value::Value;
-use crate::{BrokerConfig, Properties};
+use crate::{BrokerConfig, Properties, flush};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Described {
@@ -121,6 +120,16 @@ impl BrokerConfig {
         described.read_only = !setting.dynamic;
         self.describe_flush_default(&mut described, &Properties::new());
         described
+    }
+
+    /// Makes a description of `flush.messages`, or of its broker key, show the default in force.
+    fn describe_flush_default(&self, setting: &mut Described, overrides: &Properties) {
+        if [flush::MESSAGES, flush::BROKER_MESSAGES].contains(&setting.name.as_str())
+            && setting.source() == Source::Default
+            && let Some(default) = flush::default_messages(&self.layers, overrides)
+        {
+            setting.set_default(default);
+        }
     }
 
     /// A key of unknown type may hold a secret, so its value is withheld, as in Kafka. A listener's

@@ -123,3 +123,14 @@ impl Layers {
         ConfigError::invalid(name, &self.get(name).to_text().unwrap_or("null".into()), reason)
     }
 }
+
+/// Another program may write a bad value while the broker runs. The topic then has the default,
+/// unless that could delete records which the value was to keep.
+pub(crate) fn override_of(setting: &Setting, overrides: &Properties) -> Option<Value> {
+    let parsed = setting.parse(&setting.tidy(overrides.get(setting.name)?));
+    parsed.ok().or(match setting.name {
+        "retention.ms" | "retention.bytes" => Some(Value::Integer(-1)),
+        "cleanup.policy" => Some(Value::List(Vec::new())),
+        _ => None,
+    })
+}

@@ -6,7 +6,7 @@ use crate::layers::Layers;
 use crate::setting::{Protection, Setting};
 use crate::table::TOPIC;
 use crate::value::Value;
-use crate::{TopicConfig, flush};
+use crate::{Properties, flush};
 
 /// Whether giving the broker `setting` this value would protect more than `layers` do now. A value
 /// that cannot be read might.
@@ -33,7 +33,8 @@ pub(crate) fn would_protect_more(layers: &Layers, setting: &Setting, text: &str)
 fn in_effect(layers: &Layers, setting: &Setting) -> Value {
     match TOPIC.iter().find(|topic_setting| topic_setting.synonyms.contains(&setting.name)) {
         Some(topic_setting) if topic_setting.name == flush::MESSAGES => {
-            Value::Integer(TopicConfig::inherited(layers).flush_messages)
+            let default = flush::default_messages(layers, &Properties::new());
+            default.map_or_else(|| layers.topic_default(topic_setting), Value::Integer)
         }
         Some(topic_setting) => layers.topic_default(topic_setting),
         None => layers.value(setting),

@@ -7,11 +7,9 @@ use klamm_protocol::TopicName;
 use klamm_protocol::records::Compression;
 
 use crate::error::excerpt;
-use crate::layers::Layers;
-use crate::setting::Setting;
+use crate::layers::{Layers, override_of};
 use crate::table::TOPIC;
-use crate::value::Value;
-use crate::{BrokerConfig, ConfigError, Properties, TopicConfig, checks};
+use crate::{BrokerConfig, ConfigError, Properties, TopicConfig, checks, flush};
 
 const UNCLEAN_ELECTION: &str = "unclean.leader.election.enable";
 
@@ -51,6 +49,17 @@ impl TopicConfig {
             Compression::Gzip => Some(self.compression_gzip_level).filter(|level| *level > 0),
             Compression::Zstd => Some(self.compression_zstd_level),
             Compression::None | Compression::Snappy | Compression::Lz4 => None,
+        }
+    }
+
+    pub fn syncs_every_write(&self) -> bool {
+        self.flush_messages == 1 || self.flush.is_zero()
+    }
+
+    /// Sets the default of `flush.messages`, for a topic with these `overrides`.
+    fn settle_flush_default(&mut self, layers: &Layers, overrides: &Properties) {
+        if let Some(default) = flush::default_messages(layers, overrides) {
+            self.flush_messages = default;
         }
     }
 
@@ -97,6 +106,16 @@ impl BrokerConfig {
         overrides
     }
 
+    /// An internal topic holds every group's offsets or every transaction's state, so only the
+    /// broker's settings can make it acknowledge from the page cache.
+    fn keep_internal_topic_synced(&self, overrides: &mut Cow<'_, Properties>) {
+        if self.topic_defaults.syncs_every_write()
+            && !self.topic_config(overrides).syncs_every_write()
+        {
+            overrides.to_mut().retain(|key, _| key != flush::MESSAGES && key != flush::INTERVAL);
+        }
+    }
+
     /// The settings of a topic on this broker.
     pub fn topic_config(&self, overrides: &Properties) -> TopicConfig {
         let mut config = self.topic_defaults.clone().overridden(overrides);
@@ -122,15 +141,4 @@ impl BrokerConfig {
         let inherited = || self.layers.given_topic_default(setting);
         override_of(setting, overrides).or_else(inherited).map(|value| value.as_integer())
     }
-}
-
-/// Another program may write a bad value while the broker runs. The topic then has the default,
-/// unless that could delete records which the value was to keep.
-pub(crate) fn override_of(setting: &Setting, overrides: &Properties) -> Option<Value> {
-    let parsed = setting.parse(&setting.tidy(overrides.get(setting.name)?));
-    parsed.ok().or(match setting.name {
-        "retention.ms" | "retention.bytes" => Some(Value::Integer(-1)),
-        "cleanup.policy" => Some(Value::List(Vec::new())),
-        _ => None,
-    })
 }

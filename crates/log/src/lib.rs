@@ -56,13 +56,14 @@ pub use disk::MemoryDisk;
 pub use disk::{Capacity, DirEntry, Disk, File, Mapping, OsDisk, PageCache};
 pub use error::LogError;
 pub use inspect::{Inspection, inspect};
-pub use journal::{JournalLimits, Recycle, SyncNeed};
+pub use journal::{JournalLimits, SyncNeed};
 pub use log::{
     Appended, Deletion, FileRange, Flush, FlushScope, Flushed, Log, Move, MoveStep, Moved,
     PendingRead, ReadLimit, TimeSearch, TimestampOffset,
 };
 pub use manager::{
-    DirOptions, DirState, DirStatus, Expected, Loaded, LogDirs, Removal, Reopened, StoredLog,
+    DirOptions, DirState, DirStatus, Expected, Loaded, LogDirs, Recycle, Removal, Reopened,
+    StoredLog,
 };
 pub use producers::{
     AbortedTransaction, AbortedTransactions, ActiveProducer, AppendOrigin, ProducerError,

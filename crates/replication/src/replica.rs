@@ -18,7 +18,7 @@ use klamm_log::{DirId, FlushScope, Log, LogError, SyncNeed};
 use klamm_metadata::StateVersion;
 use klamm_node::Node;
 use klamm_partition::{
-    Change, Effect, IsrProposal, LogState, Refusal, Role, RoleId, STALL, Syncs, Until,
+    Change, Effect, IsrProposal, JournalMark, LogState, Refusal, Role, RoleId, STALL, Syncs, Until,
 };
 use klamm_protocol::{LeaderEpoch, Offset, PartitionId, TopicId, TopicPartition};
 use parking_lot::Mutex;
@@ -28,7 +28,6 @@ use tokio::time::{Instant, timeout_at};
 use crate::bounds::Bounds;
 use crate::disk::directories::Directories;
 use crate::disk::flush_schedule::FlushSchedule;
-use crate::disk::syncer::SyncRequest;
 use crate::error::ReplicaError;
 use crate::producer_locks::ProducerLocks;
 use crate::statistics::Traffic;
@@ -57,6 +56,9 @@ pub(crate) enum Job {
     /// Close the log of an abandoned replica, once its lock is free.
     DropLog,
 }
+
+/// Asks for a sync of what is in the journal already. It names the write that waits, if one does.
+pub(crate) type SyncRequest = Option<(Arc<Replica>, JournalMark)>;
 
 /// What all the replicas of one broker share.
 pub(crate) struct ReplicaContext {

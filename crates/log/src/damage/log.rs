@@ -44,9 +44,12 @@ impl DamagedLog {
         Self { dir, partition, topic_id, cause, jobs, epochs, last_read }
     }
 
-    /// The epochs in memory are newer than their file.
-    pub(crate) fn with_epochs(self, epochs: KnownEpochs) -> Self {
-        Self { epochs: Mutex::new(Some(epochs)), ..self }
+    /// Stops serving a log that has failed. Blocks. An error takes the directory offline.
+    pub fn from_log(log: Log, cause: LogError) -> Result<Self> {
+        let (partition, topic_id) = (log.partition().clone(), log.topic_id());
+        // The epochs in memory are newer than their file.
+        let epochs = Mutex::new(Some(log.known_epochs()));
+        Ok(Self { epochs, ..Self::new(log.into_dir()?, partition, topic_id, cause) })
     }
 
     pub fn partition(&self) -> &TopicPartition {

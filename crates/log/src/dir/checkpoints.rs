@@ -12,51 +12,10 @@ use parking_lot::Mutex;
 
 use super::DirId;
 use super::checkpoint_copy::CheckpointCopy;
+use super::checkpoint_offsets::{CheckpointOffsets, FILES, Field};
 use crate::error::{LogError, Result};
 use crate::storage::names::{CHECKPOINT_COPY, STATE_DIR};
 use crate::storage::{Storage, SyncMode, table};
-
-/// A log's entries in the four files. A missing entry is 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct CheckpointOffsets {
-    pub(crate) recovery_point: Offset,
-    pub(crate) high_watermark: Offset,
-    pub(crate) start: Offset,
-    /// Compaction has seen the keys below this offset.
-    pub(crate) first_dirty: Offset,
-}
-
-type Field = fn(&mut CheckpointOffsets) -> &mut Offset;
-
-const FILES: [(&str, Field); 4] = [
-    ("recovery-point-offset-checkpoint", |offsets| &mut offsets.recovery_point),
-    ("replication-offset-checkpoint", |offsets| &mut offsets.high_watermark),
-    ("log-start-offset-checkpoint", |offsets| &mut offsets.start),
-    ("cleaner-offset-checkpoint", |offsets| &mut offsets.first_dirty),
-];
-
-impl Default for CheckpointOffsets {
-    fn default() -> Self {
-        let zero = Offset(0);
-        Self { recovery_point: zero, high_watermark: zero, start: zero, first_dirty: zero }
-    }
-}
-
-impl CheckpointOffsets {
-    pub(crate) fn at_most(mut self, end: Offset) -> Self {
-        for (_, field) in FILES {
-            *field(&mut self) = end.min(*field(&mut self));
-        }
-        self
-    }
-
-    fn combine(mut self, mut other: Self, pick: fn(Offset, Offset) -> Offset) -> Self {
-        for (_, field) in FILES {
-            *field(&mut self) = pick(*field(&mut self), *field(&mut other));
-        }
-        self
-    }
-}
 
 /// Changes when a log is created or truncated, so that checkpoints from before are ignored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! One entry of `log.dirs`: its own files, and whether its disk still works.
 
 mod checkpoint_copy;
+mod checkpoint_offsets;
 mod checkpoints;
 pub(crate) mod clean_stop;
 mod id;
@@ -12,16 +13,16 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use checkpoint_offsets::CheckpointOffsets;
 use checkpoints::Checkpoints;
 pub use checkpoints::LogCheckpoint;
-pub(crate) use checkpoints::{CheckpointOffsets, CheckpointVersion, StoredCheckpoints};
+pub(crate) use checkpoints::{CheckpointVersion, StoredCheckpoints};
 pub(crate) use clean_stop::LastStop;
 pub use id::DirId;
 pub(crate) use identity::Identity;
 use klamm_protocol::{Offset, TopicPartition};
 use parking_lot::Mutex;
-use space::Space;
-pub(crate) use space::Writer;
+pub(crate) use space::{Space, Writer};
 pub use space::{SpaceLimits, wait_for_disk};
 
 use crate::error::{Context, LogError, Result};
@@ -84,7 +85,8 @@ impl LogDir {
 
     /// Blocks.
     pub(crate) fn sync_journal(&self) -> Result<()> {
-        self.journal.sync(self)
+        self.check_online()?;
+        self.must_finish(|| self.journal.sync(&self.space))
     }
 
     pub(crate) fn is_online(&self) -> bool {

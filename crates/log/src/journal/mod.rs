@@ -9,7 +9,7 @@
 //! | `entry.rs`, `file.rs` | The format |
 //! | `replay.rs` | What start-up finds |
 //!
-//! The journal has two files. When one is full the other takes over, and a [`Recycle`] frees the first.
+//! The journal has two files. When one is full the other takes over, and the first is recycled.
 
 mod cursor;
 mod entry;
@@ -30,14 +30,14 @@ use klamm_protocol::{Offset, PartitionId, SyncedRun};
 use parking_lot::Mutex;
 pub(crate) use replay::{Replay, StoredJournal};
 
-use crate::dir::LogDir;
-use crate::error::Result;
+use crate::dir::Space;
+use crate::error::{LogError, Result};
 use crate::storage::Storage;
 use crate::storage::names::{JOURNAL_DIR, JOURNAL_FILES};
 
 /// With this much waiting for a slow sync, further appends are not copied to the journal.
 const MAX_PENDING_BYTES: usize = 16 << 20;
-/// The same holds while a slow [`Recycle`] lets the file in use grow to so many times its size.
+/// The same holds while slow recycling lets the file in use grow to so many times its size.
 const MAX_OVERGROWTH: u64 = 8;
 /// A buffer that has grown past this is not kept for the next sync.
 const MAX_KEPT_BUFFER: usize = 1 << 20;
@@ -85,18 +85,16 @@ struct Pending {
 struct Files {
     in_use: JournalFile,
     generation: Generation,
-    /// `None` while a [`Recycle`] has it.
+    /// `None` while it is a [`FullFile`].
     spare: Option<JournalFile>,
+    /// A sync that failed has dropped its entries, so none may succeed after it.
+    has_failed: bool,
     buffer: Vec<u8>,
     rng: Rng,
 }
 
-/// Frees a journal's full file. It may take as long as writing every dirty page of the disk does.
-#[must_use]
-pub struct Recycle {
-    dir: Arc<LogDir>,
-    full: JournalFile,
-}
+/// A file that has given way to the spare one. Its entries count until it is emptied.
+pub(crate) struct FullFile(JournalFile);
 
 impl Journal {
     pub(crate) fn new(storage: Arc<Storage>, log_dir: &Path, limits: JournalLimits) -> Self {
@@ -121,7 +119,8 @@ impl Journal {
         let (in_use, spare) = (in_use?, Some(spare?));
         self.storage.sync_dir(&self.path)?;
         let generation = Generation { number: 0, salt: rng.u64(..) };
-        *self.files.lock() = Some(Files { in_use, generation, spare, buffer: Vec::new(), rng });
+        let (has_failed, buffer) = Default::default();
+        *self.files.lock() = Some(Files { in_use, generation, spare, has_failed, buffer, rng });
         self.pending.lock().takes_batches = true;
         Ok(())
     }
@@ -139,11 +138,12 @@ impl Journal {
     }
 
     /// Makes every entry so far durable. Blocks.
-    pub(crate) fn sync(&self, dir: &LogDir) -> Result<()> {
+    pub(crate) fn sync(&self, space: &Space) -> Result<()> {
         let mut files = self.files.lock();
-        // An earlier sync that failed has dropped its entries, so none may succeed after it.
-        dir.check_online()?;
         let Some(files) = &mut *files else { return Ok(()) };
+        if files.has_failed {
+            return Err(LogError::Offline(self.path.clone()));
+        }
         let mut entries = mem::take(&mut files.buffer);
         {
             let mut pending = self.pending.lock();
@@ -154,14 +154,14 @@ impl Journal {
         }
         if !entries.is_empty() {
             let growth = self.limits.file_bytes / GROWTH_STEPS;
-            dir.must_finish(|| {
-                while let Err(error) = files.in_use.append(files.generation, &entries, growth) {
-                    if !(error.is_out_of_space() && dir.space().make_room()?) {
-                        return Err(error);
-                    }
+            files.has_failed = true;
+            while let Err(error) = files.in_use.append(files.generation, &entries, growth) {
+                if !(error.is_out_of_space() && space.make_room()?) {
+                    return Err(error);
                 }
-                files.in_use.sync()
-            })?;
+            }
+            files.in_use.sync()?;
+            files.has_failed = false;
         }
         if entries.capacity() <= MAX_KEPT_BUFFER {
             entries.clear();
@@ -171,7 +171,7 @@ impl Journal {
     }
 
     /// Changes to the spare file, if the one in use is full. Blocks while a sync runs.
-    pub(crate) fn begin_recycle(&self, dir: &Arc<LogDir>) -> Option<Recycle> {
+    pub(crate) fn take_full_file(&self) -> Option<FullFile> {
         let mut files = self.files.lock();
         let files = files.as_mut()?;
         if files.in_use.bytes_used() < self.limits.file_bytes {
@@ -184,7 +184,18 @@ impl Journal {
         *takes_batches = true;
         run.iter().for_each(|run| Entry::Run(run.clone()).encode(entries));
         unsynced.iter().for_each(|&log| Entry::Unsynced { log }.encode(entries));
-        Some(Recycle { dir: dir.clone(), full })
+        Some(FullFile(full))
+    }
+
+    /// Makes a full file the spare one. The new generation's first entries must be durable. Blocks.
+    pub(crate) fn recycle(&self, FullFile(mut file): FullFile) -> Result<()> {
+        file.sync_segments_and_empty(2 * self.limits.file_bytes)?;
+        if let Some(files) = &mut *self.files.lock() {
+            files.spare = Some(file);
+            // The next batch then brings about a sync, which changes to the spare file if need be.
+            self.pending.lock().takes_batches = true;
+        }
+        Ok(())
     }
 
     fn add(&self, entry: &Entry<'_>) {
@@ -215,22 +226,5 @@ impl Journal {
             entry::encode_appended(&mut pending.entries, log, old_end, pieces);
         }
         has_room
-    }
-}
-
-impl Recycle {
-    /// Blocks.
-    pub fn run(mut self) -> Result<()> {
-        let journal = self.dir.journal();
-        // The new generation's first entries must be durable before the old ones go.
-        self.dir.sync_journal()?;
-        let max_size = 2 * journal.limits.file_bytes;
-        self.dir.must_finish(|| self.full.sync_segments_and_empty(max_size))?;
-        if let Some(files) = &mut *journal.files.lock() {
-            files.spare = Some(self.full);
-            // The next batch then brings about a sync, which changes to the spare file if need be.
-            journal.pending.lock().takes_batches = true;
-        }
-        Ok(())
     }
 }

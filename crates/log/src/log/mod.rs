@@ -42,7 +42,7 @@ use truncate::{Truncated, Truncation};
 use visible::VisibleRange;
 
 use crate::compaction::{Cleaner, CleanerView, Compaction, Preparation, Urgency};
-use crate::damage::{DamagedLog, kept_appends};
+use crate::damage::kept_appends;
 use crate::derived::DerivedState;
 use crate::dir::{CheckpointOffsets, CheckpointVersion, DirId, LastStop, LogCheckpoint, Writer};
 use crate::epochs::KnownEpochs;
@@ -142,9 +142,8 @@ impl Log {
         if start > self.end_offset() { self.restart_at(start) } else { Ok(()) }
     }
 
-    /// Stops serving a log that has failed, and leaves all that it has in its own files. Blocks. An
-    /// error takes the directory offline.
-    pub fn into_damaged(mut self, cause: LogError) -> Result<DamagedLog> {
+    /// Leaves all that a log that has failed has in its own files, and gives its directory. Blocks.
+    pub(crate) fn into_dir(mut self) -> Result<Arc<PartitionDir>> {
         let log_dir = self.dir.log_dir().clone();
         log_dir.must_finish(|| {
             self.cancel_jobs()?;
@@ -160,12 +159,10 @@ impl Log {
             self.forget_journal();
             log_dir.sync_journal()
         })?;
-        let epochs = self.known_epochs();
         let dir = self.dir.reopened();
         dir.inventory().update(|inventory| *inventory = self.dir.inventory().get());
         log_dir.must_finish(|| dir.inventory().save())?;
-        let damaged = DamagedLog::new(dir, self.partition, self.topic_id, cause);
-        Ok(damaged.with_epochs(epochs))
+        Ok(dir)
     }
 
     fn new(spec: LogSpec, recovered: Recovered, now: Timestamp) -> Self {
@@ -372,7 +369,7 @@ impl Log {
         self.derived.epochs.latest()
     }
 
-    fn known_epochs(&self) -> KnownEpochs {
+    pub(crate) fn known_epochs(&self) -> KnownEpochs {
         self.derived.epochs.known_in(self.epochs_from..self.end_offset())
     }
 

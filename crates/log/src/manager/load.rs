@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 
+use fastrand::Rng;
 use klamm_config::TopicConfig;
 use klamm_protocol::{Offset, SyncedRun, Timestamp, TopicId, TopicName, TopicPartition};
 use parking_lot::Mutex;
 
-use super::{LogDirs, StoredLog, lost};
+use super::{StoredLog, lost};
 use crate::damage::{DamagedLog, kept_appends};
 use crate::dir::{CheckpointOffsets, DirId, LastStop, LogDir, StoredCheckpoints, clean_stop};
 use crate::error::{Context, LogError, Result};
@@ -43,7 +44,9 @@ impl Loaded {
 /// Call [`list`](Self::list) for every directory, then [`resolve_moves`](Self::resolve_moves) for
 /// every directory, and then [`load`](Self::load).
 pub(super) struct Loader<'a> {
-    dirs: &'a LogDirs,
+    dir_count: usize,
+    threads: usize,
+    rng: &'a Mutex<Rng>,
     expected: &'a Expected<'a>,
     now: Timestamp,
     /// The log directories that have a log of each partition.
@@ -58,9 +61,26 @@ pub(super) struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub(super) fn new(dirs: &'a LogDirs, expected: &'a Expected<'a>, now: Timestamp) -> Self {
+    pub(super) fn new(
+        dir_count: usize,
+        threads: usize,
+        rng: &'a Mutex<Rng>,
+        expected: &'a Expected<'a>,
+        now: Timestamp,
+    ) -> Self {
         let (found, deleted, links, copies, interrupted_moves) = Default::default();
-        Self { dirs, expected, now, found, deleted, links, copies, interrupted_moves }
+        Self {
+            dir_count,
+            threads,
+            rng,
+            expected,
+            now,
+            found,
+            deleted,
+            links,
+            copies,
+            interrupted_moves,
+        }
     }
 
     /// In place of [`list`](Self::list), for a directory that is in use.
@@ -151,7 +171,7 @@ impl<'a> Loader<'a> {
         dir.checkpoints().enable_saving(stored);
         if self.expected.only_copies.is_empty() {
             // No lost directory has to be accounted for, so one write of the checkpoints will do.
-            dir.checkpoints().set_dir_count(self.dirs.slots.len());
+            dir.checkpoints().set_dir_count(self.dir_count);
         }
         dir.save_checkpoints()?;
         loaded.logs.iter_mut().try_for_each(Log::catch_up_with_start)?;
@@ -209,7 +229,7 @@ impl<'a> Loader<'a> {
         }
         let now = self.now;
         let load = |spec: LogSpec| Ok((Log::load(spec.clone(), last_stop, now), spec));
-        for outcome in in_parallel(specs, self.dirs.recovery_threads, load)? {
+        for outcome in in_parallel(specs, self.threads, load)? {
             match outcome {
                 (Err(cause), spec) if cause.is_damage() => {
                     loaded.damaged.push(keep_damaged(spec, cause, replay)?);
@@ -249,7 +269,7 @@ impl<'a> Loader<'a> {
         if needs_sync {
             dir.storage().disk.sync_all(dir.path()).context("flush", dir.path())?;
         }
-        dir.journal().begin(self.dirs.rng.lock().fork())?;
+        dir.journal().begin(self.rng.lock().fork())?;
         loaded.logs.iter_mut().for_each(|log| log.join_journal(needs_sync));
         if let Some(run) = &mut replay.run {
             run.incomplete.extend(incomplete);
@@ -262,7 +282,7 @@ impl<'a> Loader<'a> {
 
     fn set_aside_torn(&self, dir: &PartitionDir, partition: &TopicPartition) -> Result<()> {
         let (log_dir, path) = (dir.log_dir(), dir.path().join(PARTITION_METADATA));
-        let name = DirSuffix::Stray.name(partition, &mut self.dirs.rng.lock());
+        let name = DirSuffix::Stray.name(partition, &mut self.rng.lock());
         let stray = log_dir.path().join(name);
         log_dir.storage().rename(dir.path(), &stray)?;
         // Kafka loads a stray log too, and does not start if its topic id cannot be read.

@@ -4,11 +4,11 @@
 //! has accepted the loss. A log that a crash kept from being created is no loss. The checkpoints
 //! tell the two apart, unless a whole log directory is gone with them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use klamm_protocol::{TopicId, TopicPartition};
 
-use super::load::Expected;
 use crate::damage::DamagedLog;
 use crate::dir::{CheckpointOffsets, LogDir};
 use crate::error::{LogError, Result};
@@ -41,7 +41,7 @@ pub(super) fn mark(
 /// `dirs` has. It does nothing while one is offline, which may have the logs. Blocks.
 pub(super) fn account_for_lost_dirs(
     dirs: &[Arc<LogDir>],
-    expected: &Expected<'_>,
+    only_copies: &BTreeMap<TopicPartition, TopicId>,
 ) -> Result<Vec<DamagedLog>> {
     let counts = || dirs.iter().map(|dir| dir.checkpoints().dir_count());
     if dirs.iter().any(|dir| !dir.is_online()) || counts().all(|count| count == dirs.len()) {
@@ -49,7 +49,7 @@ pub(super) fn account_for_lost_dirs(
     }
     let mut lost = Vec::new();
     if counts().any(|count| count == 0 || count > dirs.len()) {
-        for (partition, &topic_id) in &expected.only_copies {
+        for (partition, &topic_id) in only_copies {
             if !dirs.iter().any(|dir| dir.checkpoints().contains(partition)) {
                 let dir = mark(&dirs[0], partition, topic_id)?;
                 dirs[0].checkpoints().register(partition, CheckpointOffsets::default())?;

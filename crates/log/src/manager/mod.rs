@@ -3,6 +3,7 @@
 mod load;
 mod lost;
 mod old_format;
+mod recycle;
 mod removal;
 mod reopen;
 
@@ -16,6 +17,7 @@ use load::Loader;
 pub use load::{Expected, Loaded};
 use old_format::refuse_old_formats;
 use parking_lot::{Mutex, RwLock};
+pub use recycle::Recycle;
 use removal::Removals;
 pub use removal::{Removal, StoredLog};
 pub use reopen::Reopened;
@@ -26,7 +28,6 @@ use crate::dir::{
 };
 use crate::disk::{Capacity, Disk};
 use crate::error::{Context, LogError, Result};
-use crate::journal::Recycle;
 use crate::log::{Log, LogSpec, Move};
 use crate::partition_dir::PartitionDir;
 use crate::storage::Storage;
@@ -191,7 +192,7 @@ impl LogDirs {
     ///
     /// A partition that was created while a directory was offline may also have a log there.
     pub fn load(&self, expected: &Expected<'_>, now: Timestamp) -> Result<Loaded> {
-        let mut loader = Loader::new(self, expected, now);
+        let mut loader = self.loader(expected, now);
         self.for_each_online(|dir| loader.list(dir))?;
         self.for_each_online(|dir| loader.resolve_moves(dir, self.has_offline()))?;
         let (mut all, mut runs) = (Loaded::default(), Vec::new());
@@ -206,8 +207,13 @@ impl LogDirs {
             *self.last_synced_run.lock() = load::merge(runs);
         }
         self.interrupted_moves.lock().extend(loader.into_interrupted_moves());
-        all.damaged.extend(lost::account_for_lost_dirs(&Vec::from_iter(self.all()), expected)?);
+        let dirs = Vec::from_iter(self.all());
+        all.damaged.extend(lost::account_for_lost_dirs(&dirs, &expected.only_copies)?);
         Ok(all)
+    }
+
+    fn loader<'a>(&'a self, expected: &'a Expected<'a>, now: Timestamp) -> Loader<'a> {
+        Loader::new(self.slots.len(), self.recovery_threads, &self.rng, expected, now)
     }
 
     /// Syncs everything, and marks each directory whose logs have all been closed. Blocks.
@@ -329,7 +335,7 @@ impl LogDirs {
     pub fn sync_journal(&self, dir: DirId) -> Result<Option<Recycle>> {
         let dir = self.get(dir);
         dir.sync_journal()?;
-        Ok(dir.journal().begin_recycle(&dir))
+        Ok(dir.journal().take_full_file().map(|full| Recycle { dir, full }))
     }
 
     /// Writes the checkpoint files that have changed. Blocks. Logs that are not named keep their

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use klamm_protocol::{PartitionId, Timestamp};
 
-use super::load::{Expected, Loaded, Loader};
+use super::load::{Expected, Loaded};
 use super::{LogDirs, lost};
 use crate::dir::{DirId, Identity, LogDir};
 use crate::error::{LogError, Result};
@@ -66,13 +66,13 @@ impl LogDirs {
         dir.space().probe()?;
 
         let others: Vec<_> = self.all().filter(|other| other.id() != id).collect();
-        let mut loader = Loader::new(self, expected, now);
+        let mut loader = self.loader(expected, now);
         others.iter().for_each(|other| loader.note_logs_of(other));
         loader.list(&dir)?;
         loader.resolve_moves(&dir, others.iter().any(|other| !other.is_online()))?;
         let (mut loaded, run) = loader.load(&dir)?;
         let all: Vec<_> = [dir.clone()].into_iter().chain(others).collect();
-        loaded.damaged.extend(lost::account_for_lost_dirs(&all, expected)?);
+        loaded.damaged.extend(lost::account_for_lost_dirs(&all, &expected.only_copies)?);
         Ok(Reopened { dir, loaded, incomplete: run.map(|run| run.incomplete) })
     }
 

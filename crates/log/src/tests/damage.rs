@@ -138,7 +138,7 @@ fn view_or_withdraw(log: StoredLog) -> Result<View, std::sync::Arc<DamagedLog>> 
         StoredLog::Damaged(log) => Err(log),
         StoredLog::Whole(log) => view(&log).map_err(|cause| {
             assert!(cause.is_damage(), "{cause}");
-            log.into_damaged(cause).unwrap().into()
+            DamagedLog::from_log(*log, cause).unwrap().into()
         }),
     }
 }

@@ -8,14 +8,11 @@ use std::sync::Arc;
 use klamm_blocking::blocking;
 use klamm_log::DirId;
 use klamm_node::Supervisor;
-use klamm_partition::{Event, JournalMark};
+use klamm_partition::Event;
 use tokio::sync::mpsc;
 
 use super::directories::Directories;
-use crate::replica::Replica;
-
-/// Asks for a sync of what is in the journal already. It names the write that waits, if one does.
-pub(crate) type SyncRequest = Option<(Arc<Replica>, JournalMark)>;
+use crate::replica::SyncRequest;
 
 pub(crate) async fn run(
     dir: DirId,

@@ -10,7 +10,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use klamm_blocking::blocking;
 use klamm_config::TopicConfig;
-use klamm_log::{DirId, Log, LogDirs, LogError, Removal, StoredLog};
+use klamm_log::{DamagedLog, DirId, Log, LogDirs, LogError, Removal, StoredLog};
 use klamm_protocol::{Timestamp, TopicId, TopicPartition};
 use tokio::time::{Instant, timeout_at};
 
@@ -189,7 +189,8 @@ fn run(log_dirs: &LogDirs, dir: DirId, batch: Vec<(LogName, Job)>) -> Done {
             Job::Remove(log, removal) => removals.push((log, removal)),
             // If this fails the directory is offline, and the log is loaded again with it.
             Job::Withdraw(log, cause) => {
-                done.logs.extend(log.into_damaged(cause).map(|log| (log.into(), topic_id)));
+                done.logs
+                    .extend(DamagedLog::from_log(*log, cause).map(|log| (log.into(), topic_id)));
             }
         }
         done.finished.push((name, topic_id));

@@ -67,7 +67,7 @@ pub(crate) struct Node {
     paused_until: Duration,
     down_until: Duration,
     disk_faulty_until: Option<Duration>,
-    hung_until: Duration,
+    hung_until: Option<Duration>,
     rot: Rot,
     /// When and how the run ends, and how long the broker then stays down.
     doom: Option<(Duration, Ending, Duration)>,
@@ -92,7 +92,7 @@ impl Node {
             paused_until: Duration::ZERO,
             down_until: starts_at,
             disk_faulty_until: None,
-            hung_until: Duration::ZERO,
+            hung_until: None,
             rot: Rot::default(),
             doom: None,
         }
@@ -143,7 +143,7 @@ impl Node {
             DiskFault::Dying => self.disk.fail_after(fastrand::u64(..20)),
             DiskFault::Hung => {
                 self.disk.watch(Some(self.some_dir()));
-                return self.hung_until = until;
+                return self.hung_until = Some(until);
             }
         }
         self.disk_faulty_until = self.disk_faulty_until.max(Some(until));
@@ -164,7 +164,9 @@ impl Node {
         }
         self.sessions.retain_mut(Session::step);
         let Some(run) = self.run.as_mut().filter(|_| !is_paused) else { return };
-        if let Some(exit) = hang::until(&self.disk, self.hung_until, || run.step()) {
+        if let Some(exit) =
+            hang::until(&self.disk, self.hung_until.unwrap_or_default(), || run.step())
+        {
             match exit {
                 Err(error) if !run.has_met_disk_fault => record(Event::Exited(self.id, error)),
                 exit => info!("Broker {} exits with {exit:?}", self.id),
@@ -177,14 +179,18 @@ impl Node {
         if self.disk_faulty_until.take_if(|until| *until <= now()).is_some() {
             self.disk.set_free_space(None);
             self.disk.set_broken(&[]);
-            // A directory that has never had the broker's identity is not taken back while it runs.
-            let is_adopted = |dir: &PathBuf| self.disk.open(&dir.join("meta.properties")).is_ok();
             if self.doom.is_none()
-                && self.config.log_dirs.iter().all(is_adopted)
+                && self.has_adopted_dirs()
                 && let Some(run) = self.run.as_mut().filter(|run| run.is_serving() && one_in(2))
             {
                 run.has_met_disk_fault = false;
             }
+        }
+        if self.run.as_ref().is_some_and(Run::is_serving)
+            && self.hung_until.take_if(|until| *until <= now()).is_some()
+            && !self.has_adopted_dirs()
+        {
+            self.run.iter_mut().for_each(|run| run.has_met_disk_fault = true);
         }
         let needs_restart = |run: &Run| run.has_met_disk_fault && !run.is_stopping();
         if (self.disk_faulty_until, self.doom) == (None, None)
@@ -192,6 +198,11 @@ impl Node {
         {
             self.end(pick(&[Ending::Stop, Ending::Kill]), Duration::ZERO);
         }
+    }
+
+    /// A directory that has never had the broker's identity is not taken back while it runs.
+    fn has_adopted_dirs(&self) -> bool {
+        self.config.log_dirs.iter().all(|dir| self.disk.open(&dir.join("meta.properties")).is_ok())
     }
 
     fn start(&mut self) {

@@ -1,16 +1,8 @@
 //! The checksums of Kafka's formats.
 
-use crc_fast::{CrcAlgorithm, Digest};
-
 /// The CRC-32C of `parts`, end to end, as in record batches and producer snapshots.
-#[inline]
 pub fn crc32c(parts: &[&[u8]]) -> u32 {
-    if let [whole] = parts {
-        return crc_fast::crc32_iscsi(whole);
-    }
-    let mut digest = Digest::new(CrcAlgorithm::Crc32Iscsi);
-    parts.iter().for_each(|part| digest.update(part));
-    digest.finalize() as u32
+    parts.iter().fold(0, |crc, part| crc32c::crc32c_append(crc, part))
 }
 
 /// The CRC-32 of messages from before Kafka 0.11, which is also gzip's.

@@ -16,13 +16,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use kafka_protocol::messages::fetch_response::{FetchableTopicResponse, PartitionData};
-use kafka_protocol::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
-use kafka_protocol::messages::{
-    ApiKey, ApiVersionsResponse, FetchRequest, FetchResponse, ProduceRequest, ProduceResponse,
-};
 use klamm_protocol::decode;
 use klamm_protocol::frame::{Hole, decode_request_header, encode_response, records_placeholder};
+use klamm_protocol::messages::fetch_response::{FetchableTopicResponse, PartitionData};
+use klamm_protocol::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
+use klamm_protocol::messages::{
+    ApiKey, ApiVersionsResponse, FetchRequest, FetchResponse, ProduceRequest, ProduceResponse,
+};
 use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::unbounded_channel;

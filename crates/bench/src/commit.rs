@@ -3,11 +3,11 @@
 use std::net::SocketAddr;
 
 use bytes::Bytes;
-use kafka_protocol::messages::offset_commit_request::{
+use klamm_protocol::frame::decode_response;
+use klamm_protocol::messages::offset_commit_request::{
     OffsetCommitRequestPartition, OffsetCommitRequestTopic,
 };
-use kafka_protocol::messages::{GroupId, OffsetCommitRequest, OffsetCommitResponse, TopicName};
-use klamm_protocol::frame::decode_response;
+use klamm_protocol::messages::{GroupId, OffsetCommitRequest, OffsetCommitResponse, TopicName};
 
 use crate::coordinators::{self, KeyType};
 use crate::error::Result;

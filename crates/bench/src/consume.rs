@@ -4,9 +4,9 @@
 //! limit ends exactly at a batch: every broker must send the same number of bytes.
 
 use bytes::Bytes;
-use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
-use kafka_protocol::messages::{FetchRequest, TopicName};
 use klamm_protocol::frame::decode_response;
+use klamm_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use klamm_protocol::messages::{FetchRequest, TopicName};
 
 use crate::batches::BatchOptions;
 use crate::error::Result;

@@ -2,8 +2,8 @@
 
 use std::net::SocketAddr;
 
-use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
 use kafka_protocol::protocol::StrBytes;
+use klamm_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
 
 use crate::error::Result;
 use crate::link::BrokerConnection;

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use kafka_protocol::messages::TopicName;
+use klamm_protocol::messages::TopicName;
 use klamm_protocol::records::Batch;
 
 use crate::batches::BatchOptions;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use kafka_protocol::messages::ApiVersionsRequest;
 use kafka_protocol::protocol::Request;
 use klamm_protocol::ErrorCode;
 use klamm_protocol::frame::decode_response;
+use klamm_protocol::messages::ApiVersionsRequest;
 use rustls::crypto::ring;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use bytes::Bytes;
-use kafka_protocol::messages::TopicName;
+use klamm_protocol::messages::TopicName;
 
 use crate::error::Result;
 use crate::link::{self, BrokerConnection};

@@ -1,10 +1,10 @@
 //! `klamm-bench produce`.
 
 use bytes::Bytes;
-use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
-use kafka_protocol::messages::produce_response::PartitionProduceResponse;
-use kafka_protocol::messages::{ProduceRequest, ProduceResponse, TopicName};
 use klamm_protocol::frame::decode_response;
+use klamm_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
+use klamm_protocol::messages::produce_response::PartitionProduceResponse;
+use klamm_protocol::messages::{ProduceRequest, ProduceResponse, TopicName};
 
 use crate::batches::BatchOptions;
 use crate::error::Result;

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use kafka_protocol::messages::{EndTxnRequest, InitProducerIdRequest, TopicName, TransactionalId};
+use klamm_protocol::messages::{EndTxnRequest, InitProducerIdRequest, TopicName, TransactionalId};
 use klamm_protocol::{ProducerEpoch, ProducerId};
 
 use crate::batches::BatchOptions;

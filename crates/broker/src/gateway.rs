@@ -7,9 +7,9 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use kafka_protocol::messages::EnvelopeRequest;
 use klamm_config::{BrokerConfig, ListenerName};
 use klamm_metadata::ClusterImage;
+use klamm_protocol::messages::EnvelopeRequest;
 use klamm_protocol::{BrokerId, ErrorCode};
 use klamm_replication::statistics::Statistics;
 use klamm_security::acl::{Caller, Operation, Resource};

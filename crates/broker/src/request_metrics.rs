@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use kafka_protocol::messages::ApiKey;
+use klamm_protocol::messages::ApiKey;
 use klamm_protocol::{ErrorCode, error_name};
 use prometheus::core::Collector;
 use prometheus::proto::MetricFamily;

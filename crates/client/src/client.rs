@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dashmap::DashMap;
-use kafka_protocol::messages::{ApiKey, ApiVersionsRequest};
 use kafka_protocol::protocol::{Request, StrBytes};
 use klamm_peer::PeerError;
 use klamm_protocol::frame::{decode_response, encode_request};
+use klamm_protocol::messages::{ApiKey, ApiVersionsRequest};
 use parking_lot::Mutex;
 
 use crate::routes::Routes;

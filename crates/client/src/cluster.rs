@@ -1,8 +1,8 @@
 //! The Metadata request. Each reply also updates the client's routes.
 
-use kafka_protocol::messages::MetadataRequest;
-use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use klamm_protocol::TopicName;
+use klamm_protocol::messages::MetadataRequest;
+use klamm_protocol::messages::metadata_request::MetadataRequestTopic;
 
 use crate::error::only;
 use crate::{Client, Metadata, Result, Topic};

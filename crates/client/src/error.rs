@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 
-use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::StrBytes;
 use klamm_peer::PeerError;
+use klamm_protocol::messages::ApiKey;
 use klamm_protocol::{ApiError, ErrorCode, FrameError, error_name};
 
 use crate::Address;

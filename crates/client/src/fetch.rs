@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use bytes::Bytes;
-use kafka_protocol::messages::FetchRequest;
-use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
-use kafka_protocol::messages::fetch_response::PartitionData;
+use klamm_protocol::messages::FetchRequest;
+use klamm_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use klamm_protocol::messages::fetch_response::PartitionData;
 use klamm_protocol::records::{Batch, BatchHeader, InvalidBatch, Record, batches};
 use klamm_protocol::{Offset, ProducerId, TopicName, TopicPartition};
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use kafka_protocol::messages::DescribeLogDirsRequest;
-use kafka_protocol::messages::describe_log_dirs_response::{
+use klamm_protocol::messages::DescribeLogDirsRequest;
+use klamm_protocol::messages::describe_log_dirs_response::{
     DescribeLogDirsResult, DescribeLogDirsTopic,
 };
 use klamm_protocol::{BrokerId, DirTrouble, TopicName, TopicPartition};

@@ -1,9 +1,9 @@
 //! Brokers, topics and leaders, as a Metadata reply gives them.
 
-use kafka_protocol::messages::metadata_response::{
+use klamm_protocol::messages::metadata_response::{
     MetadataResponsePartition, MetadataResponseTopic,
 };
-use kafka_protocol::messages::{self, MetadataResponse};
+use klamm_protocol::messages::{self, MetadataResponse};
 use klamm_protocol::{BrokerId, TopicId, TopicName};
 
 use crate::{Address, Each, Error, Result};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use kafka_protocol::messages::ListOffsetsRequest;
-use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use klamm_protocol::messages::ListOffsetsRequest;
+use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use klamm_protocol::{Offset, Timestamp, TopicName, TopicPartition};
 
 use crate::routing::by_topic;

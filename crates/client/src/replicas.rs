@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use kafka_protocol::messages::describe_topic_partitions_request::{Cursor, TopicRequest};
-use kafka_protocol::messages::{DescribeTopicPartitionsRequest, ListPartitionReassignmentsRequest};
+use klamm_protocol::messages::describe_topic_partitions_request::{Cursor, TopicRequest};
+use klamm_protocol::messages::{DescribeTopicPartitionsRequest, ListPartitionReassignmentsRequest};
 use klamm_protocol::{BrokerId, ErrorCode, TopicName, TopicPartition};
 
 use crate::metadata::broker_ids;

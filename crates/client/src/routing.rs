@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
-use kafka_protocol::messages::FindCoordinatorRequest;
 use kafka_protocol::protocol::Request;
+use klamm_protocol::messages::FindCoordinatorRequest;
 use klamm_protocol::{BrokerId, ErrorCode, TopicName, TopicPartition};
 
 use crate::client::wire;
@@ -216,7 +216,7 @@ fn complete<K: Ord, V>(keys: Vec<K>, mut answer: Result<Each<K, V>>) -> Each<K, 
 /// Nests what is said of partitions under their topics, as requests do.
 pub(crate) fn by_topic<P, T>(
     partitions: impl IntoIterator<Item = (TopicPartition, P)>,
-    topic: impl Fn(kafka_protocol::messages::TopicName, Vec<P>) -> T,
+    topic: impl Fn(klamm_protocol::messages::TopicName, Vec<P>) -> T,
 ) -> Vec<T> {
     let mut topics = BTreeMap::<TopicName, Vec<P>>::new();
     for (partition, item) in partitions {

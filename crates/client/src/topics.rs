@@ -1,15 +1,15 @@
 //! Creates, grows and deletes topics.
 
-use kafka_protocol::messages::create_partitions_request::{
+use klamm_config::Properties;
+use klamm_protocol::messages::create_partitions_request::{
     CreatePartitionsAssignment, CreatePartitionsTopic,
 };
-use kafka_protocol::messages::create_topics_request::{
+use klamm_protocol::messages::create_topics_request::{
     CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig,
 };
-use kafka_protocol::messages::{
+use klamm_protocol::messages::{
     self, CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest,
 };
-use klamm_config::Properties;
 use klamm_protocol::{BrokerId, TopicName};
 
 use crate::client::wire;

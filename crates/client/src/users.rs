@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use kafka_protocol::messages::alter_client_quotas_request::{EntityData, EntryData, OpData};
-use kafka_protocol::messages::alter_user_scram_credentials_request::{
+use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::alter_client_quotas_request::{EntityData, EntryData, OpData};
+use klamm_protocol::messages::alter_user_scram_credentials_request::{
     ScramCredentialDeletion, ScramCredentialUpsertion,
 };
-use kafka_protocol::messages::describe_client_quotas_request::ComponentData;
-use kafka_protocol::messages::describe_user_scram_credentials_request::UserName;
-use kafka_protocol::messages::{
+use klamm_protocol::messages::describe_client_quotas_request::ComponentData;
+use klamm_protocol::messages::describe_user_scram_credentials_request::UserName;
+use klamm_protocol::messages::{
     AlterClientQuotasRequest, AlterUserScramCredentialsRequest, DescribeClientQuotasRequest,
     DescribeUserScramCredentialsRequest,
 };
-use klamm_protocol::ErrorCode;
 use klamm_security::sasl::scram::{Hash, NewCredential};
 
 use crate::client::wire;

@@ -3,20 +3,20 @@
 use std::fmt::Debug;
 
 use bytes::Bytes;
-use kafka_protocol::messages::create_topics_request::{
-    CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig,
-};
-use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
-use kafka_protocol::messages::join_group_request::JoinGroupRequestProtocol;
-use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
-use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
-use kafka_protocol::messages::{
-    ApiVersionsRequest, ConsumerGroupHeartbeatRequest, CreateTopicsRequest, FetchRequest,
-    JoinGroupRequest, MetadataRequest, ProduceRequest, SaslAuthenticateRequest,
-};
 use kafka_protocol::protocol::{Request, StrBytes};
 use klamm_protocol::decode;
 use klamm_protocol::frame::{SIZE_PREFIX, decode_request_header, encode_request, frame_length};
+use klamm_protocol::messages::create_topics_request::{
+    CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig,
+};
+use klamm_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use klamm_protocol::messages::join_group_request::JoinGroupRequestProtocol;
+use klamm_protocol::messages::metadata_request::MetadataRequestTopic;
+use klamm_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
+use klamm_protocol::messages::{
+    ApiVersionsRequest, ConsumerGroupHeartbeatRequest, CreateTopicsRequest, FetchRequest,
+    JoinGroupRequest, MetadataRequest, ProduceRequest, SaslAuthenticateRequest,
+};
 
 pub fn check(input: &[u8]) -> Option<()> {
     let mut frame = Bytes::copy_from_slice(input);

@@ -6,13 +6,13 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use fastrand::Rng;
-use kafka_protocol::messages::ListGroupsRequest;
 use klamm_config::BrokerConfig;
 use klamm_coordinator::StateLog;
 use klamm_coordinator::codec::{Malformed, Reader, StateRecord, Writer};
 use klamm_coordinator::testing::{FakeLog, RuntimeClock};
 use klamm_groups::GroupCoordinator;
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::ListGroupsRequest;
 use klamm_protocol::records::{BatchBuilder, Compression};
 
 const OFFSETS: u8 = 0;

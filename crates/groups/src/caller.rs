@@ -1,6 +1,6 @@
 //! Who a request is from.
 
-use kafka_protocol::messages::SyncGroupRequest;
+use klamm_protocol::messages::SyncGroupRequest;
 
 /// Where a request to join came from.
 #[derive(Clone, Copy, Debug)]

@@ -4,18 +4,18 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use kafka_protocol::messages::describe_groups_response::DescribedGroup;
-use kafka_protocol::messages::leave_group_request::MemberIdentity;
-use kafka_protocol::messages::list_groups_response::ListedGroup;
-use kafka_protocol::messages::{
-    ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, JoinGroupRequest,
-    JoinGroupResponse, ListGroupsRequest, SyncGroupRequest, SyncGroupResponse,
-    consumer_group_describe_response,
-};
 use kafka_protocol::protocol::StrBytes;
 use klamm_config::{BrokerConfig, Properties};
 use klamm_coordinator::{Coordinator, StateLog};
 use klamm_node::Supervisor;
+use klamm_protocol::messages::describe_groups_response::DescribedGroup;
+use klamm_protocol::messages::leave_group_request::MemberIdentity;
+use klamm_protocol::messages::list_groups_response::ListedGroup;
+use klamm_protocol::messages::{
+    ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, JoinGroupRequest,
+    JoinGroupResponse, ListGroupsRequest, SyncGroupRequest, SyncGroupResponse,
+    consumer_group_describe_response,
+};
 use klamm_protocol::records::Marker;
 use klamm_protocol::{
     ApiError, Clock, ErrorCode, ProducerEpoch, ProducerId, TopicId, TopicName, TopicPartition,

@@ -1,6 +1,6 @@
 //! A group of either protocol, and what can be asked of both.
 
-use kafka_protocol::messages::list_groups_response::ListedGroup;
+use klamm_protocol::messages::list_groups_response::ListedGroup;
 use klamm_protocol::{ErrorCode, Timestamp};
 
 use crate::classic::ClassicGroup;

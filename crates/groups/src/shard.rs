@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use fastrand::Rng;
-use kafka_protocol::messages::leave_group_request::MemberIdentity;
-use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 use klamm_coordinator::{Origin, Parked, StateMachine};
+use klamm_protocol::messages::leave_group_request::MemberIdentity;
+use klamm_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 use klamm_protocol::records::TxnOutcome;
 use klamm_protocol::{ApiError, ErrorCode, ProducerId};
 

@@ -8,11 +8,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::{Buf, Bytes, BytesMut};
 use futures_util::FutureExt;
-use kafka_protocol::messages::ApiVersionsRequest;
 use kafka_protocol::protocol::{Request, StrBytes};
 use klamm_config::Endpoint;
 use klamm_protocol::FrameError;
 use klamm_protocol::frame::{SIZE_PREFIX, decode_response, encode_request, frame_length};
+use klamm_protocol::messages::ApiVersionsRequest;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::Instant;
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::{Either, select};
-use kafka_protocol::messages::{SaslAuthenticateRequest, SaslHandshakeRequest};
 use klamm_blocking::blocking;
 use klamm_config::Endpoint;
 use klamm_protocol::Clock;
+use klamm_protocol::messages::{SaslAuthenticateRequest, SaslHandshakeRequest};
 use klamm_security::PeerSecurity;
 use rustls::pki_types::ServerName;
 use tokio::sync::oneshot;

@@ -8,6 +8,7 @@ mod dir_trouble;
 mod error;
 pub mod frame;
 mod ids;
+pub mod messages;
 pub mod records;
 mod synced_run;
 mod time;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use kafka_protocol::messages;
+use klamm_protocol::messages;
 use klamm_protocol::{TopicId, TopicName};
 
 /// The `retention.ms` of [`Topic::Expiring`].

@@ -4,13 +4,13 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use kafka_protocol::messages::describe_transactions_response::TransactionState;
-use kafka_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
 use klamm_blocking::blocking;
 use klamm_config::BrokerConfig;
 use klamm_coordinator::codec::Writer;
 use klamm_coordinator::{Coordinator, StateLog};
 use klamm_node::Supervisor;
+use klamm_protocol::messages::describe_transactions_response::TransactionState;
+use klamm_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
 use klamm_protocol::records::{TxnOutcome, TxnProtocol};
 use klamm_protocol::{Clock, ErrorCode, ProducerId, TopicName, TopicPartition};
 use tokio::sync::watch;

@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
-use kafka_protocol::messages::describe_transactions_response::{self as described, TopicData};
-use kafka_protocol::messages::list_transactions_response as listed;
-use kafka_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
 use kafka_protocol::protocol::StrBytes;
 use klamm_coordinator::{Alphabet, Pattern};
+use klamm_protocol::messages::describe_transactions_response::{self as described, TopicData};
+use klamm_protocol::messages::list_transactions_response as listed;
+use klamm_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
 use klamm_protocol::{ErrorCode, Timestamp};
 
 use crate::shard::Shard;

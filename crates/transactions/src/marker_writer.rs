@@ -7,14 +7,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::future::join_all;
-use kafka_protocol::messages::write_txn_markers_request::{
-    WritableTxnMarker, WritableTxnMarkerTopic,
-};
-use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 use klamm_coordinator::InternalTopic;
 use klamm_groups::GroupCoordinator;
 use klamm_metadata::ClusterImage;
 use klamm_node::Node;
+use klamm_protocol::messages::write_txn_markers_request::{
+    WritableTxnMarker, WritableTxnMarkerTopic,
+};
+use klamm_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 use klamm_protocol::records::{Marker, TxnOutcome, TxnProtocol, ValidBatch};
 use klamm_protocol::{BrokerId, ErrorCode, Timestamp, TopicName, TopicPartition};
 use klamm_replication::{Replica, Replicas, TopicKey, TxnCheck, reserve_producer, write_marker};

@@ -6,14 +6,14 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use kafka_protocol::messages::add_partitions_to_txn_request::{
-    AddPartitionsToTxnTopic, AddPartitionsToTxnTransaction,
-};
-use kafka_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
 use kafka_protocol::protocol::StrBytes;
 use klamm_coordinator::InternalTopic;
 use klamm_metadata::ClusterImage;
 use klamm_node::Node;
+use klamm_protocol::messages::add_partitions_to_txn_request::{
+    AddPartitionsToTxnTopic, AddPartitionsToTxnTransaction,
+};
+use klamm_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
 use klamm_protocol::records::{BatchBuilder, BatchHeader, Compression, TxnProtocol, ValidBatch};
 use klamm_protocol::{ErrorCode, Timestamp, TopicPartition};
 use klamm_replication::{

@@ -1,8 +1,8 @@
 //! AddOffsetsToTxn: puts a group's partition of `__consumer_offsets` in a classic transaction.
 
-use kafka_protocol::messages::{AddOffsetsToTxnRequest, AddOffsetsToTxnResponse};
 use klamm_coordinator::InternalTopic;
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::{AddOffsetsToTxnRequest, AddOffsetsToTxnResponse};
 use klamm_protocol::records::TxnProtocol;
 use klamm_security::acl::{Operation, Resource};
 use klamm_transactions::Producer;

@@ -4,11 +4,11 @@
 //! several transactions, each either to be verified (classic) or to be added to (v2).
 
 use futures_util::future::join_all;
-use kafka_protocol::messages::add_partitions_to_txn_request::AddPartitionsToTxnTransaction;
-use kafka_protocol::messages::add_partitions_to_txn_response::{
+use klamm_protocol::messages::add_partitions_to_txn_request::AddPartitionsToTxnTransaction;
+use klamm_protocol::messages::add_partitions_to_txn_response::{
     AddPartitionsToTxnPartitionResult, AddPartitionsToTxnResult, AddPartitionsToTxnTopicResult,
 };
-use kafka_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
+use klamm_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
 use klamm_protocol::records::TxnProtocol;
 use klamm_protocol::{ErrorCode, TopicName};
 use klamm_security::acl::{Denied, Operation, Resource};

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use kafka_protocol::messages::alter_client_quotas_request::EntryData as Alteration;
-use kafka_protocol::messages::alter_client_quotas_response::{EntityData, EntryData};
-use kafka_protocol::messages::{AlterClientQuotasRequest, AlterClientQuotasResponse};
 use klamm_config::Host;
 use klamm_controller::Mode;
 use klamm_metadata::{EntityName, QuotaEntity};
 use klamm_protocol::ApiError;
+use klamm_protocol::messages::alter_client_quotas_request::EntryData as Alteration;
+use klamm_protocol::messages::alter_client_quotas_response::{EntityData, EntryData};
+use klamm_protocol::messages::{AlterClientQuotasRequest, AlterClientQuotasResponse};
 use klamm_security::acl::{Operation, Resource};
 use klamm_security::quota::{QuotaEdit, entity_from_wire, unknown_host};
 

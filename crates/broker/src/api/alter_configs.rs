@@ -1,8 +1,8 @@
 //! AlterConfigs: replaces all the stored settings of each resource.
 
-use kafka_protocol::messages::alter_configs_response::AlterConfigsResourceResponse;
-use kafka_protocol::messages::{AlterConfigsRequest, AlterConfigsResponse};
 use klamm_config::Alteration;
+use klamm_protocol::messages::alter_configs_response::AlterConfigsResourceResponse;
+use klamm_protocol::messages::{AlterConfigsRequest, AlterConfigsResponse};
 
 use super::Context;
 use super::shared::{code_and_message, configs};

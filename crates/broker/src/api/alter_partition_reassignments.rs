@@ -2,13 +2,13 @@
 //!
 //! A null list of replicas cancels. From v1 a client can forbid a change in their number.
 
-use kafka_protocol::messages::alter_partition_reassignments_response::{
+use klamm_controller::{Reassignment, ReplicaCount};
+use klamm_protocol::messages::alter_partition_reassignments_response::{
     ReassignablePartitionResponse, ReassignableTopicResponse,
 };
-use kafka_protocol::messages::{
+use klamm_protocol::messages::{
     AlterPartitionReassignmentsRequest, AlterPartitionReassignmentsResponse,
 };
-use klamm_controller::{Reassignment, ReplicaCount};
 use klamm_protocol::{ApiError, TopicName, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
 

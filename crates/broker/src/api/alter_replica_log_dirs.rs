@@ -5,10 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use kafka_protocol::messages::alter_replica_log_dirs_response::{
+use klamm_protocol::messages::alter_replica_log_dirs_response::{
     AlterReplicaLogDirPartitionResult, AlterReplicaLogDirTopicResult,
 };
-use kafka_protocol::messages::{AlterReplicaLogDirsRequest, AlterReplicaLogDirsResponse};
+use klamm_protocol::messages::{AlterReplicaLogDirsRequest, AlterReplicaLogDirsResponse};
 use klamm_protocol::{ErrorCode, TopicName, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
 

@@ -4,8 +4,8 @@
 
 use std::collections::BTreeMap;
 
-use kafka_protocol::messages::alter_user_scram_credentials_response::AlterUserScramCredentialsResult;
-use kafka_protocol::messages::{
+use klamm_protocol::messages::alter_user_scram_credentials_response::AlterUserScramCredentialsResult;
+use klamm_protocol::messages::{
     AlterUserScramCredentialsRequest, AlterUserScramCredentialsResponse,
 };
 use klamm_security::acl::{Operation, Resource};

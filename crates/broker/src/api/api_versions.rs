@@ -3,13 +3,13 @@
 //! Produce is listed from v0 though served from v3, as in Kafka 4: librdkafka stops compressing
 //! otherwise.
 
-use kafka_protocol::messages::api_versions_response::{
-    ApiVersion, FinalizedFeatureKey, SupportedFeatureKey,
-};
-use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse, ProduceRequest};
 use kafka_protocol::protocol::{Request, StrBytes};
 use klamm_metadata::Feature;
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::api_versions_response::{
+    ApiVersion, FinalizedFeatureKey, SupportedFeatureKey,
+};
+use klamm_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse, ProduceRequest};
 
 use super::Context;
 use crate::network::Answer;

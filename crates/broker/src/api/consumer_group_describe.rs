@@ -4,11 +4,11 @@
 //! described once. From v1 each member shows which protocol it speaks.
 
 use futures_util::future::join_all;
-use kafka_protocol::messages::consumer_group_describe_response::DescribedGroup;
-use kafka_protocol::messages::{
+use klamm_metadata::Feature;
+use klamm_protocol::messages::consumer_group_describe_response::DescribedGroup;
+use klamm_protocol::messages::{
     ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, GroupId,
 };
-use klamm_metadata::Feature;
 use klamm_protocol::{ApiError, ErrorCode};
 use klamm_security::acl::{Operation, Resource};
 

@@ -2,9 +2,9 @@
 //!
 //! From v1 a member chooses its own id, and may subscribe by regex.
 
-use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 use klamm_groups::Client;
 use klamm_metadata::Feature;
+use klamm_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 use klamm_protocol::{ApiError, ErrorCode};
 use klamm_security::acl::{Operation, Resource};
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use kafka_protocol::messages::RequestHeader;
 use kafka_protocol::protocol::{Encodable, HeaderVersion, StrBytes, VersionRange};
 use klamm_log::FileRange;
 use klamm_protocol::frame::encode_response;
+use klamm_protocol::messages::RequestHeader;
 use klamm_protocol::{ErrorCode, FrameError};
 use klamm_security::quota::Allowance;
 use tokio::time::Instant;

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kafka_protocol::messages::create_acls_request::AclCreation;
-use kafka_protocol::messages::create_acls_response::AclCreationResult;
-use kafka_protocol::messages::{CreateAclsRequest, CreateAclsResponse};
 use klamm_controller::AclEdit;
 use klamm_metadata::acl::{Entry, Pattern};
 use klamm_protocol::ApiError;
+use klamm_protocol::messages::create_acls_request::AclCreation;
+use klamm_protocol::messages::create_acls_response::AclCreationResult;
+use klamm_protocol::messages::{CreateAclsRequest, CreateAclsResponse};
 use klamm_security::acl::{Operation, WireAcl, new_acl};
 
 use super::Context;

@@ -1,10 +1,10 @@
 //! CreatePartitions: grows topics, and answers once the new partitions have leaders.
 
-use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
-use kafka_protocol::messages::create_partitions_response::CreatePartitionsTopicResult;
-use kafka_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
 use klamm_controller::{Mode, NewPartitions};
 use klamm_metadata::ClusterImage;
+use klamm_protocol::messages::create_partitions_request::CreatePartitionsTopic;
+use klamm_protocol::messages::create_partitions_response::CreatePartitionsTopicResult;
+use klamm_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;

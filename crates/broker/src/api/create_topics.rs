@@ -3,13 +3,13 @@
 //! -1 partitions or replicas means the broker's default. From v5 the reply describes each topic,
 //! settings included, even when the request only validates.
 
-use kafka_protocol::messages::create_topics_request::CreatableTopic;
-use kafka_protocol::messages::create_topics_response::{
-    CreatableTopicConfigs, CreatableTopicResult,
-};
-use kafka_protocol::messages::{self, CreateTopicsRequest, CreateTopicsResponse};
 use klamm_config::{BrokerConfig, Properties};
 use klamm_controller::{CreatedTopic, Mode, NewTopic};
+use klamm_protocol::messages::create_topics_request::CreatableTopic;
+use klamm_protocol::messages::create_topics_response::{
+    CreatableTopicConfigs, CreatableTopicResult,
+};
+use klamm_protocol::messages::{self, CreateTopicsRequest, CreateTopicsResponse};
 use klamm_protocol::{ApiError, ErrorCode};
 use klamm_security::acl::{Operation, Resource};
 

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kafka_protocol::messages::delete_acls_request::DeleteAclsFilter;
-use kafka_protocol::messages::delete_acls_response::{
-    DeleteAclsFilterResult, DeleteAclsMatchingAcl,
-};
-use kafka_protocol::messages::{DeleteAclsRequest, DeleteAclsResponse};
 use klamm_controller::AclEdit;
 use klamm_metadata::acl::{Entry, Pattern};
 use klamm_protocol::ApiError;
+use klamm_protocol::messages::delete_acls_request::DeleteAclsFilter;
+use klamm_protocol::messages::delete_acls_response::{
+    DeleteAclsFilterResult, DeleteAclsMatchingAcl,
+};
+use klamm_protocol::messages::{DeleteAclsRequest, DeleteAclsResponse};
 use klamm_security::acl::{AclFilter, Operation, WireAcl};
 
 use super::Context;

@@ -1,8 +1,8 @@
 //! DeleteGroups: removes groups that have no members, with their offsets.
 
 use futures_util::future::join_all;
-use kafka_protocol::messages::delete_groups_response::DeletableGroupResult;
-use kafka_protocol::messages::{DeleteGroupsRequest, DeleteGroupsResponse};
+use klamm_protocol::messages::delete_groups_response::DeletableGroupResult;
+use klamm_protocol::messages::{DeleteGroupsRequest, DeleteGroupsResponse};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;

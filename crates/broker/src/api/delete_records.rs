@@ -2,11 +2,11 @@
 //!
 //! An offset of -1 stands for the high watermark.
 
-use kafka_protocol::messages::delete_records_response::{
+use klamm_protocol::Offset;
+use klamm_protocol::messages::delete_records_response::{
     DeleteRecordsPartitionResult, DeleteRecordsTopicResult,
 };
-use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
-use klamm_protocol::Offset;
+use klamm_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
 use klamm_replication::{PartitionKey, TopicKey};
 use klamm_security::acl::Operation;
 

@@ -4,10 +4,10 @@
 
 use std::collections::BTreeSet;
 
-use kafka_protocol::messages::delete_topics_response::DeletableTopicResult;
-use kafka_protocol::messages::{DeleteTopicsRequest, DeleteTopicsResponse};
 use klamm_controller::TopicRef;
 use klamm_metadata::ClusterImage;
+use klamm_protocol::messages::delete_topics_response::DeletableTopicResult;
+use klamm_protocol::messages::{DeleteTopicsRequest, DeleteTopicsResponse};
 use klamm_protocol::{ApiError, ErrorCode, TopicId, TopicName};
 use klamm_security::acl::{Denied, Operation, Resource};
 

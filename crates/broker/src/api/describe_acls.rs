@@ -1,9 +1,9 @@
 //! DescribeAcls: the ACLs that match a filter, by pattern.
 
-use kafka_protocol::messages::describe_acls_response::{AclDescription, DescribeAclsResource};
-use kafka_protocol::messages::{DescribeAclsRequest, DescribeAclsResponse};
 use klamm_metadata::acl::{Entry, Pattern};
 use klamm_protocol::ApiError;
+use klamm_protocol::messages::describe_acls_response::{AclDescription, DescribeAclsResource};
+use klamm_protocol::messages::{DescribeAclsRequest, DescribeAclsResponse};
 use klamm_security::acl::{AclFilter, Operation, WireAcl};
 
 use super::Context;

@@ -1,9 +1,9 @@
 //! DescribeClientQuotas: the quotas of the users, client ids and addresses that match a filter.
 
-use kafka_protocol::messages::describe_client_quotas_response::{EntityData, EntryData, ValueData};
-use kafka_protocol::messages::{DescribeClientQuotasRequest, DescribeClientQuotasResponse};
 use klamm_metadata::{QuotaEntity, QuotaKind, Quotas};
 use klamm_protocol::ApiError;
+use klamm_protocol::messages::describe_client_quotas_response::{EntityData, EntryData, ValueData};
+use klamm_protocol::messages::{DescribeClientQuotasRequest, DescribeClientQuotasResponse};
 use klamm_security::acl::{Operation, Resource};
 use klamm_security::quota::{QuotaFilter, entity_to_wire};
 

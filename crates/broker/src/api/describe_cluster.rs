@@ -1,7 +1,7 @@
 //! DescribeCluster: the cluster's id and its brokers. There are no controller endpoints to list.
 
-use kafka_protocol::messages::describe_cluster_response::DescribeClusterBroker;
-use kafka_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
+use klamm_protocol::messages::describe_cluster_response::DescribeClusterBroker;
+use klamm_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
 use klamm_protocol::{ApiError, ErrorCode};
 
 use super::Context;

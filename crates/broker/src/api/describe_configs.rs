@@ -5,14 +5,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
-use kafka_protocol::messages::describe_configs_response::{
-    DescribeConfigsResourceResult, DescribeConfigsResult, DescribeConfigsSynonym,
-};
-use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 use klamm_config::{BrokerConfig, Described, describe_client_metrics};
 use klamm_controller::cluster_size;
 use klamm_metadata::{ClusterImage, ConfigResource};
+use klamm_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use klamm_protocol::messages::describe_configs_response::{
+    DescribeConfigsResourceResult, DescribeConfigsResult, DescribeConfigsSynonym,
+};
+use klamm_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 use klamm_protocol::{ApiError, ErrorCode};
 use klamm_security::acl::Operation;
 

@@ -4,9 +4,9 @@
 //! named twice is described once.
 
 use futures_util::future::join_all;
-use kafka_protocol::messages::describe_groups_response::DescribedGroup;
-use kafka_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse, GroupId};
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::describe_groups_response::DescribedGroup;
+use klamm_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse, GroupId};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;

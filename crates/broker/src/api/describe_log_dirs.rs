@@ -5,11 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use kafka_protocol::messages::describe_log_dirs_response::{
+use klamm_log::DirState;
+use klamm_protocol::messages::describe_log_dirs_response::{
     DescribeLogDirsPartition, DescribeLogDirsResult, DescribeLogDirsTopic,
 };
-use kafka_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
-use klamm_log::DirState;
+use klamm_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
 use klamm_protocol::{DirTrouble, ErrorCode, TopicPartition};
 use klamm_replication::{DirUsage, LogUsage};
 use klamm_security::acl::{Operation, Resource};

@@ -4,13 +4,13 @@
 
 use std::collections::HashSet;
 
-use kafka_protocol::messages::describe_producers_response::{
-    PartitionResponse, ProducerState, TopicResponse,
-};
-use kafka_protocol::messages::{DescribeProducersRequest, DescribeProducersResponse};
 use klamm_log::ActiveProducer;
 use klamm_metadata::check_topic_name;
 use klamm_protocol::Offset;
+use klamm_protocol::messages::describe_producers_response::{
+    PartitionResponse, ProducerState, TopicResponse,
+};
+use klamm_protocol::messages::{DescribeProducersRequest, DescribeProducersResponse};
 use klamm_replication::{ReplicaError, TopicKey, active_producers};
 use klamm_security::acl::Operation;
 

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use kafka_protocol::messages::describe_topic_partitions_response::{
+use klamm_metadata::Topic;
+use klamm_protocol::messages::describe_topic_partitions_response::{
     Cursor, DescribeTopicPartitionsResponsePartition as PartitionReply,
     DescribeTopicPartitionsResponseTopic as TopicReply,
 };
-use kafka_protocol::messages::{DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse};
-use klamm_metadata::Topic;
+use klamm_protocol::messages::{DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse};
 use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicName};
 use klamm_security::acl::{Operation, Resource};
 

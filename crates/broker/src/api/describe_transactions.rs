@@ -1,8 +1,8 @@
 //! DescribeTransactions: the producer, state and partitions of transactional ids.
 
-use kafka_protocol::messages::describe_transactions_response::TransactionState;
-use kafka_protocol::messages::{DescribeTransactionsRequest, DescribeTransactionsResponse};
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::describe_transactions_response::TransactionState;
+use klamm_protocol::messages::{DescribeTransactionsRequest, DescribeTransactionsResponse};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use kafka_protocol::messages::describe_user_scram_credentials_response::{
+use klamm_metadata::ClusterImage;
+use klamm_protocol::messages::describe_user_scram_credentials_response::{
     CredentialInfo, DescribeUserScramCredentialsResult,
 };
-use kafka_protocol::messages::{
+use klamm_protocol::messages::{
     DescribeUserScramCredentialsRequest, DescribeUserScramCredentialsResponse,
 };
-use klamm_metadata::ClusterImage;
 use klamm_protocol::{ApiError, ErrorCode};
 use klamm_security::acl::{Operation, Resource};
 use klamm_security::sasl::scram;

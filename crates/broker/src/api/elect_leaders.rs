@@ -3,10 +3,10 @@
 //! With no list it covers every partition, and leaves out those that needed no election. v0 knows
 //! only preferred elections, and has no error code of its own.
 
-use kafka_protocol::messages::elect_leaders_request::TopicPartitions;
-use kafka_protocol::messages::elect_leaders_response::{PartitionResult, ReplicaElectionResult};
-use kafka_protocol::messages::{ElectLeadersRequest, ElectLeadersResponse};
 use klamm_controller::ElectionKind;
+use klamm_protocol::messages::elect_leaders_request::TopicPartitions;
+use klamm_protocol::messages::elect_leaders_response::{PartitionResult, ReplicaElectionResult};
+use klamm_protocol::messages::{ElectLeadersRequest, ElectLeadersResponse};
 use klamm_protocol::{ApiError, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
 

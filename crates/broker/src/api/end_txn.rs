@@ -3,9 +3,9 @@
 //! From v5 the transaction is of v2, and the reply has the producer's next id and epoch. That
 //! version is refused while the feature is off.
 
-use kafka_protocol::messages::{EndTxnRequest, EndTxnResponse};
 use klamm_metadata::Feature;
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::{EndTxnRequest, EndTxnResponse};
 use klamm_protocol::records::{TxnOutcome, TxnProtocol};
 use klamm_security::acl::{Operation, Resource};
 use klamm_transactions::Producer;

@@ -7,8 +7,8 @@
 use std::net::IpAddr;
 
 use bytes::{Buf, BufMut, Bytes};
-use kafka_protocol::messages::{ApiKey, DefaultPrincipalData, EnvelopeRequest, EnvelopeResponse};
 use kafka_protocol::protocol::Encodable;
+use klamm_protocol::messages::{ApiKey, DefaultPrincipalData, EnvelopeRequest, EnvelopeResponse};
 use klamm_protocol::{ErrorCode, FrameError, decode};
 use klamm_security::Principal;
 

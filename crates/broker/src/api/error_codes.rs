@@ -1,6 +1,6 @@
 //! Where each response keeps its error codes, so that they can be counted.
 
-use kafka_protocol::messages;
+use klamm_protocol::messages;
 
 pub(super) trait ErrorCodes {
     /// Visits every code in the response, 0 included.

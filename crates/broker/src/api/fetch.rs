@@ -7,15 +7,15 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use kafka_protocol::messages::fetch_request::FetchPartition;
-use kafka_protocol::messages::fetch_response::{
-    AbortedTransaction, EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint,
-    PartitionData,
-};
-use kafka_protocol::messages::{FetchRequest, FetchResponse};
 use klamm_log::FileRange;
 use klamm_metadata::QuotaKind;
 use klamm_protocol::frame::records_placeholder;
+use klamm_protocol::messages::fetch_request::FetchPartition;
+use klamm_protocol::messages::fetch_response::{
+    AbortedTransaction, EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint,
+    PartitionData,
+};
+use klamm_protocol::messages::{FetchRequest, FetchResponse};
 use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, Offset, TopicId};
 use klamm_replication::{
     Bounds, Content, Fetch, FetchReply, Fetched, HEALER_REPLICA_ID, Isolation, PartitionKey,

@@ -3,10 +3,10 @@
 //! From v4 a request has several keys. The first request creates the internal topic and waits for
 //! it, where Kafka has the client ask again.
 
-use kafka_protocol::messages::find_coordinator_response::Coordinator;
-use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
 use klamm_coordinator::InternalTopic;
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::find_coordinator_response::Coordinator;
+use klamm_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;

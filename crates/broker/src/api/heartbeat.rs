@@ -1,7 +1,7 @@
 //! Heartbeat: keeps a member's session alive, and tells it when to join again.
 
-use kafka_protocol::messages::{HeartbeatRequest, HeartbeatResponse};
 use klamm_groups::Caller;
+use klamm_protocol::messages::{HeartbeatRequest, HeartbeatResponse};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;

@@ -1,9 +1,9 @@
 //! IncrementalAlterConfigs: sets, deletes, appends to and subtracts from single settings. Two
 //! concurrent changes to one resource both take effect.
 
-use kafka_protocol::messages::incremental_alter_configs_response::AlterConfigsResourceResponse;
-use kafka_protocol::messages::{IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse};
 use klamm_config::Alteration;
+use klamm_protocol::messages::incremental_alter_configs_response::AlterConfigsResourceResponse;
+use klamm_protocol::messages::{IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse};
 
 use super::Context;
 use super::shared::{code_and_message, configs};

@@ -3,8 +3,8 @@
 //! An idempotent producer gets a new id from any broker. A transactional one gets its transactional
 //! id's next epoch from the coordinator, and from v3 may say which it had.
 
-use kafka_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse};
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse};
 use klamm_security::acl::{Operation, Resource};
 use klamm_transactions::{Producer, ProducerIds};
 

@@ -3,8 +3,8 @@
 //! v0 has no rebalance timeout. From v4 a dynamic member is first refused with the id to use. A
 //! refusal's protocol name is null from v7, and empty before.
 
-use kafka_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
 use klamm_groups::Client;
+use klamm_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;

@@ -2,9 +2,9 @@
 //!
 //! From v3 a request has several members, each with its own error code.
 
-use kafka_protocol::messages::leave_group_request::MemberIdentity;
-use kafka_protocol::messages::leave_group_response::MemberResponse;
-use kafka_protocol::messages::{LeaveGroupRequest, LeaveGroupResponse};
+use klamm_protocol::messages::leave_group_request::MemberIdentity;
+use klamm_protocol::messages::leave_group_response::MemberResponse;
+use klamm_protocol::messages::{LeaveGroupRequest, LeaveGroupResponse};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;

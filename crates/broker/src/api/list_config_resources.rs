@@ -3,9 +3,9 @@
 //!
 //! Loggers are a valid type of which there are none. Version 0 asks only for subscriptions.
 
-use kafka_protocol::messages::list_config_resources_response::ConfigResource;
-use kafka_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesResponse};
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::list_config_resources_response::ConfigResource;
+use klamm_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesResponse};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;

@@ -1,6 +1,6 @@
 //! ListGroups: the groups that this broker coordinates, by state from v4 and by type from v5.
 
-use kafka_protocol::messages::{ListGroupsRequest, ListGroupsResponse};
+use klamm_protocol::messages::{ListGroupsRequest, ListGroupsResponse};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;

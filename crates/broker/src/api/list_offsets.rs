@@ -5,11 +5,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use kafka_protocol::messages::list_offsets_request::ListOffsetsPartition;
-use kafka_protocol::messages::list_offsets_response::{
+use klamm_protocol::messages::list_offsets_request::ListOffsetsPartition;
+use klamm_protocol::messages::list_offsets_response::{
     ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
 };
-use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
+use klamm_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, Timestamp};
 use klamm_replication::{Isolation, ListedOffset, OffsetQuery, OffsetTarget, TopicKey};
 use klamm_security::acl::Operation;

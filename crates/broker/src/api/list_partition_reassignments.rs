@@ -1,14 +1,14 @@
 //! ListPartitionReassignments: the moves in progress. A partition that is unknown or is not being
 //! moved is left out.
 
-use kafka_protocol::messages::list_partition_reassignments_response::{
-    OngoingPartitionReassignment, OngoingTopicReassignment,
-};
-use kafka_protocol::messages::{
-    ListPartitionReassignmentsRequest, ListPartitionReassignmentsResponse,
-};
 use klamm_metadata::{Partition, Topic};
 use klamm_protocol::ApiError;
+use klamm_protocol::messages::list_partition_reassignments_response::{
+    OngoingPartitionReassignment, OngoingTopicReassignment,
+};
+use klamm_protocol::messages::{
+    ListPartitionReassignmentsRequest, ListPartitionReassignmentsResponse,
+};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;

@@ -2,7 +2,7 @@
 //!
 //! They are filtered by state and producer id, from v1 by age, and from v2 by a regular expression.
 
-use kafka_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
+use klamm_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;

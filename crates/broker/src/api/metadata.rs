@@ -6,12 +6,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
-use kafka_protocol::messages::metadata_response::{
+use klamm_metadata::{ClusterImage, Partition, Topic, check_topic_name};
+use klamm_protocol::messages::metadata_request::MetadataRequestTopic;
+use klamm_protocol::messages::metadata_response::{
     MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
 };
-use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
-use klamm_metadata::{ClusterImage, Partition, Topic, check_topic_name};
+use klamm_protocol::messages::{MetadataRequest, MetadataResponse};
 use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicId, TopicName};
 use klamm_replication::{ReplicaError, TopicKey};
 use klamm_security::acl::{Operation, Resource};

@@ -72,10 +72,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use kafka_protocol::messages::{self, ApiVersionsRequest, EnvelopeRequest};
 use kafka_protocol::protocol::{Message, Request, VersionRange};
 use klamm_protocol::FrameError;
 use klamm_protocol::frame::decode_request_header;
+use klamm_protocol::messages::{self, ApiVersionsRequest, EnvelopeRequest};
 use klamm_security::sasl::Admission;
 
 use crate::network::{Answer, Client, Closed};

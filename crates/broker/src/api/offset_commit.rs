@@ -5,12 +5,12 @@
 
 use std::time::Duration;
 
-use kafka_protocol::messages::offset_commit_response::{
-    OffsetCommitResponsePartition, OffsetCommitResponseTopic,
-};
-use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 use klamm_groups::{Caller, CommitKind};
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::offset_commit_response::{
+    OffsetCommitResponsePartition, OffsetCommitResponseTopic,
+};
+use klamm_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 
 use super::Context;
 use super::shared::{commit_offsets, error_code};

@@ -1,9 +1,9 @@
 //! OffsetDelete: removes a group's offsets for topics that none of its members reads.
 
-use kafka_protocol::messages::offset_delete_response::{
+use klamm_protocol::messages::offset_delete_response::{
     OffsetDeleteResponsePartition, OffsetDeleteResponseTopic,
 };
-use kafka_protocol::messages::{OffsetDeleteRequest, OffsetDeleteResponse};
+use klamm_protocol::messages::{OffsetDeleteRequest, OffsetDeleteResponse};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;

@@ -7,15 +7,15 @@
 use std::collections::{HashMap, HashSet};
 
 use futures_util::future::join_all;
-use kafka_protocol::messages::offset_fetch_request::{
+use klamm_groups::{FetchedOffset, Isolation};
+use klamm_protocol::messages::offset_fetch_request::{
     OffsetFetchRequestGroup, OffsetFetchRequestTopics,
 };
-use kafka_protocol::messages::offset_fetch_response::{
+use klamm_protocol::messages::offset_fetch_response::{
     OffsetFetchResponseGroup, OffsetFetchResponsePartition, OffsetFetchResponsePartitions,
     OffsetFetchResponseTopic, OffsetFetchResponseTopics,
 };
-use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
-use klamm_groups::{FetchedOffset, Isolation};
+use klamm_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
 

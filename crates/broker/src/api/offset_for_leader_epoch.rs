@@ -2,12 +2,12 @@
 //!
 //! An epoch that the leader cannot place gives -1 for both the epoch and the offset.
 
-use kafka_protocol::messages::offset_for_leader_epoch_request::OffsetForLeaderPartition;
-use kafka_protocol::messages::offset_for_leader_epoch_response::{
+use klamm_protocol::LeaderEpoch;
+use klamm_protocol::messages::offset_for_leader_epoch_request::OffsetForLeaderPartition;
+use klamm_protocol::messages::offset_for_leader_epoch_response::{
     EpochEndOffset, OffsetForLeaderTopicResult,
 };
-use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
-use klamm_protocol::LeaderEpoch;
+use klamm_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
 use klamm_replication::{Replicas, TopicKey, end_offset_for_epoch};
 use klamm_security::acl::Operation;
 

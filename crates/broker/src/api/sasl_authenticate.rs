@@ -1,6 +1,6 @@
 //! SaslAuthenticate: one token of a SASL exchange. A failure is answered, and closes the connection.
 
-use kafka_protocol::messages::{SaslAuthenticateRequest, SaslAuthenticateResponse};
+use klamm_protocol::messages::{SaslAuthenticateRequest, SaslAuthenticateResponse};
 use klamm_protocol::{ApiError, ErrorCode};
 
 use super::shared::sasl::{refuse, step};

@@ -2,8 +2,8 @@
 //!
 //! After v0 the tokens are bare frames; after v1 they are SaslAuthenticate requests.
 
-use kafka_protocol::messages::{SaslHandshakeRequest, SaslHandshakeResponse};
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::{SaslHandshakeRequest, SaslHandshakeResponse};
 
 use super::shared::error_code;
 use super::shared::sasl::refuse;

@@ -2,8 +2,8 @@
 //!
 //! From v5 a member must say which protocol it believes the group to use.
 
-use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;

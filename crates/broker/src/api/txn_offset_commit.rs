@@ -3,13 +3,13 @@
 //! From v3 the producer names the member that it commits for, and is fenced with it. Clients
 //! before v2 cannot be told that the coordinator is loading.
 
-use kafka_protocol::messages::txn_offset_commit_response::{
-    TxnOffsetCommitResponsePartition, TxnOffsetCommitResponseTopic,
-};
-use kafka_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 use klamm_groups::{Caller, CommitKind, Outcomes};
 use klamm_metadata::Feature;
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::txn_offset_commit_response::{
+    TxnOffsetCommitResponsePartition, TxnOffsetCommitResponseTopic,
+};
+use klamm_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 use klamm_security::acl::{Operation, Resource};
 use klamm_transactions::{ClientProtocol, Producer, TransactionalClient};
 

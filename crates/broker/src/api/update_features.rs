@@ -3,10 +3,10 @@
 //! v0 has no dry run, and Kafka takes each of its updates for an upgrade. Before v2, a success is
 //! also told for each feature.
 
-use kafka_protocol::messages::update_features_response::UpdatableFeatureResult;
-use kafka_protocol::messages::{UpdateFeaturesRequest, UpdateFeaturesResponse};
 use klamm_controller::{Direction, FeatureUpdate, Mode};
 use klamm_protocol::ApiError;
+use klamm_protocol::messages::update_features_response::UpdatableFeatureResult;
+use klamm_protocol::messages::{UpdateFeaturesRequest, UpdateFeaturesResponse};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;

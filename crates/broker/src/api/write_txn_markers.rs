@@ -3,11 +3,11 @@
 //! It comes from a coordinator, or from an operator who aborts a hanging transaction.
 
 use futures_util::future::join_all;
-use kafka_protocol::messages::write_txn_markers_request::WritableTxnMarker;
-use kafka_protocol::messages::write_txn_markers_response::{
+use klamm_protocol::messages::write_txn_markers_request::WritableTxnMarker;
+use klamm_protocol::messages::write_txn_markers_response::{
     WritableTxnMarkerPartitionResult, WritableTxnMarkerResult, WritableTxnMarkerTopicResult,
 };
-use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
+use klamm_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 use klamm_security::acl::{Denied, Operation, Resource};
 use klamm_transactions::markers_from_wire;
 

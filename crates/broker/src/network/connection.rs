@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use kafka_protocol::messages::ProduceRequest;
 use kafka_protocol::protocol::Request;
+use klamm_protocol::messages::ProduceRequest;
 use tokio::time::Instant;
 
 use super::buffer_pool::BufferPool;

@@ -1,7 +1,7 @@
 //! Requests that would cost far more than their size.
 
-use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
-use kafka_protocol::messages::{ProduceRequest, TopicName};
+use klamm_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
+use klamm_protocol::messages::{ProduceRequest, TopicName};
 use klamm_protocol::records::testing;
 use klamm_protocol::{ErrorCode, Timestamp};
 

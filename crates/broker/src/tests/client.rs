@@ -1,20 +1,20 @@
 //! The few requests that these tests send, each for the one partition of a topic.
 
-use kafka_protocol::messages::delete_records_request::{
-    DeleteRecordsPartition, DeleteRecordsTopic,
-};
-use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic, ReplicaState};
-use kafka_protocol::messages::fetch_response::PartitionData;
-use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
-use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
-use kafka_protocol::messages::{
-    DeleteRecordsRequest, FetchRequest, ListOffsetsRequest, ProduceRequest, TopicName,
-    TransactionalId,
-};
 use kafka_protocol::protocol::Request;
 use klamm_config::Endpoint;
 use klamm_metadata::ClusterImage;
 use klamm_peer::{Network, Peer, Tcp};
+use klamm_protocol::messages::delete_records_request::{
+    DeleteRecordsPartition, DeleteRecordsTopic,
+};
+use klamm_protocol::messages::fetch_request::{FetchPartition, FetchTopic, ReplicaState};
+use klamm_protocol::messages::fetch_response::PartitionData;
+use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use klamm_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
+use klamm_protocol::messages::{
+    DeleteRecordsRequest, FetchRequest, ListOffsetsRequest, ProduceRequest, TopicName,
+    TransactionalId,
+};
 use klamm_protocol::records::{ValidBatch, testing};
 use klamm_protocol::{BrokerId, ErrorCode};
 

@@ -4,8 +4,8 @@ use std::future::pending;
 use std::pin::pin;
 
 use futures_util::FutureExt;
-use kafka_protocol::messages::{FindCoordinatorRequest, GroupId, JoinGroupRequest};
 use klamm_controller::ElectionKind;
+use klamm_protocol::messages::{FindCoordinatorRequest, GroupId, JoinGroupRequest};
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicName};
 use klamm_replication::{
     Fetch, FetchReply, Isolation, PartitionKey, Position, Reader, SessionUse, TopicKey,

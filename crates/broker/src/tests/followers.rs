@@ -1,7 +1,7 @@
 //! How a follower comes to have what its leader has.
 
-use kafka_protocol::messages::fetch_request::FetchPartition;
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::fetch_request::FetchPartition;
 
 use super::client::CONSUMER;
 use super::cluster::TestCluster;

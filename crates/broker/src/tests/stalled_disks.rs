@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
-use kafka_protocol::messages::offset_commit_request::{
+use klamm_protocol::messages::offset_commit_request::{
     OffsetCommitRequestPartition, OffsetCommitRequestTopic,
 };
-use kafka_protocol::messages::{GroupId, OffsetCommitRequest};
+use klamm_protocol::messages::{GroupId, OffsetCommitRequest};
 use klamm_protocol::{BrokerId, TopicName, TopicPartition};
 use tokio::time::timeout;
 

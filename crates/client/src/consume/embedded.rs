@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
-use kafka_protocol::messages::consumer_protocol_assignment::TopicPartition as AssignedTopic;
-use kafka_protocol::messages::{ConsumerProtocolAssignment, ConsumerProtocolSubscription};
 use klamm_protocol::frame::{decode_embedded, encode_embedded};
+use klamm_protocol::messages::consumer_protocol_assignment::TopicPartition as AssignedTopic;
+use klamm_protocol::messages::{ConsumerProtocolAssignment, ConsumerProtocolSubscription};
 use klamm_protocol::{TopicName, TopicPartition};
 
 use crate::Result;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kafka_protocol::messages::{
+use klamm_protocol::messages::{
     ConsumerGroupDescribeRequest, DescribeGroupsRequest,
     consumer_group_describe_response as modern, describe_groups_response as classic,
 };

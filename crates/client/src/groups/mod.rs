@@ -5,8 +5,8 @@ mod describe;
 mod lag;
 mod reset;
 
-use kafka_protocol::messages::{DeleteGroupsRequest, ListGroupsRequest};
 use klamm_protocol::BrokerId;
+use klamm_protocol::messages::{DeleteGroupsRequest, ListGroupsRequest};
 
 pub use self::committed::Position;
 pub(crate) use self::committed::{Positions, commit_request};

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
 use bytes::Bytes;
-use kafka_protocol::messages::InitProducerIdRequest;
+use klamm_protocol::messages::InitProducerIdRequest;
 use klamm_protocol::records::{BatchBuilder, Compression};
 use klamm_protocol::{ErrorCode, ProducerEpoch, ProducerId, TopicName, TopicPartition};
 use tokio::time::Instant;

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use kafka_protocol::messages::JoinGroupRequest;
 use klamm_coordinator::codec::Writer;
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::JoinGroupRequest;
 use uuid::Uuid;
 use uuid::fmt::Hyphenated;
 

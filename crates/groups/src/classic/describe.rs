@@ -1,8 +1,8 @@
 //! A classic group, as ListGroups and DescribeGroups show it.
 
-use kafka_protocol::messages::describe_groups_response::{DescribedGroup, DescribedGroupMember};
-use kafka_protocol::messages::list_groups_response::ListedGroup;
 use kafka_protocol::protocol::StrBytes;
+use klamm_protocol::messages::describe_groups_response::{DescribedGroup, DescribedGroupMember};
+use klamm_protocol::messages::list_groups_response::ListedGroup;
 
 use super::{ClassicGroup, ClassicState};
 use crate::names::{InstanceId, Text};

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use kafka_protocol::messages::JoinGroupResponse;
-use kafka_protocol::messages::join_group_response::JoinGroupResponseMember;
 use kafka_protocol::protocol::StrBytes;
 use klamm_coordinator::Parked;
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::JoinGroupResponse;
+use klamm_protocol::messages::join_group_response::JoinGroupResponseMember;
 
 use super::{ClassicGroup, ClassicState, GroupMetadata, Join, Joined};
 use crate::effects::Effects;

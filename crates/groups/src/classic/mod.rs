@@ -22,9 +22,9 @@ mod sync;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use kafka_protocol::messages::{JoinGroupResponse, SyncGroupResponse};
 use klamm_coordinator::Parked;
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::{JoinGroupResponse, SyncGroupResponse};
 
 pub(crate) use self::admission::Join;
 pub(crate) use self::join::refusal;

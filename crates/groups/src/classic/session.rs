@@ -2,8 +2,8 @@
 
 use std::mem;
 
-use kafka_protocol::messages::leave_group_request::MemberIdentity;
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::leave_group_request::MemberIdentity;
 
 use super::join::refuse;
 use super::{ClassicGroup, ClassicState};

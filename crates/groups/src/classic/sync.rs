@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::mem;
 
 use bytes::Bytes;
-use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 use klamm_coordinator::Parked;
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 
 use super::{ClassicGroup, ClassicState, GroupMetadata};
 use crate::Caller;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kafka_protocol::messages::ConsumerGroupHeartbeatRequest;
 use kafka_protocol::protocol::StrBytes;
 use klamm_coordinator::codec::Writer;
+use klamm_protocol::messages::ConsumerGroupHeartbeatRequest;
 use klamm_protocol::{ApiError, ErrorCode, TopicId, TopicName};
 
 use super::member::Profile;

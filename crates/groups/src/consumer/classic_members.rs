@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use kafka_protocol::messages::leave_group_request::MemberIdentity;
-use kafka_protocol::messages::{JoinGroupResponse, SyncGroupRequest, SyncGroupResponse};
+use klamm_protocol::messages::leave_group_request::MemberIdentity;
+use klamm_protocol::messages::{JoinGroupResponse, SyncGroupRequest, SyncGroupResponse};
 use klamm_protocol::{ApiError, ErrorCode};
 
 use super::ConsumerGroup;

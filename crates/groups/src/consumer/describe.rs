@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use kafka_protocol::messages::consumer_group_describe_response::{
+use kafka_protocol::protocol::StrBytes;
+use klamm_protocol::messages::consumer_group_describe_response::{
     Assignment, DescribedGroup, Member, TopicPartitions,
 };
-use kafka_protocol::messages::list_groups_response::ListedGroup;
-use kafka_protocol::protocol::StrBytes;
+use klamm_protocol::messages::list_groups_response::ListedGroup;
 
 use super::ConsumerGroup;
 use super::embedded::CONSUMER;

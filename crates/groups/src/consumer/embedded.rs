@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use kafka_protocol::messages::consumer_protocol_assignment::TopicPartition;
-use kafka_protocol::messages::{ConsumerProtocolAssignment, ConsumerProtocolSubscription};
 use kafka_protocol::protocol::Message;
 use klamm_protocol::TopicName;
 use klamm_protocol::frame::{decode_embedded, encode_embedded};
+use klamm_protocol::messages::consumer_protocol_assignment::TopicPartition;
+use klamm_protocol::messages::{ConsumerProtocolAssignment, ConsumerProtocolSubscription};
 
 use super::{ClassicProfile, Profile};
 use crate::assignor::{Assignment, Partition, by_topic};

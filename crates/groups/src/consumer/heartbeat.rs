@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use kafka_protocol::messages::ConsumerGroupHeartbeatResponse;
-use kafka_protocol::messages::consumer_group_heartbeat_response::{Assignment, TopicPartitions};
+use klamm_protocol::messages::ConsumerGroupHeartbeatResponse;
+use klamm_protocol::messages::consumer_group_heartbeat_response::{Assignment, TopicPartitions};
 use klamm_protocol::{ApiError, ErrorCode, TopicId};
 
 use super::member::Member;

@@ -1,4 +1,4 @@
-use kafka_protocol::messages::ListGroupsRequest;
+use klamm_protocol::messages::ListGroupsRequest;
 
 use super::rig::*;
 

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use kafka_protocol::messages::ListGroupsRequest;
+use klamm_protocol::messages::ListGroupsRequest;
 
 use super::rig::*;
 use crate::memory::MemberMemory;

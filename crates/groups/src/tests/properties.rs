@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use kafka_protocol::messages::{JoinGroupResponse, SyncGroupResponse};
 use klamm_coordinator::testing::seeded;
+use klamm_protocol::messages::{JoinGroupResponse, SyncGroupResponse};
 use klamm_protocol::records::TxnOutcome;
 use proptest::prelude::*;
 

@@ -7,17 +7,17 @@ use bytes::{BufMut, Bytes};
 use fastrand::Rng;
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, MaybeDone, maybe_done};
-use kafka_protocol::messages::describe_groups_response::DescribedGroup;
-use kafka_protocol::messages::join_group_request::JoinGroupRequestProtocol;
-use kafka_protocol::messages::leave_group_request::MemberIdentity;
-use kafka_protocol::messages::sync_group_request::SyncGroupRequestAssignment;
-use kafka_protocol::messages::{
-    JoinGroupRequest, JoinGroupResponse, SyncGroupRequest, SyncGroupResponse,
-};
 use kafka_protocol::protocol::StrBytes;
 use klamm_config::BrokerConfig;
 use klamm_coordinator::testing::{FakeLog, RuntimeClock};
 pub(super) use klamm_protocol::ErrorCode::{self, *};
+use klamm_protocol::messages::describe_groups_response::DescribedGroup;
+use klamm_protocol::messages::join_group_request::JoinGroupRequestProtocol;
+use klamm_protocol::messages::leave_group_request::MemberIdentity;
+use klamm_protocol::messages::sync_group_request::SyncGroupRequestAssignment;
+use klamm_protocol::messages::{
+    JoinGroupRequest, JoinGroupResponse, SyncGroupRequest, SyncGroupResponse,
+};
 use klamm_protocol::records::{Marker, TxnOutcome};
 use klamm_protocol::{Offset, ProducerEpoch, ProducerId, TopicId, TopicPartition};
 use tokio::task::coop::unconstrained;

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use kafka_protocol::messages::leave_group_request::MemberIdentity;
+use klamm_protocol::messages::leave_group_request::MemberIdentity;
 
 use super::rig::*;
 

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{ArgMatches, FromArgMatches};
-use kafka_protocol::messages::ApiKey;
 use klamm_client::{ApiVersions, Node};
+use klamm_protocol::messages::ApiKey;
 
 use super::block_on;
 use super::connect::BootstrapArgs;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use kafka_protocol::messages::fetch_response::PartitionData;
 use klamm_log::{DirId, Log};
 use klamm_partition::{Event, Until};
+use klamm_protocol::messages::fetch_response::PartitionData;
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
 use tokio::time::Instant;
 

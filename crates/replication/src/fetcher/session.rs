@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use kafka_protocol::messages::FetchRequest;
-use kafka_protocol::messages::fetch_request::{
-    FetchPartition, FetchTopic, ForgottenTopic, ReplicaState,
-};
 use klamm_config::BrokerConfig;
 use klamm_partition::{RoleId, Until};
+use klamm_protocol::messages::FetchRequest;
+use klamm_protocol::messages::fetch_request::{
+    FetchPartition, FetchTopic, ForgottenTopic, ReplicaState,
+};
 use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, PartitionId, TopicId};
 use tokio::time::Instant;
 

@@ -3,9 +3,9 @@
 use std::ops::RangeInclusive;
 
 use bytes::Bytes;
-use kafka_protocol::messages::FetchRequest;
-use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic, ReplicaState};
 use klamm_node::Node;
+use klamm_protocol::messages::FetchRequest;
+use klamm_protocol::messages::fetch_request::{FetchPartition, FetchTopic, ReplicaState};
 use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, PartitionId};
 use tokio::time::timeout;
 

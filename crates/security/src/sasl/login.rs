@@ -4,8 +4,8 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kafka_protocol::messages::ApiKey;
 use klamm_config::Properties;
+use klamm_protocol::messages::ApiKey;
 use klamm_protocol::{ApiError, ErrorCode, Timestamp};
 use tokio::time::Instant;
 

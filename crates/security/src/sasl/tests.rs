@@ -2,8 +2,8 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kafka_protocol::messages::ApiKey;
 use klamm_config::{BrokerConfig, ConfigError, Properties, Secret};
+use klamm_protocol::messages::ApiKey;
 use klamm_protocol::{ApiError, ErrorCode, Timestamp};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use kafka_protocol::messages::{FindCoordinatorRequest, MetadataRequest};
 use kafka_protocol::protocol::Request;
 use klamm_peer::{Peer, PeerError};
+use klamm_protocol::messages::{FindCoordinatorRequest, MetadataRequest};
 use klamm_protocol::{BrokerId, ErrorCode, TopicId};
 use tokio::time::{sleep, timeout};
 

@@ -1,10 +1,10 @@
 //! Commits offsets outside transactions, and fetches them.
 
-use kafka_protocol::messages::offset_commit_request::{
+use klamm_protocol::messages::offset_commit_request::{
     OffsetCommitRequestPartition, OffsetCommitRequestTopic,
 };
-use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
-use kafka_protocol::messages::{GroupId, OffsetCommitRequest, OffsetFetchRequest};
+use klamm_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
+use klamm_protocol::messages::{GroupId, OffsetCommitRequest, OffsetFetchRequest};
 use klamm_protocol::{ErrorCode, TopicId};
 
 use super::client::{Answer, Client, check_code, sleep_millis};

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
-use kafka_protocol::messages::fetch_response::PartitionData;
-use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
-use kafka_protocol::messages::{FetchRequest, ListOffsetsRequest};
+use klamm_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use klamm_protocol::messages::fetch_response::PartitionData;
+use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use klamm_protocol::messages::{FetchRequest, ListOffsetsRequest};
 use klamm_protocol::records::{TxnOutcome, batches};
 use klamm_protocol::{ErrorCode, Offset};
 use klamm_replication::Isolation;

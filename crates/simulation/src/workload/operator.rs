@@ -1,24 +1,24 @@
 //! Creates the topics, and changes the cluster under the clients. It seldom learns whether a change
 //! has worked, and does not care.
 
-use kafka_protocol::messages::alter_partition_reassignments_request::{
+use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::alter_partition_reassignments_request::{
     ReassignablePartition, ReassignableTopic,
 };
-use kafka_protocol::messages::alter_replica_log_dirs_request::{
+use klamm_protocol::messages::alter_replica_log_dirs_request::{
     AlterReplicaLogDir, AlterReplicaLogDirTopic,
 };
-use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
-use kafka_protocol::messages::delete_records_request::{
+use klamm_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
+use klamm_protocol::messages::delete_records_request::{
     DeleteRecordsPartition, DeleteRecordsTopic,
 };
-use kafka_protocol::messages::incremental_alter_configs_request::{
+use klamm_protocol::messages::incremental_alter_configs_request::{
     AlterConfigsResource, AlterableConfig,
 };
-use kafka_protocol::messages::{
+use klamm_protocol::messages::{
     AlterPartitionReassignmentsRequest, AlterReplicaLogDirsRequest, CreateTopicsRequest,
     DeleteRecordsRequest, DeleteTopicsRequest, ElectLeadersRequest, IncrementalAlterConfigsRequest,
 };
-use klamm_protocol::ErrorCode;
 use klamm_replication::Isolation;
 
 use super::client::{Answer, Client, TIMEOUT_MS, check_code, sleep_millis};

@@ -1,8 +1,8 @@
 //! Producers outside transactions, and the batches that all producers send.
 
 use bytes::Bytes;
-use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
-use kafka_protocol::messages::{InitProducerIdRequest, ProduceRequest, ProduceResponse};
+use klamm_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
+use klamm_protocol::messages::{InitProducerIdRequest, ProduceRequest, ProduceResponse};
 use klamm_protocol::records::{BatchBuilder, Compression};
 use klamm_protocol::{Clock, ErrorCode, Offset, ProducerEpoch, ProducerId};
 

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use kafka_protocol::messages::add_partitions_to_txn_request::AddPartitionsToTxnTopic;
-use kafka_protocol::messages::txn_offset_commit_request::{
+use kafka_protocol::protocol::Request;
+use klamm_protocol::messages::add_partitions_to_txn_request::AddPartitionsToTxnTopic;
+use klamm_protocol::messages::txn_offset_commit_request::{
     TxnOffsetCommitRequestPartition, TxnOffsetCommitRequestTopic,
 };
-use kafka_protocol::messages::{
+use klamm_protocol::messages::{
     AddOffsetsToTxnRequest, AddPartitionsToTxnRequest, EndTxnRequest, InitProducerIdRequest,
     TransactionalId, TxnOffsetCommitRequest,
 };
-use kafka_protocol::protocol::Request;
 use klamm_protocol::records::{TxnOutcome, TxnProtocol};
 use klamm_protocol::{ErrorCode, ProducerEpoch, ProducerId};
 

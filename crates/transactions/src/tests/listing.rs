@@ -1,4 +1,4 @@
-use kafka_protocol::messages::ListTransactionsRequest;
+use klamm_protocol::messages::ListTransactionsRequest;
 
 use super::*;
 

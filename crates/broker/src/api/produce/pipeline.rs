@@ -1,10 +1,10 @@
 //! One connection's produces, from their checks until their batches are in the logs.
 
 use bytes::Bytes;
-use kafka_protocol::messages::ProduceRequest;
-use kafka_protocol::messages::produce_request::TopicProduceData;
 use klamm_metadata::{Feature, QuotaKind};
 use klamm_protocol::TopicId;
+use klamm_protocol::messages::ProduceRequest;
+use klamm_protocol::messages::produce_request::TopicProduceData;
 use klamm_replication::{Acks, Burst, Produce, ReplicaError, TopicKey, TxnCheck};
 use klamm_security::acl::{Operation, Resource};
 use klamm_transactions::{ClientProtocol, TransactionalClient};

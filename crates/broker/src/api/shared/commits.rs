@@ -1,8 +1,8 @@
 //! What OffsetCommit and TxnOffsetCommit have in common.
 
-use kafka_protocol::messages;
 use kafka_protocol::protocol::StrBytes;
 use klamm_groups::{Caller, Commit, CommitKind, Outcomes};
+use klamm_protocol::messages;
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
 

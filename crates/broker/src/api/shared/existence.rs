@@ -1,8 +1,8 @@
 //! Sorts out the partitions of a request to a coordinator, which is told only of those that exist.
 
-use kafka_protocol::messages;
 use klamm_groups::Outcomes;
 use klamm_metadata::ClusterImage;
+use klamm_protocol::messages;
 use klamm_protocol::{ErrorCode, TopicId, TopicPartition};
 use klamm_security::acl::Denied;
 

@@ -11,9 +11,9 @@ pub(super) mod sasl;
 
 use std::time::Duration;
 
-use kafka_protocol::messages;
 use kafka_protocol::protocol::StrBytes;
 use klamm_metadata::check_topic_name;
+use klamm_protocol::messages;
 use klamm_protocol::{ApiError, BrokerId, ErrorCode, TopicId, TopicName, TopicPartition};
 use klamm_replication::TopicKey;
 

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use kafka_protocol::messages;
 use kafka_protocol::protocol::StrBytes;
 use klamm_config::{BrokerConfig, Endpoint, ListenerName};
 use klamm_metadata::{Broker, ClusterImage, Partition, Topic};
+use klamm_protocol::messages;
 use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch};
 use klamm_replication::TopicKey;
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use kafka_protocol::messages::ApiKey;
 use klamm_protocol::ApiError;
+use klamm_protocol::messages::ApiKey;
 use klamm_security::sasl::{Admission, Step};
 
 use crate::network::{Answer, Client, Closed, Reply, Sasl};

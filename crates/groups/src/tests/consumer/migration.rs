@@ -1,10 +1,10 @@
 use bytes::{BufMut, Bytes};
-use kafka_protocol::messages::consumer_protocol_assignment::TopicPartition;
-use kafka_protocol::messages::{
-    ConsumerProtocolAssignment, ConsumerProtocolSubscription, JoinGroupRequest, JoinGroupResponse,
-};
 use kafka_protocol::protocol::Encodable;
 use klamm_protocol::decode;
+use klamm_protocol::messages::consumer_protocol_assignment::TopicPartition;
+use klamm_protocol::messages::{
+    ConsumerProtocolAssignment, ConsumerProtocolSubscription, JoinGroupRequest, JoinGroupResponse,
+};
 
 use super::*;
 

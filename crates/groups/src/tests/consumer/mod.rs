@@ -10,10 +10,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use kafka_protocol::messages::consumer_group_describe_response::DescribedGroup;
-use kafka_protocol::messages::consumer_group_heartbeat_request::TopicPartitions;
-use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 use klamm_config::GroupConfig;
+use klamm_protocol::messages::consumer_group_describe_response::DescribedGroup;
+use klamm_protocol::messages::consumer_group_heartbeat_request::TopicPartitions;
+use klamm_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 use klamm_protocol::{TopicId, TopicName};
 use uuid::Uuid;
 

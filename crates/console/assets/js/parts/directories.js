@@ -6,7 +6,9 @@ import { status } from "./layout.js";
 import { numberColumn, table } from "./table.js";
 
 export const directoriesOf = (cluster) =>
-  cluster.brokers.flatMap((broker) => broker.log_dirs.map((dir) => ({ broker: broker.id, ...dir })));
+  cluster.brokers.flatMap((broker) =>
+    broker.log_dirs.map((dir) => ({ broker: broker.id, ...dir })),
+  );
 
 // A sentence for each kind of fault that any directory has.
 export function directoryProblems(directories) {

@@ -24,11 +24,6 @@ def pytest_addoption(parser):
         default="",
         help="play only these scenarios of the differential test, such as ^Fetch",
     )
-    parser.addoption(
-        "--reference",
-        metavar="HOST:PORT",
-        help="a running Kafka for the differential test, with that test's settings",
-    )
 
 
 def pytest_configure(config):

@@ -19,7 +19,7 @@ TESTCONTAINERS = Jars(
     "testcontainers",
     (
         "org.testcontainers:kafka:1.21.3",
-        "org.apache.kafka:kafka-clients:4.3.1",
+        "org.apache.kafka:kafka-clients:4.4.0",
         "org.slf4j:slf4j-simple:1.7.36",
     ),
 )

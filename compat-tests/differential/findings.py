@@ -15,11 +15,30 @@ class Findings:
     # (difference, scenario, step) for each difference that is declared, and each that occurred.
     declared: set = field(default_factory=set)
     occurred: set = field(default_factory=set)
+    # (scenario, step, path) wherever Kafka 3.9 differs from Klamm in a version that Kafka 4 has.
+    changed_by_kafka_4: set = field(default_factory=set)
 
     def complain(self, text, version=None):
         self.complaints.setdefault(text, []).extend([] if version is None else [version])
 
-    def compare(self, scenario, version, ours, theirs):
+    def add_failures(self, failures, version):
+        for failure in failures:
+            self.complain(failure, version)
+
+    def note_what_kafka_4_changed(self, scenario, version, ours, theirs):
+        """Klamm may answer as Kafka 4 does, unless it then refuses what Kafka 3.9 takes."""
+        for label in ours.steps.keys() & theirs.steps.keys():
+            step = ours.steps[label]
+            allowed = [*scenario.differs.values(), *step.differs.values()]
+            for path, values in _differences(step.reply, theirs.steps[label].reply):
+                self.changed_by_kafka_4.add(_place(scenario, label, path, ours))
+                is_refusal = path.endswith("error_code") and values[1] == 0 and values[0] != ABSENT
+                if is_refusal and not any(re.search(pattern, path) for pattern in allowed):
+                    text = f"{scenario.name}, {label}: {path} is {values[0]}, and Kafka 3.9 takes it"
+                    self.complain(text.replace(ours.prefix, "~"), version)
+
+    def compare(self, scenario, version, ours, theirs, is_old=False):
+        """`is_old` is for a version that only Kafka 3.9 has."""
         for label in theirs.steps.keys() ^ ours.steps.keys():
             self.complain(f"{scenario.name}: only one broker got to {label!r}", version)
         for label, step in ours.steps.items():
@@ -33,7 +52,8 @@ class Findings:
             for path, values in _differences(step.reply, theirs.steps[label].reply):
                 excuses = {each for each, pattern in allowed.items() if re.search(pattern, path)}
                 self.occurred |= excuses
-                if not excuses:
+                is_changed = is_old and _place(scenario, label, path, ours) in self.changed_by_kafka_4
+                if not excuses and not is_changed:
                     lines.append("    {}: Klamm {!r}, Kafka {!r}".format(path, *values))
             if lines:
                 text = "\n".join(lines).replace(ours.prefix, "~")
@@ -47,26 +67,12 @@ class Findings:
         return "\n".join(lines)
 
 
+def _place(scenario, label, path, session):
+    return scenario.name, label, path.replace(session.prefix, "~")
+
+
 def _differences(ours, theirs):
     for path in sorted(ours.keys() | theirs.keys()):
         values = ours.get(path, ABSENT), theirs.get(path, ABSENT)
         if values[0] != values[1]:
             yield path, values
-
-
-def check_completeness(findings, advertised, document):
-    """Holds a whole run against what Klamm advertises, and against docs/compatibility.md."""
-    for api, versions in advertised.items():
-        for version in versions:
-            if (api, version) not in findings.covered:
-                findings.complain(f"no scenario covers {api}", version)
-
-    sections = dict(section.split("\n", 1) for section in document.split("\n## "))
-    differences, table = sections["Differences in replies"], sections["APIs and versions"]
-    listed = set(re.findall(r"^\| `([a-z-]+)` \|", differences, re.MULTILINE))
-    for name in sorted(listed ^ {name for name, *_ in findings.declared}):
-        findings.complain(f"{name} must be both in compatibility.md and in a scenario")
-    tabled = set(re.findall(r"(?<=[|,] )(\w+) (\d+)(?:-(\d+))?(?=,| \|)", table))
-    served = {(api, str(v[0]), str(v[-1]) if v[1:] else "") for api, v in advertised.items()}
-    for row in sorted(served ^ tabled, key=str):
-        findings.complain(f"compatibility.md and ApiVersions disagree on {row}")

@@ -2,15 +2,16 @@
 
 from kafka.protocol import admin, consumer, metadata, producer, sasl
 
-from support import consumer_protocol
+from support import schemas
 
 REQUESTS = {
     name.removesuffix("Request"): request
-    for module in (admin, consumer, consumer_protocol, metadata, producer, sasl)
+    for module in (admin, consumer, metadata, producer, sasl, schemas)
     for name, request in vars(module).items()
     if name.endswith("Request") and hasattr(request, "API_KEY")
 }
 API_NAMES = {request.API_KEY: name for name, request in REQUESTS.items()}
+API_KEYS = {name: key for key, name in API_NAMES.items()}
 
 
 def build(api, version, fields):

@@ -147,7 +147,21 @@ class Session:
     def _request(self, api, fields, version=None):
         if version is None:
             version = self.version if api == self.api else self.advertised[api][-1]
-        return build(api, version, fields)
+        return build(api, min(version, self.advertised[api][-1]), self._with_ids(api, fields))
+
+    def _with_ids(self, api, fields):
+        """Gives each topic of a request about offsets its id as well as its name."""
+        if api not in ("OffsetCommit", "OffsetFetch", "TxnOffsetCommit"):
+            return fields
+
+        def with_ids(holder):
+            topics = holder.get("topics")
+            ids = topics and [{"topic_id": self.id_of(it["name"])} | it for it in topics]
+            return holder | {"topics": ids}
+
+        if api == "OffsetFetch":
+            return fields | {"groups": [with_ids(group) for group in fields["groups"]]}
+        return with_ids(fields)
 
     def _exchange(self, request):
         try:

@@ -1,4 +1,4 @@
-"""Plays every scenario to Klamm and to Kafka 4, and accounts for each difference."""
+"""Plays every scenario to Klamm and to real Kafka, and accounts for each difference."""
 
 import importlib
 import pkgutil
@@ -10,7 +10,8 @@ from contextlib import closing
 import pytest
 
 from differential import scenarios
-from differential.findings import Findings, check_completeness
+from differential.coverage import check_completeness, check_versions
+from differential.findings import Findings
 from differential.messages import API_NAMES, build
 from differential.script import SCENARIOS, Session
 from harness import wire
@@ -54,52 +55,91 @@ def _load_coordinators(address):
     Api(address).new_producer()
 
 
-def _play_all(klamm, kafka, chosen, advertised):
-    run = unique("d")
+def _play_all(klamm, kafka, product, plays):
+    """Yields the sessions of Klamm and of Kafka, and any failures, for each scenario and version."""
+    run, theirs = unique("d"), _advertised(kafka)
+    shared = {
+        api: [version for version in versions if version in theirs.get(api, ())]
+        for api, versions in _advertised(klamm).items()
+    }
 
     def play(numbered):
         number, (scenario, version) = numbered
         sessions, failures = [], []
-        for product, address in (("Klamm", klamm), ("Kafka", kafka)):
-            prefix, lags = f"{run}-{number}", product == "Kafka"
-            with closing(Session(address, advertised, scenario.api, version, prefix, lags)) as each:
-                sessions.append(each)
+        for each, address in ((Product.KLAMM, klamm), (product, kafka)):
+            prefix, lags = f"{run}-{number}", each is Product.KAFKA_4
+            with closing(Session(address, shared, scenario.api, version, prefix, lags)) as session:
+                sessions.append(session)
                 try:
-                    scenario.play(each)
+                    scenario.play(session)
                 except Exception:
-                    failures.append(f"on {product}: {traceback.format_exc()}".replace(prefix, "~"))
+                    trace = traceback.format_exc().replace(prefix, "~")
+                    failures.append(f"{scenario.name} failed on {each.value}: {trace}")
         return scenario, version, sessions, failures
 
-    plays = [(it, version) for it in chosen for version in it.versions(advertised.get(it.api, []))]
     with ThreadPoolExecutor(max_workers=6) as pool:
         yield from pool.map(play, [each for each in enumerate(plays) if not each[1][0].alone])
     yield from map(play, [each for each in enumerate(plays) if each[1][0].alone])
+
+
+def _served_by_kafka_4(address):
+    """Produce is listed from version 0, for librdkafka's sake, and served from version 3."""
+    advertised = _advertised(address)
+    return advertised | {"Produce": advertised["Produce"][3:]}
 
 
 @pytest.mark.klamm_only("compares Klamm with Kafka")
 def test_klamm_answers_as_kafka_does(new_cluster, pytestconfig):
     for module in pkgutil.iter_modules(scenarios.__path__):
         importlib.import_module(f"{scenarios.__name__}.{module.name}")
-    wanted, kafka = pytestconfig.option.scenarios, pytestconfig.option.reference
+    wanted = pytestconfig.option.scenarios
     chosen = [each for each in SCENARIOS if re.search(wanted, each.name)]
     assert chosen, f"no scenario matches {wanted}"
 
     def start(product):
         cluster = new_cluster(product=product, settings=SETTINGS)
         cluster.start()
+        _load_coordinators(cluster.bootstrap)
         return cluster.bootstrap
 
-    klamm, kafka = start(Product.KLAMM), kafka or start(Product.KAFKA_4)
-    advertised = _advertised(klamm)
-    _load_coordinators(klamm)
-    _load_coordinators(kafka)
-
+    with ThreadPoolExecutor() as pool:
+        products = (Product.KLAMM, Product.KLAMM, Product.KAFKA_3, Product.KAFKA_4)
+        klamm, second_klamm, kafka_3, kafka_4 = pool.map(start, products)
+    ours, old, new = _advertised(klamm), _advertised(kafka_3), _served_by_kafka_4(kafka_4)
     findings = Findings()
-    for scenario, version, sessions, failures in _play_all(klamm, kafka, chosen, advertised):
+
+    def plays(served):
+        return [
+            (scenario, version)
+            for scenario in chosen
+            for version in scenario.versions(ours.get(scenario.api, ()))
+            if version in served.get(scenario.api, ())
+        ]
+
+    for scenario, version, sessions, failures in _play_all(
+        klamm, kafka_4, Product.KAFKA_4, plays(new)
+    ):
         findings.compare(scenario, version, *sessions)
-        for failure in failures:
-            findings.complain(f"{scenario.name} failed {failure}", version)
+        findings.add_failures(failures, version)
+
+    # The first version that Kafka 4 has comes before the older ones, and shows where 3.9 differs.
+    wanted_of_3 = {
+        api: [version for version in versions if version <= new[api][0] or version == versions[-1]]
+        for api, versions in old.items()
+        if api in new
+    }
+    newest_first = sorted(plays(wanted_of_3), key=lambda play: -play[1])
+    for scenario, version, sessions, failures in _play_all(
+        second_klamm, kafka_3, Product.KAFKA_3, newest_first
+    ):
+        if version in new[scenario.api]:
+            findings.note_what_kafka_4_changed(scenario, version, *sessions)
+        else:
+            findings.compare(scenario, version, *sessions, is_old=True)
+            findings.add_failures(failures, version)
+
     if not wanted:
-        check_completeness(findings, advertised, DOCUMENT.read_text())
+        check_versions(findings, ours, {"Kafka 3.9": old, "Kafka 4": new})
+        check_completeness(findings, ours, DOCUMENT.read_text())
     if report := findings.report():
         pytest.fail(report, pytrace=False)

@@ -125,10 +125,10 @@ def _kafka(version: str) -> Jars:
     )
 
 
-KAFKA_4 = _kafka("4.3.1")
+KAFKA_4 = _kafka("4.4.0")
 KAFKA_3 = _kafka("3.9.1")  # Brings ZooKeeper 3.8.4.
 STREAMS = Jars(
-    "streams-4.3.1", ("org.apache.kafka:kafka-streams:4.3.1", "org.slf4j:slf4j-simple:1.7.36")
+    "streams-4.4.0", ("org.apache.kafka:kafka-streams:4.4.0", "org.slf4j:slf4j-simple:1.7.36")
 )
 
 

@@ -40,7 +40,9 @@ class Connection:
 
     def receive(self, request: Any) -> Any:
         """The next response, which must answer `request`."""
-        response = request.header.get_response_class().decode(self.receive_frame(), header=True)
+        own = getattr(request, "RESPONSE", None)
+        kind = request.header.get_response_class() if own is None else own[request.version]
+        response = kind.decode(self.receive_frame(), header=True)
         assert response.header.correlation_id == request.header.correlation_id
         return response
 

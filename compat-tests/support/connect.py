@@ -10,11 +10,11 @@ from harness.server import Server
 from harness.wait import PATIENCE
 
 CONNECT = Jars(
-    "connect-4.3.1",
+    "connect-4.4.0",
     (
         *KAFKA_4.artifacts,
-        "org.apache.kafka:connect-file:4.3.1",
-        "org.apache.kafka:connect-mirror:4.3.1",
+        "org.apache.kafka:connect-file:4.4.0",
+        "org.apache.kafka:connect-mirror:4.4.0",
     ),
 )
 

@@ -1,14 +1,8 @@
-"""The requests of KIP-848, which kafka-python lacks, built by it from Kafka's own schemas."""
+"""Consumer groups of KIP-848, request by request."""
 
-import sys
-import zipfile
-
-from kafka.protocol.api_message import ApiMessage
-
-from harness.cache import cached
-from harness.java import KAFKA_4
 from support.api import Error
 from support.groups import Group
+from support.schemas import ConsumerGroupDescribeRequest, ConsumerGroupHeartbeatRequest
 
 # Sessions outlast any test, so that only leaving can explain a rebalance.
 SETTINGS = {
@@ -20,36 +14,6 @@ SETTINGS = {
     "group.consumer.max.session.timeout.ms": 290_000,
 }
 CLIENTS = ["java", "confluent-kafka", "franz-go"]
-_SCHEMAS = "kafka_schemas"
-
-
-def _extract_schemas(directory):
-    package = directory / _SCHEMAS
-    package.mkdir()
-    (package / "__init__.py").touch()
-    (jar,) = KAFKA_4.libs().glob("kafka-clients-*[0-9].jar")
-    with zipfile.ZipFile(jar) as archive:
-        for schema in (zipfile.Path(archive) / "common" / "message").iterdir():
-            (package / schema.name).write_bytes(schema.read_bytes())
-
-
-sys.path.append(str(cached("schemas", KAFKA_4.name, _extract_schemas)))
-
-
-class ConsumerGroupHeartbeatRequest(ApiMessage, load_json=_SCHEMAS):
-    pass
-
-
-class ConsumerGroupHeartbeatResponse(ApiMessage, load_json=_SCHEMAS):
-    pass
-
-
-class ConsumerGroupDescribeRequest(ApiMessage, load_json=_SCHEMAS):
-    pass
-
-
-class ConsumerGroupDescribeResponse(ApiMessage, load_json=_SCHEMAS):
-    pass
 
 
 def describe(api, group):

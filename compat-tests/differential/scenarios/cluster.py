@@ -1,7 +1,7 @@
 """What a client asks first: versions, brokers, topics and coordinators."""
 
 from differential.requests import metadata
-from differential.script import NO_SUCH_ID, TIMEOUT_MS, scenario
+from differential.script import BROKER, NO_SUCH_ID, TIMEOUT_MS, scenario
 
 GROUP, TRANSACTION = 0, 1
 BROKERS, CONTROLLERS = 1, 2
@@ -18,6 +18,21 @@ def software_names(broker):
     if broker.version >= 3:
         for name, version in (("two words", "1"), ("", "1"), ("client", "1.")):
             broker.ask_for_bytes(f"{name!r} {version!r}", software(name, version))
+
+
+@scenario("ApiVersions", since=5)
+def expected_broker(broker):
+    software = {"client_software_name": "compat", "client_software_version": "1"}
+    cluster = broker.call("DescribeCluster", {}).cluster_id
+    right = software | {"cluster_id": cluster, "node_id": BROKER}
+    broker.ask("this one", right, differs={"fewer-apis": "^api_keys|features"})
+    for label, wrong in {
+        "another cluster": {"cluster_id": "another"},
+        "another broker": {"node_id": 9},
+        "no cluster": {"cluster_id": None},
+        "no broker": {"node_id": -1},
+    }.items():
+        broker.ask_for_bytes(label, right | wrong)
 
 
 @scenario("Metadata")

@@ -129,6 +129,7 @@ def committing_offsets(broker):
 
     def send(label, who=None, topics=None, **fields):
         request = {"group_id": group, "topics": topics or offsets(topic)} | fields
+        request["generation_id_or_member_epoch"] = request.pop("generation_id", -1)
         broker.ask(label, (who or producer.fields()) | request)
 
     send("before AddOffsetsToTxn")
@@ -137,6 +138,7 @@ def committing_offsets(broker):
         send(label, who)
     send("committed")
     send("unknown partition", topics=offsets(topic, partition=1))
+    send("unknown topic", topics=offsets(broker.name("missing")))
     send("long metadata", topics=offsets(topic, committed_metadata="x" * 4097))
     send("a generation of an unknown group", group_id=broker.name("missing"), generation_id=1)
     member = stable_member(broker, group, group_instance_id="one")

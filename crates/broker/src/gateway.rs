@@ -68,7 +68,7 @@ impl Gateway {
     }
 
     pub fn request_metrics(&self) -> Vec<MetricFamily> {
-        self.services.request_metrics.collect()
+        [self.services.request_metrics.collect(), self.services.client_usage.collect()].concat()
     }
 
     /// For what is shown without a request, such as history.

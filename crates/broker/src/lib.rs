@@ -7,6 +7,7 @@
 mod api;
 mod authentication;
 mod auto_create;
+mod client_usage;
 mod coordinators;
 mod error;
 mod features;

@@ -27,9 +27,10 @@ use klamm_transactions::{MarkerWriter, TransactionCoordinator, Verifier};
 use tokio::time::timeout;
 
 use crate::authentication::Authentication;
+use crate::client_usage::ClientUsage;
 use crate::coordinators::Coordinators;
 use crate::machine::Machine;
-use crate::network::{LimitsUpdater, Memory, Ports};
+use crate::network::{ClosedLog, LimitsUpdater, Memory, Ports};
 use crate::preset;
 use crate::producer_ids::ProducerIdBlocks;
 use crate::request_metrics::RequestMetrics;
@@ -137,6 +138,8 @@ impl Broker {
             authorizer: Authorizer::new(&config),
             meters: Meters::new(&config),
             request_metrics: RequestMetrics::new(),
+            client_usage: ClientUsage::new(node.clock.clone()),
+            closed_log: ClosedLog::default(),
             memory: Memory::new(&config),
             admin: Admin::new(cluster.clone(), config),
             verifier: Verifier::new(node.clone(), replicas.clone(), transactions.clone()),

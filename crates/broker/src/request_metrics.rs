@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use klamm_protocol::messages::ApiKey;
+use klamm_protocol::messages::{ApiKey, api_name};
 use klamm_protocol::{ErrorCode, error_name};
 use prometheus::core::Collector;
 use prometheus::proto::MetricFamily;
@@ -51,10 +51,11 @@ impl RequestMetrics {
         })
     }
 
-    /// Counts a request, whose key is known since its header could be decoded.
+    /// Counts a request. Those whose key is not Kafka's are counted together.
     pub(crate) fn arrive(&self, key: i16) -> &Arc<ApiMetrics> {
-        let api = self.apis[key as usize].get_or_init(|| {
-            let name = ApiKey::try_from(key).map_or(key.to_string(), |api| format!("{api:?}"));
+        let is_known = ApiKey::try_from(key).is_ok();
+        let api = self.apis[if is_known { key as usize } else { KEYS - 1 }].get_or_init(|| {
+            let name = if is_known { api_name(key) } else { "Other".to_owned() };
             Arc::new(ApiMetrics {
                 requests: self.requests.with_label_values(&[&name]),
                 duration: self.durations.with_label_values(&[&name]),

@@ -14,7 +14,8 @@ use klamm_security::quota::Meters;
 use klamm_transactions::{MarkerWriter, TransactionCoordinator, Verifier};
 
 use crate::authentication::Authentication;
-use crate::network::Memory;
+use crate::client_usage::ClientUsage;
+use crate::network::{ClosedLog, Memory};
 use crate::producer_ids::ProducerIdBlocks;
 use crate::request_metrics::RequestMetrics;
 
@@ -26,6 +27,8 @@ pub(crate) struct Services {
     pub(crate) authorizer: Option<Authorizer>,
     pub(crate) meters: Meters,
     pub(crate) request_metrics: RequestMetrics,
+    pub(crate) client_usage: ClientUsage,
+    pub(crate) closed_log: ClosedLog,
     pub(crate) memory: Memory,
     pub(crate) authentication: Authentication,
     pub(crate) replicas: Arc<Replicas>,

@@ -138,7 +138,7 @@ impl Client {
         self.exchange(broker, request, version, wait).await
     }
 
-    async fn exchange<R: Request>(
+    pub(crate) async fn exchange<R: Request>(
         &self,
         broker: &Address,
         request: &R,

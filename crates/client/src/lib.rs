@@ -20,6 +20,7 @@ mod replicas;
 mod retry;
 mod routes;
 mod routing;
+mod software;
 mod topics;
 mod transport;
 mod users;

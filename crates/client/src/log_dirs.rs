@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use klamm_protocol::messages::DescribeLogDirsRequest;
 use klamm_protocol::messages::describe_log_dirs_response::{
-    DescribeLogDirsResult, DescribeLogDirsTopic,
+    DescribeLogDirsResult, DescribeLogDirsTopic, DirTrouble,
 };
-use klamm_protocol::{BrokerId, DirTrouble, TopicName, TopicPartition};
+use klamm_protocol::{BrokerId, TopicName, TopicPartition};
 
 use crate::{Client, Each, Error, Result};
 
@@ -34,10 +34,9 @@ impl Client {
 }
 
 fn log_dir(dir: &DescribeLogDirsResult) -> LogDir {
-    let tagged = dir.unknown_tagged_fields.get(&DirTrouble::TAG);
-    let mut trouble = tagged.map(|bytes| DirTrouble::decode(bytes)).unwrap_or_default();
+    let mut trouble = dir.trouble.clone();
     if let Err(error) = Error::check(dir.error_code) {
-        trouble.offline_reason.get_or_insert_with(|| error.to_string());
+        trouble.offline_reason.get_or_insert_with(|| error.to_string().into());
     }
     LogDir {
         path: dir.log_dir.to_string(),

@@ -9,7 +9,7 @@ use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
 use axum::response::Response;
 use axum::routing::{get, post};
 
-use crate::api::{cluster, groups, history, produce, reset, topic_changes, topics};
+use crate::api::{clients, cluster, groups, history, produce, reset, topic_changes, topics};
 use crate::failure::Failure;
 use crate::site::Site;
 use crate::{assets, guard, login, metrics, scan};
@@ -46,6 +46,7 @@ fn api() -> Router<Arc<Site>> {
         // For the routes above, whose changes are logged.
         .route_layer(from_fn(finish_changes))
         .route("/session", session.layer(DefaultBodyLimit::max(MAX_LOGIN_BODY)))
+        .route("/clients", get(clients::list))
         .route("/cluster", get(cluster::describe))
         .route("/produce", post(produce::produce))
         .route("/scan", post(scan::scan))

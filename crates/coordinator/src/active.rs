@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_protocol::messages::TooLong;
 use klamm_protocol::records::{BatchBuilder, Compression, HEADER_SIZE, Marker, ValidBatch};
 use klamm_protocol::{Clock, ErrorCode, Offset, ProducerEpoch, ProducerId, Timestamp};
 use tokio::time::Instant;
 
-use crate::codec::{StateRecord, TooLong, Writer};
 use crate::effects::{Batching, Written, after};
+use crate::record::{RawRecord, StateRecord};
 use crate::timers::Timers;
 use crate::{Effects, EffectsOf, Origin, StateLog, StateMachine};
 
@@ -129,15 +130,12 @@ fn next_batch(
     if let Batching::Transactional(producer, epoch) = batching {
         batch = batch.producer(producer, epoch, 0).transactional();
     }
-    let (mut key, mut value) = (Writer::default(), Writer::default());
+    let mut raw = RawRecord::default();
     let mut size = HEADER_SIZE;
     for (index, record) in records.iter().enumerate() {
-        key.clear();
-        value.clear();
-        record.encode_key(&mut key)?;
-        record.encode_value(&mut value)?;
-        let (key, value) = (key.written(), value.written());
-        size += key.map_or(0, <[u8]>::len) + value.map_or(0, <[u8]>::len);
+        raw.clear();
+        record.encode(&mut raw)?;
+        size += raw.size();
         let may_overflow = size + (index + 1) * RECORD_OVERHEAD > max_size;
         if batching == Batching::Split && index > 0 && may_overflow {
             break;
@@ -146,7 +144,8 @@ fn next_batch(
         if size > max_size {
             return Err(TooLong);
         }
-        batch.push(key, value);
+        let value = (!raw.value.is_empty()).then_some(&*raw.value);
+        batch.push_at(now, Some(&raw.key), value, raw.header().as_slice());
     }
     Ok(batch.finish())
 }

@@ -12,13 +12,13 @@
 //!   no timer.
 
 mod active;
-pub mod codec;
 mod coordinator;
 mod effects;
 mod internal_topic;
 mod load;
 mod machine;
 mod pattern;
+mod record;
 mod shard;
 mod state_log;
 mod steps;
@@ -33,5 +33,6 @@ pub use effects::{Effects, Parked};
 pub use internal_topic::{InternalTopic, partition_for};
 pub use machine::{EffectsOf, Origin, StateMachine};
 pub use pattern::{Alphabet, Pattern};
+pub use record::{RawRecord, StateRecord};
 pub use state_log::StateLog;
 pub use steps::Steps;

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use klamm_blocking::blocking;
+use klamm_protocol::messages::Malformed;
 use klamm_protocol::records::{Batch, InvalidBatch, batches};
 use klamm_protocol::{ErrorCode, Offset};
 use tokio::time::sleep;
 
-use crate::codec::{Malformed, Reader, StateRecord};
+use crate::record::{RawRecord, StateRecord};
 use crate::{Origin, StateLog, StateMachine};
 
 const STORAGE_RETRY: Duration = Duration::from_secs(1);
@@ -73,11 +74,11 @@ impl<M: StateMachine> Replay<M> {
             }
             return Ok(());
         }
-        let mut records = batch.records();
+        let (mut records, mut raw) = (batch.records(), RawRecord::default());
         while let Some(record) = records.next().map_err(damaged)? {
             let offset = record.offset;
-            let key = Reader::new(record.key.unwrap_or_default());
-            match M::Record::decode(key, record.value.map(Reader::new)) {
+            raw.copy_from(record);
+            match M::Record::decode(&raw) {
                 Ok(Some(record)) => self.machine.apply(record, Origin { offset, transaction }),
                 Ok(None) => {}
                 Err(error) => return Err(LoadError::Record(offset, error)),

@@ -6,7 +6,7 @@ use klamm_protocol::records::TxnOutcome;
 use klamm_protocol::{Offset, ProducerId};
 
 use crate::Effects;
-use crate::codec::StateRecord;
+use crate::record::StateRecord;
 
 /// The [`Effects`] of a decision of the state machine `M`.
 pub type EffectsOf<'a, M> = Effects<'a, <M as StateMachine>::Record, <M as StateMachine>::Timer>;

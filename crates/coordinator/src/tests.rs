@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use klamm_protocol::messages::transaction_state::TransactionLogKey;
+use klamm_protocol::messages::{Malformed, Stored, TooLong};
 use klamm_protocol::records::{BatchBuilder, Compression, Marker, TxnOutcome};
 use klamm_protocol::{ErrorCode, Offset, ProducerEpoch, ProducerId};
 use tokio::time::{Instant, advance};
 
-use crate::codec::{Malformed, Reader, StateRecord, TooLong, Writer};
+use crate::record::{RawRecord, StateRecord};
 use crate::testing::{FakeLog, RuntimeClock};
 use crate::{Coordinator, EffectsOf, Origin, Parked, StateLog, StateMachine, partition_for};
 
@@ -19,17 +21,12 @@ const COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
 struct Note(String);
 
 impl StateRecord for Note {
-    fn encode_key(&self, key: &mut Writer) -> Result<(), TooLong> {
-        key.i16(0);
-        key.string(&self.0)
+    fn encode(&self, out: &mut RawRecord) -> Result<(), TooLong> {
+        out.set_key(0, &TransactionLogKey { transactional_id: self.0.clone().into() })
     }
 
-    fn encode_value(&self, _: &mut Writer) -> Result<(), TooLong> {
-        Ok(())
-    }
-
-    fn decode(mut key: Reader, _: Option<Reader>) -> Result<Option<Self>, Malformed> {
-        Ok(if key.i16()? == 0 { Some(Self(key.string()?.into())) } else { None })
+    fn decode(raw: &RawRecord) -> Result<Option<Self>, Malformed> {
+        Ok(TransactionLogKey::read(&raw.key)?.map(|key| Self(key.transactional_id.to_string())))
     }
 }
 

@@ -7,12 +7,11 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use klamm_config::BrokerConfig;
-use klamm_coordinator::StateLog;
-use klamm_coordinator::codec::{Malformed, Reader, StateRecord, Writer};
 use klamm_coordinator::testing::{FakeLog, RuntimeClock};
+use klamm_coordinator::{RawRecord, StateLog, StateRecord};
 use klamm_groups::GroupCoordinator;
 use klamm_protocol::ErrorCode;
-use klamm_protocol::messages::ListGroupsRequest;
+use klamm_protocol::messages::{ListGroupsRequest, Malformed};
 use klamm_protocol::records::{BatchBuilder, Compression};
 
 const OFFSETS: u8 = 0;
@@ -43,25 +42,26 @@ pub fn check(input: &[u8]) -> Option<()> {
 /// Checks that each record that can be read can be written, and then stays as it is.
 fn count_known<R: StateRecord>(
     records: &[Stored],
-    decode: impl Fn(Reader, Option<Reader>) -> Result<Option<R>, Malformed>,
+    decode: impl Fn(&RawRecord) -> Result<Option<R>, Malformed>,
 ) -> Result<usize, Malformed> {
     let mut known = 0;
     for &(key, value) in records {
-        let Some(record) = decode(Reader::new(key), value.map(Reader::new))? else { continue };
+        let (key, value) = (key.into(), value.unwrap_or_default().into());
+        let raw = RawRecord { key, value, ..RawRecord::default() };
+        let Some(record) = decode(&raw)? else { continue };
         let written = encode(&record);
-        assert_eq!(written.1.is_some(), value.is_some(), "a tombstone came or went");
-        let again = decode(Reader::new(&written.0), written.1.as_deref().map(Reader::new));
+        assert_eq!(written.value.is_empty(), raw.value.is_empty(), "a tombstone came or went");
+        let again = decode(&written);
         assert_eq!(encode(&again.unwrap().unwrap()), written);
         known += 1;
     }
     Ok(known)
 }
 
-fn encode(record: &impl StateRecord) -> (Vec<u8>, Option<Vec<u8>>) {
-    let (mut key, mut value) = (Writer::default(), Writer::default());
-    record.encode_key(&mut key).unwrap();
-    record.encode_value(&mut value).unwrap();
-    (key.written().unwrap().to_vec(), value.written().map(<[u8]>::to_vec))
+fn encode(record: &impl StateRecord) -> RawRecord {
+    let mut raw = RawRecord::default();
+    record.encode(&mut raw).unwrap();
+    raw
 }
 
 /// Whether a coordinator loads the records. If so, it can describe each group that it lists.

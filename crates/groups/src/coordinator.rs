@@ -178,6 +178,11 @@ impl GroupCoordinator {
         commits.iter().map(|commit| committed.and_then(|()| commit.check(&self.settings))).collect()
     }
 
+    /// What [`Self::commit_offsets`] checks of each partition, for offsets that are stored elsewhere.
+    pub fn check_commit(&self, commit: &Commit<'_>) -> Result<(), ErrorCode> {
+        commit.check(&self.settings)
+    }
+
     /// Commits or drops the offsets of a producer's transaction, in one partition of
     /// `__consumer_offsets`. The marker is appended at once, unless `check` refuses under the
     /// partition's lock, and the future waits for its commit.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::znode_name::is_znode_name;
+
 /// Declares an enum whose variants have Kafka's codes, and whose names are those in its znodes.
 macro_rules! coded {
     ($(#[$meta:meta])* $name:ident { $($variant:ident = $code:literal,)* }) => {
@@ -86,8 +88,6 @@ pub struct Entry {
 impl Pattern {
     /// Whether ZooKeeper accepts the name for a znode. Kafka stores it unescaped.
     pub fn is_storable(&self) -> bool {
-        let is_illegal =
-            |c: char| c.is_control() || matches!(c, '/' | '\u{e000}'..='\u{f8ff}' | '\u{fff0}'..);
-        !matches!(&*self.name, "" | "." | "..") && !self.name.contains(is_illegal)
+        is_znode_name(&self.name)
     }
 }

@@ -32,6 +32,8 @@ mod topic_name;
 mod transfer;
 mod write;
 mod znode;
+mod znode_name;
+mod znode_offsets;
 
 pub use assignment::Assignment;
 pub use broker_status::{BrokerStatus, LogEnd};

@@ -4,7 +4,6 @@
 //! only in proportion to its input or up to a stated limit.
 
 mod crc;
-mod dir_trouble;
 mod error;
 pub mod frame;
 mod ids;
@@ -15,7 +14,6 @@ mod time;
 mod topic;
 
 pub use crc::{crc32c, legacy_crc32};
-pub use dir_trouble::DirTrouble;
 pub use error::{ApiError, ErrorCode, error_name};
 pub use frame::{FrameError, decode};
 pub use ids::{BrokerId, Incarnation, LeaderEpoch, Offset, ProducerEpoch, ProducerId};

@@ -6,9 +6,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use klamm_blocking::blocking;
 use klamm_config::BrokerConfig;
-use klamm_coordinator::codec::Writer;
 use klamm_coordinator::{Coordinator, StateLog};
 use klamm_node::Supervisor;
+use klamm_protocol::messages::MAX_STRING;
 use klamm_protocol::messages::describe_transactions_response::TransactionState;
 use klamm_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
 use klamm_protocol::records::{TxnOutcome, TxnProtocol};
@@ -201,9 +201,5 @@ fn wait_for_markers<T>(shard: &mut Shard, id: &str, effects: &Effects) -> Attemp
 }
 
 fn valid(id: &str) -> Result<&str, ErrorCode> {
-    if (1..=Writer::MAX_STRING).contains(&id.len()) {
-        Ok(id)
-    } else {
-        Err(ErrorCode::InvalidRequest)
-    }
+    if (1..=MAX_STRING).contains(&id.len()) { Ok(id) } else { Err(ErrorCode::InvalidRequest) }
 }

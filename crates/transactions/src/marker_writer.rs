@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bytes::Bytes;
 use futures_util::future::join_all;
 use klamm_coordinator::InternalTopic;
 use klamm_groups::GroupCoordinator;
@@ -14,7 +13,7 @@ use klamm_node::Node;
 use klamm_protocol::messages::write_txn_markers_request::{
     WritableTxnMarker, WritableTxnMarkerTopic,
 };
-use klamm_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
+use klamm_protocol::messages::{Flag, WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 use klamm_protocol::records::{Marker, TxnOutcome, TxnProtocol, ValidBatch};
 use klamm_protocol::{BrokerId, ErrorCode, Timestamp, TopicName, TopicPartition};
 use klamm_replication::{Replica, Replicas, TopicKey, TxnCheck, reserve_producer, write_marker};
@@ -29,9 +28,6 @@ const COMMIT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// How long the store is given to confirm that a partition is gone.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// Marks a marker as v2, with an empty tagged field. WriteTxnMarkers v1 has no field for that.
-const V2_TAG: i32 = 100;
 
 pub struct MarkerWriter {
     node: Arc<Node>,
@@ -133,14 +129,14 @@ fn to_wire(markers: &Markers) -> WritableTxnMarker {
     let topics = by_topic(&markers.partitions).into_iter().map(|(topic, partitions)| {
         WritableTxnMarkerTopic::default().with_name(topic.into()).with_partition_indexes(partitions)
     });
-    let tags = (markers.protocol == TxnProtocol::V2).then_some((V2_TAG, Bytes::new()));
     WritableTxnMarker::default()
         .with_producer_id(markers.producer.id.0.into())
         .with_producer_epoch(markers.producer.epoch.0)
         .with_transaction_result(markers.marker.outcome == TxnOutcome::Commit)
         .with_coordinator_epoch(markers.marker.coordinator_epoch)
         .with_topics(topics.collect())
-        .with_unknown_tagged_fields(tags.into_iter().collect())
+        .with_transaction_version(markers.protocol.level())
+        .with_is_v2(Flag(markers.protocol == TxnProtocol::V2))
 }
 
 pub fn markers_from_wire(marker: &WritableTxnMarker) -> Markers {
@@ -149,18 +145,18 @@ pub fn markers_from_wire(marker: &WritableTxnMarker) -> Markers {
         topic.partition_indexes.iter().map(move |&index| TopicPartition::new(name.clone(), index))
     });
     let outcome = if marker.transaction_result { TxnOutcome::Commit } else { TxnOutcome::Abort };
-    let is_v2 = marker.unknown_tagged_fields.contains_key(&V2_TAG);
+    let stated = TxnProtocol::at_level(marker.transaction_version.into());
     Markers {
         producer: Producer::from_wire(marker.producer_id.0, marker.producer_epoch),
         marker: Marker { outcome, coordinator_epoch: marker.coordinator_epoch },
-        protocol: if is_v2 { TxnProtocol::V2 } else { TxnProtocol::Classic },
+        protocol: if marker.is_v2.0 { TxnProtocol::V2 } else { stated },
         partitions: partitions.collect(),
     }
 }
 
 impl RequestPart for WritableTxnMarker {
     type Request = WriteTxnMarkersRequest;
-    const VERSIONS: RangeInclusive<i16> = 1..=1;
+    const VERSIONS: RangeInclusive<i16> = 1..=2;
 
     fn request(markers: Vec<Self>) -> WriteTxnMarkersRequest {
         WriteTxnMarkersRequest::default().with_markers(markers)

@@ -15,7 +15,7 @@ use klamm_security::acl::{Denied, Operation, Resource};
 use klamm_transactions::{Outcomes, Producer};
 
 use super::Context;
-use super::shared::{Existence, error_code, fenced_since, refuse_all};
+use super::shared::{Existence, TopicRef, error_code, fenced_since, refuse_all};
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -66,7 +66,8 @@ async fn add(
     transaction: &AddPartitionsToTxnTransaction,
     protocol: TxnProtocol,
 ) -> Outcomes {
-    let topics: Vec<_> = transaction.topics.iter().map(|it| (&it.name, &*it.partitions)).collect();
+    let topics: Vec<_> =
+        transaction.topics.iter().map(|it| (TopicRef::Name(&it.name), &*it.partitions)).collect();
     let is_client = context.version < 4;
     if is_client
         && let Err(denied) = context

@@ -1,7 +1,7 @@
 //! ApiVersions: which versions of which requests the broker serves.
 //!
-//! Produce is listed from v0 though served from v3, as in Kafka 4: librdkafka stops compressing
-//! otherwise.
+//! From v3 the client names its software. From v5 it may name the cluster and the broker that it
+//! expects, and is sent back to its bootstrap servers if this is another (KIP-1242).
 
 use kafka_protocol::protocol::{Request, StrBytes};
 use klamm_metadata::Feature;
@@ -9,7 +9,7 @@ use klamm_protocol::ErrorCode;
 use klamm_protocol::messages::api_versions_response::{
     ApiVersion, FinalizedFeatureKey, SupportedFeatureKey,
 };
-use klamm_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse, ProduceRequest};
+use klamm_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
 
 use super::Context;
 use crate::network::Answer;
@@ -18,14 +18,35 @@ pub(super) async fn handle(
     context: &Context<'_>,
     request: ApiVersionsRequest,
 ) -> ApiVersionsResponse {
-    let software = [&request.client_software_name, &request.client_software_version];
-    if context.version >= 3 && !software.into_iter().all(|text| is_software_label(text)) {
-        return ApiVersionsResponse::default().with_error_code(ErrorCode::InvalidRequest.code());
+    if let Err(code) = check(context, &request) {
+        return ApiVersionsResponse::default().with_error_code(code.code());
+    }
+    if context.version >= 3 {
+        let (name, version) = (&request.client_software_name, &request.client_software_version);
+        context.client.requests.name_software(name, version);
     }
     let mut apis: Vec<_> = listed(context).collect();
     apis.sort_unstable_by_key(|api| api.api_key);
     let response = ApiVersionsResponse::default().with_api_keys(apis);
     if context.version >= 3 { with_features(response, context) } else { response }
+}
+
+fn check(context: &Context<'_>, request: &ApiVersionsRequest) -> Result<(), ErrorCode> {
+    let software = [&request.client_software_name, &request.client_software_version];
+    if context.version >= 3 && !software.into_iter().all(|text| is_software_label(text)) {
+        return Err(ErrorCode::InvalidRequest);
+    }
+    let services = context.services;
+    match (request.cluster_id.as_deref(), request.node_id) {
+        (None, -1) => Ok(()),
+        (None, _) | (_, -1) => Err(ErrorCode::InvalidRequest),
+        (Some(cluster), id)
+            if cluster == services.cluster.image().cluster_id() && id == services.id.0 =>
+        {
+            Ok(())
+        }
+        _ => Err(ErrorCode::RebootstrapRequired),
+    }
 }
 
 fn with_features(mut response: ApiVersionsResponse, context: &Context) -> ApiVersionsResponse {
@@ -64,7 +85,7 @@ fn listed(context: &Context<'_>) -> impl Iterator<Item = ApiVersion> {
     context.served.iter().map(|&(key, versions)| {
         ApiVersion::default()
             .with_api_key(key)
-            .with_min_version(if key == ProduceRequest::KEY { 0 } else { versions.min })
+            .with_min_version(versions.min)
             .with_max_version(versions.max)
     })
 }

@@ -12,12 +12,16 @@ use klamm_security::quota::Allowance;
 use tokio::time::Instant;
 
 use super::error_codes::ErrorCodes;
-use crate::network::{Answer, Client, ClientKind, Reply};
+use crate::client_usage::ApiVersion;
+use crate::network::{Answer, Client, ClientKind, Closed, Reply};
 use crate::request_metrics::ApiMetrics;
 use crate::services::Services;
 
 /// Room for most replies, and for those that join one in the same write.
 const REPLY_CAPACITY: usize = 512;
+
+/// The most characters of a client id in a line of the log.
+const MAX_LOGGED: usize = 200;
 
 pub(crate) struct Context<'a> {
     pub(super) services: &'a Arc<Services>,
@@ -43,8 +47,7 @@ impl<'a> Context<'a> {
     ) -> Self {
         let client_id = header.client_id.unwrap_or_default();
         // Clients that have yet to log in must not use up a quota that they would all share.
-        let is_unknown = client.sasl().is_some() && !client.is_authenticated();
-        let allowance = if is_unknown || client.kind == ClientKind::Observer {
+        let allowance = if client.has_yet_to_log_in() || client.kind == ClientKind::Observer {
             Allowance::default()
         } else {
             services.meters.allowance(&services.cluster.image(), client.principal(), &client_id)
@@ -60,6 +63,24 @@ impl<'a> Context<'a> {
             correlation_id: header.correlation_id,
             metrics: services.request_metrics.arrive(header.request_api_key),
             arrived: Instant::now(),
+        }
+    }
+
+    /// Counts a request after its handler has run, since ApiVersions names its own client. Nobody
+    /// who has yet to log in can use up the room for names.
+    pub(super) fn count_use(&self, key: i16) {
+        let Self { services, client, client_id, version, .. } = self;
+        if client.kind == ClientKind::Connected && !client.has_yet_to_log_in() {
+            let api = ApiVersion { key, version: *version };
+            services.client_usage.count(&client.requests, api, client_id, client.address.ip());
+        }
+    }
+
+    pub(super) fn not_served(&self, key: i16) -> Closed {
+        Closed::NotServed {
+            client_id: self.client_id.chars().take(MAX_LOGGED).collect(),
+            key,
+            version: self.version,
         }
     }
 

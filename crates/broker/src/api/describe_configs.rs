@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use klamm_config::{BrokerConfig, Described, describe_client_metrics};
+use klamm_config::{BrokerConfig, Described, Source, describe_client_metrics};
 use klamm_controller::cluster_size;
 use klamm_metadata::{ClusterImage, ConfigResource};
 use klamm_protocol::messages::describe_configs_request::DescribeConfigsResource;
@@ -122,6 +122,7 @@ fn entry(request: &DescribeConfigsRequest, setting: Described) -> DescribeConfig
         .with_name(setting.name.into())
         .with_value(setting.value.map(Into::into))
         .with_read_only(setting.read_only)
+        .with_is_default(source == Source::Default)
         .with_config_source(source as i8)
         .with_is_sensitive(setting.sensitive)
         .with_synonyms(synonyms.collect())

@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 
 use klamm_log::DirState;
 use klamm_protocol::messages::describe_log_dirs_response::{
-    DescribeLogDirsPartition, DescribeLogDirsResult, DescribeLogDirsTopic,
+    DescribeLogDirsPartition, DescribeLogDirsResult, DescribeLogDirsTopic, DirTrouble,
 };
 use klamm_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
-use klamm_protocol::{DirTrouble, ErrorCode, TopicPartition};
+use klamm_protocol::{ErrorCode, TopicPartition};
 use klamm_replication::{DirUsage, LogUsage};
 use klamm_security::acl::{Operation, Resource};
 
@@ -37,17 +37,14 @@ pub(super) async fn handle(
 
 fn describe_dir(dir: &DirUsage) -> DescribeLogDirsResult {
     let path = dir.status.path.to_string_lossy().into_owned();
-    let mut result = DescribeLogDirsResult::default().with_log_dir(path.into());
-    let damaged = dir.damaged.iter().map(|(_, cause)| cause.clone());
-    let mut trouble = DirTrouble { damaged: damaged.collect(), ..DirTrouble::default() };
+    let damaged = dir.damaged.iter().map(|(_, cause)| cause.clone().into());
+    let mut trouble = DirTrouble::default().with_damaged(damaged.collect());
     match &dir.status.state {
         DirState::Online(_) => {}
         DirState::Full(_) => trouble.is_full = true,
-        DirState::Offline(reason) => trouble.offline_reason = Some(reason.clone()),
+        DirState::Offline(reason) => trouble.offline_reason = Some(reason.clone().into()),
     }
-    if trouble != DirTrouble::default() {
-        result.unknown_tagged_fields.insert(DirTrouble::TAG, trouble.encode());
-    }
+    let result = DescribeLogDirsResult::default().with_log_dir(path.into()).with_trouble(trouble);
     let Some(capacity) = dir.status.state.capacity() else {
         return result.with_error_code(ErrorCode::KafkaStorageError.code());
     };

@@ -7,8 +7,10 @@
 use std::net::IpAddr;
 
 use bytes::{Buf, BufMut, Bytes};
-use kafka_protocol::protocol::Encodable;
-use klamm_protocol::messages::{ApiKey, DefaultPrincipalData, EnvelopeRequest, EnvelopeResponse};
+use kafka_protocol::protocol::{Encodable, Request};
+use klamm_protocol::messages::{
+    ApiKey, DefaultPrincipalData, DescribeClientsRequest, EnvelopeRequest, EnvelopeResponse,
+};
 use klamm_protocol::{ErrorCode, FrameError, decode};
 use klamm_security::Principal;
 
@@ -65,7 +67,8 @@ async fn open(
 ) -> Result<Bytes, ErrorCode> {
     context.authorize_broker()?;
     let key = request.request_data.clone().try_get_i16().ok();
-    if !CARRIED.iter().any(|api| Some(*api as i16) == key) {
+    let mut carried = CARRIED.iter().map(|api| *api as i16).chain([DescribeClientsRequest::KEY]);
+    if !carried.any(|carried| Some(carried) == key) {
         return Err(ErrorCode::InvalidRequest);
     }
     let client = Client::for_visitor(&visitor(&request)?, context.client.listener.clone());

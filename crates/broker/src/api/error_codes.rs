@@ -48,6 +48,7 @@ error_codes! {
     DeleteTopicsResponse: responses.error_code;
     DescribeAclsResponse: error_code;
     DescribeClientQuotasResponse: error_code;
+    DescribeClientsResponse: error_code;
     DescribeClusterResponse: error_code;
     DescribeConfigsResponse: results.error_code;
     DescribeGroupsResponse: groups.error_code;

@@ -32,6 +32,7 @@ mod delete_records;
 mod delete_topics;
 mod describe_acls;
 mod describe_client_quotas;
+mod describe_clients;
 mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
@@ -75,7 +76,7 @@ use futures_util::future::BoxFuture;
 use kafka_protocol::protocol::{Message, Request, VersionRange};
 use klamm_protocol::FrameError;
 use klamm_protocol::frame::decode_request_header;
-use klamm_protocol::messages::{self, ApiVersionsRequest, EnvelopeRequest};
+use klamm_protocol::messages::{self, ApiVersionsRequest, DescribeClientsRequest, EnvelopeRequest};
 use klamm_security::sasl::Admission;
 
 use crate::network::{Answer, Client, Closed};
@@ -126,7 +127,9 @@ macro_rules! apis {
                     let serving: BoxFuture<Answer> = Box::pin(async move {
                         let throttle = throttle!($request, context $(, $unthrottled)?);
                         let handled = handle!($module, context, request, produces);
-                        handled.await.into_answer(context, throttle)
+                        let handled = handled.await;
+                        context.count_use(key);
+                        handled.into_answer(context, throttle)
                     });
                     (serving, reservation)
                 })*
@@ -134,7 +137,10 @@ macro_rules! apis {
                 EnvelopeRequest::KEY if envelope::is_served(context) => {
                     return Box::pin(envelope::serve(context, body, serve_whole)).await;
                 }
-                _ => return Err(FrameError::Unsupported { key, version }),
+                DescribeClientsRequest::KEY if describe_clients::is_served(context) => {
+                    return Ok(describe_clients::handle(context).into_answer(context, |_| {}));
+                }
+                _ => return Ok(Answer::Close(context.not_served(key))),
             };
             Ok(match reservation {
                 Some(reservation) => Box::pin(decoding::serve_within(reservation, serving)).await,

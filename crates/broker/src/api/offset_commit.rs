@@ -1,19 +1,20 @@
 //! OffsetCommit: stores where a group will go on reading, and answers once that is replicated.
 //!
-//! Up to v4 a client may set its own retention. Before v9 a member of a group that does not exist
-//! is told that its generation is illegal, and members of the consumer protocol are refused.
+//! v0 stores in znodes, apart from the offsets of every other version. v1 may give the time of the
+//! commit, v2 to v4 its retention, and from v10 topics go by id. Before v9 a member of a group that does not exist is told that its
+//! generation is illegal, and members of the consumer protocol are refused.
 
 use std::time::Duration;
 
 use klamm_groups::{Caller, CommitKind};
-use klamm_protocol::ErrorCode;
 use klamm_protocol::messages::offset_commit_response::{
     OffsetCommitResponsePartition, OffsetCommitResponseTopic,
 };
 use klamm_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
+use klamm_protocol::{ErrorCode, TopicId};
 
 use super::Context;
-use super::shared::{commit_offsets, error_code};
+use super::shared::{TopicRef, commit_offsets, commit_to_znodes, error_code};
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -27,10 +28,17 @@ pub(super) async fn handle(
     };
     let retention = (request.retention_time_ms != -1)
         .then(|| Duration::from_millis(request.retention_time_ms.try_into().unwrap_or(0)));
-    let topics: Vec<_> = request.topics.iter().map(|it| (&it.name, &*it.partitions)).collect();
+    let by_id = context.version >= 10;
+    let topics = request.topics.iter();
+    let topics: Vec<_> = topics
+        .map(|it| (TopicRef::new(by_id, &it.name, TopicId(it.topic_id)), &*it.partitions))
+        .collect();
     let kind = CommitKind::Plain { retention, knows_member_epochs: context.version >= 9 };
     let always_admitted = async { Ok(|| Ok(())) };
-    let outcomes = commit_offsets(context, caller, kind, &topics, always_admitted).await;
+    let outcomes = match context.version {
+        0 => commit_to_znodes(context, &request.group_id, &topics).await,
+        _ => commit_offsets(context, caller, kind, &topics, always_admitted).await,
+    };
     let mut codes = outcomes.into_iter().map(|outcome| match outcome {
         Err(ErrorCode::GroupIdNotFound) if context.version < 9 => {
             ErrorCode::IllegalGeneration.code()
@@ -46,6 +54,7 @@ pub(super) async fn handle(
         OffsetCommitResponseTopic::default()
             .with_partitions(partitions.collect())
             .with_name(topic.name)
+            .with_topic_id(topic.topic_id)
     });
     OffsetCommitResponse::default().with_topics(topics.collect())
 }

@@ -7,7 +7,7 @@ use klamm_protocol::messages::{OffsetDeleteRequest, OffsetDeleteResponse};
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
-use super::shared::{Existence, error_code};
+use super::shared::{Existence, TopicRef, error_code};
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -17,7 +17,8 @@ pub(super) async fn handle(
         return OffsetDeleteResponse::default().with_error_code(denied.code());
     }
     let authorize = |topic: &str| context.authorize(Operation::Read, Resource::Topic(topic));
-    let topics: Vec<_> = request.topics.iter().map(|it| (&it.name, &*it.partitions)).collect();
+    let topics: Vec<_> =
+        request.topics.iter().map(|it| (TopicRef::Name(&it.name), &*it.partitions)).collect();
     let (existence, existing) =
         Existence::of(context, &topics, |it| it.partition_index, authorize).await;
     let existing: Vec<_> = existing.into_iter().map(|(partition, ..)| partition).collect();

@@ -1,20 +1,21 @@
 //! TxnOffsetCommit: offsets that take effect when a producer's transaction commits.
 //!
 //! From v3 the producer names the member that it commits for, and is fenced with it. Clients
-//! before v2 cannot be told that the coordinator is loading.
+//! before v2 cannot be told that the coordinator is loading. From v6 topics go by id, and a missing
+//! group and a stale member epoch have errors of their own.
 
 use klamm_groups::{Caller, CommitKind, Outcomes};
 use klamm_metadata::Feature;
-use klamm_protocol::ErrorCode;
 use klamm_protocol::messages::txn_offset_commit_response::{
     TxnOffsetCommitResponsePartition, TxnOffsetCommitResponseTopic,
 };
 use klamm_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
+use klamm_protocol::{ErrorCode, TopicId};
 use klamm_security::acl::{Operation, Resource};
 use klamm_transactions::{ClientProtocol, Producer, TransactionalClient};
 
 use super::Context;
-use super::shared::{commit_offsets, error_code, refuse_all};
+use super::shared::{TopicRef, commit_offsets, error_code, refuse_all};
 
 /// From this version on, committing adds the group's partition to the transaction.
 const FIRST_V2: i16 = 5;
@@ -25,7 +26,9 @@ pub(super) async fn handle(
 ) -> TxnOffsetCommitResponse {
     let outcomes = commit(context, &request).await;
     let mut codes = outcomes.into_iter().map(|outcome| match outcome {
-        Err(ErrorCode::GroupIdNotFound) => ErrorCode::IllegalGeneration.code(),
+        Err(ErrorCode::GroupIdNotFound | ErrorCode::StaleMemberEpoch) if context.version < 6 => {
+            ErrorCode::IllegalGeneration.code()
+        }
         Err(ErrorCode::CoordinatorLoadInProgress) if context.version < 2 => {
             ErrorCode::CoordinatorNotAvailable.code()
         }
@@ -40,12 +43,17 @@ pub(super) async fn handle(
         TxnOffsetCommitResponseTopic::default()
             .with_partitions(partitions.collect())
             .with_name(topic.name)
+            .with_topic_id(topic.topic_id)
     });
     TxnOffsetCommitResponse::default().with_topics(topics.collect())
 }
 
 async fn commit(context: &Context<'_>, request: &TxnOffsetCommitRequest) -> Outcomes {
-    let topics: Vec<_> = request.topics.iter().map(|it| (&it.name, &*it.partitions)).collect();
+    let by_id = context.version >= 6;
+    let topics = request.topics.iter();
+    let topics: Vec<_> = topics
+        .map(|it| (TopicRef::new(by_id, &it.name, TopicId(it.topic_id)), &*it.partitions))
+        .collect();
     if let Err(denied) =
         context.authorize(Operation::Write, Resource::TransactionalId(&request.transactional_id))
     {

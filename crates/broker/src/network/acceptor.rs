@@ -15,7 +15,6 @@ use std::time::Duration;
 
 use futures_util::future::select_all;
 use klamm_config::ListenerName;
-use klamm_protocol::FrameError;
 use klamm_security::quota::{ConnectionRates, ConnectionsTo};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
@@ -24,7 +23,6 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::buffer_pool::BufferPool;
 use super::client::Client;
-use super::closed::Closed;
 use super::connection;
 use super::counts::{ConnectionCounts, CountedConnection};
 use super::limits::{Limits, ListenerRole};
@@ -209,7 +207,6 @@ async fn serve_client(
     _counted: CountedConnection,
 ) {
     let Shared { services, buffers, .. } = &*shared;
-    let address = client.address;
     let closed = match services.authentication.of(&client.listener) {
         None => connection::serve(services, buffers, &client, &stream).await,
         // Boxed, or every plain connection would be as large as a secured one.
@@ -217,18 +214,7 @@ async fn serve_client(
             Box::pin(secured::serve(services, buffers, &client, stream, security)).await
         }
     };
-    match closed {
-        Closed::Frame(error @ FrameError::Unencodable(_)) => {
-            tracing::error!("Closed the connection from {address}: {error}. This is a bug");
-        }
-        Closed::Frame(_) | Closed::Unauthenticated(_) | Closed::HeldMemory => {
-            tracing::info!("Closed the connection from {address}: {closed}")
-        }
-        closed => {
-            let user = client.principal().name();
-            tracing::debug!("The connection of {user:?} from {address} ended: {closed}");
-        }
-    }
+    services.closed_log.log(&client, &closed);
 }
 
 /// A warning that is logged at most once in each [`WARNING_INTERVAL`].

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use crate::client_usage::ConnectionUsage;
 use crate::visitor::Visitor;
 
 /// The other end of a connection.
@@ -24,6 +25,7 @@ pub(crate) struct Client {
     /// has sent so much that the broker stops reading, and so would not see it hang up.
     pub(crate) hung_up: Notify,
     pub(crate) kind: ClientKind,
+    pub(crate) requests: ConnectionUsage,
     /// The end of its throttle. Until then, its connection is not read from.
     muted: Mutex<Option<Instant>>,
     principal: OnceLock<Principal>,
@@ -48,6 +50,7 @@ impl Client {
             sent_more: Notify::new(),
             hung_up: Notify::new(),
             kind: ClientKind::Connected,
+            requests: ConnectionUsage::default(),
             muted: <_>::default(),
             principal: OnceLock::new(),
             sasl: OnceLock::new(),
@@ -88,6 +91,10 @@ impl Client {
 
     pub(crate) fn is_authenticated(&self) -> bool {
         self.principal.get().is_some()
+    }
+
+    pub(crate) fn has_yet_to_log_in(&self) -> bool {
+        self.sasl().is_some() && !self.is_authenticated()
     }
 
     /// `None` on a listener without SASL.

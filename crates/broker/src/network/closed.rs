@@ -3,6 +3,7 @@
 use std::io;
 
 use klamm_protocol::FrameError;
+use klamm_protocol::messages::api_name;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Closed {
@@ -12,6 +13,8 @@ pub(crate) enum Closed {
     Idle,
     #[error("it is not authenticated: {0}")]
     Unauthenticated(String),
+    #[error("the client {client_id:?} sent version {version} of API {}, which is not served", api_name(*key))]
+    NotServed { client_id: String, key: i16, version: i16 },
     #[error("it was too slow with memory that other clients were waiting for")]
     HeldMemory,
     #[error(transparent)]

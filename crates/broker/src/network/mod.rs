@@ -13,6 +13,7 @@ mod acceptor;
 mod buffer_pool;
 mod client;
 mod closed;
+mod closed_log;
 mod connection;
 mod counts;
 mod frame_buffer;
@@ -29,6 +30,7 @@ mod transport;
 
 pub(crate) use client::{Client, ClientKind, Sasl};
 pub(crate) use closed::Closed;
+pub(crate) use closed_log::ClosedLog;
 pub(crate) use host_names::{check_new_host_names, resolve_host};
 pub(crate) use limits::LimitsUpdater;
 pub(crate) use listener::Ports;

@@ -4,6 +4,7 @@ import { mount, redraw } from "./core/dom.js";
 import { currentRoute } from "./core/route.js";
 import { loadSession, needsLogin, session } from "./core/session.js";
 import { restoreTheme } from "./core/theme.js";
+import { clientsPage } from "./pages/clients.js";
 import { groupPage } from "./pages/group/page.js";
 import { groupsPage } from "./pages/groups.js";
 import { loginPage } from "./pages/login.js";
@@ -21,6 +22,7 @@ const PAGES = new Map([
   ["topic", { section: "topics", open: topicPage }],
   ["groups", { section: "groups", open: groupsPage }],
   ["group", { section: "groups", open: groupPage }],
+  ["clients", { section: "clients", open: clientsPage }],
 ]);
 
 const missingPage = () => ({

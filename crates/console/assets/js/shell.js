@@ -13,6 +13,7 @@ const MENU = [
   ["", "Overview", "overview"],
   ["topics", "Topics", "topics"],
   ["groups", "Groups", "groups"],
+  ["clients", "Clients", "clients"],
 ];
 
 export function shell(section, title, content) {

@@ -6,7 +6,8 @@ use axum::Json;
 use futures_util::future::join;
 use klamm_client::{LogDir, Partition};
 use klamm_metadata::capped_min_isr;
-use klamm_protocol::{BrokerId, DirTrouble};
+use klamm_protocol::BrokerId;
+use klamm_protocol::messages::describe_log_dirs::DirTrouble;
 use serde::Serialize;
 
 use super::Reply;
@@ -51,7 +52,9 @@ struct Directory {
 
 impl From<&LogDir> for Directory {
     fn from(dir: &LogDir) -> Self {
-        let DirTrouble { offline_reason, is_full, damaged } = dir.trouble.clone();
+        let DirTrouble { offline_reason, is_full, damaged } = &dir.trouble;
+        let offline_reason = offline_reason.as_ref().map(ToString::to_string);
+        let damaged = damaged.iter().map(ToString::to_string).collect();
         let state = match (&offline_reason, is_full) {
             (Some(_), _) => "offline",
             (None, true) => "full",

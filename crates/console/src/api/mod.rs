@@ -1,6 +1,7 @@
 //! The JSON API of `docs/console-api.md`, a file for each kind of thing.
 
 mod ages;
+pub(crate) mod clients;
 pub(crate) mod cluster;
 pub(crate) mod groups;
 pub(crate) mod history;

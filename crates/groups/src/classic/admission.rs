@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use klamm_coordinator::codec::Writer;
 use klamm_protocol::ErrorCode;
 use klamm_protocol::messages::JoinGroupRequest;
+use klamm_protocol::messages::MAX_STRING;
 use uuid::Uuid;
 use uuid::fmt::Hyphenated;
 
@@ -28,7 +28,7 @@ pub(crate) struct Join<'a> {
 
 impl<'a> Join<'a> {
     /// Leaves room for the UUID that makes a member id of a client or instance id.
-    const MAX_STRING: usize = Writer::MAX_STRING - Hyphenated::LENGTH - 1;
+    const MAX_TEXT: usize = MAX_STRING - Hyphenated::LENGTH - 1;
 
     pub(crate) fn admit(
         request: &'a JoinGroupRequest,
@@ -42,11 +42,11 @@ impl<'a> Join<'a> {
                 .filter(|timeouts| allowed.contains(&timeouts.session))
                 .ok_or(ErrorCode::InvalidSessionTimeout)?;
         // One member that cannot be stored would stop its whole group.
-        if strings(request, client).any(|text| text.len() > Self::MAX_STRING) {
+        if strings(request, client).any(|text| text.len() > Self::MAX_TEXT) {
             return Err(ErrorCode::InvalidRequest);
         }
         // A consumer group takes in any id, and its timer would keep one that no record can hold.
-        if request.member_id.len() > Writer::MAX_STRING {
+        if request.member_id.len() > MAX_STRING {
             return Err(ErrorCode::UnknownMemberId);
         }
         let charge = memory.charge(size(request, client), &request.group_id, client)?;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use klamm_coordinator::codec::{Malformed, Reader};
+use bytes::Buf;
 use klamm_protocol::{ErrorCode, Timestamp};
 
 use super::{ClassicGroup, ClassicState};
@@ -46,7 +46,7 @@ impl ClassicGroup {
         let mut topics = HashSet::new();
         for (_, member) in self.metadata.members.iter() {
             let subscription = self.metadata.subscription(member);
-            if subscription.is_none_or(|bytes| read_topics(bytes, &mut topics).is_err()) {
+            if subscription.is_none_or(|bytes| read_topics(bytes, &mut topics).is_none()) {
                 return Ok(TopicsInUse::All);
             }
         }
@@ -73,11 +73,11 @@ impl ClassicGroup {
 }
 
 /// Every version of a consumer's subscription opens with its version and its topics.
-fn read_topics<'a>(subscription: &'a [u8], topics: &mut HashSet<&'a str>) -> Result<(), Malformed> {
-    let mut subscription = Reader::new(subscription);
-    subscription.i16()?;
-    for _ in 0..subscription.count()? {
-        topics.insert(subscription.string()?);
+fn read_topics<'a>(mut subscription: &'a [u8], topics: &mut HashSet<&'a str>) -> Option<()> {
+    subscription.try_get_i16().ok()?;
+    for _ in 0..u32::try_from(subscription.try_get_i32().ok()?).ok()? {
+        let length = usize::try_from(subscription.try_get_i16().ok()?).ok()?;
+        topics.insert(str::from_utf8(subscription.split_off(..length)?).ok()?);
     }
-    Ok(())
+    Some(())
 }

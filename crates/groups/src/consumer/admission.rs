@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kafka_protocol::protocol::StrBytes;
-use klamm_coordinator::codec::Writer;
 use klamm_protocol::messages::ConsumerGroupHeartbeatRequest;
+use klamm_protocol::messages::MAX_STRING;
 use klamm_protocol::{ApiError, ErrorCode, TopicId, TopicName};
 
 use super::member::Profile;
@@ -131,8 +131,8 @@ fn problem(request: &ConsumerGroupHeartbeatRequest, client: Client) -> Option<St
         "InstanceId can't be null."
     } else if epoch < LEFT_STATIC {
         "MemberEpoch is invalid."
-    } else if texts.any(|text| text.len() > Writer::MAX_STRING) {
-        return Some(format!("A name may have at most {} bytes.", Writer::MAX_STRING));
+    } else if texts.any(|text| text.len() > MAX_STRING) {
+        return Some(format!("A name may have at most {} bytes.", MAX_STRING));
     } else {
         return None;
     };

@@ -37,8 +37,6 @@ impl ConsumerGroup {
         let epoch = caller.generation;
         if epoch == progress.epoch || (epoch < progress.epoch && commits.iter().all(was_held)) {
             Ok(())
-        } else if is_transactional {
-            Err(ErrorCode::IllegalGeneration)
         } else {
             Err(stale(member))
         }

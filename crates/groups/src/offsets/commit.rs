@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use klamm_coordinator::codec::Writer;
+use klamm_protocol::messages::MAX_STRING;
 use klamm_protocol::{
-    ErrorCode, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicId, TopicPartition,
+    ErrorCode, LeaderEpoch, Offset, ProducerEpoch, ProducerId, Timestamp, TopicId, TopicPartition,
 };
 
 use super::CommittedOffset;
@@ -25,6 +25,8 @@ pub struct Commit<'a> {
     pub offset: Offset,
     pub leader_epoch: Option<LeaderEpoch>,
     pub metadata: &'a str,
+    /// Old clients may say when they committed, which is when retention starts.
+    pub committed_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -59,9 +61,6 @@ impl Shard {
         commits: &[Commit],
         effects: &mut Effects,
     ) -> Result<(), ErrorCode> {
-        if let CommitKind::Plain { retention: Some(_), .. } = kind {
-            self.check_topic_ids(commits)?;
-        }
         let group = self.admit_commit(caller, kind, commits, effects)?;
         let now = effects.now();
         let expires_at = match kind {
@@ -76,24 +75,11 @@ impl Shard {
                 offset: commit.offset,
                 leader_epoch: commit.leader_epoch,
                 metadata: commit.metadata.into(),
-                committed_at: now,
+                committed_at: commit.committed_at.unwrap_or(now),
                 expires_at,
-                topic_id: expires_at.is_none().then_some(commit.topic_id),
+                topic_id: Some(commit.topic_id),
             };
             effects.write(Record::Offset(group.clone(), commit.partition.clone(), Some(offset)));
-        }
-        Ok(())
-    }
-
-    /// The record of an offset with its own retention has no room for a topic id. It is not written
-    /// while the catalog has a namesake of its topic, whose deletion would remove it.
-    pub(super) fn check_topic_ids(&self, commits: &[Commit]) -> Result<(), ErrorCode> {
-        let catalog = self.view.get().catalog;
-        let is_recreated = |commit: &Commit| {
-            catalog.topic_id(&commit.partition.topic).is_some_and(|id| id != commit.topic_id)
-        };
-        if commits.iter().any(is_recreated) {
-            return Err(ErrorCode::CoordinatorLoadInProgress);
         }
         Ok(())
     }
@@ -111,7 +97,7 @@ impl Shard {
                 return Err(ErrorCode::GroupIdNotFound);
             }
             // No record can hold it, and the timer would keep all of it in memory.
-            if caller.group_id.len() > Writer::MAX_STRING {
+            if caller.group_id.len() > MAX_STRING {
                 return Err(ErrorCode::InvalidGroupId);
             }
             let id = caller.group_id.into();

@@ -22,7 +22,7 @@ pub struct CommittedOffset {
     pub committed_at: Timestamp,
     /// Set by old clients, in place of the broker's retention.
     pub expires_at: Option<Timestamp>,
-    /// The topic that had the name at the time. The oldest formats do not say.
+    /// The topic that had the name at the time. Kafka says so only from 4.2.
     pub topic_id: Option<TopicId>,
 }
 

@@ -47,7 +47,7 @@ impl Shard {
     }
 
     /// A tombstone removes all of a slot, so one that also holds a namesake's offset stays. An
-    /// offset in a format without a topic id is the deleted topic's: see [`Self::check_topic_ids`].
+    /// offset without a topic id is from Kafka or an earlier release, so it is the deleted topic's.
     pub(crate) fn forget_topics(
         &self,
         topics: &HashMap<TopicName, TopicId>,

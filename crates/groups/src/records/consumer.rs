@@ -1,12 +1,18 @@
 //! Kafka 4's `ConsumerGroup*` records. Each value is at version 0, which is flexible.
 
-use std::time::Duration;
+use std::iter;
 
-use bytes::Bytes;
-use klamm_coordinator::codec::{Malformed, Reader, TooLong, Writer};
-use klamm_protocol::Timestamp;
+use klamm_coordinator::RawRecord;
+use klamm_protocol::messages::consumer_offsets::{
+    ClassicMemberMetadata, ClassicProtocol, ConsumerGroupCurrentMemberAssignmentValue,
+    ConsumerGroupEpochValue, ConsumerGroupKey, ConsumerGroupMemberMetadataValue,
+    ConsumerGroupRegularExpressionValue, ConsumerGroupTargetAssignmentMemberValue,
+    ConsumerGroupTargetAssignmentMetadataValue, TopicPartitions,
+};
+use klamm_protocol::messages::{Malformed, Stored, TooLong, text};
+use klamm_protocol::{Timestamp, TopicId};
 
-use super::fields::{array, decode_topic_id, encode_topic_id, end_structure, millis, tagged};
+use super::millis::{from_millis, to_millis};
 use crate::assignor::{Partition, by_topic};
 use crate::classic::Protocol;
 use crate::consumer::{Change, ClassicProfile, Matches, Profile};
@@ -23,198 +29,182 @@ const REGEX: i16 = 16;
 
 const VERSION: i16 = 0;
 
-pub(super) fn encode_key(group: &str, change: &Change, key: &mut Writer) -> Result<(), TooLong> {
-    let (kind, name): (_, Option<&str>) = match change {
-        Change::Epoch(_) => (EPOCH, None),
-        Change::TopicListGone => (TOPIC_LIST, None),
-        Change::Profile(member, _) => (PROFILE, Some(member)),
-        Change::AssignmentEpoch(_) => (ASSIGNMENT_EPOCH, None),
-        Change::Target(member, _) => (TARGET, Some(member)),
-        Change::Progress(member, _) => (PROGRESS, Some(member)),
-        Change::Regex(regex, _) => (REGEX, Some(regex)),
+pub(super) fn encode(group: &str, change: &Change, out: &mut RawRecord) -> Result<(), TooLong> {
+    let (kind, name): (_, &str) = match change {
+        Change::Epoch(_) => (EPOCH, ""),
+        Change::TopicListGone => (TOPIC_LIST, ""),
+        Change::Profile(member, _) => (PROFILE, member),
+        Change::AssignmentEpoch(_) => (ASSIGNMENT_EPOCH, ""),
+        Change::Target(member, _) => (TARGET, member),
+        Change::Progress(member, _) => (PROGRESS, member),
+        Change::Regex(regex, _) => (REGEX, regex),
     };
-    key.i16(kind);
-    key.string(group)?;
-    name.map_or(Ok(()), |name| key.string(name))
-}
-
-pub(super) fn encode_value(change: &Change, value: &mut Writer) -> Result<(), TooLong> {
-    if change.is_tombstone() {
-        return Ok(());
-    }
-    value.version(VERSION, VERSION);
-    let mut tagged = Writer::flexible();
+    out.set_key(kind, &ConsumerGroupKey { group_id: text(group), name: text(name) })?;
     match change {
-        Change::Epoch(Some(GroupEpoch { epoch, topics_hash: extra }))
-        | Change::AssignmentEpoch(Some(AssignmentEpoch { epoch, at: Timestamp(extra) })) => {
-            value.i32(*epoch);
-            if *extra != 0 {
-                tagged.i64(*extra);
-            }
+        Change::Epoch(Some(GroupEpoch { epoch, topics_hash })) => {
+            let value = ConsumerGroupEpochValue { epoch: *epoch, metadata_hash: *topics_hash };
+            out.set_value(VERSION, &value)
         }
-        Change::Profile(_, Some(profile)) => encode_profile(profile, value, &mut tagged)?,
-        Change::Target(_, Some(target)) => encode_partitions(target.iter(), None, value)?,
+        Change::AssignmentEpoch(Some(AssignmentEpoch { epoch, at })) => {
+            let value = ConsumerGroupTargetAssignmentMetadataValue {
+                assignment_epoch: *epoch,
+                assignment_timestamp: at.0,
+            };
+            out.set_value(VERSION, &value)
+        }
+        Change::Profile(_, Some(profile)) => out.set_value(VERSION, &encode_profile(profile)?),
+        Change::Target(_, Some(target)) => {
+            let topic_partitions = encode_partitions(target.iter());
+            out.set_value(VERSION, &ConsumerGroupTargetAssignmentMemberValue { topic_partitions })
+        }
         Change::Progress(_, Some(progress)) => {
-            value.i32(progress.epoch);
-            value.i32(progress.previous_epoch);
-            value.i8(progress.state as i8);
-            for held in [&progress.assigned, &progress.revoking] {
-                encode_partitions(held.keys(), Some(held), value)?;
-            }
+            let value = ConsumerGroupCurrentMemberAssignmentValue {
+                member_epoch: progress.epoch,
+                previous_member_epoch: progress.previous_epoch,
+                state: progress.state as i8,
+                assigned_partitions: encode_held(&progress.assigned),
+                partitions_pending_revocation: encode_held(&progress.revoking),
+            };
+            out.set_value(VERSION, &value)
         }
         Change::Regex(_, Some(matches)) => {
-            value.count(matches.topics.len())?;
-            matches.topics.iter().try_for_each(|topic| value.string(topic))?;
-            value.i64(matches.version);
-            value.i64(matches.at.0);
+            let value = ConsumerGroupRegularExpressionValue {
+                topics: matches.topics.iter().map(|topic| text(topic)).collect(),
+                version: matches.version,
+                timestamp: matches.at.0,
+            };
+            out.set_value(VERSION, &value)
         }
-        _ => {}
+        _ => Ok(()),
     }
-    end_structure(value, &tagged);
-    Ok(())
 }
 
-fn encode_profile(it: &Profile, value: &mut Writer, tagged: &mut Writer) -> Result<(), TooLong> {
-    value.nullable_string(it.instance_id.as_deref())?;
-    value.nullable_string(it.rack.as_deref())?;
-    value.string(&it.client_id)?;
-    value.string(&it.client_host)?;
-    value.count(it.topics.len())?;
-    it.topics.iter().try_for_each(|topic| value.string(topic))?;
-    value.string(&it.regex)?;
-    value.i32(millis(it.rebalance_timeout)?);
-    value.nullable_string(it.assignor.as_deref())?;
-    let Some(classic) = &it.classic else { return Ok(()) };
-    // The structure is not null.
-    tagged.i8(1);
-    tagged.i32(millis(classic.session_timeout)?);
-    tagged.count(classic.protocols.len())?;
-    for protocol in classic.protocols.iter() {
-        tagged.string(&protocol.name)?;
-        tagged.bytes(&protocol.metadata)?;
-        tagged.tagged_fields(&[]);
-    }
-    tagged.tagged_fields(&[]);
-    Ok(())
+fn encode_profile(profile: &Profile) -> Result<ConsumerGroupMemberMetadataValue, TooLong> {
+    let classic = profile.classic.as_ref().map(|classic| {
+        let protocols = classic.protocols.iter().map(|protocol| ClassicProtocol {
+            name: text(&protocol.name),
+            metadata: protocol.metadata.clone(),
+        });
+        Ok(ClassicMemberMetadata {
+            session_timeout_ms: to_millis(classic.session_timeout)?,
+            supported_protocols: protocols.collect(),
+        })
+    });
+    Ok(ConsumerGroupMemberMetadataValue {
+        instance_id: profile.instance_id.as_deref().map(text),
+        rack_id: profile.rack.as_deref().map(text),
+        client_id: text(&profile.client_id),
+        client_host: text(&profile.client_host),
+        subscribed_topic_names: profile.topics.iter().map(|topic| text(topic)).collect(),
+        subscribed_topic_regex: Some(text(&profile.regex)),
+        rebalance_timeout_ms: to_millis(profile.rebalance_timeout)?,
+        server_assignor: profile.assignor.as_deref().map(text),
+        classic_member_metadata: classic.transpose()?,
+    })
 }
 
-fn encode_partitions<'a>(
-    partitions: impl Iterator<Item = &'a Partition>,
-    epochs: Option<&HeldPartitions>,
-    value: &mut Writer,
-) -> Result<(), TooLong> {
-    let topics = by_topic(partitions);
-    let mut epochs = epochs.map(HeldPartitions::values);
-    value.count(topics.len())?;
-    for (topic, indexes) in topics {
-        encode_topic_id(topic, value);
-        value.count(indexes.len())?;
-        indexes.iter().for_each(|&index| value.i32(index));
-        let mut tagged = Writer::flexible();
-        if let Some(epochs) = &mut epochs {
-            tagged.count(indexes.len())?;
-            epochs.take(indexes.len()).for_each(|&epoch| tagged.i32(epoch));
-        }
-        end_structure(value, &tagged);
+fn encode_partitions<'a>(partitions: impl Iterator<Item = &'a Partition>) -> Vec<TopicPartitions> {
+    let topics = by_topic(partitions).into_iter().map(|(topic, partitions)| TopicPartitions {
+        topic_id: topic.0,
+        partitions,
+        assignment_epochs: None,
+    });
+    topics.collect()
+}
+
+fn encode_held(held: &HeldPartitions) -> Vec<TopicPartitions> {
+    let (mut topics, mut epochs) = (encode_partitions(held.keys()), held.values().copied());
+    for topic in &mut topics {
+        topic.assignment_epochs = Some(epochs.by_ref().take(topic.partitions.len()).collect());
     }
-    Ok(())
+    topics
 }
 
 /// Gives `None` for any other type or version of record.
-pub(super) fn decode(
-    kind: i16,
-    mut key: Reader,
-    mut value: Option<Reader>,
-) -> Result<Option<(GroupId, Change)>, Malformed> {
-    let is_known = [EPOCH, PROFILE, ASSIGNMENT_EPOCH, TARGET, PROGRESS, REGEX].contains(&kind);
-    if !is_known || value.as_mut().map_or(Ok(VERSION), |it| it.version(VERSION))? != VERSION {
-        return Ok(None);
-    }
-    let (group, value) = (key.string()?.into(), value.as_mut());
-    let change = match kind {
-        EPOCH => {
-            let read = value.map(decode_epoch).transpose()?;
-            Change::Epoch(read.map(|(epoch, topics_hash)| GroupEpoch { epoch, topics_hash }))
-        }
-        ASSIGNMENT_EPOCH => {
-            let read = value.map(decode_epoch).transpose()?;
-            Change::AssignmentEpoch(
-                read.map(|(epoch, at)| AssignmentEpoch { epoch, at: Timestamp(at) }),
-            )
-        }
-        PROFILE => Change::Profile(key.string()?.into(), value.map(decode_profile).transpose()?),
+pub(super) fn decode(raw: &RawRecord) -> Result<Option<(GroupId, Change)>, Malformed> {
+    let Some(key) = ConsumerGroupKey::read(&raw.key)? else { return Ok(None) };
+    let name = key.name.as_str();
+    let change = match raw.kind()? {
+        EPOCH => raw.value(decode_epoch)?.map(Change::Epoch),
+        ASSIGNMENT_EPOCH => raw.value(decode_assignment_epoch)?.map(Change::AssignmentEpoch),
+        PROFILE => raw.value(decode_profile)?.map(|it| Change::Profile(name.into(), it)),
         TARGET => {
-            let held = value.map(|value| decode_partitions(value, 0)).transpose()?;
-            Change::Target(key.string()?.into(), held.map(|held| held.into_keys().collect()))
+            let target = raw.value(|value: ConsumerGroupTargetAssignmentMemberValue| {
+                Ok(decode_held(value.topic_partitions, 0).into_keys().collect())
+            });
+            target?.map(|target| Change::Target(name.into(), target))
         }
-        PROGRESS => Change::Progress(key.string()?.into(), value.map(decode_progress).transpose()?),
-        _ => Change::Regex(key.string()?.into(), value.map(decode_matches).transpose()?),
+        PROGRESS => raw.value(decode_progress)?.map(|it| Change::Progress(name.into(), it)),
+        REGEX => raw.value(decode_matches)?.map(|it| Change::Regex(name.into(), it)),
+        _ => None,
     };
-    Ok(Some((group, change)))
+    Ok(change.map(|change| (key.group_id.as_str().into(), change)))
 }
 
-fn timeout(value: &mut Reader) -> Result<Duration, Malformed> {
-    Ok(Duration::from_millis(value.i32()?.try_into().unwrap_or(0)))
+fn decode_epoch(value: ConsumerGroupEpochValue) -> Result<GroupEpoch, Malformed> {
+    Ok(GroupEpoch { epoch: value.epoch, topics_hash: value.metadata_hash })
 }
 
-fn decode_epoch(value: &mut Reader) -> Result<(i32, i64), Malformed> {
-    Ok((value.i32()?, tagged(value, Reader::i64)?.unwrap_or(0)))
+fn decode_assignment_epoch(
+    value: ConsumerGroupTargetAssignmentMetadataValue,
+) -> Result<AssignmentEpoch, Malformed> {
+    Ok(AssignmentEpoch { epoch: value.assignment_epoch, at: Timestamp(value.assignment_timestamp) })
 }
 
-fn decode_profile(value: &mut Reader) -> Result<Box<Profile>, Malformed> {
+fn decode_profile(value: ConsumerGroupMemberMetadataValue) -> Result<Box<Profile>, Malformed> {
+    let classic = value.classic_member_metadata.map(|classic| {
+        let protocols = classic.supported_protocols.into_iter();
+        let protocols =
+            protocols.map(|it| Protocol { name: it.name.as_str().into(), metadata: it.metadata });
+        ClassicProfile {
+            session_timeout: from_millis(classic.session_timeout_ms),
+            protocols: protocols.collect(),
+        }
+    });
     Ok(Box::new(Profile {
-        instance_id: value.nullable_string()?.map(Into::into),
-        rack: value.nullable_string()?.map(Into::into),
-        client_id: value.string()?.into(),
-        client_host: value.string()?.into(),
-        topics: Profile::sorted_topics(array(value, Reader::string)?.into_iter()),
-        regex: value.nullable_string()?.unwrap_or_default().into(),
-        rebalance_timeout: timeout(value)?,
-        assignor: value.nullable_string()?.map(Into::into),
-        classic: tagged(value, decode_classic_profile)?.flatten(),
+        instance_id: value.instance_id.as_deref().map(Into::into),
+        rack: value.rack_id.as_deref().map(Into::into),
+        client_id: value.client_id.as_str().into(),
+        client_host: value.client_host.as_str().into(),
+        topics: Profile::sorted_topics(value.subscribed_topic_names.iter().map(|it| it.as_str())),
+        regex: value.subscribed_topic_regex.as_deref().unwrap_or_default().into(),
+        rebalance_timeout: from_millis(value.rebalance_timeout_ms),
+        assignor: value.server_assignor.as_deref().map(Into::into),
+        classic,
         memory: None.into(),
     }))
 }
 
-fn decode_classic_profile(value: &mut Reader) -> Result<Option<ClassicProfile>, Malformed> {
-    if value.i8()? <= 0 {
-        return Ok(None);
-    }
-    let session_timeout = timeout(value)?;
-    let protocols = array(value, |value| {
-        let (name, metadata) = (value.string()?.into(), Bytes::copy_from_slice(value.bytes()?));
-        value.skip_tagged_fields().map(|()| Protocol { name, metadata })
-    })?;
-    Ok(Some(ClassicProfile { session_timeout, protocols: protocols.into() }))
-}
-
-fn decode_progress(value: &mut Reader) -> Result<Box<MemberProgress>, Malformed> {
-    let (epoch, previous_epoch) = (value.i32()?, value.i32()?);
-    let state = match value.i8()? {
-        0 => MemberState::Stable,
-        2 => MemberState::Unreleased,
-        // From here a member's next heartbeat works out where it stands.
-        _ => MemberState::Unrevoked,
-    };
-    let assigned = decode_partitions(value, epoch.max(0))?;
-    let revoking = decode_partitions(value, epoch.max(0))?;
-    Ok(Box::new(MemberProgress { epoch, previous_epoch, state, assigned, revoking }))
+fn decode_progress(
+    value: ConsumerGroupCurrentMemberAssignmentValue,
+) -> Result<Box<MemberProgress>, Malformed> {
+    let epoch = value.member_epoch;
+    Ok(Box::new(MemberProgress {
+        epoch,
+        previous_epoch: value.previous_member_epoch,
+        state: match value.state {
+            0 => MemberState::Stable,
+            2 => MemberState::Unreleased,
+            // From here a member's next heartbeat works out where it stands.
+            _ => MemberState::Unrevoked,
+        },
+        assigned: decode_held(value.assigned_partitions, epoch.max(0)),
+        revoking: decode_held(value.partitions_pending_revocation, epoch.max(0)),
+    }))
 }
 
 /// Before Kafka 4.3 a partition has no epoch of its own.
-fn decode_partitions(value: &mut Reader, default_epoch: i32) -> Result<HeldPartitions, Malformed> {
+fn decode_held(topics: Vec<TopicPartitions>, default_epoch: i32) -> HeldPartitions {
     let mut held = HeldPartitions::new();
-    for _ in 0..value.count()? {
-        let topic = decode_topic_id(value)?;
-        let indexes = array(value, Reader::i32)?;
-        let epochs = tagged(value, |field| array(field, Reader::i32))?.unwrap_or_default();
-        let epochs = epochs.into_iter().chain(std::iter::repeat(default_epoch));
-        held.extend(indexes.into_iter().map(|index| Partition { topic, index }).zip(epochs));
+    for TopicPartitions { topic_id, partitions, assignment_epochs } in topics {
+        let epochs = assignment_epochs.into_iter().flatten().chain(iter::repeat(default_epoch));
+        let partition = |index| Partition { topic: TopicId(topic_id), index };
+        held.extend(partitions.into_iter().map(partition).zip(epochs));
     }
-    Ok(held)
+    held
 }
 
-fn decode_matches(value: &mut Reader) -> Result<Matches, Malformed> {
-    let topics = Profile::sorted_topics(array(value, Reader::string)?.into_iter());
-    Ok(Matches { topics: (*topics).into(), version: value.i64()?, at: Timestamp(value.i64()?) })
+fn decode_matches(value: ConsumerGroupRegularExpressionValue) -> Result<Matches, Malformed> {
+    let topics = Profile::sorted_topics(value.topics.iter().map(|topic| topic.as_str()));
+    Ok(Matches { topics: (*topics).into(), version: value.version, at: Timestamp(value.timestamp) })
 }

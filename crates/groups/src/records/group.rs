@@ -1,71 +1,68 @@
 //! Kafka's `GroupMetadataValue`: a classic group after a rebalance.
 
-use bytes::Bytes;
-use klamm_coordinator::codec::{Malformed, Reader, TooLong, Writer};
+use klamm_coordinator::RawRecord;
 use klamm_protocol::Timestamp;
+use klamm_protocol::messages::consumer_offsets::{GroupMetadataValue, MemberMetadata};
+use klamm_protocol::messages::{Malformed, TooLong, text};
 
-use super::fields::millis;
+use super::millis::to_millis;
 use crate::classic::{GroupMetadata, Member, Members, Protocol, Timeouts};
 use crate::names::{MemberId, Text};
 
-const WITH_REBALANCE_TIMEOUT: i16 = 1;
-const WITH_TIMESTAMP: i16 = 2;
 const WITH_INSTANCE_ID: i16 = 3;
 
-pub(super) fn encode(metadata: &GroupMetadata, value: &mut Writer) -> Result<(), TooLong> {
-    value.i16(WITH_INSTANCE_ID);
-    value.string(&metadata.protocol_type)?;
-    value.i32(metadata.generation);
-    value.nullable_string(metadata.protocol.as_deref())?;
-    value.nullable_string(metadata.leader.as_deref())?;
-    value.i64(metadata.since.unwrap_or(Timestamp::NONE).0);
-    value.count(metadata.members.len())?;
-    for (id, member) in metadata.members.iter() {
-        value.string(id)?;
-        value.nullable_string(member.instance_id.as_deref())?;
-        value.string(&member.client_id)?;
-        value.string(&member.client_host)?;
-        value.i32(millis(member.timeouts.rebalance)?);
-        value.i32(millis(member.timeouts.session)?);
-        value.bytes(metadata.subscription(member).map_or(&[], |bytes| bytes))?;
-        value.bytes(&member.assignment)?;
-    }
-    Ok(())
+pub(super) fn encode(metadata: &GroupMetadata, out: &mut RawRecord) -> Result<(), TooLong> {
+    let members = metadata.members.iter().map(|(id, member)| {
+        Ok(MemberMetadata {
+            member_id: text(id),
+            group_instance_id: member.instance_id.as_deref().map(text),
+            client_id: text(&member.client_id),
+            client_host: text(&member.client_host),
+            rebalance_timeout: to_millis(member.timeouts.rebalance)?,
+            session_timeout: to_millis(member.timeouts.session)?,
+            subscription: metadata.subscription(member).cloned().unwrap_or_default(),
+            assignment: member.assignment.clone(),
+        })
+    });
+    let value = GroupMetadataValue {
+        protocol_type: text(&metadata.protocol_type),
+        generation: metadata.generation,
+        protocol: metadata.protocol.as_deref().map(text),
+        leader: metadata.leader.as_deref().map(text),
+        current_state_timestamp: metadata.since.unwrap_or(Timestamp::NONE).0,
+        members: members.collect::<Result<_, _>>()?,
+    };
+    out.set_value(WITH_INSTANCE_ID, &value)
 }
 
-pub(super) fn decode(mut value: Reader, version: i16) -> Result<GroupMetadata, Malformed> {
-    let protocol_type = value.string()?.into();
-    let generation = value.i32()?;
-    let protocol = value.nullable_string()?.map(Text::from);
-    let leader = value.nullable_string()?.map(MemberId::from);
-    let since = if version >= WITH_TIMESTAMP { Timestamp(value.i64()?) } else { Timestamp::NONE };
+pub(super) fn decode(value: GroupMetadataValue) -> Result<GroupMetadata, Malformed> {
+    let protocol = value.protocol.as_deref().map(Text::from);
     let mut members = Members::default();
-    for _ in 0..value.count()? {
-        let id = value.string()?.into();
+    for member in value.members {
         let protocol = protocol.clone().ok_or(Malformed::Null)?;
-        members.insert(id, decode_member(&mut value, version, protocol)?);
+        members.insert(member.member_id.as_str().into(), decode_member(member, protocol)?);
     }
-    let since = (since != Timestamp::NONE).then_some(since);
-    Ok(GroupMetadata { protocol_type, generation, protocol, leader, since, members })
+    let since = Timestamp(value.current_state_timestamp);
+    Ok(GroupMetadata {
+        protocol_type: value.protocol_type.as_str().into(),
+        generation: value.generation,
+        protocol,
+        leader: value.leader.as_deref().map(MemberId::from),
+        since: (since != Timestamp::NONE).then_some(since),
+        members,
+    })
 }
 
 /// Only the protocol that was chosen is stored, so it is the one that a loaded member supports.
-fn decode_member(value: &mut Reader, version: i16, protocol: Text) -> Result<Member, Malformed> {
-    let instance_id = if version >= WITH_INSTANCE_ID { value.nullable_string()? } else { None };
-    let (client_id, client_host) = (value.string()?, value.string()?);
-    let rebalance_timeout = if version >= WITH_REBALANCE_TIMEOUT { value.i32()? } else { -1 };
-    let session_timeout = value.i32()?;
-    let (subscription, assignment) = (value.bytes()?, value.bytes()?);
-    value.skip_tagged_fields()?;
+fn decode_member(member: MemberMetadata, protocol: Text) -> Result<Member, Malformed> {
     Ok(Member {
-        instance_id: instance_id.map(Into::into),
-        client_id: client_id.into(),
-        client_host: client_host.into(),
-        timeouts: Timeouts::from_millis(session_timeout, rebalance_timeout)
+        instance_id: member.group_instance_id.as_deref().map(Into::into),
+        client_id: member.client_id.as_str().into(),
+        client_host: member.client_host.as_str().into(),
+        timeouts: Timeouts::from_millis(member.session_timeout, member.rebalance_timeout)
             .ok_or(Malformed::OutOfRange)?,
-        protocols: [Protocol { name: protocol, metadata: Bytes::copy_from_slice(subscription) }]
-            .into(),
-        assignment: Bytes::copy_from_slice(assignment),
+        protocols: [Protocol { name: protocol, metadata: member.subscription }].into(),
+        assignment: member.assignment,
         charge: None,
     })
 }

@@ -17,37 +17,41 @@ fn hex(text: &str) -> Vec<u8> {
         .collect()
 }
 
-fn encode(record: &Record) -> (Vec<u8>, Option<Vec<u8>>) {
-    let (mut key, mut value) = (Writer::default(), Writer::default());
-    record.encode_key(&mut key).unwrap();
-    record.encode_value(&mut value).unwrap();
-    (key.written().unwrap().to_vec(), value.written().map(<[u8]>::to_vec))
+fn encode(record: &Record) -> RawRecord {
+    let mut raw = RawRecord::default();
+    record.encode(&mut raw).unwrap();
+    raw
 }
 
-fn decode(key: &[u8], value: Option<&[u8]>) -> Result<Option<Record>, Malformed> {
-    Record::decode(Reader::new(key), value.map(Reader::new))
+fn raw(key: &str, value: &str) -> RawRecord {
+    RawRecord { key: hex(key), value: hex(value), ..RawRecord::default() }
 }
 
 /// Checks that `stored` is read as what Klamm itself would write as `rewritten`.
 #[track_caller]
 fn assert_reads_as(key: &str, stored: &str, rewritten: &str) {
-    let record = decode(&hex(key), Some(&hex(stored))).unwrap().unwrap();
-    assert_eq!(encode(&record), (hex(key), Some(hex(rewritten))));
+    let record = Record::decode(&raw(key, stored)).unwrap().unwrap();
+    assert_eq!(encode(&record), raw(key, rewritten));
 }
 
 #[test]
-fn an_offset_without_a_topic_id_is_written_as_version_3() {
+fn an_offset_is_written_as_version_3_with_its_topics_id_in_a_header() {
     let offset = CommittedOffset {
         offset: Offset(5),
         leader_epoch: Some(LeaderEpoch(7)),
         metadata: "m".into(),
         committed_at: Timestamp(9),
         expires_at: None,
-        topic_id: None,
+        topic_id: Some(klamm_protocol::TopicId(uuid::Uuid::from_bytes([0x11; 16]))),
     };
     let record = Record::Offset("g".into(), TopicPartition::new("t", 2), Some(offset));
-    let value = hex("0003 0000000000000005 00000007 00016d 0000000000000009");
-    assert_eq!(encode(&record), (hex(OFFSET_KEY), Some(value)));
+    let value = "0003 0000000000000005 00000007 00016d 0000000000000009";
+    let expected = RawRecord { topic_id: vec![0x11; 16], ..raw(OFFSET_KEY, value) };
+    assert_eq!(encode(&record), expected);
+
+    let flexible = "0004 0000000000000005 00000007 026d 0000000000000009";
+    let version_4 = raw(OFFSET_KEY, &format!("{flexible} 01 00 10 {}", "11".repeat(16)));
+    assert_eq!(encode(&Record::decode(&version_4).unwrap().unwrap()), expected);
 }
 
 #[test]
@@ -57,7 +61,6 @@ fn every_version_of_an_offset_is_read() {
     let expiring = format!("0001 {offset} 00016d {time} 000000000000000a");
     let with_epoch = format!("0003 {offset} 00000007 00016d {time}");
     let flexible = format!("0004 {offset} 00000007 026d {time}");
-    let with_topic_id = format!("{flexible} 01 00 10 {}", "11".repeat(16));
     for (stored, rewritten) in [
         (format!("0000 {offset} 00016d {time}"), &plain),
         (format!("0001 {offset} 00016d {time} ffffffffffffffff"), &plain),
@@ -65,12 +68,11 @@ fn every_version_of_an_offset_is_read() {
         (format!("0002 {offset} 00016d {time}"), &plain),
         (with_epoch.clone(), &with_epoch),
         (format!("{flexible} 00"), &with_epoch),
-        (with_topic_id.clone(), &with_topic_id),
     ] {
         assert_reads_as(OFFSET_KEY, &stored, rewritten);
     }
-    let legacy = decode(&hex("0000 000167 000174 00000002"), None).unwrap().unwrap();
-    assert_eq!(encode(&legacy), (hex(OFFSET_KEY), None));
+    let legacy = Record::decode(&raw("0000 000167 000174 00000002", "")).unwrap().unwrap();
+    assert_eq!(encode(&legacy), raw(OFFSET_KEY, ""));
 }
 
 #[test]
@@ -109,7 +111,7 @@ fn every_version_of_a_group_is_read() {
 #[test]
 fn unknown_types_and_versions_are_skipped() {
     for (key, value) in [("0011 000167", "0000 00000001 00"), (OFFSET_KEY, "0005 ff")] {
-        assert!(decode(&hex(key), Some(&hex(value))).unwrap().is_none());
+        assert!(Record::decode(&raw(key, value)).unwrap().is_none());
     }
 }
 
@@ -156,7 +158,7 @@ fn offset() -> impl Strategy<Value = Record> {
                 metadata: metadata.into(),
                 committed_at: Timestamp(time),
                 expires_at: expires.then_some(Timestamp(number.into())),
-                topic_id: (!expires && number % 2 == 1).then(|| {
+                topic_id: (number % 2 == 1).then(|| {
                     klamm_protocol::TopicId(uuid::Uuid::from_u64_pair(time.cast_unsigned(), 1))
                 }),
             };
@@ -174,8 +176,7 @@ proptest! {
 
     #[test]
     fn a_record_reads_back_as_it_was_written(record in prop_oneof![group(), offset()]) {
-        let (key, value) = encode(&record);
-        let read = decode(&key, value.as_deref()).unwrap().unwrap();
+        let read = Record::decode(&encode(&record)).unwrap().unwrap();
         prop_assert_eq!(format!("{read:?}"), format!("{record:?}"));
     }
 
@@ -185,11 +186,11 @@ proptest! {
         at: prop::sample::Index,
         byte: u8,
     ) {
-        let (key, value) = encode(&record);
-        let mut value = value.unwrap();
-        let at = at.index(value.len());
-        prop_assert_eq!(decode(&key, Some(&value[..at])).err(), Some(Malformed::Truncated));
-        value[at] = byte;
-        drop(decode(&key, Some(&value)));
+        let mut raw = encode(&record);
+        let at = at.index(raw.value.len());
+        let cut = RawRecord { value: raw.value[..at.max(1)].into(), ..raw.clone() };
+        prop_assert_eq!(Record::decode(&cut).err(), Some(Malformed::Truncated));
+        raw.value[at] = byte;
+        drop(Record::decode(&raw));
     }
 }

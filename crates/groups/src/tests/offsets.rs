@@ -193,7 +193,8 @@ async fn a_commit_that_the_deletion_of_its_topic_overtakes_does_not_pass_to_a_re
 
 #[tokio::test(start_paused = true)]
 async fn a_late_removal_leaves_the_offsets_of_a_recreated_topic() {
-    for kind in [PLAIN, by(1)] {
+    let expiring = CommitKind::Plain { retention: Some(SESSION), knows_member_epochs: false };
+    for kind in [PLAIN, expiring, by(1)] {
         let rig = Rig::new();
         rig.commit(OUTSIDER, PLAIN, at("t", 5)).unwrap();
         rig.commit(OUTSIDER, kind, Commit { topic_id: NAMESAKE, ..at("t", 1) }).unwrap();
@@ -204,21 +205,4 @@ async fn a_late_removal_leaves_the_offsets_of_a_recreated_topic() {
         rig.end_transaction(1, klamm_protocol::records::TxnOutcome::Commit).unwrap();
         assert_eq!(rig.fail_over().await.offset("t"), Some(1));
     }
-}
-
-#[tokio::test(start_paused = true)]
-async fn an_offset_without_a_topic_id_waits_for_the_removal_of_its_namesakes() {
-    let rig = Rig::new();
-    let kind = CommitKind::Plain { retention: Some(SESSION), knows_member_epochs: false };
-    let recreated = || Commit { topic_id: NAMESAKE, ..at("t", 1) };
-    rig.groups.set_catalog(Arc::new(EveryTopicIs(at("t", 5).topic_id)), &[]);
-    rig.commit(OUTSIDER, kind, at("t", 5)).unwrap();
-    assert_eq!(rig.commit(OUTSIDER, kind, recreated()), Err(CoordinatorLoadInProgress));
-
-    rig.delete_topic("t");
-    rig.groups.set_catalog(Arc::new(EveryTopicIs(NAMESAKE)), &[]);
-
-    assert_eq!(rig.offset("t"), None);
-    rig.commit(OUTSIDER, kind, recreated()).unwrap();
-    assert_eq!(rig.offset("t"), Some(1));
 }

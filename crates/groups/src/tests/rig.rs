@@ -131,7 +131,14 @@ pub(super) fn sync_of(member: &JoinGroupResponse) -> SyncGroupRequest {
 pub(super) fn at(topic: &str, offset: i64) -> Commit<'static> {
     let partition = TopicPartition::new(topic, 0);
     let topic_id = TopicId(Uuid::from_u128(topic.chars().next().unwrap().into()));
-    Commit { partition, topic_id, offset: Offset(offset), leader_epoch: None, metadata: "" }
+    Commit {
+        partition,
+        topic_id,
+        offset: Offset(offset),
+        leader_epoch: None,
+        metadata: "",
+        committed_at: None,
+    }
 }
 
 pub(super) fn by(producer: i64) -> CommitKind {

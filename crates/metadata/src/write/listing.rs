@@ -9,6 +9,7 @@ use std::collections::btree_map::Entry;
 use klamm_store::{Op, Store, StoreError, Znode, until_answered};
 
 use crate::znode::Path;
+use crate::znode::path::CONSUMERS;
 
 /// Kafka 3.9 drops its connection to ZooKeeper over a reply above 4 MiB.
 const MAX_LISTING_BYTES: usize = 4_000_000;
@@ -22,6 +23,9 @@ fn listed_bytes(name: &str) -> usize {
 /// that grow hold no more than a name or an id for each topic, or a number for each partition.
 pub(crate) fn named_by_client(op: &Op) -> Option<(&str, &str)> {
     let Op::Create { path, .. } = op else { return None };
+    if let Some(group @ (CONSUMERS, _)) = path.rsplit_once('/') {
+        return Some(group);
+    }
     match Path::parse(path)? {
         Path::Topic(_)
         | Path::UserConfig(_)

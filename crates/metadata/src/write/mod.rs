@@ -143,7 +143,7 @@ impl Change {
     }
 
     /// Adds the znodes above `path` to those that are created beforehand.
-    fn below(mut self, path: &Path) -> Self {
+    pub(crate) fn below(mut self, path: impl ToString) -> Self {
         self.parents.extend(ancestors(&path.to_string()));
         self
     }

@@ -17,6 +17,7 @@ pub(crate) const BROKER_CONFIGS: &str = "/config/brokers";
 pub(crate) const USER_CONFIGS: &str = "/config/users";
 pub(crate) const CLIENT_CONFIGS: &str = "/config/clients";
 pub(crate) const IP_CONFIGS: &str = "/config/ips";
+pub(crate) const CONSUMERS: &str = "/consumers";
 pub(crate) const DELETION_REQUESTS: &str = "/admin/delete_topics";
 pub(crate) const PRODUCER_ID_BLOCK: &str = "/latest_producer_id_block";
 pub(crate) const INCARNATIONS: &str = "/klamm/incarnations";
@@ -50,7 +51,7 @@ pub(crate) const SKELETON: &[&str] = &[
     IP_CONFIGS,
     TOPIC_CONFIGS,
     USER_CONFIGS,
-    "/consumers",
+    CONSUMERS,
     "/isr_change_notification",
     PRODUCER_ID_BLOCK,
     "/log_dir_event_notification",

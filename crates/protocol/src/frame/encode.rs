@@ -9,6 +9,7 @@ use kafka_protocol::protocol::buf::ByteBufMut;
 use kafka_protocol::protocol::{Encodable, HeaderVersion, Request, StrBytes};
 
 use super::{FrameError, SIZE_PREFIX};
+use crate::messages::put_varint;
 
 /// Recognised by its address, so no client's bytes can pass for it. The value is no text, so that
 /// a linker that merges equal constants cannot give another field the same address.
@@ -87,12 +88,7 @@ impl<'a> Frame<'a> {
         let size = self.hole_sizes[self.holes.len()];
         if self.flexible {
             self.out.pop();
-            let mut rest = size + 1;
-            while rest >= 0x80 {
-                self.out.push(rest as u8 | 0x80);
-                rest >>= 7;
-            }
-            self.out.push(rest as u8);
+            put_varint(self.out, size + 1);
         } else {
             self.out.truncate(self.out.len() - size_of::<u32>());
             self.out.put_u32(size as u32);

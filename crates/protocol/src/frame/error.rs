@@ -9,8 +9,6 @@ pub enum FrameError {
     Size { size: i32, limit: usize },
     #[error("a message has more than {MAX_FIELDS} fields")]
     TooManyFields,
-    #[error("version {version} of API {key} is not supported")]
-    Unsupported { key: i16, version: i16 },
     #[error("malformed message: {0:?}")]
     Malformed(String),
     #[error("cannot encode a message: {0}")]

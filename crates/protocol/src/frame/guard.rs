@@ -7,13 +7,18 @@
 //!
 //! - It takes bytes: the number was a length, and the hidden excess is added back.
 //! - It reads on: an array runs out of fields, and a plain value is corrected by a second pass.
+//!
+//! The library also refuses a string that is not UTF-8, where Kafka reads replacement characters.
+//! The bytes that it took last are then that string, and another pass hands it the mended text.
+
+use std::str::Utf8Error;
 
 use bytes::{Buf, Bytes, TryGetError};
 use kafka_protocol::protocol::Decodable;
 use kafka_protocol::protocol::buf::{ByteBuf, NotEnoughBytesError};
 
 use super::FrameError;
-use super::limits::MAX_FIELDS;
+use super::limits::{MAX_FIELDS, MAX_REPLACED};
 
 /// About the most memory that a field takes, once decoded and answered.
 const BYTES_PER_FIELD: usize = 128;
@@ -27,27 +32,38 @@ pub(super) fn decode_and_weigh<T: Decodable>(
     bytes: &mut Bytes,
     version: i16,
 ) -> Result<(T, usize), FrameError> {
-    let mut guard = Guard { bytes: bytes.clone(), fields: 0, hidden: Hidden::Nothing, exact: true };
-    let mut decoded = T::decode(&mut guard, version);
-    if guard.refuses() {
-        return Err(FrameError::TooManyFields);
+    let (mut not_utf8, mut hides) = (Vec::new(), true);
+    loop {
+        let mut guard = Guard::new(bytes.clone(), hides, &not_utf8);
+        let decoded = T::decode(&mut guard, version);
+        if guard.refuses() {
+            return Err(FrameError::TooManyFields);
+        }
+        match decoded {
+            Ok(message) if guard.exact && guard.hidden == Hidden::Nothing => {
+                *bytes = guard.bytes;
+                return Ok((message, guard.fields * BYTES_PER_FIELD));
+            }
+            Ok(_) => hides = false,
+            Err(error) if error.is::<Utf8Error>() && not_utf8.len() < MAX_REPLACED => {
+                let end = guard.bytes.len();
+                not_utf8.push(end);
+            }
+            Err(error) => return Err(FrameError::Malformed(error.to_string())),
+        }
     }
-    if decoded.is_err() || (guard.exact && guard.hidden == Hidden::Nothing) {
-        *bytes = guard.bytes;
-    } else {
-        drop(decoded);
-        decoded = T::decode(bytes, version);
-    }
-    let message = decoded.map_err(|error| FrameError::Malformed(error.to_string()))?;
-    Ok((message, guard.fields * BYTES_PER_FIELD))
 }
 
-struct Guard {
+struct Guard<'a> {
     bytes: Bytes,
     fields: usize,
+    /// False once a pass has shown that every count is within the limit.
+    hides: bool,
     hidden: Hidden,
     /// Whether every plain value was shown as it is.
     exact: bool,
+    /// The strings that are not UTF-8, each by the number of bytes that follow it.
+    not_utf8: &'a [usize],
 }
 
 /// How much of the last number the decoder was not shown.
@@ -59,7 +75,11 @@ enum Hidden {
     Varint(usize),
 }
 
-impl Guard {
+impl<'a> Guard<'a> {
+    fn new(bytes: Bytes, hides: bool, not_utf8: &'a [usize]) -> Self {
+        Self { bytes, fields: 0, hides, hidden: Hidden::Nothing, exact: true, not_utf8 }
+    }
+
     fn refuses(&self) -> bool {
         self.fields > MAX_FIELDS || matches!(self.hidden, Hidden::Varint(_))
     }
@@ -82,7 +102,7 @@ impl Guard {
     }
 }
 
-impl Buf for Guard {
+impl Buf for Guard<'_> {
     fn remaining(&self) -> usize {
         if self.refuses() { 0 } else { self.bytes.len() }
     }
@@ -101,7 +121,7 @@ impl Buf for Guard {
     fn try_get_u8(&mut self) -> Result<u8, TryGetError> {
         self.require(1)?;
         let (value, width) = self.peek_varint();
-        if value <= MAX_FIELDS {
+        if value <= MAX_FIELDS || !self.hides {
             return Ok(self.get_u8());
         }
         self.advance(width);
@@ -112,7 +132,7 @@ impl Buf for Guard {
     fn try_get_i32(&mut self) -> Result<i32, TryGetError> {
         self.require(4)?;
         let value = self.get_i32();
-        let shown = value.min(MAX_FIELDS as i32 + 1);
+        let shown = if self.hides { value.min(MAX_FIELDS as i32 + 1) } else { value };
         if shown < value {
             self.hidden = Hidden::Int32((value - shown) as usize);
         }
@@ -120,7 +140,7 @@ impl Buf for Guard {
     }
 }
 
-impl ByteBuf for Guard {
+impl ByteBuf for Guard<'_> {
     fn peek_bytes(&mut self, range: std::ops::Range<usize>) -> Bytes {
         self.bytes.slice(range)
     }
@@ -135,6 +155,10 @@ impl ByteBuf for Guard {
             Hidden::Int32(excess) | Hidden::Varint(excess) => shown + excess,
         };
         self.require(size).map_err(|_| NotEnoughBytesError)?;
-        Ok(self.get_bytes(size))
+        let taken = self.get_bytes(size);
+        if self.not_utf8.contains(&self.bytes.len()) {
+            return Ok(String::from_utf8_lossy(&taken).into_owned().into());
+        }
+        Ok(taken)
     }
 }

@@ -5,3 +5,6 @@ pub const SIZE_PREFIX: usize = 4;
 
 /// The most fields in one message: enough for a reply to a fetch of 40,000 partitions.
 pub(super) const MAX_FIELDS: usize = 500_000;
+
+/// The most strings that are not UTF-8 in a message of `kafka-protocol`'s. Each costs another pass.
+pub(super) const MAX_REPLACED: usize = 8;

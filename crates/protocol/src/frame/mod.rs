@@ -6,12 +6,13 @@ mod guard;
 mod limits;
 
 use bytes::{Buf, Bytes};
-use kafka_protocol::messages::{ApiKey, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Message, Request};
 
 pub use encode::{Hole, encode_request, encode_response, records_placeholder};
 pub use error::FrameError;
 pub use limits::SIZE_PREFIX;
+
+use crate::messages::{RequestHeader, ResponseHeader, request_header_version};
 
 /// The length of the frame that `buffer` starts with, prefix included, once the prefix is there.
 pub fn frame_length(mut buffer: &[u8], limit: usize) -> Result<Option<usize>, FrameError> {
@@ -50,14 +51,13 @@ pub fn encode_embedded(message: &impl Encodable, version: i16) -> Result<Bytes, 
     encoded.map(|()| bytes.into()).map_err(|error| FrameError::Unencodable(error.to_string()))
 }
 
-/// Takes the header off a request frame, leaving the message.
+/// Takes the header off a request frame, leaving the message. The API need not be a known one.
 pub fn decode_request_header(frame: &mut Bytes) -> Result<RequestHeader, FrameError> {
     let mut start = &frame[..];
     let (Ok(key), Ok(version)) = (start.try_get_i16(), start.try_get_i16()) else {
         return Err(FrameError::Malformed("the header is cut short".into()));
     };
-    let api = ApiKey::try_from(key).map_err(|()| FrameError::Unsupported { key, version })?;
-    guard::decode(frame, api.request_header_version(version))
+    guard::decode(frame, request_header_version(key, version))
 }
 
 /// Decodes the frame that answers an `R`, into its correlation id and its message.

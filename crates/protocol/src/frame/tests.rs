@@ -1,13 +1,15 @@
+use crate::messages::fetch_request::{FetchPartition, FetchTopic};
+use crate::messages::fetch_response::{FetchableTopicResponse, PartitionData};
+use crate::messages::produce_request::{PartitionProduceData, TopicProduceData};
+use crate::messages::{
+    FetchRequest, FetchResponse, JoinGroupRequest, MetadataRequest, ProduceRequest,
+};
 use bytes::BufMut;
-use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
-use kafka_protocol::messages::fetch_response::{FetchableTopicResponse, PartitionData};
-use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
-use kafka_protocol::messages::{FetchRequest, FetchResponse, MetadataRequest, ProduceRequest};
 use kafka_protocol::protocol::{Encodable, Message};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::limits::MAX_FIELDS;
+use super::limits::{MAX_FIELDS, MAX_REPLACED};
 use super::*;
 
 fn encoded(message: &impl Encodable, version: i16) -> Vec<u8> {
@@ -37,10 +39,36 @@ fn a_size_outside_the_limit_is_refused_from_its_prefix() {
 }
 
 #[test]
-fn a_header_cut_short_or_of_an_unknown_api_is_an_error() {
-    for header in [&[][..], &[0, 3, 0], &[0, 3, 0, 1, 0], &[0x7f, 0, 0, 0, 0, 0, 0, 1, 0, 0]] {
+fn a_header_cut_short_is_an_error() {
+    for header in [&[][..], &[0, 3, 0], &[0, 3, 0, 1, 0]] {
         assert!(decode_request_header(&mut Bytes::copy_from_slice(header)).is_err());
     }
+}
+
+#[test]
+fn the_header_of_an_unknown_api_names_its_client() {
+    let mut frame = Bytes::from_static(b"\x7f\0\0\0\0\0\0\x01\0\x03old");
+    assert_eq!(decode_request_header(&mut frame).unwrap().client_id.as_deref(), Some("old"));
+}
+
+#[test]
+fn text_in_latin_1_is_read_with_replacement_characters_and_bytes_stay_as_they_are() {
+    let mut header = Bytes::from_static(b"\0\x03\0\x01\0\0\0\x01\0\x04caf\xe9rest");
+    let client_id = decode_request_header(&mut header).unwrap().client_id;
+    assert_eq!((client_id.as_deref(), &header[..]), (Some("caf\u{fffd}"), &b"rest"[..]));
+
+    let body = b"\0\x01\xe9\0\x7f\0\0\0\0\0\x01\xe8\0\0\0\x01\0\x01p\0\0\0\x01\xe9";
+    let join: JoinGroupRequest = decode(Bytes::from_static(body), 0).unwrap();
+    assert_eq!((&**join.group_id, &*join.protocol_type), ("\u{fffd}", "\u{fffd}"));
+    assert_eq!((join.session_timeout_ms, &*join.protocols[0].metadata), (0x7f_0000, &b"\xe9"[..]));
+}
+
+#[test]
+fn a_message_with_very_many_strings_in_latin_1_is_refused() {
+    let topics =
+        |count: i32| [&count.to_be_bytes(), &*b"\0\x01\xe9".repeat(count as usize)].concat();
+    assert!(decode::<MetadataRequest>(topics(MAX_REPLACED as i32).into(), 1).is_ok());
+    assert!(decode::<MetadataRequest>(topics(MAX_REPLACED as i32 + 1).into(), 1).is_err());
 }
 
 #[test]
@@ -79,8 +107,11 @@ proptest! {
     })]
 
     #[test]
-    fn the_guard_changes_no_value(max_bytes: i32, partitions in 0..200usize, version in 4..=18i16) {
-        let request = fetch(max_bytes, partitions);
+    fn the_guard_changes_no_value(max_bytes: i32, partitions in 0..200usize, version in 0..=18i16) {
+        let mut request = fetch(max_bytes, partitions);
+        if version < 3 {
+            request.max_bytes = i32::MAX;
+        }
         let decoded: FetchRequest = decode(encoded(&request, version).into(), version).unwrap();
         prop_assert_eq!(decoded, request);
     }
@@ -88,7 +119,7 @@ proptest! {
     #[test]
     fn a_mutated_request_is_refused_or_decodes_as_it_would_unguarded(
         edits in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..6),
-        version in 4..=18i16,
+        version in 0..=18i16,
     ) {
         let mut bytes = encoded(&fetch(1 << 20, 3), version);
         for (at, value) in edits {
@@ -102,7 +133,7 @@ proptest! {
     #[test]
     fn filling_the_holes_gives_the_frame_with_its_records(
         sizes in prop::collection::vec(1..40_000usize, 0..4),
-        version in 4..=18i16,
+        version in 0..=18i16,
     ) {
         let mut expected = Vec::new();
         let whole = fetched(sizes.iter().map(|size| vec![9; *size].into()));

@@ -1,3 +1,81 @@
-//! Every request and response. Other crates take them from here, and not from `kafka-protocol`.
+//! Every request and response, and the records of the internal topics.
+//!
+//! `kafka-protocol` has Kafka 4.1's messages. An API with versions that it lacks is declared here
+//! instead, whole and under the same names, which hide the library's. So other crates take every
+//! message from this module.
 
+mod declare;
+mod field;
+#[cfg(test)]
+mod tests;
+
+pub mod consumer_offsets;
+pub mod transaction_state;
+
+pub mod acls;
+pub mod alter_replica_log_dirs;
+pub mod api_versions;
+pub mod create_topics;
+pub mod delete_groups;
+pub mod delete_topics;
+pub mod describe_clients;
+pub mod describe_configs;
+pub mod describe_log_dirs;
+pub mod fetch;
+pub mod list_offsets;
+pub mod offset_commit;
+pub mod offset_fetch;
+pub mod offset_for_leader_epoch;
+pub mod produce;
+pub mod txn_offset_commit;
+pub mod write_txn_markers;
+
+pub use declare::Stored;
+pub use describe_clients::{DescribeClientsRequest, DescribeClientsResponse};
+pub(crate) use field::put_varint;
+pub use field::{Flag, MAX_STRING, Malformed, TooLong, text};
 pub use kafka_protocol::messages::*;
+use kafka_protocol::protocol::{HeaderVersion, Request};
+
+/// An API's name as Kafka has it, or else its key.
+pub fn api_name(key: i16) -> String {
+    ApiKey::try_from(key).map_or_else(|()| key.to_string(), |api| format!("{api:?}"))
+}
+
+/// Gives each API the library's four names: two messages, and the modules with their parts.
+macro_rules! hide_the_librarys {
+    ($($module:ident: $($api:ident),+;)*) => {
+        pastey::paste! {$($(
+            pub use self::$module::{[<$api Request>], [<$api Response>]};
+            pub use self::{$module as [<$api:snake _request>], $module as [<$api:snake _response>]};
+        )+)*
+
+            /// The version of a request's header. Every header opens as version 1 does.
+            pub(crate) fn request_header_version(key: i16, version: i16) -> i16 {
+                match key {
+                    $($([<$api Request>]::KEY => [<$api Request>]::header_version(version),)+)*
+                    _ => ApiKey::try_from(key).map_or(1, |api| api.request_header_version(version)),
+                }
+            }
+        }
+    };
+}
+
+hide_the_librarys! {
+    acls: DescribeAcls, CreateAcls, DeleteAcls;
+    alter_replica_log_dirs: AlterReplicaLogDirs;
+    api_versions: ApiVersions;
+    create_topics: CreateTopics;
+    delete_groups: DeleteGroups;
+    delete_topics: DeleteTopics;
+    describe_configs: DescribeConfigs;
+    describe_log_dirs: DescribeLogDirs;
+    fetch: Fetch;
+    list_offsets: ListOffsets;
+    offset_commit: OffsetCommit;
+    offset_fetch: OffsetFetch;
+    offset_for_leader_epoch: OffsetForLeaderEpoch;
+    produce: Produce;
+    txn_offset_commit: TxnOffsetCommit;
+    write_txn_markers: WriteTxnMarkers;
+}

@@ -66,3 +66,18 @@ impl ValidBatch {
         self.header.is_control().then(|| Marker::read(self.records()))?
     }
 }
+
+impl TxnProtocol {
+    /// The protocol at a level of the `transaction.version` feature.
+    pub fn at_level(level: i16) -> Self {
+        if level >= Self::V2.level().into() { Self::V2 } else { Self::Classic }
+    }
+
+    /// The lowest level that has this protocol.
+    pub fn level(self) -> i8 {
+        match self {
+            Self::Classic => 0,
+            Self::V2 => 2,
+        }
+    }
+}

@@ -1,5 +1,5 @@
-use klamm_coordinator::codec::{Reader, StateRecord, Writer};
 use klamm_coordinator::testing::seeded;
+use klamm_coordinator::{RawRecord, StateRecord};
 use klamm_protocol::Timestamp;
 use proptest::prelude::*;
 
@@ -16,17 +16,19 @@ fn bytes(hex: &str) -> Vec<u8> {
     (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect()
 }
 
+fn raw(key: &[u8], value: &[u8]) -> RawRecord {
+    RawRecord { key: key.into(), value: value.into(), ..RawRecord::default() }
+}
+
 fn decode(value: &[u8]) -> Option<Transaction> {
-    Record::decode(Reader::new(KEY), Some(Reader::new(value))).unwrap()?.1
+    Record::decode(&raw(KEY, value)).unwrap()?.1
 }
 
 fn encode(transaction: Transaction) -> Vec<u8> {
-    let (mut key, mut value) = (Writer::default(), Writer::default());
-    let record = Record("txg".into(), Some(transaction));
-    record.encode_key(&mut key).unwrap();
-    record.encode_value(&mut value).unwrap();
-    assert_eq!(key.written(), Some(KEY));
-    value.written().unwrap().to_vec()
+    let mut raw = RawRecord::default();
+    Record("txg".into(), Some(transaction)).encode(&mut raw).unwrap();
+    assert_eq!(raw.key, KEY);
+    raw.value
 }
 
 fn prepared() -> Transaction {
@@ -64,7 +66,7 @@ fn unknown_tags_are_ignored_and_unknown_versions_skipped() {
     let tagged = PREPARE_COMMIT.replace("02 00 08", "03 00 08") + "09 01 ff";
     assert_eq!(decode(&bytes(&tagged)), Some(prepared()));
     assert_eq!(decode(&bytes("0002 ff")), None);
-    assert_eq!(Record::decode(Reader::new(b"\0\x01"), None), Ok(None));
+    assert_eq!(Record::decode(&raw(b"\0\x01", b"")), Ok(None));
 }
 
 prop_compose! {
@@ -97,7 +99,7 @@ proptest! {
     fn a_record_reads_back_whole_or_not_at_all(transaction in transactions(), cut: prop::sample::Index) {
         let value = encode(transaction.clone());
         prop_assert_eq!(decode(&value), Some(transaction));
-        let truncated = Reader::new(&value[..cut.index(value.len())]);
-        prop_assert!(Record::decode(Reader::new(KEY), Some(truncated)).is_err());
+        let truncated = &value[..cut.index(value.len()).max(1)];
+        prop_assert!(Record::decode(&raw(KEY, truncated)).is_err());
     }
 }

@@ -3,10 +3,10 @@
 use kafka_protocol::protocol::StrBytes;
 use klamm_groups::{Caller, Commit, CommitKind, Outcomes};
 use klamm_protocol::messages;
-use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, TopicId, TopicPartition};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, Timestamp, TopicId, TopicPartition};
 use klamm_security::acl::{Operation, Resource};
 
-use super::existence::{Existence, RequestedTopic, refuse_all};
+use super::existence::{Existence, RequestedTopic};
 use crate::api::Context;
 
 /// A partition of an OffsetCommit or a TxnOffsetCommit, whose fields are the same.
@@ -16,14 +16,16 @@ pub(crate) trait CommittedPartition: Sync {
 }
 
 macro_rules! committed_partition {
-    ($($type:ty),*) => {$(
+    ($($type:ty $(: $timestamp:ident)?),*) => {$(
         impl CommittedPartition for $type {
             fn index(&self) -> i32 {
                 self.partition_index
             }
 
             fn commit(&self, partition: TopicPartition, topic_id: TopicId) -> Commit<'_> {
+                let committed_at = None$(.or(Some(Timestamp(self.$timestamp))))?;
                 Commit {
+                    committed_at: committed_at.filter(|time| *time != Timestamp::NONE),
                     partition,
                     topic_id,
                     offset: Offset(self.committed_offset),
@@ -36,7 +38,7 @@ macro_rules! committed_partition {
 }
 
 committed_partition!(
-    messages::offset_commit_request::OffsetCommitRequestPartition,
+    messages::offset_commit_request::OffsetCommitRequestPartition: commit_timestamp,
     messages::txn_offset_commit_request::TxnOffsetCommitRequestPartition
 );
 
@@ -49,12 +51,7 @@ pub(crate) async fn commit_offsets<P: CommittedPartition>(
     topics: &[RequestedTopic<'_, P>],
     admission: impl Future<Output = Result<impl Fn() -> Result<(), ErrorCode>, ErrorCode>>,
 ) -> Outcomes {
-    if let Err(denied) = context.authorize(Operation::Read, Resource::Group(caller.group_id)) {
-        return refuse_all(topics, denied);
-    }
-    let authorize = |topic: &str| context.authorize(Operation::Read, Resource::Topic(topic));
-    let (existence, existing) = Existence::of(context, topics, P::index, authorize).await;
-    let commits: Vec<_> = existing.into_iter().map(|(key, id, it)| it.commit(key, id)).collect();
+    let (existence, commits) = existing_commits(context, caller.group_id, topics).await;
     if commits.is_empty() {
         return existence.merge(Vec::new()).collect();
     }
@@ -65,4 +62,34 @@ pub(crate) async fn commit_offsets<P: CommittedPartition>(
         Err(code) => vec![Err(code); commits.len()],
     };
     existence.merge(outcomes).collect()
+}
+
+/// OffsetCommit v0, which any broker takes, and which keeps no metadata.
+pub(crate) async fn commit_to_znodes<P: CommittedPartition>(
+    context: &Context<'_>,
+    group_id: &str,
+    topics: &[RequestedTopic<'_, P>],
+) -> Outcomes {
+    let (existence, commits) = existing_commits(context, group_id, topics).await;
+    let mut outcomes: Outcomes =
+        commits.iter().map(|commit| context.services.groups.check_commit(commit)).collect();
+    let valid = commits.into_iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_ok());
+    let offsets = valid.map(|(commit, _)| (commit.partition, commit.offset)).collect();
+    if let Err(code) = context.services.cluster.commit_znode_offsets(group_id, offsets).await {
+        outcomes.fill(Err(code));
+    }
+    existence.merge(outcomes).collect()
+}
+
+async fn existing_commits<'a, P: CommittedPartition>(
+    context: &Context<'_>,
+    group_id: &str,
+    topics: &[RequestedTopic<'a, P>],
+) -> (Existence, Vec<Commit<'a>>) {
+    if let Err(denied) = context.authorize(Operation::Read, Resource::Group(group_id)) {
+        return (Existence::denied(topics, denied), Vec::new());
+    }
+    let authorize = |topic: &str| context.authorize(Operation::Read, Resource::Topic(topic));
+    let (existence, existing) = Existence::of(context, topics, P::index, authorize).await;
+    (existence, existing.into_iter().map(|(key, id, it)| it.commit(key, id)).collect())
 }

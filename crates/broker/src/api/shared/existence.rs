@@ -2,14 +2,34 @@
 
 use klamm_groups::Outcomes;
 use klamm_metadata::ClusterImage;
-use klamm_protocol::messages;
 use klamm_protocol::{ErrorCode, TopicId, TopicPartition};
 use klamm_security::acl::Denied;
 
 use crate::api::Context;
 
 /// A topic of a request, and what the request says of each of its partitions.
-pub(crate) type RequestedTopic<'a, P> = (&'a messages::TopicName, &'a [P]);
+pub(crate) type RequestedTopic<'a, P> = (TopicRef<'a>, &'a [P]);
+
+/// Older versions of a request give a topic's name, and newer ones its id.
+#[derive(Clone, Copy)]
+pub(crate) enum TopicRef<'a> {
+    Name(&'a str),
+    Id(TopicId),
+}
+
+impl<'a> TopicRef<'a> {
+    pub(crate) fn new(by_id: bool, name: &'a str, id: TopicId) -> Self {
+        if by_id { Self::Id(id) } else { Self::Name(name) }
+    }
+
+    /// As in Kafka, ids are no secret: an unknown one is reported before any right is checked.
+    pub(crate) fn name(self, image: &'a ClusterImage) -> Result<&'a str, ErrorCode> {
+        match self {
+            Self::Name(name) => Ok(name),
+            Self::Id(id) => Ok(&image.topic_by_id(id).ok_or(ErrorCode::UnknownTopicId)?.name),
+        }
+    }
+}
 
 /// Which of a request's partitions exist for its client, in the request's order.
 pub(crate) struct Existence(Vec<Result<(), ErrorCode>>);
@@ -24,9 +44,11 @@ impl Existence {
     ) -> (Self, Vec<(TopicPartition, TopicId, &'a P)>) {
         let find = |image: &ClusterImage| {
             let (mut exists, mut existing) = (Vec::new(), Vec::new());
-            for &(name, partitions) in topics {
-                let permitted = authorize(name).map_err(ErrorCode::from);
-                let topic = permitted.map(|()| image.topic(name));
+            for &(topic, partitions) in topics {
+                let topic = topic.name(image).and_then(|name| {
+                    authorize(name)?;
+                    Ok(image.topic(name))
+                });
                 for partition in partitions {
                     let index = index(partition);
                     let found = topic.and_then(|topic| {
@@ -44,11 +66,16 @@ impl Existence {
         };
         let cluster = &context.services.cluster;
         let (existence, existing) = find(&cluster.image());
-        if !existence.0.contains(&Err(ErrorCode::UnknownTopicOrPartition)) {
+        let unknown = [ErrorCode::UnknownTopicOrPartition, ErrorCode::UnknownTopicId].map(Err);
+        if !existence.0.iter().any(|exists| unknown.contains(exists)) {
             return (existence, existing);
         }
         cluster.catch_up().await;
         find(&cluster.image())
+    }
+
+    pub(crate) fn denied<P>(topics: &[RequestedTopic<'_, P>], denied: Denied) -> Self {
+        Self(refuse_all(topics, denied))
     }
 
     pub(crate) fn is_complete(&self) -> bool {

@@ -17,8 +17,8 @@ use klamm_protocol::messages;
 use klamm_protocol::{ApiError, BrokerId, ErrorCode, TopicId, TopicName, TopicPartition};
 use klamm_replication::TopicKey;
 
-pub(super) use commits::commit_offsets;
-pub(super) use existence::{Existence, refuse_all};
+pub(super) use commits::{commit_offsets, commit_to_znodes};
+pub(super) use existence::{Existence, TopicRef, refuse_all};
 pub(super) use hosts::member_host;
 pub(super) use nodes::{ClientView, Node, Nodes};
 pub(super) use repeats::{distinct, remove_repeated, repeated_topic_name};

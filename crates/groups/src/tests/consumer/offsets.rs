@@ -15,7 +15,7 @@ async fn an_old_epoch_may_commit_only_what_the_member_has_held_since() {
     };
     assert_eq!(commit(&before, PLAIN, &before), Ok(()));
     assert_eq!(commit(&before, PLAIN, &leaver), Err(StaleMemberEpoch));
-    assert_eq!(commit(&before, by(1), &leaver), Err(IllegalGeneration));
+    assert_eq!(commit(&before, by(1), &leaver), Err(StaleMemberEpoch));
     assert_eq!(commit(&stayer, PLAIN, &leaver), Ok(()));
     assert_eq!(commit(&leaver, PLAIN, &leaver), Err(UnknownMemberId));
 }

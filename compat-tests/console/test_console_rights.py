@@ -64,6 +64,7 @@ def test_a_user_without_rights_sees_and_changes_nothing(site):
     assert console.get("topics")["topics"] == console.get("groups")["groups"] == []
     cluster = console.get("cluster")
     assert (cluster["topics"], [broker["size"] for broker in cluster["brokers"]]) == (0, [None] * 2)
+    assert console.request("GET", "clients").refusal == (403, "CLUSTER_AUTHORIZATION_FAILED")
     assert not any(map(any, console.get("history")["series"].values()))
     for name in [topic, "missing"]:
         for method, path, body in [

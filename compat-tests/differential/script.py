@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from differential.messages import build
 from differential.normalise import Normaliser
+from harness.cluster import Product
 from harness.wait import wait_until
 from harness.wire import Connection
 from support.api import GROUP_RESOURCE, Error
@@ -75,13 +76,14 @@ class Step:
 class Session:
     """One scenario's talk with one broker, at one `version` of its `api`."""
 
-    def __init__(self, address, advertised, api, version, prefix, lags):
+    def __init__(self, address, advertised, api, version, prefix, product, reference):
         self.api, self.version, self.prefix = api, version, prefix
         self.advertised = advertised
         self.steps = {}
         self.ids = {}
         self._address = address
-        self._lags = lags
+        self.is_beside_kafka_3 = reference is Product.KAFKA_3
+        self._lags = product is Product.KAFKA_4
         self._normaliser = Normaliser()
         self._connection = Connection(address)
         self._beats = itertools.count(45_001)

@@ -67,8 +67,9 @@ def _play_all(klamm, kafka, product, plays):
         number, (scenario, version) = numbered
         sessions, failures = [], []
         for each, address in ((Product.KLAMM, klamm), (product, kafka)):
-            prefix, lags = f"{run}-{number}", each is Product.KAFKA_4
-            with closing(Session(address, shared, scenario.api, version, prefix, lags)) as session:
+            prefix = f"{run}-{number}"
+            session = Session(address, shared, scenario.api, version, prefix, each, product)
+            with closing(session):
                 sessions.append(session)
                 try:
                     scenario.play(session)
@@ -122,15 +123,13 @@ def test_klamm_answers_as_kafka_does(new_cluster, pytestconfig):
         findings.compare(scenario, version, *sessions)
         findings.add_failures(failures, version)
 
-    # The first version that Kafka 4 has comes before the older ones, and shows where 3.9 differs.
-    wanted_of_3 = {
-        api: [version for version in versions if version <= new[api][0] or version == versions[-1]]
-        for api, versions in old.items()
-        if api in new
-    }
-    newest_first = sorted(plays(wanted_of_3), key=lambda play: -play[1])
+    # The first version that Kafka 4 has is played too, to show where Kafka 3.9 differs from it.
+    old_plays = [play for play in plays(old) if play[1] < new[play[0].api][0]]
+    with_old = [each for each in chosen if any(each is scenario for scenario, _ in old_plays)]
+    baselines = [(scenario, new[scenario.api][0]) for scenario in with_old]
+    baselines = [play for play in baselines if play[0].versions([play[1]])]
     for scenario, version, sessions, failures in _play_all(
-        second_klamm, kafka_3, Product.KAFKA_3, newest_first
+        second_klamm, kafka_3, Product.KAFKA_3, baselines + old_plays
     ):
         if version in new[scenario.api]:
             findings.note_what_kafka_4_changed(scenario, version, *sessions)

@@ -25,6 +25,7 @@ _EVERY_PART_NEEDS = {
     "setpriv": "util-linux",
 }
 _COMPAT_NEEDS = {
+    "Burrow": "burrow",
     "chromium-headless-shell": "chromium-headless-shell fonts-inter",
     "go": "golang",
     "ip": "iproute2",

@@ -10,10 +10,12 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from differential.messages import build
 from harness.cache import CHECKOUT
 from harness.java import tool
 from harness.process import run
 from harness.wait import wait_until
+from harness.wire import Connection
 from support.api import Api, Error
 from support.batches import batch
 from support.console import CONSOLE, Console, console_url
@@ -175,3 +177,19 @@ def test_a_secured_broker_shows_only_what_the_scraper_may_describe(new_cluster):
     assert scrape.one("klamm_log_size_bytes", topic=shown) == 0
     assert hidden not in scrape.text
     assert "secret-group" not in scrape.text
+
+
+def test_requests_are_counted_by_software_and_version(broker):
+    with Connection(broker.address) as connection:
+        software = {"client_software_name": "billing", "client_software_version": "1.2"}
+        connection.call(build("ApiVersions", 3, software))
+        for version in [1, 1, 12]:
+            connection.call(build("Metadata", version, {"topics": []}))
+    Api(broker.address).call(build("DescribeLogDirs", 0, {"topics": []}))
+
+    scrape, name = Scrape(broker), "klamm_client_requests_total"
+    billing = {"software": "billing", "software_version": "1.2"}
+    assert scrape.one(name, api="ApiVersions", version="3", **billing) == 1
+    assert scrape.one(name, api="Metadata", version="1", **billing) == 2
+    assert scrape.one(name, api="Metadata", version="12", **billing) == 1
+    assert scrape.one(name, api="DescribeLogDirs", version="0", software="unknown") == 1

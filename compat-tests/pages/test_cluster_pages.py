@@ -5,6 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from differential.messages import build
+from harness.wire import Connection
 from support.api import TOPIC_RESOURCE, unique
 from support.batches import batch, now_ms
 from support.groups import Group
@@ -172,3 +174,21 @@ def test_a_list_sorts_and_pages_and_a_refresh_disturbs_nothing(site, tab):
     tab.press("Dark theme")
     tab.page.reload()
     expect(tab.page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+def test_the_clients_page_adds_up_every_brokers_requests_and_marks_the_old(site, tab):
+    for broker in site.cluster.brokers:
+        with Connection(broker.address) as connection:
+            software = {"client_software_name": "billing", "client_software_version": "1.2"}
+            connection.call(build("ApiVersions", 3, software))
+            connection.call(build("DescribeLogDirs", 0, {"topics": []}))
+
+    tab.open()
+    expect(tab.column("Log directories", 3)).to_have_text(["Online"] * 3)
+    tab.follow("Clients")
+    tab.fill("Filter by software, request, client or host", "billing")
+
+    expect(tab.column("Clients", 2)).to_have_text(["DescribeLogDirs v0", "ApiVersions v3"])
+    expect(tab.column("Clients", 3)).to_have_text(["Old", "Current"])
+    expect(tab.column("Clients", 4)).to_have_text(["3", "3"])
+    expect(tab.rows("Clients").first).to_contain_text("klamm-harness at 127.0.0.1")

@@ -6,11 +6,13 @@ import struct
 import pytest
 from kafka.protocol.metadata import MetadataRequest
 
+from harness.wait import wait_until
 from harness.wire import Connection
 from support.api import Error, produce_request
 from support.batches import batch
+from support.groups import Group
 
-METADATA, PRODUCE, FETCH = 3, 0, 1
+METADATA, PRODUCE = 3, 0
 HUGE = 2**31 - 1
 
 
@@ -33,7 +35,7 @@ BAD_REQUESTS = {
     "negative API": request(-1, 0),
     "too new a version": request(METADATA, 999, b"\0\0\0\0"),
     "negative version": request(METADATA, -1, b"\0\0\0\0"),
-    "retired version": request(FETCH, 0, struct.pack(">iiii", -1, 0, 1, 0)),
+    "the console's own API": request(10_000, 0),
     "missing body": request(METADATA, 1),
     "client id past the end": framed(struct.pack(">hhih", METADATA, 1, 1, 30000)),
     "array past the end": request(METADATA, 1, struct.pack(">i", HUGE)),
@@ -61,6 +63,39 @@ def test_bad_request_closes_only_its_own_connection(bootstrap, bad):
 
         assert is_closed_without_a_reply(offender)
         assert bystander.call(MetadataRequest[1](topics=[])).brokers
+
+
+@pytest.mark.klamm_only("reads Klamm's log")
+def test_a_request_that_is_not_served_is_logged_once_with_its_client(new_cluster):
+    cluster = new_cluster()
+    cluster.start()
+    client_id = b"billing\nforged line"
+    for key in [METADATA] * 5 + [9999]:
+        with Connection(cluster.bootstrap) as connection:
+            header = struct.pack(">hhih", key, 99, 1, len(client_id)) + client_id
+            connection.socket.sendall(framed(header + b"\0"))
+            assert is_closed_without_a_reply(connection)
+
+    broker = cluster.brokers[0]
+    wait_until("the last line", lambda: "version 99 of API 9999" in broker.output())
+    (line,) = [line for line in broker.output().splitlines() if "API Metadata" in line]
+    assert '"billing\\nforged line" sent version 99' in line and "127.0.0.1" in line
+
+
+def test_text_in_latin_1_is_taken(api, topic):
+    def latin_1(request):
+        with Connection(api.address) as connection:
+            frame = connection.frame(request).replace(b"harness", b"harn\xe9ss")
+            connection.socket.sendall(frame.replace(b"caf?", b"caf\xe9"))
+            return connection.receive(request)
+
+    group = Group(api, "caf\N{REPLACEMENT CHARACTER}")
+    joining = group.join_request(version=3)
+    joining.group_id = "caf?"
+
+    assert latin_1(MetadataRequest[12](topics=[])).brokers
+    assert latin_1(joining).error_code == Error.NONE
+    assert group.describe().members[0].client_id == "klamm-harn\N{REPLACEMENT CHARACTER}ss"
 
 
 def test_half_sent_request_holds_nobody_up_and_is_served_once_whole(api, topic):

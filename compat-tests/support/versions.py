@@ -1,4 +1,4 @@
-"""The request versions that Kafka 4.1 serves, which Klamm must serve too."""
+"""The request versions of Kafka 4.1. The differential test has the older and the newer ones too."""
 
 import pytest
 from kafka.protocol import admin, consumer, metadata, producer

@@ -47,7 +47,6 @@ def creating(broker):
         "no replicas": (1, 0),
         "negative replicas": (1, -2),
         "neither": (0, 0),
-        "too many partitions": (2**31 - 1, 1),
         "an assignment and a count": (1, -1, [(0, [BROKER])]),
         "an assignment and a factor": (-1, 1, [(0, [BROKER])]),
         "an unknown broker": (-1, -1, [(0, [7])]),
@@ -56,6 +55,8 @@ def creating(broker):
         "a gap": (-1, -1, [(0, [BROKER]), (2, [BROKER])]),
     }.items():
         create(label, new_topic(dry, *arguments))
+    if not broker.is_beside_kafka_3:  # It runs out of memory.
+        create("too many partitions", new_topic(dry, 2**31 - 1, 1))
     create("too many replicas", new_topic(dry, 1, 2), own_words=True)
     for key, value in (("no.such.key", "1"), ("retention.ms", "soon"), ("retention.ms", None)):
         create(f"{key}={value}", new_topic(dry, config={key: value}))

@@ -1,0 +1,3 @@
+module klamm/compat-tests/sarama
+
+go 1.26.0

@@ -10,6 +10,7 @@ use klamm_protocol::{Offset, ProducerEpoch, ProducerId, Timestamp};
 
 const LENGTH: usize = 8;
 const LEADER_EPOCH: usize = 12;
+const MAGIC: usize = 16;
 const CRC: usize = 17;
 const ATTRIBUTES: usize = 21;
 
@@ -19,11 +20,11 @@ const MAX_CONTENT: usize = 1 << 20;
 
 /// A record that outlives its reader.
 #[derive(Debug, PartialEq)]
-struct Owned {
-    offset: Offset,
-    timestamp: Timestamp,
+pub(crate) struct Owned {
+    pub(crate) offset: Offset,
+    pub(crate) timestamp: Timestamp,
     /// The key, the value, and those of each header.
-    fields: Vec<Option<Vec<u8>>>,
+    pub(crate) fields: Vec<Option<Vec<u8>>>,
 }
 
 pub fn check(input: &[u8]) -> Option<()> {
@@ -68,6 +69,7 @@ fn check_compaction(valid: &ValidBatch) {
     let kept = match batch.retain(Some(NOW), |record| record.offset.0 % 2 == 0).unwrap() {
         Retained::Unchanged => valid.to_vec(),
         Retained::Rewritten(rewritten) => rewritten.to_vec(),
+        Retained::Rewrapped(..) => panic!("a batch has become a wrapper"),
         Retained::Nothing => panic!("the first record is lost"),
     };
     let kept = Batch::parse(&kept).unwrap();
@@ -76,7 +78,7 @@ fn check_compaction(valid: &ValidBatch) {
     assert_eq!(read(kept.records()).unwrap(), expected);
 }
 
-fn read(mut records: Records<'_>) -> Option<Vec<Owned>> {
+pub(crate) fn read(mut records: Records<'_>) -> Option<Vec<Owned>> {
     let mut all = Vec::new();
     while let Some(record) = records.next().ok()? {
         let headers = record.headers.flat_map(|header| [Some(header.key), header.value]);
@@ -101,6 +103,11 @@ pub(crate) fn repair_checksums(mut bytes: &mut [u8]) {
     while let Ok(header) = BatchHeader::parse(bytes)
         && let Some(batch) = bytes.split_off_mut(..header.size())
     {
+        if header.legacy_format().is_some() {
+            let crc = klamm_protocol::legacy_crc32(&batch[MAGIC..]);
+            batch[LEADER_EPOCH..MAGIC].copy_from_slice(&crc.to_be_bytes());
+            continue;
+        }
         let crc = klamm_protocol::crc32c(&[&batch[ATTRIBUTES..]]);
         batch[CRC..ATTRIBUTES].copy_from_slice(&crc.to_be_bytes());
     }

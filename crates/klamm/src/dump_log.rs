@@ -5,7 +5,9 @@ use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
-use klamm_protocol::records::{Batch, BatchHeader, HEADER_SIZE, Record};
+use klamm_protocol::records::{
+    Batch, BatchHeader, HEADER_SIZE, LegacyFormat, Record, TimestampType,
+};
 use klamm_protocol::{LeaderEpoch, ProducerEpoch, ProducerId};
 
 use crate::result::CliResult;
@@ -49,10 +51,10 @@ fn dump(path: &Path, with_records: bool, out: &mut impl Write) -> CliResult {
 /// Goes on past a batch with bad contents, since its length still leads to the next.
 fn dump_segment(mut file: impl Read, with_records: bool, out: &mut impl Write) -> CliResult {
     let (mut bytes, mut position, mut first_damage) = (Vec::new(), 0, None);
-    while file.by_ref().take(HEADER_SIZE as u64).read_to_end(&mut bytes)? > 0 {
+    while fill_to(HEADER_SIZE, &mut bytes, &mut file)? > 0 {
         let at = move |error| format!("at byte {position}, {error}");
         let size = BatchHeader::parse(&bytes).map_err(at)?.size();
-        file.by_ref().take((size - HEADER_SIZE) as u64).read_to_end(&mut bytes)?;
+        fill_to(size, &mut bytes, &mut file)?;
         let batch = Batch::parse(&bytes).map_err(at)?;
         let mut checked = batch.check_crc();
         write_batch(&batch, position, checked.is_ok(), out)?;
@@ -67,9 +69,16 @@ fn dump_segment(mut file: impl Read, with_records: bool, out: &mut impl Write) -
         drop(records);
         first_damage = first_damage.or(checked.err().map(at));
         position += size;
-        bytes.clear();
+        // A message of format 0 or 1 may be shorter than what was read for its header.
+        bytes.drain(..size);
     }
     Ok(first_damage.map_or(Ok(()), Err)?)
+}
+
+/// Reads until `bytes` has `size` of them or the file ends, and returns how many it has.
+fn fill_to(size: usize, bytes: &mut Vec<u8>, file: &mut impl Read) -> io::Result<usize> {
+    file.take(size.saturating_sub(bytes.len()) as u64).read_to_end(bytes)?;
+    Ok(bytes.len())
 }
 
 fn write_batch(
@@ -79,6 +88,24 @@ fn write_batch(
     out: &mut impl Write,
 ) -> io::Result<()> {
     let header = batch.header();
+    match header.legacy_format() {
+        Some(format) => write!(out, "offset: {} magic: {}", header.last_offset(), format as u8)?,
+        None => write_format_2_fields(header, out)?,
+    }
+    write!(out, " position: {position} {}: {}", timestamp_type(header), header.max_timestamp())?;
+    write!(out, " size: {} compresscodec: {}", header.size(), header.compression())?;
+    writeln!(out, " crc: {} isvalid: {is_valid}", header.crc())
+}
+
+fn timestamp_type(header: &BatchHeader) -> &'static str {
+    match (header.legacy_format(), header.timestamp_type()) {
+        (Some(LegacyFormat::V0), _) => "NoTimestampType",
+        (_, TimestampType::CreateTime) => "CreateTime",
+        (_, TimestampType::LogAppendTime) => "LogAppendTime",
+    }
+}
+
+fn write_format_2_fields(header: &BatchHeader, out: &mut impl Write) -> io::Result<()> {
     let (id, epoch) = header.producer().unzip();
     let (first, last, count) = (header.base_offset(), header.last_offset(), header.record_count());
     write!(out, "baseOffset: {first} lastOffset: {last} count: {count}")?;
@@ -100,14 +127,12 @@ fn write_batch(
     if let Some(horizon) = header.delete_horizon() {
         write!(out, " deleteHorizonMs: {horizon}")?;
     }
-    write!(out, " position: {position} {:?}: {}", header.timestamp_type(), header.max_timestamp())?;
-    write!(out, " size: {} compresscodec: {}", header.size(), header.compression())?;
-    writeln!(out, " crc: {} isvalid: {is_valid}", header.crc())
+    Ok(())
 }
 
 fn write_record(batch: &Batch<'_>, record: Record<'_>, out: &mut impl Write) -> io::Result<()> {
-    let kind = batch.header().timestamp_type();
-    write!(out, "| offset: {} {kind:?}: {}", record.offset, record.timestamp)?;
+    let kind = timestamp_type(batch.header());
+    write!(out, "| offset: {} {kind}: {}", record.offset, record.timestamp)?;
     if let Some(marker) = batch.marker() {
         let (outcome, epoch) = (marker.outcome, marker.coordinator_epoch);
         return writeln!(out, " endTxnMarker: {outcome:?} coordinatorEpoch: {epoch}");

@@ -43,11 +43,6 @@ pub enum LogError {
     Corrupt { path: PathBuf, position: u64, offset: Offset, reason: String },
     #[error("{0:?} was missing at start-up, with the only copy of its records")]
     Lost(PathBuf),
-    #[error(
-        "{0:?} holds messages in a format from before Kafka 0.11. Start Kafka again, and \
-         let retention delete them or copy the topic to a new one"
-    )]
-    OldFormat(PathBuf),
     #[error("{path:?} is malformed: {reason}")]
     Malformed { path: PathBuf, reason: String },
 

@@ -59,7 +59,7 @@ pub use inspect::{Inspection, inspect};
 pub use journal::{JournalLimits, SyncNeed};
 pub use log::{
     Appended, Deletion, FileRange, Flush, FlushScope, Flushed, Log, Move, MoveStep, Moved,
-    PendingRead, ReadLimit, TimeSearch, TimestampOffset,
+    PendingRead, ReadLimit, SegmentStarts, TimeSearch, TimestampOffset,
 };
 pub use manager::{
     DirOptions, DirState, DirStatus, Expected, Loaded, LogDirs, Recycle, Removal, Reopened,

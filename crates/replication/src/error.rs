@@ -31,6 +31,8 @@ pub enum ReplicaError {
     OffsetOutOfRange(Bounds),
     #[error("the new leader's high watermark may still be behind the old one's")]
     OffsetNotAvailable,
+    #[error("message.downconversion.enable is off, and the client needs an old message format")]
+    ConversionDisabled,
     #[error("acks must be 0, 1 or -1")]
     InvalidAcks,
     #[error("only brokers write to an internal topic")]
@@ -70,6 +72,7 @@ impl ReplicaError {
             Self::AfterFailure => ErrorCode::OperationNotAttempted,
             Self::OffsetOutOfRange(_) => ErrorCode::OffsetOutOfRange,
             Self::OffsetNotAvailable => ErrorCode::OffsetNotAvailable,
+            Self::ConversionDisabled => ErrorCode::UnsupportedVersion,
             Self::InvalidAcks => ErrorCode::InvalidRequiredAcks,
             Self::InternalTopic => ErrorCode::InvalidTopicException,
             Self::DeletionForbidden => ErrorCode::PolicyViolation,

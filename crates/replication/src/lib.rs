@@ -47,10 +47,11 @@ pub use disk::moves::{DirUsage, LogUsage};
 pub use error::ReplicaError;
 pub use fetch::records::Records;
 pub use fetch::request::{
-    Content, Fetch, FetchReply, Fetched, HEALER_REPLICA_ID, Position, Reader, SessionUse,
+    Content, Conversion, Fetch, FetchReply, Fetched, HEALER_REPLICA_ID, Position, Reader,
+    SessionUse,
 };
 pub use key::{PartitionKey, TopicKey};
-pub use offsets::{ListedOffset, OffsetQuery, OffsetTarget, end_offset_for_epoch};
+pub use offsets::{ListedOffset, OffsetQuery, OffsetTarget, SegmentQuery, end_offset_for_epoch};
 pub use produce::{Burst, Produce};
 pub use reconcile::reconciler::Observer;
 pub use replica::Replica;

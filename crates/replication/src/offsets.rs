@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use klamm_blocking::blocking;
-use klamm_log::TimeSearch;
+use klamm_log::{SegmentStarts, TimeSearch};
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 use tokio::sync::Semaphore;
 
@@ -38,6 +38,17 @@ pub struct ListedOffset {
     pub offset: Offset,
     pub timestamp: Timestamp,
     pub leader_epoch: Option<LeaderEpoch>,
+}
+
+/// A query of ListOffsets version 0, which is answered with the starts of segments.
+#[derive(Clone, Copy)]
+pub struct SegmentQuery {
+    /// A time is compared with those of the segments' files.
+    pub target: OffsetTarget,
+    pub max_offsets: usize,
+    /// A consumer is shown nothing above the high watermark.
+    pub is_consumer: bool,
+    pub may_ask_follower: bool,
 }
 
 enum Lookup {
@@ -81,6 +92,50 @@ impl OffsetFinder {
             _ => Err(ReplicaError::OffsetNotAvailable),
         }
     }
+
+    /// The offsets, from the latest back.
+    pub(crate) async fn find_segments(
+        &self,
+        replica: &Arc<Replica>,
+        query: SegmentQuery,
+    ) -> Result<Vec<Offset>, ReplicaError> {
+        let (starts, limit) = replica.with_log(|locked| list_segments(locked, query)).await?;
+        let mut offsets = match query.target {
+            OffsetTarget::Time(time) => {
+                let now = replica.node().clock.now();
+                let permit = self.time_searches.clone().acquire_owned().await;
+                let search = move || {
+                    let _permit = permit;
+                    starts.written_by(time, now)
+                };
+                blocking(search).await
+            }
+            OffsetTarget::Earliest => starts.all()[..1].to_vec(),
+            _ => starts.all(),
+        };
+        offsets.reverse();
+        offsets.truncate(query.max_offsets);
+        let hidden = offsets.partition_point(|offset| *offset > limit);
+        if hidden > 0 {
+            offsets.splice(..hidden, [limit]);
+        }
+        Ok(offsets)
+    }
+}
+
+/// Also gives the greatest offset that may be shown.
+fn list_segments(
+    locked: &Locked<'_>,
+    query: SegmentQuery,
+) -> Result<(SegmentStarts, Offset), ReplicaError> {
+    let (log, high_watermark) = (&locked.log, locked.bounds().high_watermark);
+    if !query.may_ask_follower {
+        let is_settled = high_watermark >= locked.partition().leader(None)?.epoch_start();
+        if query.is_consumer && query.target == OffsetTarget::Latest && !is_settled {
+            return Err(ReplicaError::OffsetNotAvailable);
+        }
+    }
+    Ok((log.segment_starts(), if query.is_consumer { high_watermark } else { log.end_offset() }))
 }
 
 fn begin_lookup(locked: &Locked<'_>, query: OffsetQuery) -> Result<Lookup, ReplicaError> {

@@ -7,10 +7,10 @@ use bytes::Bytes;
 use klamm_blocking::blocking;
 use klamm_log::AppendOrigin;
 use klamm_protocol::records::{
-    Budget, InvalidBatch, MAX_DECOMPRESSED_SIZE, ProduceRules, ValidBatch, validate_up_to,
+    Accepts, Budget, InvalidBatch, MAX_DECOMPRESSED_SIZE, ProduceRules, ValidBatch, validate_up_to,
     validate_within,
 };
-use klamm_protocol::{PartitionId, Timestamp};
+use klamm_protocol::{Offset, PartitionId, Timestamp};
 use tokio::sync::Semaphore;
 
 use crate::append::{Acks, Append, Produced, TxnCheck};
@@ -28,7 +28,7 @@ const LOOK_BACK: usize = 32;
 pub struct Produce {
     pub records: Bytes,
     pub acks: Acks,
-    pub accepts_zstd: bool,
+    pub accepts: Accepts,
     pub check: TxnCheck,
 }
 
@@ -130,14 +130,26 @@ impl Validator {
         burst: &mut Burst<Tag>,
         tag: Tag,
     ) -> Result<(), ReplicaError> {
-        let Produce { records, acks, accepts_zstd, check } = produce;
+        let Produce { records, acks, accepts, check } = produce;
         if replica.name().topic.is_internal() {
             return Err(ReplicaError::InternalTopic);
         }
         if !replica.role().is_leader() {
             return Err(ReplicaError::NotLeaderOrFollower);
         }
-        let rules = rules_of(&replica, accepts_zstd);
+        if records.is_empty() && accepts == Accepts::AnyFormat {
+            // Old clients send empty sets, which Kafka acknowledges without an offset.
+            let start_offset = replica.bounds().start_offset;
+            let nothing = Produced {
+                base_offset: Offset(-1),
+                log_append_time: None,
+                start_offset,
+                pending: None,
+            };
+            burst.outcomes.push((tag, Ok(nothing)));
+            return Ok(());
+        }
+        let rules = rules_of(&replica, accepts);
         let batch = match validate_within(&records, &rules, &mut burst.budget) {
             Some(batch) => batch?,
             None => {
@@ -181,13 +193,13 @@ async fn validate_off_reactor(
     validated.await
 }
 
-fn rules_of(replica: &Replica, accepts_zstd: bool) -> ProduceRules {
+fn rules_of(replica: &Replica, accepts: Accepts) -> ProduceRules {
     let config = replica.config();
     ProduceRules {
         max_message_bytes: config.max_message_bytes,
         compression: config.compression_type,
         level: config.compression_level(),
-        accepts_zstd,
+        accepts,
         timestamp_type: config.message_timestamp_type,
         timestamp_before_max: config.message_timestamp_before_max,
         timestamp_after_max: config.message_timestamp_after_max,

@@ -17,7 +17,7 @@ use crate::fetch::request::{Fetch, FetchReply, Reader};
 use crate::fetch::service::FetchService;
 use crate::index::ReplicaIndex;
 use crate::key::{PartitionKey, TopicKey};
-use crate::offsets::{ListedOffset, OffsetFinder, OffsetQuery};
+use crate::offsets::{ListedOffset, OffsetFinder, OffsetQuery, SegmentQuery};
 use crate::produce::{Burst, Produce, Validator};
 use crate::replica::Replica;
 use crate::statistics::{IsrChanges, IsrHealth, ReplicaStatistics, Statistics};
@@ -93,6 +93,14 @@ impl Replicas {
         query: OffsetQuery,
     ) -> Result<Option<ListedOffset>, ReplicaError> {
         self.offsets.find(replica, query).await
+    }
+
+    pub async fn list_segment_starts(
+        &self,
+        replica: &Arc<Replica>,
+        query: SegmentQuery,
+    ) -> Result<Vec<Offset>, ReplicaError> {
+        self.offsets.find_segments(replica, query).await
     }
 
     /// Deletes the records before each offset, and gives each partition's low watermark.

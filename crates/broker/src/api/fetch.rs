@@ -2,7 +2,7 @@
 //!
 //! `records` is empty rather than null, errors included, which librdkafka needs. A follower that
 //! sends another request has new partitions to fetch, so its wait ends at once. So does
-//! that of any client that hangs up.
+//! that of any client that hangs up. Versions 0 and 1 get message format 0, and 2 and 3 format 1.
 
 use std::collections::BTreeMap;
 
@@ -16,10 +16,11 @@ use klamm_protocol::messages::fetch_response::{
     PartitionData,
 };
 use klamm_protocol::messages::{FetchRequest, FetchResponse};
-use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, Offset, TopicId};
+use klamm_protocol::records::LegacyFormat;
+use klamm_protocol::{BrokerId, ErrorCode, Incarnation, LeaderEpoch, Offset, TopicId};
 use klamm_replication::{
-    Bounds, Content, Fetch, FetchReply, Fetched, HEALER_REPLICA_ID, Isolation, PartitionKey,
-    Position, Reader, Records, ReplicaError, SessionUse, TopicKey,
+    Bounds, Content, Conversion, Fetch, FetchReply, Fetched, HEALER_REPLICA_ID, Isolation,
+    PartitionKey, Position, Reader, Records, ReplicaError, SessionUse, TopicKey,
 };
 use klamm_security::acl::{Denied, Operation};
 
@@ -89,6 +90,7 @@ fn read_request<'a>(
         max_bytes.min(context.max_fetch_bytes()).min(whole::max_records(context.client));
     Fetch {
         reader,
+        conversion: conversion(version),
         may_read,
         rights_version: context.rights_version(),
         session: match request.session_epoch {
@@ -102,6 +104,15 @@ fn read_request<'a>(
         min_bytes: size(request.min_bytes).min(max_bytes),
         max_bytes,
     }
+}
+
+fn conversion(version: i16) -> Option<Conversion> {
+    let format = match version {
+        ..2 => LegacyFormat::V0,
+        2..4 => LegacyFormat::V1,
+        4.. => return None,
+    };
+    Some(Conversion { format, cuts_first_message: version < 3 })
 }
 
 fn size(field: i32) -> usize {
@@ -223,7 +234,13 @@ impl ReplyBuilder<'_> {
                 self.leaders.insert(node.id.0, node);
             }
         }
-        data.with_error_code(error.code().code())
+        match error.code() {
+            // These clients do not know the code, and would not try again.
+            ErrorCode::KafkaStorageError if self.context.version <= 5 => {
+                data.with_error_code(ErrorCode::NotLeaderOrFollower.code())
+            }
+            code => data.with_error_code(code.code()),
+        }
     }
 }
 

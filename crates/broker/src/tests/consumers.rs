@@ -27,6 +27,7 @@ fn fetch(session: SessionUse) -> Fetch<'static> {
     };
     let is_first = matches!(session, SessionUse::Open { .. });
     Fetch {
+        conversion: None,
         reader: Reader::Consumer { isolation: Isolation::ReadUncommitted, rack: None },
         session,
         positions: Vec::from_iter(is_first.then_some((key, position))),

@@ -103,6 +103,7 @@ impl Disk for FaultyDisk {
         fn rename(from: &Path, to: &Path) -> io::Result<()>;
         fn remove(path: &Path) -> io::Result<()>;
         fn modified(path: &Path) -> io::Result<Timestamp>;
+        fn set_modified(path: &Path, time: Timestamp) -> io::Result<()>;
         fn list(dir: &Path) -> io::Result<Vec<DirEntry>>;
         fn create_dir(dir: &Path) -> io::Result<()>;
         fn remove_dir(dir: &Path) -> io::Result<()>;

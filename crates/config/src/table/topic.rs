@@ -87,6 +87,9 @@ settings! {
         message_timestamp_after_max: Duration = key("message.timestamp.after.max.ms", Long)
             .default(3_600_000).after_takeover(i64::MAX).min(0)
             .broker(&["log.message.timestamp.after.max.ms"]);
+        /// Whether records are converted for consumers from before Kafka 0.11. If not, those are refused.
+        message_downconversion_enable: bool = key("message.downconversion.enable", Boolean)
+            .default(true).described_once_set().broker(&["log.message.downconversion.enable"]);
     } also {
         /// Kafka 3's one key for the two limits above. It applies to each that is not set to a limit of its own.
         key("message.timestamp.difference.max.ms", Long).default(i64::MAX).min(0)
@@ -94,9 +97,6 @@ settings! {
         /// Records are stored in format 2, as Kafka 3 stores them whatever this says.
         key("message.format.version", Text).default("3.0-IV1").no_effect()
             .described_once_set().broker(&["log.message.format.version"]);
-        /// No fetch is converted to an older format.
-        key("message.downconversion.enable", Boolean).default(true).no_effect()
-            .described_once_set().broker(&["log.message.downconversion.enable"]);
         /// The broker's lz4 has one level.
         key("compression.lz4.level", Int).default(9).between(1, 17).no_effect()
             .broker(&["compression.lz4.level"]);

@@ -9,6 +9,7 @@ use klamm_protocol::{Offset, Timestamp};
 
 use super::filter::Filter;
 use super::job::{Compaction, NextStep, Preparation};
+use super::legacy_horizon::LegacyHorizon;
 use super::offset_map::OffsetMap;
 use crate::derived::DerivedState;
 use crate::partition_dir::{InProgress, Job};
@@ -30,6 +31,7 @@ pub(crate) struct Cleaner {
     first_dirty: Offset,
     /// When a pass can next remove a tombstone or a marker, as of the last pass.
     next_delete_horizon: Option<Timestamp>,
+    legacy_horizon: Option<LegacyHorizon>,
     running: InProgress,
 }
 
@@ -44,7 +46,12 @@ pub(crate) struct CleanerView<'a> {
 
 impl Cleaner {
     pub(crate) fn new(first_dirty: Offset) -> Self {
-        Self { first_dirty, next_delete_horizon: None, running: InProgress::default() }
+        Self {
+            first_dirty,
+            next_delete_horizon: None,
+            legacy_horizon: None,
+            running: InProgress::default(),
+        }
     }
 
     pub(crate) fn first_dirty(&self) -> Offset {
@@ -87,7 +94,8 @@ impl Cleaner {
         let keys = OffsetMap::new(memory, (dirty.end - dirty.start) as usize, rng.u128(..));
         let last = cleanable.iter().rfind(|segment| segment.size > 0);
         let final_offset = last.map_or(dirty.end, |segment| segment.end);
-        Filter::new(keys, dirty, final_offset, log.now, log.config.delete_retention, derived)
+        let retention = log.config.delete_retention;
+        Filter::new(keys, dirty, final_offset, log.now, retention, self.legacy_horizon, derived)
     }
 
     pub(crate) fn begin(
@@ -111,9 +119,10 @@ impl Cleaner {
         match compaction.choose_next_step(segments, config) {
             NextStep::Run => true,
             NextStep::Stopped => false,
-            NextStep::Completed { cleaned_to, next_delete_horizon } => {
+            NextStep::Completed { cleaned_to, next_delete_horizon, legacy_horizon } => {
                 self.first_dirty = self.first_dirty.max(cleaned_to);
                 self.next_delete_horizon = next_delete_horizon;
+                self.legacy_horizon = legacy_horizon;
                 false
             }
         }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use klamm_protocol::records::{Batch, BatchHeader, InvalidBatch, Record, Retained};
 use klamm_protocol::{Offset, ProducerEpoch, ProducerId, Timestamp};
 
+use super::legacy_horizon::LegacyHorizon;
 use super::offset_map::OffsetMap;
 use crate::derived::DerivedState;
 use crate::producers::{AbortedTransaction, AbortedTransactions};
@@ -31,6 +32,9 @@ pub(crate) struct Filter {
     delete_horizon: Timestamp,
     /// The earliest time at which another pass could remove a tombstone or marker.
     next_delete_horizon: Option<Timestamp>,
+    legacy_horizon: Option<LegacyHorizon>,
+    /// Whether a tombstone of format 0 or 1 was kept for a later pass to remove.
+    keeps_legacy_tombstone: bool,
     last_batches: BTreeMap<ProducerId, LastBatch>,
     all_aborted: AbortedTransactions,
     /// Those that overlap the segment being read, by producer and marker.
@@ -52,6 +56,7 @@ impl Filter {
         final_offset: Offset,
         now: Timestamp,
         delete_retention: Duration,
+        legacy_horizon: Option<LegacyHorizon>,
         derived: &DerivedState,
     ) -> Self {
         let last_batches =
@@ -66,6 +71,8 @@ impl Filter {
             now,
             delete_horizon: now + delete_retention,
             next_delete_horizon: None,
+            legacy_horizon,
+            keeps_legacy_tombstone: false,
             last_batches: last_batches.collect(),
             all_aborted: derived.aborted.clone(),
             aborted: BTreeMap::new(),
@@ -78,7 +85,18 @@ impl Filter {
     }
 
     pub(super) fn next_delete_horizon(&self) -> Option<Timestamp> {
-        self.next_delete_horizon
+        let legacy = self.next_legacy_horizon().filter(|_| self.keeps_legacy_tombstone);
+        self.next_delete_horizon.into_iter().chain(legacy.map(|horizon| horizon.time)).min()
+    }
+
+    /// A horizon that is still ahead stays, or else frequent passes would put it off for ever.
+    pub(super) fn next_legacy_horizon(&self) -> Option<LegacyHorizon> {
+        let is_ahead = self.legacy_horizon.is_some_and(|horizon| horizon.time > self.now);
+        if self.keeps_legacy_tombstone && !is_ahead {
+            Some(LegacyHorizon { below: self.mapped.end, time: self.delete_horizon })
+        } else {
+            self.legacy_horizon
+        }
     }
 
     pub(super) fn enter_segment(&mut self, offsets: Range<Offset>) {
@@ -105,6 +123,9 @@ impl Filter {
 
     pub(super) fn filter(&mut self, batch: Batch<'_>) -> Result<Filtered, InvalidBatch> {
         let header = batch.header();
+        if header.legacy_format().is_some() {
+            return Ok(Filtered { retained: self.filter_legacy(batch)?, aborted: None });
+        }
         let aborted = self.aborted_in(header);
         if header.base_offset() >= self.mapped.end {
             let aborted = aborted.filter(|_| header.is_control());
@@ -146,11 +167,28 @@ impl Filter {
         Ok(Filtered { retained: self.finish(batch, retained), aborted: None })
     }
 
+    /// A message of format 0 or 1 cannot be emptied, so the final record stays in place of a header.
+    fn filter_legacy(&mut self, batch: Batch<'_>) -> Result<Retained, InvalidBatch> {
+        batch.retain(None, |record| {
+            if record.offset >= self.mapped.end {
+                return true;
+            }
+            let has_expired =
+                self.legacy_horizon.is_some_and(|it| it.has_expired(record.offset, self.now));
+            let is_wanted = self.is_latest(record) && (record.value.is_some() || !has_expired);
+            self.keeps_legacy_tombstone |= is_wanted && record.value.is_none();
+            is_wanted || record.offset + 1 == self.final_offset
+        })
+    }
+
     fn is_wanted(&self, header: &BatchHeader, record: &Record<'_>) -> bool {
-        let is_latest = |key| self.keys.latest(key).is_none_or(|latest| record.offset >= latest);
         record.offset >= self.mapped.end
-            || record.key.is_some_and(is_latest)
-                && (record.value.is_some() || !self.has_expired(header))
+            || self.is_latest(record) && (record.value.is_some() || !self.has_expired(header))
+    }
+
+    fn is_latest(&self, record: &Record<'_>) -> bool {
+        let is_latest = |key| self.keys.latest(key).is_none_or(|latest| record.offset >= latest);
+        record.key.is_some_and(is_latest)
     }
 
     fn has_expired(&self, header: &BatchHeader) -> bool {
@@ -165,7 +203,7 @@ impl Filter {
             Retained::Nothing if header.record_count() == 0 => return Retained::Unchanged,
             Retained::Nothing => return Retained::Rewritten(batch.emptied()),
             _ if self.has_expired(header) => None,
-            Retained::Unchanged => header.delete_horizon(),
+            Retained::Unchanged | Retained::Rewrapped(..) => header.delete_horizon(),
             Retained::Rewritten(rewritten) => rewritten.header().delete_horizon(),
         };
         self.next_delete_horizon = self.next_delete_horizon.into_iter().chain(horizon).min();

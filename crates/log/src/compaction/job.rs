@@ -8,6 +8,7 @@ use klamm_protocol::records::{Batch, InvalidBatch};
 use klamm_protocol::{Offset, Timestamp};
 
 use super::filter::Filter;
+use super::legacy_horizon::LegacyHorizon;
 use super::output::Output;
 use crate::dir::LogCheckpoint;
 use crate::error::Result;
@@ -59,7 +60,11 @@ enum Phase {
 
 pub(super) enum NextStep {
     Run,
-    Completed { cleaned_to: Offset, next_delete_horizon: Option<Timestamp> },
+    Completed {
+        cleaned_to: Offset,
+        next_delete_horizon: Option<Timestamp>,
+        legacy_horizon: Option<LegacyHorizon>,
+    },
     Stopped,
 }
 
@@ -135,7 +140,12 @@ impl Compaction {
             Phase::MappingKeys => 1,
             Phase::Cleaning if left.is_empty() => {
                 let next_delete_horizon = self.filter.next_delete_horizon();
-                return NextStep::Completed { cleaned_to: end, next_delete_horizon };
+                let legacy_horizon = self.filter.next_legacy_horizon();
+                return NextStep::Completed {
+                    cleaned_to: end,
+                    next_delete_horizon,
+                    legacy_horizon,
+                };
             }
             Phase::Cleaning => count_mergeable(left, config),
             Phase::Preparing(_) | Phase::Stopping | Phase::Stopped => return NextStep::Run,

@@ -8,6 +8,7 @@
 mod cleaner;
 mod filter;
 mod job;
+mod legacy_horizon;
 mod offset_map;
 mod output;
 

@@ -11,7 +11,7 @@ use klamm_protocol::records::{Batch, Retained};
 
 use super::filter::Filtered;
 use crate::dir::Writer;
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::partition_dir::{ListedSegment, PartitionDir, Swap};
 use crate::producers::AbortedTransactions;
 use crate::segment::Segment;
@@ -50,6 +50,7 @@ impl Output {
             Retained::Nothing => return,
             Retained::Unchanged => (batch.header(), [batch.as_bytes(), &[]]),
             Retained::Rewritten(rewritten) => (rewritten.header(), rewritten.slices()),
+            Retained::Rewrapped(header, wrapper) => (header, [&wrapper[..], &[]]),
         };
         slices.into_iter().for_each(|slice| self.buffer.extend_from_slice(slice));
         self.segment.track(header, config);
@@ -81,6 +82,11 @@ impl Output {
         // The log serves reads from these until it learns of the swap.
         old.iter().try_for_each(Segment::pin)?;
         self.segment.seal();
+        if self.segment.newest.timestamp.0 < 0 {
+            // After a restart, this is all that tells the age of records without timestamps.
+            let path = self.cleaned.path();
+            storage.disk.set_modified(path, self.segment.modified).context("write", path)?;
+        }
         let offsets = base..old[old.len() - 1].end;
         let aborted = self.aborted.encode(offsets.clone());
         let txn_index = dir.file(FileKind::TxnIndex, base);

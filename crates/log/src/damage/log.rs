@@ -159,7 +159,8 @@ fn intact_from(run: &[u8], from: Offset, layout: &Layout) -> Bytes {
     let wanted = all.skip_while(|it| it.header().next_offset() <= from).take_while(|batch| {
         let header = batch.header();
         let epoch = layout.epochs.at(header.base_offset());
-        epoch.is_none_or(|epoch| header.leader_epoch() == Some(epoch))
+        header.legacy_format().is_some()
+            || epoch.is_none_or(|epoch| header.leader_epoch() == Some(epoch))
     });
     wanted.map(|batch| batch.as_bytes()).collect::<Vec<_>>().concat().into()
 }

@@ -112,22 +112,27 @@ impl Rewrite {
     /// high watermark.
     ///
     /// A batch is the same on both if it has the epoch that this log knows for its offset. Where no
-    /// epoch is known, it is the same if both have committed it.
+    /// epoch is known, or its format has none, it is the same if both have committed it.
     pub fn fill(&mut self, fetched: &[u8], committed: Offset, gaps: Gaps) -> Result<Filled> {
         self.copy_intact()?;
         let Some(lost) = self.lost.front().cloned() else { return Ok(Filled::Nothing) };
         let committed = committed.min(self.high_watermark());
         let (mut size, mut end, mut filled_to) = (0, self.end, lost.start);
         for batch in batches(fetched).map_while(Result::ok) {
-            let (header, base) = (batch.header(), batch.header().base_offset());
+            let Ok(header) = batch.check_crc().and_then(|()| batch.exact_header(end)) else {
+                break;
+            };
+            let base = header.base_offset();
+            let known_epoch =
+                self.layout.epochs.at(base).filter(|_| header.legacy_format().is_none());
             let is_past = base >= lost.end;
-            let is_same = match self.layout.epochs.at(base) {
+            let is_same = match known_epoch {
                 Some(known) => header.leader_epoch() == Some(known),
                 None if is_past => lost.end <= committed,
                 None => header.next_offset() <= committed,
             };
             let is_unwanted_gap = gaps == Gaps::Refused && base > filled_to;
-            if batch.check_crc().is_err() || base < end || !is_same || is_unwanted_gap {
+            if base < end || !is_same || is_unwanted_gap {
                 break;
             }
             if header.next_offset() > lost.end {

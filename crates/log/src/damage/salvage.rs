@@ -61,7 +61,7 @@ impl Salvage {
         let extent = Extent::of_file(file, base)?;
         let mut scanner = extent.scan(Access::Sequential)?;
         while scanner.position() < extent.size {
-            let Some(header) = scanner.intact_header()? else {
+            let Some(header) = scanner.intact_header(walk.last_end())? else {
                 walk.on_damage();
                 walk.found.is_damaged |= scanner.has_met_bad_sector();
                 pass_damage(&mut scanner, walk.next..expected.limit)?;
@@ -108,7 +108,7 @@ fn pass_damage(scanner: &mut Scanner<'_>, offsets: Range<Offset>) -> Result<()> 
     // A record's value may itself be a batch, so first believe the damaged batch's own header.
     if let Some(damaged) = scanner.unchecked_header()? {
         scanner.skip(&damaged);
-        let next = scanner.intact_header()?;
+        let next = scanner.intact_header(offsets.start)?;
         if scanner.is_at_end() || next.is_some_and(|it| it.base_offset() == damaged.next_offset()) {
             return Ok(());
         }
@@ -119,7 +119,7 @@ fn pass_damage(scanner: &mut Scanner<'_>, offsets: Range<Offset>) -> Result<()> 
         let is_within = |header: BatchHeader| offsets.contains(&header.base_offset());
         if scanner.is_at_end()
             || scanner.unchecked_header()?.is_some_and(is_within)
-                && scanner.intact_header()?.is_some()
+                && scanner.intact_header(offsets.start)?.is_some()
         {
             return Ok(());
         }
@@ -131,6 +131,11 @@ fn pass_damage(scanner: &mut Scanner<'_>, offsets: Range<Offset>) -> Result<()> 
 }
 
 impl Walk {
+    /// The offset after the last batch that was seen.
+    fn last_end(&self) -> Offset {
+        self.in_doubt.as_ref().map_or(self.next, |batch| batch.offsets.end)
+    }
+
     fn on_batch(&mut self, header: &BatchHeader, position: u64) {
         let Expected { limit, recovery_point, is_last, .. } = self.found.expected;
         let base = header.base_offset();

@@ -51,6 +51,7 @@ pub trait Disk: Send + Sync {
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn remove(&self, path: &Path) -> io::Result<()>;
     fn modified(&self, path: &Path) -> io::Result<Timestamp>;
+    fn set_modified(&self, path: &Path, time: Timestamp) -> io::Result<()>;
 
     /// A directory's entries, in order of name.
     fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>>;

@@ -9,6 +9,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use klamm_protocol::Timestamp;
 use memmap2::MmapOptions;
@@ -44,6 +45,11 @@ impl Disk for OsDisk {
 
     fn modified(&self, path: &Path) -> io::Result<Timestamp> {
         Ok(fs::metadata(path)?.modified()?.into())
+    }
+
+    fn set_modified(&self, path: &Path, time: Timestamp) -> io::Result<()> {
+        let file = fs::File::options().write(true).open(path)?;
+        file.set_modified(UNIX_EPOCH + time.since(Timestamp(0)))
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>> {

@@ -1,8 +1,6 @@
 //! Which batches an append writes with one call, and at which offsets. No I/O happens here.
 
-use klamm_protocol::records::{
-    Batch, BatchHeader, InvalidBatch, TimestampType, ValidBatch, batches,
-};
+use klamm_protocol::records::{Batch, BatchHeader, TimestampType, ValidBatch, batches};
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 
 use super::roll::RollRules;
@@ -83,10 +81,6 @@ pub(super) fn check_fetched(
 ) -> Result<&[u8]> {
     let mut size = 0;
     for batch in batches(bytes) {
-        // The next fetch then starts at the old message, and the leader logs which segment has it.
-        if size > 0 && matches!(batch, Err(InvalidBatch::Magic(0 | 1))) {
-            break;
-        }
         let batch = batch?;
         let header = batch.header();
         if header.leader_epoch() > Some(fetch_epoch) {

@@ -12,6 +12,7 @@ mod relocation;
 mod retention;
 mod roll;
 mod search;
+mod segment_starts;
 mod truncate;
 mod visible;
 
@@ -38,6 +39,7 @@ pub use relocation::{Move, MoveStep, Moved};
 pub use retention::Deletion;
 use roll::RollRules;
 pub use search::{TimeSearch, TimestampOffset};
+pub use segment_starts::SegmentStarts;
 use truncate::{Truncated, Truncation};
 use visible::VisibleRange;
 
@@ -515,6 +517,10 @@ impl Log {
     /// Searches for the first record with the greatest timestamp.
     pub fn search_max_timestamp(&self) -> TimeSearch {
         TimeSearch::for_max_timestamp(&self.segments, self.known_epochs(), self.start_offset())
+    }
+
+    pub fn segment_starts(&self) -> SegmentStarts {
+        SegmentStarts::new(self.dir.storage(), &self.segments, self.start_offset())
     }
 }
 

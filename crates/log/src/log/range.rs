@@ -100,13 +100,12 @@ impl FileRange {
         (is_hot && self.is_intact()).then(|| bytes.into())
     }
 
-    /// Verifies the range, which also brings it into the page cache. Blocks. The result is the same
-    /// range, unless it ends early at a message of an old format.
-    pub fn verify(&self) -> Result<Self> {
-        let Some(source) = &self.source else { return Ok(self.clone()) };
+    /// Verifies the range, which also brings it into the page cache. Blocks.
+    pub fn verify(&self) -> Result<()> {
+        let Some(source) = &self.source else { return Ok(()) };
         let end = self.walk(source)?.position();
         source.extent.file.trust().on_verified(self.position..end);
-        Ok(Self { len: self.len.min((end - self.position) as usize), ..self.clone() })
+        Ok(())
     }
 
     /// Verifies the range for no reader, and leaves the page cache as it was. Blocks. Returns the
@@ -128,15 +127,7 @@ impl FileRange {
             if let Some(entry) = lookup.finish(at_or_before(*before, extent.base))? {
                 scanner.jump(entry)?;
             }
-            loop {
-                match verify_until(&mut scanner, self.bytes().end, epochs) {
-                    Err(LogError::OldFormat(_)) if scanner.position() < self.position => {
-                        scanner.continue_at(self.position, extent.base);
-                    }
-                    Err(LogError::OldFormat(_)) if scanner.position() > self.position => break,
-                    verified => break verified?,
-                }
-            }
+            verify_until(&mut scanner, self.bytes().end, epochs)?;
             Ok(scanner)
         };
         extent.unless_truncated(walk())
@@ -145,7 +136,8 @@ impl FileRange {
     /// Verifies the range and copies it. Blocks.
     pub fn read_verified(&self) -> Result<Bytes> {
         let Some(Source { extent, .. }) = &self.source else { return Ok(Bytes::new()) };
-        extent.unless_truncated(self.verify()?.read().context("read", extent.file.path()))
+        self.verify()?;
+        extent.unless_truncated(self.read().context("read", extent.file.path()))
     }
 
     /// Copies a range that is ready to be sent.

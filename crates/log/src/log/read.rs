@@ -114,8 +114,7 @@ impl PendingRead {
 
     fn finish(&self, access: Access) -> Result<FileRange> {
         let Some(read) = &self.read else { return Ok(FileRange::empty(self.from)) };
-        let located = read.extent.unless_truncated(read.locate(access));
-        let range = located.inspect_err(|error| read.extent.file.report_old_format(error))?;
+        let range = read.extent.unless_truncated(read.locate(access))?;
         Ok(range.unwrap_or_else(|| FileRange::empty(self.from)))
     }
 }

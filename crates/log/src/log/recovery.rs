@@ -6,6 +6,7 @@
 //! log ends there. Damage below it is an error, and so is a segment that differs from the inventory.
 
 use klamm_config::TopicConfig;
+use klamm_protocol::records::BatchHeader;
 use klamm_protocol::{Offset, Timestamp};
 
 use crate::derived::DerivedState;
@@ -364,7 +365,12 @@ impl Recovery<'_> {
             // A walk that starts at an index entry knows nothing of the batch before.
             let is_known = segment.size == 0 || segment.end > segment.base;
             let is_last = self.listing.segments.last() == Some(&segment.base);
-            if is_known && is_last && jumps_over(segment.end, &header, self.offsets.recovery_point)
+            let jumps = |it: &BatchHeader| jumps_over(segment.end, it, self.offsets.recovery_point);
+            // A wrapper only seems to jump if the recovery point is inside it.
+            if is_known
+                && is_last
+                && jumps(&header)
+                && jumps(&scanner.exact_header(&header, segment.end)?)
             {
                 return Err(scanner.damage("a batch starts past the records that were flushed"));
             }

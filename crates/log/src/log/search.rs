@@ -63,10 +63,7 @@ impl TimeSearch {
 
     /// Blocks.
     pub fn run(&self) -> Result<Option<TimestampOffset>> {
-        let search = |candidate: &Candidate| {
-            let found = candidate.extent.unless_truncated(self.search(candidate));
-            found.inspect_err(|error| candidate.extent.file.report_old_format(error))
-        };
+        let search = |it: &Candidate| it.extent.unless_truncated(self.search(it));
         self.candidates.iter().map(search).find_map(Result::transpose).transpose()
     }
 

@@ -2,7 +2,6 @@
 
 mod load;
 mod lost;
-mod old_format;
 mod recycle;
 mod removal;
 mod reopen;
@@ -15,7 +14,6 @@ use klamm_config::TopicConfig;
 use klamm_protocol::{BrokerId, Incarnation, SyncedRun, Timestamp, TopicId, TopicPartition};
 use load::Loader;
 pub use load::{Expected, Loaded};
-use old_format::refuse_old_formats;
 use parking_lot::{Mutex, RwLock};
 pub use recycle::Recycle;
 use removal::Removals;
@@ -137,7 +135,7 @@ impl LogDirs {
             let found = Identity::read(dir.storage(), dir.path())?;
             found.check(&identity, dir.path())?;
             identity = found.or(identity.clone());
-            refuse_old_formats(dir)
+            Ok(())
         })?;
         dirs.for_each_online(|dir| {
             dir.create_and_lock()?;

@@ -3,8 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
+use klamm_protocol::Offset;
 use klamm_protocol::records::{Batch, BatchHeader, HEADER_SIZE, InvalidBatch};
-use klamm_protocol::{Offset, legacy_crc32};
 use rustix::io::Errno;
 
 use super::{MAX_RELATIVE_OFFSET, OffsetEntry};
@@ -124,10 +124,8 @@ impl Scanner<'_> {
     /// Goes to the batch of an index entry. If there is none, goes to the start and says so.
     pub(crate) fn jump(&mut self, entry: OffsetEntry) -> Result<bool> {
         (self.position, self.next_offset) = (entry.position.into(), self.extent.base);
-        let is_valid = match self.header() {
-            Ok(header) => header.is_some_and(|header| {
-                header.base_offset() - self.extent.base <= entry.offset.into()
-            }),
+        let is_valid = match self.starts_by(self.extent.base + entry.offset.into()) {
+            Ok(is_valid) => is_valid,
             Err(LogError::Corrupt { .. }) => false,
             Err(error) => return Err(error),
         };
@@ -135,6 +133,19 @@ impl Scanner<'_> {
             self.position = 0;
         }
         Ok(is_valid)
+    }
+
+    /// Whether there is a batch at the current position that starts no later than `offset`.
+    fn starts_by(&mut self, offset: Offset) -> Result<bool> {
+        let Some(mut header) = self.header()? else { return Ok(false) };
+        // Old versions of Kafka indexed a wrapper by the first offset in it.
+        if header.is_wrapper() && header.base_offset() > offset {
+            if self.access == Access::Cached {
+                return Err(self.extent.would_block());
+            }
+            header = self.exact_header(&header, self.extent.base)?;
+        }
+        Ok(header.base_offset() <= offset)
     }
 
     /// Goes to the first batch that ends at or after `offset`, by way of the entry before it.
@@ -170,9 +181,6 @@ impl Scanner<'_> {
             Ok(_) | Err(InvalidBatch::Truncated) => {
                 return Err(self.damage("the batch is cut short"));
             }
-            Err(InvalidBatch::Magic(0 | 1)) if self.is_old_message(left)? => {
-                return Err(LogError::OldFormat(self.extent.file.path().to_owned()));
-            }
             Err(error) => return Err(self.damage(error)),
         };
         let (first, last) = (header.base_offset(), header.last_offset());
@@ -185,22 +193,32 @@ impl Scanner<'_> {
     /// As [`header`](Self::header), whatever the batch's offsets are. `None` if it is malformed.
     pub(crate) fn unchecked_header(&mut self) -> Result<Option<BatchHeader>> {
         let left = self.extent.size.saturating_sub(self.position) as usize;
-        if left < HEADER_SIZE {
+        if left == 0 {
             return Ok(None);
         }
-        match self.bytes(HEADER_SIZE) {
+        match self.bytes(left.min(HEADER_SIZE)) {
             Err(LogError::Corrupt { .. }) => Ok(None),
             bytes => Ok(BatchHeader::parse(bytes?).ok().filter(|header| header.size() <= left)),
         }
     }
 
-    /// As [`unchecked_header`](Self::unchecked_header), if the batch's checksum is right.
-    pub(crate) fn intact_header(&mut self) -> Result<Option<BatchHeader>> {
+    /// As [`unchecked_header`](Self::unchecked_header), if the batch's checksum is right. A
+    /// wrapper's header is [exact](Self::exact_header).
+    pub(crate) fn intact_header(&mut self, previous_end: Offset) -> Result<Option<BatchHeader>> {
         let Some(header) = self.unchecked_header()? else { return Ok(None) };
-        match self.batch(&header) {
+        match self.exact_header(&header, previous_end) {
             Err(LogError::Corrupt { .. }) => Ok(None),
-            batch => batch.map(|_| Some(header)),
+            exact => exact.map(Some),
         }
+    }
+
+    /// Verifies the batch at the current position, and decompresses a wrapper to find its start.
+    pub(crate) fn exact_header(
+        &mut self,
+        header: &BatchHeader,
+        previous_end: Offset,
+    ) -> Result<BatchHeader> {
+        self.batch(header)?.exact_header(previous_end).map_err(|error| self.damage(error))
     }
 
     /// The whole batch at the current position, with its checksum verified.
@@ -225,18 +243,6 @@ impl Scanner<'_> {
             offset: self.next_offset,
             reason: reason.to_string(),
         }
-    }
-
-    /// Tells a message of magic 0 or 1 from garbage, by its CRC-32.
-    fn is_old_message(&mut self, left: usize) -> Result<bool> {
-        let word =
-            |bytes: &[u8], at: usize| u32::from_be_bytes([0, 1, 2, 3].map(|n| bytes[at + n]));
-        let size = 12 + word(self.bytes(12)?, 8) as usize;
-        if size > left {
-            return Ok(false);
-        }
-        let message = self.bytes(size)?;
-        Ok(word(message, 12) == legacy_crc32(&message[16..]))
     }
 
     /// The next `count` bytes, which are within the extent.

@@ -3,7 +3,7 @@
 use std::io::IoSlice;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use klamm_protocol::Offset;
 use parking_lot::Mutex;
@@ -22,7 +22,6 @@ pub(crate) struct LogFile {
     /// The size that each truncation left, in order.
     truncations: Mutex<Vec<u64>>,
     trust: Trust,
-    old_format_report: Once,
 }
 
 impl LogFile {
@@ -34,7 +33,6 @@ impl LogFile {
             handle: Arc::default(),
             truncations: Mutex::default(),
             trust: Trust::default(),
-            old_format_report: Once::new(),
         })
     }
 
@@ -45,13 +43,6 @@ impl LogFile {
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
-    }
-
-    /// Logs the first read that meets an old message. Its client sees only a code, and tries again.
-    pub(crate) fn report_old_format(&self, error: &LogError) {
-        if let LogError::OldFormat(_) = error {
-            self.old_format_report.call_once(|| tracing::error!("A read failed: {error}"));
-        }
     }
 
     pub(crate) fn handle_if_open(&self) -> Option<Arc<dyn File>> {

@@ -14,7 +14,7 @@ use crate::{Compaction, FlushScope, Log, LogError};
 const DAY: Duration = Duration::from_secs(86_400);
 const AMPLE: usize = 1 << 20;
 
-fn compacted(change: impl FnOnce(&mut TopicConfig)) -> Rig {
+pub(super) fn compacted(change: impl FnOnce(&mut TopicConfig)) -> Rig {
     Rig::with(|config| {
         (config.cleanup_policy.compact, config.cleanup_policy.delete) = (true, false);
         config.min_cleanable_dirty_ratio = 0.0;
@@ -38,23 +38,23 @@ fn one(mut builder: BatchBuilder, key: &str) -> ValidBatch {
 }
 
 /// Makes everything so far cleanable.
-fn seal(log: &mut Log) {
+pub(super) fn seal(log: &mut Log) {
     log.roll(log.end_offset(), NOW).unwrap();
     log.commit();
     log.flush_now(FlushScope::Sealed).unwrap();
 }
 
-fn begin(log: &mut Log, now: Timestamp, memory: usize) -> Compaction {
+pub(super) fn begin(log: &mut Log, now: Timestamp, memory: usize) -> Compaction {
     log.begin_compaction(now, memory, &mut Rng::with_seed(0)).expect("the log needs compacting")
 }
 
-fn finish(log: &mut Log, mut job: Compaction) {
+pub(super) fn finish(log: &mut Log, mut job: Compaction) {
     while log.advance_compaction(&mut job) {
         job.run().unwrap();
     }
 }
 
-fn compact(log: &mut Log, now: Timestamp) {
+pub(super) fn compact(log: &mut Log, now: Timestamp) {
     let job = begin(log, now, AMPLE);
     finish(log, job);
 }

@@ -5,6 +5,7 @@ mod costs;
 mod damage;
 mod dirs;
 mod journal;
+mod legacy;
 mod model;
 mod producers;
 mod read;

@@ -92,22 +92,6 @@ fn damage_to_flushed_records_makes_a_damaged_log_and_changes_nothing() {
 }
 
 #[test]
-fn messages_from_before_kafka_0_11_stop_start_up_even_if_unflushed() {
-    let mut rig = Rig::new();
-    rig.create(0);
-    rig.write(&file(5, "log.cleaned"), "what a start would clear away");
-    let body = [&[1, 0][..], &[0; 8], &[0xff; 4], &[0, 0, 0, 1, b'a']].concat();
-    let (length, crc) = (body.len() as u32 + 4, klamm_protocol::legacy_crc32(&body));
-    let message = [&[0; 8][..], &length.to_be_bytes(), &crc.to_be_bytes(), &body].concat();
-    rig.write(&file(0, "log"), &message);
-    let before = (rig.names("/a"), rig.names("/a/t-0"));
-    let error = rig.start_error();
-    assert!(error.contains(&file(0, "log")) && error.contains("0.11"), "{error}");
-    assert_eq!(rig.read(&file(0, "log")), message);
-    assert_eq!((rig.names("/a"), rig.names("/a/t-0")), before);
-}
-
-#[test]
 fn any_file_beside_the_segments_is_rebuilt_as_it_was() {
     let remove: fn(&Rig, &str) = |rig, path| rig.remove(path);
     let tear: fn(&Rig, &str) = |rig, path| rig.edit(path, |bytes| _ = bytes.pop());

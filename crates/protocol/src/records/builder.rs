@@ -62,9 +62,14 @@ impl BatchBuilder {
         HEADER_SIZE + self.body.len()
     }
 
-    pub fn finish(mut self) -> ValidBatch {
+    pub fn finish(self) -> ValidBatch {
+        self.finish_at_level(None)
+    }
+
+    /// `None` is the codec's default level.
+    pub(super) fn finish_at_level(mut self, level: Option<i32>) -> ValidBatch {
         self.header.set_last_offset_delta(self.count - 1);
-        self.build(None)
+        self.build(level)
     }
 
     pub(super) fn next_offset(&self) -> Offset {

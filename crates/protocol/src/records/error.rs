@@ -11,7 +11,7 @@ pub enum InvalidBatch {
     SeveralBatches,
     #[error("a record batch cannot have the length {0}")]
     Length(i32),
-    #[error("the record batch has magic {0}, and only magic 2 is supported")]
+    #[error("the record batch has magic {0}, which is not allowed here")]
     Magic(i8),
     #[error("the record batch has the checksum {computed}, but its header says {stored}")]
     Checksum { stored: u32, computed: u32 },
@@ -25,6 +25,10 @@ pub enum InvalidBatch {
     UnknownCompression(u8),
     #[error("zstd needs version 7 or later of the produce request")]
     ZstdTooEarly,
+    #[error("zstd cannot be converted to the message format of this version of Fetch")]
+    ZstdForOldConsumer,
+    #[error("the message set is not valid: {0}")]
+    MessageSet(&'static str),
     #[error("the record batch is not valid {0}: {1}")]
     Undecodable(Compression, String),
     #[error("a produced record batch must have the base offset 0, not {0}")]
@@ -50,7 +54,7 @@ impl InvalidBatch {
             Self::Length(_) | Self::Checksum { .. } => ErrorCode::CorruptMessage,
             Self::Magic(magic) if !(0..2).contains(magic) => ErrorCode::CorruptMessage,
             Self::TooLarge { .. } | Self::ExpandsTooFar => ErrorCode::MessageTooLarge,
-            Self::ZstdTooEarly => ErrorCode::UnsupportedCompressionType,
+            Self::ZstdTooEarly | Self::ZstdForOldConsumer => ErrorCode::UnsupportedCompressionType,
             Self::UnknownCompression(_) | Self::Undecodable(..) => ErrorCode::UnknownServerError,
             Self::Rejected(errors) if errors.iter().any(|e| e.fault != RecordFault::NoKey) => {
                 ErrorCode::InvalidTimestamp
@@ -58,6 +62,7 @@ impl InvalidBatch {
             Self::Truncated
             | Self::SeveralBatches
             | Self::Magic(_)
+            | Self::MessageSet(_)
             | Self::BaseOffset(_)
             | Self::RecordCount { .. }
             | Self::Control

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::legacy_message::{self, LegacyFormat, MessageHeader};
 use super::{Compression, InvalidBatch};
 use crate::{LeaderEpoch, Offset, ProducerEpoch, ProducerId, Timestamp, crc32c};
 
@@ -26,8 +27,6 @@ const RECORD_COUNT: usize = 57;
 const UNCOUNTED: usize = LEADER_EPOCH;
 /// The checksum covers the batch from here to its end.
 pub(super) const CHECKSUMMED: usize = ATTRIBUTES;
-/// The length of the shortest message of any magic.
-const MIN_LEGACY_LENGTH: i32 = 14;
 
 // Every attribute in use is in the low byte.
 const FLAGS: usize = ATTRIBUTES + 1;
@@ -50,6 +49,9 @@ pub enum TimestampType {
 }
 
 /// A batch's header. Its length, magic and compression type are valid; the rest is as it was read.
+///
+/// For a message of format 0 or 1, it is the header of a batch of one record at that message's
+/// offset. So a [wrapper](Self::is_wrapper) shows neither its first offset nor its count.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct BatchHeader {
     bytes: [u8; HEADER_SIZE],
@@ -63,12 +65,12 @@ impl BatchHeader {
         // Older formats agree with this one as far as the magic, and may be shorter than a header.
         let &[.., a, b, c, d] = bytes.first_chunk::<UNCOUNTED>().ok_or(InvalidBatch::Truncated)?;
         let length = i32::from_be_bytes([a, b, c, d]);
-        if length < MIN_LEGACY_LENGTH {
+        if length < legacy_message::MIN_LENGTH {
             return Err(InvalidBatch::Length(length));
         }
-        let magic = *bytes.get(MAGIC).ok_or(InvalidBatch::Truncated)? as i8;
+        let magic = *bytes.get(MAGIC).ok_or(InvalidBatch::Truncated)?;
         if magic != 2 {
-            return Err(InvalidBatch::Magic(magic));
+            return Self::parse_legacy(bytes);
         }
         if (length as usize) < HEADER_SIZE - UNCOUNTED {
             return Err(InvalidBatch::Length(length));
@@ -79,6 +81,37 @@ impl BatchHeader {
             return Err(InvalidBatch::UnknownCompression(id));
         };
         Ok(Self { bytes, compression })
+    }
+
+    #[cold]
+    fn parse_legacy(mut bytes: &[u8]) -> Result<Self, InvalidBatch> {
+        let message = MessageHeader::take(&mut bytes)?;
+        let mut header = Self::blank(message.timestamp);
+        header.bytes[MAGIC] = message.format as u8;
+        header.assign(message.offset, LeaderEpoch(-1));
+        header.set(LENGTH, message.length.to_be_bytes());
+        header.set(CRC, message.crc.to_be_bytes());
+        header.set_compression(message.compression);
+        let timestamp_type = if message.has_log_append_time {
+            TimestampType::LogAppendTime
+        } else {
+            TimestampType::CreateTime
+        };
+        header.set_max_timestamp(timestamp_type, message.timestamp);
+        header.set_record_count(1);
+        Ok(header)
+    }
+
+    /// `None` for a batch of format 2.
+    #[inline]
+    pub fn legacy_format(&self) -> Option<LegacyFormat> {
+        LegacyFormat::from_magic(self.bytes[MAGIC])
+    }
+
+    /// Whether this is a compressed message of format 0 or 1. Its base offset is then its last,
+    /// unless the header is from `Batch::exact_header`.
+    pub fn is_wrapper(&self) -> bool {
+        self.legacy_format().is_some() && self.compression != Compression::None
     }
 
     /// The size of the whole batch.

@@ -72,6 +72,8 @@ pub struct Headers<'a> {
 }
 
 impl<'a> Headers<'a> {
+    pub(super) const NONE: Self = Self { count: 0, bytes: &[] };
+
     /// Reads a count, and checks that the rest of `input` is that many headers.
     #[inline]
     fn parse(mut input: &'a [u8]) -> Option<Self> {

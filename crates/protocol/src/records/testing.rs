@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use super::legacy_writer::LegacyWriter;
 use super::{
-    BatchBuilder, Compression, Marker, ProduceRules, TimestampType, TxnOutcome, ValidBatch, batches,
+    Accepts, BatchBuilder, Compression, Headers, LegacyFormat, Marker, ProduceRules, Record,
+    TimestampType, TxnOutcome, ValidBatch, batches,
 };
 use crate::{LeaderEpoch, Offset, ProducerEpoch, ProducerId, Timestamp};
 
@@ -15,7 +17,7 @@ pub const LENIENT: ProduceRules = ProduceRules {
     max_message_bytes: usize::MAX,
     compression: None,
     level: None,
-    accepts_zstd: true,
+    accepts: Accepts::Batch,
     timestamp_type: TimestampType::CreateTime,
     timestamp_before_max: Duration::MAX,
     timestamp_after_max: Duration::MAX,
@@ -63,6 +65,34 @@ pub fn marker(producer: i64, epoch: i16, outcome: TxnOutcome) -> ValidBatch {
 pub fn stored(mut batch: ValidBatch, base_offset: i64, leader_epoch: i32) -> Vec<u8> {
     batch.assign(Offset(base_offset), LeaderEpoch(leader_epoch));
     batch.to_vec()
+}
+
+/// Offsets with their keys and values, as Kafka stored them in `format`: in one wrapper, if they are
+/// compressed. Each record is as many milliseconds after [`NOW`] as its offset.
+pub fn legacy(
+    format: LegacyFormat,
+    compression: Compression,
+    entries: &[(i64, &str, Option<&str>)],
+) -> Vec<u8> {
+    let mut writer = LegacyWriter::new(format, compression, TimestampType::CreateTime);
+    for &(offset, key, value) in entries {
+        writer.push(&Record {
+            offset: Offset(offset),
+            timestamp: Timestamp(NOW.0 + offset),
+            key: Some(key.as_bytes()),
+            value: value.map(str::as_bytes),
+            headers: Headers::NONE,
+        });
+    }
+    let mut bytes = Vec::new();
+    writer.flush(&mut bytes);
+    bytes
+}
+
+/// Every format and codec that [`legacy`] takes.
+pub fn legacy_kinds() -> impl Iterator<Item = (LegacyFormat, Compression)> {
+    let codecs = [Compression::None, Compression::Gzip, Compression::Snappy, Compression::Lz4];
+    LegacyFormat::ALL.into_iter().flat_map(move |format| codecs.map(|codec| (format, codec)))
 }
 
 /// The offset and value of every data record in `bytes`. Panics if a batch is damaged.

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{BatchHeader, MAX_DECOMPRESSED_SIZE, Records, TimestampType};
+use super::{BatchHeader, Records, TimestampType};
 use crate::{LeaderEpoch, Offset, Timestamp};
 
 /// A batch that was validated or built here. The header is a copy, so that the body can stay in
@@ -38,7 +38,7 @@ impl ValidBatch {
     }
 
     pub fn records(&self) -> Records<'_> {
-        Records::new(self.header, &self.body, MAX_DECOMPRESSED_SIZE)
+        Records::of_batch(self.header, &self.body)
     }
 
     /// Reads the body again, for the checksum, only if this changes the header.

@@ -1,37 +1,21 @@
 //! Decides whether a produced batch may be appended. The checks come in Kafka's order, so that a
 //! batch with two faults gets the same error from both.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 
+use super::codec::Checks;
+use super::reader::BatchRecords;
+use super::rules::MAX_RECORD_ERRORS;
+use super::up_convert::MessageSet;
 use super::{
-    Batch, BatchBuilder, BatchHeader, Compression, HEADER_SIZE, InvalidBatch,
-    MAX_DECOMPRESSED_SIZE, Record, RecordError, RecordFault, Records, TimestampType, ValidBatch,
-    batches,
+    Accepts, Batch, BatchBuilder, BatchHeader, Compression, HEADER_SIZE, InvalidBatch,
+    LegacyFormat, MAX_DECOMPRESSED_SIZE, ProduceRules, Record, RecordError, RecordFault,
+    TimestampType, ValidBatch, batches,
 };
 use crate::{Offset, Timestamp};
 
-/// A small batch can hold millions of faulty records, and a reply should not list them all.
-const MAX_RECORD_ERRORS: usize = 1000;
-
-/// What a topic, and the request's version, ask of a batch.
-#[derive(Clone, Copy, Debug)]
-pub struct ProduceRules {
-    pub max_message_bytes: usize,
-    /// The topic's `compression.type`. `None` keeps the producer's.
-    pub compression: Option<Compression>,
-    /// The level for `compression`. `None` is the codec's default.
-    pub level: Option<i32>,
-    /// Whether the request's version is 7 or later.
-    pub accepts_zstd: bool,
-    pub timestamp_type: TimestampType,
-    pub timestamp_before_max: Duration,
-    pub timestamp_after_max: Duration,
-    /// Whether the topic is compacted.
-    pub requires_key: bool,
-    pub now: Timestamp,
-}
+/// What a byte of a message set costs to convert, beside a byte of a batch that is only read.
+const CONVERSION_COST: usize = 8;
 
 /// How much validation a thread that must not block may still do. Share one across a request.
 #[derive(Debug)]
@@ -44,7 +28,7 @@ impl Budget {
 
 /// Checks the `records` of one partition of a produce request, however long that takes.
 ///
-/// The body is shared with `records`, unless it has to be compressed or numbered anew.
+/// The body is shared with `records`, unless it has to be converted, compressed or numbered anew.
 pub fn validate(records: Bytes, rules: &ProduceRules) -> Result<ValidBatch, InvalidBatch> {
     validate_up_to(records, rules, MAX_DECOMPRESSED_SIZE)
 }
@@ -56,10 +40,16 @@ pub fn validate_up_to(
     rules: &ProduceRules,
     limit: usize,
 ) -> Result<ValidBatch, InvalidBatch> {
+    if is_message_set(&records, rules) {
+        return MessageSet::parse(&records, rules)?.convert(limit);
+    }
     let batch = only_batch(&records, rules)?;
     let header = check_header(&batch, rules)?;
-    let longest = (limit / 4).max(rules.max_message_bytes);
-    let reader = || Records::new(header, batch.body(), limit).refusing_records_over(longest);
+    let longest = rules.longest_record(limit);
+    let reader = || {
+        BatchRecords::new(header, batch.body(), limit, Checks::PRODUCED)
+            .refusing_records_over(longest)
+    };
     let summary = check_records(&mut reader(), batch.header(), rules)?;
     if summary.is_consecutive && keeps_compression(&header, rules) {
         Ok(in_place(&records, &batch, summary.max_timestamp, rules))
@@ -83,6 +73,9 @@ fn try_within(
     rules: &ProduceRules,
     budget: &mut Budget,
 ) -> Result<Option<ValidBatch>, InvalidBatch> {
+    if is_message_set(records, rules) {
+        return convert_within(records, rules, budget);
+    }
     let batch = only_batch(records, rules)?;
     let size = batch.header().size();
     let cost_per_byte = if batch.header().compression() == Compression::Gzip { 4 } else { 1 };
@@ -91,7 +84,8 @@ fn try_within(
         return Ok(None);
     };
     budget.0 -= size * cost_per_byte;
-    let mut reader = Records::new(check_header(&batch, rules)?, batch.body(), limit);
+    let header = check_header(&batch, rules)?;
+    let mut reader = BatchRecords::new(header, batch.body(), limit, Checks::PRODUCED);
     let summary = check_records(&mut reader, batch.header(), rules);
     budget.0 = budget.0.saturating_sub(reader.decompressed() * cost_per_byte);
     match summary {
@@ -112,25 +106,44 @@ fn try_within(
     }
 }
 
+fn is_message_set(records: &[u8], rules: &ProduceRules) -> bool {
+    rules.accepts == Accepts::AnyFormat && LegacyFormat::of_first(records).is_some()
+}
+
+fn convert_within(
+    records: &[u8],
+    rules: &ProduceRules,
+    budget: &mut Budget,
+) -> Result<Option<ValidBatch>, InvalidBatch> {
+    let Some(left) = budget.0.checked_sub(records.len() * CONVERSION_COST) else { return Ok(None) };
+    budget.0 = left;
+    let set = MessageSet::parse(records, rules)?;
+    if set.needs_no_codec() { set.convert(0).map(Some) } else { Ok(None) }
+}
+
 /// Kafka ignores part of a second batch, and refuses a whole one.
 fn only_batch<'a>(records: &'a [u8], rules: &ProduceRules) -> Result<Batch<'a>, InvalidBatch> {
+    refuse_legacy(records)?;
     let batch = Batch::parse(records)?;
-    if batch.header().compression() == Compression::Zstd && !rules.accepts_zstd {
+    if batch.header().compression() == Compression::Zstd
+        && rules.accepts == Accepts::BatchWithoutZstd
+    {
         return Err(InvalidBatch::ZstdTooEarly);
     }
-    if batches(&records[batch.header().size()..]).next().transpose()?.is_some() {
+    let rest = &records[batch.header().size()..];
+    refuse_legacy(rest)?;
+    if batches(rest).next().transpose()?.is_some() {
         return Err(InvalidBatch::SeveralBatches);
     }
     if batch.header().base_offset() != Offset(0) {
         return Err(InvalidBatch::BaseOffset(batch.header().base_offset()));
     }
-    check_size(batch.header(), rules)?;
+    rules.check_size(batch.header())?;
     Ok(batch)
 }
 
-fn check_size(header: &BatchHeader, rules: &ProduceRules) -> Result<(), InvalidBatch> {
-    let (size, max) = (header.size(), rules.max_message_bytes);
-    if size > max { Err(InvalidBatch::TooLarge { size, max }) } else { Ok(()) }
+fn refuse_legacy(records: &[u8]) -> Result<(), InvalidBatch> {
+    LegacyFormat::of_first(records).map_or(Ok(()), |format| Err(InvalidBatch::Magic(format as i8)))
 }
 
 /// Returns the header to read the records with: one that shows the timestamps that they will have
@@ -159,22 +172,16 @@ struct Summary {
 }
 
 fn check_records(
-    records: &mut Records<'_>,
+    records: &mut BatchRecords<'_>,
     sent: &BatchHeader,
     rules: &ProduceRules,
 ) -> Result<Summary, InvalidBatch> {
-    let earliest = rules.now - rules.timestamp_before_max;
-    let latest = rules.now + rules.timestamp_after_max;
+    let record_rules = rules.for_records();
     let is_stamped_twice = rules.timestamp_type == TimestampType::LogAppendTime
         && sent.timestamp_type() == TimestampType::LogAppendTime;
     let fault_of = |&Record { key, timestamp, .. }: &Record<'_>| {
-        if rules.requires_key && key.is_none() {
-            Some(RecordFault::NoKey)
-        } else if (timestamp < earliest || timestamp > latest) && timestamp != Timestamp::NONE {
-            Some(RecordFault::Timestamp { timestamp, earliest, latest })
-        } else {
-            is_stamped_twice.then_some(RecordFault::TimestampType)
-        }
+        let fault = record_rules.fault_of(key, timestamp);
+        fault.or(is_stamped_twice.then_some(RecordFault::TimestampType))
     };
 
     let mut summary = Summary { max_timestamp: Timestamp::NONE, is_consecutive: true };
@@ -214,7 +221,7 @@ fn in_place(
 
 fn rewrite(
     mut header: BatchHeader,
-    mut records: Records<'_>,
+    mut records: BatchRecords<'_>,
     rules: &ProduceRules,
 ) -> Result<ValidBatch, InvalidBatch> {
     header.set_compression(rules.compression.unwrap_or(header.compression()));
@@ -223,6 +230,6 @@ fn rewrite(
         builder.push_record(&Record { offset: builder.next_offset(), ..record });
     }
     let batch = builder.build(rules.level);
-    check_size(batch.header(), rules)?;
+    rules.check_size(batch.header())?;
     Ok(batch)
 }

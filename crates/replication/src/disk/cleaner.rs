@@ -2,7 +2,6 @@
 //! each compact on their own.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,13 +27,11 @@ pub(crate) struct Cleaner {
     node: Arc<Node>,
     index: Arc<ReplicaIndex>,
     throttle: Throttle,
-    /// The logs in which compaction has met a message of an old format.
-    uncleanable: BTreeSet<PartitionId>,
 }
 
 impl Cleaner {
     pub(crate) fn new(node: Arc<Node>, index: Arc<ReplicaIndex>) -> Self {
-        Self { node, index, throttle: Throttle::default(), uncleanable: BTreeSet::new() }
+        Self { node, index, throttle: Throttle::default() }
     }
 
     pub(crate) async fn run(mut self) {
@@ -72,11 +69,6 @@ impl Cleaner {
             match outcome {
                 Ok(()) => has_worked = true,
                 Err(ReplicaError::Log(LogError::Full(_))) => {}
-                Err(ReplicaError::Log(error @ LogError::OldFormat(_))) => {
-                    let name = replica.name();
-                    tracing::error!("{name} is not compacted until the broker restarts: {error}");
-                    self.uncleanable.insert(replica.id());
-                }
                 failure => replica.log_failure("compact", failure),
             }
         }
@@ -86,7 +78,6 @@ impl Cleaner {
         let mut found = Vec::new();
         for replica in self.index.all() {
             if replica.config().cleanup_policy.compact
-                && !self.uncleanable.contains(&replica.id())
                 && !replica.directories().is_suspect(replica.dir())
             {
                 match urgency(&replica).await {

@@ -9,6 +9,7 @@ use klamm_partition::{Event, FollowerFetch};
 use klamm_protocol::{BrokerId, Incarnation, Offset};
 use tokio::time::Instant;
 
+use super::convert::Converters;
 use super::records::{Records, locate};
 use super::request::{Content, Fetched, Position, Reader};
 use crate::bounds::{Bounds, Isolation};
@@ -31,6 +32,7 @@ pub(super) struct PartitionReader {
     directories: Arc<Directories>,
     /// For `leader.replication.throttled.rate`.
     throttle: Throttle,
+    converters: Converters,
 }
 
 /// What is decided while the log is locked.
@@ -50,7 +52,12 @@ impl PartitionReader {
         index: Arc<ReplicaIndex>,
         directories: Arc<Directories>,
     ) -> Self {
-        Self { node, index, directories, throttle: Throttle::default() }
+        let converters = Converters::new(node.cluster.rng());
+        Self { node, index, directories, throttle: Throttle::default(), converters }
+    }
+
+    pub(super) fn converters(&self) -> &Converters {
+        &self.converters
     }
 
     pub(super) fn find(&self, key: &PartitionKey) -> Result<Arc<Replica>, ReplicaError> {

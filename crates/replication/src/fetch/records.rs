@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use klamm_log::{FileRange, PendingRead};
+use klamm_log::{FileRange, LogError, PendingRead};
 
 use crate::disk::read::read_from_disk;
 use crate::error::ReplicaError;
@@ -37,9 +37,17 @@ impl Records {
             *self = Self::Copied(Self::copy(range, replica).await?);
         } else if !range.is_hot() {
             let cold = range.clone();
-            *range = read_from_disk(replica, move || cold.verify()).await?;
+            read_from_disk(replica, move || cold.verify()).await?;
         }
         Ok(())
+    }
+
+    /// Copies records that were loaded. Blocks.
+    pub(super) fn into_bytes(self) -> Result<Bytes, LogError> {
+        match self {
+            Self::InFile(range) => range.read_if_hot().map_or_else(|| range.read_verified(), Ok),
+            Self::Copied(bytes) => Ok(bytes),
+        }
     }
 
     pub(crate) async fn copy(

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use klamm_log::AbortedTransaction;
+use klamm_protocol::records::LegacyFormat;
 use klamm_protocol::{BrokerId, Incarnation, LeaderEpoch, Offset};
 
 use super::records::Records;
@@ -60,8 +61,18 @@ pub enum SessionUse {
     Continue { id: i32, epoch: i32 },
 }
 
+/// What a fetch from before Kafka 0.11 needs done to its records.
+#[derive(Clone, Copy, Debug)]
+pub struct Conversion {
+    pub format: LegacyFormat,
+    /// Whether a first message is cut off at the partition's `max_bytes`. That is how a client from
+    /// before KIP-74 learns that it must ask for more.
+    pub cuts_first_message: bool,
+}
+
 pub struct Fetch<'a> {
     pub reader: Reader,
+    pub conversion: Option<Conversion>,
     pub session: SessionUse,
     pub positions: Vec<(PartitionKey, Position)>,
     pub forgotten: Vec<PartitionKey>,

@@ -9,9 +9,10 @@ use klamm_log::ReadLimit;
 use klamm_protocol::ErrorCode;
 use tokio::time::Instant;
 
+use super::convert::{self, Step};
 use super::read::PartitionReader;
 use super::records::Records;
-use super::request::{Content, Fetch, Fetched, Position, Reader};
+use super::request::{Content, Conversion, Fetch, Fetched, Position, Reader};
 use crate::bounds::Bounds;
 use crate::error::ReplicaError;
 use crate::key::{PartitionKey, TopicKey};
@@ -78,6 +79,13 @@ struct Round {
     urgent: bool,
 }
 
+impl Round {
+    fn is_caught_up(&self) -> bool {
+        let mut outcomes = self.outcomes.iter().map(|(_, outcome)| outcome);
+        outcomes.all(|it| matches!(it, Ok(Fetched { content: Content::CaughtUp, .. })))
+    }
+}
+
 impl Session {
     pub(super) fn len(&self) -> usize {
         self.slots.len()
@@ -129,8 +137,15 @@ impl Session {
                 self.defer_fences(&mut round);
             }
             if !may_wait || round.urgent || round.bytes >= fetch.min_bytes {
-                self.load(&mut round, &fetch.reader).await;
-                return self.report(round);
+                let Some(conversion) = fetch.conversion else {
+                    self.load(&mut round, &fetch.reader).await;
+                    return self.report(round);
+                };
+                Box::pin(self.convert(partitions, fetch, conversion, &mut round)).await;
+                // If there were only markers, an answer would just bring the same fetch again.
+                if !may_wait || fetch.min_bytes == 0 || !round.is_caught_up() {
+                    return self.report(round);
+                }
             }
             drop(round);
             tokio::select! {
@@ -184,13 +199,16 @@ impl Session {
             let Some(slot) = self.slots.get_mut(key) else { continue };
             let is_full = round.files >= max_files;
             let room = if is_full { 0 } else { fetch.max_bytes.saturating_sub(round.bytes) };
-            let limit = ReadLimit {
+            let mut limit = ReadLimit {
                 max_bytes: slot.position.max_bytes.min(room),
                 at_least_one_batch: round.bytes == 0,
             };
+            if let Some(conversion) = fetch.conversion {
+                limit = convert::read_limit(conversion, limit);
+            }
             let new_watcher = || Watcher::new(key.clone(), interest, self.inbox.clone());
             let outcome = match (fetch.may_read)(&key.topic) {
-                Ok(()) => slot.read(partitions, key, &fetch.reader, limit, new_watcher).await,
+                Ok(()) => slot.read(partitions, key, fetch, limit, new_watcher).await,
                 Err(refusal) => Err(refusal),
             };
             let is_news = match &outcome {
@@ -229,18 +247,50 @@ impl Session {
             if let Ok(Fetched { content: Content::Records { records, .. }, bounds }) = outcome
                 && let Some(subscription) = &self.slots[key].subscription
             {
-                let traffic = subscription.replica.traffic();
-                let sent = match reader {
-                    Reader::Consumer { .. } => &traffic.bytes_to_consumers,
-                    Reader::Follower { .. } | Reader::Healer => &traffic.bytes_to_followers,
-                };
                 match records.load(&subscription.replica, &mut copy_room).await {
-                    Ok(()) => sent.add(records.size()),
+                    Ok(()) => count_sent(&subscription.replica, reader, records),
                     Err(error) if reader.can_wait_out(&error) => {
                         *outcome = Ok(Fetched { bounds: *bounds, content: Content::Deferred });
                     }
                     Err(error) => *outcome = Err(error),
                 }
+            }
+        }
+    }
+
+    /// Replaces the records of a round by messages of an old format, as far as one reply has room.
+    async fn convert(
+        &mut self,
+        partitions: &PartitionReader,
+        fetch: &Fetch<'_>,
+        conversion: Conversion,
+        round: &mut Round,
+    ) {
+        if round.files == 0 {
+            return;
+        }
+        let converters = partitions.converters();
+        let mut converter = converters.acquire(conversion, fetch.max_bytes).await;
+        for (key, outcome) in converters.in_any_order(&mut round.outcomes) {
+            let Some(Slot { subscription: Some(subscription), position, .. }) =
+                self.slots.get_mut(key)
+            else {
+                continue;
+            };
+            let replica = &subscription.replica;
+            while let Ok(Fetched { content: Content::Records { records, .. }, bounds }) = outcome {
+                let deferred = Fetched { bounds: *bounds, content: Content::Deferred };
+                *outcome = match converter.convert(replica, records, position).await {
+                    Ok(Step::Converted) => break count_sent(replica, &fetch.reader, records),
+                    Ok(Step::NoRoom) => Ok(deferred),
+                    Ok(Step::ReadOn(offset, limit)) => {
+                        // The consumer cannot move past what it is not sent, so the fetch does.
+                        position.offset = offset;
+                        partitions.read(replica, &fetch.reader, position, limit).await
+                    }
+                    Err(error) if fetch.reader.can_wait_out(&error) => Ok(deferred),
+                    Err(error) => Err(error),
+                };
             }
         }
     }
@@ -278,7 +328,7 @@ impl Slot {
         &mut self,
         partitions: &PartitionReader,
         key: &PartitionKey,
-        reader: &Reader,
+        fetch: &Fetch<'_>,
         limit: ReadLimit,
         new_watcher: impl FnOnce() -> Arc<Watcher>,
     ) -> Outcome {
@@ -289,8 +339,20 @@ impl Slot {
                 stale.insert(Subscription::new(replica, new_watcher()))
             }
         };
-        partitions.read(&subscription.replica, reader, &self.position, limit).await
+        if fetch.conversion.is_some() {
+            convert::check_allowed(&subscription.replica, &fetch.reader)?;
+        }
+        partitions.read(&subscription.replica, &fetch.reader, &self.position, limit).await
     }
+}
+
+fn count_sent(replica: &Replica, reader: &Reader, records: &Records) {
+    let traffic = replica.traffic();
+    let sent = match reader {
+        Reader::Consumer { .. } => &traffic.bytes_to_consumers,
+        Reader::Follower { .. } | Reader::Healer => &traffic.bytes_to_followers,
+    };
+    sent.add(records.size());
 }
 
 fn interest(partitions: &PartitionReader, reader: &Reader) -> Interest {

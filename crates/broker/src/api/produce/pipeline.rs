@@ -5,6 +5,7 @@ use klamm_metadata::{Feature, QuotaKind};
 use klamm_protocol::TopicId;
 use klamm_protocol::messages::ProduceRequest;
 use klamm_protocol::messages::produce_request::TopicProduceData;
+use klamm_protocol::records::Accepts;
 use klamm_replication::{Acks, Burst, Produce, ReplicaError, TopicKey, TxnCheck};
 use klamm_security::acl::{Operation, Resource};
 use klamm_transactions::{ClientProtocol, TransactionalClient};
@@ -159,8 +160,8 @@ impl OpenBurst {
                         unknown.filter(ReplicaError::is_unknown_partition).unwrap_or(invalid)
                     })?;
                     let records = data.records.unwrap_or_default();
-                    let accepts_zstd = context.version >= 7;
-                    let produce = Produce { records, acks, accepts_zstd, check: check? };
+                    let accepts = Accepts::of_version(context.version);
+                    let produce = Produce { records, acks, accepts, check: check? };
                     let tag = (request_index, slot);
                     replicas.produce((key, data.index), produce, &mut self.batches, tag).await
                 };

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use klamm_protocol::records::{BatchHeader, Headers, Record};
+use klamm_protocol::records::{BatchHeader, Headers, LegacyFormat, Record};
 
 use crate::result::CliResult;
 use crate::tools::java;
@@ -104,6 +104,9 @@ impl Format {
         out: &mut Vec<u8>,
     ) -> CliResult {
         match field {
+            Field::Timestamp if batch.legacy_format() == Some(LegacyFormat::V0) => {
+                write!(out, "NO_TIMESTAMP")?;
+            }
             Field::Timestamp => write!(out, "{:?}:{}", batch.timestamp_type(), record.timestamp)?,
             Field::Partition => write!(out, "Partition:{partition}")?,
             Field::Offset => write!(out, "Offset:{}", record.offset)?,

@@ -229,6 +229,10 @@ impl Disk for MemoryDisk {
         self.access(path).map(|()| Timestamp(0))
     }
 
+    fn set_modified(&self, path: &Path, _: Timestamp) -> io::Result<()> {
+        self.access(path)
+    }
+
     fn list(&self, dir: &Path) -> io::Result<Vec<DirEntry>> {
         self.take_descriptor()?;
         self.access(dir)?;

@@ -1,5 +1,6 @@
 //! A batch's body as a stream of uncompressed bytes.
 
+use super::checks::Checks;
 use super::step::{DecodeError, StreamState};
 use super::window::Window;
 use super::{gzip, lz4, snappy, zstd};
@@ -12,12 +13,17 @@ pub(in crate::records) enum Body<'a> {
 
 impl<'a> Body<'a> {
     /// Reads `bytes`, which may decompress to `limit` bytes.
-    pub(in crate::records) fn new(compression: Compression, bytes: &'a [u8], limit: usize) -> Self {
+    pub(in crate::records) fn new(
+        compression: Compression,
+        bytes: &'a [u8],
+        limit: usize,
+        checks: Checks,
+    ) -> Self {
         let decoder = match compression {
             Compression::None => return Self::Plain(bytes),
             Compression::Gzip => Decoder::Gzip(gzip::Decoder::new(bytes)),
-            Compression::Snappy => Decoder::Snappy(snappy::Decoder::new(bytes)),
-            Compression::Lz4 => Decoder::Lz4(lz4::Decoder::new(bytes)),
+            Compression::Snappy => Decoder::Snappy(snappy::Decoder::new(bytes, checks)),
+            Compression::Lz4 => Decoder::Lz4(lz4::Decoder::new(bytes, checks)),
             Compression::Zstd => Decoder::Zstd(zstd::Decoder::new(bytes)),
         };
         let window = Window::new(limit);

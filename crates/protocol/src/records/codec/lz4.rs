@@ -10,6 +10,8 @@ use lz4_flex::block::{DecompressError, decompress_into};
 use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
 use twox_hash::XxHash32;
 
+use super::checks::Checks;
+use super::lz4_block_end;
 use super::step::{CUT_SHORT, DecodeError, StreamState, take};
 use super::window::Window;
 
@@ -27,6 +29,7 @@ const MAX_RATIO: usize = 255;
 pub(super) struct Decoder<'a> {
     input: &'a [u8],
     frame: Option<Frame>,
+    checks: Checks,
 }
 
 #[derive(Clone, Copy)]
@@ -36,14 +39,14 @@ struct Frame {
 }
 
 impl<'a> Decoder<'a> {
-    pub(super) fn new(input: &'a [u8]) -> Self {
-        Self { input, frame: None }
+    pub(super) fn new(input: &'a [u8], checks: Checks) -> Self {
+        Self { input, frame: None, checks }
     }
 
     pub(super) fn step(&mut self, window: &mut Window) -> Result<StreamState, DecodeError> {
         let input = &mut self.input;
         let Some(frame) = self.frame else {
-            self.frame = Some(take_header(input)?);
+            self.frame = Some(take_header(input, self.checks)?);
             return Ok(StreamState::More);
         };
         let word = input.try_get_u32_le()?;
@@ -64,13 +67,18 @@ impl<'a> Decoder<'a> {
             window.room(length).copy_from_slice(block);
             window.commit(length)?;
         } else {
-            decompress(block, frame.max_block_size.min(length * MAX_RATIO), window)?;
+            let output = decompress(block, frame.max_block_size.min(length * MAX_RATIO), window)?;
+            if self.checks.java_can_read
+                && !lz4_block_end::is_valid(block, output, frame.max_block_size)
+            {
+                return Err("a block's last match is too near to its end".into());
+            }
         }
         Ok(StreamState::More)
     }
 }
 
-fn take_header(input: &mut &[u8]) -> Result<Frame, DecodeError> {
+fn take_header(input: &mut &[u8], checks: Checks) -> Result<Frame, DecodeError> {
     if input.try_get_u32_le()? != MAGIC {
         return Err("it is not a frame".into());
     }
@@ -86,20 +94,38 @@ fn take_header(input: &mut &[u8]) -> Result<Frame, DecodeError> {
         _ => return Err("its block size is unknown".into()),
     };
     let descriptor = take(input, if flags & CONTENT_SIZE != 0 { 10 } else { 2 })?;
-    if input.try_get_u8()? != (checksum(descriptor) >> 8) as u8 {
+    if input.try_get_u8()? != header_checksum(descriptor) && checks.lz4_header_checksum {
         return Err("the checksum of its frame header is wrong".into());
     }
     Ok(Frame { flags, max_block_size })
 }
 
-fn decompress(block: &[u8], max_size: usize, window: &mut Window) -> Result<(), DecodeError> {
+/// Returns what the block has added to `window`.
+fn decompress<'a>(
+    block: &[u8],
+    max_size: usize,
+    window: &'a mut Window,
+) -> Result<&'a [u8], DecodeError> {
     let room = max_size.min(window.allowance());
-    match decompress_into(block, window.room(room)) {
+    let written = match decompress_into(block, window.room(room)) {
         Err(DecompressError::OutputTooSmall { .. }) if room < max_size => {
-            Err(DecodeError::OverLimit)
+            return Err(DecodeError::OverLimit);
         }
-        written => window.commit(written?),
-    }
+        written => written?,
+    };
+    window.commit(written)?;
+    let unread = window.unread();
+    Ok(&unread[unread.len() - written..])
+}
+
+fn header_checksum(bytes: &[u8]) -> u8 {
+    (checksum(bytes) >> 8) as u8
+}
+
+/// Gives a frame from [`compress`] the header checksum that readers of message format 0 expect,
+/// which covers the magic too.
+pub(in crate::records) fn use_format_0_header_checksum(frame: &mut [u8]) {
+    frame[6] = header_checksum(&frame[..6]);
 }
 
 fn checksum(bytes: &[u8]) -> u32 {

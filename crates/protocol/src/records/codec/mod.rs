@@ -1,14 +1,18 @@
 //! The four compression codecs, in the framings that Kafka's clients write.
 
 mod body;
+mod checks;
 mod gzip;
 mod lz4;
+mod lz4_block_end;
 mod snappy;
 mod step;
 mod window;
 mod zstd;
 
 pub(super) use body::Body;
+pub(super) use checks::Checks;
+pub(super) use lz4::use_format_0_header_checksum;
 
 use super::Compression;
 

@@ -4,6 +4,7 @@ use std::{io, mem};
 
 use bytes::{Buf, BufMut};
 
+use super::checks::Checks;
 use super::step::{DecodeError, StreamState, take};
 use super::window::Window;
 
@@ -17,11 +18,12 @@ const MAX_RATIO: usize = 22;
 pub(super) struct Decoder<'a> {
     input: &'a [u8],
     is_framed: bool,
+    checks: Checks,
 }
 
 impl<'a> Decoder<'a> {
-    pub(super) fn new(input: &'a [u8]) -> Self {
-        Self { input, is_framed: input.starts_with(XERIAL_MAGIC) }
+    pub(super) fn new(input: &'a [u8], checks: Checks) -> Self {
+        Self { input, is_framed: input.starts_with(XERIAL_MAGIC), checks }
     }
 
     pub(super) fn step(&mut self, window: &mut Window) -> Result<StreamState, DecodeError> {
@@ -29,7 +31,11 @@ impl<'a> Decoder<'a> {
             decompress(mem::take(&mut self.input), window)?;
         } else if self.input.starts_with(XERIAL_MAGIC) {
             // Streams may be concatenated, so a header can come before any block.
-            take(&mut self.input, XERIAL_HEADER.len())?;
+            let header = take(&mut self.input, XERIAL_HEADER.len())?;
+            let version = (&header[XERIAL_MAGIC.len()..]).get_i32();
+            if version < 1 && self.checks.java_can_read {
+                return Err("its stream's version is unknown".into());
+            }
         } else {
             let length = self.input.try_get_u32()?;
             decompress(take(&mut self.input, length as usize)?, window)?;

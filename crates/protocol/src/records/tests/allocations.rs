@@ -31,11 +31,15 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
+/// The outcome of `work`, and the sum of all that it has allocated.
+pub(super) fn allocated_by<T>(work: impl FnOnce() -> T) -> (T, usize) {
+    let before = ALLOCATED.get();
+    (work(), ALLOCATED.get() - before)
+}
+
 fn allocated_by_validating(batch: &Bytes) -> usize {
     let batch = batch.clone();
-    let before = ALLOCATED.get();
-    validate(batch, &LENIENT).unwrap();
-    ALLOCATED.get() - before
+    allocated_by(|| validate(batch, &LENIENT).unwrap()).1
 }
 
 #[test]

@@ -76,6 +76,32 @@ fn lz4_frames_that_java_cannot_read_are_refused() {
 }
 
 #[test]
+fn an_lz4_block_that_ends_too_near_a_match_is_refused_and_is_read_if_stored() {
+    let body = body_of(&[&"a".repeat(18)]);
+    let frame_ending_in = |literals: usize| {
+        let (head, tail) = (&body[..7], &body[body.len() - literals..]);
+        let matched = (body.len() - head.len() - literals) as u8;
+        let block = [&[0x70 | (matched - 4)], head, &[1, 0, (literals as u8) << 4], tail].concat();
+        let header = &compress(Compression::Lz4, Vec::new(), None)[..7];
+        let frame = [header, &(block.len() as u32).to_le_bytes(), &block, &[0; 4]].concat();
+        with_body(Compression::Lz4, 1, &frame)
+    };
+    accept(frame_ending_in(5)).unwrap();
+    for batch in (1..5).map(frame_ending_in) {
+        assert_eq!(testing::values(&batch), [(0, "a".repeat(18))]);
+        assert!(matches!(accept(batch), Err(InvalidBatch::Undecodable(..))));
+    }
+}
+
+#[test]
+fn a_snappy_stream_of_version_0_is_refused() {
+    let mut stream = compress(Compression::Snappy, body_of(&["a"]), None);
+    stream[11] = 0;
+    let verdict = accept(with_body(Compression::Snappy, 1, &stream));
+    assert!(matches!(verdict, Err(InvalidBatch::Undecodable(..))));
+}
+
+#[test]
 fn a_zstd_window_may_be_as_large_as_kafka_allows() {
     let frame = |window_log: u8, size| {
         let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();

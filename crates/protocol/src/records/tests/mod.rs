@@ -2,6 +2,7 @@ mod allocations;
 mod clients;
 mod codecs;
 mod compaction;
+mod legacy;
 mod properties;
 mod validation;
 mod verdicts;

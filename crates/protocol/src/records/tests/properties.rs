@@ -9,9 +9,9 @@ use super::*;
 
 type Field = Option<Vec<u8>>;
 /// A timestamp, a key, a value and headers.
-type Entry = (i64, Field, Field, Vec<(Vec<u8>, Field)>);
+pub(super) type Entry = (i64, Field, Field, Vec<(Vec<u8>, Field)>);
 
-fn entries() -> impl Strategy<Value = Vec<Entry>> {
+pub(super) fn entries() -> impl Strategy<Value = Vec<Entry>> {
     let field = || proptest::option::of(vec(0..4_u8, 0..150));
     let headers = vec((vec(b'a'..b'c', 0..2), field()), 0..3);
     vec((-1..1_i64 << 50, field(), field(), headers), 1..5)
@@ -21,7 +21,7 @@ fn codec() -> impl Strategy<Value = Compression> {
     select(Compression::ALL.to_vec())
 }
 
-fn build(compression: Compression, entries: &[Entry]) -> Vec<u8> {
+pub(super) fn build(compression: Compression, entries: &[Entry]) -> Vec<u8> {
     let mut builder = BatchBuilder::new(compression, NOW);
     for (timestamp, key, value, headers) in entries {
         let headers = headers.iter().map(|(key, value)| Header { key, value: value.as_deref() });
@@ -31,7 +31,7 @@ fn build(compression: Compression, entries: &[Entry]) -> Vec<u8> {
     builder.finish().to_vec()
 }
 
-fn read(mut records: Records<'_>) -> Result<Vec<Entry>, InvalidBatch> {
+pub(super) fn read(mut records: Records<'_>) -> Result<Vec<Entry>, InvalidBatch> {
     let owned = |field: Option<&[u8]>| field.map(<[u8]>::to_vec);
     let mut entries = Vec::new();
     while let Some(record) = records.next()? {

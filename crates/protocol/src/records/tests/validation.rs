@@ -150,7 +150,7 @@ fn the_size_limit_holds_before_and_after_recompression() {
 
 #[test]
 fn zstd_needs_a_recent_request() {
-    let rules = ProduceRules { accepts_zstd: false, ..LENIENT };
+    let rules = ProduceRules { accepts: Accepts::BatchWithoutZstd, ..LENIENT };
     let error = check(&compressed(Compression::Zstd, &["a"]), rules).unwrap_err();
     assert_eq!(error.code(), ErrorCode::UnsupportedCompressionType);
 }

@@ -4,37 +4,46 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use klamm_blocking::blocking;
-use klamm_config::{BrokerConfig, ConfigError, ListenerName, SecurityProtocol};
+use klamm_config::ListenerName;
 use klamm_protocol::Clock;
-use klamm_security::ListenerSecurity;
-use klamm_security::tls::check_client_auth_takes_effect;
-use tokio::sync::Semaphore;
+use klamm_security::{BrokerSecurity, ListenerSecurity, PeerSecurity};
+use parking_lot::RwLock;
+use tokio::sync::{Semaphore, watch};
 
 /// However many clients connect at once, only this many threads work on their handshakes.
 const HANDSHAKE_THREADS: usize = 4;
 
 pub(crate) struct Authentication {
-    listeners: BTreeMap<ListenerName, Arc<ListenerSecurity>>,
+    listeners: RwLock<BTreeMap<ListenerName, Arc<ListenerSecurity>>>,
+    peers: watch::Sender<PeerSecurity>,
     threads: Arc<Semaphore>,
     pub(crate) clock: Arc<dyn Clock>,
 }
 
 impl Authentication {
-    /// Blocks, to read stores and fetch keys.
-    pub(crate) fn load(config: &BrokerConfig, clock: Arc<dyn Clock>) -> Result<Self, ConfigError> {
-        check_client_auth_takes_effect(config)?;
-        let secured =
-            config.listeners.iter().filter(|it| it.protocol != SecurityProtocol::Plaintext);
-        let listeners = secured.map(|endpoint| {
-            Ok((endpoint.listener.clone(), Arc::new(ListenerSecurity::load(config, endpoint)?)))
-        });
-        let listeners = listeners.collect::<Result<_, ConfigError>>()?;
-        Ok(Self { listeners, threads: Arc::new(Semaphore::new(HANDSHAKE_THREADS)), clock })
+    pub(crate) fn new(security: BrokerSecurity, clock: Arc<dyn Clock>) -> Self {
+        Self {
+            listeners: RwLock::new(security.listeners),
+            peers: watch::Sender::new(security.peers),
+            threads: Arc::new(Semaphore::new(HANDSHAKE_THREADS)),
+            clock,
+        }
     }
 
-    /// `None` for a PLAINTEXT listener.
-    pub(crate) fn of(&self, listener: &ListenerName) -> Option<&Arc<ListenerSecurity>> {
-        self.listeners.get(listener)
+    /// For the connections that are made from now on.
+    pub(crate) fn replace(&self, security: BrokerSecurity) {
+        *self.listeners.write() = security.listeners;
+        self.peers.send_replace(security.peers);
+    }
+
+    /// `None` for a listener that is PLAINTEXT, or has been removed.
+    pub(crate) fn of(&self, listener: &ListenerName) -> Option<Arc<ListenerSecurity>> {
+        self.listeners.read().get(listener).cloned()
+    }
+
+    /// What this broker shows to the others.
+    pub(crate) fn of_peers(&self) -> watch::Receiver<PeerSecurity> {
+        self.peers.subscribe()
     }
 
     /// Does cryptography for a client that may be anyone, away from the reactor.

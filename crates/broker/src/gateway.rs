@@ -83,8 +83,8 @@ impl Gateway {
     }
 
     /// `None` if the listener has no SASL.
-    pub fn sasl(&self) -> Option<&SaslServer> {
-        self.services.authentication.of(&self.listener)?.sasl.as_ref()
+    pub fn sasl(&self) -> Option<SaslServer> {
+        self.services.authentication.of(&self.listener)?.sasl.clone()
     }
 
     /// Checks a credential as the listener would, and is as slow to refuse it.

@@ -13,10 +13,12 @@ mod error;
 mod features;
 mod gateway;
 mod lifecycle;
+mod loggers;
 mod machine;
 mod network;
 mod preset;
 mod producer_ids;
+mod reconfiguration;
 mod request_metrics;
 mod restore;
 mod services;
@@ -28,6 +30,8 @@ mod visitor;
 
 pub use error::BrokerError;
 pub use lifecycle::Broker;
+#[doc(hidden)]
+pub use loggers::log_filter;
 // For the console alone.
 #[doc(hidden)]
 pub use {gateway::Gateway, network::bind_endpoint, visitor::Visitor};

@@ -21,18 +21,19 @@ use klamm_protocol::{BrokerId, LeaderEpoch, SystemClock};
 use klamm_replication::{RecoveredLogs, Replication};
 use klamm_security::acl::Authorizer;
 use klamm_security::quota::Meters;
-use klamm_security::{PeerSecurity, zookeeper_access};
-use klamm_store::ZooKeeperAccess;
+use klamm_security::{BrokerSecurity, zookeeper_access};
 use klamm_transactions::{MarkerWriter, TransactionCoordinator, Verifier};
+use tokio::sync::{Mutex, watch};
 use tokio::time::timeout;
 
 use crate::authentication::Authentication;
 use crate::client_usage::ClientUsage;
 use crate::coordinators::Coordinators;
 use crate::machine::Machine;
-use crate::network::{ClosedLog, LimitsUpdater, Memory, Ports};
+use crate::network::{ClosedLog, LimitsUpdater, Listeners, Memory, Ports};
 use crate::preset;
 use crate::producer_ids::ProducerIdBlocks;
+use crate::reconfiguration::{self, Reconfiguration};
 use crate::request_metrics::RequestMetrics;
 use crate::restore::{self, SeenWritesFile};
 use crate::services::Services;
@@ -40,8 +41,10 @@ use crate::{BrokerError, Gateway};
 
 /// A running broker. Dropping it stops it as a crash would.
 pub struct Broker {
-    /// The listeners with their connections, and the controller.
+    /// The controller, and what keeps the listeners up to date.
     pub(crate) tasks: Vec<Task>,
+    /// A simulated broker has none.
+    listeners: Option<Arc<Mutex<Listeners>>>,
     replication: Replication,
     pub(crate) services: Arc<Services>,
 }
@@ -72,16 +75,17 @@ impl Broker {
     }
 
     async fn start_parts(
-        mut machine: Machine,
+        machine: Machine,
         mut config: BrokerConfig,
         supervisor: &Supervisor,
     ) -> Result<Self, BrokerError> {
-        let (authentication, zookeeper) = secure(&mut machine, &config).await?;
-        let ports = Ports::bind(&mut config).await?;
+        let mut ports = Ports::default();
+        ports.bind(&mut config).await?;
         // Like the embedded store, this file is on the real disk, which a test's machine lacks.
         let seen_writes =
             machine.store.is_none().then(|| SeenWritesFile::in_dir(&config.log_dirs[0]));
-        let (node, log_dirs) = open(machine, &mut config, zookeeper, supervisor).await?;
+        let (node, log_dirs, authentication) =
+            open(machine, &mut config, &mut ports, supervisor).await?;
         let highest_seen = match &seen_writes {
             Some(file) => file.check(&node).await?,
             None => LeaderEpoch(0),
@@ -116,8 +120,9 @@ impl Broker {
         let last_run = logs.last_run();
         let has_crashed = last_run.clean_stop.is_none() && last_run.synced.is_some();
         let membership = node.join(last_run).await?;
+        let advertised = membership.endpoints();
         let replication = Replication::start(logs, membership, coordinators);
-        let listeners = ports.listen(&config)?;
+        let listening = ports.listen(&config)?;
         let controller = klamm_controller::run(cluster.clone(), id, config.clone());
         let others = cluster.clone();
         let controller = async move {
@@ -132,16 +137,18 @@ impl Broker {
             tasks.push(supervisor.spawn("seen writes", file.keep_up_to_date(cluster.clone(), id)));
         }
 
+        let applied = watch::Sender::new(cluster.image());
         let services = Arc::new(Services {
             id,
             authentication,
+            reconfiguration: Reconfiguration::new(applied.subscribe(), advertised.subscribe()),
             authorizer: Authorizer::new(&config),
             meters: Meters::new(&config),
             request_metrics: RequestMetrics::new(),
             client_usage: ClientUsage::new(node.clock.clone()),
             closed_log: ClosedLog::default(),
             memory: Memory::new(&config),
-            admin: Admin::new(cluster.clone(), config),
+            admin: Admin::new(cluster.clone(), config.clone()),
             verifier: Verifier::new(node.clone(), replicas.clone(), transactions.clone()),
             node,
             replicas,
@@ -151,10 +158,18 @@ impl Broker {
             producer_ids,
             cluster,
         });
+        reconfiguration::renew_passwords(&services).await;
         let later_topics = preset::apply(&services).await;
         tasks.push(supervisor.spawn("preset topics", later_topics.then(|()| pending())));
-        tasks.extend(listeners.serve(&services, limits));
-        Ok(Self { tasks, replication, services })
+        let mut listeners = None;
+        if !listening.is_empty() {
+            let config = Arc::unwrap_or_clone(config);
+            let serving = Listeners::serve(&services, config, listening, limits.subscribe(), advertised);
+            let serving = listeners.insert(Arc::new(Mutex::new(serving))).clone();
+            tasks.push(supervisor.spawn("listener updates", Listeners::follow(serving, applied)));
+            tasks.push(supervisor.spawn("connection limits", limits.run(services.cluster.clone())));
+        }
+        Ok(Self { tasks, listeners, replication, services })
     }
 
     pub fn id(&self) -> BrokerId {
@@ -192,6 +207,9 @@ impl Broker {
             for task in self.tasks {
                 task.stop().await;
             }
+            if let Some(listeners) = self.listeners {
+                listeners.lock().await.close().await;
+            }
             Ok(self.replication.stop().await?)
         };
         unless_failed(supervisor, stop).await
@@ -210,39 +228,24 @@ async fn unless_failed<T>(
     }
 }
 
-/// Reads every key, certificate and password that the settings name, and puts the inter-broker
-/// listener's over the machine's network.
-async fn secure(
-    machine: &mut Machine,
-    config: &BrokerConfig,
-) -> Result<(Authentication, ZooKeeperAccess), BrokerError> {
-    let (config, clock, plain) = (config.clone(), machine.clock.clone(), machine.network.clone());
-    let (authentication, zookeeper, network) = blocking(move || {
-        let authentication = Authentication::load(&config, clock.clone())?;
-        let network = SecuredNetwork { plain, security: PeerSecurity::load(&config)?, clock };
-        Ok::<_, BrokerError>((authentication, zookeeper_access(&config)?, network))
-    })
-    .await?;
-    machine.network = Arc::new(network);
-    Ok((authentication, zookeeper))
-}
-
 /// Opens the log directories and the store, and checks that they and the settings agree on which
-/// broker of which cluster this is.
+/// broker of which cluster this is. What is stored for that broker is then put into `config`, and
+/// no directory or cluster is taken over until all of it has proved to work.
 async fn open(
     machine: Machine,
     config: &mut BrokerConfig,
-    zookeeper: ZooKeeperAccess,
+    ports: &mut Ports,
     supervisor: &Supervisor,
-) -> Result<(Arc<Node>, Arc<LogDirs>), BrokerError> {
-    let Machine { disk, network, clock, store, journal, mut rng } = machine;
-    let recovery_threads = config.num_recovery_threads_per_data_dir * config.log_dirs.len();
+) -> Result<(Arc<Node>, Arc<LogDirs>, Authentication), BrokerError> {
+    let given = config.clone();
+    let zookeeper = blocking(move || zookeeper_access(&given)).await?;
+    let Machine { disk, network: plain, clock, store, journal, mut rng } = machine;
     let space = SpaceLimits { reserve_bytes: config.log_dir_reserve_bytes, ..Default::default() };
     let limits = DirLimits { journal, space };
     let offline = hung_dirs(&disk, config).await;
-    let options = DirOptions { recovery_threads, limits, offline, ..DirOptions::new(rng.fork()) };
+    let options = DirOptions { limits, offline, ..DirOptions::new(rng.fork()) };
     let paths = config.log_dirs.clone();
-    let dirs = Arc::new(blocking(move || LogDirs::open(disk, &paths, options)).await?);
+    let mut dirs = blocking(move || LogDirs::open(disk, &paths, options)).await?;
     let (stored_cluster, stored_id) = dirs.identity().unzip();
 
     let store = match store {
@@ -263,13 +266,25 @@ async fn open(
         Some(id) => id,
         None => cluster.generate_broker_id(config.reserved_broker_max_id).await?,
     };
-    let (adopting, image) = (dirs.clone(), cluster.image());
+    let image = cluster.image();
+    config.broker_id = Some(id);
     image.check_stored_settings(config, id)?;
+    *config = image.configure(config, Some(id));
+    let live = config.clone();
+    let security = blocking(move || BrokerSecurity::load(&live)).await?;
+    let authentication = Authentication::new(security, clock.clone());
+    ports.bind(config).await?;
+    dirs.set_recovery_threads(config.num_recovery_threads_per_data_dir * config.log_dirs.len());
+
+    let dirs = Arc::new(dirs);
+    let adopting = dirs.clone();
     blocking(move || adopting.adopt(image.cluster_id(), id)).await?;
     store.secure_existing_znodes().await.map_err(MetadataError::from)?;
     klamm_controller::take_over(&cluster).await?;
-    config.broker_id = Some(id);
-    Ok((Arc::new(Node::new(id, config, cluster, network, clock, supervisor.clone())), dirs))
+    let security = authentication.of_peers();
+    let network = Arc::new(SecuredNetwork { plain, security, clock: clock.clone() });
+    let node = Node::new(id, config, cluster, network, clock, supervisor.clone());
+    Ok((Arc::new(node), dirs, authentication))
 }
 
 /// The directories that would keep the others from being opened. A lone one is waited for.

@@ -17,6 +17,7 @@ use crate::authentication::Authentication;
 use crate::client_usage::ClientUsage;
 use crate::network::{ClosedLog, Memory};
 use crate::producer_ids::ProducerIdBlocks;
+use crate::reconfiguration::Reconfiguration;
 use crate::request_metrics::RequestMetrics;
 
 pub(crate) struct Services {
@@ -31,6 +32,7 @@ pub(crate) struct Services {
     pub(crate) closed_log: ClosedLog,
     pub(crate) memory: Memory,
     pub(crate) authentication: Authentication,
+    pub(crate) reconfiguration: Reconfiguration,
     pub(crate) replicas: Arc<Replicas>,
     pub(crate) groups: Arc<GroupCoordinator>,
     pub(crate) transactions: Arc<TransactionCoordinator>,
@@ -43,6 +45,11 @@ impl Services {
     /// The settings in force, dynamic ones included.
     pub(crate) fn config(&self) -> Arc<BrokerConfig> {
         self.node.config()
+    }
+
+    /// The settings as of this image, which the replicas may not have applied yet.
+    pub(crate) fn config_in(&self, image: &ClusterImage) -> BrokerConfig {
+        image.configure(&self.config(), Some(self.id))
     }
 
     /// The latest image. If that lacks what a client `knows` of, the store is asked first.

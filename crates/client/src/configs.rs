@@ -27,6 +27,7 @@ pub enum ConfigResource {
     Broker(BrokerId),
     /// What is stored for every broker.
     BrokerDefaults,
+    BrokerLoggers(BrokerId),
     Group(String),
 }
 
@@ -35,6 +36,7 @@ pub enum ConfigSource {
     Topic,
     DynamicBroker,
     DynamicBrokerDefault,
+    DynamicBrokerLogger,
     StaticBroker,
     Default,
     Group,
@@ -80,13 +82,14 @@ impl ConfigResource {
             Self::Topic(name) => (2, wire(name)),
             Self::Broker(id) => (4, id.to_string().into()),
             Self::BrokerDefaults => (4, StrBytes::new()),
+            Self::BrokerLoggers(id) => (8, id.to_string().into()),
             Self::Group(name) => (GROUP, wire(name)),
         }
     }
 
     /// The broker that has to be asked, unless any will do.
     fn home(&self) -> Option<BrokerId> {
-        if let Self::Broker(id) = self { Some(*id) } else { None }
+        if let Self::Broker(id) | Self::BrokerLoggers(id) = self { Some(*id) } else { None }
     }
 }
 
@@ -98,6 +101,7 @@ impl ConfigSource {
             3 => Self::DynamicBrokerDefault,
             4 => Self::StaticBroker,
             5 => Self::Default,
+            6 => Self::DynamicBrokerLogger,
             8 => Self::Group,
             _ => Self::Unknown,
         }
@@ -109,6 +113,7 @@ impl ConfigSource {
             Self::Topic => "DYNAMIC_TOPIC_CONFIG",
             Self::DynamicBroker => "DYNAMIC_BROKER_CONFIG",
             Self::DynamicBrokerDefault => "DYNAMIC_DEFAULT_BROKER_CONFIG",
+            Self::DynamicBrokerLogger => "DYNAMIC_BROKER_LOGGER_CONFIG",
             Self::StaticBroker => "STATIC_BROKER_CONFIG",
             Self::Default => "DEFAULT_CONFIG",
             Self::Group => "DYNAMIC_GROUP_CONFIG",

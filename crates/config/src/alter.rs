@@ -4,18 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use klamm_protocol::{ApiError, ErrorCode};
 
-use crate::error::excerpt;
-use crate::listener_key::{LISTENER_LIMITS, ListenerKey};
+use crate::error::{HIDDEN, excerpt};
 use crate::setting::{Kind, list_items};
-use crate::table::{BROKER, CLIENT_METRICS, Refused, TOPIC, Table, is_live_tuning};
-use crate::unknown::Unknown;
-use crate::{BrokerConfig, ConfigError, Properties, TopicConfig, checks};
+use crate::stored_security::{concerns_listeners, is_stored_password};
+use crate::table::{BROKER, CLIENT_METRICS, IDLE_GROUP, TOPIC, Table};
+use crate::{BrokerConfig, BrokerScope, ConfigError, LoggerLevels, Properties, TopicConfig, checks};
 
 /// The most text stored for one resource, which keeps it well inside a znode.
 const MAX_STORED_BYTES: usize = 256 << 10;
-
-/// Each is compared with every known key, to find a mistyped one.
-const MAX_UNDECLARED_KEYS: usize = 50;
 
 /// One request's change to one resource.
 ///
@@ -32,13 +28,6 @@ enum Edit {
     Delete,
     Append(String),
     Subtract(String),
-}
-
-/// Whose stored settings are altered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BrokerScope {
-    ThisBroker,
-    EveryBroker,
 }
 
 impl Alteration {
@@ -96,8 +85,8 @@ impl Alteration {
         stored: &Properties,
         config: &BrokerConfig,
     ) -> Result<Properties, ApiError> {
-        // No key of a group is a list, and any that the table knows as one is refused below.
-        let altered = self.apply(stored, &TOPIC)?;
+        // Every key of a group that is a list is in this table.
+        let altered = self.apply(stored, &IDLE_GROUP)?;
         config.validate_group(self.written(&altered), &altered)?;
         Ok(altered)
     }
@@ -128,30 +117,53 @@ impl Alteration {
         config: &BrokerConfig,
     ) -> Result<Properties, ApiError> {
         let altered = self.apply(stored, &BROKER)?;
-        let names = || self.written(&altered).map(|(name, _)| name);
-        if names().filter(|name| BROKER.get(name).is_none()).count() > MAX_UNDECLARED_KEYS {
-            let message = format!("A change may have at most {MAX_UNDECLARED_KEYS} unknown keys");
+        config.check_alteration(scope, &Vec::from_iter(self.written(&altered)), &altered)?;
+        Ok(altered)
+    }
+
+    /// The levels of a broker's loggers after this change.
+    pub fn apply_to_loggers(&self, levels: &LoggerLevels) -> Result<LoggerLevels, ApiError> {
+        if self.replaces {
+            let message = "AlterConfigs cannot change loggers: use IncrementalAlterConfigs";
             return Err(ApiError::invalid_request(message));
         }
-        refuse_any(names().filter(|name| !can_be_stored(name)), "dynamically")?;
-        if scope == BrokerScope::EveryBroker {
-            let single = names().filter(|name| is_live_tuning(name));
-            refuse_any(single, "at default cluster level, broker id must be specified")?;
-        }
-        // Kafka answers a bad broker value with INVALID_REQUEST, unlike a bad topic value.
-        let refuse = |error: ConfigError| ApiError::invalid_request(error.to_string());
-        for (name, text) in self.written(&altered) {
-            BROKER.get(name).map(|setting| setting.parse(text)).transpose().map_err(refuse)?;
-            config.check_broker_key(name, text).map_err(refuse)?;
-            check_admits_somebody(config, name, text).map_err(refuse)?;
-        }
-        let outcome = match scope {
-            BrokerScope::ThisBroker => config.with_dynamic(&config.layers.cluster, &altered),
-            // Other brokers may lack this one's own settings.
-            BrokerScope::EveryBroker => config.with_dynamic(&altered, &Properties::new()),
+        let refuse = |operation| {
+            let message =
+                format!("{operation} operation is not allowed for the BROKER_LOGGER resource");
+            Err(ApiError::invalid_request(message))
         };
-        checks::consistent_while_running(&outcome.layers, &outcome).map_err(refuse)?;
+        let mut altered = levels.clone();
+        for (logger, edit) in &self.edits {
+            match edit {
+                Edit::Set(level) => altered.set(logger, level)?,
+                Edit::Delete => altered.unset(logger)?,
+                Edit::Append(_) => return refuse("APPEND"),
+                Edit::Subtract(_) => return refuse("SUBTRACT"),
+            }
+        }
         Ok(altered)
+    }
+
+    /// Whether it names a listener or a setting of TLS or SASL, even to give it the value it has.
+    pub fn concerns_listeners(&self) -> bool {
+        self.edits.keys().any(|key| concerns_listeners(key))
+    }
+
+    /// The same change of a broker's settings, with each password as it is to be stored.
+    pub fn encrypted(
+        mut self,
+        encrypt: impl Fn(&str) -> Result<String, String>,
+    ) -> Result<Self, ApiError> {
+        for (key, edit) in &mut self.edits {
+            if let Edit::Set(text) = edit
+                && is_stored_password(key)
+            {
+                *text = encrypt(text).map_err(|reason| {
+                    ApiError::invalid_request(ConfigError::invalid(key, HIDDEN, reason).to_string())
+                })?;
+            }
+        }
+        Ok(self)
     }
 
     fn apply(&self, stored: &Properties, table: &Table) -> Result<Properties, ApiError> {
@@ -183,40 +195,6 @@ impl Alteration {
     fn written<'a>(&'a self, altered: &'a Properties) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.edits.keys().filter_map(|name| Some((name.as_str(), altered.get(name)?.as_str())))
     }
-}
-
-/// Kafka stores any key that it does not know, for plug-ins. Klamm does too, unless the key looks as
-/// if it were to protect something.
-fn can_be_stored(name: &str) -> bool {
-    if let Some(setting) = BROKER.get(name) {
-        setting.dynamic
-    } else if is_live_tuning(name) {
-        true
-    } else if let Some(key) = ListenerKey::parse(name) {
-        key.limit().is_some()
-    } else {
-        let holds_secrets = name.starts_with("password.encoder.");
-        !holds_secrets && Refused::of(name).is_none() && !Unknown::new(name).may_protect()
-    }
-}
-
-/// Nobody could undo a limit of 0, unless another listener is exempt from it.
-fn check_admits_somebody(config: &BrokerConfig, name: &str, text: &str) -> Result<(), ConfigError> {
-    let is_of_a_listener = ListenerKey::parse(name).is_some_and(|key| key.limit().is_some());
-    let is_of_the_only_one = LISTENER_LIMITS.contains(&name) && config.listeners.len() == 1;
-    if (is_of_a_listener || is_of_the_only_one) && text.trim().parse() == Ok(0) {
-        return Err(ConfigError::invalid(name, text, "Value must be at least 1"));
-    }
-    Ok(())
-}
-
-fn refuse_any<'a>(names: impl Iterator<Item = &'a str>, how: &str) -> Result<(), ApiError> {
-    let names: Vec<&str> = names.collect();
-    if names.is_empty() {
-        return Ok(());
-    }
-    let names = excerpt(&names.join(", "));
-    Err(ApiError::invalid_request(format!("Cannot update these configs {how}: [{names}]")))
 }
 
 /// The list that an edit starts from. Without a stored one, Kafka takes the key's own default,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use crate::error::HIDDEN;
 use crate::key::{HTTP_PREFIX, LISTENER_PREFIX, as_variable};
 use crate::layers::Layers;
 use crate::setting::{Kind, Setting};
@@ -62,7 +63,8 @@ impl KeyForms {
 }
 
 impl BrokerConfig {
-    /// The settings of TLS and SASL, without any listener's own.
+    /// The settings of TLS and SASL, without any listener's own. Stored ones count only after
+    /// [`Self::with_stored_security`].
     pub fn authentication(&self) -> AuthConfig {
         AuthConfig::of_layers(&self.layers)
     }
@@ -72,7 +74,8 @@ impl AuthConfig {
     fn of_layers(layers: &Layers) -> Self {
         let (given, origins) = (Arc::clone(&layers.fixed), Arc::clone(&layers.origins));
         let forms = KeyForms { given, origins, prefixes: Vec::new() };
-        Self { forms, values: AuthValues::read(|setting| layers.value(setting)) }
+        let given = Layers { own: Arc::default(), ..layers.clone() };
+        Self { forms, values: AuthValues::read(|setting| given.value(setting)) }
     }
 
     /// The settings of TLS and SASL among a client's, over those that JVM options stand for.
@@ -175,8 +178,8 @@ impl AuthConfig {
         let (setting, given) = (BROKER.get(name), self.forms.find(name));
         let text = given.map(|(_, text)| text).or_else(|| setting?.default.as_ref());
         let shown = match text {
-            Some(_) if setting.is_none_or(|setting| setting.kind == Kind::Password) => "[hidden]",
-            Some(url) if name.ends_with(".url") && url.contains('@') => "[hidden]",
+            Some(_) if setting.is_none_or(|setting| setting.kind == Kind::Password) => HIDDEN,
+            Some(url) if name.ends_with(".url") && url.contains('@') => HIDDEN,
             Some(text) => text.trim(),
             None => "null",
         };

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use klamm_protocol::BrokerId;
 
 use crate::layers::Layers;
-use crate::listeners::{Endpoint, ListenerName, Listeners};
+use crate::listeners::{DYNAMIC_KEYS, Endpoint, ListenerName, Listeners};
 use crate::table::{BROKER, BrokerValues};
 use crate::{ConfigError, HttpConfig, Preset, Properties, TopicConfig, checks, ignored};
 
@@ -64,7 +64,7 @@ impl BrokerConfig {
         let values = BrokerValues::read(|setting| layers.value(setting));
         checks::consistent(&layers, &values)?;
         checks::broker_id(&layers, broker_id)?;
-        Ok(Self {
+        let config = Self {
             broker_id,
             listeners: listeners.bound,
             advertised_listeners: listeners.advertised,
@@ -75,7 +75,9 @@ impl BrokerConfig {
             http,
             layers,
             values,
-        })
+        };
+        config.check_cordoned_dirs()?;
+        Ok(config)
     }
 
     /// `None` if there is to be no HTTP listener.
@@ -93,6 +95,17 @@ impl BrokerConfig {
         })
     }
 
+    /// Refuses the listeners that are in force.
+    pub fn refuse_listeners(&self, reason: String) -> ConfigError {
+        let listeners = Vec::from_iter(self.listeners.iter().map(Endpoint::to_string));
+        ConfigError::invalid("listeners", &listeners.join(","), reason)
+    }
+
+    /// The settings that were given at start-up.
+    pub fn without_stored(&self) -> Self {
+        self.with_dynamic(&Properties::new(), &Properties::new())
+    }
+
     /// These settings with Kafka 3.9's defaults, where its clients could tell them from Kafka 4's.
     pub fn after_takeover(&self) -> Self {
         self.with_layers(Layers { is_taken_over: true, ..self.layers.clone() })
@@ -100,7 +113,18 @@ impl BrokerConfig {
 
     fn with_layers(&self, layers: Layers) -> Self {
         let mut config = self.clone();
-        config.values.update(|setting| setting.dynamic.then(|| layers.value(setting)));
+        config.values.update(|setting| {
+            let value = setting.is_dynamic().then(|| layers.value(setting))?;
+            (value != self.layers.value(setting)).then_some(value)
+        });
+        let is_changed = |key: &&str| layers.own.get(*key) != self.layers.own.get(*key);
+        if DYNAMIC_KEYS.iter().any(is_changed)
+            && let Ok(mut listeners) = Listeners::resolve(&layers)
+        {
+            listeners.keep_ports(&self.listeners);
+            config.listeners = listeners.bound;
+            config.advertised_listeners = listeners.advertised;
+        }
         config.topic_defaults = TopicConfig::inherited(&layers);
         config.layers = layers;
         config

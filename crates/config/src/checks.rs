@@ -2,6 +2,7 @@
 
 use klamm_protocol::BrokerId;
 
+use crate::error::HIDDEN;
 use crate::ConfigError;
 use crate::layers::Layers;
 use crate::listener_key::ListenerKey;
@@ -17,7 +18,7 @@ pub(crate) fn supported(layers: &Layers) -> Result<(), ConfigError> {
         }
         if text.contains("-----BEGIN") && !text.contains("-----END") {
             let reason = "The PEM text is cut short: end each of its lines with a backslash";
-            return Err(ConfigError::invalid(key, "[hidden]", reason));
+            return Err(ConfigError::invalid(key, HIDDEN, reason));
         }
     }
     if layers.get("process.roles").items() == ["controller"] {
@@ -49,7 +50,7 @@ pub(crate) fn sasl_has_a_listener(layers: &Layers) -> Result<(), ConfigError> {
         Some(key) if !any_listener_has_sasl(layers)? => {
             let reason = "No listener asks for a login: give one the protocol SASL_SSL or \
                           SASL_PLAINTEXT, or remove this";
-            Err(ConfigError::invalid(key, "[hidden]", reason))
+            Err(ConfigError::invalid(key, HIDDEN, reason))
         }
         _ => Ok(()),
     }

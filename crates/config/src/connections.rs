@@ -32,22 +32,17 @@ impl BrokerConfig {
     /// overrides or else has a quota stored for it.
     pub fn check_unresolved_host(&self, name: &str) -> Result<(), ConfigError> {
         let overrides = self.max_connections_per_ip_overrides.by_host();
-        let (key, znode) = if overrides.contains_key(&Host::Name(name.into())) {
+        let (key, origin) = if overrides.contains_key(&Host::Name(name.into())) {
             match self.layers.values(setting(OVERRIDES)).next() {
-                Some((Source::DynamicBroker, _)) => {
-                    let id = self.broker_id.map(|id| id.to_string()).unwrap_or_default();
-                    (OVERRIDES, format!("/config/brokers/{id}"))
-                }
-                Some((Source::DynamicCluster, _)) => {
-                    (OVERRIDES, "/config/brokers/<default>".into())
-                }
+                Some((Source::DynamicBroker, _)) => (OVERRIDES, Origin::stored_for(self.broker_id)),
+                Some((Source::DynamicCluster, _)) => (OVERRIDES, Origin::stored_for(None)),
                 _ => {
                     let origin = self.layers.origins.get(OVERRIDES);
                     return Err(ConnectionLimits::refuse_name(name).with_origin(origin));
                 }
             }
         } else {
-            (ADDRESS_QUOTA, format!("/config/ips/{name}"))
+            (ADDRESS_QUOTA, Origin::Stored(format!("/config/ips/{name}")))
         };
         if self.layers.ignores_stored(key) {
             return Ok(());
@@ -55,7 +50,7 @@ impl BrokerConfig {
         Err(ConfigError::Invalid {
             key: key.into(),
             value: name.into(),
-            origin: Some(Origin::Stored(znode)),
+            origin: Some(origin),
             reason: format!(
                 "The host name does not resolve. To start without its limit, add the key to \
                  {IGNORED_KEYS}"

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::layers::{Source, override_of};
-use crate::listener_key::ListenerKey;
-use crate::setting::{Kind, Setting};
+use crate::dynamic::update_mode;
+use crate::listener_key::{LISTENER_LIMITS, ListenerKey};
+use crate::setting::{Kind, Setting, UpdateMode};
 use crate::table::{BROKER, CLIENT_METRICS, GROUP_KEYS, GroupKey, IDLE_GROUP, TOPIC, Table};
 use crate::value::Value;
 use crate::{BrokerConfig, Properties, flush};
@@ -43,11 +44,13 @@ impl Described {
     }
 
     fn new(setting: &Setting, value: &Value, synonyms: Vec<Synonym>) -> Self {
+        let is_withheld = synonyms.first().is_some_and(|winner| winner.value.is_none());
+        let sensitive = is_withheld || setting.kind == Kind::Password;
         Self {
             name: setting.name.into(),
-            value: shown(setting, value),
+            value: value.to_text().filter(|_| !sensitive),
             read_only: false,
-            sensitive: setting.kind == Kind::Password,
+            sensitive,
             config_type: setting.kind as i8,
             documentation: Some(if setting.acts { setting.doc } else { "Has no effect in Klamm." }),
             synonyms,
@@ -68,6 +71,11 @@ impl BrokerConfig {
             let synonyms = own_synonym.into_iter().chain(self.synonyms(setting.synonyms)).collect();
             let value = own.unwrap_or_else(|| self.layers.topic_default(setting));
             let mut described = Described::new(setting, &value, synonyms);
+            if described.source() == Source::Default
+                && setting.synonyms.iter().any(|key| self.layers.is_provided(key))
+            {
+                (described.value, described.sensitive) = (None, true);
+            }
             self.describe_flush_default(&mut described, overrides);
             Some(described)
         };
@@ -90,8 +98,8 @@ impl BrokerConfig {
     pub fn describe_broker(&self) -> Vec<Described> {
         let layers = [&self.layers.own, &self.layers.cluster, &self.layers.fixed];
         let given = layers.into_iter().flat_map(|layer| layer.keys().map(String::as_str));
-        let names: BTreeSet<&str> =
-            BROKER.iter().map(|setting| setting.name).chain(given).collect();
+        let listed = BROKER.iter().filter(|setting| setting.always_described);
+        let names: BTreeSet<&str> = listed.map(|setting| setting.name).chain(given).collect();
         names.into_iter().map(|name| self.describe(name)).collect()
     }
 
@@ -117,7 +125,7 @@ impl BrokerConfig {
             None => self.synonyms(&[name]),
         };
         let mut described = Described::new(setting, &value, synonyms);
-        described.read_only = !setting.dynamic;
+        described.read_only = setting.update_mode == UpdateMode::ReadOnly;
         self.describe_flush_default(&mut described, &Properties::new());
         described
     }
@@ -133,9 +141,10 @@ impl BrokerConfig {
     }
 
     /// A key of unknown type may hold a secret, so its value is withheld, as in Kafka. A listener's
-    /// limit on connections has the type of the broker's.
+    /// key has the type of the plain one.
     fn describe_undeclared(&self, name: &str) -> Described {
-        let limit = ListenerKey::parse(name).and_then(|key| key.limit());
+        let plain = ListenerKey::parse(name).and_then(|key| key.setting());
+        let is_shown = plain.is_some_and(|setting| setting.kind != Kind::Password);
         let layers = [
             (Source::DynamicBroker, &self.layers.own),
             (Source::DynamicCluster, &self.layers.cluster),
@@ -143,16 +152,23 @@ impl BrokerConfig {
         ];
         let synonym = |(source, layer): (Source, &Arc<Properties>)| {
             let text = layer.get(name)?;
-            Some(Synonym { name: name.into(), value: limit.map(|_| text.trim().into()), source })
+            let is_provided = source == Source::Static && self.layers.is_provided(name);
+            let value = (is_shown && !is_provided).then(|| text.trim().into());
+            Some(Synonym { name: name.into(), value, source })
         };
-        let synonyms: Vec<Synonym> = layers.into_iter().filter_map(synonym).collect();
+        let mut synonyms: Vec<Synonym> = layers.into_iter().filter_map(synonym).collect();
+        let value = synonyms.first().and_then(|synonym| synonym.value.clone());
+        // A listener's limit applies beside the broker's, and does not replace it.
+        if let Some(plain) = plain.filter(|plain| !LISTENER_LIMITS.contains(&plain.name)) {
+            synonyms.extend(self.synonyms(&[plain.name]));
+        }
         Described {
             name: name.into(),
-            value: synonyms.first().and_then(|synonym| synonym.value.clone()),
-            read_only: limit.is_none(),
-            sensitive: limit.is_none(),
-            config_type: limit.map_or(0, |setting| setting.kind as i8),
-            documentation: limit.map(|setting| setting.doc),
+            sensitive: value.is_none(),
+            value,
+            read_only: plain.is_none() || update_mode(name) == UpdateMode::ReadOnly,
+            config_type: plain.map_or(0, |setting| setting.kind as i8),
+            documentation: plain.map(|setting| setting.doc),
             synonyms,
         }
     }
@@ -161,7 +177,10 @@ impl BrokerConfig {
     fn synonyms(&self, names: &[&str]) -> Vec<Synonym> {
         let settings = names.iter().filter_map(|name| BROKER.get(name));
         let values = settings.flat_map(|setting| {
-            self.layers.values(setting).map(move |(source, value)| synonym(setting, source, &value))
+            self.layers.values(setting).map(move |(source, value)| {
+                let is_secret = source == Source::Static && self.layers.is_provided(setting.name);
+                synonym(setting, source, if is_secret { &Value::Null } else { &value })
+            })
         });
         values.skip_while(|synonym| synonym.name != names[0]).collect()
     }
@@ -178,21 +197,21 @@ fn describe_idle(
     stored: &Properties,
 ) -> impl Iterator<Item = Described> {
     table.iter().filter_map(move |setting| {
-        let default = setting.parse(setting.default.as_deref()?).ok()?;
+        let default = setting.default.as_deref().and_then(|text| setting.parse(text).ok());
         let own = override_of(setting, stored);
+        if own.is_none() && !setting.always_described {
+            return None;
+        }
         let mut synonyms = Vec::from_iter(own.iter().map(|value| synonym(setting, source, value)));
         if source == Source::Group {
             // Kafka lists no default for a subscription.
-            synonyms.push(synonym(setting, Source::Default, &default));
+            synonyms.extend(default.iter().map(|value| synonym(setting, Source::Default, value)));
         }
-        Some(Described::new(setting, &own.unwrap_or(default), synonyms))
+        Some(Described::new(setting, &own.or(default).unwrap_or(Value::Null), synonyms))
     })
 }
 
 fn synonym(setting: &Setting, source: Source, value: &Value) -> Synonym {
-    Synonym { name: setting.name.into(), value: shown(setting, value), source }
-}
-
-fn shown(setting: &Setting, value: &Value) -> Option<String> {
-    value.to_text().filter(|_| setting.kind != Kind::Password)
+    let value = value.to_text().filter(|_| setting.kind != Kind::Password);
+    Synonym { name: setting.name.into(), value, source }
 }

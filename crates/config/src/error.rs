@@ -3,7 +3,10 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use klamm_protocol::{ApiError, ErrorCode};
+use klamm_protocol::{ApiError, BrokerId, ErrorCode};
+
+/// What an error shows in place of a secret.
+pub(crate) const HIDDEN: &str = "[hidden]";
 
 /// A refusal, in one line. Keys and values are escaped, since they may come from a client.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -40,12 +43,23 @@ impl ConfigError {
         self
     }
 
-    /// The same refusal, naming where its key was given.
+    /// The same refusal, naming where its key was given. It shows nothing of a provided value.
     pub(crate) fn with_origin(mut self, source: Option<&Origin>) -> Self {
-        if let Self::Invalid { origin, .. } = &mut self {
+        if let Self::Invalid { origin, value, reason, .. } = &mut self {
             *origin = source.cloned();
+            if matches!(source, Some(Origin::Provided(_))) && value != HIDDEN {
+                if words(value).any(|secret| words(reason).any(|word| word == secret)) {
+                    *reason = "The reason would show the value: write it here to see it".into();
+                }
+                *value = HIDDEN.into();
+            }
         }
         self
+    }
+
+    /// The key that is refused.
+    pub(crate) fn key(&self) -> Option<&str> {
+        if let Self::Invalid { key, .. } = self { Some(key) } else { None }
     }
 
     pub fn code(&self) -> ErrorCode {
@@ -57,6 +71,11 @@ impl From<ConfigError> for ApiError {
     fn from(error: ConfigError) -> Self {
         Self::new(error.code(), error.to_string())
     }
+}
+
+fn words(text: &str) -> impl Iterator<Item = String> {
+    let words = text.split(|letter: char| !letter.is_alphanumeric());
+    words.filter(|word| !word.is_empty()).map(str::to_lowercase)
 }
 
 /// The start of a client's text, short enough for an error message.
@@ -79,6 +98,16 @@ pub enum Origin {
     Override,
     /// The path of a znode.
     Stored(String),
+    /// Where the reference stood that a config provider has replaced.
+    Provided(Box<Origin>),
+}
+
+impl Origin {
+    /// The znode of one broker's settings, or with `None` of those for all.
+    pub(crate) fn stored_for(broker: Option<BrokerId>) -> Self {
+        let name = broker.map_or("<default>".into(), |id| id.to_string());
+        Self::Stored(format!("/config/brokers/{name}"))
+    }
 }
 
 impl fmt::Display for Origin {
@@ -89,6 +118,7 @@ impl fmt::Display for Origin {
             Self::Variable(name) => write!(formatter, "the variable {}", name.escape_debug()),
             Self::Override => formatter.write_str("--override"),
             Self::Stored(znode) => write!(formatter, "the znode {}", znode.escape_debug()),
+            Self::Provided(origin) => write!(formatter, "a config provider, through {origin}"),
         }
     }
 }

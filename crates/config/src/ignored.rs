@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::entry::Entry;
-use crate::error::excerpt;
+use crate::error::{HIDDEN, excerpt};
 use crate::key::{HTTP_PREFIX, LISTENER_PREFIX, identity};
 use crate::layers::Layers;
 use crate::listener_key::ListenerKey;
@@ -90,7 +90,7 @@ impl Ignored {
             "It looks as if it were to protect access or data, and would have no effect: \
              {remedy}, or remove it"
         );
-        ConfigError::invalid(key, "[hidden]", reason)
+        ConfigError::invalid(key, HIDDEN, reason)
     }
 
     pub(crate) fn warning(self, entry: &Entry) -> UnknownKey {
@@ -98,7 +98,7 @@ impl Ignored {
         let is_lone_word =
             !entry.name.contains('.') && entry.text.trim_matches(['=', ' ']).is_empty();
         let is_hidden = is_lone_word && matches!(entry.origin, Origin::File { .. });
-        let name = if is_hidden { "[hidden]" } else { &entry.name };
+        let name = if is_hidden { HIDDEN } else { &entry.name };
         UnknownKey { name: name.into(), origin: entry.origin.clone(), remedy: self.remedy }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::Path;
 
+use crate::error::HIDDEN;
 use crate::entry::Entry;
 use crate::{ConfigError, Origin, read_properties};
 
@@ -105,6 +106,7 @@ fn setting(property: &Entry) -> Option<Entry> {
         "javax.net.ssl.trustStorePassword" => ("klamm.default.truststore.password", text),
         "javax.net.ssl.trustStoreType" => ("klamm.default.truststore.type", text),
         "org.apache.kafka.allowed.login.modules" => ("klamm.jaas.allowed.modules", text),
+        "org.apache.kafka.automatic.config.providers" => ("klamm.allowed.config.providers", text),
         "org.apache.kafka.disallowed.login.modules" => ("klamm.jaas.disallowed.modules", text),
         "org.apache.kafka.sasl.oauthbearer.allowed.urls" => {
             ("klamm.oauthbearer.allowed.urls", text)
@@ -179,7 +181,7 @@ fn check_supported(property: &Entry) -> Result<(), ConfigError> {
         | "javax.net.ssl.trustStorePassword"
         | "javax.net.ssl.trustStoreType" => return Ok(()),
         _ if name.to_lowercase().starts_with("javax.net.ssl.trust") => {
-            let hidden = Entry { text: "[hidden]".into(), ..property.clone() };
+            let hidden = Entry { text: HIDDEN.into(), ..property.clone() };
             return Err(hidden.refuse("Write trustStore, trustStorePassword or trustStoreType"));
         }
         _ => return Ok(()),

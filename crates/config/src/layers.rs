@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::setting::{Setting, list_items};
+use crate::setting::{Setting, UpdateMode, list_items};
 use crate::table::BROKER;
 use crate::value::Value;
 use crate::{ConfigError, Origin, Properties};
@@ -19,6 +19,7 @@ pub enum Source {
     DynamicCluster = 3,
     Static = 4,
     Default = 5,
+    Logger = 6,
     ClientMetrics = 7,
     Group = 8,
 }
@@ -58,16 +59,15 @@ impl Layers {
         &'a self,
         setting: &'a Setting,
     ) -> impl Iterator<Item = (Source, Value)> + 'a {
-        let stored = |layer: &'a Properties| {
-            layer
-                .get(setting.name)
-                .filter(|_| setting.dynamic && !self.ignores_stored(setting.name))
+        let stored = |layer: &'a Properties, counts: bool| {
+            layer.get(setting.name).filter(|_| counts && !self.ignores_stored(setting.name))
         };
+        let is_cluster_wide = setting.update_mode == UpdateMode::ClusterWide;
         let embedded_default = setting.embedded_default.as_ref().filter(|_| self.is_embedded());
         let takeover_default = setting.takeover_default.as_ref().filter(|_| self.is_taken_over);
         [
-            (Source::DynamicBroker, stored(&self.own)),
-            (Source::DynamicCluster, stored(&self.cluster)),
+            (Source::DynamicBroker, stored(&self.own, setting.is_dynamic())),
+            (Source::DynamicCluster, stored(&self.cluster, is_cluster_wide)),
             (Source::Static, self.fixed.get(setting.name)),
             (Source::Default, takeover_default.or(embedded_default).or(setting.default.as_ref())),
         ]
@@ -114,13 +114,21 @@ impl Layers {
         self.fixed.get(IGNORED_KEYS).is_some_and(|keys| list_items(keys).any(|each| each == key))
     }
 
+    /// Whether a config provider gave this key its start-up value, which is then a secret.
+    pub(crate) fn is_provided(&self, key: &str) -> bool {
+        matches!(self.origins.get(key), Some(Origin::Provided(_)))
+    }
+
     pub(crate) fn is_embedded(&self) -> bool {
         self.fixed.get("zookeeper.connect").is_none_or(|hosts| hosts.trim().is_empty())
     }
 
     /// Refuses the value that a broker setting has now.
     pub(crate) fn refuse(&self, name: &str, reason: impl Into<String>) -> ConfigError {
-        ConfigError::invalid(name, &self.get(name).to_text().unwrap_or("null".into()), reason)
+        let text = self.get(name).to_text().unwrap_or("null".into());
+        let is_stored = self.own.contains_key(name) || self.cluster.contains_key(name);
+        let origin = self.origins.get(name).filter(|_| self.is_provided(name) && !is_stored);
+        ConfigError::invalid(name, &text, reason).with_origin(origin)
     }
 }
 

@@ -5,15 +5,18 @@
 //!
 //! A [`BrokerConfig`] that exists is valid as a whole. A setting that protects access or data takes
 //! effect or stops start-up, whether it is given or stored. Any other stored value that is bad falls
-//! back to the next source. No error or description holds a secret.
+//! back to the next source. No error or description holds a secret, and what a config provider
+//! gives is one.
 
 mod alter;
 mod authentication;
 mod broker;
 mod checks;
 mod connections;
+mod cordon;
 mod data_dir;
 mod describe;
+mod dynamic;
 mod entry;
 mod error;
 mod field;
@@ -28,25 +31,29 @@ mod key;
 mod layers;
 mod listener_key;
 mod listeners;
+mod loggers;
 mod preset;
 mod properties_file;
 mod protection;
+mod providers;
 mod reference;
 mod replicas;
 mod setting;
 mod sources;
 mod stored;
+mod stored_security;
 mod table;
 mod topic;
 pub mod translation;
 mod unknown;
 mod value;
 
-pub use alter::{Alteration, BrokerScope};
+pub use alter::Alteration;
 pub use authentication::AuthConfig;
 pub use broker::BrokerConfig;
 pub use connections::ListenerLimits;
 pub use describe::{Described, Synonym, describe_client_metrics};
+pub use dynamic::BrokerScope;
 pub use error::{ConfigError, Origin};
 pub use field::{CleanupPolicy, ReplicaSelector, Secret, ThrottledReplicas};
 pub use group::GroupConfig;
@@ -57,11 +64,13 @@ pub use ignored::UnknownKey;
 pub use jvm::tool_jvm_variables;
 pub use layers::Source;
 pub use listeners::{Endpoint, ListenerName, SecurityProtocol};
+pub use loggers::{LoggerLevels, REQUEST_LOG};
 pub use preset::{Preset, PresetTopic};
 pub use properties_file::read_properties;
 pub use reference::reference;
 pub use replicas::{IN_SYNC_TO_RAISE_MIN_ISR, MIN_ISR, replication_factor_key};
 pub use sources::Sources;
+pub use stored_security::is_stored_password;
 pub use table::{AuthValues, BrokerValues, TopicConfig};
 
 /// Settings as text, by key.

@@ -43,6 +43,10 @@ impl ListenerKey {
         self.key[LISTENER_PREFIX.len()..].strip_prefix(&name)?.strip_prefix('.')
     }
 
+    pub(crate) fn is_for_any_of(&self, listeners: &[Endpoint]) -> bool {
+        listeners.iter().any(|endpoint| self.after(&endpoint.listener).is_some())
+    }
+
     /// The setting that the key ends with.
     pub(crate) fn setting(&self) -> Option<&'static Setting> {
         plain_forms(&self.key).find_map(|name| BROKER.get(name))
@@ -133,6 +137,5 @@ fn fault_on(endpoint: &Endpoint, rest: &str, text: &str) -> Option<String> {
 }
 
 fn is_per_listener(name: &str) -> bool {
-    let is_of_clients = |setting: &Setting| setting.name == name && !name.contains("zookeeper.");
-    LISTENER_LIMITS.contains(&name) || AuthValues::settings().iter().any(is_of_clients)
+    LISTENER_LIMITS.contains(&name) || (AuthValues::declares(name) && !name.contains("zookeeper."))
 }

@@ -11,9 +11,12 @@ use crate::setting::list_items;
 
 const LISTENERS: &str = "listeners";
 const ADVERTISED: &str = "advertised.listeners";
-const PROTOCOL_MAP: &str = "listener.security.protocol.map";
+pub(crate) const PROTOCOL_MAP: &str = "listener.security.protocol.map";
 const INTER_BROKER_NAME: &str = "inter.broker.listener.name";
 const INTER_BROKER_PROTOCOL: &str = "security.inter.broker.protocol";
+
+/// The keys of listeners that can be stored for one broker.
+pub(crate) const DYNAMIC_KEYS: [&str; 3] = [LISTENERS, ADVERTISED, PROTOCOL_MAP];
 
 /// A listener's name, in upper case as Kafka keeps it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -91,6 +94,14 @@ impl Endpoint {
         Ok(Self { listener, protocol, host: host.into(), port })
     }
 
+    /// If its port is 0, takes the one that its listener has among `bound`.
+    pub fn take_port_from(&mut self, bound: &[Self]) {
+        let own = bound.iter().find(|other| other.listener == self.listener);
+        if let (0, Some(own)) = (self.port, own) {
+            self.port = own.port;
+        }
+    }
+
     fn address(&self) -> Option<IpAddr> {
         self.host.parse().ok()
     }
@@ -137,6 +148,16 @@ impl Listeners {
         let advertised = advertised(layers, &bound)?;
         let inter_broker = inter_broker(layers, &advertised)?;
         Ok(Self { bound, advertised, inter_broker })
+    }
+
+    /// Replaces each port 0 by the port that its listener has among those that are `running`.
+    pub(crate) fn keep_ports(&mut self, running: &[Endpoint]) {
+        for endpoint in &mut self.bound {
+            endpoint.take_port_from(running);
+        }
+        for endpoint in &mut self.advertised {
+            endpoint.take_port_from(&self.bound);
+        }
     }
 }
 
@@ -237,7 +258,7 @@ pub(crate) fn controller_listeners(layers: &Layers) -> BTreeSet<ListenerName> {
     names.items().iter().map(|name| ListenerName::new(name)).collect()
 }
 
-fn protocol_map(layers: &Layers) -> Result<BTreeMap<ListenerName, SecurityProtocol>, ConfigError> {
+pub(crate) fn protocol_map(layers: &Layers) -> Result<BTreeMap<ListenerName, SecurityProtocol>, ConfigError> {
     let mut protocols = BTreeMap::new();
     for entry in list_items(layers.get(PROTOCOL_MAP).as_text()).filter(|entry| !entry.is_empty()) {
         let parsed = entry.split_once(':').and_then(|(name, protocol)| {

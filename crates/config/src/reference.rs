@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::setting::{Allowed, Setting};
+use crate::setting::{Allowed, Setting, UpdateMode};
 use crate::table::{BROKER, FAMILIES, REFUSED, TOPIC};
 
 /// Every setting, in Markdown.
 pub fn reference() -> String {
     let broker = BROKER.iter().filter(|setting| !setting.section.is_empty());
-    let broker =
-        sections(broker, "Dynamic", |setting| if setting.dynamic { "yes" } else { "" }.into());
+    let broker = sections(broker, "Dynamic", |setting| update_mode(setting).into());
     let topic = sections(TOPIC.iter(), "Broker's default", |setting| codes(setting.synonyms));
     format!(
         "## Broker settings\n{broker}\n## Topic settings\n{topic}\n\
@@ -35,6 +34,15 @@ fn sections<'a>(
         format!("\n### {}\n\n{table}", settings[0].section)
     };
     settings.chunk_by(|left, right| left.section == right.section).map(section).collect()
+}
+
+fn update_mode(setting: &Setting) -> &'static str {
+    match setting.update_mode {
+        UpdateMode::ReadOnly => "",
+        UpdateMode::PerListener => "per listener",
+        UpdateMode::PerBroker => "per broker",
+        UpdateMode::ClusterWide => "yes",
+    }
 }
 
 fn default(setting: &Setting) -> String {

@@ -40,6 +40,17 @@ pub(crate) enum Protection {
     Lower,
 }
 
+/// Where a broker setting can be stored while the broker runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum UpdateMode {
+    ReadOnly,
+    /// For one broker, and only under a listener's prefix.
+    PerListener,
+    PerBroker,
+    /// For one broker, or for all.
+    ClusterWide,
+}
+
 #[derive(Clone)]
 pub(crate) struct Setting {
     pub name: &'static str,
@@ -53,8 +64,7 @@ pub(crate) struct Setting {
     pub protection: Protection,
     /// Broker keys that state the same thing, the one that wins first.
     pub synonyms: &'static [&'static str],
-    /// Can be altered while the broker runs.
-    pub dynamic: bool,
+    pub update_mode: UpdateMode,
     /// False for a key that is accepted and has no effect.
     pub acts: bool,
     /// False for a key that Kafka 4 does not list, which is described only once it is set.
@@ -74,7 +84,7 @@ pub(crate) fn key(name: &'static str, kind: Kind) -> Setting {
         allowed: Allowed::Any,
         protection: Protection::None,
         synonyms: &[],
-        dynamic: false,
+        update_mode: UpdateMode::ReadOnly,
         acts: true,
         always_described: true,
         section: "",
@@ -133,7 +143,15 @@ impl Setting {
     }
 
     pub(crate) fn dynamic(self) -> Self {
-        Self { dynamic: true, ..self }
+        Self { update_mode: UpdateMode::ClusterWide, ..self }
+    }
+
+    pub(crate) fn per_broker(self) -> Self {
+        Self { update_mode: UpdateMode::PerBroker, ..self }
+    }
+
+    pub(crate) fn per_listener(self) -> Self {
+        Self { update_mode: UpdateMode::PerListener, ..self }
     }
 
     pub(crate) fn no_effect(self) -> Self {
@@ -142,6 +160,11 @@ impl Setting {
 
     pub(crate) fn doc(self, doc: &'static str) -> Self {
         Self { doc: doc.trim(), ..self }
+    }
+
+    /// Whether a value that is stored under the plain key takes effect.
+    pub(crate) fn is_dynamic(&self) -> bool {
+        matches!(self.update_mode, UpdateMode::PerBroker | UpdateMode::ClusterWide)
     }
 
     pub(crate) fn is_protective(&self) -> bool {

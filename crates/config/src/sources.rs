@@ -5,13 +5,16 @@ use std::mem::discriminant;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::error::HIDDEN;
 use crate::data_dir::earlier_data;
 use crate::entry::Entry;
 use crate::ignored::{Ignored, UnknownKey};
 use crate::layers::Layers;
 use crate::properties_file::read_lines;
+use crate::providers::{Providers, is_provider_key};
 use crate::setting::Setting;
 use crate::table::BROKER;
+use crate::unknown::is_known;
 use crate::{BrokerConfig, ConfigError, Origin, Properties, http, jvm, key};
 
 /// Stands in for a file.
@@ -23,7 +26,7 @@ const BUILT_IN: [(&str, &str); 2] =
 pub struct Sources {
     /// A `server.properties`. Without one, the broker is reachable only from this machine.
     pub file: Option<PathBuf>,
-    /// The whole environment, of which the `KAFKA_*` variables and the JVM's options count.
+    /// The whole environment, for the `KAFKA_*` variables, the JVM's options and config providers.
     pub variables: BTreeMap<String, String>,
     pub overrides: Vec<(String, String)>,
 }
@@ -32,7 +35,7 @@ impl Sources {
     /// Calls `warn` once for each unknown key, even if it then fails: a misspelling may be why.
     pub fn load(&self, warn: impl FnMut(UnknownKey)) -> Result<BrokerConfig, ConfigError> {
         let mut entries = self.entries(&BUILT_IN)?;
-        let config = resolve(entries.iter(), warn)?;
+        let config = resolve(entries.iter(), &self.variables, warn)?;
         let names_a_dir =
             entries.iter().any(|entry| matches!(&*entry.name, "log.dirs" | "log.dir"));
         if self.file.is_none() || names_a_dir {
@@ -43,7 +46,7 @@ impl Sources {
         };
         let text = dir.display().to_string();
         entries.push(Entry { name: "log.dir".into(), text, origin: Origin::BuiltIn });
-        resolve(entries.iter(), |_| ())
+        resolve(entries.iter(), &self.variables, |_| ())
     }
 
     /// In the order of their sources, the one that wins last. `built_in` stands in for a missing file.
@@ -74,9 +77,10 @@ impl Sources {
     }
 }
 
-/// The last entry of each key counts, however it is spelled.
+/// The last entry of each key counts, however it is spelled. `variables` are for config providers.
 pub fn resolve<'a>(
     entries: impl Iterator<Item = &'a Entry>,
+    variables: &BTreeMap<String, String>,
     mut warn: impl FnMut(UnknownKey),
 ) -> Result<BrokerConfig, ConfigError> {
     let mut winners: BTreeMap<String, &Entry> = BTreeMap::new();
@@ -86,6 +90,7 @@ pub fn resolve<'a>(
             check_not_emptied(earlier, entry)?;
         }
     }
+    let winners = provide(&winners, variables)?;
     let properties: Properties =
         winners.values().map(|entry| (entry.name.clone(), entry.text.clone())).collect();
     let layers = Layers::given(&properties);
@@ -96,11 +101,9 @@ pub fn resolve<'a>(
             warn(ignored.warning(entry));
         }
     }
-    let mut config = BrokerConfig::from_properties(&properties).map_err(|mut error| {
-        if let ConfigError::Invalid { key, origin, .. } = &mut error {
-            *origin = winners.get(&key::identity(key)).map(|entry| entry.origin.clone());
-        }
-        error
+    let mut config = BrokerConfig::from_properties(&properties).map_err(|error| {
+        let entry = error.key().and_then(|key| winners.get(&key::identity(key)));
+        error.with_origin(entry.map(|entry| &entry.origin))
     })?;
     let origins = winners.values().map(|entry| (entry.name.clone(), entry.origin.clone()));
     config.layers.origins = Arc::new(origins.collect());
@@ -110,13 +113,27 @@ pub fn resolve<'a>(
     Ok(config)
 }
 
+/// Replaces the references to config providers, in the keys that are a broker's.
+fn provide(
+    entries: &BTreeMap<String, &Entry>,
+    variables: &BTreeMap<String, String>,
+) -> Result<BTreeMap<String, Entry>, ConfigError> {
+    let providers = Providers::new(entries, variables)?;
+    let provide = |(key, entry): (&String, &&Entry)| {
+        let is_resolved = key::plain_forms(key).any(is_known) && !is_provider_key(key);
+        let entry = if is_resolved { providers.substitute(entry)? } else { (*entry).clone() };
+        Ok((key.clone(), entry))
+    };
+    entries.iter().map(provide).collect()
+}
+
 /// Within one source, no order says which of two spellings of a key the operator meant.
 pub fn check_spellings_agree(earlier: &Entry, later: &Entry) -> Result<(), ConfigError> {
     let is_same_source = discriminant(&earlier.origin) == discriminant(&later.origin);
     if !is_same_source || earlier.name == later.name || earlier.text.trim() == later.text.trim() {
         return Ok(());
     }
-    let hidden = Entry { text: "[hidden]".into(), ..later.clone() };
+    let hidden = Entry { text: HIDDEN.into(), ..later.clone() };
     Err(hidden.refuse(format!("It has another value in {}: keep one of the two", earlier.origin)))
 }
 

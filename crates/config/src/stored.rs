@@ -2,15 +2,20 @@
 
 use klamm_protocol::BrokerId;
 
-use crate::error::excerpt;
+use crate::error::{HIDDEN, excerpt};
 use crate::ignored::Ignored;
-use crate::key::identity;
+use crate::key::{identity, plain_forms};
 use crate::layers::IGNORED_KEYS;
 use crate::listener_key::ListenerKey;
+use crate::listeners::{DYNAMIC_KEYS, Listeners};
 use crate::protection::would_protect_more;
+use crate::providers::{PROVIDERS, is_provider_key, references};
 use crate::setting::{Kind, Setting, list_items};
+use crate::stored_security::{concerns_listeners, security_setting};
 use crate::table::{BROKER, Refused, TOPIC, is_live_tuning};
 use crate::{BrokerConfig, ConfigError, Origin, Properties};
+
+const ALLOWED_URLS: &str = "klamm.oauthbearer.allowed.urls";
 
 impl BrokerConfig {
     /// Checks what is stored for one broker, or with `None` for all.
@@ -19,11 +24,25 @@ impl BrokerConfig {
         id: Option<BrokerId>,
         stored: &Properties,
     ) -> Result<(), ConfigError> {
-        let name = id.map_or("<default>".into(), |id| id.to_string());
-        self.check_each(stored, format!("/config/brokers/{name}"), |key, text| {
-            // A limit for every broker may name a listener that only others have.
-            let is_limit = ListenerKey::parse(key).is_some_and(|key| key.limit().is_some());
-            if is_limit && id.is_none() { Ok(()) } else { self.check_broker_key(key, text) }
+        let config = match id {
+            Some(_) => &self.with_dynamic(&self.layers.cluster, stored),
+            None => self,
+        };
+        self.check_each(stored, Origin::stored_for(id), |key, text| {
+            // Only other brokers may have that listener, or it has been removed.
+            if ListenerKey::parse(key).is_some_and(|key| !key.is_for_any_of(&config.listeners)) {
+                return Ok(());
+            }
+            self.check_names_no_provider(key, text)?;
+            if id.is_none() && concerns_listeners(key) {
+                let reason = "It counts only when it is stored for one broker";
+                return Err(ConfigError::invalid(key, HIDDEN, reason));
+            }
+            if DYNAMIC_KEYS.contains(&key) {
+                Listeners::resolve(&config.layers)?;
+            }
+            config.check_url_is_allowed(key, text)?;
+            config.check_broker_key(key, text)
         })
     }
 
@@ -32,7 +51,7 @@ impl BrokerConfig {
         topic: &str,
         stored: &Properties,
     ) -> Result<(), ConfigError> {
-        self.check_each(stored, format!("/config/topics/{topic}"), |key, text| {
+        self.check_each(stored, Origin::Stored(format!("/config/topics/{topic}")), |key, text| {
             match (TOPIC.get(key), Refused::of(key)) {
                 (Some(setting), _) if setting.is_protective() => {
                     setting.parse(&setting.tidy(text)).map(drop)
@@ -46,13 +65,13 @@ impl BrokerConfig {
     fn check_each(
         &self,
         stored: &Properties,
-        znode: String,
+        znode: Origin,
         check: impl Fn(&str, &str) -> Result<(), ConfigError>,
     ) -> Result<(), ConfigError> {
         for (key, text) in stored.iter().filter(|(key, _)| !self.layers.ignores_stored(key)) {
             if let Err(mut error) = check(key, text) {
                 if let ConfigError::Invalid { origin, reason, .. } = &mut error {
-                    *origin = Some(Origin::Stored(znode));
+                    *origin = Some(znode);
                     reason.push_str(&format!(
                         ". To start without the stored value, add its key to {IGNORED_KEYS}"
                     ));
@@ -73,25 +92,22 @@ impl BrokerConfig {
         }
         let listener_key = ListenerKey::parse(key);
         let setting = listener_key.as_ref().map_or(BROKER.get(key), ListenerKey::setting);
-        if setting.is_some_and(|setting| setting.kind == Kind::Password) {
-            let reason = "Klamm cannot decrypt it: write it in the settings file";
-            return Err(ConfigError::invalid(key, "[hidden]", reason));
+        let takes_effect = security_setting(key).is_some();
+        let is_password = setting.is_some_and(|setting| setting.kind == Kind::Password);
+        if is_provider_key(key) || (is_password && !takes_effect) {
+            let reason = "Klamm does not read it there: write it in the settings file";
+            return Err(ConfigError::invalid(key, HIDDEN, reason));
         }
         if let Some(ignored) = Ignored::find(&self.layers, key, text) {
             return if ignored.protects { Err(ignored.refusal(key)) } else { Ok(()) };
         }
-        // A listener that is not advertised is closed to clients that follow the metadata.
-        let is_advertised = key == "advertised.listeners";
-        let Some(setting) = setting.filter(|setting| setting.is_protective() || is_advertised)
-        else {
+        let Some(setting) = setting.filter(|setting| setting.is_protective()) else {
             return Ok(());
         };
-        if setting.dynamic {
+        if takes_effect || setting.is_dynamic() {
             return setting.parse(text).map(drop).map_err(|error| error.of_key(key));
         }
-        let is_needed = listener_key.is_some()
-            || is_advertised
-            || would_protect_more(&self.layers, setting, text);
+        let is_needed = listener_key.is_some() || would_protect_more(&self.layers, setting, text);
         if !is_needed || self.is_given_too(key, setting, text) {
             Ok(())
         } else {
@@ -100,6 +116,35 @@ impl BrokerConfig {
                 format!("Klamm does not read it there: write {line:?} in the settings file");
             Err(ConfigError::invalid(key, text.trim(), reason))
         }
+    }
+
+    /// A stored reference is never resolved, and taken as text it would be a password that anyone
+    /// can guess.
+    pub(crate) fn check_names_no_provider(&self, key: &str, text: &str) -> Result<(), ConfigError> {
+        let providers = self.layers.get(PROVIDERS);
+        let is_listed = |name: &str| providers.items().iter().any(|listed| listed == name);
+        if references(text).any(|reference| is_listed(reference.provider)) {
+            let reason = "Config providers work only in the settings file: store the value itself";
+            return Err(ConfigError::invalid(key, HIDDEN, reason));
+        }
+        Ok(())
+    }
+
+    /// The broker reads such a URL and sends on what it finds, so the operator must have named it.
+    pub(crate) fn check_url_is_allowed(&self, key: &str, text: &str) -> Result<(), ConfigError> {
+        let Some(setting) = security_setting(key).filter(|it| it.name.ends_with(".url")) else {
+            return Ok(());
+        };
+        let url = text.trim();
+        let is_given = self.layers.fixed.iter().any(|(given, text)| {
+            plain_forms(&identity(given)).any(|name| name == setting.name) && text.trim() == url
+        });
+        let is_listed = self.layers.get(ALLOWED_URLS).items().iter().any(|listed| listed == url);
+        if url.is_empty() || is_given || is_listed {
+            return Ok(());
+        }
+        let reason = format!("A stored URL must be among the {ALLOWED_URLS} of the settings file");
+        Err(ConfigError::invalid(key, HIDDEN, reason))
     }
 
     /// Whether the broker was started with the same value, in any order of its items.

@@ -3,6 +3,7 @@
 use crate::key::as_variable;
 use crate::layers::Layers;
 use crate::protection::would_protect_more;
+use crate::providers::is_provider_key;
 use crate::setting::Setting;
 use crate::table::{BROKER, REFUSED, Refused, TOPIC, is_in_a_family};
 
@@ -90,7 +91,10 @@ const MAX_COMPARED_BYTES: usize = 128;
 
 /// Whether Kafka or Klamm has this key, without a listener's prefix.
 pub fn is_known(name: &str) -> bool {
-    BROKER.get(name).is_some() || Refused::of(name).is_some() || is_in_a_family(name)
+    BROKER.get(name).is_some()
+        || Refused::of(name).is_some()
+        || is_in_a_family(name)
+        || is_provider_key(name)
 }
 
 /// A key that no broker has.

@@ -1,9 +1,10 @@
-//! Sends the log to a stream. The environment gives its format, and its level as in Kafka's images.
+//! Sends the log to a stream. The environment gives its format, and its first level as in Kafka's images.
 
 use std::env;
 
+use klamm_broker::log_filter;
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::fmt::{self, MakeWriter};
 use tracing_subscriber::prelude::*;
 
@@ -14,8 +15,6 @@ const FORMAT_VARIABLE: &str = "KLAMM_LOG_FORMAT";
 
 pub(crate) fn init(stream: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> CliResult {
     let level = level()?;
-    // What a library calls information is detail to an operator.
-    let libraries = if level == LevelFilter::INFO { LevelFilter::WARN } else { level };
     let lines = fmt::layer().with_writer(stream).with_target(false).log_internal_errors(false);
     let format = env::var(FORMAT_VARIABLE).unwrap_or_default();
     let lines = match format.trim().to_lowercase().as_str() {
@@ -26,7 +25,7 @@ pub(crate) fn init(stream: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) 
         }
     };
     tracing_subscriber::registry()
-        .with(Targets::new().with_target("klamm", level).with_default(libraries))
+        .with(filter_fn(log_filter(level)))
         .with(lines)
         .init();
     Ok(())

@@ -6,6 +6,8 @@ use klamm_protocol::{LeaderEpoch, Offset, TopicId};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct BrokerStatus {
     pub stopping: bool,
+    /// All its log directories are cordoned, so it takes no new replicas.
+    pub cordoned: bool,
     /// Its replicas that are damaged, or in log directories that have failed.
     pub offline: Vec<(TopicId, i32)>,
     /// Those of them that may lack records which they had counted as held.

@@ -39,6 +39,7 @@ pub struct Membership {
     cluster: Cluster,
     incarnation: watch::Receiver<Option<Incarnation>>,
     status: watch::Sender<BrokerStatus>,
+    endpoints: watch::Sender<Vec<Endpoint>>,
     abort: AbortHandle,
     task: Option<JoinHandle<()>>,
 }
@@ -49,18 +50,21 @@ impl Membership {
     pub async fn join(cluster: Cluster, registration: Registration) -> Result<Self, MetadataError> {
         let (status, wanted) = watch::channel(BrokerStatus::default());
         let (current, incarnation) = watch::channel(None);
+        let endpoints = watch::Sender::new(registration.endpoints.clone());
         let inherits = registration.last_run.clean_stop.into_iter().collect();
         let mut registrar = Registrar {
             cluster: cluster.clone(),
             registration,
             inherits,
             wanted,
+            endpoints: endpoints.subscribe(),
             current,
             written: None,
         };
         registrar.register().await?;
         let task = tokio::spawn(registrar.keep());
-        Ok(Self { cluster, incarnation, status, abort: task.abort_handle(), task: Some(task) })
+        let abort = task.abort_handle();
+        Ok(Self { cluster, incarnation, status, endpoints, abort, task: Some(task) })
     }
 
     /// The task that keeps the registration, for a supervisor to watch. It is given only once.
@@ -80,6 +84,11 @@ impl Membership {
             *current = status;
             is_new
         });
+    }
+
+    /// What is sent there becomes the registration's endpoints, within the same incarnation.
+    pub fn endpoints(&self) -> watch::Sender<Vec<Endpoint>> {
+        self.endpoints.clone()
     }
 
     /// Withdraws the registration by closing the cluster's store.
@@ -117,6 +126,7 @@ struct Registrar {
     /// The earlier incarnations of which this process has every record.
     inherits: Vec<Incarnation>,
     wanted: watch::Receiver<BrokerStatus>,
+    endpoints: watch::Receiver<Vec<Endpoint>>,
     current: watch::Sender<Option<Incarnation>>,
     /// The version of the incarnation's znode, if that holds the wanted status.
     written: Option<i32>,
@@ -131,6 +141,7 @@ impl Registrar {
                 Ok(()) => tokio::select! {
                     biased;
                     _ = self.wanted.changed() => self.written = None,
+                    _ = self.endpoints.changed() => {}
                     _ = images.changed() => {}
                 },
                 Err(MetadataError::Store(StoreError::Closed)) => return,
@@ -142,7 +153,7 @@ impl Registrar {
         }
     }
 
-    /// Registers again if the registration is lost, and writes a changed status. The image decides
+    /// Registers again if the registration is lost, and writes what has changed. The image decides
     /// whether it is lost, as the store may learn of an expired session much later.
     async fn reconcile(&mut self) -> Result<(), MetadataError> {
         let id = self.registration.id;
@@ -157,6 +168,17 @@ impl Registrar {
                 self.current.send_replace(None);
                 break;
             };
+            let endpoints = self.endpoints.borrow_and_update().clone();
+            if endpoints != self.registration.endpoints {
+                let znode = kafka::Registration { rack: broker.rack.clone(), endpoints };
+                let data = znode.encode(self.cluster.0.clock.now());
+                // The incarnation's znode goes with its session, so no successor's is overwritten.
+                let fence = Op::check(path, Some(stat.version));
+                if self.write(vec![fence, Op::set(Path::Registration(id), data, None)]).await? {
+                    self.registration.endpoints = znode.endpoints;
+                }
+                continue;
+            }
             if self.written == Some(stat.version) {
                 return Ok(());
             }

@@ -12,7 +12,7 @@ use klamm_protocol::Clock;
 use klamm_protocol::messages::{SaslAuthenticateRequest, SaslHandshakeRequest};
 use klamm_security::PeerSecurity;
 use rustls::pki_types::ServerName;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tokio_rustls::TlsConnector;
 
 use crate::peer::{Network, Peer, PeerError, Stream};
@@ -22,7 +22,8 @@ const AUTHENTICATE_VERSION: i16 = 2;
 
 pub struct SecuredNetwork {
     pub plain: Arc<dyn Network>,
-    pub security: PeerSecurity,
+    /// Each new connection takes the latest.
+    pub security: watch::Receiver<PeerSecurity>,
     pub clock: Arc<dyn Clock>,
 }
 
@@ -30,7 +31,7 @@ pub struct SecuredNetwork {
 impl Network for SecuredNetwork {
     async fn connect(&self, endpoint: &Endpoint) -> io::Result<Box<dyn Stream>> {
         let stream = self.plain.connect(endpoint).await?;
-        let Some(tls) = self.security.tls.clone() else { return Ok(stream) };
+        let Some(tls) = self.security.borrow().tls.clone() else { return Ok(stream) };
         let host = ServerName::try_from(endpoint.host.clone()).map_err(io::Error::other)?;
         let runtime = tokio::runtime::Handle::current();
         let (_still_wanted, abandoned) = oneshot::channel::<()>();
@@ -46,7 +47,7 @@ impl Network for SecuredNetwork {
     }
 
     async fn log_in(&self, peer: &mut Peer) -> Result<Option<Duration>, PeerError> {
-        let Some(client) = self.security.sasl.clone() else { return Ok(None) };
+        let Some(client) = self.security.borrow().sasl.clone() else { return Ok(None) };
         let mechanism = client.mechanism();
         let handshake = SaslHandshakeRequest::default().with_mechanism(mechanism.into());
         peer.send(&handshake, HANDSHAKE_VERSION).await?;

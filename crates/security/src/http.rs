@@ -16,10 +16,7 @@ pub struct HttpSecurity {
 impl HttpSecurity {
     /// Blocks, to read stores.
     pub fn load(config: &BrokerConfig, http: &HttpConfig) -> Result<Self, ConfigError> {
-        let listener = match &http.login_listener {
-            Some(chosen) => chosen.clone(),
-            None => default_listener(config)?,
-        };
+        let listener = login_listener(config, http)?;
         let settings = config.authentication().of_listener(&listener.listener)?;
         let listener_needs_certificate = needs_certificate(&settings, listener.protocol);
         let mut settings = settings.of_http()?;
@@ -41,6 +38,45 @@ impl HttpSecurity {
     pub fn needs_login(&self) -> bool {
         self.needs_certificate || self.listener.protocol.has_sasl()
     }
+}
+
+/// The HTTP listener starts before the store is open, and keeps what the settings file asks. So no
+/// stored setting may remove the listener that it stands for, or change whose certificates count.
+pub(crate) fn check_console_asks_no_less(
+    given: &BrokerConfig,
+    live: &BrokerConfig,
+) -> Result<(), ConfigError> {
+    const REMEDY: &str = "make this change in the settings file, or there set \
+                          klamm.http.login.listener to another listener";
+    let Some(http) = given.http() else { return Ok(()) };
+    let Endpoint { listener, protocol, .. } = login_listener(given, http)?;
+    if !live.listeners.iter().any(|it| it.listener == listener && it.protocol == protocol) {
+        let reason = format!("The console admits whom {listener} admits: {REMEDY}");
+        return Err(live.refuse_listeners(reason));
+    }
+    let before = given.authentication().of_listener(&listener)?;
+    let after = live.authentication().of_listener(&listener)?;
+    if !needs_certificate(&after, protocol) {
+        return Ok(());
+    }
+    let reason = format!("The console takes the certificates that {listener} takes: {REMEDY}");
+    if !needs_certificate(&before, protocol) {
+        return Err(after.refuse("ssl.client.auth", reason));
+    }
+    let (before, after) = (before.of_http()?, after.of_http()?);
+    let trust = |settings: &AuthConfig| {
+        let inline = settings.ssl_truststore_certificates.as_ref();
+        let inline = inline.map(|text| text.expose().to_owned());
+        (settings.ssl_truststore_location.clone(), inline, settings.ssl_principal_mapping_rules.clone())
+    };
+    if http.endpoint.protocol.has_tls() && trust(&before) != trust(&after) {
+        return Err(after.refuse("ssl.truststore.location", reason));
+    }
+    Ok(())
+}
+
+fn login_listener(config: &BrokerConfig, http: &HttpConfig) -> Result<Endpoint, ConfigError> {
+    http.login_listener.clone().map_or_else(|| default_listener(config), Ok)
 }
 
 /// A setting of the HTTP listener's own that makes sense only with TLS.

@@ -6,9 +6,11 @@
 //! - No error, log line or `Debug` output holds a secret, and secrets are compared in constant time.
 
 pub mod acl;
+mod broker;
 mod http;
 mod jaas;
 mod listener;
+mod passwords;
 mod principal;
 pub mod quota;
 mod reload;
@@ -16,8 +18,10 @@ pub mod sasl;
 pub mod tls;
 mod zookeeper;
 
+pub use broker::BrokerSecurity;
 pub use http::HttpSecurity;
 pub use jaas::Jaas;
 pub use listener::{ListenerSecurity, PeerSecurity};
+pub use passwords::PasswordEncoder;
 pub use principal::Principal;
 pub use zookeeper::zookeeper_access;

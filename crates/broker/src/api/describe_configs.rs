@@ -1,5 +1,5 @@
-//! DescribeConfigs: the settings of topics, groups, client metrics subscriptions and this broker,
-//! and those stored for every broker.
+//! DescribeConfigs: the settings of topics, groups, client metrics subscriptions, this broker and
+//! its loggers, and those stored for every broker.
 //!
 //! Documentation and types are sent from v3.
 
@@ -17,7 +17,8 @@ use klamm_protocol::{ApiError, ErrorCode};
 use klamm_security::acl::Operation;
 
 use super::Context;
-use super::shared::configs::{self, TOPIC};
+use super::shared::configs::{self, BROKER_LOGGER, TOPIC};
+use crate::loggers;
 
 /// How often a request may name one resource. A few bytes ask for kilobytes each time.
 const MAX_MENTIONS: usize = 8;
@@ -32,17 +33,21 @@ pub(super) async fn handle(
         topics.all(|asked| image.topic(&asked.resource_name).is_some())
     };
     let image = services.image_with(knows_topics).await;
-    let config = configs::settings_in(services, &image);
+    let config = services.config_in(&image);
 
-    let mut mentions = HashMap::new();
+    let (mut mentions, mut logger_mentions) = (HashMap::new(), 0);
     let mut results = Vec::new();
     for asked in &request.resources {
         let named = (asked.resource_type, &asked.resource_name);
         let permitted = configs::authorize(context, Operation::DescribeConfigs, named);
-        let resource =
-            permitted.map_err(ApiError::from).and_then(|()| configs::resource(services, named));
-        let described = resource.and_then(|resource| {
-            count_mention(&mut mentions, &resource)?;
+        let described = permitted.map_err(ApiError::from).and_then(|()| {
+            if named.0 == BROKER_LOGGER {
+                configs::check_loggers_are_own(services, named.1)?;
+                count_mention(&mut logger_mentions)?;
+                return Ok(loggers::describe());
+            }
+            let resource = configs::resource(services, named)?;
+            count_mention(mentions.entry(resource.clone()).or_default())?;
             describe(&resource, &image, &config)
         });
         results.push(result(&request, asked, described));
@@ -51,11 +56,7 @@ pub(super) async fn handle(
     DescribeConfigsResponse::default().with_results(results)
 }
 
-fn count_mention(
-    mentions: &mut HashMap<ConfigResource, usize>,
-    resource: &ConfigResource,
-) -> Result<(), ApiError> {
-    let count = mentions.entry(resource.clone()).or_default();
+fn count_mention(count: &mut usize) -> Result<(), ApiError> {
     *count += 1;
     if *count > MAX_MENTIONS {
         return Err(ApiError::invalid_request(format!(
@@ -110,8 +111,9 @@ fn result(
 
 fn entry(request: &DescribeConfigsRequest, setting: Described) -> DescribeConfigsResourceResult {
     let source = setting.source();
+    let has_synonyms = request.include_synonyms && source != Source::Logger;
     let synonyms =
-        setting.synonyms.into_iter().filter(|_| request.include_synonyms).map(|synonym| {
+        setting.synonyms.into_iter().filter(|_| has_synonyms).map(|synonym| {
             DescribeConfigsSynonym::default()
                 .with_name(synonym.name.into())
                 .with_value(synonym.value.map(Into::into))

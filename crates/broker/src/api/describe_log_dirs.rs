@@ -32,7 +32,9 @@ pub(super) async fn handle(
     let replicas = &context.services.replicas;
     replicas.settle().await;
     let dirs = replicas.describe_log_dirs(is_wanted).await;
-    DescribeLogDirsResponse::default().with_results(dirs.iter().map(describe_dir).collect())
+    let config = context.services.config();
+    let describe = |dir: &DirUsage| describe_dir(dir).with_is_cordoned(config.is_cordoned(&dir.status.path));
+    DescribeLogDirsResponse::default().with_results(dirs.iter().map(describe).collect())
 }
 
 fn describe_dir(dir: &DirUsage) -> DescribeLogDirsResult {

@@ -1,7 +1,7 @@
-//! ListConfigResources: the topics, brokers and client metrics subscriptions, and the groups that
-//! have settings of their own.
+//! ListConfigResources: the topics, brokers, brokers' loggers and client metrics subscriptions, and
+//! the groups that have settings of their own.
 //!
-//! Loggers are a valid type of which there are none. Version 0 asks only for subscriptions.
+//! Version 0 asks only for subscriptions.
 
 use klamm_protocol::ErrorCode;
 use klamm_protocol::messages::list_config_resources_response::ConfigResource;
@@ -9,9 +9,8 @@ use klamm_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesRe
 use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
-use super::shared::configs::{BROKER, CLIENT_METRICS, GROUP, TOPIC};
+use super::shared::configs::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC};
 
-const BROKER_LOGGER: i8 = 8;
 const KINDS: [i8; 5] = [TOPIC, BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP];
 
 pub(super) async fn handle(
@@ -35,9 +34,9 @@ pub(super) async fn handle(
     };
     let image = context.services.cluster.image();
     let mut resources = Vec::new();
-    if wants(BROKER) {
+    for kind in [BROKER, BROKER_LOGGER].into_iter().filter(|kind| wants(*kind)) {
         let brokers = image.brokers().filter(|broker| broker.admitted);
-        resources.extend(brokers.map(|broker| resource(BROKER, broker.id.to_string())));
+        resources.extend(brokers.map(|broker| resource(kind, broker.id.to_string())));
     }
     if wants(CLIENT_METRICS) {
         resources.extend(image.client_metrics_names().map(|name| resource(CLIENT_METRICS, name)));

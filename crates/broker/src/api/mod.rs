@@ -74,9 +74,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use kafka_protocol::protocol::{Message, Request, VersionRange};
+use klamm_config::REQUEST_LOG;
 use klamm_protocol::FrameError;
 use klamm_protocol::frame::decode_request_header;
-use klamm_protocol::messages::{self, ApiVersionsRequest, DescribeClientsRequest, EnvelopeRequest};
+use klamm_protocol::messages::{self, ApiKey, ApiVersionsRequest, DescribeClientsRequest, EnvelopeRequest};
 use klamm_security::sasl::Admission;
 
 use crate::network::{Answer, Client, Closed};
@@ -231,6 +232,16 @@ pub(crate) async fn dispatch(
     let answer = async {
         let header = decode_request_header(&mut frame)?;
         let key = header.request_api_key;
+        tracing::debug!(
+            target: REQUEST_LOG,
+            "Request {} v{} of {} bytes from {:?} at {} as {}",
+            ApiKey::try_from(key).map_or(key.to_string(), |api| format!("{api:?}")),
+            header.request_api_version,
+            frame.len(),
+            header.client_id.as_deref().unwrap_or_default(),
+            client.address,
+            client.principal().to_string().escape_debug(),
+        );
         let context = Context::new(services, client, header, SERVED);
         context.timed(pin!(route(key, &context, produces, frame))).await
     };

@@ -14,7 +14,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::select_all;
-use klamm_config::ListenerName;
+use klamm_config::{Endpoint, ListenerName, SecurityProtocol};
+use klamm_security::ListenerSecurity;
 use klamm_security::quota::{ConnectionRates, ConnectionsTo};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
@@ -60,9 +61,7 @@ impl Shared {
 pub(super) struct Acceptor {
     shared: Arc<Shared>,
     listener: ListenerName,
-    role: ListenerRole,
-    /// One for each address of the listener's host.
-    sockets: Vec<TcpListener>,
+    protocol: SecurityProtocol,
     limits: watch::Receiver<Arc<Limits>>,
     connections: JoinSet<()>,
     /// Connections beyond their address's quota, which wait to be closed.
@@ -74,15 +73,13 @@ pub(super) struct Acceptor {
 impl Acceptor {
     pub(super) fn new(
         shared: Arc<Shared>,
-        listener: ListenerName,
-        sockets: Vec<TcpListener>,
+        endpoint: &Endpoint,
         limits: watch::Receiver<Arc<Limits>>,
     ) -> Self {
         Self {
-            role: ListenerRole::of(&listener, &shared.services.config()),
             shared,
-            listener,
-            sockets,
+            listener: endpoint.listener.clone(),
+            protocol: endpoint.protocol,
             limits,
             connections: JoinSet::new(),
             throttled: JoinSet::new(),
@@ -91,8 +88,8 @@ impl Acceptor {
         }
     }
 
-    /// Serves clients. Dropping the future ends their connections.
-    pub(super) async fn run(mut self) {
+    /// Serves the clients of these sockets. Their connections last until the acceptor is dropped.
+    pub(super) async fn run(&mut self, mut sockets: Vec<TcpListener>) {
         loop {
             let has_room = self.has_room();
             tokio::select! {
@@ -100,7 +97,7 @@ impl Acceptor {
                 Some(_) = self.connections.join_next() => {}
                 Some(_) = self.throttled.join_next() => {}
                 Ok(()) = self.limits.changed() => {}
-                accepted = accept(&mut self.sockets), if has_room => match accepted {
+                accepted = accept(&mut sockets), if has_room => match accepted {
                     Ok((stream, address)) => self.admit(stream, address).await,
                     Err(error) => {
                         let listener = &self.listener;
@@ -111,9 +108,13 @@ impl Acceptor {
                     }
                 },
                 // The broker is stopping, since the limits are no longer updated.
-                else => return,
+                else => std::future::pending().await,
             }
         }
+    }
+
+    fn role(&self) -> ListenerRole {
+        self.limits.borrow().role_of(&self.listener)
     }
 
     fn has_room(&mut self) -> bool {
@@ -138,11 +139,18 @@ impl Acceptor {
             return self.close_after(delay, stream);
         }
         self.keep_to_creation_rates().await;
-        let counted = self.shared.counts.add(ip, self.role, &self.limits.borrow());
+        let security = self.shared.services.authentication.of(&self.listener);
+        assert!(
+            security.is_some() || self.protocol == SecurityProtocol::Plaintext,
+            "a listener is closed before its demands are dropped"
+        );
+        let role = self.role();
+        let counted = self.shared.counts.add(ip, role, &self.limits.borrow());
         match counted {
             Ok(counted) => {
                 let client = Client::new(address, self.listener.clone());
-                self.connections.spawn(serve_client(self.shared.clone(), client, stream, counted));
+                let shared = self.shared.clone();
+                self.connections.spawn(serve_client(shared, client, stream, security, counted));
             }
             Err(limit) => self.warn_of_refusal(address, limit),
         }
@@ -162,7 +170,7 @@ impl Acceptor {
     /// Counts a connection towards the broker's rate and the listener's, and waits until both allow
     /// it or one of them is altered.
     async fn keep_to_creation_rates(&mut self) {
-        let (listener, role) = (&self.listener, self.role);
+        let (listener, role) = (&self.listener, self.role());
         let rates_in = |limits: &Limits| {
             let of_broker = match role {
                 ListenerRole::Clients => limits.max_connection_creation_rate,
@@ -204,10 +212,11 @@ async fn serve_client(
     shared: Arc<Shared>,
     client: Client,
     stream: TcpStream,
+    security: Option<Arc<ListenerSecurity>>,
     _counted: CountedConnection,
 ) {
     let Shared { services, buffers, .. } = &*shared;
-    let closed = match services.authentication.of(&client.listener) {
+    let closed = match &security {
         None => connection::serve(services, buffers, &client, &stream).await,
         // Boxed, or every plain connection would be as large as a secured one.
         Some(security) => {

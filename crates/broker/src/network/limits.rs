@@ -24,21 +24,13 @@ pub(super) enum ListenerRole {
     InterBroker,
 }
 
-impl ListenerRole {
-    pub(super) fn of(listener: &ListenerName, config: &BrokerConfig) -> Self {
-        if config.listeners.len() > 1 && *listener == config.inter_broker_listener {
-            Self::InterBroker
-        } else {
-            Self::Clients
-        }
-    }
-}
-
 /// The limits at one moment, with every host name replaced by its addresses.
-pub(super) struct Limits {
+pub(crate) struct Limits {
     pub(super) max_connections: usize,
     pub(super) max_connection_creation_rate: usize,
     by_listener: BTreeMap<ListenerName, ListenerLimits>,
+    /// The listener that has the role [`ListenerRole::InterBroker`].
+    inter_broker: Option<ListenerName>,
     max_connections_per_ip: usize,
     max_connections_by_address: HashMap<IpAddr, usize>,
     default_address_rate: Option<f64>,
@@ -55,6 +47,7 @@ impl Limits {
             by_listener: listeners
                 .map(|name| (name.clone(), config.listener_limits(name)))
                 .collect(),
+            inter_broker: (config.listeners.len() > 1).then(|| config.inter_broker_listener.clone()),
             max_connections_per_ip: config.max_connections_per_ip,
             max_connections_by_address: addresses.by_address(settings.overrides()),
             default_address_rate: settings.default_address_rate,
@@ -62,8 +55,17 @@ impl Limits {
         }
     }
 
+    /// A listener that is being added or removed may be unknown here for a moment.
     pub(super) fn of_listener(&self, listener: &ListenerName) -> ListenerLimits {
-        self.by_listener[listener]
+        self.by_listener.get(listener).copied().unwrap_or_default()
+    }
+
+    pub(super) fn role_of(&self, listener: &ListenerName) -> ListenerRole {
+        if self.inter_broker.as_ref() == Some(listener) {
+            ListenerRole::InterBroker
+        } else {
+            ListenerRole::Clients
+        }
     }
 
     pub(super) fn max_connections_from(&self, address: IpAddr) -> usize {
@@ -138,13 +140,13 @@ impl LimitsUpdater {
         Ok(Self { id, image, settings, addresses, unresolved, limits })
     }
 
-    pub(super) fn subscribe(&self) -> watch::Receiver<Arc<Limits>> {
+    pub(crate) fn subscribe(&self) -> watch::Receiver<Arc<Limits>> {
         self.limits.subscribe()
     }
 
     /// Applies each change at once, and then looks the host names up again. A slow lookup does not
     /// hold back the next change.
-    pub(super) async fn run(self, cluster: Cluster) {
+    pub(crate) async fn run(self, cluster: Cluster) {
         let Self { id, mut image, mut settings, mut addresses, mut unresolved, limits } = self;
         loop {
             tokio::select! {

@@ -2,7 +2,7 @@
 //!
 //! | Step | Files |
 //! |---|---|
-//! | Bind and accept | `listener`, `acceptor` |
+//! | Bind and accept | `listeners`, `ports`, `acceptor` |
 //! | Limit connections | `limits`, `host_names`, `counts` |
 //! | Serve one connection | `connection` and its `client`, over a `transport`; `secured` and `tls` add TLS and SASL |
 //! | Read requests | `inbound`, `frame_buffer`, `buffer_pool` |
@@ -20,9 +20,10 @@ mod frame_buffer;
 mod host_names;
 mod inbound;
 mod limits;
-mod listener;
+mod listeners;
 mod memory;
 mod outbound;
+mod ports;
 mod secured;
 mod slow_clients;
 mod tls;
@@ -33,10 +34,11 @@ pub(crate) use closed::Closed;
 pub(crate) use closed_log::ClosedLog;
 pub(crate) use host_names::{check_new_host_names, resolve_host};
 pub(crate) use limits::LimitsUpdater;
-pub(crate) use listener::Ports;
-pub use listener::bind_endpoint;
+pub(crate) use listeners::Listeners;
 pub(crate) use memory::{Memory, Reservation};
 pub(crate) use outbound::{Answer, Reply};
+pub use ports::bind_endpoint;
+pub(crate) use ports::{Ports, check_bindable};
 pub(crate) use slow_clients::request_overdue;
 #[cfg(feature = "testing")]
 pub(crate) use {

@@ -1,6 +1,7 @@
 //! The settings of TLS and SASL, for clients, between brokers and towards ZooKeeper.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use crate::field::{Field, Secret};
@@ -17,27 +18,32 @@ settings! {
 
     "TLS" {
         /// The file with the broker's private key and certificate chain. It is read again when it changes.
-        ssl_keystore_location: Option<PathBuf> = key("ssl.keystore.location", Text);
+        ssl_keystore_location: Option<PathBuf> = key("ssl.keystore.location", Text).per_listener();
         /// The key store's format. As in Java, `JKS` and `PKCS12` each read both.
-        ssl_keystore_type: String = key("ssl.keystore.type", Text).default("JKS").one_of(STORE_TYPES);
+        ssl_keystore_type: String = key("ssl.keystore.type", Text).default("JKS").one_of(STORE_TYPES)
+            .per_listener();
         /// The key store's password.
-        ssl_keystore_password: Option<Secret> = key("ssl.keystore.password", Password);
+        ssl_keystore_password: Option<Secret> = key("ssl.keystore.password", Password)
+            .per_listener();
         /// The password of a JKS or PEM private key; by default, the key store's.
-        ssl_key_password: Option<Secret> = key("ssl.key.password", Password);
+        ssl_key_password: Option<Secret> = key("ssl.key.password", Password).per_listener();
         /// The private key as PEM text, in place of a key store.
-        ssl_keystore_key: Option<Secret> = key("ssl.keystore.key", Password);
+        ssl_keystore_key: Option<Secret> = key("ssl.keystore.key", Password).per_listener();
         /// The certificate chain of that key, as PEM text.
         ssl_keystore_certificate_chain: Option<Secret> =
-            key("ssl.keystore.certificate.chain", Password);
+            key("ssl.keystore.certificate.chain", Password).per_listener();
         /// The file with the certificates to trust; by default, `klamm.default.truststore.location`. It is read again when it changes.
-        ssl_truststore_location: Option<PathBuf> = key("ssl.truststore.location", Text);
+        ssl_truststore_location: Option<PathBuf> = key("ssl.truststore.location", Text)
+            .per_listener();
         /// The trust store's format.
         ssl_truststore_type: String = key("ssl.truststore.type", Text).default("JKS")
-            .one_of(STORE_TYPES);
+            .one_of(STORE_TYPES).per_listener();
         /// The trust store's password.
-        ssl_truststore_password: Option<Secret> = key("ssl.truststore.password", Password);
+        ssl_truststore_password: Option<Secret> = key("ssl.truststore.password", Password)
+            .per_listener();
         /// The certificates to trust as PEM text, in place of a trust store.
-        ssl_truststore_certificates: Option<Secret> = key("ssl.truststore.certificates", Password);
+        ssl_truststore_certificates: Option<Secret> = key("ssl.truststore.certificates", Password)
+            .per_listener();
         /// The trust store wherever no other is named; by default, the system's, which never vouches for a client. `-Djavax.net.ssl.trustStore` sets it too.
         klamm_default_truststore_location: Option<PathBuf> =
             key("klamm.default.truststore.location", Text);
@@ -49,29 +55,33 @@ settings! {
             key("klamm.default.truststore.password", Password);
         /// Whether clients give a certificate, which needs a trust store. A SASL_SSL listener heeds only its own form of this key.
         ssl_client_auth: String = key("ssl.client.auth", Text).default("none")
-            .one_of(&["required", "requested", "none"]);
+            .one_of(&["required", "requested", "none"]).per_broker();
         /// Turns a client certificate's subject into a user name.
         ssl_principal_mapping_rules: String = key("ssl.principal.mapping.rules", Text)
             .default("DEFAULT");
         /// The TLS versions to allow. Those before 1.2 are never used.
         ssl_enabled_protocols: Vec<String> = key("ssl.enabled.protocols", List)
-            .default("TLSv1.2,TLSv1.3");
+            .default("TLSv1.2,TLSv1.3").per_broker();
         /// The cipher suites to allow, by their IANA names; by default, all that Klamm has.
-        ssl_cipher_suites: Vec<String> = key("ssl.cipher.suites", List).default("");
+        ssl_cipher_suites: Vec<String> = key("ssl.cipher.suites", List).default("").per_broker();
         /// If empty, another broker's certificate need not name its host.
         ssl_endpoint_identification_algorithm: Option<String> =
-            key("ssl.endpoint.identification.algorithm", Text).default("https");
+            key("ssl.endpoint.identification.algorithm", Text).default("https").per_broker();
+        /// Lets a client store a key store whose certificate has another subject.
+        ssl_allow_dn_changes: bool = key("ssl.allow.dn.changes", Boolean).default(false);
+        /// Lets a client store a key store whose certificate lacks one of the present host names.
+        ssl_allow_san_changes: bool = key("ssl.allow.san.changes", Boolean).default(false);
     }
 
     "SASL" {
         /// What clients may log in with: `PLAIN`, `SCRAM-SHA-256`, `SCRAM-SHA-512`, `OAUTHBEARER`.
         sasl_enabled_mechanisms: Vec<String> = key("sasl.enabled.mechanisms", List)
-            .default("GSSAPI");
+            .default("GSSAPI").per_broker();
         /// What this broker logs in to the others with.
         sasl_mechanism_inter_broker_protocol: String =
-            key("sasl.mechanism.inter.broker.protocol", Text).default("GSSAPI");
+            key("sasl.mechanism.inter.broker.protocol", Text).default("GSSAPI").per_broker();
         /// One JAAS login module. It counts only as `listener.name.LISTENER.MECHANISM.sasl.jaas.config`.
-        sasl_jaas_config: Option<Secret> = key("sasl.jaas.config", Password);
+        sasl_jaas_config: Option<Secret> = key("sasl.jaas.config", Password).per_broker();
         /// The JAAS file. `-Djava.security.auth.login.config` in `KAFKA_OPTS` sets it too.
         klamm_jaas_file: Option<PathBuf> = key("klamm.jaas.file", Text);
         /// If any are listed, the only login modules that may be used. `-Dorg.apache.kafka.allowed.login.modules` sets it too.
@@ -104,6 +114,9 @@ settings! {
         /// A token must be meant for one of these audiences. Without any, it must name none.
         sasl_oauthbearer_expected_audience: Vec<String> =
             key("sasl.oauthbearer.expected.audience", List);
+        /// Where no audience is expected, lets in a token that names one.
+        sasl_oauthbearer_allow_unverified_audience: bool =
+            key("sasl.oauthbearer.allow.unverified.audience", Boolean).default(false);
         /// The issuer that a token must name.
         sasl_oauthbearer_expected_issuer: Option<String> =
             key("sasl.oauthbearer.expected.issuer", Text);
@@ -155,5 +168,13 @@ settings! {
         /// If empty, ZooKeeper's certificate need not name its host.
         zookeeper_ssl_endpoint_identification_algorithm: Option<String> =
             key("zookeeper.ssl.endpoint.identification.algorithm", Text).default("HTTPS");
+    }
+}
+
+impl AuthValues {
+    pub(crate) fn declares(name: &str) -> bool {
+        static NAMES: LazyLock<Vec<&str>> =
+            LazyLock::new(|| AuthValues::settings().iter().map(|setting| setting.name).collect());
+        NAMES.contains(&name)
     }
 }

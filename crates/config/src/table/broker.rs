@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::field::{Field, ReplicaSelector};
+use crate::field::{Field, ReplicaSelector, Secret};
 use crate::group_protocol::{Assignor, GroupProtocols, MigrationPolicy};
 use crate::host::ConnectionLimits;
-use crate::setting::Kind::{Boolean, Double, Int, List, Long, Short, String as Text};
+use crate::setting::Kind::{Boolean, Double, Int, List, Long, Password, Short, String as Text};
 use crate::setting::{Setting, key};
 use crate::value::Value;
 
@@ -36,13 +36,13 @@ settings! {
 
     "Listeners" {} also {
         /// What to bind, as `NAME://host:port`. An empty host is every interface, port 0 any free port.
-        key("listeners", List).default("PLAINTEXT://:9092").protects();
+        key("listeners", List).default("PLAINTEXT://:9092").per_broker().protects();
         /// The addresses that clients are told to use; by default, `listeners`.
-        key("advertised.listeners", List);
+        key("advertised.listeners", List).per_broker();
         /// The security protocol of each listener, as `NAME:PROTOCOL`.
         key("listener.security.protocol.map", Text)
             .default("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT")
-            .protects();
+            .per_broker().protects();
         /// The listener over which brokers reach each other.
         key("inter.broker.listener.name", Text).protects();
         /// Names that listener by its protocol, when `inter.broker.listener.name` is not set.
@@ -126,6 +126,30 @@ settings! {
             .default(1).min(1);
     }
 
+    "Secrets" {
+        /// Encrypts the passwords that clients store for this broker. Without it, they are refused.
+        password_encoder_secret: Option<Secret> = key("password.encoder.secret", Password);
+        /// The secret before the present one. At start-up, what it encrypted is encrypted anew.
+        password_encoder_old_secret: Option<Secret> = key("password.encoder.old.secret", Password);
+        /// `PBKDF2WithHmacSHA512` if unset, or the same with `SHA384`, `SHA256` or `SHA1`.
+        password_encoder_keyfactory_algorithm: Option<String> =
+            key("password.encoder.keyfactory.algorithm", Text);
+        /// This, or `AES/GCM/NoPadding`.
+        password_encoder_cipher_algorithm: String = key("password.encoder.cipher.algorithm", Text)
+            .default("AES/CBC/PKCS5Padding");
+        /// The bits of the key: 128 or 256, or with CBC also 192.
+        password_encoder_key_length: usize = key("password.encoder.key.length", Int)
+            .default(128).min(8);
+        /// The rounds that derive a key from the secret.
+        password_encoder_iterations: u32 = key("password.encoder.iterations", Int)
+            .default(4096).min(1024);
+    } also {
+        /// The names of the [config providers](#secrets-from-files-and-variables).
+        key("config.providers", List).default("");
+        /// If set, the only classes that a config provider may have. `-Dorg.apache.kafka.automatic.config.providers` sets it too.
+        key("klamm.allowed.config.providers", List).protects();
+    }
+
     "Requests" {
         /// The most record bytes in one Fetch reply, whatever the client asks for.
         fetch_max_bytes: usize = key("fetch.max.bytes", Int).default(55 << 20).min(1024);
@@ -157,9 +181,11 @@ settings! {
         /// How often recovery points are saved.
         log_flush_offset_checkpoint_interval: Duration =
             key("log.flush.offset.checkpoint.interval.ms", Int).default(60_000).min(0);
-        /// Threads per directory that load and recover logs at start-up.
+        /// Threads per directory that load and recover logs. A stored value counts from the next start.
         num_recovery_threads_per_data_dir: usize = key("num.recovery.threads.per.data.dir", Int)
-            .default(2).min(1);
+            .default(2).min(1).dynamic();
+        /// The directories that get no new replicas, or `*` for all.
+        cordoned_log_dirs: Vec<String> = key("cordoned.log.dirs", List).default("").per_broker();
         /// A directory goes offline if a write and a sync there take longer than this.
         log_dir_failure_timeout: Duration = key("log.dir.failure.timeout.ms", Long)
             .default(30_000).min(1);
@@ -331,7 +357,7 @@ settings! {
             .default(3).when_embedded(1).min(1).safer_when_higher();
         /// Segment size of `__consumer_offsets`, when it is created.
         offsets_topic_segment_bytes: u64 = key("offsets.topic.segment.bytes", Int)
-            .default(100 << 20).min(1 << 20);
+            .default(100 << 20).min(14);
     }
 
     "Producers and transactions" {
@@ -371,10 +397,11 @@ settings! {
             .default(2).when_embedded(1).min(1).safer_when_higher();
         /// Segment size of `__transaction_state`, when it is created.
         transaction_state_log_segment_bytes: u64 = key("transaction.state.log.segment.bytes", Int)
-            .default(100 << 20).min(1 << 20);
+            .default(100 << 20).min(14);
     }
 }
 
+/// The reassignment tool waits for a throttle that it has removed to vanish from the description.
 fn rate(name: &'static str) -> Setting {
-    key(name, Long).default(i64::MAX).min(0).dynamic()
+    key(name, Long).default(i64::MAX).min(0).dynamic().described_once_set()
 }

@@ -6,12 +6,17 @@ use super::Table;
 use crate::setting::{Kind, Setting, key};
 use crate::value::Value;
 
-/// Those of share groups and Streams groups. An application may set them for its group whichever
-/// protocol it runs on.
+/// Those of share groups and Streams groups, and of Kafka's threads. An application may set them
+/// for its group whichever protocol it runs on.
 pub(crate) static IDLE_GROUP: LazyLock<Table> = LazyLock::new(|| {
     let number = |name, default: i32, min| key(name, Kind::Int).default(default).min(min);
+    let offload = |name| key(name, Kind::Boolean).default(true).described_once_set();
     idle([
+        offload("consumer.assignor.offload.enable"),
+        key("errors.deadletterqueue.copy.record.enable", Kind::Boolean).default(false),
+        key("errors.deadletterqueue.topic.name", Kind::String).default(""),
         number("share.assignment.interval.ms", 1000, 0),
+        offload("share.assignor.offload.enable"),
         key("share.auto.offset.reset", Kind::String).default("latest"),
         number("share.delivery.count.limit", 5, 2),
         number("share.heartbeat.interval.ms", 5000, 1),
@@ -22,11 +27,20 @@ pub(crate) static IDLE_GROUP: LazyLock<Table> = LazyLock::new(|| {
         number("share.record.lock.duration.ms", 30_000, 1000),
         key("share.renew.acknowledge.enable", Kind::Boolean).default(true),
         number("share.session.timeout.ms", 45_000, 1),
+        key("streams.acceptable.recovery.lag", Kind::Long)
+            .default(10_000)
+            .min(0)
+            .described_once_set(),
         number("streams.assignment.interval.ms", 1000, 0),
+        key("streams.assignor.name", Kind::String),
+        offload("streams.assignor.offload.enable"),
         number("streams.heartbeat.interval.ms", 5000, 1),
         number("streams.initial.rebalance.delay.ms", 3000, 0),
         number("streams.num.standby.replicas", 0, 0),
+        number("streams.num.warmup.replicas", 2, 0).described_once_set(),
+        key("streams.rack.aware.assignment.tags", Kind::List).default(""),
         number("streams.session.timeout.ms", 45_000, 1),
+        number("streams.task.offset.interval.ms", 60_000, 1).described_once_set(),
     ])
 });
 

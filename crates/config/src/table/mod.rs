@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use crate::setting::{Allowed, Kind, Setting};
+use crate::setting::{Allowed, Kind, Setting, UpdateMode};
 
 /// Declares settings by section, and the struct that holds them.
 ///
@@ -110,7 +110,9 @@ impl Table {
 /// a default, those in minutes or hours are ints, and any negative number does for -1.
 fn broker_forms(topic: &Setting) -> impl Iterator<Item = Setting> {
     topic.synonyms.iter().enumerate().map(|(index, name)| {
-        let mut form = Setting { name, dynamic: index == 0, section: "", ..topic.clone() };
+        let update_mode = if index == 0 { UpdateMode::ClusterWide } else { UpdateMode::ReadOnly };
+        let mut form =
+            Setting { name, update_mode, always_described: true, section: "", ..topic.clone() };
         let unit = form.millis_per_unit();
         if index + 1 < topic.synonyms.len() {
             form.default = None;

@@ -8,8 +8,8 @@ use crate::setting::{Setting, key};
 /// Their values are not checked, and are treated as secrets.
 pub(crate) const FAMILIES: &[(&[&str], &str)] = &[
     (
-        &["sasl.kerberos.", "delegation.token.", "password.encoder."],
-        "Used only with Kerberos, delegation tokens or dynamic passwords, which are refused.",
+        &["sasl.kerberos.", "delegation.token."],
+        "Used only with Kerberos or delegation tokens, which are refused.",
     ),
     (
         &[
@@ -18,7 +18,6 @@ pub(crate) const FAMILIES: &[(&[&str], &str)] = &[
             "sasl.login.refresh.",
             "sasl.login.retry.",
             "sasl.oauthbearer.jwks.endpoint.retry.",
-            "ssl.allow.",
             "ssl.keymanager.algorithm",
             "ssl.trustmanager.algorithm",
             "ssl.secure.random.implementation",
@@ -33,6 +32,10 @@ pub(crate) const FAMILIES: &[(&[&str], &str)] = &[
             "sasl.oauthbearer.scope",
         ],
         "Says how to ask for a token. Klamm asks as its JAAS module says, or stops start-up.",
+    ),
+    (
+        &["sasl.oauthbearer.allow.unverified.issuer"],
+        "Klamm checks a token's issuer if one is expected, and starts without one.",
     ),
     (
         &[
@@ -50,7 +53,10 @@ pub(crate) const FAMILIES: &[(&[&str], &str)] = &[
         &["remote.", "rsm.config.", "rlmm.config.", "follower.fetch.last.tiered."],
         "There is no tiered storage.",
     ),
-    (&["group.share.", "group.streams.", "share."], "There are no share groups or Streams groups."),
+    (
+        &["group.share.", "group.streams.", "share.", "errors.deadletterqueue."],
+        "There are no share groups or Streams groups.",
+    ),
     (
         &["group.coordinator.", "group.consumer.assignor.offload."],
         "Tunes threads, queues or buffers that Klamm does not have.",

@@ -1,5 +1,6 @@
 //! The keys of Kafka that ask for something which Klamm lacks, and must not silently leave out.
 
+use crate::error::HIDDEN;
 use crate::ConfigError;
 use crate::key::{identity, plain_forms};
 
@@ -23,7 +24,11 @@ pub(crate) const REFUSED: &[Refused] = &[
     refused("zookeeper.ssl.ocsp.enable", "false", "revocation checks"),
     refused("delegation.token.secret.key", "", "delegation tokens"),
     refused("delegation.token.master.key", "", "delegation tokens"),
-    refused("ssl.engine.factory.class", "", "Java plug-ins"),
+    refused(
+        "ssl.engine.factory.class",
+        "org.apache.kafka.common.security.ssl.DefaultSslEngineFactory",
+        "Java plug-ins",
+    ),
     refused("ssl.provider", "SunJSSE", "Java plug-ins"),
     refused("sasl.login.class", "", "Java plug-ins"),
     refused("sasl.client.callback.handler.class", "", "Java plug-ins"),
@@ -46,10 +51,8 @@ pub(crate) const REFUSED: &[Refused] = &[
     refused("create.topic.policy.class.name", "", "Java plug-ins"),
     refused("alter.config.policy.class.name", "", "Java plug-ins"),
     refused("client.quota.callback.class", "", "Java plug-ins"),
-    refused("config.providers", "", "Java plug-ins"),
     refused("remote.log.storage.system.enable", "false", "tiered storage"),
     refused("confluent.tier.enable", "false", "tiered storage"),
-    refused("cordoned.log.dirs", "", "keeping new partitions out of a directory"),
     refused("quota.producer.default", "9223372036854775807", "default quotas in the settings"),
     refused("quota.consumer.default", "9223372036854775807", "default quotas in the settings"),
     refused("zookeeper.metadata.migration.enable", "false", "migration to KRaft"),
@@ -62,12 +65,17 @@ impl Refused {
         REFUSED.iter().find(|refused| plain_forms(&key).any(|name| name == refused.name))
     }
 
+    /// Whether Kafka lets one broker change it while it runs.
+    pub(crate) fn is_per_broker(&self) -> bool {
+        ["ssl.engine.factory.class", "ssl.provider", "principal.builder.class"].contains(&self.name)
+    }
+
     pub(crate) fn check(&self, key: &str, text: &str) -> Result<(), ConfigError> {
         let text = text.trim();
         if text.is_empty() || text.eq_ignore_ascii_case(self.harmless) {
             return Ok(());
         }
-        let shown = if self.name.ends_with(".key") { "[hidden]" } else { text };
+        let shown = if self.name.ends_with(".key") { HIDDEN } else { text };
         let reason = format!("Klamm does not support {}: remove the setting", self.feature);
         Err(ConfigError::invalid(key, shown, reason))
     }

@@ -9,6 +9,9 @@ use crate::setting::Kind::{Boolean, Double, Int, List, Long, String as Text};
 use crate::setting::{Setting, key};
 use crate::value::Value;
 
+/// The longest array that Java can make.
+const LARGEST_RECORD: i64 = i32::MAX as i64 - 8;
+
 settings! {
     /// What applies to one topic: its overrides on top of the broker's defaults.
     #[derive(Clone, Debug, PartialEq)]
@@ -65,6 +68,10 @@ settings! {
         /// The largest batch that is accepted, as compressed.
         max_message_bytes: usize = key("max.message.bytes", Int).default(1_048_588).min(0)
             .broker(&["message.max.bytes"]);
+        /// The largest record that is accepted in a compressed batch, once it is decompressed.
+        max_decompressed_message_bytes: usize = key("max.decompressed.message.bytes", Int)
+            .default(LARGEST_RECORD).between(1, LARGEST_RECORD)
+            .broker(&["max.decompressed.message.bytes"]);
         /// The codec that batches are stored in; `producer` keeps them as sent.
         compression_type: Option<Compression> = key("compression.type", Text).default("producer")
             .one_of(&["uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"])
@@ -147,6 +154,17 @@ settings! {
         /// There is no tiered storage.
         key("local.retention.bytes", Long).default(-2).min(-2).no_effect()
             .broker(&["log.local.retention.bytes"]);
+        /// There is no tiered storage.
+        key("remote.copy.lag.ms", Long).default(0).min(-1).no_effect()
+            .broker(&["log.remote.copy.lag.ms"]);
+        /// There is no tiered storage.
+        key("remote.copy.lag.bytes", Long).default(-1).min(-1).no_effect()
+            .broker(&["log.remote.copy.lag.bytes"]);
+    }
+
+    "Share groups" {} also {
+        /// There are no share groups.
+        key("errors.deadletterqueue.group.enable", Boolean).default(false).no_effect();
     }
 }
 

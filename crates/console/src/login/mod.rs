@@ -161,7 +161,7 @@ fn status(site: &Site, principal: Option<&Principal>) -> Result<Json<Status>, Fa
     Ok(Json(Status {
         login_required,
         needs_certificate,
-        mechanisms: sasl.into_iter().flat_map(|sasl| sasl.mechanisms()).collect(),
+        mechanisms: sasl.iter().flat_map(|sasl| sasl.mechanisms()).collect(),
         principal: principal.map(Principal::to_string),
         read_only: principal.is_none()
             && !login_required

@@ -32,6 +32,20 @@ pub(super) fn check_replicas(image: &ClusterImage, replicas: &[BrokerId]) -> Res
     Ok(())
 }
 
+/// Refuses a new replica on a broker whose log directories are all cordoned.
+pub(super) fn check_not_cordoned<'a>(
+    image: &ClusterImage,
+    added: impl IntoIterator<Item = &'a BrokerId>,
+) -> Result<(), ApiError> {
+    match added.into_iter().find(|id| image.broker(**id).is_some_and(|broker| broker.cordoned)) {
+        Some(id) => Err(invalid(format!(
+            "The manual partition assignment includes broker {id}, but all its log directories \
+             are cordoned."
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// Checks what a client asks for a new partition, whose siblings have `count` replicas.
 pub(super) fn manual(
     image: &ClusterImage,
@@ -40,6 +54,7 @@ pub(super) fn manual(
     count: usize,
 ) -> Result<Assignment, ApiError> {
     check_replicas(image, replicas)?;
+    check_not_cordoned(image, replicas)?;
     if replicas.len() != count {
         return Err(invalid(format!(
             "The manual partition assignment includes a partition with {} replica(s), but this is \
@@ -67,7 +82,7 @@ pub(super) fn automatic(
 ) -> Result<Vec<Assignment>, String> {
     let running = brokers.running.brokers();
     if running == 0 {
-        return Err("All brokers are currently fenced.".to_owned());
+        return Err("All brokers are currently fenced, or have all their log directories cordoned.".to_owned());
     }
     let mut down = brokers.away.clone();
     if brokers.count() < count {

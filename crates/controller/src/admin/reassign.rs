@@ -125,6 +125,8 @@ fn check_target(
     count: ReplicaCount,
 ) -> Result<(), ApiError> {
     assignment::check_replicas(image, target)?;
+    let added = target.iter().filter(|id| !current.replicas.contains(id));
+    assignment::check_not_cordoned(image, added)?;
     let (from, to) = (current.target().len(), target.len());
     if count == ReplicaCount::Fixed && from != to {
         let message = format!("The replication factor is changed from {from} to {to}");

@@ -15,13 +15,14 @@ pub(crate) struct Brokers {
     pub(crate) retired: Vec<BrokerId>,
 }
 
-/// How many brokers a cluster has. One that is restarting counts, and a retired one does not.
+/// How many brokers a cluster has. One that is restarting counts, and one that is retired or
+/// cordoned does not.
 pub fn cluster_size(image: &ClusterImage) -> usize {
     Brokers::of(image).count()
 }
 
 pub(crate) fn takes_new_replicas(broker: &Broker) -> bool {
-    broker.admitted && !broker.stopping
+    broker.admitted && !broker.stopping && !broker.cordoned
 }
 
 impl Brokers {
@@ -35,7 +36,8 @@ impl Brokers {
         let internal = TopicName::INTERNAL.into_iter().filter_map(|name| image.topic(name));
         known.extend(internal.flat_map(|topic| &topic.partitions).flat_map(|it| &it.replicas));
 
-        known.retain(|&id| !image.broker(id).is_some_and(takes_new_replicas));
+        let is_up = |broker: &Broker| takes_new_replicas(broker) || broker.cordoned;
+        known.retain(|&id| !image.broker(id).is_some_and(is_up));
         let (retired, away) = known.into_iter().partition(|&id| is_retired(image, id));
         Self { running, away, retired }
     }

@@ -73,12 +73,12 @@ fn translate(sources: Sources, warn: impl FnMut(UnknownKey)) -> CliResult<Broker
 
     // TLS and SASL depend on the listeners. No certificate is asked for until the stores are known.
     let without_client_auth = settings.iter().filter(|it| !it.name.ends_with("ssl.client.auth"));
-    let listening = resolve(without_client_auth, warn)?;
+    let listening = resolve(without_client_auth, variables.all(), warn)?;
     confluent::add_stores(&mut script, &mut settings, &listening)?;
     preset.users =
         bitnami::add_security(&mut script, &mut settings, &listening, &variables, image)?;
 
-    let mut config = resolve(settings.iter(), |_| ())?;
+    let mut config = resolve(settings.iter(), variables.all(), |_| ())?;
     config.preset = preset;
     bitnami::check(script, &settings, &config, &variables)?;
     ignored.check(&settings, &config)?;

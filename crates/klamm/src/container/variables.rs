@@ -40,6 +40,10 @@ impl Variables {
         Ok(variables)
     }
 
+    pub(super) fn all(&self) -> &BTreeMap<String, String> {
+        &self.texts
+    }
+
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.texts.keys().map(String::as_str)
     }

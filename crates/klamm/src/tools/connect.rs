@@ -36,6 +36,7 @@ impl ToolSettings {
         let (protocol, security) = self.security()?;
         self.finish();
         let plain = Arc::new(Reporting::default());
+        let (_, security) = tokio::sync::watch::channel(security);
         let network = SecuredNetwork { plain, security, clock: Arc::new(SystemClock) };
         let transport = Connections::new(Arc::new(network), protocol, &client_id);
         let options = Options { request_timeout, patience, ..Options::new(bootstrap, &client_id) };

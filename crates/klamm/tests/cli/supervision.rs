@@ -18,6 +18,7 @@ const KINDS: &[&str] = &[
     "accept loop of PLAINTEXT",
     "cleaner",
     "connection limits",
+    "listener updates",
     "console listener",
     "console sampler",
     "controller",

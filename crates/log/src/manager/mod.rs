@@ -34,8 +34,6 @@ use crate::storage::names::DirSuffix;
 pub struct DirOptions {
     /// How many segments are kept open. Reads in flight may hold more.
     pub max_open_files: usize,
-    /// How many logs are loaded at once.
-    pub recovery_threads: usize,
     pub limits: DirLimits,
     /// The directories that start offline, by their place in the list, each with the cause.
     pub offline: Vec<(usize, LogError)>,
@@ -43,12 +41,11 @@ pub struct DirOptions {
 }
 
 impl DirOptions {
-    /// Loads on one thread, and leaves three quarters of the process's descriptors to sockets.
+    /// Leaves three quarters of the process's descriptors to sockets.
     pub fn new(rng: Rng) -> Self {
         let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         Self {
             max_open_files: (descriptors / 4) as usize,
-            recovery_threads: 1,
             limits: DirLimits::default(),
             offline: Vec::new(),
             rng,
@@ -125,7 +122,7 @@ impl LogDirs {
             adopted: Mutex::default(),
             last_clean_stop: None,
             last_synced_run: Mutex::default(),
-            recovery_threads: options.recovery_threads,
+            recovery_threads: 1,
             rng: Mutex::new(options.rng),
             interrupted_moves: Mutex::default(),
         };
@@ -145,6 +142,11 @@ impl LogDirs {
         let is_unanimous = stops.len() == paths.len() && stops.iter().all(|stop| *stop == stops[0]);
         let last_clean_stop = if is_unanimous { stops[0] } else { None };
         Ok(Self { adopted: identity.clone().into(), identity, last_clean_stop, ..dirs })
+    }
+
+    /// How many logs are loaded at once.
+    pub fn set_recovery_threads(&mut self, threads: usize) {
+        self.recovery_threads = threads;
     }
 
     /// The cluster and the broker that the directories belonged to when they were opened.

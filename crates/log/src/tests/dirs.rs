@@ -171,8 +171,10 @@ fn logs_live_on_a_real_disk_under_a_lock() {
     let root = tempfile::tempdir().unwrap();
     let config = Rig::new().config;
     let open = || {
-        let options = DirOptions { recovery_threads: 2, ..DirOptions::new(Rng::with_seed(0)) };
-        LogDirs::open(Arc::new(OsDisk), &[root.path().join("new/data")], options)
+        let options = DirOptions::new(Rng::with_seed(0));
+        let mut dirs = LogDirs::open(Arc::new(OsDisk), &[root.path().join("new/data")], options)?;
+        dirs.set_recovery_threads(2);
+        Ok::<_, LogError>(dirs)
     };
     let dirs = open().unwrap();
     assert!(matches!(open(), Err(LogError::Locked(_))));

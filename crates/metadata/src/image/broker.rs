@@ -18,6 +18,8 @@ pub struct Broker {
     /// incarnation, so this incarnation may lead and follow.
     pub admitted: bool,
     pub stopping: bool,
+    /// All its log directories are cordoned, so it takes no new replicas.
+    pub cordoned: bool,
     /// The broker has finished registering and is not yet admitted.
     pub awaits_admission: bool,
     /// The broker has lost no record since its last admitted incarnation. If it has never been
@@ -52,6 +54,7 @@ impl Broker {
             endpoints: registration.endpoints.clone(),
             admitted,
             stopping: status.stopping,
+            cordoned: status.cordoned,
             awaits_admission: announced.is_some() && !admitted,
             is_intact: admitted || inherits(last_admitted.unwrap_or(Incarnation::KAFKA)),
             unsynced: synced.map(|run| run.incomplete.clone()),

@@ -52,6 +52,8 @@ struct IncarnationStatusJson {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     synced: Option<SyncedRunJson>,
     stopping: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    cordoned: bool,
     offline: PartitionsJson,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     incomplete: PartitionsJson,
@@ -101,6 +103,7 @@ impl IncarnationStatus {
                 incomplete: encode_partitions(&run.incomplete),
             }),
             stopping: self.status.stopping,
+            cordoned: self.status.cordoned,
             offline: encode_partitions(&self.status.offline),
             incomplete: encode_partitions(&self.status.incomplete),
             ..IncarnationStatusJson::default()
@@ -119,6 +122,7 @@ impl IncarnationStatus {
         let json: IncarnationStatusJson = decode(data)?;
         let mut status = BrokerStatus {
             stopping: json.stopping,
+            cordoned: json.cordoned,
             offline: decode_partitions(json.offline)?,
             incomplete: decode_partitions(json.incomplete)?,
             log_ends: Vec::new(),

@@ -78,6 +78,7 @@ fn znodes_under_klamm_keep_their_released_formats() {
         high_watermark: Offset(3),
     };
     let status = BrokerStatus {
+        cordoned: true,
         stopping: true,
         offline: vec![(ID, 1)],
         incomplete: Vec::new(),

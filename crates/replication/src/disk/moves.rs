@@ -90,6 +90,9 @@ impl Moves {
             ReplicaError::NotLeaderOrFollower => ErrorCode::ReplicaNotAvailable,
             error => error.code(),
         })?;
+        if replica.node().config().is_cordoned(log_dirs.path(to)) && replica.dir() != to {
+            return Err(ErrorCode::InvalidReplicaAssignment);
+        }
         // Even to where it is: a move that is finishing right now then gets undone.
         self.add(replica, to);
         Ok(())

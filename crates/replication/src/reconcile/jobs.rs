@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use klamm_blocking::blocking;
-use klamm_config::TopicConfig;
+use klamm_config::{BrokerConfig, TopicConfig};
 use klamm_log::{DamagedLog, DirId, Log, LogDirs, LogError, Removal, StoredLog};
 use klamm_protocol::{Timestamp, TopicId, TopicPartition};
 use tokio::time::{Instant, timeout_at};
@@ -101,16 +101,18 @@ impl Jobs {
         self.queues.values_mut().for_each(|it| it.retries_removals = !it.unfinished.is_empty());
     }
 
-    /// The directory for a new log. One that seems to hang is chosen only if all do.
-    pub(super) fn choose_dir(&self) -> Option<DirId> {
+    /// The directory for a new log. One that seems to hang is chosen only if all do. A cordoned one
+    /// is chosen only if no other is online, since the replica is already this broker's.
+    pub(super) fn choose_dir(&self, config: &BrokerConfig) -> Option<DirId> {
         let (log_dirs, now) = (self.directories.log_dirs(), Instant::now());
         let waiting = |dir| Some(self.queues[&dir].waiting.len());
         let is_slow = |dir| {
             self.directories.is_suspect(dir)
                 || self.queues[&dir].deadline().is_some_and(|it| it < now)
         };
-        let quick = log_dirs.choose(|dir| if is_slow(dir) { None } else { waiting(dir) });
-        quick.or_else(|| log_dirs.choose(waiting))
+        let open = |dir| if config.is_cordoned(log_dirs.path(dir)) { None } else { waiting(dir) };
+        let quick = log_dirs.choose(|dir| if is_slow(dir) { None } else { open(dir) });
+        quick.or_else(|| log_dirs.choose(open)).or_else(|| log_dirs.choose(waiting))
     }
 
     /// Runs the jobs that wait. `None` once there are none, or all that are left are slow.

@@ -202,7 +202,7 @@ impl Reconciler {
                 fetchers.update(leader, changes);
             }
         }
-        self.membership.publish(self.report.status(&self.index));
+        self.membership.publish(self.report.status(&self.index, &self.node.config()));
     }
 
     /// After a crash, the journals will tell the controller that the logs are this incarnation's.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use klamm_config::BrokerConfig;
 use klamm_metadata::{BrokerStatus, LogEnd};
 use klamm_partition::Role;
 use klamm_protocol::PartitionId;
@@ -34,7 +35,7 @@ impl Report {
         }
     }
 
-    pub(super) fn status(&mut self, index: &ReplicaIndex) -> BrokerStatus {
+    pub(super) fn status(&mut self, index: &ReplicaIndex, config: &BrokerConfig) -> BrokerStatus {
         self.unmeasured.retain(|id, replica| match log_end(replica) {
             Some(end) => {
                 self.log_ends.insert(*id, end);
@@ -47,6 +48,7 @@ impl Report {
         });
         BrokerStatus {
             stopping: self.is_stopping,
+            cordoned: config.is_fully_cordoned(),
             offline: index.offline().into_iter().collect(),
             incomplete: index.incomplete().into_iter().collect(),
             log_ends: self.log_ends.values().copied().collect(),

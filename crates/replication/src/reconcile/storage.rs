@@ -117,7 +117,7 @@ impl Storage {
         if self.jobs.has_name(&name) || self.index.is_offline((topic.id, index)) {
             return None;
         }
-        match (self.dirs().holder_of(&name), self.jobs.choose_dir()) {
+        match (self.dirs().holder_of(&name), self.jobs.choose_dir(&self.node.config())) {
             (None, Some(dir)) => {
                 let job = Job::Create(config.clone(), self.node.clock.now());
                 self.jobs.add(dir, (name, topic.id), job);

@@ -10,6 +10,7 @@ use super::{Login, Mechanism};
 
 const ENABLED_KEY: &str = "sasl.enabled.mechanisms";
 
+#[derive(Clone)]
 pub struct SaslServer {
     pub(super) enabled: Arc<[Arc<EnabledMechanism>]>,
     /// The largest frame before a client has logged in.

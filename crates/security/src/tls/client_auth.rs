@@ -6,7 +6,7 @@ const KEY: &str = "ssl.client.auth";
 
 /// As in Kafka, only SSL listeners heed the plain `ssl.client.auth`. Files rely on that where an
 /// SSL listener stands beside a SASL_SSL one. Without an SSL listener it would do nothing at all.
-pub fn check_client_auth_takes_effect(config: &BrokerConfig) -> Result<(), ConfigError> {
+pub(crate) fn check_client_auth_takes_effect(config: &BrokerConfig) -> Result<(), ConfigError> {
     let plain = config.authentication();
     // Bitnami's image supplies `required` by itself.
     let is_from_operator = plain.origin(KEY) != Some(&Origin::BuiltIn);

@@ -3,6 +3,7 @@
 mod client_auth;
 pub(crate) mod crypto;
 pub(crate) mod options;
+pub(crate) mod replacement;
 pub(crate) mod store;
 mod subject;
 mod verify;
@@ -15,7 +16,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::server::NoServerSessionStorage;
 use rustls::{ClientConfig, ServerConfig};
 
-pub use self::client_auth::check_client_auth_takes_effect;
+pub(crate) use self::client_auth::check_client_auth_takes_effect;
 use self::subject::MappingRules;
 use self::verify::{ClientVerifier, ServerVerifier, Trust};
 use crate::Principal;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use klamm_config::{AuthConfig, ConfigError, Secret};
 use rustls::crypto::CryptoProvider;
-use rustls::sign::SingleCertAndKey;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
     ALL_VERSIONS, ConfigBuilder, ConfigSide, SupportedCipherSuite, WantsVerifier, WantsVersions,
 };
@@ -48,6 +48,15 @@ fn iana_name(suite: &SupportedCipherSuite) -> String {
 
 /// The broker's key and certificate chain.
 pub(super) fn identity(config: &AuthConfig) -> Result<Arc<SingleCertAndKey>, ConfigError> {
+    Ok(Arc::new(certified_key(config)?.into()))
+}
+
+/// The broker's certificate, and then those that vouch for it.
+pub(super) fn chain(config: &AuthConfig) -> Result<Certificates, ConfigError> {
+    Ok(certified_key(config)?.cert)
+}
+
+fn certified_key(config: &AuthConfig) -> Result<CertifiedKey, ConfigError> {
     const LOCATION: &str = "ssl.keystore.location";
     let key_password = config.ssl_key_password.as_ref().map(Secret::expose);
     let (key, identity) = match (&config.ssl_keystore_location, &config.ssl_keystore_key) {
@@ -63,8 +72,7 @@ pub(super) fn identity(config: &AuthConfig) -> Result<Arc<SingleCertAndKey>, Con
         (None, None) => (LOCATION, Err("A TLS listener needs a key store".into())),
         (Some(_), Some(_)) => (LOCATION, Err("Set only one of this and ssl.keystore.key".into())),
     };
-    let certified = identity.and_then(Identity::certified);
-    Ok(Arc::new(certified.map_err(|reason| config.refuse(key, reason))?.into()))
+    identity.and_then(Identity::certified).map_err(|reason| config.refuse(key, reason))
 }
 
 /// Whether the operator has said whom to trust, so that the system's authorities are not used.

@@ -16,6 +16,8 @@ use x509_parser::parse_x509_certificate;
 pub(crate) type Certificates = Vec<CertificateDer<'static>>;
 
 const JKS_MAGIC: &[u8] = &[0xFE, 0xED, 0xFE, 0xED];
+const ASN1_SEQUENCE: u8 = 0x30;
+const MAX_STORE_BYTES: u64 = 16 << 20;
 const NO_KEY: &str = "It holds no private key";
 
 /// A key store or a trust store.
@@ -33,6 +35,11 @@ enum Content {
 
 impl Store<'_> {
     fn open(&self) -> Result<Content, String> {
+        // A client may have named it, and reading a pipe or a device might never end.
+        let file = fs::metadata(self.path).map_err(|error| error.to_string())?;
+        if !file.is_file() || !(1..=MAX_STORE_BYTES).contains(&file.len()) {
+            return Err(format!("It must be a regular file of 1 to {MAX_STORE_BYTES} bytes"));
+        }
         let bytes = fs::read(self.path).map_err(|error| error.to_string())?;
         let password = self.password.unwrap_or_default();
         if self.is_pem {
@@ -40,6 +47,10 @@ impl Store<'_> {
         }
         // Java reads either format under either type, and `keytool` writes PKCS#12 to `.jks` files.
         if !bytes.starts_with(JKS_MAGIC) {
+            // The library's error would quote the start of a file that is no store at all.
+            if !bytes.starts_with(&[ASN1_SEQUENCE]) {
+                return Err("Its type is wrong, or it is damaged: it is neither JKS nor PKCS12".into());
+            }
             let store =
                 p12_keystore::KeyStore::from_pkcs12(&bytes, password, Pkcs12ImportPolicy::Strict);
             return store.map(Content::Pkcs12).map_err(|error| {

@@ -40,7 +40,7 @@ impl Trust {
         Self { roots, subjects, listed: certificates.into_iter().collect(), algorithms }
     }
 
-    fn check(
+    pub(super) fn check(
         &self,
         own: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],

@@ -4,18 +4,19 @@ use std::collections::HashMap;
 
 use futures_util::{StreamExt, stream};
 use kafka_protocol::protocol::StrBytes;
-use klamm_config::{Alteration, BrokerConfig, BrokerScope, Properties};
+use klamm_config::{Alteration, BrokerScope, Properties};
 use klamm_controller::Mode;
-use klamm_metadata::{ClusterImage, ConfigResource, check_topic_name};
+use klamm_metadata::{ConfigResource, check_topic_name};
 use klamm_protocol::{ApiError, BrokerId};
 use klamm_security::acl::{Denied, Operation, Resource};
 
 use crate::api::Context;
-use crate::network::check_new_host_names;
 use crate::services::Services;
+use crate::{loggers, reconfiguration};
 
 pub(crate) const TOPIC: i8 = 2;
 pub(crate) const BROKER: i8 = 4;
+pub(crate) const BROKER_LOGGER: i8 = 8;
 pub(crate) const CLIENT_METRICS: i8 = 16;
 pub(crate) const GROUP: i8 = 32;
 
@@ -71,9 +72,16 @@ pub(crate) fn resource(
     }
 }
 
-/// The broker's settings as of this image, which the replicas may not have applied yet.
-pub(crate) fn settings_in(services: &Services, image: &ClusterImage) -> BrokerConfig {
-    image.configure(&services.config(), Some(services.id))
+/// A broker answers only for its own loggers.
+pub(crate) fn check_loggers_are_own(services: &Services, id: &str) -> Result<(), ApiError> {
+    let own = services.id;
+    match id {
+        "" => Err(ApiError::invalid_request("Broker id must not be empty")),
+        id if id.parse().map(BrokerId) == Ok(own) => Ok(()),
+        id => Err(ApiError::invalid_request(format!(
+            "Unexpected broker id, expected {own} but received {id:.100}"
+        ))),
+    }
 }
 
 /// Makes each change by itself, and returns once they are in force on this broker.
@@ -115,21 +123,27 @@ async fn alter_one(
     if named.0 == GROUP && named.1.is_empty() {
         return Err(ApiError::invalid_request("Default group resources are not allowed."));
     }
-    let resource = resource(services, named)?;
-    let edit = |stored: &Properties| match resource {
-        ConfigResource::Topic(_) => alteration.apply_to_topic(stored),
-        ConfigResource::Group(_) => alteration.apply_to_group(stored, &services.config()),
-        ConfigResource::ClientMetrics(_) => alteration.apply_to_client_metrics(stored),
+    let mode = Mode::from_wire(validate_only);
+    if named.0 == BROKER_LOGGER {
+        check_loggers_are_own(services, named.1)?;
+        return loggers::alter(&alteration, mode);
+    }
+    let (admin, resource) = (&services.admin, resource(services, named)?);
+    match resource {
+        ConfigResource::Topic(_) => {
+            admin.alter_config(resource, mode, |stored| alteration.apply_to_topic(stored)).await
+        }
+        ConfigResource::Group(_) => {
+            let edit = |stored: &Properties| alteration.apply_to_group(stored, &services.config());
+            admin.alter_config(resource, mode, edit).await
+        }
+        ConfigResource::ClientMetrics(_) => {
+            let edit = |stored: &Properties| alteration.apply_to_client_metrics(stored);
+            admin.alter_config(resource, mode, edit).await
+        }
         ConfigResource::Broker(id) => {
             let scope = id.map_or(BrokerScope::EveryBroker, |_| BrokerScope::ThisBroker);
-            let config = settings_in(services, &services.cluster.image());
-            alteration.apply_to_broker(stored, scope, &config)
+            reconfiguration::alter(services, scope, alteration, mode).await
         }
-    };
-    if let ConfigResource::Broker(id) = resource {
-        let image = services.admin.current_image().await?;
-        let stored = image.broker_config(id);
-        check_new_host_names(stored, &edit(stored)?).await?;
     }
-    services.admin.alter_config(resource.clone(), Mode::from_wire(validate_only), edit).await
 }

@@ -48,6 +48,9 @@ async fn existing(client: &Client, kind: EntityType) -> CliResult<Vec<String>> {
             let brokers = client.cluster().await?.brokers;
             brokers.iter().map(|broker| broker.id.to_string()).chain([DEFAULT.into()]).collect()
         }
+        EntityType::BrokerLoggers => {
+            client.cluster().await?.brokers.iter().map(|broker| broker.id.to_string()).collect()
+        }
         EntityType::Groups => {
             let mut groups = client.configured_groups().await?;
             groups.extend(consumer_groups(client).await?.into_iter().map(|group| group.id));
@@ -62,6 +65,7 @@ fn own_source(resource: &ConfigResource) -> ConfigSource {
         ConfigResource::Topic(_) => ConfigSource::Topic,
         ConfigResource::Broker(_) => ConfigSource::DynamicBroker,
         ConfigResource::BrokerDefaults => ConfigSource::DynamicBrokerDefault,
+        ConfigResource::BrokerLoggers(_) => ConfigSource::DynamicBrokerLogger,
         ConfigResource::Group(_) => ConfigSource::Group,
     }
 }

@@ -10,6 +10,7 @@ use crate::result::CliResult;
 pub(super) enum EntityType {
     Topics,
     Brokers,
+    BrokerLoggers,
     Groups,
     Users,
     Clients,
@@ -21,6 +22,7 @@ impl EntityType {
         match self {
             Self::Topics => "topic",
             Self::Brokers => "broker",
+            Self::BrokerLoggers => "broker-logger",
             Self::Groups => "group",
             Self::Users => "user",
             Self::Clients => "client",
@@ -33,14 +35,15 @@ impl EntityType {
         match self {
             Self::Users | Self::Ips => Some(self.singular()),
             Self::Clients => Some("client-id"),
-            Self::Topics | Self::Brokers | Self::Groups => None,
+            Self::Topics | Self::Brokers | Self::BrokerLoggers | Self::Groups => None,
         }
     }
 
     pub(super) fn resource(self, name: &str) -> CliResult<ConfigResource> {
         let not_an_id = |_| {
             format!(
-                "The entity name for brokers must be a valid integer broker id, but it is: {name}"
+                "The entity name for {}s must be a valid integer broker id, but it is: {name}",
+                self.singular()
             )
         };
         match (self, name) {
@@ -50,6 +53,9 @@ impl EntityType {
             }
             (_, DEFAULT) => {
                 Err(format!("An entity name must be specified for {}s", self.singular()).into())
+            }
+            (Self::BrokerLoggers, id) => {
+                Ok(ConfigResource::BrokerLoggers(BrokerId(id.parse().map_err(not_an_id)?)))
             }
             (Self::Groups, id) => Ok(ConfigResource::Group(id.into())),
             (_, name) => Ok(ConfigResource::Topic(name.into())),
@@ -77,6 +83,9 @@ pub(super) struct EntityFlags {
     /// The same for a broker
     #[arg(long, value_name = "ID")]
     broker: Option<String>,
+    /// The same for a broker's loggers
+    #[arg(long, value_name = "ID")]
+    broker_logger: Option<String>,
     /// The same for a group
     #[arg(long, value_name = "ID")]
     group: Option<String>,
@@ -153,7 +162,7 @@ impl Entity {
 
 impl EntityFlags {
     fn given_names(&self) -> impl Iterator<Item = &String> {
-        let short = [&self.topic, &self.broker, &self.group, &self.user, &self.client, &self.ip];
+        let short = [&self.topic, &self.broker, &self.broker_logger, &self.group, &self.user, &self.client, &self.ip];
         self.entity_name.iter().chain(short.into_iter().flatten())
     }
 
@@ -164,6 +173,7 @@ impl EntityFlags {
             (EntityType::Groups, self.group.clone()),
             (EntityType::Brokers, self.broker.clone()),
             (EntityType::Brokers, default(self.broker_defaults)),
+            (EntityType::BrokerLoggers, self.broker_logger.clone()),
             (EntityType::Clients, self.client.clone()),
             (EntityType::Clients, default(self.client_defaults)),
             (EntityType::Users, self.user.clone()),

@@ -1,4 +1,4 @@
-//! `kafka-configs`: settings of topics, brokers and groups; quotas; SCRAM credentials.
+//! `kafka-configs`: settings of topics, brokers and groups; loggers; quotas; SCRAM credentials.
 
 mod alter;
 mod changes;

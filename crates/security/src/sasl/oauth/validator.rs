@@ -28,6 +28,7 @@ pub(in crate::sasl) struct Validator {
     keys: Option<Keys>,
     issuer: Option<String>,
     audiences: Vec<String>,
+    allows_any_audience: bool,
     scope_claim: String,
     required_scopes: Vec<String>,
     user_claim: String,
@@ -72,6 +73,7 @@ impl Validator {
             keys: None,
             issuer: config.sasl_oauthbearer_expected_issuer.clone(),
             audiences: config.sasl_oauthbearer_expected_audience.clone(),
+            allows_any_audience: config.sasl_oauthbearer_allow_unverified_audience,
             scope_claim: scope_claim.into(),
             required_scopes: scopes.split_whitespace().map(String::from).collect(),
             user_claim: config.sasl_oauthbearer_sub_claim_name.clone(),
@@ -139,7 +141,7 @@ impl Validator {
     /// As in Kafka, a listener that expects no audience refuses a signed token that names one.
     fn is_audience(&self, claims: &Claims) -> bool {
         if self.audiences.is_empty() {
-            return self.keys.is_none() || !claims.contains_key("aud");
+            return self.keys.is_none() || self.allows_any_audience || !claims.contains_key("aud");
         }
         let named = texts(claims, "aud");
         self.audiences.iter().any(|ours| named.contains(&ours.as_str()))

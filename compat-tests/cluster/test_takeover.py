@@ -3,7 +3,6 @@
 import shutil
 
 import pytest
-from kafka.record.legacy_records import LegacyRecordBatchBuilder
 
 from differential.messages import build
 from harness.cluster import Product
@@ -20,7 +19,6 @@ pytestmark = pytest.mark.klamm_only("runs both products")
 
 KAFKA, KLAMM = Product.KAFKA_3, Product.KLAMM
 ALL_FEATURES = {"group.version": 1, "transaction.version": 2}
-FIRST_SEGMENT = f"{0:020}.log"
 
 
 def stop(site):
@@ -150,23 +148,10 @@ def test_what_old_clusters_hold_is_taken_over(aged):
     wait_until("other logs to go", lambda: {it for it in left() if it.is_dir()} == kept)
 
 
-def old_messages(broker):
-    builder = LegacyRecordBatchBuilder(magic=1, compression_type=0, batch_size=2**20)
-    builder.append(0, timestamp=1, key=None, value=b"from 2016")
-    segment = broker.partition_dir("renamed", 0) / FIRST_SEGMENT
-    segment.write_bytes(builder.build())
-    return segment
-
-
-def kraft(broker):
-    (broker.log_dirs[0] / "meta.properties").write_text("version=1\nnode.id=2\ncluster.id=other\n")
-    return broker.log_dirs[0]
-
-
-@pytest.mark.parametrize(("make", "advice"), [(old_messages, "retention"), (kraft, "MirrorMaker")])
-def test_data_that_cannot_be_served_stops_start_up_and_is_untouched(aged, make, advice):
+def test_a_kraft_directory_stops_start_up_and_is_untouched(aged):
     broker = aged.cluster.broker(2)
-    path = make(broker)
+    path = broker.log_dirs[0]
+    (path / "meta.properties").write_text("version=1\nnode.id=2\ncluster.id=other\n")
     for name in (".kafka_cleanshutdown", ".lock"):
         (broker.log_dirs[0] / name).unlink()
     (broker.log_dirs[0] / f"gone-0.{'a' * 32}-delete").mkdir()
@@ -176,7 +161,7 @@ def test_data_that_cannot_be_served_stops_start_up_and_is_untouched(aged, make, 
 
     assert broker.wait() != 0
     message = broker.output().splitlines()[-1]
-    assert str(path) in message and advice in message
+    assert str(path) in message and "MirrorMaker" in message
     assert files(broker) == before
     with aged.tree() as tree:
         assert not tree.exists("/klamm")

@@ -97,10 +97,13 @@ def _verdict(entry):
 
 def _batch(batch):
     header = ("base_offset", "leader_epoch", "attributes", "last_offset_delta", "max_timestamp")
-    producer = ("producer_id", "producer_epoch", "base_sequence")
+    header += ("producer_id", "producer_epoch", "base_sequence")
+    if batch.magic < 2:
+        # The offset and the timestamp of a message, and of a wrapper, have no public names.
+        header = ("magic", "compression_type", "timestamp_type", "_offset", "_timestamp")
     return {
         "crc_holds": batch.validate_crc(),
-        **{name: getattr(batch, name) for name in header + producer},
+        **{name: getattr(batch, name) for name in header},
         "records": [
             {name: getattr(record, name) for name in ("offset", "timestamp", "key", "value")}
             | {"headers": record.headers}

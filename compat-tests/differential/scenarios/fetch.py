@@ -11,7 +11,7 @@ def filled(broker, partitions=1):
     return topic
 
 
-@scenario("Fetch")
+@scenario("Fetch", since=4)
 def positions_and_limits(broker):
     topic = filled(broker, partitions=2)
     append(broker, topic, batch(b"other"), partition=1)
@@ -80,7 +80,7 @@ def sessions(broker):
     broker.ask("opened empty", fetch(broker, topic, session_epoch=0, topics=[]))
 
 
-@scenario("ListOffsets")
+@scenario("ListOffsets", since=1)
 def offsets_by_time_and_by_name(broker):
     topic = filled(broker, partitions=2)
 

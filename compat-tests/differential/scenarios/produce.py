@@ -31,11 +31,6 @@ def sender(broker, topic):
     return send
 
 
-@scenario("Produce", until=2)
-def versions_that_are_listed_but_not_served(broker):
-    broker.ask("refused", produce(broker, broker.name("any"), batch(b"a")))
-
-
 @scenario("Produce", since=3)
 def accepted(broker):
     topic = broker.topic()

@@ -10,7 +10,6 @@ use futures_util::stream::FuturesUnordered;
 use klamm_blocking::blocking;
 use klamm_log::{FlushScope, LogError, Urgency};
 use klamm_node::Node;
-use klamm_protocol::PartitionId;
 use tokio::time::{Instant, sleep_until};
 
 use super::flush::flush;

@@ -281,7 +281,10 @@ impl Session {
             while let Ok(Fetched { content: Content::Records { records, .. }, bounds }) = outcome {
                 let deferred = Fetched { bounds: *bounds, content: Content::Deferred };
                 *outcome = match converter.convert(replica, records, position).await {
-                    Ok(Step::Converted) => break count_sent(replica, &fetch.reader, records),
+                    Ok(Step::Converted) => {
+                        count_sent(replica, &fetch.reader, records);
+                        break;
+                    }
                     Ok(Step::NoRoom) => Ok(deferred),
                     Ok(Step::ReadOn(offset, limit)) => {
                         // The consumer cannot move past what it is not sent, so the fetch does.

@@ -3,6 +3,8 @@
 //! Negative timestamps are named positions, each from the version that brought it. A lookup that
 //! finds nothing gives offset -1 and timestamp -1, with no error.
 
+mod by_segment;
+
 use std::collections::{HashMap, HashSet};
 
 use klamm_protocol::messages::list_offsets_request::ListOffsetsPartition;
@@ -20,6 +22,9 @@ pub(super) async fn handle(
     context: &Context<'_>,
     request: ListOffsetsRequest,
 ) -> ListOffsetsResponse {
+    if context.version == 0 {
+        return Box::pin(by_segment::handle(context, request)).await;
+    }
     let topics: Vec<_> =
         request.topics.iter().map(|it| (TopicKey::Name((&it.name).into()), it)).collect();
     let mut mentions: HashMap<(&TopicKey, i32), usize> = HashMap::new();

@@ -164,7 +164,8 @@ impl Broker {
         let mut listeners = None;
         if !listening.is_empty() {
             let config = Arc::unwrap_or_clone(config);
-            let serving = Listeners::serve(&services, config, listening, limits.subscribe(), advertised);
+            let serving =
+                Listeners::serve(&services, config, listening, limits.subscribe(), advertised);
             let serving = listeners.insert(Arc::new(Mutex::new(serving))).clone();
             tasks.push(supervisor.spawn("listener updates", Listeners::follow(serving, applied)));
             tasks.push(supervisor.spawn("connection limits", limits.run(services.cluster.clone())));

@@ -67,7 +67,10 @@ pub(crate) async fn alter(
     Ok(())
 }
 
-async fn encrypt(alteration: Alteration, config: Arc<BrokerConfig>) -> Result<Alteration, ApiError> {
+async fn encrypt(
+    alteration: Alteration,
+    config: Arc<BrokerConfig>,
+) -> Result<Alteration, ApiError> {
     blocking(move || alteration.encrypted(|text| PasswordEncoder::new(&config).encrypt(text))).await
 }
 
@@ -82,7 +85,8 @@ async fn try_listeners(config: Arc<BrokerConfig>, next: BrokerConfig) -> Result<
 async fn take_effect(services: &Services) {
     let (id, image) = (services.id, services.cluster.image());
     let mut applied = services.reconfiguration.applied.clone();
-    let _ = applied.wait_for(|it| it.broker_config(Some(id)) == image.broker_config(Some(id))).await;
+    let _ =
+        applied.wait_for(|it| it.broker_config(Some(id)) == image.broker_config(Some(id))).await;
     let advertised = services.reconfiguration.advertised.borrow().clone();
     let is_cordoned = services.config_in(&image).is_fully_cordoned();
     let is_known = |image: &ClusterImage| {
@@ -105,7 +109,8 @@ pub(crate) async fn renew_passwords(services: &Services) {
     let renew = async {
         let renewed = blocking(move || PasswordEncoder::new(&config).encrypted_anew(&stored));
         let renewed = renewed.await.map_err(ApiError::invalid_request)?;
-        let edit = |stored: &Properties| Ok(stored.clone().into_iter().chain(renewed.clone()).collect());
+        let edit =
+            |stored: &Properties| Ok(stored.clone().into_iter().chain(renewed.clone()).collect());
         services.admin.alter_config(ConfigResource::Broker(id), Mode::Apply, edit).await
     };
     match renew.await {

@@ -8,7 +8,9 @@ use crate::error::{HIDDEN, excerpt};
 use crate::setting::{Kind, list_items};
 use crate::stored_security::{concerns_listeners, is_stored_password};
 use crate::table::{BROKER, CLIENT_METRICS, IDLE_GROUP, TOPIC, Table};
-use crate::{BrokerConfig, BrokerScope, ConfigError, LoggerLevels, Properties, TopicConfig, checks};
+use crate::{
+    BrokerConfig, BrokerScope, ConfigError, LoggerLevels, Properties, TopicConfig, checks,
+};
 
 /// The most text stored for one resource, which keeps it well inside a znode.
 const MAX_STORED_BYTES: usize = 256 << 10;

@@ -2,8 +2,8 @@
 
 use klamm_protocol::BrokerId;
 
-use crate::error::HIDDEN;
 use crate::ConfigError;
+use crate::error::HIDDEN;
 use crate::layers::Layers;
 use crate::listener_key::ListenerKey;
 use crate::listeners::any_listener_has_sasl;

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::layers::{Source, override_of};
 use crate::dynamic::update_mode;
+use crate::layers::{Source, override_of};
 use crate::listener_key::{LISTENER_LIMITS, ListenerKey};
 use crate::setting::{Kind, Setting, UpdateMode};
 use crate::table::{BROKER, CLIENT_METRICS, GROUP_KEYS, GroupKey, IDLE_GROUP, TOPIC, Table};

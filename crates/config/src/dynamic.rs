@@ -147,7 +147,8 @@ impl BrokerConfig {
             let old = self.listeners.iter().find(|old| old.listener == new.listener);
             if old.is_some_and(|old| old.protocol != new.protocol) {
                 let name = new.listener;
-                let reason = format!("Security protocol cannot be updated for existing listener {name}");
+                let reason =
+                    format!("Security protocol cannot be updated for existing listener {name}");
                 return Err(next.layers.refuse(PROTOCOL_MAP, reason));
             }
         }
@@ -195,7 +196,9 @@ pub(crate) fn update_mode(key: &str) -> UpdateMode {
     } else if let Some(listener_key) = listener_key {
         match listener_key.setting() {
             Some(setting) if is_shared(setting.name) => UpdateMode::ClusterWide,
-            Some(setting) if setting.acts && security_setting(key).is_none() => UpdateMode::ReadOnly,
+            Some(setting) if setting.acts && security_setting(key).is_none() => {
+                UpdateMode::ReadOnly
+            }
             _ => UpdateMode::PerBroker,
         }
     } else if let Some(refused) = Refused::of(key) {

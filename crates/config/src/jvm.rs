@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::Path;
 
-use crate::error::HIDDEN;
 use crate::entry::Entry;
+use crate::error::HIDDEN;
 use crate::{ConfigError, Origin, read_properties};
 
 /// What reaches the JVM of a Kafka broker, from the JVM itself and from `kafka-run-class`.

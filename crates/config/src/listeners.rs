@@ -258,7 +258,9 @@ pub(crate) fn controller_listeners(layers: &Layers) -> BTreeSet<ListenerName> {
     names.items().iter().map(|name| ListenerName::new(name)).collect()
 }
 
-pub(crate) fn protocol_map(layers: &Layers) -> Result<BTreeMap<ListenerName, SecurityProtocol>, ConfigError> {
+pub(crate) fn protocol_map(
+    layers: &Layers,
+) -> Result<BTreeMap<ListenerName, SecurityProtocol>, ConfigError> {
     let mut protocols = BTreeMap::new();
     for entry in list_items(layers.get(PROTOCOL_MAP).as_text()).filter(|entry| !entry.is_empty()) {
         let parsed = entry.split_once(':').and_then(|(name, protocol)| {

@@ -34,12 +34,20 @@ const LOGGERS: &[(&str, &[&str])] = &[
     ("klamm_security", &["kafka.security", "org.apache.kafka.common.security"]),
     (
         "klamm_broker::network",
-        &["kafka.network.SocketServer", "kafka.network.Processor", "org.apache.kafka.common.network.Selector"],
+        &[
+            "kafka.network.SocketServer",
+            "kafka.network.Processor",
+            "org.apache.kafka.common.network.Selector",
+        ],
     ),
     ("klamm_broker::api", &["kafka.server.KafkaApis"]),
     (
         "klamm_controller",
-        &["kafka.controller.KafkaController", "org.apache.kafka.controller.QuorumController", "state.change.logger"],
+        &[
+            "kafka.controller.KafkaController",
+            "org.apache.kafka.controller.QuorumController",
+            "state.change.logger",
+        ],
     ),
     (
         "klamm_replication::disk::cleaner",
@@ -55,7 +63,10 @@ const LOGGERS: &[(&str, &[&str])] = &[
     ("klamm_log", &["kafka.log.UnifiedLog", "org.apache.kafka.storage.internals.log.UnifiedLog"]),
     (
         "klamm_groups",
-        &["kafka.coordinator.group.GroupCoordinator", "org.apache.kafka.coordinator.group.GroupMetadataManager"],
+        &[
+            "kafka.coordinator.group.GroupCoordinator",
+            "org.apache.kafka.coordinator.group.GroupMetadataManager",
+        ],
     ),
     ("klamm_transactions", &["kafka.coordinator.transaction.TransactionCoordinator"]),
     (

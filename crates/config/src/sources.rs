@@ -5,9 +5,9 @@ use std::mem::discriminant;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::error::HIDDEN;
 use crate::data_dir::earlier_data;
 use crate::entry::Entry;
+use crate::error::HIDDEN;
 use crate::ignored::{Ignored, UnknownKey};
 use crate::layers::Layers;
 use crate::properties_file::read_lines;

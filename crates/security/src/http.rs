@@ -67,7 +67,11 @@ pub(crate) fn check_console_asks_no_less(
     let trust = |settings: &AuthConfig| {
         let inline = settings.ssl_truststore_certificates.as_ref();
         let inline = inline.map(|text| text.expose().to_owned());
-        (settings.ssl_truststore_location.clone(), inline, settings.ssl_principal_mapping_rules.clone())
+        (
+            settings.ssl_truststore_location.clone(),
+            inline,
+            settings.ssl_principal_mapping_rules.clone(),
+        )
     };
     if http.endpoint.protocol.has_tls() && trust(&before) != trust(&after) {
         return Err(after.refuse("ssl.truststore.location", reason));

@@ -168,7 +168,11 @@ impl Cipher {
     }
 
     fn encrypt(self, key: &[u8], vector: &[u8], plain: &[u8]) -> Option<Vec<u8>> {
-        fn cbc<C: KeyIvInit + BlockModeEncrypt>(key: &[u8], vector: &[u8], plain: &[u8]) -> Option<Vec<u8>> {
+        fn cbc<C: KeyIvInit + BlockModeEncrypt>(
+            key: &[u8],
+            vector: &[u8],
+            plain: &[u8],
+        ) -> Option<Vec<u8>> {
             Some(C::new_from_slices(key, vector).ok()?.encrypt_padded_vec::<Pkcs7>(plain))
         }
         match (self, key.len()) {
@@ -184,7 +188,11 @@ impl Cipher {
     }
 
     fn decrypt(self, key: &[u8], vector: &[u8], mut bytes: Vec<u8>) -> Option<Vec<u8>> {
-        fn cbc<C: KeyIvInit + BlockModeDecrypt>(key: &[u8], vector: &[u8], bytes: &[u8]) -> Option<Vec<u8>> {
+        fn cbc<C: KeyIvInit + BlockModeDecrypt>(
+            key: &[u8],
+            vector: &[u8],
+            bytes: &[u8],
+        ) -> Option<Vec<u8>> {
             C::new_from_slices(key, vector).ok()?.decrypt_padded_vec::<Pkcs7>(bytes).ok()
         }
         match (self, key.len()) {

@@ -112,13 +112,12 @@ fn result(
 fn entry(request: &DescribeConfigsRequest, setting: Described) -> DescribeConfigsResourceResult {
     let source = setting.source();
     let has_synonyms = request.include_synonyms && source != Source::Logger;
-    let synonyms =
-        setting.synonyms.into_iter().filter(|_| has_synonyms).map(|synonym| {
-            DescribeConfigsSynonym::default()
-                .with_name(synonym.name.into())
-                .with_value(synonym.value.map(Into::into))
-                .with_source(synonym.source as i8)
-        });
+    let synonyms = setting.synonyms.into_iter().filter(|_| has_synonyms).map(|synonym| {
+        DescribeConfigsSynonym::default()
+            .with_name(synonym.name.into())
+            .with_value(synonym.value.map(Into::into))
+            .with_source(synonym.source as i8)
+    });
     let documentation = setting.documentation.filter(|_| request.include_documentation);
     DescribeConfigsResourceResult::default()
         .with_name(setting.name.into())

@@ -33,7 +33,8 @@ pub(super) async fn handle(
     replicas.settle().await;
     let dirs = replicas.describe_log_dirs(is_wanted).await;
     let config = context.services.config();
-    let describe = |dir: &DirUsage| describe_dir(dir).with_is_cordoned(config.is_cordoned(&dir.status.path));
+    let describe =
+        |dir: &DirUsage| describe_dir(dir).with_is_cordoned(config.is_cordoned(&dir.status.path));
     DescribeLogDirsResponse::default().with_results(dirs.iter().map(describe).collect())
 }
 

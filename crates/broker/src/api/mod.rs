@@ -77,7 +77,9 @@ use kafka_protocol::protocol::{Message, Request, VersionRange};
 use klamm_config::REQUEST_LOG;
 use klamm_protocol::FrameError;
 use klamm_protocol::frame::decode_request_header;
-use klamm_protocol::messages::{self, ApiKey, ApiVersionsRequest, DescribeClientsRequest, EnvelopeRequest};
+use klamm_protocol::messages::{
+    self, ApiKey, ApiVersionsRequest, DescribeClientsRequest, EnvelopeRequest,
+};
 use klamm_security::sasl::Admission;
 
 use crate::network::{Answer, Client, Closed};

@@ -47,7 +47,8 @@ impl Limits {
             by_listener: listeners
                 .map(|name| (name.clone(), config.listener_limits(name)))
                 .collect(),
-            inter_broker: (config.listeners.len() > 1).then(|| config.inter_broker_listener.clone()),
+            inter_broker: (config.listeners.len() > 1)
+                .then(|| config.inter_broker_listener.clone()),
             max_connections_per_ip: config.max_connections_per_ip,
             max_connections_by_address: addresses.by_address(settings.overrides()),
             default_address_rate: settings.default_address_rate,

@@ -52,7 +52,8 @@ impl Listeners {
         advertised: watch::Sender<Vec<Endpoint>>,
     ) -> Self {
         let (services, shared) = (services.clone(), Shared::new(services));
-        let mut listeners = Self { services, shared, limits, advertised, config, open: BTreeMap::new() };
+        let mut listeners =
+            Self { services, shared, limits, advertised, config, open: BTreeMap::new() };
         for (endpoint, sockets) in listening {
             listeners.accept(endpoint, sockets);
         }

@@ -41,7 +41,10 @@ impl Ports {
 }
 
 /// Checks that the listeners which `new` adds or moves can be bound.
-pub(crate) async fn check_bindable(old: &BrokerConfig, new: &BrokerConfig) -> Result<(), BrokerError> {
+pub(crate) async fn check_bindable(
+    old: &BrokerConfig,
+    new: &BrokerConfig,
+) -> Result<(), BrokerError> {
     for (index, endpoint) in new.listeners.iter().enumerate() {
         if old.listeners.contains(endpoint) {
             continue;

@@ -1,7 +1,7 @@
 //! The keys of Kafka that ask for something which Klamm lacks, and must not silently leave out.
 
-use crate::error::HIDDEN;
 use crate::ConfigError;
+use crate::error::HIDDEN;
 use crate::key::{identity, plain_forms};
 
 pub(crate) struct Refused {

@@ -82,7 +82,10 @@ pub(super) fn automatic(
 ) -> Result<Vec<Assignment>, String> {
     let running = brokers.running.brokers();
     if running == 0 {
-        return Err("All brokers are currently fenced, or have all their log directories cordoned.".to_owned());
+        return Err(
+            "All brokers are currently fenced, or have all their log directories cordoned."
+                .to_owned(),
+        );
     }
     let mut down = brokers.away.clone();
     if brokers.count() < count {

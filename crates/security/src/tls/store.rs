@@ -49,7 +49,9 @@ impl Store<'_> {
         if !bytes.starts_with(JKS_MAGIC) {
             // The library's error would quote the start of a file that is no store at all.
             if !bytes.starts_with(&[ASN1_SEQUENCE]) {
-                return Err("Its type is wrong, or it is damaged: it is neither JKS nor PKCS12".into());
+                return Err(
+                    "Its type is wrong, or it is damaged: it is neither JKS nor PKCS12".into()
+                );
             }
             let store =
                 p12_keystore::KeyStore::from_pkcs12(&bytes, password, Pkcs12ImportPolicy::Strict);

@@ -1,34 +1,21 @@
 """What Kafka 3.9 stored takes effect after a takeover, or stops start-up."""
 
-import socket
-
 import pytest
 
 from harness.cluster import Product
 from harness.wait import wait_until
-from support.api import BROKER_RESOURCE, EARLIEST, TOPIC_RESOURCE, Api, Error
+from support.api import EARLIEST, TOPIC_RESOURCE, Error
 from support.batches import batch, now_ms
-from support.rights import succeed
+from support.connections import is_open
 from support.secured import listen
 from support.startup import refusal
+from support.stored import store
 from support.takeover import become
 
 pytestmark = pytest.mark.klamm_only("runs both products")
 
 MINUTE, DAY = 60_000, 86_400_000
 DIFFERENCE = "message.timestamp.difference.max.ms"
-
-
-def is_open(address):
-    host, port = address.split(":")
-    with socket.socket() as probe:
-        return probe.connect_ex((host, int(port))) == 0
-
-
-def store(broker, key, value):
-    configs = [{"name": key, "value": value}]
-    resource = {"resource_type": BROKER_RESOURCE, "resource_name": "1", "configs": configs}
-    succeed(Api(broker.address), "IncrementalAlterConfigs", 1, {"resources": [resource]})
 
 
 def produce_dated(api, topic, offset_ms):
@@ -46,14 +33,11 @@ def test_what_kafka_stored_holds_on_klamm(new_site):
     small = api.create_topic(config={"segment.bytes": 100_000, "retention.bytes": 100_000})
     punctual, plain = api.create_topic(config={DIFFERENCE: MINUTE}), api.create_topic()
     assert produce_dated(api, plain, DAY) == Error.NONE
-    store(broker, "listeners", remaining)
+    store(api, {"listeners": remaining})
     wait_until("Kafka to close the port", lambda: not is_open(closed))
     broker.terminate()
     become(site, Product.KLAMM)
 
-    message = refusal(broker)
-    assert "/config/brokers/1" in message and f'write "listeners={remaining}"' in message
-    broker.settings["listeners"] = remaining
     broker.start()
 
     assert not is_open(closed)

@@ -11,7 +11,8 @@ from harness.process import ProgramFailed
 from harness.wait import PATIENCE, wait_until
 from harness.wire import Connection
 from support.api import Api, Error
-from support.connections import admitted, configure, is_served
+from support.connections import admitted, is_served
+from support.stored import EVERY_BROKER, store
 from support.rights import error_codes, quota_change, succeed
 from support.secured import listen
 from support.tree import Tree
@@ -73,7 +74,7 @@ def test_a_listener_at_its_max_connections_makes_the_next_client_wait(new_cluste
         assert third.is_answered()
 
         fourth = stack.enter_context(Waiting(clients, cluster.bootstrap))
-        configure(Api(cluster.bootstrap), key, 3, broker=cluster.brokers[0].id)
+        store(Api(cluster.bootstrap), {key: 3})
         assert fourth.is_answered()
         stack.enter_context(Waiting(clients, cluster.bootstrap))
 
@@ -95,7 +96,7 @@ def test_the_creation_rate_is_dynamic_and_spares_the_brokers_listener(new_cluste
     cluster, clients = with_two_listeners(new_cluster, settings)
     cluster.start()
     with Waiting(clients, cluster.bootstrap) as waiting:
-        configure(Api(cluster.bootstrap), key, 100)
+        store(Api(cluster.bootstrap), {key: 100}, EVERY_BROKER)
         assert waiting.is_answered()
     assert admitted(clients, 20) == 20
 
@@ -158,7 +159,7 @@ def test_an_override_for_a_host_name_applies_to_its_addresses(new_cluster):
     cluster.start()
     assert admitted(cluster.bootstrap, 1, Stranger) == 0
     assert admitted(cluster.bootstrap, 20) == 20
-    configure(Api(cluster.bootstrap), OVERRIDES, f"localhost:10,{STRANGER}:1")
+    store(Api(cluster.bootstrap), {OVERRIDES: f"localhost:10,{STRANGER}:1"}, EVERY_BROKER)
     wait_until("the stranger's override", lambda: admitted(cluster.bootstrap, 2, Stranger) == 1)
     assert 0 < admitted(cluster.bootstrap, 20) <= 10
 
@@ -170,7 +171,7 @@ def test_an_override_for_a_name_that_does_not_resolve_is_refused(new_cluster):
     cluster.start()
     (broker,) = cluster.brokers
     with pytest.raises(AssertionError, match=refusal):
-        configure(Api(broker.address), OVERRIDES, f"{NO_SUCH_HOST}:1")
+        store(Api(broker.address), {OVERRIDES: f"{NO_SUCH_HOST}:1"}, EVERY_BROKER)
     broker.restart()
     broker.settings[OVERRIDES] = f"{NO_SUCH_HOST}:1"
     with pytest.raises(ProgramFailed, match=refusal):

@@ -15,7 +15,8 @@ from harness.wait import wait_until
 from harness.wire import Connection
 from support.api import Api, Error, fetch_request, fetch_topic, produce_request
 from support.batches import batch, values_in
-from support.connections import admitted, configure, is_served
+from support.connections import admitted, is_served
+from support.stored import EVERY_BROKER, store
 from support.rights import error_codes
 from support.secured import listen
 
@@ -36,9 +37,9 @@ def test_connection_limits_are_dynamic_and_spare_the_brokers_listener(new_cluste
         assert admitted(api.address, 12) == 12
     wait_until("room for eight again", lambda: admitted(clients, 12) == 8)
 
-    configure(api, "max.connections.per.ip", "4")
+    store(api, {"max.connections.per.ip": "4"}, EVERY_BROKER)
     wait_until("four from one address", lambda: admitted(clients, 12) == 4)
-    configure(api, "max.connections.per.ip.overrides", "127.0.0.1:6")
+    store(api, {"max.connections.per.ip.overrides": "127.0.0.1:6"}, EVERY_BROKER)
     wait_until("six from this address", lambda: admitted(clients, 12) == 6)
 
 

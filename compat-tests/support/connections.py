@@ -1,10 +1,10 @@
-"""Finding out how many connections a broker serves, and changing its limits."""
+"""Finding out how many connections a broker serves."""
 
+import socket
 from contextlib import ExitStack
 
 from differential.messages import build
 from harness.wire import Connection
-from support.api import BROKER_RESOURCE
 from support.rights import error_codes
 
 
@@ -21,9 +21,7 @@ def admitted(address, attempts, connect=Connection):
         return sum(is_served(stack.enter_context(connect(address))) for _ in range(attempts))
 
 
-def configure(api, name, value, broker=""):
-    """Stores a setting for one broker, or for all."""
-    change = {"resource_type": BROKER_RESOURCE, "resource_name": str(broker)}
-    change["configs"] = [{"name": name, "value": str(value)}]
-    (result,) = api.call(build("IncrementalAlterConfigs", 1, {"resources": [change]})).responses
-    assert not result.error_code, result.error_message
+def is_open(address):
+    host, port = address.split(":")
+    with socket.socket() as probe:
+        return probe.connect_ex((host, int(port))) == 0

@@ -2,9 +2,9 @@
 
 from differential.script import BROKER, scenario
 from support.api import BROKER_RESOURCE, TOPIC_RESOURCE
+from support.stored import LOGGER_RESOURCE
 
 SET, DELETE, APPEND, SUBTRACT = range(4)
-LOGGER_RESOURCE = 8
 CLIENT_METRICS_RESOURCE = 16
 
 BAD_TOPIC_SETTINGS = [
@@ -81,9 +81,10 @@ def describing(broker):
     broker.ask("no broker id", describe(resource("one", BROKER_RESOURCE)), own_words=True)
     broker.ask("unknown type", describe(resource("any", 64)), own_words=True)
     loggers = describe(resource(BROKER, LOGGER_RESOURCE), keys=["no.such.key"])
-    broker.ask("loggers", loggers, differs={"no-logger-settings": "error_"})
-    fixed = describe(own, keys=["num.recovery.threads.per.data.dir"])
-    broker.ask("a key that only Kafka can change", fixed, differs={"fixed-settings": "read_only"})
+    broker.ask("loggers", loggers)
+    broker.ask("the root logger", describe(resource(BROKER, LOGGER_RESOURCE), keys=["root"]))
+    changeable = ["num.recovery.threads.per.data.dir", "num.io.threads", "ssl.keystore.type"]
+    broker.ask("keys that can change", describe(own, keys=changeable))
 
 
 @scenario("AlterConfigs", "IncrementalAlterConfigs")
@@ -176,6 +177,21 @@ def altering_brokers(broker):
     broker.ask("undone for one", alter(broker, own, *undo))
     broker.ask("undone for all", alter(broker, everyone, *undo, min_isr))
     show("neither set")
+
+
+@scenario("AlterConfigs", "IncrementalAlterConfigs")
+def altering_loggers(broker):
+    loggers = resource(BROKER, LOGGER_RESOURCE)
+    for label, change in {
+        "a level": ("kafka.server.KafkaApis", "DEBUG"),
+        "an unknown level": ("kafka.server.KafkaApis", "LOUD"),
+        "an unknown logger": ("no.such.logger", "DEBUG"),
+        "appended": ("root", "DEBUG", APPEND),
+        "root removed": ("root", None, DELETE),
+    }.items():
+        broker.ask(label, alter(broker, loggers, change, validate_only=True), own_words=True)
+    others = alter(broker, resource(7, LOGGER_RESOURCE), ("root", "DEBUG"))
+    broker.ask("another broker's", others, own_words=True)
 
 
 @scenario("AlterConfigs", "IncrementalAlterConfigs")

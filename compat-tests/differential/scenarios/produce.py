@@ -49,6 +49,14 @@ def accepted(broker):
 
 
 @scenario("Produce", since=3)
+def long_records(broker):
+    send = sender(broker, broker.topic(config={"max.decompressed.message.bytes": "1000"}))
+    send("two short ones", batch(b"a" * 900, b"b" * 900, codec="gzip"))
+    send("not compressed", batch(b"a" * 2000))
+    send("compressed", batch(b"a" * 2000, codec="gzip"), differs=NO_START)
+
+
+@scenario("Produce", since=3)
 def misdirected(broker):
     topic, good = broker.topic(), batch(b"a")
     send = sender(broker, topic)

@@ -39,7 +39,9 @@ impl BrokerConfig {
                 return Err(ConfigError::invalid(key, HIDDEN, reason));
             }
             if DYNAMIC_KEYS.contains(&key) {
-                Listeners::resolve(&config.layers)?;
+                let refuse =
+                    |error: ConfigError| ConfigError::invalid(key, text, error.to_string());
+                Listeners::resolve(&config.layers).map_err(refuse)?;
             }
             config.check_url_is_allowed(key, text)?;
             config.check_broker_key(key, text)

@@ -197,6 +197,7 @@ fn rules_of(replica: &Replica, accepts: Accepts) -> ProduceRules {
     let config = replica.config();
     ProduceRules {
         max_message_bytes: config.max_message_bytes,
+        max_decompressed_message_bytes: config.max_decompressed_message_bytes,
         compression: config.compression_type,
         level: config.compression_level(),
         accepts,

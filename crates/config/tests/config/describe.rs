@@ -34,7 +34,7 @@ fn a_topic_lists_every_source_in_order_of_precedence() {
 #[test]
 fn a_topic_without_overrides_has_a_default_for_each_of_kafkas_keys() {
     let described = config("").describe_topic(&Properties::new());
-    assert_eq!(described.len(), 33);
+    assert_eq!(described.len(), 37);
     assert!(
         described.iter().all(|entry| entry.source() == Source::Default && entry.value.is_some())
     );

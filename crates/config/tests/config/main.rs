@@ -6,6 +6,8 @@ mod describe;
 mod flush;
 mod ignored;
 mod listeners;
+mod loggers;
+mod providers;
 mod sources;
 mod stored;
 mod values;

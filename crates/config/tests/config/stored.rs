@@ -12,12 +12,10 @@ fn check_broker(given: &str, stored: &str) -> Result<(), String> {
 #[test]
 fn a_stored_protection_that_would_be_ignored_is_refused_with_its_znode() {
     for (stored, advice) in [
-        ("listeners=SSL://:9093", "write \"listeners=SSL://:9093\" in the settings file"),
-        ("advertised.listeners=PLAINTEXT://a:1", "in the settings file"),
-        ("listener.security.protocol.map=PLAINTEXT:SSL", "in the settings file"),
-        ("listener.name.plaintext.ssl.cipher.suites=A", "in the settings file"),
-        ("listener.name.plaintext.ssl.key.password=secret", "cannot decrypt"),
-        ("listener.name.gone.max.connections=5", "one of the listeners"),
+        ("listeners=SSL://:9093", "inter.broker.listener.name"),
+        ("advertised.listeners=OTHER://a:1", "has no entry for OTHER"),
+        ("listener.name.plaintext.ssl.principal.mapping.rulez=A", "did you mean"),
+        ("sasl.oauthbearer.jwks.endpoint.url=file:///secret", "in the settings file"),
         ("log.retention.hours=-1", "in the settings file"),
         ("log.retention.ms=forever", "Not a number"),
         ("retention.ms=-1", "log.retention.ms"),
@@ -41,9 +39,10 @@ fn a_stored_setting_passes_if_it_takes_effect_is_given_too_or_protects_nothing()
 }
 
 #[test]
-fn a_limit_for_every_broker_may_name_another_brokers_listener() {
-    let stored = properties("listener.name.theirs.max.connections=5");
-    assert_eq!(config("").check_stored_for_broker(None, &stored), Ok(()));
+fn a_stored_limit_may_name_another_brokers_listener_or_a_removed_one() {
+    let stored = "listener.name.theirs.max.connections=5";
+    assert_eq!(config("").check_stored_for_broker(None, &properties(stored)), Ok(()));
+    assert_eq!(check_broker("", stored), Ok(()));
 }
 
 #[test]

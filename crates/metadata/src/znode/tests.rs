@@ -78,7 +78,7 @@ fn znodes_under_klamm_keep_their_released_formats() {
         high_watermark: Offset(3),
     };
     let status = BrokerStatus {
-        cordoned: true,
+        cordoned: false,
         stopping: true,
         offline: vec![(ID, 1)],
         incomplete: Vec::new(),
@@ -99,6 +99,9 @@ fn znodes_under_klamm_keep_their_released_formats() {
     };
 
     assert_eq!(klamm::IncarnationStatus::decode(&announced).unwrap().status, status);
+    let status = BrokerStatus { cordoned: true, ..status };
+    let cordoned = klamm::IncarnationStatus { inherits: Vec::new(), synced: None, status };
+    assert!(klamm::IncarnationStatus::decode(&cordoned.encode()).unwrap().status.cordoned);
     assert_same_json(
         announced,
         r#"{"version":1,"inherits":[9],"stopping":true,"offline":{"_____________________g":[1]},

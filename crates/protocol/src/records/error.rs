@@ -21,6 +21,8 @@ pub enum InvalidBatch {
         "the record batch decompresses to more than {MAX_DECOMPRESSED_SIZE} bytes, or one record to more than a quarter of that"
     )]
     ExpandsTooFar,
+    #[error("a record has {size} bytes, and max.decompressed.message.bytes is {max}")]
+    RecordTooLarge { size: usize, max: usize },
     #[error("the record batch has the unknown compression type {0}")]
     UnknownCompression(u8),
     #[error("zstd needs version 7 or later of the produce request")]
@@ -63,6 +65,7 @@ impl InvalidBatch {
             | Self::SeveralBatches
             | Self::Magic(_)
             | Self::MessageSet(_)
+            | Self::RecordTooLarge { .. }
             | Self::BaseOffset(_)
             | Self::RecordCount { .. }
             | Self::Control

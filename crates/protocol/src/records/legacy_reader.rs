@@ -4,18 +4,19 @@ use bytes::Buf;
 
 use super::codec::{Body, Checks};
 use super::legacy_message::{LOG_OVERHEAD, LegacyFormat, MIN_LENGTH, Message};
+use super::rules::RecordLimit;
 use super::{Compression, Headers, InvalidBatch, MAX_DECOMPRESSED_SIZE, Record};
 use crate::Offset;
 
 /// Messages as they were written, each lent until the next is read.
 pub(super) struct Messages<'a> {
     body: Body<'a>,
-    longest: usize,
+    longest: RecordLimit,
 }
 
 impl<'a> Messages<'a> {
     pub(super) fn of_set(bytes: &'a [u8]) -> Self {
-        Self { body: Body::Plain(bytes), longest: usize::MAX }
+        Self { body: Body::Plain(bytes), longest: RecordLimit::NONE }
     }
 
     /// The messages in `wrapper`, which may decompress to `limit` bytes, and each to `longest`.
@@ -23,7 +24,7 @@ impl<'a> Messages<'a> {
         wrapper: &Message<'a>,
         mut checks: Checks,
         limit: usize,
-        longest: usize,
+        longest: RecordLimit,
     ) -> Result<Self, InvalidBatch> {
         if wrapper.header.compression == Compression::Zstd {
             return Err(InvalidBatch::MessageSet("zstd needs message format 2"));
@@ -42,9 +43,7 @@ impl<'a> Messages<'a> {
         if length < MIN_LENGTH {
             return Err(InvalidBatch::Length(length));
         }
-        if length as usize > self.longest {
-            return Err(InvalidBatch::ExpandsTooFar);
-        }
+        self.longest.check(length as usize)?;
         let Some(bytes) = self.body.take(LOG_OVERHEAD + length as usize)? else { return Ok(None) };
         let message = Message::parse(bytes)?;
         if message.header.compression != Compression::None {
@@ -70,7 +69,12 @@ impl<'a> LegacyRecords<'a> {
         let outer = Message::parse(bytes)?;
         let open = || match outer.header.compression {
             Compression::None => Ok(Messages::of_set(bytes)),
-            _ => Messages::of_wrapper(&outer, Checks::STORED, MAX_DECOMPRESSED_SIZE, usize::MAX),
+            _ => Messages::of_wrapper(
+                &outer,
+                Checks::STORED,
+                MAX_DECOMPRESSED_SIZE,
+                RecordLimit::NONE,
+            ),
         };
         let mut shift = 0;
         if outer.header.format == LegacyFormat::V1 && outer.header.compression != Compression::None

@@ -2,6 +2,7 @@
 
 use super::codec::{Body, Checks};
 use super::legacy_reader::LegacyRecords;
+use super::rules::RecordLimit;
 use super::{BatchHeader, InvalidBatch, MAX_DECOMPRESSED_SIZE, Record, varint};
 
 /// The most bytes that a record's length can take.
@@ -44,7 +45,7 @@ pub(super) struct BatchRecords<'a> {
     header: BatchHeader,
     body: Body<'a>,
     index: i32,
-    longest_record: usize,
+    record_limit: RecordLimit,
 }
 
 impl<'a> BatchRecords<'a> {
@@ -54,14 +55,14 @@ impl<'a> BatchRecords<'a> {
             header,
             body: Body::new(header.compression(), body, limit, checks),
             index: 0,
-            longest_record: usize::MAX,
+            record_limit: RecordLimit::NONE,
         }
     }
 
-    /// A compressed record is decompressed whole, so one that claims more than `length` is refused.
-    pub(super) fn refusing_records_over(mut self, length: usize) -> Self {
+    /// The limit applies only if the records are compressed.
+    pub(super) fn with_record_limit(mut self, limit: RecordLimit) -> Self {
         if matches!(self.body, Body::Compressed(_)) {
-            self.longest_record = length;
+            self.record_limit = limit;
         }
         self
     }
@@ -79,9 +80,7 @@ impl<'a> BatchRecords<'a> {
         let malformed = || InvalidBatch::MalformedRecord(index);
         let mut rest = ahead;
         let length = varint::take_size(&mut rest).ok_or_else(malformed)?;
-        if length > self.longest_record {
-            return Err(InvalidBatch::ExpandsTooFar);
-        }
+        self.record_limit.check(length)?;
         let start = ahead.len() - rest.len();
         let bytes = self.body.take(start + length)?.ok_or_else(malformed)?;
         self.index += 1;

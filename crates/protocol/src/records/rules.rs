@@ -12,6 +12,7 @@ pub(super) const MAX_RECORD_ERRORS: usize = 1000;
 #[derive(Clone, Copy, Debug)]
 pub struct ProduceRules {
     pub max_message_bytes: usize,
+    pub max_decompressed_message_bytes: usize,
     /// The topic's `compression.type`. `None` keeps the producer's.
     pub compression: Option<Compression>,
     /// The level for `compression`. `None` is the codec's default.
@@ -50,9 +51,12 @@ impl ProduceRules {
         if size > max { Err(InvalidBatch::TooLarge { size, max }) } else { Ok(()) }
     }
 
-    /// The longest compressed record in a batch that may decompress to `limit` bytes.
-    pub(super) fn longest_record(&self, limit: usize) -> usize {
-        (limit / 4).max(self.max_message_bytes)
+    /// For a batch that may decompress to `limit` bytes.
+    pub(super) fn record_limit(&self, limit: usize) -> RecordLimit {
+        RecordLimit {
+            of_topic: self.max_decompressed_message_bytes,
+            of_memory: (limit / 4).max(self.max_message_bytes),
+        }
     }
 
     pub(super) fn for_records(&self) -> RecordRules {
@@ -60,6 +64,28 @@ impl ProduceRules {
             requires_key: self.requires_key,
             earliest: self.now - self.timestamp_before_max,
             latest: self.now + self.timestamp_after_max,
+        }
+    }
+}
+
+/// The longest compressed record. It is decompressed whole, so its claimed length is checked first.
+#[derive(Clone, Copy)]
+pub(super) struct RecordLimit {
+    of_topic: usize,
+    of_memory: usize,
+}
+
+impl RecordLimit {
+    pub(super) const NONE: Self = Self { of_topic: usize::MAX, of_memory: usize::MAX };
+
+    #[inline]
+    pub(super) fn check(self, length: usize) -> Result<(), InvalidBatch> {
+        if length > self.of_topic {
+            Err(InvalidBatch::RecordTooLarge { size: length, max: self.of_topic })
+        } else if length > self.of_memory {
+            Err(InvalidBatch::ExpandsTooFar)
+        } else {
+            Ok(())
         }
     }
 }

@@ -15,6 +15,7 @@ pub const NOW: Timestamp = Timestamp(1_700_000_000_000);
 /// Rules that accept any well-formed batch.
 pub const LENIENT: ProduceRules = ProduceRules {
     max_message_bytes: usize::MAX,
+    max_decompressed_message_bytes: usize::MAX,
     compression: None,
     level: None,
     accepts: Accepts::Batch,

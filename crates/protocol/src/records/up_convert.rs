@@ -112,7 +112,7 @@ impl<'a> MessageSet<'a> {
     }
 
     fn messages(&self, limit: usize) -> Result<Messages<'a>, InvalidBatch> {
-        let longest = self.rules.longest_record(limit);
+        let longest = self.rules.record_limit(limit);
         match &self.wrapper {
             Some(wrapper) => Messages::of_wrapper(wrapper, Checks::PRODUCED, limit, longest),
             None => Ok(Messages::of_set(self.bytes)),

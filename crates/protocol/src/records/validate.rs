@@ -45,10 +45,9 @@ pub fn validate_up_to(
     }
     let batch = only_batch(&records, rules)?;
     let header = check_header(&batch, rules)?;
-    let longest = rules.longest_record(limit);
     let reader = || {
         BatchRecords::new(header, batch.body(), limit, Checks::PRODUCED)
-            .refusing_records_over(longest)
+            .with_record_limit(rules.record_limit(limit))
     };
     let summary = check_records(&mut reader(), batch.header(), rules)?;
     if summary.is_consecutive && keeps_compression(&header, rules) {
@@ -85,7 +84,8 @@ fn try_within(
     };
     budget.0 -= size * cost_per_byte;
     let header = check_header(&batch, rules)?;
-    let mut reader = BatchRecords::new(header, batch.body(), limit, Checks::PRODUCED);
+    let mut reader = BatchRecords::new(header, batch.body(), limit, Checks::PRODUCED)
+        .with_record_limit(rules.record_limit(MAX_DECOMPRESSED_SIZE));
     let summary = check_records(&mut reader, batch.header(), rules);
     budget.0 = budget.0.saturating_sub(reader.decompressed() * cost_per_byte);
     match summary {

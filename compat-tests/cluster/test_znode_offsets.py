@@ -14,12 +14,12 @@ def at(group, broker):
 
 
 def test_every_broker_gives_back_what_any_has_stored(site):
-    topic, group = site.create_topic(), Group(site)
+    topic, group = site.create_topic(), Group(site.api)
     for offset, broker in enumerate(site.cluster.brokers):
         assert at(group, broker).commit(topic, offset, version=0) == Error.NONE
         for other in site.cluster.brokers:
             assert at(group, other).committed(topic, version=0).committed_offset == offset
-    assert Group(site, group.name).committed(topic).committed_offset == -1
+    assert Group(site.api, group.name).committed(topic).committed_offset == -1
 
 
 @pytest.mark.klamm_only("Kafka hands the offset to the new topic, and takes any path as a group")

@@ -2,7 +2,8 @@
 
 from types import SimpleNamespace
 
-from differential.findings import Findings, check_completeness
+from differential.coverage import check_completeness, check_versions
+from differential.findings import Findings
 from differential.script import Step
 
 DOCUMENT = """# Title
@@ -49,3 +50,11 @@ def test_a_newly_advertised_version_fails():
     found = report({"offset": 1}, {"offset": 2}, QUIRK, versions=(4, 5))
     assert "[5] no scenario covers Fetch" in found
     assert "disagree on ('Fetch', '4', '5')" in found
+
+
+def test_a_version_that_only_kafka_serves_fails_unless_its_api_is_listed():
+    findings = Findings()
+
+    check_versions(findings, {"Fetch": [4]}, {"Kafka": {"Fetch": [3, 4], 38: [0]}})
+
+    assert findings.report() == "[3] Kafka serves Fetch, and Klamm does not"

@@ -69,4 +69,4 @@ def test_kafka_broker_api_versions_lists_the_broker_and_its_versions(api):
 
     assert output.startswith(f"{api.address} (id: 1 ")
     assert re.search(r"Produce\(0\): 0 to 13 \[usable: 13\]", output)
-    assert re.search(r"Fetch\(1\): 4 to 18 \[usable: 18\]", output)
+    assert re.search(r"Fetch\(1\): 0 to 18 \[usable: 18\]", output)

@@ -8,7 +8,8 @@ from pykafka.common import CompressionType
 
 
 def produce(address, name, codec):
-    topic = KafkaClient(hosts=address).topics[name]
+    client = KafkaClient(hosts=address)
+    topic = client.topics[name]
     compression = getattr(CompressionType, codec.upper())
     lines = sys.stdin.buffer.read().split()
     with topic.get_producer(compression=compression, delivery_reports=True, linger_ms=50) as sender:
@@ -20,7 +21,8 @@ def produce(address, name, codec):
 
 
 def consume(address, name, group, count, _codec):
-    topic = KafkaClient(hosts=address).topics[name]
+    client = KafkaClient(hosts=address)
+    topic = client.topics[name]
     consumer = topic.get_balanced_consumer(group.encode(), managed=True)
     for message in itertools.islice(consumer, int(count)):
         print(message.partition_key.decode(), message.value.decode())

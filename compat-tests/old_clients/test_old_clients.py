@@ -55,4 +55,4 @@ def test_aiokafka_creates_a_topic_as_faust_does(api):
 
     drive("aiokafka 0.12.0", "create", api.address, topic)
 
-    assert len(api.metadata(topic).topics[0].partitions) == 2
+    assert len(api.partitions(topic)) == 2

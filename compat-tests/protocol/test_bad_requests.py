@@ -135,8 +135,11 @@ def test_requests_behind_a_failed_produce_without_acks_append_nothing(
         connection.socket.sendall(b"".join(connection.frame(request) for request in requests))
         assert is_closed_without_a_reply(connection)
 
-    assert [record.value for record in api.read_all(topic)] == [b"first", b"before"]
-    assert api.read_all(topic, partition=1) == []
+    # A record is read only once it is synced, and these syncs cover all that came before.
+    for partition in (0, 1):
+        api.append(topic, batch(b"last"), partition=partition)
+    assert [record.value for record in api.read_all(topic)] == [b"first", b"before", b"last"]
+    assert [record.value for record in api.read_all(topic, partition=1)] == [b"last"]
 
 
 def test_failed_produce_without_acks_closes_the_connection(api, topic):

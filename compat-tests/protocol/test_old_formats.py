@@ -46,7 +46,7 @@ def test_a_consumer_is_taken_past_markers(api, version):
     transaction = Transactional(api)
     transaction.write(topic, b"before")
     for _ in range(3):
-        assert transaction.end(True) == transaction.add(topic) == Error.NONE
+        assert (transaction.end(True), transaction.add(topic)) == (Error.NONE, [Error.NONE])
     api.append(topic, batch(b"after"))
     api.append(topic, batch(b"busy"), partition=1)
 

@@ -12,9 +12,9 @@ from harness.wait import PATIENCE, wait_until
 from harness.wire import Connection
 from support.api import Api, Error
 from support.connections import admitted, is_served
-from support.stored import EVERY_BROKER, store
 from support.rights import error_codes, quota_change, succeed
 from support.secured import listen
+from support.stored import EVERY_BROKER, store
 from support.tree import Tree
 
 # A second address of the loopback interface.

@@ -60,7 +60,6 @@ CASES = [
     (
         "SASL_PLAINTEXT",
         SIGNED
-        | ZOOKEEPER
         | {
             "inter.broker.listener.name": "OUTSIDE",
             JAAS: f"{OAUTH_MODULE} unsecuredLoginStringClaim_sub=a;",
@@ -94,7 +93,10 @@ def test_start_up_stops_with_the_name_the_source_and_what_to_write(
     new_cluster, credentials, protocol, settings, faulty, advice
 ):
     authority, identity, issuer = credentials
-    (broker,) = new_cluster().brokers
+    cluster = new_cluster(zookeeper="inter.broker.listener.name" in settings)
+    (broker,) = cluster.brokers
+    if cluster.zookeeper:
+        cluster.zookeeper.start()
     address = listen(broker, OUTSIDE=protocol)["OUTSIDE"]
     values = {"ca": authority.certificate, "jwks": issuer.jwks.as_uri(), "own_port": address}
     key, text = faulty.split("=", 1)

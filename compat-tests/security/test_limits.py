@@ -16,9 +16,9 @@ from harness.wire import Connection
 from support.api import Api, Error, fetch_request, fetch_topic, produce_request
 from support.batches import batch, values_in
 from support.connections import admitted, is_served
-from support.stored import EVERY_BROKER, store
 from support.rights import error_codes
 from support.secured import listen
+from support.stored import EVERY_BROKER, store
 
 pytestmark = pytest.mark.klamm_only("Kafka makes a client wait where Klamm refuses")
 

@@ -48,6 +48,11 @@ class Case:
         return "only_" + self.needs.replace(" ", "_").replace(".", "")
 
 
+def versions_for(topic, by_id):
+    """A topic that is missing has no id to send."""
+    return range(by_id if topic == MISSING else 100)
+
+
 def _data_cases(topic, topic_id):
     def at(field="partitions", name="name", **partition):
         return [{name: topic, field: [partition]}]
@@ -61,12 +66,12 @@ def _data_cases(topic, topic_id):
     fetch = {"topics": [at(name="topic", partition=0)[0] | {"topic_id": topic_id}]}
     fetch["max_wait_ms"] = 0
     follower = fetch | {"replica_id": 7, "replica_state": {"replica_id": 7}}
-    by_name = range(13) if topic == MISSING else range(100)
+    by_name = versions_for(topic, by_id=13)
     named = {"topics": [{"name": topic}]}
     epochs = {"topics": at(name="topic", partition=0)}
     producers = {"topics": [{"name": topic, "partition_indexes": [0]}]}
     return [
-        Case("Produce", produce, "Topic.Write", by_name[3:]),
+        Case("Produce", produce, "Topic.Write", by_name),
         Case("Produce", transactional, "TransactionalId.Write Topic.Write", range(3, 13)),
         Case("Fetch", fetch, "Topic.Read", by_name),
         Case("Fetch", follower, "Cluster.ClusterAction", refused_as="Topic"),
@@ -79,8 +84,11 @@ def _data_cases(topic, topic_id):
     ]
 
 
-def _group_cases(topic):
+def _group_cases(topic, topic_id):
     group = {"group_id": GROUP}
+    commit = group | {"topics": [offsets(topic)[0] | {"topic_id": topic_id}]}
+    fetch = offset_fetch(GROUP, topic)
+    fetch["groups"][0]["topics"][0]["topic_id"] = topic_id
     member = group | {"member_id": "nobody", "generation_id": 1}
     protocol = {"protocol_type": "compat", "protocol_name": "plain"}
     removal = group | {"topics": [{"name": topic, "partitions": [{"partition_index": 0}]}]}
@@ -95,22 +103,20 @@ def _group_cases(topic):
         Case("LeaveGroup", group | {"members": [{"member_id": "nobody"}]}, "Group.Read"),
         Case("DescribeGroups", {"groups": [GROUP]}, "Group.Describe"),
         Case("DeleteGroups", {"groups_names": ["absent"]}, "Group.Delete"),
-        Case(
-            "OffsetCommit", group | {"topics": offsets(topic)}, "Group.Read Topic.Read", range(10)
-        ),
-        Case("OffsetFetch", offset_fetch(GROUP, topic), "Group.Describe Topic.Describe", range(10)),
+        Case("OffsetCommit", commit, "Group.Read Topic.Read", versions_for(topic, by_id=10)),
+        Case("OffsetFetch", fetch, "Group.Describe Topic.Describe", versions_for(topic, by_id=10)),
         Case("ConsumerGroupHeartbeat", subscription, "Group.Read Topic.Describe"),
         Case("ConsumerGroupDescribe", {"group_ids": [GROUP]}, "Group.Describe"),
         Case("OffsetDelete", removal, "Group.Delete Topic.Read"),
     ]
 
 
-def _transaction_cases(topic):
+def _transaction_cases(topic, topic_id):
     producer = {"transactional_id": TXN, "producer_id": 10**9, "producer_epoch": 0}
     topics = [{"name": topic, "partitions": [0]}]
     classic = {f"v3_and_below_{key}": it for key, it in (producer | {"topics": topics}).items()}
     verify = {"transactions": [producer | {"topics": topics, "verify_only": True}]}
-    commit = producer | {"group_id": GROUP, "topics": offsets(topic)}
+    commit = producer | {"group_id": GROUP, "topics": [offsets(topic)[0] | {"topic_id": topic_id}]}
     marker = {"producer_id": 1, "topics": [{"name": MISSING, "partition_indexes": [0]}]}
     key = {"key_type": 1, "key": TXN, "coordinator_keys": [TXN]}
     write = "TransactionalId.Write"
@@ -126,7 +132,12 @@ def _transaction_cases(topic):
         Case("AddPartitionsToTxn", classic, f"{write} Topic.Write", range(4)),
         Case("AddPartitionsToTxn", verify, "Cluster.ClusterAction", range(4, 100)),
         Case("AddOffsetsToTxn", producer | {"group_id": GROUP}, f"{write} Group.Read"),
-        Case("TxnOffsetCommit", commit, f"{write} Group.Read Topic.Read"),
+        Case(
+            "TxnOffsetCommit",
+            commit,
+            f"{write} Group.Read Topic.Read",
+            versions_for(topic, by_id=6),
+        ),
         Case("EndTxn", producer, write),
         Case(
             "WriteTxnMarkers",
@@ -179,8 +190,8 @@ def _admin_cases(topic):
 
 
 def cases(topic, topic_id):
-    families = _group_cases, _transaction_cases, _admin_cases
-    return _data_cases(topic, topic_id) + [case for family in families for case in family(topic)]
+    families = (_data_cases, _group_cases, _transaction_cases)
+    return [case for family in families for case in family(topic, topic_id)] + _admin_cases(topic)
 
 
 CASES = cases(TOPIC, uuid.uuid4())

@@ -187,3 +187,17 @@ def test_keys_are_fetched_only_from_a_server_that_the_operator_trusts(broker, tm
         broker.settings[jaas] = trusting(public)
         broker.start()
         assert is_served_with_token(broker.sasl, provider.issuer.token())
+
+
+@pytest.mark.parametrize("is_allowed", [False, True])
+def test_where_no_audience_is_expected_a_token_with_one_needs_consent(new_cluster, is_allowed):
+    cluster = new_cluster(settings={"sasl.enabled.mechanisms": "OAUTHBEARER"})
+    (broker,), issuer = cluster.brokers, Issuer(cluster.directory / "issuer")
+    address = listen(broker, SIGNED="SASL_PLAINTEXT")["SIGNED"]
+    broker.settings |= signed_tokens("SIGNED", issuer.jwks.as_uri())
+    del broker.settings["sasl.oauthbearer.expected.audience"]
+    broker.settings["sasl.oauthbearer.allow.unverified.audience"] = is_allowed
+    cluster.start()
+
+    assert is_served_with_token(address, issuer.token(aud=None))
+    assert is_served_with_token(address, issuer.token()) == is_allowed

@@ -79,6 +79,7 @@ def honoured(api, declared):
     """Each resource's keys that the broker describes as having an effect."""
     # Keys that Kafka 4 does not list are described once they are set.
     optional = {"message.timestamp.difference.max.ms": 1, "internal.segment.bytes": 2**20}
+    optional["message.downconversion.enable"] = "false"
     names = {"topic": api.create_topic(config=optional), "broker": str(api.cluster().controller_id)}
     found = set()
     for resource, kind in (("topic", TOPIC_RESOURCE), ("broker", BROKER_RESOURCE)):
@@ -126,6 +127,7 @@ def test_each_default_for_topics_reaches_a_topic(new_cluster):
         "min.cleanable.dirty.ratio": "0.25",
         "unclean.leader.election.enable": "true",
         "segment.bytes": "2000000",
+        "message.downconversion.enable": "false",
     }
     acting = [row for row in rows("Topic settings") if "No effect" not in row[-1][0]]
     forms = {row[0][1][0]: row[3][1][0] for row in acting if row[3][1]}

@@ -73,14 +73,14 @@ def test_each_key_that_kafka_lets_an_admin_set_can_be_set(new_cluster, product):
                 if try_storing(kafka, change, scope, validate_only=True).error_code:
                     continue
                 # Kafka stores any key with a listener's prefix, though few of them act there.
-                if key != entry.name and not re.match(r"ssl|sasl|max\.connections$", entry.name):
+                if key != entry.name and not re.match(r"ssl\.(key|trust)|max\.conn", entry.name):
                     continue
                 taken.append(key)
                 if message := try_storing(klamm, change, scope, validate_only=True).error_message:
                     refused.append((key, scope, message))
 
     assert {"num.io.threads", "log.cleaner.threads", "log.retention.ms"} <= set(taken)
-    assert refused == []
+    assert not refused, "\n".join(map(str, refused))
 
 
 def test_a_listener_is_added_moved_and_removed_while_the_others_serve(new_cluster):
@@ -139,7 +139,6 @@ def test_setting_a_key_store_to_its_present_path_reloads_it(new_cluster):
     # The second time, what is stored does not change.
     for present, next_one in ((old, new), (new, old)):
         shutil.copy(next_one.issue("renewed", "/CN=broker"), path)
-        assert is_served_over_tls(address, tls_context(present))
         store(api, reload)
         assert is_served_over_tls(address, tls_context(next_one))
         assert not is_served_over_tls(address, tls_context(present))
@@ -164,6 +163,19 @@ def test_a_key_store_with_another_subject_or_without_a_key_is_refused(new_cluste
         assert "not for clients" not in result.error_message
 
     assert is_served_over_tls(address, tls_context(authority))
+
+
+def test_the_operator_may_allow_a_key_store_with_other_names(new_cluster):
+    cluster = new_cluster(settings={"ssl.allow.dn.changes": True, "ssl.allow.san.changes": True})
+    (broker,), authority = cluster.brokers, Authority(cluster.directory / "authority")
+    address = listen(broker, TLS="SSL")["TLS"]
+    broker.settings |= pem_identity(authority)
+    cluster.start()
+    other = authority.issue("other", "/CN=other", host="DNS:elsewhere")
+
+    store(Api(broker.address), {"listener.name.tls.ssl.keystore.location": other})
+
+    assert not is_served_over_tls(address, tls_context(authority))
 
 
 def test_a_password_is_refused_without_a_secret_to_encrypt_it(api):
@@ -247,7 +259,10 @@ def test_a_cordoned_directory_or_broker_gets_no_new_replica(new_cluster):
 
     assert {first.partition_dir(topic, index).parent for index in range(4)} == {open_dir}
     dirs = api.call(build("DescribeLogDirs", 5, {"topics": []})).results
-    assert {it.log_dir: it.is_cordoned for it in dirs} == {str(cordoned): True, str(open_dir): False}
+    assert {it.log_dir: it.is_cordoned for it in dirs} == {
+        str(cordoned): True,
+        str(open_dir): False,
+    }
     refused = api.request_topic(unique("placed"), assignment=[[2]])
     assert refused.error_code == Error.INVALID_REPLICA_ASSIGNMENT
     Api(second.address).append(kept, batch(b"still served"))

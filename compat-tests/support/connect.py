@@ -4,17 +4,18 @@ import json
 from contextlib import closing
 from http.client import HTTPConnection
 
-from harness.java import KAFKA_4, Jars
+from harness.java import Jars
 from harness.ports import Port
 from harness.server import Server
 from harness.wait import PATIENCE
 
 CONNECT = Jars(
-    "connect-4.4.0",
+    "connect-4.3.1",
     (
-        *KAFKA_4.artifacts,
-        "org.apache.kafka:connect-file:4.4.0",
-        "org.apache.kafka:connect-mirror:4.4.0",
+        "org.apache.kafka:connect-file:4.3.1",
+        "org.apache.kafka:connect-mirror:4.3.1",
+        "org.apache.kafka:connect-runtime:4.3.1",
+        "org.slf4j:slf4j-simple:1.7.36",
     ),
 )
 

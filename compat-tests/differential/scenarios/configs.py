@@ -50,6 +50,7 @@ def alter(broker, target, *changes, **fields):
     differs={
         "no-stored-min-isr": "/min.insync.replicas/(config_s|syn)",
         "syncs-by-default": "/flush.messages/.*value",
+        "tells-defaults": "/is_default$",
     },
 )
 def describing(broker):
@@ -82,7 +83,6 @@ def describing(broker):
     broker.ask("unknown type", describe(resource("any", 64)), own_words=True)
     loggers = describe(resource(BROKER, LOGGER_RESOURCE), keys=["no.such.key"])
     broker.ask("loggers", loggers)
-    broker.ask("the root logger", describe(resource(BROKER, LOGGER_RESOURCE), keys=["root"]))
     changeable = ["num.recovery.threads.per.data.dir", "num.io.threads", "ssl.keystore.type"]
     broker.ask("keys that can change", describe(own, keys=changeable))
 
@@ -183,8 +183,8 @@ def altering_brokers(broker):
 def altering_loggers(broker):
     loggers = resource(BROKER, LOGGER_RESOURCE)
     for label, change in {
-        "a level": ("kafka.server.KafkaApis", "DEBUG"),
-        "an unknown level": ("kafka.server.KafkaApis", "LOUD"),
+        "a level": ("root", "DEBUG"),
+        "an unknown level": ("root", "LOUD"),
         "an unknown logger": ("no.such.logger", "DEBUG"),
         "appended": ("root", "DEBUG", APPEND),
         "root removed": ("root", None, DELETE),

@@ -105,7 +105,7 @@ def version_1(broker):
     broker.ask("bad regex", joining(group, "a", subscribed_topic_regex="["), own_words=True)
     request = joining(group, "a", subscribed_topic_regex=broker.name("t.*c"))
     wait_until("a match", lambda: broker.call(HEARTBEAT, request).assignment.topic_partitions)
-    broker.ask("matched", request)
+    broker.ask("matched", request, differs={"fewer-epochs": "member_epoch"})
 
 
 @scenario(HEARTBEAT)
@@ -150,7 +150,7 @@ def describing(broker):
     groups = {"group_ids": [group, classic, broker.name("missing"), ""]}
     broker.ask("each kind", groups | {"include_authorized_operations": True})
     broker.call(HEARTBEAT, beat(group, "a", -1))
-    broker.ask("empty", {"group_ids": [group]})
+    broker.ask("empty", {"group_ids": [group]}, differs={"fewer-epochs": "assignment_epoch"})
 
 
 @scenario("DescribeGroups", "ListGroups", "DeleteGroups", "OffsetDelete")

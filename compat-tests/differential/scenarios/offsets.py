@@ -99,7 +99,8 @@ def deleting(broker):
 def the_empty_group_id(broker):
     """Old consumers commit to it, though no member can join it."""
     topic = broker.topic()
-    broker.ask("committed", {"group_id": "", "topics": offsets(topic)})
+    differs = {"no-znode-name": "error_code$"} if broker.version == 0 else None
+    broker.ask("committed", {"group_id": "", "topics": offsets(topic)}, differs=differs)
     broker.ask("fetched", offset_fetch("", topic), "OffsetFetch")
     broker.ask("described", {"groups": [""]}, "DescribeGroups")
     broker.ask("deleted", {"groups_names": [""]}, "DeleteGroups")

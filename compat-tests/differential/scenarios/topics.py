@@ -3,6 +3,8 @@
 from differential.requests import append, batch, fetch, metadata
 from differential.script import BROKER, NO_SUCH_ID, TIMEOUT_MS, scenario
 
+DELETED_ONCE = {"deleted-once": "^responses/"}
+
 
 def new_topic(name, partitions=1, replicas=1, assignment=None, config=None):
     return {
@@ -18,6 +20,7 @@ def new_topic(name, partitions=1, replicas=1, assignment=None, config=None):
 
 @scenario(
     "CreateTopics",
+    since=1,
     differs={
         "no-stored-min-isr": "/min.insync.replicas/config_source",
         "syncs-by-default": "/flush.messages/value",
@@ -62,22 +65,37 @@ def creating(broker):
         create(f"{key}={value}", new_topic(dry, config={key: value}))
 
 
+@scenario("CreateTopics", until=0)
+def creating_without_validation(broker):
+    for label, topic in {
+        "with settings": new_topic(broker.name("plain"), 2, config={"retention.ms": "1000"}),
+        "exists": new_topic(broker.name("plain")),
+        "illegal name": new_topic("no spaces"),
+        "no partitions": new_topic(broker.name("empty"), 0),
+        "bad setting": new_topic(broker.name("bad"), config={"retention.ms": "soon"}),
+    }.items():
+        broker.ask(label, {"topics": [topic], "timeout_ms": TIMEOUT_MS})
+
+
 @scenario("DeleteTopics")
 def deleting(broker):
-    def delete(label, *names):
+    def delete(label, *names, differs=None):
         named = {"topic_names": list(names), "topics": [{"name": name} for name in names]}
-        broker.ask(label, named | {"timeout_ms": TIMEOUT_MS})
+        broker.ask(label, named | {"timeout_ms": TIMEOUT_MS}, differs=differs)
 
     topic = broker.topic()
     append(broker, topic, batch(b"old"))
-    delete("named twice", topic, topic)
+    twice = broker.topic("twice")
+    delete("named twice", twice, twice, differs=DELETED_ONCE)
     delete("one of two", topic, broker.name("missing"))
     delete("again", topic)
     delete("illegal names", "no spaces", "")
     delete("no topics")
     broker.ask("gone", metadata(topic), "Metadata")
     broker.ask("its id is gone", fetch(broker, topic), "Fetch")
-    broker.ask("made anew", fetch(broker, broker.topic()), "Fetch")
+    # Kafka 3.9 frees the name only after it has answered.
+    if not broker.is_beside_kafka_3:
+        broker.ask("made anew", fetch(broker, broker.topic()), "Fetch")
 
 
 @scenario("DeleteTopics", since=6)
@@ -89,7 +107,10 @@ def deleting_by_id(broker):
     by_id = {"name": None, "topic_id": broker.id_of(topic)}
     delete("neither name nor id", {"name": None})
     delete("both name and id", by_id | {"name": topic})
-    delete("the id twice", by_id, by_id)
+    twice = {"name": None, "topic_id": broker.id_of(broker.topic("twice"))}
+    broker.ask(
+        "the id twice", {"topics": [twice] * 2, "timeout_ms": TIMEOUT_MS}, differs=DELETED_ONCE
+    )
     delete("once by name, once by id", by_id, {"name": topic})
     delete("unknown id", {"name": None, "topic_id": NO_SUCH_ID})
     delete("by id", by_id)

@@ -55,7 +55,7 @@ class KafkaPython:
     def running(self, product: Product) -> Iterator[Run]:
         environment = {
             # One test compares this with the version that the client infers from the broker's APIs.
-            "KAFKA_VERSION": "4.1.0" if product is Product.KLAMM else "4.3.1",
+            "KAFKA_VERSION": "4.3.1",
             "KAFKA_ROOT": str(kafka_home()),
             "PROJECT_ROOT": str(_HERE),  # Where the fixtures look for `servers/`.
             "KLAMM_COMPAT_PRODUCT": product.value,

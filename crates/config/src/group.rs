@@ -49,10 +49,9 @@ impl BrokerConfig {
                 return refuse(format!("Unknown group config name: {}", excerpt(name)));
             };
             let value = key.setting().parse(text)?.as_integer();
-            if value < self.layers.get(key.min).as_integer() {
-                return refuse(format!("{name} must be greater than or equal to {}", key.min));
-            } else if value > self.layers.get(key.max).as_integer() {
-                return refuse(format!("{name} must be less than or equal to {}", key.max));
+            let [min, max] = [key.min, key.max].map(|bound| self.layers.get(bound).as_integer());
+            if !(min..=max).contains(&value) {
+                return refuse(format!("{name} must be in the range {min} to {max} inclusive."));
             }
         }
         let config = self.group_config(overrides);

@@ -21,8 +21,8 @@ pub enum OffsetTarget {
     /// The first record that is no older.
     Time(Timestamp),
     MaxTimestamp,
-    /// The last record in tiered storage, where we keep none.
-    LatestTiered,
+    /// The last record in tiered storage or the first that is due there. Klamm has none.
+    Tiered,
 }
 
 #[derive(Clone, Copy)]
@@ -155,7 +155,7 @@ fn begin_lookup(locked: &Locked<'_>, query: OffsetQuery) -> Result<Lookup, Repli
         }
         OffsetTarget::Latest if is_settled => without_time(limit, Some(leader.epoch())),
         OffsetTarget::Latest => return Err(ReplicaError::OffsetNotAvailable),
-        OffsetTarget::LatestTiered => Lookup::Done(None),
+        OffsetTarget::Tiered => Lookup::Done(None),
         OffsetTarget::Time(time) => by_time(log.search_time(time)),
         OffsetTarget::MaxTimestamp => by_time(log.search_max_timestamp()),
     })

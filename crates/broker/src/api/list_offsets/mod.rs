@@ -69,7 +69,7 @@ async fn find(
         (-1, _) => OffsetTarget::Latest,
         (-2, _) | (-4, 8..) => OffsetTarget::Earliest,
         (-3, 7..) => OffsetTarget::MaxTimestamp,
-        (-5, 9..) => OffsetTarget::LatestTiered,
+        (-5, 9..) | (-6, 11..) => OffsetTarget::Tiered,
         _ => return Err(ErrorCode::UnsupportedVersion),
     };
     let leader_epoch = LeaderEpoch::from_wire(partition.current_leader_epoch);

@@ -56,7 +56,7 @@ def _load_coordinators(address):
 
 
 def _play_all(klamm, kafka, product, plays):
-    """Yields the sessions of Klamm and of Kafka, and any failures, for each scenario and version."""
+    """Yields the sessions of Klamm and of Kafka, and any failures, for each play."""
     run, theirs = unique("d"), _advertised(kafka)
     shared = {
         api: [version for version in versions if version in theirs.get(api, ())]

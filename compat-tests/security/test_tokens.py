@@ -15,6 +15,7 @@ from support.secured import (
     UNSECURED_VALIDATOR,
     is_served_with_token,
     listen,
+    signed_tokens,
 )
 from support.startup import refusal
 

@@ -85,14 +85,30 @@ class Comparison:
         self.bootstrap = bootstrap
         self.sides = {unique("java"): java, unique("ours"): native}
 
-    def __call__(self, command, stdin="", ordered=True):
-        """Returns the output. Where Kafka walks a hash table, the lines are not `ordered`."""
-        script, *arguments = shlex.split(command)
+    def run(self, name, command, stdin=""):
+        """Runs the command on one side."""
+        script, *own = shlex.split(command.replace("@", name))
+        target = ["--bootstrap-server", self.bootstrap]
+        # kafka-cluster wants the address after its verb, and other tools before theirs.
+        arguments = [*own, *target] if script == "cluster" else [*target, *own]
+        return self.sides[name](f"kafka-{script}", *arguments, stdin=stdin)
+
+    def fail(self, command):
+        """Both must exit with 1, each in its own words. Returns ours."""
+        theirs, ours = (self.run(name, command) for name in self.sides)
+        assert (theirs.status, ours.status) == (1, 1), (command, theirs, ours)
+        assert ours.err, f"{command} fails without a word"
+        return ours.err
+
+    def __call__(self, command, stdin="", ordered=True, normalise=str):
+        """Returns the output, once `normalise` has taken out what differs from run to run.
+
+        Where Kafka walks a hash table, the lines are not `ordered`.
+        """
         results = []
-        for name, tools in self.sides.items():
-            own = [argument.replace("@", name) for argument in arguments]
-            ran = tools(f"kafka-{script}", *own, "--bootstrap-server", self.bootstrap, stdin=stdin)
-            lines = _comparable(ran.out.replace(name, "@"), is_own="@" in command)
+        for name in self.sides:
+            ran = self.run(name, command, stdin)
+            lines = _comparable(normalise(ran.out.replace(name, "@")), is_own="@" in command)
             results.append((ran.status, lines if ordered else sorted(lines), ran.err))
         (*theirs, their_errors), (*ours, our_errors) = results
         difference = "".join(unified_diff(theirs[1], ours[1], "Kafka", "Klamm"))
@@ -105,6 +121,7 @@ def _comparable(output, is_own):
     # Kafka prints these among the records. We leave them out.
     output = re.sub(r"(?m)^.* is deprecated and will be removed .*\n", "", output)
     output = re.sub(r"\nWarn: Partition .* latest known offset.\n", "", output)
+    output = re.sub(r"(?ms)^[\w.$]+(Exception|Error)\b[^\n]*\n\tat .*", "", output)
     output = re.sub(r"(?<=Configs: ).*", lambda it: ",".join(sorted(it[0].split(","))), output)
     if is_own:
         output = re.sub(r"TopicId: \S+", "TopicId: ?", output)

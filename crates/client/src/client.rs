@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dashmap::DashMap;
-use kafka_protocol::protocol::{Request, StrBytes};
+use kafka_protocol::protocol::{Message, Request, StrBytes};
 use klamm_peer::PeerError;
 use klamm_protocol::frame::{decode_response, encode_request};
-use klamm_protocol::messages::{ApiKey, ApiVersionsRequest};
+use klamm_protocol::messages::{ApiKey, ApiVersionsRequest, ListOffsetsRequest};
 use parking_lot::Mutex;
 
 use crate::routes::Routes;
@@ -100,6 +100,7 @@ impl Client {
         Some(match api {
             ApiKey::Produce | ApiKey::Fetch => known.min..=12,
             ApiKey::Metadata | ApiKey::FindCoordinator | ApiKey::ListGroups => 4..=known.max,
+            ApiKey::ListOffsets => known.min..=ListOffsetsRequest::VERSIONS.max,
             ApiKey::OffsetFetch => 8..=9,
             ApiKey::OffsetCommit => 7..=9,
             ApiKey::DeleteTopics => known.min..=5,
@@ -107,6 +108,15 @@ impl Client {
             ApiKey::LeaveGroup => 3..=known.max,
             _ => known.min..=known.max,
         })
+    }
+
+    /// Fails unless the broker serves `version` or later, for a request that would mean something
+    /// else in an older one.
+    pub(crate) async fn require(&self, broker: &Address, api: ApiKey, version: i16) -> Result<()> {
+        match self.api_versions(broker).await?.get(&(api as i16)) {
+            Some(served) if *served.end() >= version => Ok(()),
+            _ => Err(Error::Unsupported { address: broker.clone(), api }),
+        }
     }
 
     /// Sends a request once.

@@ -5,6 +5,7 @@
 //! - A retriable error, such as a moving leader, is retried for as long as [`Options::patience`].
 //! - Only a group member's heartbeats run in the background. Every future may be dropped.
 
+mod acls;
 mod client;
 mod cluster;
 mod configs;
@@ -16,6 +17,7 @@ mod log_dirs;
 mod metadata;
 mod offsets;
 mod produce;
+mod quorum;
 mod replicas;
 mod retry;
 mod routes;
@@ -25,6 +27,7 @@ mod topics;
 mod transport;
 mod users;
 
+pub use acls::{AclFilter, Acls, NameMatch};
 pub use client::{ApiVersions, Client, Options};
 pub use configs::{ConfigChange, ConfigEntry, ConfigResource, ConfigSource, ConfigValue};
 pub use consume::{Consumer, GroupOptions, Subscription};
@@ -35,6 +38,7 @@ pub use log_dirs::LogDir;
 pub use metadata::{Metadata, Node, Partition, Topic};
 pub use offsets::{Isolation, OffsetSpec};
 pub use produce::{Delivery, NewRecord, Producer, ProducerOptions};
+pub use quorum::{Quorum, QuorumNode};
 pub use replicas::{Eligible, Reassignment};
 pub use topics::NewTopic;
 pub use transport::{Address, Connections, Transport};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use klamm_protocol::messages::ListOffsetsRequest;
 use klamm_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use klamm_protocol::messages::{ApiKey, ListOffsetsRequest};
 use klamm_protocol::{Offset, Timestamp, TopicName, TopicPartition};
 
 use crate::routing::by_topic;
@@ -15,6 +15,27 @@ pub enum OffsetSpec {
     Latest,
     /// The first record that is no older.
     Time(Timestamp),
+    /// The record with the greatest timestamp.
+    MaxTimestamp,
+    /// These three are for tiered storage.
+    EarliestLocal,
+    LatestTiered,
+    EarliestPendingUpload,
+}
+
+impl OffsetSpec {
+    /// Its `timestamp` in ListOffsets, and the first version that knows it.
+    fn to_wire(self) -> (i64, i16) {
+        match self {
+            Self::Time(time) => (time.0.max(0), 1),
+            Self::Latest => (-1, 1),
+            Self::Earliest => (-2, 1),
+            Self::MaxTimestamp => (-3, 7),
+            Self::EarliestLocal => (-4, 8),
+            Self::LatestTiered => (-5, 9),
+            Self::EarliestPendingUpload => (-6, 11),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,14 +46,17 @@ pub enum Isolation {
 }
 
 impl Client {
-    /// `None` where no record is as recent as the time asked for.
-    async fn list_offsets(
+    /// `None` where there is no such record, as when none is as recent as the time asked for.
+    pub async fn list_offsets(
         &self,
         wanted: &BTreeMap<TopicPartition, OffsetSpec>,
         isolation: Isolation,
     ) -> Each<TopicPartition, Option<Offset>> {
         let list = |leader, partitions: Vec<TopicPartition>| async move {
+            let version = partitions.iter().map(|it| wanted[it].to_wire().1).max();
+            self.require(&leader, ApiKey::ListOffsets, version.unwrap_or_default()).await?;
             let request = ListOffsetsRequest::default()
+                .with_timeout_ms(self.timeout_ms())
                 .with_replica_id((-1).into())
                 .with_isolation_level(isolation as i8)
                 .with_topics(queries(partitions, wanted));
@@ -82,11 +106,7 @@ fn queries(
     wanted: &BTreeMap<TopicPartition, OffsetSpec>,
 ) -> Vec<ListOffsetsTopic> {
     let queries = partitions.into_iter().map(|it| {
-        let timestamp = match wanted[&it] {
-            OffsetSpec::Earliest => -2,
-            OffsetSpec::Latest => -1,
-            OffsetSpec::Time(time) => time.0.max(0),
-        };
+        let (timestamp, _) = wanted[&it].to_wire();
         let query = ListOffsetsPartition::default().with_partition_index(it.partition);
         (it, query.with_timestamp(timestamp))
     });

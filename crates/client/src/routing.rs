@@ -19,10 +19,18 @@ const GROUPS_AT_ONCE: usize = 250;
 impl Client {
     /// Sends a request to one broker after another, until one can be reached.
     pub(crate) async fn send_to_any<R: Request>(&self, request: &R) -> Result<R::Response> {
+        self.ask_any(|address| async move { self.send(&address, request).await }).await
+    }
+
+    /// Asks one broker after another, until one has a lasting answer.
+    pub(crate) async fn ask_any<V, F>(&self, ask: impl Fn(Address) -> F) -> Result<V>
+    where
+        F: Future<Output = Result<V>>,
+    {
         let candidates = self.routes.lock().candidates();
         let mut first_error = None;
         for address in candidates {
-            match self.send(&address, request).await {
+            match ask(address.clone()).await {
                 Ok(response) => {
                     self.routes.lock().prefer(address);
                     return Ok(response);

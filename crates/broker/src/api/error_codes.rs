@@ -54,6 +54,7 @@ error_codes! {
     DescribeGroupsResponse: groups.error_code;
     DescribeLogDirsResponse: error_code, results.error_code;
     DescribeProducersResponse: topics.partitions.error_code;
+    DescribeQuorumResponse: error_code;
     DescribeTopicPartitionsResponse: topics.error_code, topics.partitions.error_code;
     DescribeTransactionsResponse: transaction_states.error_code;
     DescribeUserScramCredentialsResponse: error_code, results.error_code;

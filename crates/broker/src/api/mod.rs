@@ -38,6 +38,7 @@ mod describe_configs;
 mod describe_groups;
 mod describe_log_dirs;
 mod describe_producers;
+mod describe_quorum;
 mod describe_topic_partitions;
 mod describe_transactions;
 mod describe_user_scram_credentials;
@@ -142,6 +143,10 @@ macro_rules! apis {
                 }
                 DescribeClientsRequest::KEY if describe_clients::is_served(context) => {
                     return Ok(describe_clients::handle(context).into_answer(context, |_| {}));
+                }
+                messages::DescribeQuorumRequest::KEY if describe_quorum::is_served(context) => {
+                    let response = Box::pin(describe_quorum::handle(context)).await;
+                    return Ok(response.into_answer(context, |_| {}));
                 }
                 _ => return Ok(Answer::Close(context.not_served(key))),
             };

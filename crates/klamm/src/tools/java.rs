@@ -35,6 +35,12 @@ pub(super) fn exception(error: &Error) -> String {
         Some(ErrorCode::TopicAuthorizationFailed) => "TopicAuthorization",
         Some(ErrorCode::GroupAuthorizationFailed) => "GroupAuthorization",
         Some(ErrorCode::ClusterAuthorizationFailed) => "ClusterAuthorization",
+        Some(ErrorCode::SecurityDisabled) => "SecurityDisabled",
+        Some(ErrorCode::InvalidRequest) => "InvalidRequest",
+        Some(ErrorCode::OffsetOutOfRange) => "OffsetOutOfRange",
+        Some(ErrorCode::PolicyViolation) => "PolicyViolation",
+        Some(ErrorCode::PreferredLeaderNotAvailable) => "PreferredLeaderNotAvailable",
+        Some(ErrorCode::EligibleLeadersNotAvailable) => "EligibleLeadersNotAvailable",
         _ => return error.to_string(),
     };
     format!("org.apache.kafka.common.errors.{name}Exception: {error}")
@@ -43,6 +49,18 @@ pub(super) fn exception(error: &Error) -> String {
 /// Matches whole names.
 pub(super) fn pattern(text: &str) -> CliResult<Regex> {
     Ok(Regex::new(&format!("^(?:{text})$")).map_err(|_| format!("{text} is an invalid regex."))?)
+}
+
+/// As [`pattern`], where a comma also separates alternatives, and spaces and quotes do not count.
+pub(super) fn topic_pattern(text: &str) -> CliResult<Regex> {
+    pattern(text.replace(',', "|").replace(' ', "").trim_matches(['"', '\'']))
+}
+
+/// The value of a flag that takes numbers with commas between them.
+pub(super) fn numbers(flag: &str, text: &str) -> CliResult<Vec<i32>> {
+    let words = text.split(',').map(str::trim).filter(|word| !word.is_empty());
+    let numbers: Result<_, _> = words.map(str::parse).collect();
+    Ok(numbers.map_err(|_| format!("{flag} takes numbers such as 0,1,2, and not {text:?}."))?)
 }
 
 #[cfg(test)]

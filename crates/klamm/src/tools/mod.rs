@@ -3,18 +3,22 @@
 //! Each has the flags, the standard output and the exit status of Kafka 4's. Its errors never hold
 //! an argument that could be a password.
 
+mod acls;
 mod api_versions;
 mod cluster;
 mod configs;
 mod connect;
 mod consume;
 mod cub;
+mod get_offsets;
 mod groups;
 mod java;
+mod metadata_quorum;
 mod produce;
 mod settings;
 mod topics;
 mod zookeeper;
+mod zookeeper_shell;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -45,7 +49,7 @@ macro_rules! tool {
     };
 }
 
-const TOOLS: [Tool; 8] = [
+const TOOLS: &[Tool] = &[
     tool!("topics", "kafka-topics", topics),
     tool!("produce", "kafka-console-producer", produce),
     tool!("consume", "kafka-console-consumer", consume),
@@ -53,6 +57,10 @@ const TOOLS: [Tool; 8] = [
     tool!("configs", "kafka-configs", configs),
     tool!("api-versions", "kafka-broker-api-versions", api_versions),
     tool!("cluster", "kafka-cluster", cluster),
+    tool!("acls", "kafka-acls", acls),
+    tool!("get-offsets", "kafka-get-offsets", get_offsets),
+    tool!("metadata-quorum", "kafka-metadata-quorum", metadata_quorum),
+    tool!("zookeeper-shell", "zookeeper-shell", zookeeper_shell),
     tool!("cub", "cub", cub),
 ];
 
@@ -65,7 +73,8 @@ pub(crate) fn subcommands() -> impl Iterator<Item = Command> {
 pub(crate) fn print_names() -> CliResult {
     for Tool { script, .. } in TOOLS {
         writeln!(io::stdout(), "{script}")?;
-        if script.starts_with("kafka-") {
+        // Confluent's `cub` is no script of Kafka's.
+        if *script != "cub" {
             writeln!(io::stdout(), "{script}.sh")?;
         }
     }

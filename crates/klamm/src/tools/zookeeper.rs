@@ -6,6 +6,8 @@ use klamm_config::{BrokerConfig, Sources, tool_jvm_variables};
 
 use crate::result::CliResult;
 
+const CONNECT: &str = "zookeeper.connect";
+
 #[derive(clap::Args)]
 pub(super) struct ZooKeeper {
     /// Work on this ZooKeeper's tree, and not through a broker
@@ -25,10 +27,17 @@ impl ZooKeeper {
 
 /// Of the environment only the JVM's options count, which may name a JAAS file or a trust store.
 pub(super) fn config(hosts: &str, file: Option<PathBuf>) -> CliResult<BrokerConfig> {
-    if hosts.trim().is_empty() {
-        return Err("The address of ZooKeeper is empty.".into());
+    config_with(vec![(CONNECT.into(), hosts.into())], file)
+}
+
+/// As [`config`], with any of a broker's settings beside the address.
+pub(super) fn config_with(
+    overrides: Vec<(String, String)>,
+    file: Option<PathBuf>,
+) -> CliResult<BrokerConfig> {
+    if !overrides.iter().any(|(key, hosts)| key == CONNECT && !hosts.trim().is_empty()) {
+        return Err(format!("The address of ZooKeeper, {CONNECT}, is empty.").into());
     }
-    let overrides = vec![("zookeeper.connect".into(), hosts.into())];
     let sources = Sources { file, variables: tool_jvm_variables(), overrides };
     Ok(sources.load(|unknown| eprintln!("{unknown}"))?)
 }

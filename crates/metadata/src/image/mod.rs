@@ -83,7 +83,7 @@ impl ClusterImage {
         self.znodes.get::<kafka::Controller>(&Path::Controller).map(|controller| controller.0)
     }
 
-    pub(crate) fn controller_epoch(&self) -> i32 {
+    pub fn controller_epoch(&self) -> i32 {
         let path = Path::ControllerEpoch;
         let stored = self.znodes.get::<kafka::ControllerEpoch>(&path).map(|epoch| epoch.0);
         stored.or(self.znodes.stat(&path).map(|stat| stat.version)).unwrap_or(0)

@@ -45,7 +45,7 @@ impl ZooKeeperStore {
         Self::open_as(ZooKeeperAccess::default(), connect, session_timeout)
     }
 
-    pub(super) fn open_as(
+    pub fn open_as(
         access: ZooKeeperAccess,
         connect: &str,
         session_timeout: Duration,
@@ -83,7 +83,8 @@ impl ZooKeeperStore {
         }
     }
 
-    async fn client(&self) -> Result<Client, StoreError> {
+    /// The session's own client, for the shell, which needs more than a [`Store`] offers.
+    pub async fn client(&self) -> Result<Client, StoreError> {
         Ok(self.connection().await?.0)
     }
 

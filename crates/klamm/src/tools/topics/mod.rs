@@ -193,8 +193,7 @@ impl Args {
             all.retain(|_, id| *id == wanted);
             Some(format!("TopicId '{wanted}' does not exist as expected"))
         } else if let Some(text) = &self.topic {
-            let alternatives = text.replace(',', "|").replace(' ', "");
-            let pattern = java::pattern(alternatives.trim_matches(['"', '\'']))?;
+            let pattern = java::topic_pattern(text)?;
             all.retain(|name, _| pattern.is_match(name));
             Some(format!("Topic '{text}' does not exist as expected"))
         } else {

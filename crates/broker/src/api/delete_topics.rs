@@ -13,7 +13,7 @@ use klamm_security::acl::{Denied, Operation, Resource};
 
 use super::Context;
 use super::mutation_quota::{Enforcement, MutationQuota};
-use super::shared::millis;
+use super::shared::{millis, remove_repeated};
 
 pub(super) async fn handle(
     context: &Context<'_>,

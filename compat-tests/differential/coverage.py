@@ -7,7 +7,7 @@ from differential.messages import API_KEYS
 # The APIs that a Kafka broker advertises and Klamm does not serve, by key.
 NOT_SERVED = {
     "the requests of a ZooKeeper controller and its brokers": (4, 5, 6, 7, 56, 58, 67),
-    "KRaft's own requests": (55, 64, 80, 81, 94),
+    "KRaft's own requests": (55, 80, 81, 94),
     "delegation tokens": (38, 39, 40, 41),
     "share groups": (76, 77, 78, 79, 83, 84, 85, 86, 87, 90, 91, 92),
     "Streams groups": (88, 89, 93),

@@ -5,13 +5,13 @@ import pytest
 from harness.wait import wait_until
 from releases.listed import latest_binary
 from support.api import Api, Error
+from support.console import CONSOLE
 from support.load import Load
+from support.operations import has_caught_up, klamm
 from support.site import SESSION, SETTINGS, Site
 from support.transactions import Transactional, committed_values
 
 pytestmark = [pytest.mark.long, pytest.mark.klamm_only("the releases are Klamm's")]
-
-INTERNAL = "__consumer_offsets", "__transaction_state"
 
 
 def commit(site, topic, value):
@@ -21,12 +21,22 @@ def commit(site, topic, value):
     assert transaction.end(True) == Error.NONE
 
 
+def wait_until_it_can_stop(site, broker, is_first):
+    """As docs/operations.md says. Only an upgraded broker serves `can-stop`."""
+    bootstrap = site.cluster.bootstrap
+    if is_first:
+        describe = "topics", "--describe", "--under-replicated-partitions"
+        wait_until("every replica to be in sync", lambda: not klamm(bootstrap, *describe).ok())
+    else:
+        klamm(bootstrap, "can-stop", "--broker", broker.id, "--wait").ok()
+
+
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("controller_goes", ["first", "last"])
 def test_a_rolling_upgrade_under_load_loses_nothing(new_cluster, controller_goes):
     release = latest_binary()
     settings = {SESSION: 4000, "min.insync.replicas": 2, "transaction.state.log.num.partitions": 3}
-    site = Site(new_cluster(3, settings=SETTINGS | settings))
+    site = Site(new_cluster(3, settings=SETTINGS | CONSOLE | settings))
     for broker in site.cluster.brokers:
         broker.command = lambda broker=broker: [release, "serve", broker.settings_file]
     site.cluster.start()
@@ -40,12 +50,12 @@ def test_a_rolling_upgrade_under_load_loses_nothing(new_cluster, controller_goes
             controller = site.controller()
             waiting.sort(key=lambda each: (each is controller) == (controller_goes == "first"))
             broker = waiting.pop()
+            wait_until_it_can_stop(site, broker, is_first=len(waiting) == 2)
             site.stop(broker)
             load.wait_for_progress()
             del broker.command
             site.start(broker)
-            site.cluster.wait_ready()
-            site.wait_in_sync(topic, ledger, *INTERNAL)
+            wait_until("the broker to catch up", lambda broker=broker: has_caught_up(broker))
             # Each mix of old and new brokers also creates a topic and commits a transaction.
             site.wait_in_sync(site.create_topic())
             committed.append(broker.name.encode())

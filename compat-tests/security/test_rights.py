@@ -172,6 +172,7 @@ def _admin_cases(topic):
         Case("CreateAcls", {"creations": [acl("u", "Topic", "Read", "")]}, "Cluster.Alter"),
         Case("DeleteAcls", {"filters": [acl_filter("u")]}, "Cluster.Alter"),
         Case("UpdateFeatures", {"feature_updates": [], "timeout_ms": 60_000}, "Cluster.Alter"),
+        Case("UnregisterBroker", {"broker_id": 9}, "Cluster.Alter"),
         Case("DescribeClientQuotas", {}, "Cluster.DescribeConfigs"),
         Case("AlterClientQuotas", change, "Cluster.AlterConfigs"),
         Case("DescribeUserScramCredentials", {"users": [{"name": "u"}]}, "Cluster.Describe"),

@@ -75,3 +75,11 @@ for own in (
     producer.TxnOffsetCommitResponse,
 ):
     ResponseClassRegistry.register_response_class(own)
+
+
+class UnregisterBrokerRequest(ApiMessage, load_json=_SCHEMAS):
+    pass
+
+
+class UnregisterBrokerResponse(ApiMessage, load_json=_SCHEMAS):
+    pass

@@ -132,3 +132,8 @@ def coordinators(broker):
     find("the empty transactional id", TRANSACTION, "")
     find("unknown key type", 9, "one")
     broker.ask("no keys", {"key": "one", "coordinator_keys": []})
+
+
+@scenario("UnregisterBroker")
+def unregistering(broker):
+    broker.ask("unknown", {"broker_id": 9})

@@ -13,6 +13,7 @@ mod frames;
 mod latency;
 mod link;
 mod load;
+mod plan;
 mod produce;
 mod run;
 mod schedule;
@@ -44,6 +45,8 @@ enum Command {
     SyncCost(sync_cost::Options),
     /// Answers `produce` and `consume` with the least work that a broker could do.
     Bare(bare::Options),
+    /// Times the planner of `klamm balance`.
+    Plan(plan::Options),
 }
 
 fn run(command: Command) -> Result<()> {
@@ -59,6 +62,10 @@ fn run(command: Command) -> Result<()> {
         Command::Transact(options) => one_thread()?.block_on(transact::run(options)),
         Command::Latency(options) => one_thread()?.block_on(latency::run(options)),
         Command::SyncCost(options) => sync_cost::run(options),
+        Command::Plan(options) => {
+            plan::run(options);
+            Ok(())
+        }
         Command::Bare(options) => tokio::runtime::Runtime::new()?.block_on(bare::run(options)),
     }
 }

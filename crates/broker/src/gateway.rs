@@ -4,13 +4,14 @@
 //! Envelope. Either way, the handler that checks any client's rights checks the visitor's.
 
 use std::io;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use klamm_config::{BrokerConfig, ListenerName};
 use klamm_metadata::ClusterImage;
-use klamm_protocol::messages::EnvelopeRequest;
-use klamm_protocol::{BrokerId, ErrorCode};
+use klamm_metadata::history::{Actor, Entry, Series};
+use klamm_protocol::BrokerId;
 use klamm_replication::statistics::Statistics;
 use klamm_security::acl::{Caller, Operation, Resource};
 use klamm_security::sasl::{Credential, SaslServer, VerifiedLogin};
@@ -18,7 +19,8 @@ use prometheus::proto::MetricFamily;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
-use crate::api::{envelope, serve_whole};
+use crate::api::serve_whole;
+use crate::forwarding::forward;
 use crate::network::Client;
 use crate::services::Services;
 use crate::visitor::Visitor;
@@ -110,6 +112,13 @@ impl Gateway {
         verified
     }
 
+    /// Puts a login to the console in the audit log, if it has failed.
+    pub fn record_failed_login(&self, address: IpAddr) {
+        let actor = Actor { client_id: "console".into(), address: address.to_string(), ..Actor::default() };
+        let entry = Entry { actor: Some(actor), outcome: "failed".into(), ..Entry::new("Log in to the console") };
+        self.services.node.recorder.record(Series::Refusals, || entry);
+    }
+
     /// Sends a request's frame to `broker`, and returns the response's. Neither has its size.
     pub async fn send(
         &self,
@@ -124,19 +133,10 @@ impl Gateway {
             let serve = async move { serve_whole(&this.services, &client, frame).await };
             task.spawn_on(async { serve.await.map_err(io::Error::other) }, &self.runtime);
         } else {
-            let request = envelope::wrap(visitor, frame);
-            task.spawn_on(async move { this.forward(broker, request).await }, &self.runtime);
+            let visitor = visitor.clone();
+            let forward = async move { forward(&this.services, &visitor, broker, frame).await };
+            task.spawn_on(forward, &self.runtime);
         }
         task.join_next().await.expect("a task was spawned")?
-    }
-
-    async fn forward(&self, broker: BrokerId, request: EnvelopeRequest) -> io::Result<Bytes> {
-        // Once only, since a request such as Produce must not be carried out twice.
-        let response = self.services.node.peers.call_once(broker, &request, envelope::VERSION);
-        let response = response.await.map_err(io::Error::other)?;
-        match ErrorCode::try_from_code(response.error_code) {
-            Some(error) => Err(io::Error::other(format!("it refuses this broker: {error}"))),
-            None => Ok(response.response_data.unwrap_or_default()),
-        }
     }
 }

@@ -7,12 +7,16 @@
 mod api;
 mod authentication;
 mod auto_create;
+mod balancing;
 mod client_usage;
+mod cluster_events;
 mod coordinators;
 mod error;
 mod features;
+mod forwarding;
 mod gateway;
 mod lifecycle;
+mod log_dirs;
 mod loggers;
 mod machine;
 mod network;

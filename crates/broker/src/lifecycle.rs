@@ -2,6 +2,7 @@
 
 use std::future::pending;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fastrand::Rng;
 use futures_util::FutureExt;
@@ -9,6 +10,8 @@ use futures_util::future::{BoxFuture, join_all};
 use klamm_blocking::blocking;
 use klamm_config::{BrokerConfig, Endpoint, ListenerName};
 use klamm_controller::Admin;
+use klamm_coordinator::Event;
+use klamm_metadata::history::{Entry, Series};
 use klamm_groups::GroupCoordinator;
 use klamm_log::{
     DirLimits, DirOptions, Disk, JournalLimits, LogDirs, LogError, OsDisk, SpaceLimits,
@@ -31,13 +34,15 @@ use crate::client_usage::ClientUsage;
 use crate::coordinators::Coordinators;
 use crate::machine::Machine;
 use crate::network::{ClosedLog, LimitsUpdater, Listeners, Memory, Ports};
-use crate::preset;
 use crate::producer_ids::ProducerIdBlocks;
 use crate::reconfiguration::{self, Reconfiguration};
 use crate::request_metrics::RequestMetrics;
 use crate::restore::{self, SeenWritesFile};
 use crate::services::Services;
-use crate::{BrokerError, Gateway};
+use crate::{BrokerError, Gateway, balancing, cluster_events, preset};
+
+/// How long a broker that stops waits for the store to take its last entries.
+const LAST_HISTORY_WRITE: Duration = Duration::from_secs(2);
 
 /// A running broker. Dropping it stops it as a crash would.
 pub struct Broker {
@@ -99,7 +104,10 @@ impl Broker {
         let clock = node.clock.clone();
         let groups =
             GroupCoordinator::new(&config, clock.clone(), supervisor.clone(), cluster.rng());
-        let groups = Arc::new(groups);
+        let recorder = node.recorder.clone();
+        let groups = Arc::new(groups.with_listener(Arc::new(move |Event { key, text }| {
+            recorder.record(Series::Rebalances, || Entry { group: Some(key), ..Entry::new(text) });
+        })));
         let producer_ids = Arc::new(ProducerIdBlocks::new(cluster.clone(), id));
         let marker_writer =
             Arc::new(MarkerWriter::new(node.clone(), replicas.clone(), groups.clone()));
@@ -119,6 +127,7 @@ impl Broker {
         // The broker registers only now that its logs are recovered.
         let last_run = logs.last_run();
         let has_crashed = last_run.clean_stop.is_none() && last_run.synced.is_some();
+        let cluster_events = cluster_events::run(node.clone(), cluster.image());
         let membership = node.join(last_run).await?;
         let advertised = membership.endpoints();
         let replication = Replication::start(logs, membership, coordinators);
@@ -131,7 +140,11 @@ impl Broker {
             }
             controller.await;
         };
-        let mut tasks = vec![supervisor.spawn("controller", controller)];
+        let mut tasks = vec![
+            supervisor.spawn("controller", controller),
+            supervisor.spawn("event log", cluster_events),
+            supervisor.spawn("history", node.recorder.clone().run(cluster.clone())),
+        ];
         replication.admitted().await;
         if let Some(file) = seen_writes {
             tasks.push(supervisor.spawn("seen writes", file.keep_up_to_date(cluster.clone(), id)));
@@ -142,6 +155,7 @@ impl Broker {
             id,
             authentication,
             reconfiguration: Reconfiguration::new(applied.subscribe(), advertised.subscribe()),
+            planning: Mutex::default(),
             authorizer: Authorizer::new(&config),
             meters: Meters::new(&config),
             request_metrics: RequestMetrics::new(),
@@ -161,6 +175,7 @@ impl Broker {
         reconfiguration::renew_passwords(&services).await;
         let later_topics = preset::apply(&services).await;
         tasks.push(supervisor.spawn("preset topics", later_topics.then(|()| pending())));
+        tasks.push(supervisor.spawn("automatic balance", balancing::run_automatically(services.clone())));
         let mut listeners = None;
         if !listening.is_empty() {
             let config = Arc::unwrap_or_clone(config);
@@ -211,6 +226,8 @@ impl Broker {
             if let Some(listeners) = self.listeners {
                 listeners.lock().await.close().await;
             }
+            let Services { node, cluster, .. } = &*self.services;
+            let _ = timeout(LAST_HISTORY_WRITE, node.recorder.flush(cluster)).await;
             Ok(self.replication.stop().await?)
         };
         unless_failed(supervisor, stop).await

@@ -28,6 +28,10 @@ fn is_logged(line: &Metadata<'_>) -> bool {
     *line.level() <= if is_detail { LevelFilter::WARN } else { level }
 }
 
+pub(crate) fn levels() -> LoggerLevels {
+    LEVELS.read().clone()
+}
+
 pub(crate) fn describe() -> Vec<Described> {
     LEVELS.read().describe()
 }
@@ -36,12 +40,10 @@ pub(crate) fn alter(alteration: &Alteration, mode: Mode) -> Result<(), ApiError>
     let mut levels = LEVELS.write();
     let altered = alteration.apply_to_loggers(&levels)?;
     if mode == Mode::Apply && altered != *levels {
-        let changes = altered.changes_since(&levels);
         *levels = altered;
-        // Both of these call the filter, which takes the lock.
+        // This calls the filter, which takes the lock.
         drop(levels);
         rebuild_interest_cache();
-        tracing::warn!("Changed the levels of loggers: {changes}");
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use klamm_config::PresetTopic;
 use klamm_controller::{Mode, NewTopic};
+use klamm_metadata::history::{Actor, Entry, Series};
 use klamm_protocol::ErrorCode;
 use klamm_security::sasl::scram::{Edits, ITERATIONS};
 
@@ -43,8 +44,9 @@ async fn set_passwords(services: &Services) {
     let edits: Vec<_> = services.authentication.compute(move || edits.collect()).await;
     let results = services.admin.alter_users(&edits, Edits::apply).await;
     for ((name, _), result) in edits.iter().zip(results) {
-        if let Err(error) = result {
-            tracing::error!("Cannot set the SCRAM password of {name:?}: {error}");
+        match result {
+            Ok(()) => audit(services, Entry::new(format!("Set the SCRAM credentials of the user {name:?}"))),
+            Err(error) => tracing::error!("Cannot set the SCRAM password of {name:?}: {error}"),
         }
     }
 }
@@ -60,11 +62,16 @@ async fn create(services: &Services, topics: Vec<PresetTopic>) -> Vec<PresetTopi
             ..NewTopic::named(topic.name.as_str())
         };
         match services.admin.create_topics(vec![new], Mode::Apply, CREATE_TIMEOUT).await.remove(0) {
-            Ok(_) => tracing::info!("Created topic {:?}", topic.name),
+            Ok(_) => audit(services, Entry { topics: vec![topic.name.clone()], ..Entry::new(format!("Create the topic {:?}", topic.name)) }),
             Err(error) if error.code == ErrorCode::TopicAlreadyExists => {}
             Err(error) if error.code == ErrorCode::InvalidReplicationFactor => waiting.push(topic),
             Err(error) => tracing::error!("Cannot create topic {:?}: {error}", topic.name),
         }
     }
     waiting
+}
+
+fn audit(services: &Services, entry: Entry) {
+    let actor = Some(Actor { client_id: "the container's variables".into(), ..Actor::default() });
+    services.node.recorder.record(Series::Changes, || Entry { actor, outcome: "ok".into(), ..entry });
 }

@@ -25,6 +25,8 @@ pub(crate) struct Services {
     pub(crate) id: BrokerId,
     pub(crate) cluster: Cluster,
     pub(crate) admin: Admin,
+    /// Held while moves are planned, which takes a core and the memory for every partition.
+    pub(crate) planning: tokio::sync::Mutex<()>,
     pub(crate) authorizer: Option<Authorizer>,
     pub(crate) meters: Meters,
     pub(crate) request_metrics: RequestMetrics,

@@ -16,6 +16,7 @@ mod groups;
 mod log_dirs;
 mod metadata;
 mod offsets;
+mod operations;
 mod produce;
 mod quorum;
 mod replicas;

@@ -46,6 +46,10 @@ impl Routes {
         self.leaders.clear();
     }
 
+    pub(crate) fn knows_no_broker(&self) -> bool {
+        self.brokers.is_empty()
+    }
+
     pub(crate) fn candidates(&self) -> Vec<Address> {
         let others = self.brokers.values().filter(|it| !self.contacts.contains(it));
         self.contacts.iter().chain(others).cloned().collect()

@@ -4,7 +4,7 @@ use std::path::{self, Path};
 
 use crate::{BrokerConfig, ConfigError};
 
-pub(crate) const CORDONED: &str = "cordoned.log.dirs";
+pub const CORDONED: &str = "cordoned.log.dirs";
 
 impl BrokerConfig {
     pub fn is_cordoned(&self, dir: &Path) -> bool {

@@ -186,6 +186,15 @@ impl BrokerConfig {
     }
 }
 
+/// Whether a stored value of this key, of any resource, is known to be no secret.
+pub fn is_public(key: &str) -> bool {
+    let declared = [&*BROKER, &*TOPIC, &*IDLE_GROUP, &*CLIENT_METRICS].into_iter().find_map(|table| table.get(key));
+    match declared.or_else(|| ListenerKey::parse(key)?.setting()) {
+        Some(setting) => setting.kind != Kind::Password,
+        None => GROUP_KEYS.iter().any(|known| known.name == key),
+    }
+}
+
 /// Every setting of a client metrics subscription that has these stored.
 pub fn describe_client_metrics(stored: &Properties) -> Vec<Described> {
     describe_idle(&CLIENT_METRICS, Source::ClientMetrics, stored).collect()

@@ -17,6 +17,9 @@ const LEVELS: [&str; 6] = ["FATAL", "ERROR", "WARN", "INFO", "DEBUG", "TRACE"];
 
 /// The target of the line that is logged for each request.
 pub const REQUEST_LOG: &str = "klamm_requests";
+/// The targets of the lines of the audit log and of the event log.
+pub const AUDIT_LOG: &str = "klamm_audit";
+pub const EVENT_LOG: &str = "klamm_events";
 const REQUEST_LOGGER: &str = "kafka.request.logger";
 
 /// The logger of any class in these packages may be set, though Klamm has nothing like the class.
@@ -28,9 +31,10 @@ const MAX_NAME: usize = 250;
 const LOGGERS: &[(&str, &[&str])] = &[
     (REQUEST_LOG, &[REQUEST_LOGGER, "kafka.network.RequestChannel$"]),
     (
-        "klamm_security::acl",
+        AUDIT_LOG,
         &["kafka.authorizer.logger", "org.apache.kafka.metadata.authorizer.StandardAuthorizer"],
     ),
+    (EVENT_LOG, &["state.change.logger"]),
     ("klamm_security", &["kafka.security", "org.apache.kafka.common.security"]),
     (
         "klamm_broker::network",
@@ -129,8 +133,11 @@ impl LoggerLevels {
     pub fn changes_since(&self, older: &Self) -> String {
         let names: BTreeSet<&String> = self.0.keys().chain(older.0.keys()).collect();
         let changed = names.into_iter().filter(|name| self.0.get(*name) != older.0.get(*name));
-        let level = |name| self.0.get(name).map_or("inherited", String::as_str);
-        Vec::from_iter(changed.map(|name| format!("{name}={}", level(name)))).join(", ")
+        let change = |name: &String| {
+            let [old, new] = [older, self].map(|it| it.0.get(name).map_or("unset", String::as_str));
+            format!("{name} from {old} to {new}")
+        };
+        Vec::from_iter(changed.map(change)).join(", ")
     }
 
     pub(crate) fn set(&mut self, logger: &str, level: &str) -> Result<(), ApiError> {

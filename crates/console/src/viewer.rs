@@ -90,12 +90,6 @@ impl Viewer {
             Err(Failure::of_code(resource.denied().into()))
         }
     }
-
-    /// Puts a change in the broker's log, with who made it.
-    pub(crate) fn log_change(&self, change: std::fmt::Arguments<'_>) {
-        let (user, address) = (self.identity.principal().name(), self.remote.address);
-        tracing::info!("User {user:?} at {address} {change} in the console");
-    }
 }
 
 impl Visibility for Viewer {

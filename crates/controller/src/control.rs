@@ -41,7 +41,6 @@ async fn win_and_serve(
     config: &BrokerConfig,
 ) -> Result<Infallible, MetadataError> {
     let term = win(cluster, id).await?;
-    info!("Broker {id} is the controller, in epoch {}", term.epoch);
     let mut controller = Controller {
         cluster,
         id,

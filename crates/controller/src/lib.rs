@@ -13,12 +13,19 @@
 mod admin;
 mod control;
 mod decide;
+mod events;
+mod proposal;
+mod stop_check;
 mod takeover;
 
 pub use admin::{
-    AclEdit, Admin, CreatedTopic, Direction, ElectionKind, FeatureUpdate, Mode, NewPartitions,
+    AclEdit, Admin, CreatedTopic, Direction, ElectionKind, FeatureUpdate, MAX_MOVES, Mode, NewPartitions,
     NewTopic, Reassignment, ReplicaCount, TopicRef,
 };
 pub use control::run;
+pub use decide::balance::{Holdup, holdup};
 pub use decide::brokers::cluster_size;
+pub use events::Events;
+pub use proposal::{Aim, DiskUsage, Load, Proposal, propose};
+pub use stop_check::{AtRisk, at_risk_without};
 pub use takeover::take_over;

@@ -8,7 +8,7 @@ use klamm_protocol::records::{BatchBuilder, Compression, HEADER_SIZE, Marker, Va
 use klamm_protocol::{Clock, ErrorCode, Offset, ProducerEpoch, ProducerId, Timestamp};
 use tokio::time::Instant;
 
-use crate::effects::{Batching, Written, after};
+use crate::effects::{Batching, Listener, Written, after};
 use crate::record::{RawRecord, StateRecord};
 use crate::timers::Timers;
 use crate::{Effects, EffectsOf, Origin, StateLog, StateMachine};
@@ -24,13 +24,14 @@ pub(crate) struct Active<M: StateMachine> {
     timers: Timers<M::Timer>,
     log: Arc<dyn StateLog>,
     clock: Arc<dyn Clock>,
+    listener: Listener,
     /// The machine reflects every record before this offset, committed or not.
     applied: Offset,
 }
 
 impl<M: StateMachine> Active<M> {
-    pub(crate) fn new(machine: M, log: Arc<dyn StateLog>, clock: Arc<dyn Clock>) -> Self {
-        Self { machine, timers: Timers::new(), applied: log.end_offset(), log, clock }
+    pub(crate) fn new(machine: M, log: Arc<dyn StateLog>, clock: Arc<dyn Clock>, listener: Listener) -> Self {
+        Self { machine, timers: Timers::new(), applied: log.end_offset(), log, clock, listener }
     }
 
     pub(crate) fn machine(&self) -> &M {
@@ -87,9 +88,12 @@ impl<M: StateMachine> Active<M> {
         let now = self.clock.now();
         let mut effects = Effects::new(now, &mut self.timers);
         let value = decision(&mut self.machine, &mut effects);
-        let Effects { records, batching, replies, .. } = effects;
+        let Effects { records, batching, replies, events, .. } = effects;
         let mut records = records.into_iter();
         let written = self.write(&mut records, batching, now);
+        if written.is_ok() {
+            events.into_iter().for_each(&*self.listener);
+        }
         replies.into_iter().for_each(|reply| reply(written));
         (value, written.map_err(|code| (code, records.collect())))
     }

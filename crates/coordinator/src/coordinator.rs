@@ -14,6 +14,7 @@ use parking_lot::RwLock;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
+use crate::effects::Listener;
 use crate::active::Active;
 use crate::effects::{Written, after};
 use crate::internal_topic::partition_for;
@@ -26,6 +27,7 @@ pub struct Coordinator<M: StateMachine> {
     topic: TopicName,
     commit_timeout: Duration,
     clock: Arc<dyn Clock>,
+    listener: Listener,
     supervisor: Supervisor,
     new_machine: Box<dyn Fn(i32, LeaderEpoch) -> M + Send + Sync>,
     partition_count: AtomicI32,
@@ -45,11 +47,17 @@ impl<M: StateMachine> Coordinator<M> {
             topic,
             commit_timeout,
             clock,
+            listener: Arc::new(drop),
             supervisor,
             new_machine: Box::new(new_machine),
             partition_count: AtomicI32::new(0),
             shards: RwLock::default(),
         }
+    }
+
+    #[must_use]
+    pub fn with_listener(self, listener: Listener) -> Self {
+        Self { listener, ..self }
     }
 
     /// Until this is called, no key has a coordinator here.
@@ -62,7 +70,7 @@ impl<M: StateMachine> Coordinator<M> {
     pub fn lead(&self, partition: i32, log: Arc<dyn StateLog>) {
         let name = TopicPartition::new(self.topic.clone(), partition);
         let machine = (self.new_machine)(partition, log.leader_epoch());
-        let shard = Shard::start(name, machine, log, self.clock.clone(), &self.supervisor);
+        let shard = Shard::start(name, machine, log, self.clock.clone(), self.listener.clone(), &self.supervisor);
         let former = self.shards.write().insert(partition, shard);
         // Only now, so that freeing a large state does not hold up the other shards.
         drop(former);

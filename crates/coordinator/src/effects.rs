@@ -1,6 +1,7 @@
 //! What a decision asks the runtime to do.
 
 use std::hash::Hash;
+use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_protocol::{ErrorCode, Offset, ProducerEpoch, ProducerId, Timestamp};
@@ -24,6 +25,15 @@ pub(crate) enum Batching {
     Split,
 }
 
+/// Something for an operator to know about one key, such as a group.
+pub struct Event {
+    pub key: String,
+    pub text: String,
+}
+
+/// Is told the events of each decision that the log has taken.
+pub type Listener = Arc<dyn Fn(Event) + Send + Sync>;
+
 /// Gives a decision the time, and collects its records, replies and deadlines.
 pub struct Effects<'a, Record, Timer> {
     now: Timestamp,
@@ -31,11 +41,13 @@ pub struct Effects<'a, Record, Timer> {
     pub(crate) records: Vec<Record>,
     pub(crate) batching: Batching,
     pub(crate) replies: Vec<Box<dyn FnOnce(Written)>>,
+    pub(crate) events: Vec<Event>,
 }
 
 impl<'a, Record, Timer: Clone + Eq + Hash> Effects<'a, Record, Timer> {
     pub(crate) fn new(now: Timestamp, timers: &'a mut Timers<Timer>) -> Self {
-        Self { now, timers, records: Vec::new(), batching: Batching::Atomic, replies: Vec::new() }
+        let (records, replies, events) = Default::default();
+        Self { now, timers, records, batching: Batching::Atomic, replies, events }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -62,6 +74,10 @@ impl<'a, Record, Timer: Clone + Eq + Hash> Effects<'a, Record, Timer> {
     pub fn reply<T: 'static>(&mut self, parked: Parked<T>, reply: Result<T, ErrorCode>) {
         // Sending fails only if the client has gone.
         self.replies.push(Box::new(|written| drop(parked.0.send((reply, written)))));
+    }
+
+    pub fn report(&mut self, key: &str, text: String) {
+        self.events.push(Event { key: key.into(), text });
     }
 
     pub fn schedule(&mut self, timer: Timer, delay: Duration) {

@@ -29,7 +29,7 @@ mod tests;
 mod timers;
 
 pub use coordinator::Coordinator;
-pub use effects::{Effects, Parked};
+pub use effects::{Effects, Event, Listener, Parked};
 pub use internal_topic::{InternalTopic, partition_for};
 pub use machine::{EffectsOf, Origin, StateMachine};
 pub use pattern::{Alphabet, Pattern};

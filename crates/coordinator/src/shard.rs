@@ -10,6 +10,7 @@ use tokio::sync::Notify;
 use tokio::task::coop;
 use tokio::time::{Instant, timeout_at};
 
+use crate::effects::Listener;
 use crate::active::Active;
 use crate::load::{LoadError, load};
 use crate::{EffectsOf, StateLog, StateMachine};
@@ -29,6 +30,7 @@ pub(crate) struct Shard<M: StateMachine> {
     name: TopicPartition,
     pub(crate) log: Arc<dyn StateLog>,
     clock: Arc<dyn Clock>,
+    listener: Listener,
     state: Mutex<State<M>>,
     earlier_timer: Notify,
 }
@@ -51,10 +53,11 @@ impl<M: StateMachine> Shard<M> {
         machine: M,
         log: Arc<dyn StateLog>,
         clock: Arc<dyn Clock>,
+        listener: Listener,
         supervisor: &Supervisor,
     ) -> RunningShard<M> {
         let state = Mutex::new(State::Loading(Vec::new()));
-        let shard = Arc::new(Self { name, log, clock, state, earlier_timer: Notify::new() });
+        let shard = Arc::new(Self { name, log, clock, listener, state, earlier_timer: Notify::new() });
         let mut unloaded = None;
         if shard.log.end_offset() == Offset(0) {
             shard.finish_load(Ok(machine));
@@ -115,7 +118,7 @@ impl<M: StateMachine> Shard<M> {
         let notices = mem::take(notices);
         *state = match loaded {
             Ok(machine) => {
-                let mut active = Active::new(machine, self.log.clone(), self.clock.clone());
+                let mut active = Active::new(machine, self.log.clone(), self.clock.clone(), self.listener.clone());
                 self.deliver(&mut active, Box::new(M::loaded));
                 notices.into_iter().for_each(|notice| self.deliver(&mut active, notice));
                 State::Active(active)

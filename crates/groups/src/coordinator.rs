@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use kafka_protocol::protocol::StrBytes;
 use klamm_config::{BrokerConfig, Properties};
-use klamm_coordinator::{Coordinator, StateLog};
+use klamm_coordinator::{Coordinator, Listener, StateLog};
 use klamm_node::Supervisor;
 use klamm_protocol::messages::describe_groups_response::DescribedGroup;
 use klamm_protocol::messages::leave_group_request::MemberIdentity;
@@ -57,6 +57,12 @@ impl GroupCoordinator {
             move |_, _| Shard::new(shared.0.clone(), rng.lock().fork(), shared.1.clone()),
         );
         Self { shards, settings, view, member_memory: MemberMemory::new(MemberMemory::LIMIT) }
+    }
+
+    /// `listener` is told of each rebalance, with its cause.
+    #[must_use]
+    pub fn with_listener(self, listener: Listener) -> Self {
+        Self { shards: self.shards.with_listener(listener), ..self }
     }
 
     pub fn set_partition_count(&self, count: i32) {

@@ -19,3 +19,18 @@ pub(crate) enum Timer {
     /// A group is checked for expired offsets.
     Retention(GroupId),
 }
+
+/// Tells the operator why a group rebalances.
+pub(crate) fn report_rebalance(group: &str, reason: &str, effects: &mut Effects) {
+    effects.report(group, format!("Group {:?} rebalances: {reason}", excerpt(group)));
+}
+
+/// A member, for the reason of a rebalance.
+pub(crate) fn who(id: &str, client_id: &str, host: &str) -> String {
+    let (id, client_id, host) = (excerpt(id), excerpt(client_id), host.trim_start_matches('/'));
+    format!("member {id:?} (client {client_id:?} at {host})")
+}
+
+fn excerpt(name: &str) -> &str {
+    &name[..name.floor_char_boundary(200)]
+}

@@ -1,11 +1,13 @@
 //! The metadata store, for a command that works on it without a broker.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use klamm_config::BrokerConfig;
 use klamm_controller::Admin;
-use klamm_metadata::{Cluster, Store, open_store};
-use klamm_protocol::SystemClock;
+use klamm_metadata::history::{Actor, Entry, Series};
+use klamm_metadata::{Change, Cluster, Store, open_store};
+use klamm_node::Recorder;
+use klamm_protocol::{BrokerId, SystemClock};
 use klamm_security::zookeeper_access;
 use klamm_store::EmbeddedStore;
 
@@ -42,7 +44,8 @@ pub(crate) fn reading_store<T>(
     })
 }
 
-/// As [`with_store`], with the operations that a broker serves admin requests with.
+/// As [`with_store`], with the operations that a broker serves admin requests with. What they change
+/// goes in the audit log.
 pub(crate) fn with_admin<T>(
     config: &BrokerConfig,
     work: impl AsyncFnOnce(&Admin) -> CliResult<T>,
@@ -50,6 +53,23 @@ pub(crate) fn with_admin<T>(
     with_store(config, async |store| {
         let rng = fastrand::Rng::new();
         let cluster = Cluster::start(Arc::clone(store), None, Arc::new(SystemClock), rng).await?;
-        work(&Admin::new(cluster, Arc::new(config.clone()))).await
+        let (sender, changes) = mpsc::channel();
+        let listener = move |change: &Change| drop(sender.send(Vec::from_iter(change.paths()).join(", ")));
+        let admin = Admin::new(cluster.clone(), Arc::new(config.clone()));
+        let result = work(&admin.with_listener(Arc::new(listener))).await;
+        let recorder = Recorder::new(BrokerId(-1), Arc::new(SystemClock));
+        for paths in changes.try_iter() {
+            let entry = Entry::new(format!("Write to the store without a broker: {paths}"));
+            recorder.record(Series::Changes, || Entry { actor: Some(actor()), outcome: "ok".into(), ..entry });
+        }
+        recorder.flush(&cluster).await;
+        result
     })
+}
+
+/// Nobody has checked who runs a command, so this is only what its machine says.
+fn actor() -> Actor {
+    let program = std::env::args().next().unwrap_or_default();
+    let principal = format!("uid {}", rustix::process::getuid().as_raw());
+    Actor { principal, client_id: program, address: klamm_config::host_name() }
 }

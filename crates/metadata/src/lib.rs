@@ -11,10 +11,12 @@
 
 pub mod acl;
 mod assignment;
+mod balance;
 mod bootstrap;
 mod broker_status;
 mod cluster;
 mod error;
+pub mod history;
 mod ids;
 mod image;
 mod isr;
@@ -36,6 +38,7 @@ mod znode_name;
 mod znode_offsets;
 
 pub use assignment::Assignment;
+pub use balance::{Balance, BalanceState, Move, MoveState, Pace};
 pub use broker_status::{BrokerStatus, LogEnd};
 pub use cluster::Cluster;
 pub use error::MetadataError;

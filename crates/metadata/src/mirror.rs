@@ -31,6 +31,7 @@ fn stage(path: &Path) -> usize {
         | Path::Controller
         | Path::ControllerEpoch
         | Path::Features
+        | Path::Balance
         | Path::Registration(_)
         | Path::Incarnation(..)
         | Path::Admission(_)
@@ -169,7 +170,7 @@ impl Mirror {
             self.mark(&if child.starts_with(path::TOPICS) { child + "/state" } else { child });
         }
         let image = self.mirror_state.latest.load_full();
-        let fixed = [Path::ClusterId, Path::Controller, Path::ControllerEpoch, Path::Features];
+        let fixed = [Path::ClusterId, Path::Controller, Path::ControllerEpoch, Path::Features, Path::Balance];
         for path in fixed.into_iter().chain(found).chain(image.znodes.paths(..).cloned()) {
             self.stale[stage(&path)].insert(path);
         }

@@ -8,6 +8,7 @@ use klamm_metadata::{Cluster, ClusterImage, LastRun, Membership, MetadataError, 
 use klamm_peer::{Network, Pool};
 use klamm_protocol::{BrokerId, Clock};
 
+use crate::recorder::Recorder;
 use crate::supervisor::Supervisor;
 
 pub struct Node {
@@ -16,6 +17,7 @@ pub struct Node {
     pub clock: Arc<dyn Clock>,
     pub peers: Pool,
     pub supervisor: Supervisor,
+    pub recorder: Recorder,
     config: ArcSwap<BrokerConfig>,
 }
 
@@ -32,7 +34,8 @@ impl Node {
         let locate = move |broker| registry.image().broker(broker)?.endpoint(&listener).cloned();
         let peers = Pool::new(network, id, config.replica_socket_timeout, locate);
         let config = ArcSwap::from_pointee(cluster.image().configure(config, Some(id)));
-        Self { id, cluster, clock, peers, supervisor, config }
+        let recorder = Recorder::new(id, clock.clone());
+        Self { id, cluster, clock, peers, supervisor, recorder, config }
     }
 
     /// The settings in force, dynamic ones included.

@@ -78,16 +78,7 @@ async fn write_isr(
 ) {
     let IsrProposal { leader, leader_epoch, based_on, isr, joining, min_isr } = proposal;
     let (partition, topic_id) = (replica.name().clone(), replica.topic_id());
-    let counter = if joining.is_empty() {
-        let remaining: Vec<i32> = isr.iter().map(|id| id.0).collect();
-        tracing::info!(
-            "Shrinking the ISR of {partition} to {remaining:?}: the others are more than \
-             replica.lag.time.max.ms behind"
-        );
-        &changes.shrinks
-    } else {
-        &changes.expansions
-    };
+    let counter = if joining.is_empty() { &changes.shrinks } else { &changes.expansions };
     let change =
         IsrChange { partition, topic_id, leader_epoch, based_on, leader, isr, joining, min_isr };
     match replica.node().cluster.change_isr(change).await {

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use klamm_metadata::Acls;
+use klamm_metadata::history::{Entry, Series};
 use klamm_protocol::{ApiError, ErrorCode};
 use klamm_replication::{ReplicaError, TopicKey};
 use klamm_security::acl::{Authorizer, Caller, Denied, Operation, Resource};
@@ -25,12 +26,23 @@ impl Context<'_> {
         operation: Operation,
         resource: Resource<'_>,
     ) -> Result<(), Denied> {
-        match &self.services.authorizer {
-            Some(authorizer) if !self.allows(operation, resource) => {
-                Err(authorizer.refuse(self.caller(), operation, resource))
-            }
-            _ => Ok(()),
+        if self.services.authorizer.is_none() || self.allows(operation, resource) {
+            return Ok(());
         }
+        // A request that changes something has a line of its own, with this outcome.
+        if !self.is_audited.load(Relaxed) {
+            self.services.node.recorder.record(Series::Refusals, || {
+                let (kind, name) = (resource.kind().name(), resource.name());
+                Entry {
+                    actor: Some(self.client.actor(&self.client_id)),
+                    outcome: "denied".into(),
+                    topics: matches!(resource, Resource::Topic(_)).then(|| name.into()).into_iter().collect(),
+                    group: matches!(resource, Resource::Group(_)).then(|| name.into()),
+                    ..Entry::new(format!("{operation:?} on {kind} {name:?}"))
+                }
+            });
+        }
+        Err(resource.denied())
     }
 
     /// For a request that only brokers send.

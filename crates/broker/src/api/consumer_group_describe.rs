@@ -19,6 +19,7 @@ pub(super) async fn handle(
     context: &Context<'_>,
     request: ConsumerGroupDescribeRequest,
 ) -> ConsumerGroupDescribeResponse {
+    context.client.note_inspection_of_groups();
     let with_operations = request.include_authorized_operations;
     let groups = distinct(&request.group_ids).map(|id| async move {
         describe(context, id, with_operations).await.unwrap_or_else(|error| {

@@ -33,6 +33,8 @@ pub(crate) struct Context<'a> {
     pub(super) allowance: Allowance,
     /// Set for a request of another broker's, which no quota holds back.
     pub(super) is_exempt: AtomicBool,
+    /// Set for a request whose outcome goes in the audit log.
+    pub(super) is_audited: AtomicBool,
     correlation_id: i32,
     metrics: &'a Arc<ApiMetrics>,
     arrived: Instant,
@@ -59,6 +61,7 @@ impl<'a> Context<'a> {
             served,
             allowance,
             is_exempt: AtomicBool::new(false),
+            is_audited: AtomicBool::new(false),
             version: header.request_api_version,
             correlation_id: header.correlation_id,
             metrics: services.request_metrics.arrive(header.request_api_key),

@@ -16,6 +16,7 @@ pub(super) async fn handle(
     context: &Context<'_>,
     request: DescribeGroupsRequest,
 ) -> DescribeGroupsResponse {
+    context.client.note_inspection_of_groups();
     let mut groups = join_all(distinct(&request.groups).map(|id| describe(context, id))).await;
     for group in groups.iter_mut().filter(|group| group.error_code == 0) {
         group.authorized_operations = context.authorized_operations(

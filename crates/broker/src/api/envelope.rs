@@ -6,8 +6,8 @@
 
 use std::net::IpAddr;
 
-use bytes::{Buf, BufMut, Bytes};
-use kafka_protocol::protocol::{Encodable, Request};
+use bytes::{Buf, Bytes};
+use kafka_protocol::protocol::Request;
 use klamm_protocol::messages::{
     ApiKey, DefaultPrincipalData, DescribeClientsRequest, EnvelopeRequest, EnvelopeResponse,
 };
@@ -17,11 +17,8 @@ use klamm_security::Principal;
 use super::whole::ServeWhole;
 use super::{Context, IntoAnswer, decoding};
 use crate::Visitor;
+use crate::forwarding::{PRINCIPAL_TYPE, VERSION};
 use crate::network::{Answer, Client};
-
-pub(crate) const VERSION: i16 = 0;
-const PRINCIPAL_VERSION: i16 = 0;
-const PRINCIPAL_TYPE: &str = "User";
 
 /// The requests that only one broker can answer. No right can be granted through an envelope.
 const CARRIED: [ApiKey; 12] = [
@@ -97,22 +94,4 @@ fn visitor(request: &EnvelopeRequest) -> Result<Visitor, ErrorCode> {
         .or_else(|_| <[u8; 16]>::try_from(octets).map(IpAddr::from))
         .map_err(|_| ErrorCode::InvalidRequest)?;
     Ok(Visitor::User { principal: Principal::user(&principal.name), address })
-}
-
-/// Puts a request's frame, which has no size before it, in an envelope from `visitor`.
-pub(crate) fn wrap(visitor: &Visitor, frame: Bytes) -> EnvelopeRequest {
-    let envelope = EnvelopeRequest::default().with_request_data(frame);
-    let Visitor::User { principal, address } = visitor else {
-        return envelope.with_request_principal(None);
-    };
-    let mut bytes = Vec::new();
-    bytes.put_i16(PRINCIPAL_VERSION);
-    let data = DefaultPrincipalData::default().with_type(PRINCIPAL_TYPE.into());
-    let data = data.with_name(principal.name().to_owned().into());
-    data.encode(&mut bytes, PRINCIPAL_VERSION).expect("a name of any length can be encoded");
-    let octets = match address {
-        IpAddr::V4(address) => address.octets().to_vec(),
-        IpAddr::V6(address) => address.octets().to_vec(),
-    };
-    envelope.with_request_principal(Some(bytes.into())).with_client_host_address(octets.into())
 }

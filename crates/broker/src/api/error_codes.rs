@@ -31,12 +31,14 @@ error_codes! {
     AddPartitionsToTxnResponse: error_code,
         results_by_transaction.topic_results.results_by_partition.partition_error_code,
         results_by_topic_v3_and_below.results_by_partition.partition_error_code;
+    AlterBalanceResponse: error_code;
     AlterClientQuotasResponse: entries.error_code;
     AlterConfigsResponse: responses.error_code;
     AlterPartitionReassignmentsResponse: error_code, responses.partitions.error_code;
     AlterReplicaLogDirsResponse: results.partitions.error_code;
     AlterUserScramCredentialsResponse: results.error_code;
     ApiVersionsResponse: error_code;
+    CheckStopResponse: error_code;
     ConsumerGroupDescribeResponse: groups.error_code;
     ConsumerGroupHeartbeatResponse: error_code;
     CreateAclsResponse: results.error_code;
@@ -47,10 +49,12 @@ error_codes! {
     DeleteRecordsResponse: topics.partitions.error_code;
     DeleteTopicsResponse: responses.error_code;
     DescribeAclsResponse: error_code;
+    DescribeBalanceResponse: error_code;
     DescribeClientQuotasResponse: error_code;
     DescribeClientsResponse: error_code;
     DescribeClusterResponse: error_code;
     DescribeConfigsResponse: results.error_code;
+    DescribeEventsResponse: error_code;
     DescribeGroupsResponse: groups.error_code;
     DescribeLogDirsResponse: error_code, results.error_code;
     DescribeProducersResponse: topics.partitions.error_code;
@@ -79,11 +83,13 @@ error_codes! {
     OffsetFetchResponse: error_code, topics.partitions.error_code,
         groups.error_code, groups.topics.partitions.error_code;
     OffsetForLeaderEpochResponse: topics.partitions.error_code;
+    PlanBalanceResponse: error_code;
     ProduceResponse: responses.partition_responses.error_code;
     SaslAuthenticateResponse: error_code;
     SaslHandshakeResponse: error_code;
     SyncGroupResponse: error_code;
     TxnOffsetCommitResponse: topics.partitions.error_code;
+    UnregisterBrokerResponse: error_code;
     UpdateFeaturesResponse: error_code, results.error_code;
     WriteTxnMarkersResponse: markers.topics.partitions.error_code;
 }

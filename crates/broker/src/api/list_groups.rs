@@ -10,6 +10,7 @@ pub(super) async fn handle(
     context: &Context<'_>,
     request: ListGroupsRequest,
 ) -> ListGroupsResponse {
+    context.client.note_inspection_of_groups();
     let mut listed = context.services.groups.list_groups(&request).await;
     if let Ok(groups) = &mut listed
         && !context.allows(Operation::Describe, Resource::Cluster)

@@ -16,7 +16,7 @@ use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicId, TopicName};
 use klamm_replication::{ReplicaError, TopicKey};
 use klamm_security::acl::{Operation, Resource};
 
-use super::Context;
+use super::{Context, audit};
 use super::mutation_quota::{Enforcement, MutationQuota};
 use super::shared::{Nodes, unknown_topic};
 
@@ -134,7 +134,10 @@ async fn find_or_create(
         denied.is_none()
     });
     refused.extend(charge_for_creation(context, &image, &mut missing));
-    refused.extend(services.auto_create(missing).await);
+    refused.extend(services.auto_create(missing.clone()).await);
+    for name in &missing {
+        audit::automatic_creation(context, name, refused.get(name).copied());
+    }
     refused
 }
 

@@ -2,11 +2,12 @@
 //!
 //! A handler is `async fn handle(&Context, XRequest) -> XResponse`. It authorises, calls one domain
 //! operation and shapes the reply. ApiVersions is derived from the table, so what is listed is
-//! served.
+//! served. A request that changes something is marked `audited`, and has its lines in `audit/`.
 
 mod access;
+mod audit;
 mod context;
-pub(crate) mod envelope;
+mod envelope;
 mod error_codes;
 mod mutation_quota;
 mod shared;
@@ -15,12 +16,14 @@ mod whole;
 
 mod add_offsets_to_txn;
 mod add_partitions_to_txn;
+mod alter_balance;
 mod alter_client_quotas;
 mod alter_configs;
 mod alter_partition_reassignments;
 mod alter_replica_log_dirs;
 mod alter_user_scram_credentials;
 mod api_versions;
+mod check_stop;
 mod consumer_group_describe;
 mod consumer_group_heartbeat;
 mod create_acls;
@@ -31,10 +34,12 @@ mod delete_groups;
 mod delete_records;
 mod delete_topics;
 mod describe_acls;
+mod describe_balance;
 mod describe_client_quotas;
 mod describe_clients;
 mod describe_cluster;
 mod describe_configs;
+mod describe_events;
 mod describe_groups;
 mod describe_log_dirs;
 mod describe_producers;
@@ -61,11 +66,13 @@ mod offset_commit;
 mod offset_delete;
 mod offset_fetch;
 mod offset_for_leader_epoch;
+mod plan_balance;
 mod produce;
 mod sasl_authenticate;
 mod sasl_handshake;
 mod sync_group;
 mod txn_offset_commit;
+mod unregister_broker;
 mod update_features;
 mod write_txn_markers;
 
@@ -109,14 +116,23 @@ macro_rules! handle {
     ($module:ident, $context:ident, $request:ident, $produces:ident) => {
         $module::handle($context, $request)
     };
+    ($module:ident, $context:ident, $request:ident, $produces:ident, audited) => {
+        audit::around($context, $request, |request| $module::handle($context, request))
+    };
 }
 
 macro_rules! apis {
-    ($($request:ident => $module:ident $(($unthrottled:ident))?,)*) => {
-        /// Each API's key, and the versions of it that are served.
+    (
+        advertised { $($request:ident => $module:ident $(($unthrottled:ident))? $([$audited:ident])?,)* }
+        unlisted { $($own:tt)* }
+    ) => {
+        /// Each of Kafka's APIs, and the versions of it that are served.
         const SERVED: &[(i16, VersionRange)] =
             &[$((messages::$request::KEY, messages::$request::VERSIONS)),*];
 
+        apis!($($request => $module $(($unthrottled))? $([$audited])?,)* $($own)*);
+    };
+    ($($request:ident => $module:ident $(($unthrottled:ident))? $([$audited:ident])?,)*) => {
         async fn route(
             key: i16,
             context: &Context<'_>,
@@ -130,7 +146,7 @@ macro_rules! apis {
                     // Boxed, or every connection would be as large as the largest handler.
                     let serving: BoxFuture<Answer> = Box::pin(async move {
                         let throttle = throttle!($request, context $(, $unthrottled)?);
-                        let handled = handle!($module, context, request, produces);
+                        let handled = handle!($module, context, request, produces $(, $audited)?);
                         let handled = handled.await;
                         context.count_use(key);
                         handled.into_answer(context, throttle)
@@ -159,59 +175,69 @@ macro_rules! apis {
 }
 
 apis! {
-    ProduceRequest => produce,
-    FetchRequest => fetch,
-    ListOffsetsRequest => list_offsets,
-    MetadataRequest => metadata,
-    OffsetCommitRequest => offset_commit,
-    OffsetFetchRequest => offset_fetch,
-    FindCoordinatorRequest => find_coordinator,
-    JoinGroupRequest => join_group,
-    HeartbeatRequest => heartbeat,
-    LeaveGroupRequest => leave_group,
-    SyncGroupRequest => sync_group,
-    ConsumerGroupHeartbeatRequest => consumer_group_heartbeat,
-    ConsumerGroupDescribeRequest => consumer_group_describe,
-    DescribeGroupsRequest => describe_groups,
-    ListGroupsRequest => list_groups,
-    DeleteGroupsRequest => delete_groups,
-    OffsetDeleteRequest => offset_delete,
-    TxnOffsetCommitRequest => txn_offset_commit,
-    ApiVersionsRequest => api_versions,
-    SaslHandshakeRequest => sasl_handshake (unthrottled),
-    SaslAuthenticateRequest => sasl_authenticate (unthrottled),
-    DescribeUserScramCredentialsRequest => describe_user_scram_credentials,
-    AlterUserScramCredentialsRequest => alter_user_scram_credentials,
-    CreateTopicsRequest => create_topics,
-    DeleteTopicsRequest => delete_topics,
-    CreatePartitionsRequest => create_partitions,
-    ElectLeadersRequest => elect_leaders,
-    AlterPartitionReassignmentsRequest => alter_partition_reassignments,
-    ListPartitionReassignmentsRequest => list_partition_reassignments,
-    DeleteRecordsRequest => delete_records,
-    InitProducerIdRequest => init_producer_id,
-    AddPartitionsToTxnRequest => add_partitions_to_txn,
-    AddOffsetsToTxnRequest => add_offsets_to_txn,
-    EndTxnRequest => end_txn,
-    WriteTxnMarkersRequest => write_txn_markers (unthrottled),
-    DescribeProducersRequest => describe_producers,
-    DescribeTransactionsRequest => describe_transactions,
-    ListTransactionsRequest => list_transactions,
-    OffsetForLeaderEpochRequest => offset_for_leader_epoch,
-    DescribeConfigsRequest => describe_configs,
-    AlterConfigsRequest => alter_configs,
-    IncrementalAlterConfigsRequest => incremental_alter_configs,
-    ListConfigResourcesRequest => list_config_resources,
-    AlterReplicaLogDirsRequest => alter_replica_log_dirs,
-    DescribeLogDirsRequest => describe_log_dirs,
-    DescribeAclsRequest => describe_acls,
-    CreateAclsRequest => create_acls,
-    DeleteAclsRequest => delete_acls,
-    DescribeClientQuotasRequest => describe_client_quotas,
-    AlterClientQuotasRequest => alter_client_quotas,
-    UpdateFeaturesRequest => update_features,
-    DescribeClusterRequest => describe_cluster,
-    DescribeTopicPartitionsRequest => describe_topic_partitions,
+    advertised {
+        ProduceRequest => produce,
+        FetchRequest => fetch,
+        ListOffsetsRequest => list_offsets,
+        MetadataRequest => metadata,
+        OffsetCommitRequest => offset_commit,
+        OffsetFetchRequest => offset_fetch,
+        FindCoordinatorRequest => find_coordinator,
+        JoinGroupRequest => join_group,
+        HeartbeatRequest => heartbeat,
+        LeaveGroupRequest => leave_group [audited],
+        SyncGroupRequest => sync_group,
+        ConsumerGroupHeartbeatRequest => consumer_group_heartbeat,
+        ConsumerGroupDescribeRequest => consumer_group_describe,
+        DescribeGroupsRequest => describe_groups,
+        ListGroupsRequest => list_groups,
+        DeleteGroupsRequest => delete_groups [audited],
+        OffsetDeleteRequest => offset_delete [audited],
+        TxnOffsetCommitRequest => txn_offset_commit,
+        ApiVersionsRequest => api_versions,
+        SaslHandshakeRequest => sasl_handshake (unthrottled),
+        SaslAuthenticateRequest => sasl_authenticate (unthrottled),
+        DescribeUserScramCredentialsRequest => describe_user_scram_credentials,
+        AlterUserScramCredentialsRequest => alter_user_scram_credentials [audited],
+        CreateTopicsRequest => create_topics [audited],
+        DeleteTopicsRequest => delete_topics [audited],
+        CreatePartitionsRequest => create_partitions [audited],
+        ElectLeadersRequest => elect_leaders [audited],
+        AlterPartitionReassignmentsRequest => alter_partition_reassignments [audited],
+        ListPartitionReassignmentsRequest => list_partition_reassignments,
+        DeleteRecordsRequest => delete_records [audited],
+        InitProducerIdRequest => init_producer_id,
+        AddPartitionsToTxnRequest => add_partitions_to_txn,
+        AddOffsetsToTxnRequest => add_offsets_to_txn,
+        EndTxnRequest => end_txn,
+        WriteTxnMarkersRequest => write_txn_markers (unthrottled) [audited],
+        DescribeProducersRequest => describe_producers,
+        DescribeTransactionsRequest => describe_transactions,
+        ListTransactionsRequest => list_transactions,
+        OffsetForLeaderEpochRequest => offset_for_leader_epoch,
+        DescribeConfigsRequest => describe_configs,
+        AlterConfigsRequest => alter_configs [audited],
+        IncrementalAlterConfigsRequest => incremental_alter_configs [audited],
+        ListConfigResourcesRequest => list_config_resources,
+        AlterReplicaLogDirsRequest => alter_replica_log_dirs [audited],
+        DescribeLogDirsRequest => describe_log_dirs,
+        DescribeAclsRequest => describe_acls,
+        CreateAclsRequest => create_acls [audited],
+        DeleteAclsRequest => delete_acls [audited],
+        DescribeClientQuotasRequest => describe_client_quotas,
+        AlterClientQuotasRequest => alter_client_quotas [audited],
+        UpdateFeaturesRequest => update_features [audited],
+        DescribeClusterRequest => describe_cluster,
+        DescribeTopicPartitionsRequest => describe_topic_partitions,
+        UnregisterBrokerRequest => unregister_broker [audited],
+    }
+    unlisted {
+        PlanBalanceRequest => plan_balance (unthrottled),
+        AlterBalanceRequest => alter_balance (unthrottled) [audited],
+        DescribeBalanceRequest => describe_balance (unthrottled),
+        CheckStopRequest => check_stop (unthrottled),
+        DescribeEventsRequest => describe_events (unthrottled),
+    }
 }
 
 fn is_served<R: Message>(version: i16) -> bool {

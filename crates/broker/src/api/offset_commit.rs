@@ -13,7 +13,7 @@ use klamm_protocol::messages::offset_commit_response::{
 use klamm_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 use klamm_protocol::{ErrorCode, TopicId};
 
-use super::Context;
+use super::{Context, audit};
 use super::shared::{TopicRef, commit_offsets, commit_to_znodes, error_code};
 
 pub(super) async fn handle(
@@ -45,7 +45,7 @@ pub(super) async fn handle(
         }
         outcome => error_code(&outcome),
     });
-    let topics = request.topics.into_iter().map(|topic| {
+    let topics = request.topics.iter().map(|topic| {
         let partitions = topic.partitions.iter().zip(&mut codes).map(|(partition, code)| {
             OffsetCommitResponsePartition::default()
                 .with_partition_index(partition.partition_index)
@@ -53,8 +53,10 @@ pub(super) async fn handle(
         });
         OffsetCommitResponseTopic::default()
             .with_partitions(partitions.collect())
-            .with_name(topic.name)
+            .with_name(topic.name.clone())
             .with_topic_id(topic.topic_id)
     });
-    OffsetCommitResponse::default().with_topics(topics.collect())
+    let response = OffsetCommitResponse::default().with_topics(topics.collect());
+    audit::offset_reset(context, &request, &response);
+    response
 }

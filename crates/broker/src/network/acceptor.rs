@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::select_all;
+use klamm_metadata::history::{Entry, Series};
 use klamm_config::{Endpoint, ListenerName, SecurityProtocol};
 use klamm_security::ListenerSecurity;
 use klamm_security::quota::{ConnectionRates, ConnectionsTo};
@@ -22,6 +23,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::closed::Closed;
 use super::buffer_pool::BufferPool;
 use super::client::Client;
 use super::connection;
@@ -223,6 +225,13 @@ async fn serve_client(
             Box::pin(secured::serve(services, buffers, &client, stream, security)).await
         }
     };
+    if let Closed::Unauthenticated(reason) = &closed {
+        services.node.recorder.record(Series::Refusals, || Entry {
+            actor: Some(client.actor("")),
+            outcome: "failed".into(),
+            ..Entry::new(format!("Log in to the listener {}: {reason}", client.listener))
+        });
+    }
     services.closed_log.log(&client, &closed);
 }
 

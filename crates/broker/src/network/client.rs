@@ -1,10 +1,15 @@
 //! Who is at the other end of a connection.
 
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::net::SocketAddr;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use klamm_config::ListenerName;
+use klamm_metadata::history::Actor;
 use klamm_security::Principal;
 use klamm_security::sasl::Login;
 use parking_lot::Mutex;
@@ -28,6 +33,10 @@ pub(crate) struct Client {
     pub(crate) requests: ConnectionUsage,
     /// The end of its throttle. Until then, its connection is not read from.
     muted: Mutex<Option<Instant>>,
+    /// The hashes of the groups that it has committed for without being a member.
+    committed_outside: Mutex<BTreeSet<u64>>,
+    /// It has described or listed groups, which a consumer does not do.
+    inspects_groups: AtomicBool,
     principal: OnceLock<Principal>,
     pub(super) sasl: OnceLock<Arc<Sasl>>,
 }
@@ -52,6 +61,8 @@ impl Client {
             kind: ClientKind::Connected,
             requests: ConnectionUsage::default(),
             muted: <_>::default(),
+            inspects_groups: AtomicBool::new(false),
+            committed_outside: <_>::default(),
             principal: OnceLock::new(),
             sasl: OnceLock::new(),
         }
@@ -82,6 +93,29 @@ impl Client {
     /// Who the client has proved to be. It never changes once requests are served.
     pub(crate) fn principal(&self) -> &Principal {
         self.principal.get().unwrap_or(&Principal::ANONYMOUS)
+    }
+
+    /// For the audit log. A client that has yet to log in has no principal.
+    pub(crate) fn actor(&self, client_id: &str) -> Actor {
+        let principal = if self.has_yet_to_log_in() { String::new() } else { self.principal().to_string() };
+        Actor { principal, client_id: client_id.into(), address: self.address.ip().to_canonical().to_string() }
+    }
+
+    /// Whether this connection has yet to commit for `group` from outside it. One with very many
+    /// groups is no operator's.
+    pub(crate) fn is_first_outside_commit(&self, group: &str) -> bool {
+        const MAX_GROUPS: usize = 1000;
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(group);
+        let mut groups = self.committed_outside.lock();
+        groups.len() < MAX_GROUPS && groups.insert(hash)
+    }
+
+    pub(crate) fn note_inspection_of_groups(&self) {
+        self.inspects_groups.store(true, Relaxed);
+    }
+
+    pub(crate) fn has_inspected_groups(&self) -> bool {
+        self.inspects_groups.load(Relaxed)
     }
 
     /// Only the first call counts: a later login is as the same user.

@@ -35,7 +35,7 @@ impl ClosedLog {
             {
                 tracing::warn!("Closed the connection from {address}: {closed}");
             }
-            Closed::Frame(_) | Closed::Unauthenticated(_) | Closed::HeldMemory => {
+            Closed::Frame(_) | Closed::HeldMemory => {
                 tracing::info!("Closed the connection from {address}: {closed}");
             }
             _ => {

@@ -267,6 +267,18 @@ settings! {
         controlled_shutdown_enable: bool = key("controlled.shutdown.enable", Boolean).default(true);
     }
 
+    "Balancing" {
+        /// Has the controller [even out the brokers](operations.md#balancing-automatically) by itself.
+        balance_auto: bool = key("klamm.balance.auto", Boolean).default(false).dynamic();
+        /// How often the controller looks whether that is needed.
+        balance_interval: Duration = key("klamm.balance.interval.ms", Int).default(300_000).min(100);
+        /// The bytes per second that each broker sends, and receives, for a balance or a drain that names no throttle.
+        balance_throttle: u64 = key("klamm.balance.throttle.bytes.per.second", Long)
+            .default(50 << 20).min(1024).dynamic();
+        /// How many partitions are copied at a time, unless the command says.
+        balance_concurrency: usize = key("klamm.balance.concurrency", Int).default(5).min(1).dynamic();
+    }
+
     "ZooKeeper" {
         /// `host:port,.../chroot` of a cluster's ZooKeeper. Without it, the broker runs alone on its embedded store.
         zookeeper_connect: Option<String> = key("zookeeper.connect", Text).protects();

@@ -174,6 +174,5 @@ pub(crate) async fn delete(
     Params(WhichGroup { group }): Params<WhichGroup>,
 ) -> Result<StatusCode, Failure> {
     only(viewer.client(Wait::Patiently).delete_groups(std::slice::from_ref(&group)).await)?;
-    viewer.log_change(format_args!("deleted the group {group:?}"));
     Ok(StatusCode::NO_CONTENT)
 }

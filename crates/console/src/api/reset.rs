@@ -92,7 +92,6 @@ pub(crate) async fn reset(
             Some(ErrorCode::UnknownMemberId) => Failure::of_code(ErrorCode::NonEmptyGroup),
             _ => error.into(),
         })?;
-        viewer.log_change(format_args!("reset offsets of the group {group:?}"));
     }
     let ends = survey::offsets(&client, &partitions, OffsetSpec::Latest).await;
     let moves = plan.iter().map(|(key, offset)| Move {

@@ -31,7 +31,6 @@ pub(crate) async fn create(viewer: Viewer, Body(creation): Body<Creation>) -> Do
     let Creation { name, partitions, replication_factor, configs } = creation;
     let topic = NewTopic { partitions, replication_factor, configs, ..NewTopic::default() };
     viewer.client(Wait::Patiently).create_topic(&name.as_str().into(), &topic).await?;
-    viewer.log_change(format_args!("created the topic {name:?}"));
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -58,11 +57,9 @@ pub(crate) async fn change(
     let changes: Vec<_> = changes.collect();
     if !changes.is_empty() {
         client.alter_configs(&ConfigResource::Topic(name.clone()), &changes).await?;
-        viewer.log_change(format_args!("changed the configs of the topic {:?}", which.topic));
     }
     if let Some(count) = growth {
         client.add_partitions(&name, count, None).await?;
-        viewer.log_change(format_args!("gave the topic {:?} {count} partitions", which.topic));
     }
     Ok(StatusCode::NO_CONTENT)
 }
@@ -83,6 +80,5 @@ async fn growth(viewer: &Viewer, name: &TopicName, wanted: i32) -> Result<Option
 pub(crate) async fn delete(viewer: Viewer, Params(which): Params<WhichTopic>) -> Done {
     let results = viewer.client(Wait::Patiently).delete_topics(&[which.name()]).await;
     klamm_client::only(results)?;
-    viewer.log_change(format_args!("deleted the topic {:?}", which.topic));
     Ok(StatusCode::NO_CONTENT)
 }

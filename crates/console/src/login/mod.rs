@@ -128,7 +128,7 @@ async fn verify(
         return Err(Failure::new(StatusCode::TOO_MANY_REQUESTS, "TOO_MANY_LOGINS", message));
     }
     let Some(verified) = gateway.log_in(credential, mechanism).await else {
-        tracing::info!("A login to the console from {address} failed");
+        gateway.record_failed_login(address);
         let message = "The credentials are not valid.";
         return Err(Failure::new(StatusCode::UNAUTHORIZED, "SASL_AUTHENTICATION_FAILED", message));
     };

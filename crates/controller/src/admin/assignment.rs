@@ -37,7 +37,7 @@ pub(super) fn check_not_cordoned<'a>(
     image: &ClusterImage,
     added: impl IntoIterator<Item = &'a BrokerId>,
 ) -> Result<(), ApiError> {
-    match added.into_iter().find(|id| image.broker(**id).is_some_and(|broker| broker.cordoned)) {
+    match added.into_iter().find(|id| image.is_cordoned(**id)) {
         Some(id) => Err(invalid(format!(
             "The manual partition assignment includes broker {id}, but all its log directories \
              are cordoned."
@@ -62,7 +62,7 @@ pub(super) fn manual(
             replicas.len()
         )));
     }
-    if !replicas.iter().filter_map(|&id| image.broker(id)).any(takes_new_replicas) {
+    if !replicas.iter().filter_map(|&id| image.broker(id)).any(|it| takes_new_replicas(image, it)) {
         return Err(invalid(format!(
             "All brokers specified in the manual partition assignment for partition {index} are \
              fenced or in controlled shutdown."

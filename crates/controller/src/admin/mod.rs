@@ -5,6 +5,7 @@
 
 mod access;
 mod assignment;
+mod balance;
 mod configs;
 mod create;
 mod delete;
@@ -14,6 +15,7 @@ mod grow;
 mod internal;
 mod new_topic;
 mod reassign;
+mod unregister;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,6 +26,7 @@ use klamm_protocol::{ApiError, ErrorCode, TopicId};
 use tokio::time::{Instant, timeout_at};
 
 pub use self::access::AclEdit;
+pub use self::balance::MAX_MOVES;
 pub use self::create::CreatedTopic;
 pub use self::delete::TopicRef;
 pub use self::elect::ElectionKind;
@@ -42,7 +45,11 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Admin {
     cluster: Cluster,
     config: Arc<BrokerConfig>,
+    on_write: Option<WriteListener>,
 }
+
+/// Is told of each change that has applied.
+pub type WriteListener = Arc<dyn Fn(&Change) + Send + Sync>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -98,7 +105,12 @@ fn unknown_topic() -> ApiError {
 
 impl Admin {
     pub fn new(cluster: Cluster, config: Arc<BrokerConfig>) -> Self {
-        Self { cluster, config }
+        Self { cluster, config, on_write: None }
+    }
+
+    #[must_use]
+    pub fn with_listener(self, listener: WriteListener) -> Self {
+        Self { on_write: Some(listener), ..self }
     }
 
     /// An image no older than this call.
@@ -144,6 +156,10 @@ impl Admin {
                     break;
                 }
                 let outcomes = self.cluster.commit(&changes).await?;
+                if let Some(listener) = &self.on_write {
+                    let applied = changes.iter().zip(&outcomes).filter(|it| *it.1 == WriteOutcome::Applied);
+                    applied.for_each(|(change, _)| listener(change));
+                }
                 let before = std::mem::replace(&mut image, self.cluster.sync().await?);
                 for ((index, answer), outcome) in answers.into_iter().zip(outcomes) {
                     match outcome {

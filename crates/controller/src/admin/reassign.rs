@@ -145,8 +145,7 @@ fn replicas_to_revert_to(
         return Err(ApiError::new(ErrorCode::NoReassignmentInProgress, message));
     }
     let origin = reassignment::origin(current);
-    let isr = partition.state.as_ref().map_or(&[][..], |state| &state.isr);
-    if origin.is_empty() || (!isr.is_empty() && !isr.iter().any(|id| origin.contains(id))) {
+    if !reassignment::may_revert(partition, &origin) {
         return Err(assignment::invalid(format!(
             "Unable to revert partition assignment for {}:{} because it would require an unclean leader election.",
             topic.name, partition.index

@@ -21,13 +21,13 @@ pub fn cluster_size(image: &ClusterImage) -> usize {
     Brokers::of(image).count()
 }
 
-pub(crate) fn takes_new_replicas(broker: &Broker) -> bool {
-    broker.admitted && !broker.stopping && !broker.cordoned
+pub(crate) fn takes_new_replicas(image: &ClusterImage, broker: &Broker) -> bool {
+    broker.admitted && !broker.stopping && !image.is_cordoned(broker.id)
 }
 
 impl Brokers {
     pub(crate) fn of(image: &ClusterImage) -> Self {
-        let running = image.brokers().filter(|broker| takes_new_replicas(broker));
+        let running = image.brokers().filter(|broker| takes_new_replicas(image, broker));
         let running = Placer::new(running.map(|broker| (broker.id, broker.rack.as_deref())));
 
         let mut known: BTreeSet<_> = image.known_brokers().collect();
@@ -36,8 +36,8 @@ impl Brokers {
         let internal = TopicName::INTERNAL.into_iter().filter_map(|name| image.topic(name));
         known.extend(internal.flat_map(|topic| &topic.partitions).flat_map(|it| &it.replicas));
 
-        let is_up = |broker: &Broker| takes_new_replicas(broker) || broker.cordoned;
-        known.retain(|&id| !image.broker(id).is_some_and(is_up));
+        let is_running = |id| image.broker(id).is_some_and(|it| takes_new_replicas(image, it));
+        known.retain(|&id| !is_running(id) && !image.is_cordoned(id));
         let (retired, away) = known.into_iter().partition(|&id| is_retired(image, id));
         Self { running, away, retired }
     }

@@ -91,6 +91,7 @@ fn grow(image: &ClusterImage, topic: &Topic, factor: usize) -> (Vec<Assignment>,
             continue;
         }
         let running = image.brokers().map(|it| it.id).filter(|&id| is_running(id, partition));
+        let running = running.filter(|&id| !image.is_cordoned(id));
         let target = add_replicas(image, &assignments, partition, running.collect(), factor);
         if target != partition.replicas {
             let assignment = &mut assignments[partition.index as usize];

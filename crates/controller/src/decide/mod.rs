@@ -1,5 +1,6 @@
 //! Pure functions from an image to what should be written.
 
+pub(crate) mod balance;
 pub(crate) mod brokers;
 mod internal;
 pub(crate) mod leadership;

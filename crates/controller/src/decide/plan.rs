@@ -8,7 +8,7 @@ use klamm_protocol::{TopicId, TopicName, TopicPartition};
 
 use super::leadership::PartitionContext;
 use super::purpose::Purpose;
-use super::{ElectionSettings, internal};
+use super::{ElectionSettings, balance, internal};
 
 /// Which partitions may need something.
 pub(crate) enum PartitionsToCheck<'a> {
@@ -57,6 +57,9 @@ pub(crate) fn plan(
         }
     }
     planner.internal_topics();
+    for change in balance::next_changes(image, settings) {
+        planner.push(change, Purpose::Housekeeping);
+    }
     planner.admissions();
     planner.plan
 }

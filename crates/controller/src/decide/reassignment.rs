@@ -20,6 +20,12 @@ pub(crate) fn is_cancelled(current: &Assignment) -> bool {
         && without(&current.adding, &current.removing).is_empty()
 }
 
+/// Whether going back to `origin` needs no unclean election.
+pub(crate) fn may_revert(partition: &Partition, origin: &[BrokerId]) -> bool {
+    let isr = partition.state.as_ref().map_or(&[][..], |state| &state.isr);
+    !origin.is_empty() && (isr.is_empty() || isr.iter().any(|id| origin.contains(id)))
+}
+
 /// Starts a move to `target`. A replica that an earlier move added and this one does not want is
 /// both adding and removing, since it may be in the ISR and only the controller takes it out.
 pub(crate) fn begin(current: &Assignment, target: &[BrokerId]) -> Assignment {

@@ -114,14 +114,15 @@ impl ClassicGroup {
         }
         self.metadata.members.insert(id.clone(), join.member);
         effects.schedule(self.session_timer(&id), NEW_MEMBER_TIMEOUT);
+        let reason = format!("{} has joined", self.who(&id));
         match &mut self.phase {
-            ClassicState::Empty => self.start_first_rebalance(initial_delay, effects),
+            ClassicState::Empty => self.start_first_rebalance(initial_delay, &reason, effects),
             ClassicState::PreparingRebalance { delay: Some(delay), .. } => {
                 delay.member_arrived = true
             }
             _ => {}
         }
-        self.await_generation(id, Joined { request, is_new: true }, "a member joined", effects);
+        self.await_generation(id, Joined { request, is_new: true }, &reason, effects);
     }
 
     fn rejoin(&mut self, id: MemberId, join: Join, request: Request, effects: &mut Effects) {
@@ -137,7 +138,9 @@ impl ClassicGroup {
             return effects.reply(request, Ok(self.metadata.join_response(&id)));
         }
         self.metadata.update(&id, id.clone(), join.member);
-        self.await_generation(id, Joined { request, is_new: false }, "a member rejoined", effects);
+        let what = if unchanged { "has asked for it" } else { "has changed its subscription" };
+        let reason = format!("{} {what}", self.who(&id));
+        self.await_generation(id, Joined { request, is_new: false }, &reason, effects);
     }
 
     /// A static member has restarted. Its old id is fenced, and a stable group stays stable.
@@ -167,7 +170,8 @@ impl ClassicGroup {
         }
         self.metadata.update(old, id.clone(), join.member);
         let joined = Joined { request, is_new: false };
-        self.await_generation(id, joined, "a static member restarted", effects);
+        let reason = format!("static {} has restarted", self.who(&id));
+        self.await_generation(id, joined, &reason, effects);
     }
 }
 

@@ -9,14 +9,15 @@ use klamm_protocol::ErrorCode;
 
 use super::join::refuse;
 use super::{ClassicGroup, ClassicState, InitialDelay, Joined};
-use crate::effects::{Effects, Timer};
+use crate::effects::{Effects, Timer, report_rebalance, who};
 use crate::names::MemberId;
 
 /// Keeps a rebalance timeout of zero from spinning, in a group that has to go on waiting.
 const MIN_EXTENSION: Duration = Duration::from_secs(1);
 
 impl ClassicGroup {
-    pub(super) fn start_first_rebalance(&mut self, step: Duration, effects: &mut Effects) {
+    pub(super) fn start_first_rebalance(&mut self, step: Duration, reason: &str, effects: &mut Effects) {
+        report_rebalance(&self.id, reason, effects);
         let remaining = self.metadata.members.rebalance_timeout().saturating_sub(step);
         let delay = Some(InitialDelay { step, remaining, member_arrived: false });
         self.phase = ClassicState::PreparingRebalance { joined: BTreeMap::new(), delay };
@@ -52,7 +53,7 @@ impl ClassicGroup {
         if let ClassicState::Empty | ClassicState::PreparingRebalance { .. } = self.phase {
             return;
         }
-        tracing::debug!("group {:?} rebalances because {reason}", self.id);
+        report_rebalance(&self.id, reason, effects);
         let preparing = ClassicState::PreparingRebalance { joined: BTreeMap::new(), delay: None };
         if let ClassicState::CompletingRebalance { waiting } =
             mem::replace(&mut self.phase, preparing)
@@ -96,7 +97,8 @@ impl ClassicGroup {
 
     fn complete_join(&mut self, effects: &mut Effects) {
         for id in self.absent_dynamic_members() {
-            tracing::info!("member {id:?} of group {:?} did not rejoin in time", self.id);
+            let reason = format!("{} is removed, as it did not rejoin in time", self.who(&id));
+            report_rebalance(&self.id, &reason, effects);
             self.remove(&id, effects);
         }
         let ClassicState::PreparingRebalance { joined, .. } = &mut self.phase else { return };
@@ -144,6 +146,13 @@ impl ClassicGroup {
             self.unsynced.insert(id.clone());
         }
         effects.schedule(self.rebalance_timer(), self.metadata.members.rebalance_timeout());
+    }
+
+    pub(super) fn who(&self, id: &MemberId) -> String {
+        match self.metadata.members.get(id) {
+            Some(member) => who(id, &member.client_id, &member.client_host),
+            None => "a member that had yet to join".into(),
+        }
     }
 
     pub(super) fn rebalance_timer(&self) -> Timer {

@@ -26,10 +26,16 @@ impl ClassicGroup {
         leavers: &[MemberIdentity],
         effects: &mut Effects,
     ) -> Vec<Result<(), ErrorCode>> {
-        let remove = |leaver| self.identify_leaver(leaver).map(|id| self.remove(&id, effects));
+        let mut first = None;
+        let remove = |leaver| {
+            let id = self.identify_leaver(leaver)?;
+            first.get_or_insert_with(|| self.who(&id));
+            self.remove(&id, effects);
+            Ok(())
+        };
         let outcomes: Vec<_> = leavers.iter().map(remove).collect();
-        if outcomes.iter().any(Result::is_ok) {
-            self.rebalance("a member left", effects);
+        if let Some(first) = first {
+            self.rebalance(&format!("{first} has left"), effects);
         }
         outcomes
     }
@@ -50,9 +56,9 @@ impl ClassicGroup {
         if self.pending.remove(id).is_some() {
             self.complete_join_if_all_joined(effects);
         } else if self.metadata.members.contains(id) && !self.is_kept_waiting(id) {
-            tracing::info!("member {id:?} of group {:?} stopped sending heartbeats", self.id);
+            let reason = format!("{} stopped sending heartbeats", self.who(id));
             self.remove(id, effects);
-            self.rebalance("a session expired", effects);
+            self.rebalance(&reason, effects);
         }
     }
 

@@ -70,14 +70,12 @@ impl ClassicGroup {
 
     /// A member that heartbeats but never syncs would keep its part of the work undone.
     pub(super) fn remove_unsynced(&mut self, effects: &mut Effects) {
-        if self.unsynced.is_empty() {
-            return;
-        }
+        let Some(first) = self.unsynced.iter().min() else { return };
+        let reason = format!("{} did not sync in time", self.who(first));
         for id in mem::take(&mut self.unsynced) {
-            tracing::info!("member {id:?} of group {:?} did not sync in time", self.id);
             self.remove(&id, effects);
         }
-        self.rebalance("a member did not sync", effects);
+        self.rebalance(&reason, effects);
     }
 }
 

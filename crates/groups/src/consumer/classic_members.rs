@@ -118,7 +118,7 @@ impl ConsumerGroup {
             && member.profile.classic.is_none()
             && self.members.classic_len() + 1 == self.members.len()
         {
-            self.remove(&[old.clone()].into(), settings, view, effects);
+            self.remove(&[old.clone()].into(), "has come back as a classic member", settings, view, effects);
         }
         Ok(())
     }
@@ -208,7 +208,7 @@ impl ConsumerGroup {
             Ok(())
         });
         let outcomes = outcomes.collect();
-        self.remove(&found, settings, view, effects);
+        self.remove(&found, "has left", settings, view, effects);
         outcomes
     }
 

@@ -164,7 +164,7 @@ impl ConsumerGroup {
             self.members.identify(&self.id, &request.member_id, beat.instance_id())?;
         let id = id.clone();
         if request.member_epoch == LEAVING {
-            self.remove(&[id.clone()].into(), settings, view, effects);
+            self.remove(&[id.clone()].into(), "has left", settings, view, effects);
         } else {
             let progress = Box::new(member.progress.while_stopped(LEFT_STATIC));
             self.write(Change::Progress(id.clone(), Some(progress)), effects);

@@ -7,7 +7,7 @@ use klamm_protocol::{ApiError, ErrorCode};
 use super::member::{Member, Profile};
 use super::{Change, ConsumerGroup};
 use crate::catalog::CatalogView;
-use crate::effects::{Effects, Timer};
+use crate::effects::{Effects, Timer, report_rebalance, who};
 use crate::membership::{GroupEpoch, JOINING, MemberState};
 use crate::names::MemberId;
 use crate::settings::Settings;
@@ -37,6 +37,11 @@ impl ConsumerGroup {
             Some(former) => !former.profile.subscribes_as(&profile),
             None => !Profile::default().subscribes_as(&profile),
         };
+        if resubscribed {
+            let what = if former.is_some() { "has changed its subscription" } else { "has joined" };
+            let reason = format!("{} {what}", who(id, &profile.client_id, &profile.client_host));
+            report_rebalance(&self.id, &reason, effects);
+        }
         if let Some(old) = predecessor {
             self.erase_member(old, effects);
         }
@@ -58,11 +63,16 @@ impl ConsumerGroup {
     pub(super) fn remove(
         &mut self,
         leavers: &BTreeSet<MemberId>,
+        why: &str,
         settings: &Settings,
         view: &CatalogView,
         effects: &mut Effects,
     ) {
-        if leavers.is_empty() || self.downgrade_without(leavers, settings, view, effects) {
+        let Some(first) = leavers.first() else { return };
+        let profile = &self.members.get(first).expect("only members leave").profile;
+        let reason = format!("{} {why}", who(first, &profile.client_id, &profile.client_host));
+        report_rebalance(&self.id, &reason, effects);
+        if self.downgrade_without(leavers, settings, view, effects) {
             return;
         }
         for id in leavers {
@@ -98,8 +108,7 @@ impl ConsumerGroup {
         effects: &mut Effects,
     ) {
         if self.members.get(&id).is_some() {
-            tracing::info!("member {id:?} of group {:?} stopped sending heartbeats", self.id);
-            self.remove(&[id].into(), settings, view, effects);
+            self.remove(&[id].into(), "stopped sending heartbeats", settings, view, effects);
         }
     }
 
@@ -115,8 +124,7 @@ impl ConsumerGroup {
             member.progress.state == MemberState::Unrevoked || member.profile.classic.is_some()
         };
         if self.members.get(&id).is_some_and(is_late) {
-            tracing::info!("member {id:?} of group {:?} did not rebalance in time", self.id);
-            self.remove(&[id].into(), settings, view, effects);
+            self.remove(&[id].into(), "did not rebalance in time", settings, view, effects);
         }
     }
 

@@ -8,7 +8,7 @@ use super::member::Profile;
 use super::{Change, ConsumerGroup};
 use crate::assignor::Topic;
 use crate::catalog::CatalogView;
-use crate::effects::Effects;
+use crate::effects::{Effects, report_rebalance};
 use crate::membership::GroupEpoch;
 
 impl ConsumerGroup {
@@ -30,6 +30,9 @@ impl ConsumerGroup {
     /// Raises the group epoch, unless it is already ahead of the assignment epoch.
     pub(super) fn require_new_assignment(&self, topics_hash: i64, effects: &mut Effects) {
         let epoch = self.current.epoch.max(self.assigned.epoch.saturating_add(1));
+        if epoch > self.current.epoch {
+            report_rebalance(&self.id, "its topics or their partitions have changed", effects);
+        }
         self.write(Change::Epoch(Some(GroupEpoch { epoch, topics_hash })), effects);
     }
 

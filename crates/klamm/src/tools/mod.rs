@@ -14,6 +14,7 @@ mod get_offsets;
 mod groups;
 mod java;
 mod metadata_quorum;
+mod operations;
 mod produce;
 mod settings;
 mod topics;
@@ -29,20 +30,25 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{ArgMatches, Command, CommandFactory};
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::operations::{balance, can_stop, drain, events};
 use crate::result::CliResult;
 
 struct Tool {
     subcommand: &'static str,
-    script: &'static str,
+    /// Kafka's name for it, if it is one of Kafka's.
+    script: Option<&'static str>,
     flags: fn() -> Command,
     run: fn(&ArgMatches) -> CliResult<ExitCode>,
 }
 
 macro_rules! tool {
     ($subcommand:literal, $script:literal, $module:ident) => {
+        Tool { script: Some($script), ..tool!($subcommand, $module) }
+    };
+    ($subcommand:literal, $module:ident) => {
         Tool {
             subcommand: $subcommand,
-            script: $script,
+            script: None,
             flags: $module::Args::command,
             run: $module::run,
         }
@@ -62,6 +68,10 @@ const TOOLS: &[Tool] = &[
     tool!("metadata-quorum", "kafka-metadata-quorum", metadata_quorum),
     tool!("zookeeper-shell", "zookeeper-shell", zookeeper_shell),
     tool!("cub", "cub", cub),
+    tool!("balance", balance),
+    tool!("drain", drain),
+    tool!("can-stop", can_stop),
+    tool!("events", events),
 ];
 
 /// The tools, for `klamm --help`.
@@ -71,7 +81,7 @@ pub(crate) fn subcommands() -> impl Iterator<Item = Command> {
 
 /// Prints each name under which a link to the binary runs a tool.
 pub(crate) fn print_names() -> CliResult {
-    for Tool { script, .. } in TOOLS {
+    for script in TOOLS.iter().filter_map(|tool| tool.script) {
         writeln!(io::stdout(), "{script}")?;
         // Confluent's `cub` is no script of Kafka's.
         if *script != "cub" {
@@ -84,7 +94,7 @@ pub(crate) fn print_names() -> CliResult {
 /// Runs a tool, if the program's name or its first argument is that of one.
 pub(crate) fn run_if_named(arguments: &[OsString]) -> Option<ExitCode> {
     let program = Path::new(arguments.first()?).file_name()?.to_string_lossy();
-    if let Some(tool) = TOOLS.iter().find(|it| it.script == program.trim_end_matches(".sh")) {
+    if let Some(tool) = TOOLS.iter().find(|it| it.script == Some(program.trim_end_matches(".sh"))) {
         return Some(tool.start(&program, &arguments[1..]));
     }
     let tool =
@@ -95,7 +105,7 @@ pub(crate) fn run_if_named(arguments: &[OsString]) -> Option<ExitCode> {
 impl Tool {
     fn start(&self, name: &str, arguments: &[OsString]) -> ExitCode {
         let flags = (self.flags)()
-            .name(self.script)
+            .name(self.script.unwrap_or("klamm"))
             .bin_name(name)
             .no_binary_name(true)
             .version(env!("CARGO_PKG_VERSION"));

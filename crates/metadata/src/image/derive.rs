@@ -44,6 +44,7 @@ impl ClusterImage {
                 | Path::Controller
                 | Path::ControllerEpoch
                 | Path::Features
+                | Path::Balance
                 | Path::FormerReplica(..)
                 | Path::GroupConfig(_)
                 | Path::ClientMetrics(_)

@@ -1,6 +1,7 @@
 //! The cluster at one moment, as one broker sees it.
 
 mod acls;
+mod balance;
 mod broker;
 mod configs;
 mod derive;

@@ -1,7 +1,9 @@
 //! Writes to the tree, each conditional on the image it was decided from.
 
 mod acl;
+mod balance;
 mod batch;
+mod broker;
 mod controller;
 mod empty_configs;
 mod internal;
@@ -135,6 +137,15 @@ impl Change {
         let level = |it| levels.get(&it).copied().unwrap_or_else(|| image.feature_level(it));
         let levels = Feature::ALL.map(|it| (it.name().to_owned(), level(it))).into();
         vec![image.put(Path::Features, klamm::Features { levels }.encode())].into()
+    }
+
+    /// The znodes that it creates, sets or deletes.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.ops.iter().filter(|op| !matches!(op, Op::Check { .. } | Op::Notify { .. })).map(Op::path)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ops.is_empty()
     }
 
     /// Whether every znode that this writes is within the size that can always be rewritten.

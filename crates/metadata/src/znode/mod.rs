@@ -1,6 +1,7 @@
 //! Where each znode lives, and what it holds.
 
 pub(crate) mod acl;
+pub(crate) mod balance;
 pub(crate) mod kafka;
 pub(crate) mod klamm;
 pub(crate) mod path;

@@ -26,6 +26,7 @@ pub(crate) const GROUP_CONFIGS: &str = "/klamm/groups";
 pub(crate) const CLIENT_METRICS: &str = "/klamm/client-metrics";
 pub(crate) const KEPT_IDS: &str = "/klamm/topics";
 pub(crate) const TOMBSTONES: &str = "/klamm/deleted";
+pub(crate) const HISTORY: &str = "/klamm/history";
 pub(crate) const KLAMM: &str = "/klamm";
 /// Exists from Klamm's first start on a tree that Kafka made, until the takeover ends.
 pub(crate) const TAKEOVER: &str = "/klamm/takeover";
@@ -73,6 +74,7 @@ pub(crate) enum Path {
     Controller,
     ControllerEpoch,
     Features,
+    Balance,
     Registration(BrokerId),
     Incarnation(BrokerId, Incarnation),
     Admission(BrokerId),
@@ -131,6 +133,7 @@ impl Path {
                 Self::Incarnation(broker(id)?, Incarnation(incarnation.parse().ok()?))
             }
             ["klamm", "features"] => Self::Features,
+            ["klamm", "balance"] => Self::Balance,
             ["klamm", "groups", name] => Self::GroupConfig(name.into()),
             ["klamm", "client-metrics", name] => Self::ClientMetrics(name.into()),
             ["klamm", "admitted", id] => Self::Admission(broker(id)?),
@@ -157,6 +160,7 @@ impl fmt::Display for Path {
             Self::Controller => out.write_str("/controller"),
             Self::ControllerEpoch => out.write_str("/controller_epoch"),
             Self::Features => out.write_str("/klamm/features"),
+            Self::Balance => out.write_str("/klamm/balance"),
             Self::Registration(id) => write!(out, "{BROKER_IDS}/{id}"),
             Self::Incarnation(id, incarnation) => write!(out, "{INCARNATIONS}/{id}-{incarnation}"),
             Self::Admission(id) => write!(out, "{ADMISSIONS}/{id}"),

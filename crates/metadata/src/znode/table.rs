@@ -7,6 +7,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use klamm_store::{Stat, Znode};
 
+use super::balance::StoredBalance;
 use super::{Path, acl, kafka, klamm};
 use crate::check_topic_name;
 
@@ -47,6 +48,7 @@ fn decode(path: &Path, data: &[u8]) -> Result<Content, String> {
         Path::Acl(_) => Arc::new(acl::Acls::decode(data)?),
         Path::Incarnation(..) => Arc::new(klamm::IncarnationStatus::decode(data)?),
         Path::Features => Arc::new(klamm::Features::decode(data)?),
+        Path::Balance => Arc::new(StoredBalance::decode(data)?),
         Path::Admission(_) => Arc::new(klamm::Admission::decode(data)?),
         Path::KeptId(_) | Path::Tombstone(_) => Arc::new(klamm::TopicIdentity::decode(data)?),
         Path::Internal(_) => Arc::new(klamm::Internal::decode(data)?),

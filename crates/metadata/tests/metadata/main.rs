@@ -1,5 +1,6 @@
 //! What is built directly on the stores.
 
+mod history;
 mod identity;
 mod listing;
 mod mirror;

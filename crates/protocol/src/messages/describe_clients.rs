@@ -2,7 +2,7 @@
 
 use super::declare::*;
 
-api!(10_000: DescribeClientsRequest -> DescribeClientsResponse, versions 0..=0, flexible from 1);
+api!(19_276: DescribeClientsRequest -> DescribeClientsResponse, versions 0..=0, flexible from 1);
 
 structures! {
     struct DescribeClientsRequest {}

@@ -26,12 +26,14 @@ pub mod list_offsets;
 pub mod offset_commit;
 pub mod offset_fetch;
 pub mod offset_for_leader_epoch;
+pub mod operations;
 pub mod produce;
 pub mod txn_offset_commit;
 pub mod write_txn_markers;
 
 pub use declare::Stored;
 pub use describe_clients::{DescribeClientsRequest, DescribeClientsResponse};
+pub use operations::{AlterBalanceRequest, AlterBalanceResponse, CheckStopRequest, CheckStopResponse, DescribeBalanceRequest, DescribeBalanceResponse, DescribeEventsRequest, DescribeEventsResponse, PlanBalanceRequest, PlanBalanceResponse};
 pub(crate) use field::put_varint;
 pub use field::{Flag, MAX_STRING, Malformed, TooLong, text};
 pub use kafka_protocol::messages::*;

@@ -30,7 +30,7 @@ pub(super) struct PartitionReader {
     node: Arc<Node>,
     index: Arc<ReplicaIndex>,
     directories: Arc<Directories>,
-    /// For `leader.replication.throttled.rate`.
+    /// For `leader.replication.throttled.rate`, and for a balance.
     throttle: Throttle,
     converters: Converters,
 }
@@ -42,7 +42,8 @@ enum Decision {
         read: PendingRead,
         /// For a reader that skips aborted transactions.
         aborted: Option<AbortedTransactions>,
-        is_throttled: bool,
+        /// The rate that the bytes count against.
+        throttle: Option<u64>,
     },
 }
 
@@ -95,7 +96,7 @@ impl PartitionReader {
         };
         let content = match decision {
             Decision::Answer(content) => content,
-            Decision::Read { read, aborted, is_throttled } => {
+            Decision::Read { read, aborted, throttle } => {
                 let is_slow = self.directories.has_overdue_read(replica.dir());
                 let range = match locate(replica, read).await {
                     Ok(range) if is_slow && !range.is_hot() => Err(ReplicaError::SlowRead),
@@ -107,8 +108,7 @@ impl PartitionReader {
                     }
                     range => range?,
                 };
-                if is_throttled {
-                    let rate = self.node.config().leader_replication_throttled_rate;
+                if let Some(rate) = throttle {
                     self.throttle.record(range.len(), rate, Instant::now());
                 }
                 if range.is_empty() {
@@ -135,17 +135,23 @@ impl PartitionReader {
         if let Some(diverged) = check_position(locked, position)? {
             return Ok(Decision::Answer(diverged));
         }
-        let (mut is_throttled, mut is_held_back) = (false, false);
+        let (mut throttle, mut is_held_back) = (None, false);
         let upto = match *reader {
             Reader::Follower { id, incarnation } => {
                 check_comparable(locked, id, incarnation, position)?;
                 let (start_offset, end_offset) = (position.start_offset, position.offset);
                 let fetch = FollowerFetch { id, incarnation, start_offset, end_offset };
                 locked.handle(Event::FollowerFetched(fetch));
+                let is_in_sync = locked.partition().leader(None)?.is_in_sync(id);
                 let throttled = &locked.log.config().leader_replication_throttled_replicas;
-                is_throttled = throttled.contains(locked.log.partition().partition, self.node.id);
-                is_held_back = is_throttled
-                    && !locked.partition().leader(None)?.is_in_sync(id)
+                let partition = (locked.log.topic_id(), locked.log.partition().partition);
+                if throttled.contains(partition.1, self.node.id) {
+                    throttle = Some(self.node.config().leader_replication_throttled_rate);
+                } else if !is_in_sync {
+                    throttle = self.node.cluster.image().balance_throttle(partition, id);
+                }
+                is_held_back = throttle.is_some()
+                    && !is_in_sync
                     && self.throttle.holds_until(Instant::now()).is_some();
                 locked.log.end_offset()
             }
@@ -169,7 +175,7 @@ impl PartitionReader {
         let skips_aborted =
             matches!(reader, Reader::Consumer { isolation: Isolation::ReadCommitted, .. });
         let aborted = skips_aborted.then(|| locked.log.aborted_transactions());
-        Ok(Decision::Read { read, aborted, is_throttled })
+        Ok(Decision::Read { read, aborted, throttle })
     }
 
     /// An in-sync follower in the consumer's rack that has `offset`, if the leader is elsewhere.

@@ -31,7 +31,7 @@ pub(super) type Outcomes = Vec<(Following, Result<Progress, CopyError>)>;
 
 /// The work that one fetch response calls for.
 pub(super) struct Copies {
-    /// For `follower.replication.throttled.rate`.
+    /// For `follower.replication.throttled.rate`, and for a balance.
     throttle: Arc<Throttle>,
     /// The partitions that needed no disk.
     done: Outcomes,
@@ -183,13 +183,20 @@ fn take_in_offsets(
     let event = Event::LeaderReported { start_offset, high_watermark };
     replica.handle_in_role(following.role_id, event).map_err(ReplicaError::from)?;
     let (node, config) = (replica.node(), replica.config());
-    if config.follower_replication_throttled_replicas.contains(replica.name().partition, node.id) {
-        let (rate, now) = (node.config().follower_replication_throttled_rate, Instant::now());
+    let partition = (replica.topic_id(), replica.name().partition);
+    // A follower that has every committed record is in sync, and is never held back.
+    let is_behind = old.end_offset < high_watermark;
+    let rate = if config.follower_replication_throttled_replicas.contains(partition.1, node.id) {
+        Some(node.config().follower_replication_throttled_rate)
+    } else if is_behind {
+        node.cluster.image().balance_throttle(partition, node.id)
+    } else {
+        None
+    };
+    if let Some(rate) = rate {
+        let now = Instant::now();
         throttle.record(fetched.records.len(), rate, now);
-        // A follower that has every committed record is in sync, and is never held back.
-        if old.end_offset < high_watermark
-            && let Some(until) = throttle.holds_until(now)
-        {
+        if is_behind && let Some(until) = throttle.holds_until(now) {
             return Ok(Progress::Throttled(until));
         }
     }

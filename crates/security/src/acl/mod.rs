@@ -11,21 +11,15 @@ mod tests;
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
-use std::time::Duration;
 
 use klamm_config::BrokerConfig;
 use klamm_metadata::acl::{Entry, Pattern, PatternType, Permission, ResourceType, WILDCARD};
 use klamm_metadata::{Acls, PatternAcls};
-use parking_lot::Mutex;
-use tokio::time::Instant;
 
 pub use self::binding::{AclFilter, WireAcl, new_acl};
 pub use self::resource::{Denied, Resource};
 use crate::Principal;
 pub use klamm_metadata::acl::Operation;
-
-/// A client that retries, or names many resources, must not flood the log.
-const LOG_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Who asks, and from where.
 #[derive(Clone, Copy)]
@@ -38,7 +32,6 @@ pub struct Authorizer {
     /// Names, without `User:`.
     super_users: BTreeSet<String>,
     allows_without_acls: bool,
-    last_logged: Mutex<Option<Instant>>,
 }
 
 impl Authorizer {
@@ -50,7 +43,6 @@ impl Authorizer {
         Some(Self {
             super_users: users.map(String::from).collect(),
             allows_without_acls: config.allow_everyone_if_no_acl_found,
-            last_logged: Mutex::default(),
         })
     }
 
@@ -91,28 +83,6 @@ impl Authorizer {
             || acls
                 .of_type(ResourceType::Topic)
                 .any(|(pattern, rules)| says(rules, Permission::Allow) && is_open(pattern))
-    }
-
-    /// Notes a refusal in the log, unless another was noted just now.
-    pub fn refuse(
-        &self,
-        caller: Caller<'_>,
-        operation: Operation,
-        resource: Resource<'_>,
-    ) -> Denied {
-        let now = Instant::now();
-        let mut last = self.last_logged.lock();
-        if last.is_none_or(|last| now >= last + LOG_INTERVAL) {
-            *last = Some(now);
-            drop(last);
-            let (user, address) = (caller.principal.name(), caller.address.to_canonical());
-            let name: String = resource.name().chars().take(255).collect();
-            let kind = resource.kind();
-            tracing::info!(
-                "User {user:?} at {address} is denied {operation:?} on {kind:?} {name:?}"
-            );
-        }
-        resource.denied()
     }
 }
 

@@ -21,7 +21,7 @@ pub enum Denied {
 }
 
 impl<'a> Resource<'a> {
-    pub(super) fn kind(self) -> ResourceType {
+    pub fn kind(self) -> ResourceType {
         match self {
             Self::Cluster => ResourceType::Cluster,
             Self::Topic(_) => ResourceType::Topic,
@@ -30,7 +30,7 @@ impl<'a> Resource<'a> {
         }
     }
 
-    pub(super) fn name(self) -> &'a str {
+    pub fn name(self) -> &'a str {
         match self {
             Self::Cluster => "kafka-cluster",
             Self::Topic(name) | Self::Group(name) | Self::TransactionalId(name) => name,

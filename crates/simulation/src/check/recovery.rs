@@ -26,6 +26,7 @@ pub(crate) fn health(image: &ClusterImage, nodes: &[Node]) -> Verdict {
         require!(image.deletions_awaiting(id).count() == 0, "broker {id} ends no deletion");
     }
     require!(image.pending_work().count() == 0, "{:?} waits", image.pending_work().next());
+    require!(image.balance().is_none_or(|it| it.state.has_ended()), "a balance does not end");
     for topic in image.topics() {
         for partition in &topic.partitions {
             let in_sync = partition.state.as_ref().map_or(0, |state| state.isr.len());

@@ -35,6 +35,7 @@ impl Job {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum AdminAction {
     Reassign,
+    Balance,
     Recreate,
     Reconfigure,
     ElectPreferred,
@@ -43,8 +44,9 @@ pub(crate) enum AdminAction {
 }
 
 impl AdminAction {
-    pub(crate) const ALL: [Self; 6] = [
+    pub(crate) const ALL: [Self; 7] = [
         Self::Reassign,
+        Self::Balance,
         Self::Recreate,
         Self::Reconfigure,
         Self::ElectPreferred,

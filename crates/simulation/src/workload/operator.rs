@@ -15,8 +15,9 @@ use klamm_protocol::messages::delete_records_request::{
 use klamm_protocol::messages::incremental_alter_configs_request::{
     AlterConfigsResource, AlterableConfig,
 };
+use klamm_protocol::messages::operations::{CANCEL, START};
 use klamm_protocol::messages::{
-    AlterPartitionReassignmentsRequest, AlterReplicaLogDirsRequest, CreateTopicsRequest,
+    AlterBalanceRequest, DescribeBalanceRequest, PlanBalanceRequest, AlterPartitionReassignmentsRequest, AlterReplicaLogDirsRequest, CreateTopicsRequest,
     DeleteRecordsRequest, DeleteTopicsRequest, ElectLeadersRequest, IncrementalAlterConfigsRequest,
 };
 use klamm_replication::Isolation;
@@ -50,6 +51,7 @@ pub(super) async fn run(mut client: Client) {
         tracing::info!("ADMIN {action:?}, at {slot:?} if it has a choice");
         let _ = match action {
             AdminAction::Reassign => reassign(&mut client, slot).await,
+            AdminAction::Balance => balance(&mut client).await,
             AdminAction::Recreate => recreate(&mut client).await,
             AdminAction::Reconfigure => reconfigure(&mut client, slot.0).await,
             AdminAction::ElectPreferred => elect_preferred(&mut client).await,
@@ -111,6 +113,26 @@ async fn reassign(client: &mut Client, (topic, index): NamedPartition) -> Answer
     let request = AlterPartitionReassignmentsRequest::default()
         .with_timeout_ms(TIMEOUT_MS)
         .with_topics(vec![topic]);
+    client.call_any(request, 0).await.map(drop)
+}
+
+/// Starts a balance or a drain, or cancels the one that is running and takes every broker back.
+async fn balance(client: &mut Client) -> Answer<()> {
+    let ids = Vec::from_iter(client.context.scenario.broker_ids().iter().map(|id| id.0));
+    let request = if one_in(3) {
+        let id = client.call_any(DescribeBalanceRequest {}, 0).await?.id;
+        let aim = PlanBalanceRequest::default().with_drained(ids);
+        AlterBalanceRequest::default().with_action(CANCEL).with_id(id).with_aim(aim)
+    } else {
+        let drained = if one_in(2) { vec![pick(&ids)] } else { Vec::new() };
+        let aim = PlanBalanceRequest::default().with_drained(drained);
+        let plan = client.call_any(aim.clone(), 0).await?;
+        check_code(plan.error_code, ())?;
+        // So that the brokers stay enough for the topics that are created later.
+        let aim = if ids.len() > REPLICAS && aim.drained == ids[..1] { aim } else { Default::default() };
+        let start = AlterBalanceRequest::default().with_action(START).with_id(fastrand::i64(1..));
+        start.with_aim(aim).with_moves(plan.moves).with_concurrency(2)
+    };
     client.call_any(request, 0).await.map(drop)
 }
 

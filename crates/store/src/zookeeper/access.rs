@@ -4,7 +4,8 @@ use klamm_config::Secret;
 use zookeeper_client::{Acl, Acls, Client, Connector, Error, Permission, SaslOptions};
 
 /// Where Kafka keeps credentials, passwords and delegation tokens.
-const SECRET_PATHS: [&str; 3] = ["/config/users", "/config/brokers", "/delegation_token/tokens"];
+const SECRET_PATHS: [&str; 4] =
+    ["/config/users", "/config/brokers", "/delegation_token/tokens", "/klamm/history"];
 
 static READ_BY_ANYONE: [Acl; 2] = [
     Acl::new_const(Permission::ALL, "auth", ""),

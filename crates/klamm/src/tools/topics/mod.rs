@@ -18,6 +18,8 @@ use super::zookeeper::ZooKeeper;
 use super::{block_on, java};
 use crate::result::CliResult;
 use crate::store::with_admin;
+use super::operations::moves::{Mover, PaceFlags};
+use klamm_protocol::messages::PlanBalanceRequest;
 
 const COLLISION_WARNING: &str = "WARNING: Due to limitations in metric names, topics with a period \
     ('.') or underscore ('_') could collide. To avoid issues it is best to use either, but not \
@@ -40,8 +42,8 @@ pub(super) struct Args {
     /// Create a topic
     #[arg(long, group = "action", requires = "topic")]
     create: bool,
-    /// Add partitions to topics
-    #[arg(long, group = "action", requires_all = ["topic", "partitions"])]
+    /// Add partitions to topics, or change their replication factor
+    #[arg(long, group = "action", requires = "topic")]
     alter: bool,
     /// Delete topics
     #[arg(long, group = "action", requires = "topic")]
@@ -57,9 +59,9 @@ pub(super) struct Args {
     #[arg(long, allow_negative_numbers = true)]
     #[arg(conflicts_with_all = ["list", "describe", "delete"])]
     partitions: Option<i32>,
-    /// The number of replicas of a new topic [default: the broker's]
+    /// The number of replicas [default: the broker's]. With --alter, it returns once they are copied
     #[arg(long, allow_negative_numbers = true)]
-    #[arg(conflicts_with_all = ["list", "describe", "alter", "delete"])]
+    #[arg(conflicts_with_all = ["list", "describe", "delete"])]
     replication_factor: Option<i16>,
     /// The brokers of each partition, as in 1:2,2:3
     #[arg(long, value_name = "REPLICAS")]
@@ -78,6 +80,9 @@ pub(super) struct Args {
     /// Leave out the topics of offsets and transactions
     #[arg(long)]
     exclude_internal: bool,
+    /// Print the change of a replication factor as an object of JSON on each line
+    #[arg(long, requires_all = ["alter", "replication_factor"])]
+    json: bool,
     #[command(flatten)]
     filters: Filters,
 }
@@ -101,6 +106,12 @@ pub(super) fn run(matches: &ArgMatches) -> CliResult<ExitCode> {
     let args = Args::from_arg_matches(matches)?;
     if args.create && args.partitions.is_some() && args.replica_assignment.is_some() {
         return Err("--create takes either --partitions or --replica-assignment.".into());
+    }
+    if args.alter && args.partitions.is_some() == args.replication_factor.is_some() {
+        return Err("--alter takes either --partitions or --replication-factor.".into());
+    }
+    if let Some(factor) = args.replication_factor.filter(|_| args.alter) {
+        return block_on(args.change_factor(factor));
     }
     let outcome = if let Some(config) = args.zookeeper.config()? {
         with_admin(&config, async |admin| args.act(admin).await)
@@ -138,6 +149,17 @@ impl Args {
             topics.delete(&names).await?;
         }
         Ok(())
+    }
+
+    async fn change_factor(&self, factor: i16) -> CliResult<ExitCode> {
+        let client = self.target.client()?;
+        let names = self.select(client.ids().await?)?;
+        if names.is_empty() {
+            return Ok(ExitCode::SUCCESS);
+        }
+        let topics = names.iter().map(|name| name.to_string().into()).collect();
+        let aim = PlanBalanceRequest::default().with_topics(topics).with_replication_factor(factor);
+        Mover::new(&client, &aim, PaceFlags::default(), self.json).execute().await
     }
 
     async fn create(&self, topics: &impl Topics) -> CliResult {

@@ -11,7 +11,7 @@ from harness.process import run
 from harness.wait import wait_until
 from support.api import EARLIEST, LATEST, MAX_TIMESTAMP, Api, Error
 from support.batches import batch, now_ms, records_in
-from support.console import Console
+from support.console import CONSOLE, Console
 from support.groups import Group
 from support.legacy import LEGACY_CODECS, magics_in, message_set
 from support.takeover import become
@@ -169,6 +169,7 @@ def test_old_logs_are_served_copied_compacted_and_expired(new_site, tmp_path, st
     os.utime(oldest, (0, 0))
 
     become(site, Product.KLAMM)
+    broker.settings |= CONSOLE
     broker.start()
     for topic in (*FORMATS, MIXED):
         site.api.wait_for_leaders(topic, 1)

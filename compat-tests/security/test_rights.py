@@ -88,7 +88,7 @@ def _group_cases(topic, topic_id):
     group = {"group_id": GROUP}
     commit = group | {"topics": [offsets(topic)[0] | {"topic_id": topic_id}]}
     fetch = offset_fetch(GROUP, topic)
-    fetch["groups"][0]["topics"][0]["topic_id"] = topic_id
+    fetch["groups"][0]["topics"] = [fetch["topics"][0] | {"topic_id": topic_id}]
     member = group | {"member_id": "nobody", "generation_id": 1}
     protocol = {"protocol_type": "compat", "protocol_name": "plain"}
     removal = group | {"topics": [{"name": topic, "partitions": [{"partition_index": 0}]}]}

@@ -34,6 +34,7 @@ pytestmark = pytest.mark.klamm_only("reads Klamm's log, or runs both products")
 
 SECRET = "password.encoder.secret"
 JAAS = "listener.name.sasl.plain.sasl.jaas.config"
+OF_A_LISTENER = re.compile(r"ssl\.(key|trust)|max\.connection(s|\.creation\.rate)$")
 STRING, LIST, CLASS, PASSWORD = 2, 7, 8, 9
 
 
@@ -73,7 +74,7 @@ def test_each_key_that_kafka_lets_an_admin_set_can_be_set(new_cluster, product):
                 if try_storing(kafka, change, scope, validate_only=True).error_code:
                     continue
                 # Kafka stores any key with a listener's prefix, though few of them act there.
-                if key != entry.name and not re.match(r"ssl\.(key|trust)|max\.conn", entry.name):
+                if key != entry.name and not OF_A_LISTENER.match(entry.name):
                     continue
                 taken.append(key)
                 if message := try_storing(klamm, change, scope, validate_only=True).error_message:

@@ -122,7 +122,7 @@ def check_tools(site):
     assert [line.split('"')[3] for line in dumped.splitlines() if line[0] == "|"] == values
 
     messages, _ = Console(broker).scan(MIXED, "oldest", limit=len(values))
-    assert [message["offset"] for message in messages] == list(range(len(values)))
+    assert [int(message["offset"]) for message in messages] == list(range(len(values)))
 
 
 def check_replication(site):

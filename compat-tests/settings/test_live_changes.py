@@ -59,12 +59,14 @@ def test_each_key_that_kafka_lets_an_admin_set_can_be_set(new_cluster, product):
     ours.start()
     theirs.start()
     klamm, kafka = Api(ours.bootstrap), Api(theirs.bootstrap)
-    of_this_broker = {"listeners", "advertised.listeners", "listener.security.protocol.map"}
+    # Kafka's addresses are not Klamm's, and a provider that a client sets could read any file.
+    untried = {"listeners", "advertised.listeners", "listener.security.protocol.map"}
+    untried.add("config.providers")
     described = kafka.configs(BROKER_RESOURCE, "1").values()
     taken, refused = [], []
 
     for entry in described:
-        if entry.read_only or entry.name in of_this_broker:
+        if entry.read_only or entry.name in untried:
             continue
         if entry.value is None and entry.config_type in (STRING, LIST, CLASS, PASSWORD):
             continue

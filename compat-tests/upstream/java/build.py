@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.cache import cached, install
 from harness.java import Jars
 
-VERSION = "4.4.0"
+VERSION = "4.3.1"
 # The file is beside the runner.
 LOGGING = "-Dlog4j2.configurationFile=classpath:log4j2.properties"
 _HERE = Path(__file__).parent

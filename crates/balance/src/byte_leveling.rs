@@ -47,7 +47,12 @@ impl BySize {
 
     /// A replica to move, and unless `from` has more replicas, one to move back. The smallest that
     /// has a counterpart moves back, since that copies the least.
-    fn find_swap(&self, layout: &Layout, from: usize, to: usize) -> Option<(Replica, Option<Replica>)> {
+    fn find_swap(
+        &self,
+        layout: &Layout,
+        from: usize,
+        to: usize,
+    ) -> Option<(Replica, Option<Replica>)> {
         if layout.load(from).replicas > layout.load(to).replicas
             && let Some(large) = self.counterpart(layout, from, to, 0)
         {
@@ -70,14 +75,22 @@ impl BySize {
     }
 
     /// The replica of `from` that best closes the gap to `to`, if `returned` bytes come back.
-    fn counterpart(&self, layout: &Layout, from: usize, to: usize, returned: u64) -> Option<Replica> {
+    fn counterpart(
+        &self,
+        layout: &Layout,
+        from: usize,
+        to: usize,
+        returned: u64,
+    ) -> Option<Replica> {
         let (giver, taker) = (layout.load(from), layout.load(to));
         let gap = giver.bytes - taker.bytes;
         let wanted = (returned + gap / 2).min(taker.room.max(0) as u64);
         let may_move = |large: &&Replica| layout.may_move(large.1, from, to);
         let below = self.0[from].range(..(wanted + 1, 0)).rev().take(LOOKS).find(may_move);
         let above = self.0[from].range((wanted + 1, 0)..).take(LOOKS).find(may_move);
-        let gain = |large: &Replica| gap.saturating_sub(gap.abs_diff(2 * large.0.saturating_sub(returned)));
+        let gain = |large: &Replica| {
+            gap.saturating_sub(gap.abs_diff(2 * large.0.saturating_sub(returned)))
+        };
         let best = below.into_iter().chain(above).copied().max_by_key(gain)?;
         // A copy must gain a fair share of its own size, and of the gap.
         let least_gain = (best.0 / 8).max(gap / (4 * giver.replicas));

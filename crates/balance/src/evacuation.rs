@@ -10,7 +10,9 @@ pub(crate) fn empty_leaving_brokers(layout: &mut Layout) -> Result<(), Refusal> 
     let mut leaving = Vec::new();
     for partition in 0..layout.partition_count() {
         let holders = layout.replicas(partition).iter();
-        leaving.extend(holders.filter(|&&it| layout.role(it) == Role::Leaving).map(|&it| (partition, it)));
+        leaving.extend(
+            holders.filter(|&&it| layout.role(it) == Role::Leaving).map(|&it| (partition, it)),
+        );
     }
     leaving.sort_by_key(|&(partition, _)| Reverse(layout.bytes(partition)));
     for (partition, from) in leaving {

@@ -25,7 +25,12 @@ fn least_needed(layout: &Layout, partition: usize) -> usize {
     let rank = |&holder: &usize| {
         let shares_its_rack = !layout.adds_a_rack(partition, holder, holder);
         let is_follower = holder != replicas[0];
-        (layout.role(holder) != Role::Open, shares_its_rack, is_follower, layout.load(holder).replicas)
+        (
+            layout.role(holder) != Role::Open,
+            shares_its_rack,
+            is_follower,
+            layout.load(holder).replicas,
+        )
     };
     replicas.iter().copied().max_by_key(rank).expect("it has more replicas than some factor")
 }

@@ -125,7 +125,11 @@ impl<'a> Layout<'a> {
 
     /// The open broker for a new replica, which takes the place of `from` if there is one: on a new
     /// rack if possible, and then with the fewest replicas and bytes.
-    pub(crate) fn best_holder(&self, partition: usize, from: Option<usize>) -> Result<usize, Obstacle> {
+    pub(crate) fn best_holder(
+        &self,
+        partition: usize,
+        from: Option<usize>,
+    ) -> Result<usize, Obstacle> {
         let unless_empty = |brokers: &Vec<usize>, obstacle| match brokers[..] {
             [] => Err(obstacle),
             _ => Ok(()),

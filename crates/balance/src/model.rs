@@ -39,7 +39,10 @@ pub enum Goal {
     /// The open brokers have as many replicas, bytes and preferred leaders as each other.
     Even(Tolerance),
     Drain,
-    Factor { partitions: Range<usize>, factor: usize },
+    Factor {
+        partitions: Range<usize>,
+        factor: usize,
+    },
 }
 
 /// How far the brokers' bytes may be apart: the larger of the two.

@@ -31,7 +31,11 @@ impl Cluster {
     fn with(mut self, count: usize, factor: usize, brokers: usize, bytes: u64) -> Self {
         for first in 0..count {
             let replicas = (0..factor).map(|nth| BrokerId(((first + nth) % brokers) as i32));
-            self.partitions.push(Partition { replicas: replicas.collect(), bytes, is_pinned: false });
+            self.partitions.push(Partition {
+                replicas: replicas.collect(),
+                bytes,
+                is_pinned: false,
+            });
         }
         self
     }
@@ -125,7 +129,8 @@ fn a_drain_moves_only_the_leaving_brokers_replicas() {
 #[test]
 fn a_drain_that_cannot_be_done_is_refused_with_its_obstacle() {
     let drain = |cluster: Cluster| cluster.leaving(0).plan(&Goal::Drain);
-    let (mut full, mut pinned) = (Cluster::new("--").with(3, 1, 1, 5), Cluster::new("--").with(1, 1, 1, 5));
+    let (mut full, mut pinned) =
+        (Cluster::new("--").with(3, 1, 1, 5), Cluster::new("--").with(1, 1, 1, 5));
     full.brokers[1].room = 14;
     pinned.partitions[0].is_pinned = true;
 
@@ -144,15 +149,25 @@ fn another_factor_spans_the_most_racks_and_keeps_the_leaders() {
 
     let lowered = with_factor(&with_factor(&cluster, 4), 3);
 
-    assert!(lowered.partitions.iter().all(|it| it.replicas.len() == 3 && lowered.racks(&it.replicas) == 3));
+    assert!(
+        lowered
+            .partitions
+            .iter()
+            .all(|it| it.replicas.len() == 3 && lowered.racks(&it.replicas) == 3)
+    );
     assert_eq!(lowered.leaders(), cluster.leaders());
-    assert_eq!(cluster.plan(&Goal::Factor { partitions: 0..1, factor: 5 }), Err(Obstacle::TooFewBrokers));
+    assert_eq!(
+        cluster.plan(&Goal::Factor { partitions: 0..1, factor: 5 }),
+        Err(Obstacle::TooFewBrokers)
+    );
 }
 
 fn any_cluster() -> impl Strategy<Value = Cluster> {
-    let role = prop_oneof![8 => Just(Role::Open), 1 => Just(Role::Closed), 1 => Just(Role::Leaving)];
+    let role =
+        prop_oneof![8 => Just(Role::Open), 1 => Just(Role::Closed), 1 => Just(Role::Leaving)];
     let room = prop_oneof![3 => Just(VAST), 1 => -100..20_000_i64];
-    let partition = (any::<u64>(), 1..4_usize, prop_oneof![Just(0), 0..50_u64, 0..10_000_u64], 0..30);
+    let partition =
+        (any::<u64>(), 1..4_usize, prop_oneof![Just(0), 0..50_u64, 0..10_000_u64], 0..30);
     let parts = (
         prop_oneof!["-{2,8}", "[abc]{2,8}", "[ab-]{2,8}"],
         prop::collection::vec((role, room), 8),

@@ -31,7 +31,8 @@ pub(crate) fn run(Options { partitions, brokers }: Options) {
         };
         let (mut rng, in_use) = (fastrand::Rng::with_seed(1), (brokers - empty) / 3);
         let mut partition = || {
-            let mut replicas = Vec::from_iter((0..3).map(|nth| BrokerId(3 * rng.i32(0..in_use) + nth)));
+            let mut replicas =
+                Vec::from_iter((0..3).map(|nth| BrokerId(3 * rng.i32(0..in_use) + nth)));
             rng.shuffle(&mut replicas);
             Partition { replicas, bytes: rng.u64(1000..2000) << rng.u32(..20), is_pinned: false }
         };

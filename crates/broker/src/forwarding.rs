@@ -18,7 +18,12 @@ pub(crate) const PRINCIPAL_TYPE: &str = "User";
 const PRINCIPAL_VERSION: i16 = 0;
 
 /// Neither the request's frame nor the response's has its size before it.
-pub(crate) async fn forward(services: &Services, visitor: &Visitor, broker: BrokerId, frame: Bytes) -> io::Result<Bytes> {
+pub(crate) async fn forward(
+    services: &Services,
+    visitor: &Visitor,
+    broker: BrokerId,
+    frame: Bytes,
+) -> io::Result<Bytes> {
     // Once only, since a request such as Produce must not be carried out twice.
     let request = wrap(visitor, frame);
     let response = services.node.peers.call_once(broker, &request, VERSION).await;
@@ -30,9 +35,15 @@ pub(crate) async fn forward(services: &Services, visitor: &Visitor, broker: Brok
 }
 
 /// Has another broker describe something to this one.
-pub(crate) async fn observe<R: Request>(services: &Services, broker: BrokerId, request: &R, version: i16) -> io::Result<R::Response> {
+pub(crate) async fn observe<R: Request>(
+    services: &Services,
+    broker: BrokerId,
+    request: &R,
+    version: i16,
+) -> io::Result<R::Response> {
     let mut frame = Vec::new();
-    encode_request(&mut frame, 0, "klamm-observer".into(), version, request).map_err(io::Error::other)?;
+    encode_request(&mut frame, 0, "klamm-observer".into(), version, request)
+        .map_err(io::Error::other)?;
     let frame = Bytes::from(frame).slice(size_of::<i32>()..);
     // The broker may have dropped an idle connection without a word.
     let reply = match forward(services, &Visitor::Observer, broker, frame.clone()).await {

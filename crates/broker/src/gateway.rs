@@ -114,8 +114,13 @@ impl Gateway {
 
     /// Puts a login to the console in the audit log, if it has failed.
     pub fn record_failed_login(&self, address: IpAddr) {
-        let actor = Actor { client_id: "console".into(), address: address.to_string(), ..Actor::default() };
-        let entry = Entry { actor: Some(actor), outcome: "failed".into(), ..Entry::new("Log in to the console") };
+        let actor =
+            Actor { client_id: "console".into(), address: address.to_string(), ..Actor::default() };
+        let entry = Entry {
+            actor: Some(actor),
+            outcome: "failed".into(),
+            ..Entry::new("Log in to the console")
+        };
         self.services.node.recorder.record(Series::Refusals, || entry);
     }
 

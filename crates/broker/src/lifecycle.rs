@@ -11,12 +11,12 @@ use klamm_blocking::blocking;
 use klamm_config::{BrokerConfig, Endpoint, ListenerName};
 use klamm_controller::Admin;
 use klamm_coordinator::Event;
-use klamm_metadata::history::{Entry, Series};
 use klamm_groups::GroupCoordinator;
 use klamm_log::{
     DirLimits, DirOptions, Disk, JournalLimits, LogDirs, LogError, OsDisk, SpaceLimits,
     wait_for_disk,
 };
+use klamm_metadata::history::{Entry, Series};
 use klamm_metadata::{Cluster, MetadataError, open_store, wait_out_kafka};
 use klamm_node::{Node, Supervisor, Task};
 use klamm_peer::{SecuredNetwork, Tcp};
@@ -175,7 +175,9 @@ impl Broker {
         reconfiguration::renew_passwords(&services).await;
         let later_topics = preset::apply(&services).await;
         tasks.push(supervisor.spawn("preset topics", later_topics.then(|()| pending())));
-        tasks.push(supervisor.spawn("automatic balance", balancing::run_automatically(services.clone())));
+        tasks.push(
+            supervisor.spawn("automatic balance", balancing::run_automatically(services.clone())),
+        );
         let mut listeners = None;
         if !listening.is_empty() {
             let config = Arc::unwrap_or_clone(config);

@@ -12,11 +12,15 @@ use klamm_replication::{DirUsage, LogUsage};
 use crate::services::Services;
 
 /// With the logs that are `named`, or else with all.
-pub(crate) async fn describe(services: &Services, named: Option<&BTreeSet<TopicPartition>>) -> Vec<DescribeLogDirsResult> {
+pub(crate) async fn describe(
+    services: &Services,
+    named: Option<&BTreeSet<TopicPartition>>,
+) -> Vec<DescribeLogDirsResult> {
     let is_wanted = |it: &TopicPartition| named.is_none_or(|named| named.contains(it));
     services.replicas.settle().await;
     let (dirs, config) = (services.replicas.describe_log_dirs(is_wanted).await, services.config());
-    let describe = |dir: &DirUsage| describe_dir(dir).with_is_cordoned(config.is_cordoned(&dir.status.path));
+    let describe =
+        |dir: &DirUsage| describe_dir(dir).with_is_cordoned(config.is_cordoned(&dir.status.path));
     dirs.iter().map(describe).collect()
 }
 

@@ -45,7 +45,10 @@ async fn set_passwords(services: &Services) {
     let results = services.admin.alter_users(&edits, Edits::apply).await;
     for ((name, _), result) in edits.iter().zip(results) {
         match result {
-            Ok(()) => audit(services, Entry::new(format!("Set the SCRAM credentials of the user {name:?}"))),
+            Ok(()) => audit(
+                services,
+                Entry::new(format!("Set the SCRAM credentials of the user {name:?}")),
+            ),
             Err(error) => tracing::error!("Cannot set the SCRAM password of {name:?}: {error}"),
         }
     }
@@ -62,7 +65,13 @@ async fn create(services: &Services, topics: Vec<PresetTopic>) -> Vec<PresetTopi
             ..NewTopic::named(topic.name.as_str())
         };
         match services.admin.create_topics(vec![new], Mode::Apply, CREATE_TIMEOUT).await.remove(0) {
-            Ok(_) => audit(services, Entry { topics: vec![topic.name.clone()], ..Entry::new(format!("Create the topic {:?}", topic.name)) }),
+            Ok(_) => audit(
+                services,
+                Entry {
+                    topics: vec![topic.name.clone()],
+                    ..Entry::new(format!("Create the topic {:?}", topic.name))
+                },
+            ),
             Err(error) if error.code == ErrorCode::TopicAlreadyExists => {}
             Err(error) if error.code == ErrorCode::InvalidReplicationFactor => waiting.push(topic),
             Err(error) => tracing::error!("Cannot create topic {:?}: {error}", topic.name),
@@ -73,5 +82,9 @@ async fn create(services: &Services, topics: Vec<PresetTopic>) -> Vec<PresetTopi
 
 fn audit(services: &Services, entry: Entry) {
     let actor = Some(Actor { client_id: "the container's variables".into(), ..Actor::default() });
-    services.node.recorder.record(Series::Changes, || Entry { actor, outcome: "ok".into(), ..entry });
+    services.node.recorder.record(Series::Changes, || Entry {
+        actor,
+        outcome: "ok".into(),
+        ..entry
+    });
 }

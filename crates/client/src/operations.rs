@@ -71,10 +71,16 @@ impl Client {
         outcome
     }
 
-    async fn exchange_unlisted<R: Request>(&self, broker: &Address, request: &R) -> Result<R::Response> {
+    async fn exchange_unlisted<R: Request>(
+        &self,
+        broker: &Address,
+        request: &R,
+    ) -> Result<R::Response> {
         // Every release that serves these requests lists this one, and no Kafka on ZooKeeper does.
         if !self.api_versions(broker).await?.contains_key(&UnregisterBrokerRequest::KEY) {
-            return Err(Error::Malformed(format!("{broker} does not serve this command, which needs a later Klamm")));
+            return Err(Error::Malformed(format!(
+                "{broker} does not serve this command, which needs a later Klamm"
+            )));
         }
         self.exchange(broker, request, 0, Duration::ZERO).await
     }

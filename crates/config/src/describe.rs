@@ -188,7 +188,9 @@ impl BrokerConfig {
 
 /// Whether a stored value of this key, of any resource, is known to be no secret.
 pub fn is_public(key: &str) -> bool {
-    let declared = [&*BROKER, &*TOPIC, &*IDLE_GROUP, &*CLIENT_METRICS].into_iter().find_map(|table| table.get(key));
+    let declared = [&*BROKER, &*TOPIC, &*IDLE_GROUP, &*CLIENT_METRICS]
+        .into_iter()
+        .find_map(|table| table.get(key));
     match declared.or_else(|| ListenerKey::parse(key)?.setting()) {
         Some(setting) => setting.kind != Kind::Password,
         None => GROUP_KEYS.iter().any(|known| known.name == key),

@@ -63,7 +63,8 @@ impl Events {
         };
         if older.brokers_changed_since(newer) {
             for gone in older.brokers().filter(|old| same(newer, old).is_none()) {
-                let how = if gone.stopping { "it was stopped" } else { "it died, or lost its session" };
+                let how =
+                    if gone.stopping { "it was stopped" } else { "it died, or lost its session" };
                 self.single.push(format!("Broker {} has left: {how}", gone.id));
             }
             for broker in newer.brokers() {
@@ -91,14 +92,24 @@ impl Events {
         let (purpose, made, skipped) = (&balance.purpose, balance.made, balance.skipped);
         self.single.push(match balance.state {
             state if before == Some(state) => return,
-            BalanceState::Running => format!("The {purpose} has started, with {} moves", balance.moves.len()),
+            BalanceState::Running => {
+                format!("The {purpose} has started, with {} moves", balance.moves.len())
+            }
             BalanceState::Cancelling => return,
-            BalanceState::Finished => format!("The {purpose} has finished: {made} moves made, {skipped} skipped"),
+            BalanceState::Finished => {
+                format!("The {purpose} has finished: {made} moves made, {skipped} skipped")
+            }
             BalanceState::Cancelled => format!("The {purpose} was cancelled after {made} moves"),
         });
     }
 
-    fn add_partition(&mut self, image: &ClusterImage, topic: &Topic, old: &Partition, new: &Partition) {
+    fn add_partition(
+        &mut self,
+        image: &ClusterImage,
+        topic: &Topic,
+        old: &Partition,
+        new: &Partition,
+    ) {
         let (Some(before), Some(after)) = (&old.state, &new.state) else { return };
         let mut count = |effect, cause| {
             let (count, topics) = self.counted.entry((effect, cause)).or_default();
@@ -117,17 +128,29 @@ impl Events {
         };
         match (before.leader, after.leader) {
             (old, new) if old == new => {}
-            (Some(old), None) => count(Effect::LostLeader, trouble(old).unwrap_or(Cause::Restarted(old))),
-            (Some(old), Some(_)) if after.isr.contains(&old) => count(Effect::NewLeader, Cause::Preferred),
-            (Some(old), Some(_)) => count(Effect::NewLeader, trouble(old).unwrap_or(Cause::Restarted(old))),
-            (None, Some(leader)) if before.eligible.contains(&leader) => count(Effect::NewLeader, Cause::Returned),
+            (Some(old), None) => {
+                count(Effect::LostLeader, trouble(old).unwrap_or(Cause::Restarted(old)))
+            }
+            (Some(old), Some(_)) if after.isr.contains(&old) => {
+                count(Effect::NewLeader, Cause::Preferred)
+            }
+            (Some(old), Some(_)) => {
+                count(Effect::NewLeader, trouble(old).unwrap_or(Cause::Restarted(old)))
+            }
+            (None, Some(leader)) if before.eligible.contains(&leader) => {
+                count(Effect::NewLeader, Cause::Returned)
+            }
             (None, _) => count(Effect::NewLeader, Cause::NotInSync),
         }
         if before.leader.is_some() && after.leader.is_some() {
-            for &id in before.isr.iter().filter(|id| !after.isr.contains(id) && new.replicas.contains(id)) {
+            for &id in
+                before.isr.iter().filter(|id| !after.isr.contains(id) && new.replicas.contains(id))
+            {
                 count(Effect::LeftIsr(id), trouble(id).unwrap_or(Cause::FellBehind));
             }
-            for &id in after.isr.iter().filter(|id| !before.isr.contains(id) && !old.adding.contains(id)) {
+            for &id in
+                after.isr.iter().filter(|id| !before.isr.contains(id) && !old.adding.contains(id))
+            {
                 count(Effect::JoinedIsr(id), Cause::CaughtUp);
             }
         }

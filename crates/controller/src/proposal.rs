@@ -96,7 +96,8 @@ fn places_and_goal<'a>(
     settings: &BrokerConfig,
     aim: &Aim,
 ) -> Result<(Places<'a>, Goal), ApiError> {
-    let of_topics = image.topics().flat_map(|topic| topic.partitions.iter().map(|it| (&**topic, it)));
+    let of_topics =
+        image.topics().flat_map(|topic| topic.partitions.iter().map(|it| (&**topic, it)));
     let mut places = Vec::from_iter(of_topics);
     let goal = match aim {
         Aim::Balance => Goal::Even(ON_REQUEST),
@@ -113,7 +114,12 @@ fn places_and_goal<'a>(
     Ok((places, goal))
 }
 
-fn check_factor(image: &ClusterImage, settings: &BrokerConfig, name: &TopicName, factor: usize) -> Result<(), ApiError> {
+fn check_factor(
+    image: &ClusterImage,
+    settings: &BrokerConfig,
+    name: &TopicName,
+    factor: usize,
+) -> Result<(), ApiError> {
     let Some(topic) = image.topic(name) else {
         let message = format!("The topic '{name:.1000}' does not exist.");
         return Err(ApiError::new(ErrorCode::UnknownTopicOrPartition, message));
@@ -161,7 +167,10 @@ fn brokers(
 }
 
 pub(crate) fn unknown_broker(id: BrokerId) -> ApiError {
-    ApiError::new(ErrorCode::BrokerIdNotRegistered, format!("Broker ID {id} is not currently registered"))
+    ApiError::new(
+        ErrorCode::BrokerIdNotRegistered,
+        format!("Broker ID {id} is not currently registered"),
+    )
 }
 
 fn explain(topic: &Topic, partition: &Partition, obstacle: Obstacle) -> ApiError {

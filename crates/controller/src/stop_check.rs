@@ -30,10 +30,13 @@ pub fn at_risk_without(
         let min_isr = topic.effective_config(settings).min_insync_replicas;
         for partition in topic.partitions.iter().filter(|it| it.replicas.contains(&id)) {
             let stays = |other: &&BrokerId| {
-                let is_running = image.broker(**other).is_some_and(|it| it.is_candidate(topic.id, partition.index));
+                let is_running = image
+                    .broker(**other)
+                    .is_some_and(|it| it.is_candidate(topic.id, partition.index));
                 **other != id && is_running && !silent.contains(other)
             };
-            let left_in_sync = partition.state.iter().flat_map(|state| &state.isr).filter(stays).count();
+            let left_in_sync =
+                partition.state.iter().flat_map(|state| &state.isr).filter(stays).count();
             let min_isr = capped_min_isr(min_isr, partition.replicas.len());
             if left_in_sync < min_isr {
                 let partition = TopicPartition::new(topic.name.clone(), partition.index);

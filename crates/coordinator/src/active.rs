@@ -30,7 +30,12 @@ pub(crate) struct Active<M: StateMachine> {
 }
 
 impl<M: StateMachine> Active<M> {
-    pub(crate) fn new(machine: M, log: Arc<dyn StateLog>, clock: Arc<dyn Clock>, listener: Listener) -> Self {
+    pub(crate) fn new(
+        machine: M,
+        log: Arc<dyn StateLog>,
+        clock: Arc<dyn Clock>,
+        listener: Listener,
+    ) -> Self {
         Self { machine, timers: Timers::new(), applied: log.end_offset(), log, clock, listener }
     }
 

@@ -14,8 +14,8 @@ use parking_lot::RwLock;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
-use crate::effects::Listener;
 use crate::active::Active;
+use crate::effects::Listener;
 use crate::effects::{Written, after};
 use crate::internal_topic::partition_for;
 use crate::shard::{RunningShard, Shard};
@@ -70,7 +70,14 @@ impl<M: StateMachine> Coordinator<M> {
     pub fn lead(&self, partition: i32, log: Arc<dyn StateLog>) {
         let name = TopicPartition::new(self.topic.clone(), partition);
         let machine = (self.new_machine)(partition, log.leader_epoch());
-        let shard = Shard::start(name, machine, log, self.clock.clone(), self.listener.clone(), &self.supervisor);
+        let shard = Shard::start(
+            name,
+            machine,
+            log,
+            self.clock.clone(),
+            self.listener.clone(),
+            &self.supervisor,
+        );
         let former = self.shards.write().insert(partition, shard);
         // Only now, so that freeing a large state does not hold up the other shards.
         drop(former);

@@ -10,8 +10,8 @@ use tokio::sync::Notify;
 use tokio::task::coop;
 use tokio::time::{Instant, timeout_at};
 
-use crate::effects::Listener;
 use crate::active::Active;
+use crate::effects::Listener;
 use crate::load::{LoadError, load};
 use crate::{EffectsOf, StateLog, StateMachine};
 
@@ -57,7 +57,8 @@ impl<M: StateMachine> Shard<M> {
         supervisor: &Supervisor,
     ) -> RunningShard<M> {
         let state = Mutex::new(State::Loading(Vec::new()));
-        let shard = Arc::new(Self { name, log, clock, listener, state, earlier_timer: Notify::new() });
+        let shard =
+            Arc::new(Self { name, log, clock, listener, state, earlier_timer: Notify::new() });
         let mut unloaded = None;
         if shard.log.end_offset() == Offset(0) {
             shard.finish_load(Ok(machine));
@@ -118,7 +119,12 @@ impl<M: StateMachine> Shard<M> {
         let notices = mem::take(notices);
         *state = match loaded {
             Ok(machine) => {
-                let mut active = Active::new(machine, self.log.clone(), self.clock.clone(), self.listener.clone());
+                let mut active = Active::new(
+                    machine,
+                    self.log.clone(),
+                    self.clock.clone(),
+                    self.listener.clone(),
+                );
                 self.deliver(&mut active, Box::new(M::loaded));
                 notices.into_iter().for_each(|notice| self.deliver(&mut active, notice));
                 State::Active(active)

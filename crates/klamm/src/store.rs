@@ -54,13 +54,18 @@ pub(crate) fn with_admin<T>(
         let rng = fastrand::Rng::new();
         let cluster = Cluster::start(Arc::clone(store), None, Arc::new(SystemClock), rng).await?;
         let (sender, changes) = mpsc::channel();
-        let listener = move |change: &Change| drop(sender.send(Vec::from_iter(change.paths()).join(", ")));
+        let listener =
+            move |change: &Change| drop(sender.send(Vec::from_iter(change.paths()).join(", ")));
         let admin = Admin::new(cluster.clone(), Arc::new(config.clone()));
         let result = work(&admin.with_listener(Arc::new(listener))).await;
         let recorder = Recorder::new(BrokerId(-1), Arc::new(SystemClock));
         for paths in changes.try_iter() {
             let entry = Entry::new(format!("Write to the store without a broker: {paths}"));
-            recorder.record(Series::Changes, || Entry { actor: Some(actor()), outcome: "ok".into(), ..entry });
+            recorder.record(Series::Changes, || Entry {
+                actor: Some(actor()),
+                outcome: "ok".into(),
+                ..entry
+            });
         }
         recorder.flush(&cluster).await;
         result

@@ -112,7 +112,11 @@ fn entries_of(znode: Option<&Znode>) -> Vec<Entry> {
 
 impl Cluster {
     /// Appends some of `entries`, from the first on, and returns how many.
-    pub async fn append_history(&self, series: Series, entries: &[Entry]) -> Result<usize, MetadataError> {
+    pub async fn append_history(
+        &self,
+        series: Series,
+        entries: &[Entry],
+    ) -> Result<usize, MetadataError> {
         loop {
             let numbers = self.history_numbers(series).await?;
             let mut number = numbers.last().copied().unwrap_or(0);
@@ -177,12 +181,16 @@ impl Cluster {
     async fn history_numbers(&self, series: Series) -> Result<Vec<u64>, MetadataError> {
         let directory = [series.directory()];
         let names = until_answered(|| self.0.store.list(&directory)).await?.remove(0);
-        let mut numbers = Vec::from_iter(names.iter().filter_map(|name| name.parse::<u32>().ok().map(u64::from)));
+        let mut numbers =
+            Vec::from_iter(names.iter().filter_map(|name| name.parse::<u32>().ok().map(u64::from)));
         numbers.sort_unstable();
         Ok(numbers)
     }
 
-    async fn read_history_znodes(&self, paths: &[String]) -> Result<Vec<Option<Znode>>, MetadataError> {
+    async fn read_history_znodes(
+        &self,
+        paths: &[String],
+    ) -> Result<Vec<Option<Znode>>, MetadataError> {
         Ok(until_answered(|| self.0.store.read(paths)).await?)
     }
 }

@@ -170,7 +170,13 @@ impl Mirror {
             self.mark(&if child.starts_with(path::TOPICS) { child + "/state" } else { child });
         }
         let image = self.mirror_state.latest.load_full();
-        let fixed = [Path::ClusterId, Path::Controller, Path::ControllerEpoch, Path::Features, Path::Balance];
+        let fixed = [
+            Path::ClusterId,
+            Path::Controller,
+            Path::ControllerEpoch,
+            Path::Features,
+            Path::Balance,
+        ];
         for path in fixed.into_iter().chain(found).chain(image.znodes.paths(..).cloned()) {
             self.stale[stage(&path)].insert(path);
         }

@@ -57,7 +57,8 @@ impl Recorder {
     pub fn record(&self, series: Series, entry: impl FnOnce() -> Entry) {
         if !matches!(series, Series::Changes | Series::Cluster) {
             let mut state = self.0.state.lock();
-            let (_, count) = state.periods.entry(series).or_insert_with(|| (Instant::now() + PERIOD, 0));
+            let (_, count) =
+                state.periods.entry(series).or_insert_with(|| (Instant::now() + PERIOD, 0));
             *count += 1;
             if *count > LISTED_IN_PERIOD {
                 return;
@@ -98,8 +99,11 @@ impl Recorder {
 
     fn end_periods(&self) {
         let now = Instant::now();
-        let ended = Vec::from_iter(self.0.state.lock().periods.extract_if(.., |_, (end, _)| *end <= now));
-        for (series, (_, count)) in ended.into_iter().filter(|(_, (_, count))| *count > LISTED_IN_PERIOD) {
+        let ended =
+            Vec::from_iter(self.0.state.lock().periods.extract_if(.., |_, (end, _)| *end <= now));
+        for (series, (_, count)) in
+            ended.into_iter().filter(|(_, (_, count))| *count > LISTED_IN_PERIOD)
+        {
             let (more, kind) = (count - LISTED_IN_PERIOD, series.name());
             let text = format!("{more} more {kind} within {PERIOD:?} are too many to list");
             self.add(series, Entry::new(text));
@@ -115,13 +119,20 @@ impl Recorder {
                 let next: Vec<Entry> = {
                     let state = self.0.state.lock();
                     let unwritten = state.unwritten.get(&series).into_iter().flatten();
-                    unwritten.take_while(|it| it.number < end).take(ENTRIES_PER_WRITE).cloned().collect()
+                    unwritten
+                        .take_while(|it| it.number < end)
+                        .take(ENTRIES_PER_WRITE)
+                        .cloned()
+                        .collect()
                 };
                 if next.is_empty() {
                     break;
                 }
                 let count = cluster.append_history(series, &next).await.unwrap_or_else(|error| {
-                    tracing::warn!("{} entries are missing from the cluster's history: {error}", next.len());
+                    tracing::warn!(
+                        "{} entries are missing from the cluster's history: {error}",
+                        next.len()
+                    );
                     next.len()
                 });
                 let mut state = self.0.state.lock();
@@ -136,7 +147,8 @@ impl Recorder {
 /// Bounds each text, and escapes what could end a line or steer a terminal.
 fn keep_to_a_line(entry: &mut Entry) {
     let clean = |text: &mut String, limit: usize| {
-        let is_special = |letter: char| letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}');
+        let is_special =
+            |letter: char| letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}');
         let mut cleaned = String::new();
         for letter in text.chars() {
             if cleaned.len() >= limit {
@@ -152,7 +164,10 @@ fn keep_to_a_line(entry: &mut Entry) {
     };
     clean(&mut entry.text, MAX_TEXT);
     let of_actor = entry.actor.iter_mut().flat_map(|it| [&mut it.principal, &mut it.client_id]);
-    of_actor.chain(&mut entry.topics).chain(&mut entry.group).for_each(|name| clean(name, MAX_NAME));
+    of_actor
+        .chain(&mut entry.topics)
+        .chain(&mut entry.group)
+        .for_each(|name| clean(name, MAX_NAME));
 }
 
 fn log(series: Series, Entry { text, actor, outcome, topics, .. }: &Entry) {

@@ -36,7 +36,10 @@ impl Context<'_> {
                 Entry {
                     actor: Some(self.client.actor(&self.client_id)),
                     outcome: "denied".into(),
-                    topics: matches!(resource, Resource::Topic(_)).then(|| name.into()).into_iter().collect(),
+                    topics: matches!(resource, Resource::Topic(_))
+                        .then(|| name.into())
+                        .into_iter()
+                        .collect(),
                     group: matches!(resource, Resource::Group(_)).then(|| name.into()),
                     ..Entry::new(format!("{operation:?} on {kind} {name:?}"))
                 }

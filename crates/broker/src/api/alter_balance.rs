@@ -10,7 +10,10 @@ use super::Context;
 use super::shared::code_and_message;
 use crate::balancing::new_balance;
 
-pub(super) async fn handle(context: &Context<'_>, request: AlterBalanceRequest) -> AlterBalanceResponse {
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: AlterBalanceRequest,
+) -> AlterBalanceResponse {
     let (error_code, error_message) = code_and_message(&alter(context, &request).await);
     AlterBalanceResponse { error_code, error_message }
 }
@@ -26,7 +29,10 @@ async fn alter(context: &Context<'_>, request: &AlterBalanceRequest) -> Result<(
         START => {
             let moves = request.moves.iter().map(read_move).collect();
             let balance = new_balance(services, request.id, request.aim.purpose(), moves);
-            services.admin.start_balance(&Balance { pace: pace(balance.pace), ..balance }, &drained).await
+            services
+                .admin
+                .start_balance(&Balance { pace: pace(balance.pace), ..balance }, &drained)
+                .await
         }
         PACE => services.admin.pace_balance(pace).await,
         CANCEL => services.admin.cancel_balance(request.id, &drained).await,

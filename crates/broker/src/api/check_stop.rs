@@ -20,11 +20,16 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) async fn handle(context: &Context<'_>, request: CheckStopRequest) -> CheckStopResponse {
     answer(context, request).await.unwrap_or_else(|error| {
-        CheckStopResponse::default().with_error_code(error.code.code()).with_error_message(error.wire_message())
+        CheckStopResponse::default()
+            .with_error_code(error.code.code())
+            .with_error_message(error.wire_message())
     })
 }
 
-async fn answer(context: &Context<'_>, request: CheckStopRequest) -> Result<CheckStopResponse, ApiError> {
+async fn answer(
+    context: &Context<'_>,
+    request: CheckStopRequest,
+) -> Result<CheckStopResponse, ApiError> {
     context.authorize(Operation::Describe, Resource::Cluster)?;
     let services = context.services;
     let others = Vec::from_iter(services.cluster.image().brokers().map(|broker| broker.id));
@@ -35,8 +40,11 @@ async fn answer(context: &Context<'_>, request: CheckStopRequest) -> Result<Chec
     });
     let silent = Vec::from_iter(join_all(probes).await.into_iter().flatten());
     let image = services.admin.current_image().await?;
-    let at_risk = at_risk_without(&image, &services.config_in(&image), BrokerId(request.broker), &silent)?;
-    let visible = at_risk.iter().filter(|it| context.allows(Operation::Describe, Resource::Topic(&it.partition.topic)));
+    let at_risk =
+        at_risk_without(&image, &services.config_in(&image), BrokerId(request.broker), &silent)?;
+    let visible = at_risk
+        .iter()
+        .filter(|it| context.allows(Operation::Describe, Resource::Topic(&it.partition.topic)));
     let describe = |AtRisk { partition, left_in_sync, min_isr }: &AtRisk| PartitionAtRisk {
         topic: partition.topic.to_string().into(),
         partition: partition.partition,

@@ -17,13 +17,21 @@ use super::Context;
 const MAX_EVENTS: usize = 5_000;
 const STORE_TIMEOUT: Duration = Duration::from_secs(20);
 
-pub(super) async fn handle(context: &Context<'_>, request: DescribeEventsRequest) -> DescribeEventsResponse {
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: DescribeEventsRequest,
+) -> DescribeEventsResponse {
     answer(context, request).await.unwrap_or_else(|error| {
-        DescribeEventsResponse::default().with_error_code(error.code.code()).with_error_message(error.wire_message())
+        DescribeEventsResponse::default()
+            .with_error_code(error.code.code())
+            .with_error_message(error.wire_message())
     })
 }
 
-async fn answer(context: &Context<'_>, request: DescribeEventsRequest) -> Result<DescribeEventsResponse, ApiError> {
+async fn answer(
+    context: &Context<'_>,
+    request: DescribeEventsRequest,
+) -> Result<DescribeEventsResponse, ApiError> {
     let (services, all_series) = (context.services, readable_series(context, &request)?);
     let limit = usize::try_from(request.limit).unwrap_or(0).min(MAX_EVENTS);
     let read = async {
@@ -44,8 +52,13 @@ async fn answer(context: &Context<'_>, request: DescribeEventsRequest) -> Result
     Ok(DescribeEventsResponse::default().with_events(events.collect()))
 }
 
-fn readable_series(context: &Context<'_>, request: &DescribeEventsRequest) -> Result<Vec<Series>, ApiError> {
-    let right = |series: Series| if series.is_audit() { Operation::DescribeConfigs } else { Operation::Describe };
+fn readable_series(
+    context: &Context<'_>,
+    request: &DescribeEventsRequest,
+) -> Result<Vec<Series>, ApiError> {
+    let right = |series: Series| {
+        if series.is_audit() { Operation::DescribeConfigs } else { Operation::Describe }
+    };
     let mut all = Series::ALL.to_vec();
     if request.series.is_empty() {
         all.retain(|&series| context.allows(right(series), Resource::Cluster));
@@ -59,11 +72,20 @@ fn readable_series(context: &Context<'_>, request: &DescribeEventsRequest) -> Re
     Ok(all)
 }
 
-fn is_wanted(context: &Context<'_>, request: &DescribeEventsRequest, series: Series, entry: &Entry) -> bool {
+fn is_wanted(
+    context: &Context<'_>,
+    request: &DescribeEventsRequest,
+    series: Series,
+    entry: &Entry,
+) -> bool {
     let may_see = |resource| context.allows(Operation::Describe, resource);
-    let is_of_topic = |topic: &str| entry.topics.iter().any(|it| it == topic) && context.allows(Operation::Describe, Resource::Topic(topic));
+    let is_of_topic = |topic: &str| {
+        entry.topics.iter().any(|it| it == topic)
+            && context.allows(Operation::Describe, Resource::Topic(topic))
+    };
     // The text of an audit entry names its topics, and may give their settings.
-    let may_read = |topic: &String| context.allows(Operation::DescribeConfigs, Resource::Topic(topic));
+    let may_read =
+        |topic: &String| context.allows(Operation::DescribeConfigs, Resource::Topic(topic));
     entry.time >= request.since_ms
         && request.topic.as_deref().is_none_or(is_of_topic)
         && request.group.as_deref().is_none_or(|group| entry.group.as_deref() == Some(group))

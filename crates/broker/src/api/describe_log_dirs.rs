@@ -24,5 +24,6 @@ pub(super) async fn handle(
     let named: BTreeSet<_> =
         topics.flat_map(|it| topic_partitions(&it.topic, &it.partitions)).collect();
     let named = request.topics.is_some().then_some(&named);
-    DescribeLogDirsResponse::default().with_results(log_dirs::describe(context.services, named).await)
+    DescribeLogDirsResponse::default()
+        .with_results(log_dirs::describe(context.services, named).await)
 }

@@ -16,9 +16,9 @@ use klamm_protocol::{BrokerId, ErrorCode, LeaderEpoch, TopicId, TopicName};
 use klamm_replication::{ReplicaError, TopicKey};
 use klamm_security::acl::{Operation, Resource};
 
-use super::{Context, audit};
 use super::mutation_quota::{Enforcement, MutationQuota};
 use super::shared::{Nodes, unknown_topic};
+use super::{Context, audit};
 
 pub(super) async fn handle(context: &Context<'_>, request: MetadataRequest) -> MetadataResponse {
     let requested = request.topics.filter(|topics| context.version > 0 || !topics.is_empty());

@@ -13,8 +13,8 @@ use klamm_protocol::messages::offset_commit_response::{
 use klamm_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 use klamm_protocol::{ErrorCode, TopicId};
 
-use super::{Context, audit};
 use super::shared::{TopicRef, commit_offsets, commit_to_znodes, error_code};
+use super::{Context, audit};
 
 pub(super) async fn handle(
     context: &Context<'_>,

@@ -13,13 +13,21 @@ use klamm_security::acl::{Operation, Resource};
 use super::Context;
 use crate::balancing::{self, Planned};
 
-pub(super) async fn handle(context: &Context<'_>, request: PlanBalanceRequest) -> PlanBalanceResponse {
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: PlanBalanceRequest,
+) -> PlanBalanceResponse {
     answer(context, request).await.unwrap_or_else(|error| {
-        PlanBalanceResponse::default().with_error_code(error.code.code()).with_error_message(error.wire_message())
+        PlanBalanceResponse::default()
+            .with_error_code(error.code.code())
+            .with_error_message(error.wire_message())
     })
 }
 
-async fn answer(context: &Context<'_>, request: PlanBalanceRequest) -> Result<PlanBalanceResponse, ApiError> {
+async fn answer(
+    context: &Context<'_>,
+    request: PlanBalanceRequest,
+) -> Result<PlanBalanceResponse, ApiError> {
     context.authorize(Operation::Alter, Resource::Cluster)?;
     let aim = if !request.drained.is_empty() {
         Aim::Drain(request.drained.into_iter().map(BrokerId).collect())
@@ -33,13 +41,19 @@ async fn answer(context: &Context<'_>, request: PlanBalanceRequest) -> Result<Pl
     let describe_move = |planned: &Move| {
         let (topic_id, partition) = planned.partition;
         let topic = image.topic_by_id(topic_id).expect("the plan was made from this image");
-        let [from, to] = [&planned.from, &planned.to].map(|ids| ids.iter().map(|id| id.0).collect());
+        let [from, to] =
+            [&planned.from, &planned.to].map(|ids| ids.iter().map(|id| id.0).collect());
         let (topic, bytes) = (topic.name.to_string().into(), planned.bytes as i64);
         PlannedMove { topic, topic_id: topic_id.0, partition, from, to, bytes }
     };
     let brokers = proposal.loads.iter().map(|(id, loads)| {
         let [before, after] = loads.map(describe_load);
-        PlannedBroker { id: id.0, before, after, is_full: usage.room.get(id).is_some_and(|&room| room < 0) }
+        PlannedBroker {
+            id: id.0,
+            before,
+            after,
+            is_full: usage.room.get(id).is_some_and(|&room| room < 0),
+        }
     });
     Ok(PlanBalanceResponse::default()
         .with_moves(proposal.moves.iter().take(MAX_MOVES).map(describe_move).collect())

@@ -6,7 +6,10 @@ use klamm_security::acl::{Operation, Resource};
 use super::Context;
 use super::shared::code_and_message;
 
-pub(super) async fn handle(context: &Context<'_>, request: UnregisterBrokerRequest) -> UnregisterBrokerResponse {
+pub(super) async fn handle(
+    context: &Context<'_>,
+    request: UnregisterBrokerRequest,
+) -> UnregisterBrokerResponse {
     let outcome = match context.authorize(Operation::Alter, Resource::Cluster) {
         Ok(()) => context.services.admin.unregister(request.broker_id.into()).await,
         Err(denied) => Err(denied.into()),

@@ -50,6 +50,7 @@ async fn start(services: &Services) -> Result<(), ApiError> {
         return Ok(());
     }
     moves.truncate(MAX_MOVES);
-    let balance = new_balance(services, services.cluster.rng().i64(1..), "automatic balance".into(), moves);
+    let balance =
+        new_balance(services, services.cluster.rng().i64(1..), "automatic balance".into(), moves);
     services.admin.start_balance(&Balance { is_automatic: true, ..balance }, &[]).await
 }

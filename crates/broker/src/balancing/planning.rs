@@ -28,14 +28,22 @@ pub(crate) async fn plan(services: &Services, aim: Aim) -> Result<Planned, ApiEr
 }
 
 /// A plan that starts now, at the broker's default pace.
-pub(crate) fn new_balance(services: &Services, id: i64, purpose: String, moves: Vec<Move>) -> Balance {
+pub(crate) fn new_balance(
+    services: &Services,
+    id: i64,
+    purpose: String,
+    moves: Vec<Move>,
+) -> Balance {
     let config = services.config();
     Balance {
         id,
         purpose,
         is_automatic: false,
         started: services.node.clock.now(),
-        pace: Pace { bytes_per_second: config.balance_throttle, concurrency: config.balance_concurrency },
+        pace: Pace {
+            bytes_per_second: config.balance_throttle,
+            concurrency: config.balance_concurrency,
+        },
         state: BalanceState::Running,
         moves,
         made: 0,

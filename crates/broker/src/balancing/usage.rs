@@ -60,10 +60,14 @@ async fn describe(
         return Some(log_dirs::describe(services, partitions).await);
     }
     let entry = |it: &TopicPartition| {
-        DescribableLogDirTopic::default().with_topic((&it.topic).into()).with_partitions(vec![it.partition])
+        DescribableLogDirTopic::default()
+            .with_topic((&it.topic).into())
+            .with_partitions(vec![it.partition])
     };
-    let request = DescribeLogDirsRequest::default().with_topics(partitions.map(|all| all.iter().map(entry).collect()));
-    let response = timeout(PATIENCE, forwarding::observe(services, id, &request, VERSION)).await.ok()?.ok()?;
+    let request = DescribeLogDirsRequest::default()
+        .with_topics(partitions.map(|all| all.iter().map(entry).collect()));
+    let response =
+        timeout(PATIENCE, forwarding::observe(services, id, &request, VERSION)).await.ok()?.ok()?;
     (response.error_code == 0).then_some(response.results)
 }
 

@@ -14,8 +14,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::select_all;
-use klamm_metadata::history::{Entry, Series};
 use klamm_config::{Endpoint, ListenerName, SecurityProtocol};
+use klamm_metadata::history::{Entry, Series};
 use klamm_security::ListenerSecurity;
 use klamm_security::quota::{ConnectionRates, ConnectionsTo};
 use tokio::net::{TcpListener, TcpStream};
@@ -23,9 +23,9 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::closed::Closed;
 use super::buffer_pool::BufferPool;
 use super::client::Client;
+use super::closed::Closed;
 use super::connection;
 use super::counts::{ConnectionCounts, CountedConnection};
 use super::limits::{Limits, ListenerRole};

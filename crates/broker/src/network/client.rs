@@ -97,8 +97,13 @@ impl Client {
 
     /// For the audit log. A client that has yet to log in has no principal.
     pub(crate) fn actor(&self, client_id: &str) -> Actor {
-        let principal = if self.has_yet_to_log_in() { String::new() } else { self.principal().to_string() };
-        Actor { principal, client_id: client_id.into(), address: self.address.ip().to_canonical().to_string() }
+        let principal =
+            if self.has_yet_to_log_in() { String::new() } else { self.principal().to_string() };
+        Actor {
+            principal,
+            client_id: client_id.into(),
+            address: self.address.ip().to_canonical().to_string(),
+        }
     }
 
     /// Whether this connection has yet to commit for `group` from outside it. One with very many

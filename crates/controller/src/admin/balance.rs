@@ -13,7 +13,11 @@ pub const MAX_MOVES: usize = 5_000;
 
 impl Admin {
     /// Starts all of the plan or nothing. The `drained` brokers get no new replicas from then on.
-    pub async fn start_balance(&self, balance: &Balance, drained: &[BrokerId]) -> Result<(), ApiError> {
+    pub async fn start_balance(
+        &self,
+        balance: &Balance,
+        drained: &[BrokerId],
+    ) -> Result<(), ApiError> {
         let drained = BTreeSet::from_iter(drained.iter().copied());
         self.write_balance(|image| {
             match image.balance() {
@@ -56,7 +60,8 @@ impl Admin {
                 }
                 None => Change::default(),
             };
-            let change = undrained.iter().fold(change, |change, &id| change.without_cordon(image, id));
+            let change =
+                undrained.iter().fold(change, |change, &id| change.without_cordon(image, id));
             Ok(Some(change).filter(|change| !change.is_empty()))
         })
         .await

@@ -157,7 +157,8 @@ impl Admin {
                 }
                 let outcomes = self.cluster.commit(&changes).await?;
                 if let Some(listener) = &self.on_write {
-                    let applied = changes.iter().zip(&outcomes).filter(|it| *it.1 == WriteOutcome::Applied);
+                    let applied =
+                        changes.iter().zip(&outcomes).filter(|it| *it.1 == WriteOutcome::Applied);
                     applied.for_each(|(change, _)| listener(change));
                 }
                 let before = std::mem::replace(&mut image, self.cluster.sync().await?);

@@ -14,7 +14,9 @@ impl Admin {
         check(&image, id)?;
         // These go first, so that an attempt that fails halfway can be repeated.
         let notes = Change::forget_logs(&image, id);
-        tokio::time::timeout_at(deadline, self.cluster.commit(&notes)).await.map_err(|_| super::timed_out())??;
+        tokio::time::timeout_at(deadline, self.cluster.commit(&notes))
+            .await
+            .map_err(|_| super::timed_out())??;
         let prepare = |image: &ClusterImage, (): &(), last_try: Option<()>| {
             if last_try.is_some() && !image.knows_broker(id) {
                 return Ok((None, ()));
@@ -30,7 +32,8 @@ fn check(image: &ClusterImage, id: BrokerId) -> Result<(), ApiError> {
     let partitions = image.topics().flat_map(|topic| &topic.partitions);
     let held = partitions.filter(|partition| partition.replicas.contains(&id)).count();
     if held > 0 {
-        let message = format!("Broker {id} has {held} replicas. Move them with: klamm drain --broker {id}");
+        let message =
+            format!("Broker {id} has {held} replicas. Move them with: klamm drain --broker {id}");
         Err(ApiError::invalid_request(message))
     } else if image.broker(id).is_some() {
         Err(ApiError::invalid_request(format!("Broker {id} is running. Stop it first.")))

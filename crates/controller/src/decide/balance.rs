@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use klamm_config::BrokerConfig;
-use klamm_metadata::{Balance, BalanceState, Change, ClusterImage, Move, MoveState, Partition, Topic};
+use klamm_metadata::{
+    Balance, BalanceState, Change, ClusterImage, Move, MoveState, Partition, Topic,
+};
 use klamm_protocol::{BrokerId, TopicId};
 
 use super::leadership::PartitionContext;
@@ -19,7 +21,8 @@ pub enum Holdup {
 
 pub fn holdup(image: &ClusterImage, planned: &Move) -> Option<Holdup> {
     let (topic, index) = planned.partition;
-    let is_away = |id: &BrokerId| !image.broker(*id).is_some_and(|it| it.is_candidate(topic, index));
+    let is_away =
+        |id: &BrokerId| !image.broker(*id).is_some_and(|it| it.is_candidate(topic, index));
     if planned.partition_in(image)?.leader().is_none() {
         return Some(Holdup::NoLeader);
     }
@@ -29,8 +32,11 @@ pub fn holdup(image: &ClusterImage, planned: &Move) -> Option<Holdup> {
 
 /// The writes that the plan needs next. When it needs no more, they end it.
 pub(super) fn next_changes(image: &ClusterImage, settings: &BrokerConfig) -> Vec<Change> {
-    let Some(balance) = image.balance().filter(|it| !it.state.has_ended()) else { return Vec::new() };
-    let states = Vec::from_iter(balance.moves.iter().map(|planned| (planned, planned.state(image))));
+    let Some(balance) = image.balance().filter(|it| !it.state.has_ended()) else {
+        return Vec::new();
+    };
+    let states =
+        Vec::from_iter(balance.moves.iter().map(|planned| (planned, planned.state(image))));
     let moves_in = |wanted| states.iter().filter(move |(_, state)| *state == wanted).map(|it| it.0);
     let mut targets = Targets::default();
     let mut changes = Vec::new();
@@ -41,7 +47,8 @@ pub(super) fn next_changes(image: &ClusterImage, settings: &BrokerConfig) -> Vec
         }
         false
     } else {
-        let copying = moves_in(MoveState::UnderWay).filter(|it| holdup(image, it).is_none()).count();
+        let copying =
+            moves_in(MoveState::UnderWay).filter(|it| holdup(image, it).is_none()).count();
         let mut free = balance.pace.concurrency.saturating_sub(copying);
         for planned in moves_in(MoveState::Waiting) {
             let copies = usize::from(planned.added().next().is_some());
@@ -50,7 +57,9 @@ pub(super) fn next_changes(image: &ClusterImage, settings: &BrokerConfig) -> Vec
                 targets.add(planned, &planned.to);
             }
         }
-        changes.extend(moves_in(MoveState::Made).filter_map(|it| elect_preferred(image, settings, it)));
+        changes.extend(
+            moves_in(MoveState::Made).filter_map(|it| elect_preferred(image, settings, it)),
+        );
         moves_in(MoveState::Waiting).chain(moves_in(MoveState::UnderWay)).next().is_some()
     };
     changes.extend(targets.into_changes(image));
@@ -61,7 +70,9 @@ pub(super) fn next_changes(image: &ClusterImage, settings: &BrokerConfig) -> Vec
 }
 
 fn may_be_undone(image: &ClusterImage, planned: &Move) -> bool {
-    planned.partition_in(image).is_some_and(|partition| reassignment::may_revert(partition, &planned.from))
+    planned
+        .partition_in(image)
+        .is_some_and(|partition| reassignment::may_revert(partition, &planned.from))
 }
 
 fn elect_preferred(image: &ClusterImage, settings: &BrokerConfig, made: &Move) -> Option<Change> {
@@ -70,7 +81,8 @@ fn elect_preferred(image: &ClusterImage, settings: &BrokerConfig, made: &Move) -
     if made.to[0] == made.from[0] || partition.leader() == Some(made.to[0]) {
         return None;
     }
-    let context = PartitionContext { image, topic, partition, rules: ElectionSettings::of(topic, settings) };
+    let context =
+        PartitionContext { image, topic, partition, rules: ElectionSettings::of(topic, settings) };
     context.prefer().map(|next| context.write(&next))
 }
 
@@ -80,7 +92,10 @@ fn end(image: &ClusterImage, balance: &Balance, made: usize) -> Change {
         _ => BalanceState::Finished,
     };
     let skipped = balance.moves.len() - made;
-    Change::set_balance(image, &Balance { state, made, skipped, moves: Vec::new(), ..balance.clone() })
+    Change::set_balance(
+        image,
+        &Balance { state, made, skipped, moves: Vec::new(), ..balance.clone() },
+    )
 }
 
 /// The reassignments to begin, by topic, since each topic's are one write.

@@ -16,7 +16,12 @@ use crate::names::MemberId;
 const MIN_EXTENSION: Duration = Duration::from_secs(1);
 
 impl ClassicGroup {
-    pub(super) fn start_first_rebalance(&mut self, step: Duration, reason: &str, effects: &mut Effects) {
+    pub(super) fn start_first_rebalance(
+        &mut self,
+        step: Duration,
+        reason: &str,
+        effects: &mut Effects,
+    ) {
         report_rebalance(&self.id, reason, effects);
         let remaining = self.metadata.members.rebalance_timeout().saturating_sub(step);
         let delay = Some(InitialDelay { step, remaining, member_arrived: false });

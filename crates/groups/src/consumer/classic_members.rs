@@ -118,7 +118,13 @@ impl ConsumerGroup {
             && member.profile.classic.is_none()
             && self.members.classic_len() + 1 == self.members.len()
         {
-            self.remove(&[old.clone()].into(), "has come back as a classic member", settings, view, effects);
+            self.remove(
+                &[old.clone()].into(),
+                "has come back as a classic member",
+                settings,
+                view,
+                effects,
+            );
         }
         Ok(())
     }

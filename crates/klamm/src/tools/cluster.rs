@@ -58,7 +58,11 @@ pub(super) fn run(matches: &ArgMatches) -> CliResult<ExitCode> {
         Args::Unregister { target, id, json } => {
             let client = target.client()?;
             block_on(async { Ok(client.unregister(BrokerId(id)).await?) })?;
-            if json { json!({"unregistered": id}).to_string() } else { format!("Broker {id} is no longer registered.") }
+            if json {
+                json!({"unregistered": id}).to_string()
+            } else {
+                format!("Broker {id} is no longer registered.")
+            }
         }
     };
     writeln!(io::stdout(), "{line}")?;

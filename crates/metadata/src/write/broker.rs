@@ -11,14 +11,23 @@ use crate::znode::Path;
 impl Change {
     /// Adds to this change that a broker gets no new replicas.
     pub fn with_cordon(self, image: &ClusterImage, id: BrokerId) -> Self {
-        self.with_broker_config(image, id, |stored| drop(stored.insert(CORDONED.into(), "*".into())))
+        self.with_broker_config(image, id, |stored| {
+            drop(stored.insert(CORDONED.into(), "*".into()))
+        })
     }
 
     pub fn without_cordon(self, image: &ClusterImage, id: BrokerId) -> Self {
-        self.with_broker_config(image, id, |stored| stored.retain(|key, dirs| key != CORDONED || dirs != "*"))
+        self.with_broker_config(image, id, |stored| {
+            stored.retain(|key, dirs| key != CORDONED || dirs != "*")
+        })
     }
 
-    fn with_broker_config(self, image: &ClusterImage, id: BrokerId, edit: impl FnOnce(&mut Properties)) -> Self {
+    fn with_broker_config(
+        self,
+        image: &ClusterImage,
+        id: BrokerId,
+        edit: impl FnOnce(&mut Properties),
+    ) -> Self {
         let mut stored = image.broker_config(Some(id)).clone();
         edit(&mut stored);
         if stored == *image.broker_config(Some(id)) {

@@ -141,7 +141,10 @@ impl Change {
 
     /// The znodes that it creates, sets or deletes.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
-        self.ops.iter().filter(|op| !matches!(op, Op::Check { .. } | Op::Notify { .. })).map(Op::path)
+        self.ops
+            .iter()
+            .filter(|op| !matches!(op, Op::Check { .. } | Op::Notify { .. }))
+            .map(Op::path)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -42,12 +42,18 @@ impl StoredBalance {
             if to.is_empty() || from.is_empty() {
                 return Err("a move has no replicas".to_owned());
             }
-            Ok(Move { partition: (topic, index), from: to_brokers(from)?, to: to_brokers(to)?, bytes })
+            Ok(Move {
+                partition: (topic, index),
+                from: to_brokers(from)?,
+                to: to_brokers(to)?,
+                bytes,
+            })
         };
         let moves: Vec<Move> = moves.into_iter().map(read).collect::<Result<_, _>>()?;
         let places = moves.iter().map(|it| it.partition).zip(0..).collect();
         let (is_automatic, started) = (automatic, Timestamp(started));
-        let balance = Balance { id, purpose, is_automatic, started, pace, state, moves, made, skipped };
+        let balance =
+            Balance { id, purpose, is_automatic, started, pace, state, moves, made, skipped };
         Ok(Self { balance, places })
     }
 

@@ -51,7 +51,10 @@ async fn each_entry_is_kept_once_through_races_and_lost_replies() {
             client.inject(WriteFault::LoseReply);
         }
         let entries = round * 5..round * 5 + 5;
-        tokio::join!(append(&first, Series::Cluster, 1, entries.clone()), append(&second, Series::Cluster, 2, entries));
+        tokio::join!(
+            append(&first, Series::Cluster, 1, entries.clone()),
+            append(&second, Series::Cluster, 2, entries)
+        );
     }
 
     for broker in [1, 2] {

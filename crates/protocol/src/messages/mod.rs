@@ -33,11 +33,15 @@ pub mod write_txn_markers;
 
 pub use declare::Stored;
 pub use describe_clients::{DescribeClientsRequest, DescribeClientsResponse};
-pub use operations::{AlterBalanceRequest, AlterBalanceResponse, CheckStopRequest, CheckStopResponse, DescribeBalanceRequest, DescribeBalanceResponse, DescribeEventsRequest, DescribeEventsResponse, PlanBalanceRequest, PlanBalanceResponse};
 pub(crate) use field::put_varint;
 pub use field::{Flag, MAX_STRING, Malformed, TooLong, text};
 pub use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{HeaderVersion, Request};
+pub use operations::{
+    AlterBalanceRequest, AlterBalanceResponse, CheckStopRequest, CheckStopResponse,
+    DescribeBalanceRequest, DescribeBalanceResponse, DescribeEventsRequest, DescribeEventsResponse,
+    PlanBalanceRequest, PlanBalanceResponse,
+};
 
 /// An API's name as Kafka has it, or else its key.
 pub fn api_name(key: i16) -> String {

@@ -144,11 +144,11 @@ impl PartitionReader {
                 locked.handle(Event::FollowerFetched(fetch));
                 let is_in_sync = locked.partition().leader(None)?.is_in_sync(id);
                 let throttled = &locked.log.config().leader_replication_throttled_replicas;
-                let partition = (locked.log.topic_id(), locked.log.partition().partition);
-                if throttled.contains(partition.1, self.node.id) {
+                let index = locked.log.partition().partition;
+                if throttled.contains(index, self.node.id) {
                     throttle = Some(self.node.config().leader_replication_throttled_rate);
-                } else if !is_in_sync {
-                    throttle = self.node.cluster.image().balance_throttle(partition, id);
+                } else if !is_in_sync && let Some(topic) = locked.log.topic_id() {
+                    throttle = self.node.cluster.image().balance_throttle((topic, index), id);
                 }
                 is_held_back = throttle.is_some()
                     && !is_in_sync

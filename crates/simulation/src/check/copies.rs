@@ -15,7 +15,9 @@ pub(crate) fn have_grown(image: &ClusterImage, scenario: &Scenario) -> Verdict {
     if scenario.shape != Shape::StartsSmall {
         return Ok(());
     }
-    let may_be_reassigned = [AdminAction::Reassign, AdminAction::Balance].iter().any(|it| scenario.admin_actions.contains(it));
+    let may_be_reassigned = [AdminAction::Reassign, AdminAction::Balance]
+        .iter()
+        .any(|it| scenario.admin_actions.contains(it));
     for topic in Topic::INTERNAL {
         let replicas = only_partition(image, topic).map_or(0, |it| it.replicas.len());
         require!(replicas == 3 || may_be_reassigned, "{topic:?} has {replicas} replicas");

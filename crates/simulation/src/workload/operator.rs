@@ -17,8 +17,9 @@ use klamm_protocol::messages::incremental_alter_configs_request::{
 };
 use klamm_protocol::messages::operations::{CANCEL, START};
 use klamm_protocol::messages::{
-    AlterBalanceRequest, DescribeBalanceRequest, PlanBalanceRequest, AlterPartitionReassignmentsRequest, AlterReplicaLogDirsRequest, CreateTopicsRequest,
-    DeleteRecordsRequest, DeleteTopicsRequest, ElectLeadersRequest, IncrementalAlterConfigsRequest,
+    AlterBalanceRequest, AlterPartitionReassignmentsRequest, AlterReplicaLogDirsRequest,
+    CreateTopicsRequest, DeleteRecordsRequest, DeleteTopicsRequest, DescribeBalanceRequest,
+    ElectLeadersRequest, IncrementalAlterConfigsRequest, PlanBalanceRequest,
 };
 use klamm_replication::Isolation;
 
@@ -129,7 +130,8 @@ async fn balance(client: &mut Client) -> Answer<()> {
         let plan = client.call_any(aim.clone(), 0).await?;
         check_code(plan.error_code, ())?;
         // So that the brokers stay enough for the topics that are created later.
-        let aim = if ids.len() > REPLICAS && aim.drained == ids[..1] { aim } else { Default::default() };
+        let aim =
+            if ids.len() > REPLICAS && aim.drained == ids[..1] { aim } else { Default::default() };
         let start = AlterBalanceRequest::default().with_action(START).with_id(fastrand::i64(1..));
         start.with_aim(aim).with_moves(plan.moves).with_concurrency(2)
     };

@@ -45,11 +45,7 @@ impl ZooKeeperStore {
         Self::open_as(ZooKeeperAccess::default(), connect, session_timeout)
     }
 
-    pub fn open_as(
-        access: ZooKeeperAccess,
-        connect: &str,
-        session_timeout: Duration,
-    ) -> Self {
+    pub fn open_as(access: ZooKeeperAccess, connect: &str, session_timeout: Duration) -> Self {
         let parts: Vec<_> =
             connect.split(',').map(str::trim).filter(|part| !part.is_empty()).collect();
         let connect = parts.join(",").trim_end_matches('/').to_owned();

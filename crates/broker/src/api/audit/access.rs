@@ -2,7 +2,8 @@
 
 use klamm_metadata::acl::{Operation, PatternType, Permission, ResourceType};
 use klamm_protocol::messages::{
-    AlterClientQuotasRequest, AlterUserScramCredentialsRequest, CreateAclsRequest, DeleteAclsRequest,
+    AlterClientQuotasRequest, AlterUserScramCredentialsRequest, CreateAclsRequest,
+    DeleteAclsRequest,
 };
 use klamm_security::quota::entity_from_wire;
 
@@ -18,7 +19,8 @@ fn acl(
     let operation = Operation::from_wire(operation).map_or("any", Operation::name);
     let pattern = PatternType::from_wire(pattern).map_or("any", PatternType::name);
     let resource = ResourceType::from_wire(resource).map_or("any", ResourceType::name);
-    let [principal, host, name] = [principal, host, name].map(|it| it.map_or("any".into(), |it| format!("{it:?}")));
+    let [principal, host, name] =
+        [principal, host, name].map(|it| it.map_or("any".into(), |it| format!("{it:?}")));
     format!("{permission} {principal} from {host} {operation} on {pattern} {resource} {name}")
 }
 
@@ -26,7 +28,8 @@ impl Audited for CreateAclsRequest {
     fn lines(&self, response: Option<&Self::Response>, _: &[State; 2]) -> Vec<Line> {
         let mut codes = response.into_iter().flat_map(|it| &it.results).map(|it| it.error_code);
         let lines = self.creations.iter().map(|it| {
-            let coded = [it.permission_type, it.operation, it.resource_pattern_type, it.resource_type];
+            let coded =
+                [it.permission_type, it.operation, it.resource_pattern_type, it.resource_type];
             let named = [&it.principal, &it.host, &it.resource_name].map(|it| Some(it.as_str()));
             Line::new(format!("Create the ACL: {}", acl(coded, named)), codes.next())
         });
@@ -44,13 +47,24 @@ impl Audited for DeleteAclsRequest {
             let found = result.map_or(&[][..], |result| &result.matching_acls);
             lines.extend(found.iter().map(|it| {
                 let coded = [it.permission_type, it.operation, it.pattern_type, it.resource_type];
-                let named = [&it.principal, &it.host, &it.resource_name].map(|it| Some(it.as_str()));
+                let named =
+                    [&it.principal, &it.host, &it.resource_name].map(|it| Some(it.as_str()));
                 Line::new(format!("Delete the ACL: {}", acl(coded, named)), [it.error_code])
             }));
             if found.is_empty() && result.is_none_or(|result| result.error_code != 0) {
-                let coded = [filter.permission_type, filter.operation, filter.pattern_type_filter, filter.resource_type_filter];
-                let named = [&filter.principal_filter, &filter.host_filter, &filter.resource_name_filter].map(Option::as_deref);
-                lines.push(Line::new(format!("Delete the ACLs: {}", acl(coded, named)), result.map(|it| it.error_code)));
+                let coded = [
+                    filter.permission_type,
+                    filter.operation,
+                    filter.pattern_type_filter,
+                    filter.resource_type_filter,
+                ];
+                let named =
+                    [&filter.principal_filter, &filter.host_filter, &filter.resource_name_filter]
+                        .map(Option::as_deref);
+                lines.push(Line::new(
+                    format!("Delete the ACLs: {}", acl(coded, named)),
+                    result.map(|it| it.error_code),
+                ));
             }
         }
         lines
@@ -65,16 +79,20 @@ impl Audited for AlterClientQuotasRequest {
     fn lines(&self, response: Option<&Self::Response>, [before, _]: &[State; 2]) -> Vec<Line> {
         let mut codes = response.into_iter().flat_map(|it| &it.entries).map(|it| it.error_code);
         let lines = self.entries.iter().map(|asked| {
-            let parts = asked.entity.iter().map(|it| (it.entity_type.as_str(), it.entity_name.as_deref()));
-            let stored = entity_from_wire(parts.clone()).ok().map(|it| before.image.entity_config(&it));
+            let parts =
+                asked.entity.iter().map(|it| (it.entity_type.as_str(), it.entity_name.as_deref()));
+            let stored =
+                entity_from_wire(parts.clone()).ok().map(|it| before.image.entity_config(&it));
             let entity = listed(parts.map(|(kind, name)| match name {
                 Some(name) => format!("the {kind} {name:?}"),
                 None => format!("the default {kind}"),
             }));
             let changes = asked.ops.iter().map(|op| {
                 // A user's credentials are stored beside its quotas, and are no numbers.
-                let old = stored.and_then(|stored| stored.get(op.key.as_str())?.parse::<f64>().ok());
-                let [old, new] = [old, (!op.remove).then_some(op.value)].map(|it| it.map_or("unset".into(), |it| it.to_string()));
+                let old =
+                    stored.and_then(|stored| stored.get(op.key.as_str())?.parse::<f64>().ok());
+                let [old, new] = [old, (!op.remove).then_some(op.value)]
+                    .map(|it| it.map_or("unset".into(), |it| it.to_string()));
                 format!("{} from {old} to {new}", op.key)
             });
             Line::new(format!("Change the quotas of {entity}: {}", listed(changes)), codes.next())
@@ -95,7 +113,10 @@ impl Audited for AlterUserScramCredentialsRequest {
                 2 => "SCRAM-SHA-512",
                 _ => "SCRAM",
             };
-            Line::new(format!("{verb} the {mechanism} credential of the user {user:?}"), codes.take(user))
+            Line::new(
+                format!("{verb} the {mechanism} credential of the user {user:?}"),
+                codes.take(user),
+            )
         });
         lines.collect()
     }

@@ -1,7 +1,9 @@
 //! The lines of requests about the cluster as a whole.
 
 use klamm_protocol::messages::operations::{CANCEL, PACE};
-use klamm_protocol::messages::{AlterBalanceRequest, UnregisterBrokerRequest, UpdateFeaturesRequest};
+use klamm_protocol::messages::{
+    AlterBalanceRequest, UnregisterBrokerRequest, UpdateFeaturesRequest,
+};
 
 use super::line::{Audited, Line, State, listed};
 use crate::api::Context;
@@ -12,14 +14,23 @@ impl Audited for UpdateFeaturesRequest {
     }
 
     fn lines(&self, response: Option<&Self::Response>, _: &[State; 2]) -> Vec<Line> {
-        let levels = self.feature_updates.iter().map(|it| format!("{} to {}", it.feature, it.max_version_level));
-        vec![Line::new(format!("Set the levels of features: {}", listed(levels)), response.map(|it| it.error_code))]
+        let levels = self
+            .feature_updates
+            .iter()
+            .map(|it| format!("{} to {}", it.feature, it.max_version_level));
+        vec![Line::new(
+            format!("Set the levels of features: {}", listed(levels)),
+            response.map(|it| it.error_code),
+        )]
     }
 }
 
 impl Audited for UnregisterBrokerRequest {
     fn lines(&self, response: Option<&Self::Response>, _: &[State; 2]) -> Vec<Line> {
-        vec![Line::new(format!("Unregister broker {}", self.broker_id.0), response.map(|it| it.error_code))]
+        vec![Line::new(
+            format!("Unregister broker {}", self.broker_id.0),
+            response.map(|it| it.error_code),
+        )]
     }
 }
 

@@ -3,7 +3,8 @@
 use klamm_metadata::history::Series;
 use klamm_protocol::TopicId;
 use klamm_protocol::messages::{
-    DeleteGroupsRequest, LeaveGroupRequest, OffsetCommitRequest, OffsetCommitResponse, OffsetDeleteRequest,
+    DeleteGroupsRequest, LeaveGroupRequest, OffsetCommitRequest, OffsetCommitResponse,
+    OffsetDeleteRequest,
 };
 
 use super::line::{Audited, Codes, Line, State, excerpt, listed};
@@ -14,18 +15,26 @@ impl Audited for DeleteGroupsRequest {
         let results = response.into_iter().flat_map(|it| &it.results);
         let mut codes = Codes::new(results.map(|it| (it.group_id.as_str(), it.error_code)));
         let groups = self.groups_names.iter().map(|group| group.as_str());
-        groups.map(|id| Line::new(format!("Delete the group {id:?}"), codes.take(id)).of_group(id)).collect()
+        groups
+            .map(|id| Line::new(format!("Delete the group {id:?}"), codes.take(id)).of_group(id))
+            .collect()
     }
 }
 
 impl Audited for OffsetDeleteRequest {
     fn lines(&self, response: Option<&Self::Response>, _: &[State; 2]) -> Vec<Line> {
         let results = response.into_iter().flat_map(|it| &it.topics);
-        let codes = Codes::new(results.flat_map(|topic| topic.partitions.iter().map(|it| (topic.name.as_str(), it.error_code))));
-        let (mut codes, group) = (codes.or_whole(response.map(|it| it.error_code)), excerpt(&self.group_id));
+        let codes = Codes::new(results.flat_map(|topic| {
+            topic.partitions.iter().map(|it| (topic.name.as_str(), it.error_code))
+        }));
+        let (mut codes, group) =
+            (codes.or_whole(response.map(|it| it.error_code)), excerpt(&self.group_id));
         let lines = self.topics.iter().map(|asked| {
-            let (name, partitions) = (asked.name.as_str(), listed(asked.partitions.iter().map(|it| it.partition_index)));
-            let text = format!("Delete the offsets of the group {group:?} in {name:?}: partitions {partitions}");
+            let (name, partitions) =
+                (asked.name.as_str(), listed(asked.partitions.iter().map(|it| it.partition_index)));
+            let text = format!(
+                "Delete the offsets of the group {group:?} in {name:?}: partitions {partitions}"
+            );
             Line::new(text, codes.take(name)).of_group(group).of_topic(name)
         });
         lines.collect()
@@ -38,15 +47,24 @@ impl Audited for LeaveGroupRequest {
     fn is_a_change(&self, _: &Context<'_>) -> bool {
         let is_removed = |reason: &str| reason.contains("by an admin");
         self.members.len() > 1
-            || self.members.iter().any(|it| it.member_id.is_empty() || it.reason.as_deref().is_some_and(is_removed))
+            || self
+                .members
+                .iter()
+                .any(|it| it.member_id.is_empty() || it.reason.as_deref().is_some_and(is_removed))
     }
 
     fn lines(&self, response: Option<&Self::Response>, _: &[State; 2]) -> Vec<Line> {
         let results = response.into_iter().flat_map(|it| &it.members);
-        let mut codes = Codes::new(results.map(|it| ((), it.error_code))).or_whole(response.map(|it| it.error_code));
-        let names = self.members.iter().map(|it| it.group_instance_id.as_deref().unwrap_or(&it.member_id));
-        let (group, members) = (excerpt(&self.group_id), listed(names.map(|name| format!("{name:?}"))));
-        vec![Line::new(format!("Remove members of the group {group:?}: {members}"), codes.take(())).of_group(group)]
+        let mut codes = Codes::new(results.map(|it| ((), it.error_code)))
+            .or_whole(response.map(|it| it.error_code));
+        let names =
+            self.members.iter().map(|it| it.group_instance_id.as_deref().unwrap_or(&it.member_id));
+        let (group, members) =
+            (excerpt(&self.group_id), listed(names.map(|name| format!("{name:?}"))));
+        vec![
+            Line::new(format!("Remove members of the group {group:?}: {members}"), codes.take(()))
+                .of_group(group),
+        ]
     }
 }
 
@@ -54,7 +72,11 @@ impl Audited for LeaveGroupRequest {
 ///
 /// An operator's reset looks like the commit of a consumer that assigns itself partitions, which
 /// may come many times a second. So a connection's later commits count only if it is an admin's.
-pub(crate) fn offset_reset(context: &Context<'_>, request: &OffsetCommitRequest, response: &OffsetCommitResponse) {
+pub(crate) fn offset_reset(
+    context: &Context<'_>,
+    request: &OffsetCommitRequest,
+    response: &OffsetCommitResponse,
+) {
     if request.generation_id_or_member_epoch >= 0 {
         return;
     }
@@ -65,9 +87,14 @@ pub(crate) fn offset_reset(context: &Context<'_>, request: &OffsetCommitRequest,
     }
     let (image, group) = (context.services.cluster.image(), excerpt(&request.group_id));
     for (asked, result) in request.topics.iter().zip(&response.topics) {
-        let name = image.topic_by_id(TopicId(asked.topic_id)).map_or(asked.name.as_str(), |it| &it.name);
-        let offsets = asked.partitions.iter().map(|it| format!("partition {} to {}", it.partition_index, it.committed_offset));
-        let text = format!("Set the offsets of the group {group:?} in {name:?}: {}", listed(offsets));
+        let name =
+            image.topic_by_id(TopicId(asked.topic_id)).map_or(asked.name.as_str(), |it| &it.name);
+        let offsets = asked
+            .partitions
+            .iter()
+            .map(|it| format!("partition {} to {}", it.partition_index, it.committed_offset));
+        let text =
+            format!("Set the offsets of the group {group:?} in {name:?}: {}", listed(offsets));
         let line = Line::new(text, result.partitions.iter().map(|it| it.error_code));
         line.of_group(group).of_topic(name).record(context, Series::Offsets);
     }

@@ -65,18 +65,24 @@ impl Line {
     /// It goes in `series`, unless it has surely changed nothing.
     pub(super) fn record(self, context: &Context<'_>, series: Series) {
         let Self { entry, codes } = self;
-        let errors = Vec::from_iter(codes.iter().filter_map(|&code| ErrorCode::try_from_code(code)));
+        let errors =
+            Vec::from_iter(codes.iter().filter_map(|&code| ErrorCode::try_from_code(code)));
         let may_take_effect = errors.contains(&ErrorCode::RequestTimedOut);
         let is_refused = !codes.is_empty() && errors.len() == codes.len() && !may_take_effect;
-        context.services.node.recorder.record(if is_refused { Series::Refusals } else { series }, || {
-            let outcome = match errors.first() {
-                None if codes.is_empty() => "unknown".into(),
-                None => "ok".into(),
-                Some(&error) if errors.len() == codes.len() => error_name(error),
-                Some(&error) => format!("{} of {} failed: {}", errors.len(), codes.len(), error_name(error)),
-            };
-            Entry { actor: Some(context.client.actor(&context.client_id)), outcome, ..entry }
-        });
+        context.services.node.recorder.record(
+            if is_refused { Series::Refusals } else { series },
+            || {
+                let outcome = match errors.first() {
+                    None if codes.is_empty() => "unknown".into(),
+                    None => "ok".into(),
+                    Some(&error) if errors.len() == codes.len() => error_name(error),
+                    Some(&error) => {
+                        format!("{} of {} failed: {}", errors.len(), codes.len(), error_name(error))
+                    }
+                };
+                Entry { actor: Some(context.client.actor(&context.client_id)), outcome, ..entry }
+            },
+        );
     }
 }
 
@@ -116,7 +122,8 @@ pub(super) fn excerpt(text: &str) -> &str {
 /// The first items, with commas between them.
 pub(super) fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
-    let first = Vec::from_iter(items.by_ref().take(MAX_LISTED).map(|item| item.to_string())).join(", ");
+    let first =
+        Vec::from_iter(items.by_ref().take(MAX_LISTED).map(|item| item.to_string())).join(", ");
     match items.count() {
         0 => first,
         more => format!("{first} and {more} more"),

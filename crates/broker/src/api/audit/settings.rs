@@ -50,7 +50,9 @@ fn line<'a>(
         _ if codes != [0] => listed(keys.iter().map(|key| excerpt(key))),
         Some((old, new)) => {
             keys.extend(old.keys().filter(|_| replaces).map(String::as_str));
-            let change = |key: &&str| format!("{key} from {} to {}", shown(key, old.get(*key)), shown(key, new.get(*key)));
+            let change = |key: &&str| {
+                format!("{key} from {} to {}", shown(key, old.get(*key)), shown(key, new.get(*key)))
+            };
             listed(keys.iter().map(change))
         }
         None if kind == BROKER_LOGGER => after.loggers.changes_since(&before.loggers),

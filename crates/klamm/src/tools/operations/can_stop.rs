@@ -60,7 +60,10 @@ pub(crate) fn run(matches: &ArgMatches) -> CliResult<ExitCode> {
     Ok(if verdict.count == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn print(broker: i32, CheckStopResponse { count, partitions, .. }: &CheckStopResponse) -> io::Result<()> {
+fn print(
+    broker: i32,
+    CheckStopResponse { count, partitions, .. }: &CheckStopResponse,
+) -> io::Result<()> {
     let mut out = io::stdout().lock();
     if *count == 0 {
         return writeln!(out, "Broker {broker} can be stopped.");
@@ -69,7 +72,10 @@ fn print(broker: i32, CheckStopResponse { count, partitions, .. }: &CheckStopRes
     for PartitionAtRisk { topic, partition, left_in_sync, min_isr } in partitions {
         match left_in_sync {
             0 => writeln!(out, "{topic}-{partition} would have no leader")?,
-            _ => writeln!(out, "{topic}-{partition} would have {left_in_sync} in sync, and needs {min_isr}")?,
+            _ => writeln!(
+                out,
+                "{topic}-{partition} would have {left_in_sync} in sync, and needs {min_isr}"
+            )?,
         }
     }
     Ok(())

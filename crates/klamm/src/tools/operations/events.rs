@@ -53,7 +53,8 @@ pub(crate) fn run(matches: &ArgMatches) -> CliResult<ExitCode> {
     let client = target.client()?;
     let mut out = io::stdout().lock();
     for event in block_on(async { Ok(client.events(&request).await?) })? {
-        let time = OffsetDateTime::from_unix_timestamp_nanos(i128::from(event.time_ms) * 1_000_000)?;
+        let time =
+            OffsetDateTime::from_unix_timestamp_nanos(i128::from(event.time_ms) * 1_000_000)?;
         if json {
             writeln!(out, "{}", as_json(&time.format(&Rfc3339)?, &event))?;
         } else {
@@ -67,7 +68,9 @@ fn as_line(time: &str, event: &DescribedEvent) -> String {
     let DescribedEvent { text, principal, client_id, address, outcome, topics, .. } = event;
     if !outcome.is_empty() {
         let (principal, client_id) = (principal.as_str(), client_id.as_str());
-        format!("{time}  {text}: {outcome}  principal={principal:?} client_id={client_id:?} address={address}")
+        format!(
+            "{time}  {text}: {outcome}  principal={principal:?} client_id={client_id:?} address={address}"
+        )
     } else if topics.is_empty() {
         format!("{time}  {text}")
     } else {

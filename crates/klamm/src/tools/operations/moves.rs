@@ -83,7 +83,12 @@ pub(crate) struct Mover<'a> {
 }
 
 impl<'a> Mover<'a> {
-    pub(crate) fn new(client: &'a Client, aim: &'a PlanBalanceRequest, pace: PaceFlags, json: bool) -> Self {
+    pub(crate) fn new(
+        client: &'a Client,
+        aim: &'a PlanBalanceRequest,
+        pace: PaceFlags,
+        json: bool,
+    ) -> Self {
         Self { client, aim, pace, report: Report::new(json) }
     }
 
@@ -103,16 +108,20 @@ impl<'a> Mover<'a> {
         loop {
             let plan = self.client.plan_balance(self.aim).await?;
             self.report.plan(&plan)?;
-            let (is_whole, is_empty) = (plan.moves.len() == plan.total_moves as usize, plan.moves.is_empty());
+            let (is_whole, is_empty) =
+                (plan.moves.len() == plan.total_moves as usize, plan.moves.is_empty());
             // A drain without moves still keeps new replicas off its brokers.
             if is_empty && self.aim.drained.is_empty() {
                 return Ok(());
             }
             let id = fastrand::i64(1..);
-            self.client.alter_balance(&self.request(START).with_id(id).with_moves(plan.moves)).await?;
+            self.client
+                .alter_balance(&self.request(START).with_id(id).with_moves(plan.moves))
+                .await?;
             let skipped = self.follow(id).await?;
             // A topic that was created while the drain was being planned may be on its brokers.
-            let is_reached = if self.aim.drained.is_empty() { is_whole && skipped == 0 } else { is_empty };
+            let is_reached =
+                if self.aim.drained.is_empty() { is_whole && skipped == 0 } else { is_empty };
             if is_reached {
                 return Ok(());
             }
@@ -127,7 +136,10 @@ impl<'a> Mover<'a> {
         }
         if running.purpose.as_str() != self.aim.purpose() || running.state.as_str() != "running" {
             let (purpose, state) = (running.purpose, running.state);
-            return Err(format!("The {purpose} is {state}. Wait for it, or end it with klamm balance --cancel.").into());
+            return Err(format!(
+                "The {purpose} is {state}. Wait for it, or end it with klamm balance --cancel."
+            )
+            .into());
         }
         if self.pace.throttle.is_some() || self.pace.concurrency.is_some() {
             self.client.alter_balance(&self.request(PACE)).await?;
@@ -141,7 +153,10 @@ impl<'a> Mover<'a> {
         match last.state.as_str() {
             "finished" if last.id == id => Ok(last.skipped),
             _ if last.id == id => Err(format!("The {} was cancelled.", last.purpose).into()),
-            _ => Err(format!("The moves have ended, and the {} has begun since.", last.purpose).into()),
+            _ => {
+                Err(format!("The moves have ended, and the {} has begun since.", last.purpose)
+                    .into())
+            }
         }
     }
 

@@ -30,8 +30,14 @@ impl Report {
         }
         for PlannedMove { topic, partition, from, to, bytes, .. } in &plan.moves {
             let copies = to.iter().filter(|id| !from.contains(id)).count() as i64;
-            let copied = if copies > 0 { format!("  {}", size(copies * bytes)) } else { String::new() };
-            writeln!(out, "{topic}-{partition}  {} -> {}{copied}", joined(from, ","), joined(to, ","))?;
+            let copied =
+                if copies > 0 { format!("  {}", size(copies * bytes)) } else { String::new() };
+            writeln!(
+                out,
+                "{topic}-{partition}  {} -> {}{copied}",
+                joined(from, ","),
+                joined(to, ",")
+            )?;
         }
         let unlisted = plan.total_moves as usize - plan.moves.len();
         if unlisted > 0 {
@@ -43,9 +49,14 @@ impl Report {
                 (before, after) if before == after => before,
                 (before, after) => format!("{before} -> {after}"),
             };
-            let (replicas, leaders) = (change(|it| it.replicas.to_string()), change(|it| it.leaders.to_string()));
+            let (replicas, leaders) =
+                (change(|it| it.replicas.to_string()), change(|it| it.leaders.to_string()));
             let note = if *is_full { "  (too full to be given replicas)" } else { "" };
-            writeln!(out, "{id:<8}{replicas:<18}{leaders:<18}{}{note}", change(|it| size(it.bytes)))?;
+            writeln!(
+                out,
+                "{id:<8}{replicas:<18}{leaders:<18}{}{note}",
+                change(|it| size(it.bytes))
+            )?;
         }
         match plan.total_moves {
             0 => writeln!(out, "There is nothing to move.")?,
@@ -63,8 +74,10 @@ impl Report {
     }
 
     pub(super) fn progress(&self, balance: &DescribeBalanceResponse) -> CliResult {
-        let DescribeBalanceResponse { state, purpose, moves, made, skipped, under_way, .. } = balance;
-        let (holdups, left) = (Vec::from_iter(balance.holdups.iter().map(|it| it.as_str())), seconds_left(balance));
+        let DescribeBalanceResponse { state, purpose, moves, made, skipped, under_way, .. } =
+            balance;
+        let (holdups, left) =
+            (Vec::from_iter(balance.holdups.iter().map(|it| it.as_str())), seconds_left(balance));
         let mut line = format!("The {purpose} is {state}: {made} of {moves} moves made");
         if *skipped > 0 {
             line += &format!(", {skipped} skipped");
@@ -80,11 +93,16 @@ impl Report {
         } else if state.as_str() == "none" {
             line = "No balance has been started.".into();
         } else if state.as_str() == "running" {
-            line += &format!(", {under_way} under way, {} of {} copied", size(balance.bytes_copied), size(balance.bytes));
+            line += &format!(
+                ", {under_way} under way, {} of {} copied",
+                size(balance.bytes_copied),
+                size(balance.bytes)
+            );
             if !holdups.is_empty() {
                 line += &format!(". Waiting, as {}", holdups.join(" and "));
             } else if let Some(left) = left {
-                line += &format!(", about {}:{:02}:{:02} left", left / 3600, left / 60 % 60, left % 60);
+                line +=
+                    &format!(", about {}:{:02}:{:02} left", left / 3600, left / 60 % 60, left % 60);
             }
         }
         Ok(writeln!(io::stdout(), "{line}")?)
@@ -94,7 +112,8 @@ impl Report {
 /// At the rate so far. Unknown until something has been copied.
 fn seconds_left(balance: &DescribeBalanceResponse) -> Option<u64> {
     let share_left = (balance.bytes - balance.bytes_copied) as f64 / balance.bytes_copied as f64;
-    (balance.bytes_copied > 0).then(|| (share_left * balance.elapsed_ms as f64 / 1000.0).ceil() as u64)
+    (balance.bytes_copied > 0)
+        .then(|| (share_left * balance.elapsed_ms as f64 / 1000.0).ceil() as u64)
 }
 
 fn size(bytes: i64) -> String {

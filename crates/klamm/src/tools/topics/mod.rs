@@ -14,11 +14,11 @@ use klamm_protocol::{BrokerId, ErrorCode, TopicId, TopicName};
 
 use self::description::{Description, Filters};
 use super::connect::BootstrapArgs;
+use super::operations::moves::{Mover, PaceFlags};
 use super::zookeeper::ZooKeeper;
 use super::{block_on, java};
 use crate::result::CliResult;
 use crate::store::with_admin;
-use super::operations::moves::{Mover, PaceFlags};
 use klamm_protocol::messages::PlanBalanceRequest;
 
 const COLLISION_WARNING: &str = "WARNING: Due to limitations in metric names, topics with a period \

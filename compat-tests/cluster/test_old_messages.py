@@ -14,6 +14,7 @@ from support.batches import batch, now_ms, records_in
 from support.console import CONSOLE, Console
 from support.groups import Group
 from support.legacy import LEGACY_CODECS, magics_in, message_set
+from support.rights import succeed
 from support.takeover import become
 from support.tools import NativeTools
 
@@ -190,3 +191,28 @@ def test_old_logs_are_served_copied_compacted_and_expired(new_site, tmp_path, st
     api = Api(broker.address)
     api.wait_for_leaders(MIXED, 1)
     assert read(api, MIXED) == written(left)
+
+
+def test_a_follower_copies_a_log_that_starts_with_old_messages_inside_an_epoch(new_site):
+    """A format that was lowered leaves such a log, once its first batch is deleted."""
+    site = new_site(2, SETTINGS | {"replica.fetch.max.bytes": 1000})
+    topic, leader = site.create_topic([[1]]), site.cluster.broker(1)
+    for _ in range(2):
+        site.stop(leader)
+        site.start(leader)
+    site.api.wait_for_leaders(topic, 1)
+    site.api.append(topic, batch(b"first"))
+    leader.kill()
+    with max(leader.partition_dir(topic, 0).glob("*.log")).open("ab") as segment:
+        for offset in range(1, 6):
+            segment.write(offset.to_bytes(8) + message_set(1, bytes(900))[8:])
+    site.start(leader)
+    site.api.wait_for_leaders(topic, 1)
+    assert site.api.append(topic, batch(b"last")) == 6
+    deletion = {"topics": [{"name": topic, "partitions": [{"offset": 1}]}], "timeout_ms": 60_000}
+    succeed(site.api, "DeleteRecords", 2, deletion)
+
+    site.api.reassign(topic, [1, 2])
+
+    site.wait_for_partition(topic, isr={1, 2})
+    assert magics_in(site.stored(2, topic)) == [1, 1, 1, 1, 1, 2]

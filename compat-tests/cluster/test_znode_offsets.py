@@ -41,3 +41,16 @@ def test_an_offset_stays_with_its_topic_and_its_group(new_cluster):
     assert group.committed(topic, version=0).error_code == Error.UNKNOWN_TOPIC_OR_PARTITION
     assert group.commit(topic, 1, version=0) == Error.NONE
     assert group.committed(topic, version=0).committed_offset == 1
+
+
+@pytest.mark.klamm_only("Kafka has no limit")
+def test_no_new_offset_is_stored_beyond_the_limit(new_site):
+    site = new_site(1)
+    topic, old, new = site.create_topic([[1]]), Group(site.api), Group(site.api)
+    assert old.commit(topic, 1, version=0) == Error.NONE
+    with site.tree() as tree:
+        assert 0 < tree.read("/klamm/consumers")["bytes"] < 1000
+        tree.write("/klamm/consumers", {"version": 1, "bytes": 32 * 2**20})
+
+    assert new.commit(topic, 1, version=0) == Error.POLICY_VIOLATION
+    assert old.commit(topic, 2, version=0) == Error.NONE

@@ -95,7 +95,9 @@ impl ClientUsage {
             return counter.inc();
         }
         let mut uses = self.uses.lock();
-        let has_room = uses.len() < MAX_SOFTWARE || uses.contains_key(software);
+        let has_room = uses.len() < MAX_SOFTWARE
+            || uses.contains_key(software)
+            || *software == Software::default();
         let software = if has_room { software.clone() } else { Software::new("other", "other") };
         let (name, version) = (api_name(api.key), api.version.to_string());
         let requests =

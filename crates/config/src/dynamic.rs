@@ -2,7 +2,7 @@
 
 use klamm_protocol::ApiError;
 
-use crate::error::excerpt;
+use crate::error::{HIDDEN, excerpt};
 use crate::key::{as_variable, plain_forms};
 use crate::listener_key::{LISTENER_LIMITS, ListenerKey};
 use crate::listeners::{Listeners, PROTOCOL_MAP, protocol_map};
@@ -126,14 +126,15 @@ impl BrokerConfig {
     fn check_thread_counts(&self, next: &Self) -> Result<(), ConfigError> {
         for key in THREAD_COUNTS {
             let (old, new) = (self.layers.get(key).as_integer(), next.layers.get(key).as_integer());
+            let shown = if self.layers.is_provided(key) { HIDDEN.into() } else { old.to_string() };
             let reason = if new == old {
                 continue;
             } else if new < 1 {
                 "Value must be at least 1".into()
             } else if new < old / 2 {
-                format!("Value must be at least half the current value {old}")
+                format!("Value must be at least half the current value {shown}")
             } else if new > (old * 2).max(1) {
-                format!("Value must be no more than double the current value {old}")
+                format!("Value must be no more than double the current value {shown}")
             } else {
                 continue;
             };

@@ -21,14 +21,15 @@ pub fn is_stored_password(key: &str) -> bool {
 }
 
 /// The setting of TLS or SASL that a key changes when it is stored for one broker. Klamm's own
-/// settings limit what the others may do, so only the operator sets those.
+/// settings, and those that allow something, limit the others, so only the operator sets them.
 pub(crate) fn security_setting(key: &str) -> Option<&'static Setting> {
     let setting = match ListenerKey::parse(key) {
         Some(key) => key.setting()?,
         None => BROKER.get(key).filter(|setting| setting.is_dynamic())?,
     };
-    let is_the_operators =
-        ["klamm.", "zookeeper."].iter().any(|start| setting.name.starts_with(start));
+    let is_the_operators = ["klamm.", "zookeeper.", "ssl.allow.", "sasl.oauthbearer.allow."]
+        .iter()
+        .any(|start| setting.name.starts_with(start));
     (AuthValues::declares(setting.name) && !is_the_operators).then_some(setting)
 }
 

@@ -1,23 +1,35 @@
 //! The offsets of the oldest consumers, which version 0 of OffsetCommit and OffsetFetch keep in
-//! `/consumers/GROUP/offsets/TOPIC/PARTITION`. No image holds them, and they never expire.
+//! `/consumers/GROUP/offsets/TOPIC/PARTITION`. No image holds them, and they never expire, so
+//! there is a limit on how many clients may create.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use klamm_protocol::{ErrorCode, Offset, TopicPartition};
 use klamm_store::{Op, Refusal, Znode, until_answered};
+use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use crate::Cluster;
 use crate::write::{Change, WriteOutcome};
-use crate::znode::Path;
-use crate::znode::path::CONSUMERS;
+use crate::znode::path::{CONSUMERS, CONSUMERS_USAGE};
+use crate::znode::{Path, klamm};
 use crate::znode_name::is_znode_name;
 
 /// How long a client waits for a store that is away.
 const STORE_TIMEOUT: Duration = Duration::from_secs(10);
 
 const MAX_GROUP_BYTES: usize = 1000;
+
+/// What the znodes that clients have created may take in the store's memory, which is that of about
+/// 100,000 offsets.
+const MAX_STORED_BYTES: usize = 32 << 20;
+const ZNODE_OVERHEAD: usize = 256;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Usage {
+    bytes: usize,
+}
 
 impl Cluster {
     /// Each partition's offset, if the group has committed one since its topic was created.
@@ -62,8 +74,15 @@ impl Cluster {
         let mut paths = vec![group.clone()];
         paths.extend(offsets.keys().map(|key| offset_path(&group, key)));
         in_time(async {
+            let mut has_room = false;
             loop {
                 let znodes = self.read(&paths).await?;
+                let missing = paths.iter().zip(&znodes).filter(|(_, znode)| znode.is_none());
+                if !has_room {
+                    self.reserve(missing.map(|(path, _)| ZNODE_OVERHEAD + path.len()).sum())
+                        .await?;
+                    has_room = true;
+                }
                 let changes: Vec<Change> = match znodes[0] {
                     // Alone, since there may be no room for another group.
                     None => vec![Change::from(vec![Op::create(&group, [])]).below(&group)],
@@ -80,6 +99,28 @@ impl Cluster {
             }
         })
         .await
+    }
+
+    /// Counts the bytes of znodes that are about to be created.
+    async fn reserve(&self, bytes: usize) -> Result<(), ErrorCode> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        loop {
+            let seen = self.read(&[CONSUMERS_USAGE.into()]).await?.remove(0);
+            let usage = seen.as_ref().and_then(|znode| klamm::decode::<Usage>(&znode.data).ok());
+            let bytes = usage.unwrap_or_default().bytes.saturating_add(bytes);
+            if bytes > MAX_STORED_BYTES {
+                return Err(ErrorCode::PolicyViolation);
+            }
+            let count =
+                Op::put(CONSUMERS_USAGE, klamm::encode(Usage { bytes }), seen.map(|it| it.stat));
+            let outcome =
+                self.commit_ops(vec![count]).await.map_err(|_| ErrorCode::UnknownServerError)?;
+            if outcome.has_applied().map_err(|_| ErrorCode::UnknownServerError)? {
+                return Ok(());
+            }
+        }
     }
 
     async fn read(&self, paths: &[String]) -> Result<Vec<Option<Znode>>, ErrorCode> {

@@ -19,6 +19,19 @@ pub struct LogState {
     pub recovery_point: Offset,
     /// The leader epoch of the last record.
     pub last_epoch: Option<LeaderEpoch>,
+    /// It holds only messages of format 0 or 1, which have no epoch. Its `last_epoch` is then 0, so
+    /// that an election does not take it for empty.
+    pub is_before_epochs: bool,
+}
+
+impl LogState {
+    /// What a follower gives its leader to compare their logs by. Messages without an epoch end where
+    /// the leader's first epoch starts. That is asked only while some are not committed, since a
+    /// leader whose format was once lowered has such messages within an epoch.
+    pub fn epoch_to_compare(&self) -> Option<LeaderEpoch> {
+        let is_committed = self.end_offset <= self.high_watermark;
+        if self.is_before_epochs && is_committed { None } else { self.last_epoch }
+    }
 }
 
 pub enum Event<Version, W> {

@@ -652,14 +652,14 @@ impl OpenWrite {
 }
 
 fn state_of(log: &Log) -> LogState {
-    // Messages of format 0 and 1 have no epoch. Counted to the first, they are not taken for an empty
-    // log in an election, and a leader tells a follower where its own such messages end.
-    let before_epochs = (log.start_offset() < log.end_offset()).then_some(LeaderEpoch(0));
+    let last_epoch = log.epoch_at(log.end_offset() + -1);
+    let is_before_epochs = last_epoch.is_none() && log.start_offset() < log.end_offset();
     LogState {
         start_offset: log.start_offset(),
         high_watermark: log.high_watermark(),
         end_offset: log.end_offset(),
         recovery_point: log.recovery_point(),
-        last_epoch: log.epoch_at(log.end_offset() + -1).or(before_epochs),
+        last_epoch: if is_before_epochs { Some(LeaderEpoch(0)) } else { last_epoch },
+        is_before_epochs,
     }
 }

@@ -1,8 +1,9 @@
 //! OffsetCommit: stores where a group will go on reading, and answers once that is replicated.
 //!
 //! v0 stores in znodes, apart from the offsets of every other version. v1 may give the time of the
-//! commit, v2 to v4 its retention, and from v10 topics go by id. Before v9 a member of a group that does not exist is told that its
-//! generation is illegal, and members of the consumer protocol are refused.
+//! commit, v2 to v4 its retention, and from v10 topics go by id. Before v9 a member of a group that
+//! does not exist is told that its generation is illegal, and members of the consumer protocol are
+//! refused.
 
 use std::time::Duration;
 

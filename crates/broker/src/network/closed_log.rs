@@ -20,18 +20,20 @@ pub(crate) struct ClosedLog(Mutex<Option<Period>>);
 
 struct Period {
     start: Instant,
-    logged: HashSet<(IpAddr, i16, i16)>,
+    logged: HashSet<(IpAddr, Option<(i16, i16)>)>,
 }
 
 impl ClosedLog {
     pub(super) fn log(&self, client: &Client, closed: &Closed) {
         let address = client.address;
         match closed {
-            Closed::Frame(error @ FrameError::Unencodable(_)) => {
+            Closed::Frame(error @ FrameError::Unencodable(_))
+                if self.is_news(address.ip(), None) =>
+            {
                 tracing::error!("Closed the connection from {address}: {error}. This is a bug");
             }
             Closed::NotServed { key, version, .. }
-                if self.is_news(address.ip(), *key, *version) =>
+                if self.is_news(address.ip(), Some((*key, *version))) =>
             {
                 tracing::warn!("Closed the connection from {address}: {closed}");
             }
@@ -45,12 +47,12 @@ impl ClosedLog {
         }
     }
 
-    fn is_news(&self, host: IpAddr, key: i16, version: i16) -> bool {
+    fn is_news(&self, host: IpAddr, request: Option<(i16, i16)>) -> bool {
         let mut period = self.0.lock();
         period.take_if(|period| period.start.elapsed() >= PERIOD);
         let Period { logged, .. } =
             period.get_or_insert_with(|| Period { start: Instant::now(), logged: HashSet::new() });
-        logged.len() < MAX_LINES_IN_PERIOD && logged.insert((host, key, version))
+        logged.len() < MAX_LINES_IN_PERIOD && logged.insert((host, request))
     }
 }
 

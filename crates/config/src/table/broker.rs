@@ -131,15 +131,17 @@ settings! {
         password_encoder_secret: Option<Secret> = key("password.encoder.secret", Password);
         /// The secret before the present one. At start-up, what it encrypted is encrypted anew.
         password_encoder_old_secret: Option<Secret> = key("password.encoder.old.secret", Password);
-        /// `PBKDF2WithHmacSHA512` if unset, or the same with `SHA384`, `SHA256` or `SHA1`.
+        /// How a key is derived from the secret; the first if unset.
         password_encoder_keyfactory_algorithm: Option<String> =
-            key("password.encoder.keyfactory.algorithm", Text);
-        /// This, or `AES/GCM/NoPadding`.
+            key("password.encoder.keyfactory.algorithm", Text).one_of(&[
+                "PBKDF2WithHmacSHA512", "PBKDF2WithHmacSHA384", "PBKDF2WithHmacSHA256", "PBKDF2WithHmacSHA1",
+            ]);
+        /// How a password is encrypted.
         password_encoder_cipher_algorithm: String = key("password.encoder.cipher.algorithm", Text)
-            .default("AES/CBC/PKCS5Padding");
-        /// The bits of the key: 128 or 256, or with CBC also 192.
+            .default("AES/CBC/PKCS5Padding").one_of(&["AES/CBC/PKCS5Padding", "AES/GCM/NoPadding"]);
+        /// The bits of the key. 192 needs CBC.
         password_encoder_key_length: usize = key("password.encoder.key.length", Int)
-            .default(128).min(8);
+            .default(128).such("128, 192 or 256", |bits| [128, 192, 256].contains(&bits.as_integer()));
         /// The rounds that derive a key from the secret.
         password_encoder_iterations: u32 = key("password.encoder.iterations", Int)
             .default(4096).min(1024);

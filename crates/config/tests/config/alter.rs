@@ -93,6 +93,7 @@ fn a_broker_takes_only_valid_dynamic_settings() {
         ("max.connections.per.ip", "0"),
         ("authorizer.class.name", "my.Authorizer"),
         ("ssl.keystore.password", "secret"),
+        ("listener.name.plaintext.ssl.allow.dn.changes", "true"),
         ("num.io.threads", "17"),
         ("password.encoder.secret", "secret"),
         ("config.providers", "file"),

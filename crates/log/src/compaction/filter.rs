@@ -203,7 +203,8 @@ impl Filter {
             Retained::Nothing if header.record_count() == 0 => return Retained::Unchanged,
             Retained::Nothing => return Retained::Rewritten(batch.emptied()),
             _ if self.has_expired(header) => None,
-            Retained::Unchanged | Retained::Rewrapped(..) => header.delete_horizon(),
+            Retained::Unchanged => header.delete_horizon(),
+            Retained::Rewrapped(..) => unreachable!("old messages are filtered apart"),
             Retained::Rewritten(rewritten) => rewritten.header().delete_horizon(),
         };
         self.next_delete_horizon = self.next_delete_horizon.into_iter().chain(horizon).min();

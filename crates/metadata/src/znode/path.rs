@@ -18,6 +18,7 @@ pub(crate) const USER_CONFIGS: &str = "/config/users";
 pub(crate) const CLIENT_CONFIGS: &str = "/config/clients";
 pub(crate) const IP_CONFIGS: &str = "/config/ips";
 pub(crate) const CONSUMERS: &str = "/consumers";
+pub(crate) const CONSUMERS_USAGE: &str = "/klamm/consumers";
 pub(crate) const DELETION_REQUESTS: &str = "/admin/delete_topics";
 pub(crate) const PRODUCER_ID_BLOCK: &str = "/latest_producer_id_block";
 pub(crate) const INCARNATIONS: &str = "/klamm/incarnations";

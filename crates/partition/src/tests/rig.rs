@@ -63,6 +63,7 @@ impl Rig {
             incarnation: FIRST_RUN,
         };
         let log = LogState {
+            is_before_epochs: false,
             start_offset: Offset(0),
             high_watermark: Offset(0),
             end_offset: Offset(end_offset),

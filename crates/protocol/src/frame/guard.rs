@@ -19,6 +19,7 @@ use kafka_protocol::protocol::buf::{ByteBuf, NotEnoughBytesError};
 
 use super::FrameError;
 use super::limits::{MAX_FIELDS, MAX_REPLACED};
+use crate::messages::MAX_STRING;
 
 /// About the most memory that a field takes, once decoded and answered.
 const BYTES_PER_FIELD: usize = 128;
@@ -157,7 +158,13 @@ impl ByteBuf for Guard<'_> {
         self.require(size).map_err(|_| NotEnoughBytesError)?;
         let taken = self.get_bytes(size);
         if self.not_utf8.contains(&self.bytes.len()) {
-            return Ok(String::from_utf8_lossy(&taken).into_owned().into());
+            let mended = String::from_utf8_lossy(&taken).into_owned();
+            // A reply could not repeat it.
+            return if mended.len() > MAX_STRING {
+                Err(NotEnoughBytesError)
+            } else {
+                Ok(mended.into())
+            };
         }
         Ok(taken)
     }

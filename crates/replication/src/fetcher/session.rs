@@ -233,7 +233,7 @@ impl FollowerSession {
             .with_partition(key.1)
             .with_current_leader_epoch(epoch.0)
             .with_fetch_offset(log.end_offset.0)
-            .with_last_fetched_epoch(LeaderEpoch::to_wire(log.last_epoch))
+            .with_last_fetched_epoch(LeaderEpoch::to_wire(log.epoch_to_compare()))
             .with_log_start_offset(log.start_offset.0);
         Some(position)
     }

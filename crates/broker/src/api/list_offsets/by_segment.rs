@@ -2,6 +2,8 @@
 //!
 //! A partition may be named more than once, since one query gives only one end of its log.
 
+use std::collections::HashMap;
+
 use klamm_protocol::messages::list_offsets_request::ListOffsetsPartition;
 use klamm_protocol::messages::list_offsets_response::{
     ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
@@ -17,6 +19,8 @@ const CONSUMER_REPLICA_ID: i32 = -1;
 const DEBUGGING_REPLICA_ID: i32 = -2;
 /// Once a reply has this many offsets, each further partition gets only its first.
 const MAX_OFFSETS: usize = 100_000;
+/// Each mention of a partition looks at all its segments.
+const MAX_MENTIONS: usize = 8;
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -28,11 +32,15 @@ pub(super) async fn handle(
     });
     context.services.replicas.catch_up_for(partitions).await;
     let (mut response, mut room) = (ListOffsetsResponse::default(), MAX_OFFSETS);
+    let mut mentions = HashMap::new();
     for (key, topic) in keys.iter().zip(&request.topics) {
         let mut replies = ListOffsetsTopicResponse::default().with_name(topic.name.clone());
         let permitted = context.authorize_topic(Operation::Describe, key).map_err(|it| it.code());
         for partition in &topic.partitions {
+            let count = mentions.entry((key, partition.partition_index)).or_insert(0);
+            *count += 1;
             let found = match permitted {
+                Ok(()) if *count > MAX_MENTIONS => Err(ErrorCode::InvalidRequest),
                 Ok(()) => find(context, key, partition, request.replica_id.0, room).await,
                 Err(code) => Err(code),
             };

@@ -16,16 +16,16 @@ pub(crate) trait CommittedPartition: Sync {
 }
 
 macro_rules! committed_partition {
-    ($($type:ty $(: $timestamp:ident)?),*) => {$(
+    ($($type:ty: $timestamp:expr),*) => {$(
         impl CommittedPartition for $type {
             fn index(&self) -> i32 {
                 self.partition_index
             }
 
             fn commit(&self, partition: TopicPartition, topic_id: TopicId) -> Commit<'_> {
-                let committed_at = None$(.or(Some(Timestamp(self.$timestamp))))?;
+                let timestamp: fn(&Self) -> Timestamp = $timestamp;
                 Commit {
-                    committed_at: committed_at.filter(|time| *time != Timestamp::NONE),
+                    committed_at: Some(timestamp(self)).filter(|time| *time != Timestamp::NONE),
                     partition,
                     topic_id,
                     offset: Offset(self.committed_offset),
@@ -38,8 +38,8 @@ macro_rules! committed_partition {
 }
 
 committed_partition!(
-    messages::offset_commit_request::OffsetCommitRequestPartition: commit_timestamp,
-    messages::txn_offset_commit_request::TxnOffsetCommitRequestPartition
+    messages::offset_commit_request::OffsetCommitRequestPartition: |it| Timestamp(it.commit_timestamp),
+    messages::txn_offset_commit_request::TxnOffsetCommitRequestPartition: |_| Timestamp::NONE
 );
 
 /// Returns an outcome for each partition of `topics`, in order. If any exists, `admission` refuses

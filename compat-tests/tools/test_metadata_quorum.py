@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from kazoo.security import OPEN_ACL_UNSAFE, make_acl
 
 from harness.cluster import Product
 from harness.wait import wait_until
@@ -48,17 +49,16 @@ def test_it_follows_the_controller_and_fails_without_one(new_cluster, native):
     with Tree(cluster) as tree:
         epoch = int(tree.client.get("/controller_epoch")[0])
         assert int(before["LeaderEpoch"]) < int(after["LeaderEpoch"]) == epoch
-        # The place is held by a broker that is gone, so nobody can be elected.
-        swap = tree.client.transaction()
-        swap.delete("/controller")
-        swap.create("/controller", b'{"version":2,"brokerid":77,"timestamp":"1"}', ephemeral=True)
-        swap.commit()
+        # Nobody can be elected while ZooKeeper refuses to create the controller's znode.
+        tree.client.set_acls("/", [make_acl("world", "anyone", read=True, delete=True, admin=True)])
+        tree.client.delete("/controller")
         vacant = describe(native, survivor)
         assert (vacant.status, vacant.out, vacant.err) == (
             1,
             "",
             "The cluster has no controller.\n",
         )
+        tree.client.set_acls("/", OPEN_ACL_UNSAFE)
     wait_until("a new election", is_taken_over)
 
     cluster.zookeeper.kill()

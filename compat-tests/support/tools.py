@@ -83,7 +83,8 @@ class Comparison:
 
     def __init__(self, java, native, bootstrap):
         self.bootstrap = bootstrap
-        self.sides = {unique("java"): java, unique("ours"): native}
+        self.our_name = unique("ours")
+        self.sides = {unique("java"): java, self.our_name: native}
 
     def run(self, name, command, stdin=""):
         """Runs the command on one side."""
@@ -92,6 +93,9 @@ class Comparison:
         # kafka-cluster wants the address after its verb, and other tools before theirs.
         arguments = [*own, *target] if script == "cluster" else [*target, *own]
         return self.sides[name](f"kafka-{script}", *arguments, stdin=stdin)
+
+    def ours(self, command, stdin=""):
+        return self.run(self.our_name, command, stdin)
 
     def fail(self, command):
         """Both must exit with 1, each in its own words. Returns ours."""

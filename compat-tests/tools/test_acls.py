@@ -112,13 +112,12 @@ def test_a_user_without_the_right_is_told_so(java, native, guarded, tmp_path):
 
 
 def test_a_removal_takes_no_more_than_was_confirmed(acls):
-    _, ours = acls.both.sides
-
     def run(arguments, stdin=""):
-        return acls.both.run(ours, f"acls --topic @ {arguments}", stdin)
+        return acls.both.ours(f"acls --topic @ {arguments}", stdin)
 
     acls("--add --topic @ --allow-principal User:a --operation Read --operation Write")
     assert run("--remove --force --operation Read").status == 1
+    assert run("--remove --force --producer").status == 1
     assert run("--remove --force --allow-host 127.0.0.2").status == 1
     assert "delete all ACLs" in run("--remove", "n\n").ok()
     wait_for_entries(acls, "--topic @", 2)

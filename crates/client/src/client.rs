@@ -81,9 +81,7 @@ impl Client {
         if let Some(known) = self.versions.get(broker) {
             return Ok(Arc::clone(&known));
         }
-        let request = ApiVersionsRequest::default()
-            .with_client_software_name("klamm".into())
-            .with_client_software_version(env!("CARGO_PKG_VERSION").into());
+        let request = api_versions_request();
         let reply = self.exchange(broker, &request, API_VERSIONS_VERSION, Duration::ZERO).await?;
         Error::check(reply.error_code)?;
         let ranges = reply.api_keys.iter().map(|it| (it.api_key, it.min_version..=it.max_version));
@@ -98,7 +96,10 @@ impl Client {
         let known = api.valid_versions();
         // Topics go by name, and groups come in batches.
         Some(match api {
-            ApiKey::Produce | ApiKey::Fetch => known.min..=12,
+            ApiKey::Fetch => known.min..=12,
+            // Later versions of these three belong to the transactions of KIP-890.
+            ApiKey::Produce => known.min..=11,
+            ApiKey::AddPartitionsToTxn | ApiKey::EndTxn => known.min..=3,
             ApiKey::Metadata | ApiKey::FindCoordinator | ApiKey::ListGroups => 4..=known.max,
             ApiKey::ListOffsets => known.min..=ListOffsetsRequest::VERSIONS.max,
             ApiKey::OffsetFetch => 8..=9,
@@ -173,6 +174,12 @@ impl Client {
     pub(crate) fn timeout_ms(&self) -> i32 {
         millis(self.request_timeout.mul_f64(0.9))
     }
+}
+
+pub(crate) fn api_versions_request() -> ApiVersionsRequest {
+    ApiVersionsRequest::default()
+        .with_client_software_name("klamm".into())
+        .with_client_software_version(env!("CARGO_PKG_VERSION").into())
 }
 
 pub(crate) fn millis(duration: Duration) -> i32 {

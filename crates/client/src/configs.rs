@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kafka_protocol::protocol::{Request, StrBytes};
+use kafka_protocol::protocol::StrBytes;
 use klamm_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use klamm_protocol::messages::describe_configs_response::DescribeConfigsResourceResult;
 use klamm_protocol::messages::incremental_alter_configs_request::{
@@ -11,7 +11,7 @@ use klamm_protocol::messages::incremental_alter_configs_request::{
 use klamm_protocol::messages::{
     DescribeConfigsRequest, IncrementalAlterConfigsRequest, ListConfigResourcesRequest,
 };
-use klamm_protocol::{BrokerId, ErrorCode, TopicName};
+use klamm_protocol::{BrokerId, TopicName};
 
 use crate::client::wire;
 use crate::{Client, Each, Error, Result};
@@ -200,20 +200,6 @@ impl Client {
                 Ok(reply?.config_resources.iter().map(|it| it.resource_name.to_string()).collect())
             }
         }
-    }
-
-    async fn send_home<R: Request>(
-        &self,
-        home: Option<BrokerId>,
-        request: &R,
-    ) -> Result<R::Response> {
-        let Some(id) = home else { return self.send_to_any(request).await };
-        let cluster = self.ask_metadata(Some(&[]), false).await?;
-        let broker = cluster.broker(id).ok_or_else(|| Error::Refused {
-            code: ErrorCode::BrokerNotAvailable,
-            message: Some(format!("Broker {id} is not running.")),
-        })?;
-        self.send(&broker.address, request).await
     }
 }
 

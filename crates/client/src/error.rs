@@ -45,6 +45,14 @@ fn describe(code: ErrorCode) -> String {
             "Deleting offsets of a topic is forbidden while the consumer group is \
              actively subscribed to it."
         }
+        ErrorCode::OffsetOutOfRange => {
+            "The requested offset is not within the range of offsets maintained by the server."
+        }
+        ErrorCode::PolicyViolation => "Request parameters do not satisfy the configured policy.",
+        ErrorCode::PreferredLeaderNotAvailable => "The preferred leader was not available.",
+        ErrorCode::EligibleLeadersNotAvailable => {
+            "Eligible topic partition leaders are not available."
+        }
         _ => return error_name(code),
     };
     words.into()
@@ -101,6 +109,7 @@ impl Error {
     pub fn is_retriable(&self) -> bool {
         match self.code() {
             Some(ErrorCode::UnknownTopicOrPartition | ErrorCode::CorruptMessage) => false,
+            Some(ErrorCode::ConcurrentTransactions) => true,
             Some(code) => code.is_retriable(),
             None => matches!(self, Self::Unreachable { .. }),
         }

@@ -1,5 +1,7 @@
 //! Brokers, topics and leaders, as a Metadata reply gives them.
 
+use std::collections::BTreeSet;
+
 use klamm_protocol::messages::metadata_response::{
     MetadataResponsePartition, MetadataResponseTopic,
 };
@@ -41,6 +43,10 @@ pub struct Partition {
 }
 
 impl Metadata {
+    pub fn broker_ids(&self) -> BTreeSet<BrokerId> {
+        self.brokers.iter().map(|broker| broker.id).collect()
+    }
+
     pub(crate) fn broker(&self, id: BrokerId) -> Option<&Node> {
         self.brokers.iter().find(|broker| broker.id == id)
     }

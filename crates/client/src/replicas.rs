@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use klamm_protocol::messages::DescribeTopicPartitionsRequest;
 use klamm_protocol::messages::describe_topic_partitions_request::{Cursor, TopicRequest};
-use klamm_protocol::messages::{DescribeTopicPartitionsRequest, ListPartitionReassignmentsRequest};
-use klamm_protocol::{BrokerId, ErrorCode, TopicName, TopicPartition};
+use klamm_protocol::{BrokerId, TopicName, TopicPartition};
 
 use crate::metadata::broker_ids;
 use crate::{Client, Error, Result};
@@ -16,12 +16,6 @@ const TOPICS_AT_ONCE: usize = 1_000;
 pub struct Eligible {
     pub replicas: Vec<BrokerId>,
     pub last_known: Vec<BrokerId>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Reassignment {
-    pub adding: Vec<BrokerId>,
-    pub removing: Vec<BrokerId>,
 }
 
 impl Client {
@@ -55,26 +49,5 @@ impl Client {
             }
         }
         Ok(found)
-    }
-
-    /// Those under way. Empty for a principal that may not describe the cluster.
-    pub async fn reassignments(&self) -> Result<BTreeMap<TopicPartition, Reassignment>> {
-        let request = ListPartitionReassignmentsRequest::default().with_topics(None);
-        let attempt = || async {
-            let reply = self.send_to_controller(&request).await?;
-            if reply.error_code != ErrorCode::ClusterAuthorizationFailed.code() {
-                Error::check_with(reply.error_code, &reply.error_message)?;
-            }
-            let moving = reply.topics.iter().flat_map(|topic| {
-                topic.partitions.iter().map(|it| {
-                    let adding = broker_ids(&it.adding_replicas);
-                    let moves =
-                        Reassignment { adding, removing: broker_ids(&it.removing_replicas) };
-                    (TopicPartition::new(&topic.name, it.partition_index), moves)
-                })
-            });
-            Ok(moving.collect())
-        };
-        self.retry(attempt).await
     }
 }

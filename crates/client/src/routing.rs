@@ -13,8 +13,15 @@ use crate::retry::Retries;
 use crate::{Address, Client, Each, Error, Metadata, Node, Result};
 
 /// Keys in one request. They keep its reply within the limit on a message's fields.
-const PARTITIONS_AT_ONCE: usize = 10_000;
+pub(crate) const PARTITIONS_AT_ONCE: usize = 10_000;
 const GROUPS_AT_ONCE: usize = 250;
+
+/// A kind of coordinator, by its number in FindCoordinator.
+#[derive(Clone, Copy)]
+pub(crate) enum Coordinator {
+    Group = 0,
+    Transaction = 1,
+}
 
 impl Client {
     /// Sends a request to one broker after another, until one can be reached.
@@ -52,6 +59,26 @@ impl Client {
             Some(controller) => self.send(&controller.address, request).await,
             None => self.send_to_any(request).await,
         }
+    }
+
+    /// Sends a request once to this broker, or else to any.
+    pub(crate) async fn send_home<R: Request>(
+        &self,
+        home: Option<BrokerId>,
+        request: &R,
+    ) -> Result<R::Response> {
+        let Some(id) = home else { return self.send_to_any(request).await };
+        self.send(&self.address_of(id).await?, request).await
+    }
+
+    /// Asks once.
+    pub(crate) async fn address_of(&self, id: BrokerId) -> Result<Address> {
+        let cluster = self.ask_metadata(Some(&[]), false).await?;
+        let broker = cluster.broker(id).ok_or_else(|| Error::Refused {
+            code: ErrorCode::BrokerNotAvailable,
+            message: Some(format!("Broker {id} is not running.")),
+        })?;
+        Ok(broker.address.clone())
     }
 
     /// Asks every live broker, each with `ask`.
@@ -101,7 +128,20 @@ impl Client {
     where
         F: Future<Output = Result<Each<String, V>>>,
     {
-        self.scatter(groups.to_vec(), GROUPS_AT_ONCE, |keys| self.coordinators(keys), ask).await
+        self.ask_coordinators_of(Coordinator::Group, groups, ask).await
+    }
+
+    /// As [`Self::ask_coordinators`], for groups or for transactional ids.
+    pub(crate) async fn ask_coordinators_of<V, F>(
+        &self,
+        kind: Coordinator,
+        ids: &[String],
+        ask: impl Fn(Node, Vec<String>) -> F,
+    ) -> Each<String, V>
+    where
+        F: Future<Output = Result<Each<String, V>>>,
+    {
+        self.scatter(ids.to_vec(), GROUPS_AT_ONCE, |keys| self.coordinators(kind, keys), ask).await
     }
 
     /// Asks each broker about the keys that `locate` finds there, `at_once` in a request. Keys that
@@ -169,13 +209,20 @@ impl Client {
 
     /// Asks once.
     pub(crate) async fn coordinator(&self, group: &str) -> Result<Address> {
-        Ok(only(self.coordinators(vec![group.into()]).await)?.address)
+        self.coordinator_of(Coordinator::Group, group).await
     }
 
-    async fn coordinators(&self, groups: Vec<String>) -> Each<String, Node> {
-        let find = |(), groups: Vec<String>| async move {
-            let keys = groups.iter().map(|group| wire(group)).collect();
-            let request = FindCoordinatorRequest::default().with_coordinator_keys(keys);
+    /// Asks once.
+    pub(crate) async fn coordinator_of(&self, kind: Coordinator, id: &str) -> Result<Address> {
+        Ok(only(self.coordinators(kind, vec![id.into()]).await)?.address)
+    }
+
+    async fn coordinators(&self, kind: Coordinator, ids: Vec<String>) -> Each<String, Node> {
+        let find = |(), ids: Vec<String>| async move {
+            let keys = ids.iter().map(|id| wire(id)).collect();
+            let request = FindCoordinatorRequest::default()
+                .with_key_type(kind as i8)
+                .with_coordinator_keys(keys);
             let found = self.send_to_any(&request).await?.coordinators.into_iter().map(|it| {
                 let address = Address::from_wire(&it.host, it.port);
                 let node = Node { id: it.node_id.into(), address, rack: None };
@@ -183,8 +230,13 @@ impl Client {
             });
             Ok(found.collect())
         };
-        in_turn((), groups, PARTITIONS_AT_ONCE, &find).await
+        in_turn((), ids, PARTITIONS_AT_ONCE, &find).await
     }
+}
+
+/// The `locate` of [`Client::scatter`] for keys that all go to one place.
+pub(crate) async fn together<K: Ord>(keys: Vec<K>) -> Each<K, ()> {
+    keys.into_iter().map(|key| (key, Ok(()))).collect()
 }
 
 /// Asks one broker about `keys`. Once a request fails as a whole, the rest are not sent.

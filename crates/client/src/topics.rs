@@ -13,6 +13,7 @@ use klamm_protocol::messages::{
 use klamm_protocol::{BrokerId, TopicName};
 
 use crate::client::wire;
+use crate::routing::together;
 use crate::{Client, Each, Error, Result};
 
 const TOPICS_AT_ONCE: usize = 1_000;
@@ -80,8 +81,6 @@ impl Client {
     }
 
     pub async fn delete_topics(&self, names: &[TopicName]) -> Each<TopicName, ()> {
-        let together =
-            |names: Vec<TopicName>| async { names.into_iter().map(|it| (it, Ok(()))).collect() };
         let delete = |(), names: Vec<TopicName>| async move {
             let request = DeleteTopicsRequest::default()
                 .with_topic_names(names.iter().map(Into::into).collect())

@@ -53,7 +53,7 @@ impl Sizes {
     }
 
     pub(crate) fn of_broker(&self, broker: BrokerId) -> Option<u64> {
-        Some(self.0.get(&broker)?.iter().flat_map(|dir| dir.sizes.values()).sum())
+        Some(self.0.get(&broker)?.iter().map(LogDir::size).sum())
     }
 
     pub(crate) fn dirs_of(&self, broker: BrokerId) -> &[LogDir] {
@@ -61,7 +61,7 @@ impl Sizes {
     }
 
     pub(crate) fn of_leader(&self, key: &TopicPartition, partition: &Partition) -> Option<u64> {
-        self.dirs_of(partition.leader?).iter().find_map(|dir| dir.sizes.get(key).copied())
+        self.dirs_of(partition.leader?).iter().find_map(|dir| dir.size_of(key))
     }
 }
 

@@ -21,4 +21,5 @@ pub use admin::{
 };
 pub use control::run;
 pub use decide::brokers::cluster_size;
+pub use decide::placement::Placer;
 pub use takeover::take_over;

@@ -2,7 +2,6 @@
 
 mod add_user;
 mod container;
-mod dump_log;
 mod logging;
 mod metadata;
 mod rebuild;
@@ -29,7 +28,6 @@ struct Cli {
 enum Command {
     Serve(serve::Args),
     AddUser(add_user::Args),
-    DumpLog(dump_log::Args),
     Metadata(metadata::Args),
     Repair(repair::Args),
     /// The image's health check: succeed if this container's broker is ready, or if it runs none
@@ -45,7 +43,6 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command.unwrap_or(Command::Serve(serve::Args::default())) {
         Command::Serve(args) => serve::run(args),
         Command::AddUser(args) => add_user::run(args),
-        Command::DumpLog(args) => dump_log::run(args),
         Command::Metadata(args) => metadata::run(args),
         Command::Repair(args) => repair::run(args),
         Command::Health => container::health::check(),

@@ -55,7 +55,7 @@ pub use dir_scan::{DirScan, FoundLog, scan_dirs};
 pub use disk::MemoryDisk;
 pub use disk::{Capacity, DirEntry, Disk, File, Mapping, OsDisk, PageCache};
 pub use error::LogError;
-pub use inspect::{Inspection, inspect};
+pub use inspect::{IndexClaim, Inspection, inspect};
 pub use journal::{JournalLimits, SyncNeed};
 pub use log::{
     Appended, Deletion, FileRange, Flush, FlushScope, Flushed, Log, Move, MoveStep, Moved,

@@ -30,13 +30,21 @@ pub struct Consumer {
     /// alive while the caller is busy.
     generation: JoinSet<Option<Error>>,
     last_commit: Instant,
+    /// The time spent in rebalances that have ended, and the start of any that has not.
+    joining: (Duration, Option<Instant>),
 }
 
 impl Consumer {
     /// A partition with no position, or with one outside its log, starts at `reset`.
     pub fn new(client: &Client, options: FetchOptions, reset: OffsetSpec) -> Self {
         let reader = Reader::new(client, options, reset);
-        Self { reader, member: None, generation: JoinSet::new(), last_commit: Instant::now() }
+        Self {
+            reader,
+            member: None,
+            generation: JoinSet::new(),
+            last_commit: Instant::now(),
+            joining: (Duration::ZERO, None),
+        }
     }
 
     #[must_use]
@@ -80,6 +88,12 @@ impl Consumer {
         self.reader.advance(partition, to);
     }
 
+    /// How long it has been without a share of its group's partitions, in all.
+    pub fn time_joining(&self) -> Duration {
+        let (ended, since) = self.joining;
+        ended + since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
     /// Commits, and leaves the group.
     pub async fn close(self) -> Result<()> {
         let Some(member) = &self.member else { return Ok(()) };
@@ -90,6 +104,7 @@ impl Consumer {
 
     async fn rebalance(&mut self) -> Result<()> {
         let Some(member) = &mut self.member else { return Ok(()) };
+        self.joining.1.get_or_insert_with(Instant::now);
         let mut held = self.reader.positions();
         ignore_recoverable(member.commit(&held, LAST_COMMIT_PATIENCE).await)?;
         self.reader.assign([].into());
@@ -110,6 +125,7 @@ impl Consumer {
         });
         self.reader.assign(positions.collect());
         self.last_commit = Instant::now();
+        self.joining = (self.time_joining(), None);
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 mod partitioner;
 mod producer;
+mod transaction;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use klamm_protocol::{Offset, Timestamp, TopicName, TopicPartition};
 
 use self::partitioner::partition_for_key;
 pub use self::producer::{Delivery, Producer, ProducerOptions};
+use crate::client::wire;
 use crate::error::only;
 use crate::routing::by_topic;
 use crate::{Client, Each, Error, Result};
@@ -64,7 +66,7 @@ impl Client {
         record.add_to(&mut batch);
         let batches = [(TopicPartition::new(topic.clone(), index), batch.finish().to_vec().into())];
         let once = self.with_patience(Duration::ZERO);
-        Ok((index, only(once.append(&batches.into(), ALL_REPLICAS).await)?))
+        Ok((index, only(once.append(&batches.into(), ALL_REPLICAS, None).await)?))
     }
 
     /// Sends a batch to each partition, and returns where it starts.
@@ -72,10 +74,11 @@ impl Client {
         &self,
         batches: &BTreeMap<TopicPartition, Bytes>,
         acks: i16,
+        transactional_id: Option<&str>,
     ) -> Each<TopicPartition, Offset> {
         let append = |leader, partitions: Vec<TopicPartition>| async move {
             let request = ProduceRequest::default()
-                .with_transactional_id(None)
+                .with_transactional_id(transactional_id.map(wire))
                 .with_acks(acks)
                 .with_timeout_ms(self.timeout_ms())
                 .with_topic_data(topic_data(partitions, batches));

@@ -12,6 +12,7 @@ use klamm_protocol::records::{BatchBuilder, Compression};
 use klamm_protocol::{ErrorCode, ProducerEpoch, ProducerId, TopicName, TopicPartition};
 use tokio::time::Instant;
 
+use super::transaction::Transactions;
 use super::{ALL_REPLICAS, NewRecord, partition_for_key};
 use crate::error::only;
 use crate::{Client, Error, Result, Topic};
@@ -45,6 +46,7 @@ pub struct Producer {
     topic: Topic,
     described: Instant,
     identity: Option<(ProducerId, ProducerEpoch)>,
+    transactions: Option<Transactions>,
     next_sequences: HashMap<i32, i32>,
     batch_size: usize,
     /// Where records without a key go, and how many more bytes of them.
@@ -56,18 +58,47 @@ type Queues = BTreeMap<TopicPartition, VecDeque<NewRecord>>;
 impl Producer {
     /// Lets the broker create the topic. A batch is tried for as long as the client's patience.
     pub async fn start(client: Client, name: TopicName, options: ProducerOptions) -> Result<Self> {
+        let mut producer = Self::without_identity(client, name, options).await?;
+        if options.delivery == Delivery::Idempotent {
+            let client = &producer.client;
+            producer.identity = Some(client.retry(|| new_identity(client)).await?);
+        }
+        Ok(producer)
+    }
+
+    /// As [`Self::start`]. It fences the id's last producer, and all that it sends is in a
+    /// transaction until [`Self::commit`].
+    pub async fn start_transactional(
+        client: Client,
+        name: TopicName,
+        options: ProducerOptions,
+        id: &str,
+        transaction_timeout: Duration,
+    ) -> Result<Self> {
+        if options.delivery != Delivery::Idempotent {
+            return Err(Error::Malformed("Transactions need acks=all and idempotence.".into()));
+        }
+        let mut producer = Self::without_identity(client, name, options).await?;
+        let identity = producer.client.fence_producer(id, transaction_timeout).await?;
+        producer.identity = Some(identity);
+        producer.transactions = Some(Transactions::new(id, identity));
+        Ok(producer)
+    }
+
+    async fn without_identity(
+        client: Client,
+        name: TopicName,
+        options: ProducerOptions,
+    ) -> Result<Self> {
         let topic = await_topic(&client, &name, options.max_block).await?;
-        let identity = match options.delivery {
-            Delivery::Idempotent => Some(client.retry(|| new_identity(&client)).await?),
-            Delivery::AllReplicas | Delivery::LeaderOnly => None,
-        };
         Ok(Self {
             client,
             name,
             options,
             topic,
             described: Instant::now(),
-            identity,
+            identity: None,
+            transactions: None,
             next_sequences: HashMap::new(),
             batch_size: FIRST_BATCH_SIZE,
             sticky: (0, 0),
@@ -85,6 +116,9 @@ impl Producer {
         for record in records {
             shares.entry(self.place(&record)).or_default().push_back(record);
         }
+        if let Some(transactions) = &mut self.transactions {
+            transactions.add(&self.client, &self.name, shares.keys().copied().collect()).await?;
+        }
         let named = |(index, queue)| (TopicPartition::new(self.name.clone(), index), queue);
         let mut queues: Queues = shares.into_iter().map(named).collect();
         let mut too_large = Vec::new();
@@ -93,6 +127,12 @@ impl Producer {
             queues.retain(|_, queue| !queue.is_empty());
         }
         Ok(too_large)
+    }
+
+    /// Commits the open transaction, if there is one.
+    pub async fn commit(&mut self) -> Result<()> {
+        let Some(transactions) = &mut self.transactions else { return Ok(()) };
+        transactions.commit(&self.client).await
     }
 
     fn place(&mut self, record: &NewRecord) -> i32 {
@@ -119,7 +159,8 @@ impl Producer {
             counts.push(count);
         }
         let acks = if self.options.delivery == Delivery::LeaderOnly { 1 } else { ALL_REPLICAS };
-        let results = self.client.append(&batches, acks).await.into_values();
+        let id = self.transactions.as_ref().map(|transactions| transactions.id.as_str());
+        let results = self.client.append(&batches, acks, id).await.into_values();
         let halved = self.batch_size / 2;
         for (((partition, queue), count), result) in queues.iter_mut().zip(counts).zip(results) {
             match result.as_ref().err().and_then(Error::code) {
@@ -146,6 +187,9 @@ impl Producer {
         if let Some((id, epoch)) = self.identity {
             let sequence = self.next_sequences.get(&partition).copied().unwrap_or(0);
             batch = batch.producer(id, epoch, sequence);
+        }
+        if self.transactions.is_some() {
+            batch = batch.transactional();
         }
         let mut count = 0;
         for record in queue {

@@ -10,7 +10,7 @@ use std::ops::Range;
 use fastrand::Rng;
 use klamm_protocol::BrokerId;
 
-pub(crate) struct Placer {
+pub struct Placer {
     /// Each broker and the number of its rack. Neighbours are on different racks where possible.
     ring: Vec<(BrokerId, usize)>,
     racks: usize,
@@ -18,7 +18,7 @@ pub(crate) struct Placer {
 
 impl Placer {
     /// Brokers without a rack count as sharing one.
-    pub(crate) fn new<'a>(brokers: impl Iterator<Item = (BrokerId, Option<&'a str>)>) -> Self {
+    pub fn new<'a>(brokers: impl Iterator<Item = (BrokerId, Option<&'a str>)>) -> Self {
         let mut racks = BTreeMap::<_, Vec<_>>::new();
         for (id, rack) in brokers {
             racks.entry(rack).or_default().push(id);
@@ -34,13 +34,13 @@ impl Placer {
         }
     }
 
-    pub(crate) fn brokers(&self) -> usize {
+    pub fn brokers(&self) -> usize {
         self.ring.len()
     }
 
     /// The replicas of these partitions, of which there may be no more than [`Self::brokers`].
     /// A topic that grows names the broker that its round began with.
-    pub(crate) fn place(
+    pub fn place(
         &self,
         partitions: Range<usize>,
         replicas: usize,

@@ -12,6 +12,15 @@ pub(super) fn joined(items: impl IntoIterator<Item = impl Display>, separator: &
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
+pub(super) fn or_none(value: Option<impl Display>) -> String {
+    value.map_or("None".into(), |value| value.to_string())
+}
+
+/// As `OptionalLong.toString` writes it.
+pub(super) fn optional_long(value: Option<impl Display>) -> String {
+    value.map_or("OptionalLong.empty".into(), |value| format!("OptionalLong[{value}]"))
+}
+
 /// As `Double.toString` writes it.
 pub(super) fn double(number: f64) -> String {
     if number == 0.0 || !number.is_finite() || (1e-3..1e7).contains(&number.abs()) {
@@ -23,27 +32,43 @@ pub(super) fn double(number: f64) -> String {
 
 /// A broker's refusal, under the name of its exception if scripts are likely to look for that.
 pub(super) fn exception(error: &Error) -> String {
-    let name = match error.code() {
-        Some(ErrorCode::TopicAlreadyExists) => "TopicExists",
-        Some(ErrorCode::UnknownTopicOrPartition) => "UnknownTopicOrPartition",
-        Some(ErrorCode::InvalidReplicationFactor) => "InvalidReplicationFactor",
-        Some(ErrorCode::InvalidPartitions) => "InvalidPartitions",
-        Some(ErrorCode::InvalidConfig) => "InvalidConfiguration",
-        Some(ErrorCode::NonEmptyGroup) => "GroupNotEmpty",
-        Some(ErrorCode::GroupIdNotFound) => "GroupIdNotFound",
-        Some(ErrorCode::GroupSubscribedToTopic) => "GroupSubscribedToTopic",
-        Some(ErrorCode::TopicAuthorizationFailed) => "TopicAuthorization",
-        Some(ErrorCode::GroupAuthorizationFailed) => "GroupAuthorization",
-        Some(ErrorCode::ClusterAuthorizationFailed) => "ClusterAuthorization",
-        Some(ErrorCode::SecurityDisabled) => "SecurityDisabled",
-        Some(ErrorCode::InvalidRequest) => "InvalidRequest",
-        Some(ErrorCode::OffsetOutOfRange) => "OffsetOutOfRange",
-        Some(ErrorCode::PolicyViolation) => "PolicyViolation",
-        Some(ErrorCode::PreferredLeaderNotAvailable) => "PreferredLeaderNotAvailable",
-        Some(ErrorCode::EligibleLeadersNotAvailable) => "EligibleLeadersNotAvailable",
-        _ => return error.to_string(),
+    match error.code().and_then(exception_class) {
+        Some(class) => format!("{class}: {error}"),
+        None => error.to_string(),
+    }
+}
+
+/// Gives a broker's refusal the text of [`exception`], and leaves any other error as it is.
+pub(super) fn with_exception(error: Box<dyn std::error::Error>) -> Box<dyn std::error::Error> {
+    match error.downcast_ref() {
+        Some(refusal) => exception(refusal).into(),
+        None => error,
+    }
+}
+
+pub(super) fn exception_class(code: ErrorCode) -> Option<String> {
+    let name = match code {
+        ErrorCode::TopicAlreadyExists => "TopicExists",
+        ErrorCode::UnknownTopicOrPartition => "UnknownTopicOrPartition",
+        ErrorCode::InvalidReplicationFactor => "InvalidReplicationFactor",
+        ErrorCode::InvalidPartitions => "InvalidPartitions",
+        ErrorCode::InvalidConfig => "InvalidConfiguration",
+        ErrorCode::NonEmptyGroup => "GroupNotEmpty",
+        ErrorCode::GroupIdNotFound => "GroupIdNotFound",
+        ErrorCode::GroupSubscribedToTopic => "GroupSubscribedToTopic",
+        ErrorCode::TopicAuthorizationFailed => "TopicAuthorization",
+        ErrorCode::GroupAuthorizationFailed => "GroupAuthorization",
+        ErrorCode::ClusterAuthorizationFailed => "ClusterAuthorization",
+        ErrorCode::SecurityDisabled => "SecurityDisabled",
+        ErrorCode::InvalidRequest => "InvalidRequest",
+        ErrorCode::OffsetOutOfRange => "OffsetOutOfRange",
+        ErrorCode::PolicyViolation => "PolicyViolation",
+        ErrorCode::PreferredLeaderNotAvailable => "PreferredLeaderNotAvailable",
+        ErrorCode::EligibleLeadersNotAvailable => "EligibleLeadersNotAvailable",
+        ErrorCode::KafkaStorageError => "KafkaStorage",
+        _ => return None,
     };
-    format!("org.apache.kafka.common.errors.{name}Exception: {error}")
+    Some(format!("org.apache.kafka.common.errors.{name}Exception"))
 }
 
 /// Matches whole names.

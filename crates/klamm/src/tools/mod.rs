@@ -9,14 +9,25 @@ mod cluster;
 mod configs;
 mod connect;
 mod consume;
+mod consumer_perf;
 mod cub;
+mod date_format;
+mod delete_records;
+mod dump_log;
+mod features;
 mod get_offsets;
 mod groups;
 mod java;
+mod json;
+mod leader_election;
+mod log_dirs;
 mod metadata_quorum;
 mod produce;
+mod producer_perf;
+mod reassign;
 mod settings;
 mod topics;
+mod transactions;
 mod zookeeper;
 mod zookeeper_shell;
 
@@ -60,6 +71,15 @@ const TOOLS: &[Tool] = &[
     tool!("acls", "kafka-acls", acls),
     tool!("get-offsets", "kafka-get-offsets", get_offsets),
     tool!("metadata-quorum", "kafka-metadata-quorum", metadata_quorum),
+    tool!("reassign-partitions", "kafka-reassign-partitions", reassign),
+    tool!("leader-election", "kafka-leader-election", leader_election),
+    tool!("log-dirs", "kafka-log-dirs", log_dirs),
+    tool!("delete-records", "kafka-delete-records", delete_records),
+    tool!("transactions", "kafka-transactions", transactions),
+    tool!("features", "kafka-features", features),
+    tool!("dump-log", "kafka-dump-log", dump_log),
+    tool!("producer-perf-test", "kafka-producer-perf-test", producer_perf),
+    tool!("consumer-perf-test", "kafka-consumer-perf-test", consumer_perf),
     tool!("zookeeper-shell", "zookeeper-shell", zookeeper_shell),
     tool!("cub", "cub", cub),
 ];
@@ -160,4 +180,14 @@ fn interruption() -> io::Result<impl Future<Output = ExitCode>> {
             _ = terminate.recv() => ExitCode::from(143),
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::TOOLS;
+
+    #[test]
+    fn no_tool_has_flags_that_contradict_each_other() {
+        TOOLS.iter().for_each(|tool| (tool.flags)().debug_assert());
+    }
 }

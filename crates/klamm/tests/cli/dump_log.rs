@@ -31,10 +31,11 @@ fn data() -> TempDir {
     home
 }
 
-/// The lines after the first, and the complaint if it failed.
+/// The lines after the heading, and the complaint if it failed.
 fn dump(home: &Path, arguments: &[&str]) -> (Vec<String>, Option<String>) {
     let output = klamm(home, &["dump-log"]).args(arguments).output().unwrap();
-    let lines = str::from_utf8(&output.stdout).unwrap().lines().skip(1).map(str::to_owned);
+    let lines = str::from_utf8(&output.stdout).unwrap().lines().skip(1);
+    let lines = lines.filter(|line| *line != "Log starting offset: 0").map(str::to_owned);
     (lines.collect(), (!output.status.success()).then(|| String::from_utf8(output.stderr).unwrap()))
 }
 
@@ -52,7 +53,7 @@ fn a_segment_is_printed_with_or_without_its_records() {
         r#"| offset: 0 CreateTime: 1700000000000 key: "a" value: "two\nlines""#,
         r#"| offset: 1 CreateTime: 1700000000000 key: "b" value: null"#,
         r#"| offset: 2 CreateTime: 1700000000000 key: null value: "c""#,
-        "| offset: 3 CreateTime: 1700000000000 endTxnMarker: Abort coordinatorEpoch: 0",
+        "| offset: 3 CreateTime: 1700000000000 endTxnMarker: ABORT coordinatorEpoch: 0",
     ];
     assert_eq!(lines, expected);
 }
@@ -63,7 +64,11 @@ fn each_index_and_the_snapshot_are_printed() {
     for (offset, kind, start) in [
         (0, "index", "offset: 3 position: 155"),
         (0, "timeindex", "timestamp: 1700000000000 offset: 1"),
-        (0, "txnindex", "producerId: 7 firstOffset: 2 lastOffset: 3 lastStableOffset: 4"),
+        (
+            0,
+            "txnindex",
+            "version: 0 producerId: 7 firstOffset: 2 lastOffset: 3 lastStableOffset: 4",
+        ),
         (4, "snapshot", "producerId: 7 producerEpoch: 1 coordinatorEpoch: 0"),
     ] {
         let name = format!("t-0/{offset:020}.{kind}");
@@ -84,7 +89,7 @@ fn damage_to_a_segment_is_named_by_its_byte() {
     let mut bytes = fs::read(&path).unwrap();
     fs::write(&path, &bytes[..160]).unwrap();
     let (lines, complaint) = dump(home.path(), &[SEGMENT]);
-    assert_eq!(lines.len(), 2);
+    assert_eq!(lines[2..], ["Found 5 invalid bytes at the end of 00000000000000000000.log"]);
     assert!(complaint.unwrap().contains("at byte 155, there is no whole record batch"));
 
     bytes[150] ^= 1;

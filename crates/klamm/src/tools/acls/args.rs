@@ -21,7 +21,7 @@ use crate::tools::zookeeper;
 #[command(group = ArgGroup::new("action").required(true))]
 #[command(group = ArgGroup::new("role").multiple(true).requires("topic")
     .conflicts_with_all(["list", "operation", "deny_principal", "deny_host"]))]
-pub(crate) struct Args {
+pub(in crate::tools) struct Args {
     #[command(flatten)]
     pub(super) target: BootstrapArgs,
     /// With zookeeper.connect=HOST:PORT, work on that tree and not through a broker
@@ -166,9 +166,12 @@ impl Args {
             return Err("--consumer takes neither --cluster nor --transactional-id.".into());
         }
         let has_principal = !self.allow_principal.is_empty() || !self.deny_principal.is_empty();
+        let names_operations = self.operation.iter().any(|operation| *operation != Operation::All);
         // Kafka's tool would remove the ACLs of every other operation too.
-        if !has_principal && self.operation.iter().any(|operation| *operation != Operation::All) {
-            return Err("--operation needs --allow-principal or --deny-principal.".into());
+        if !has_principal && (names_operations || self.producer || self.consumer) {
+            return Err(
+                "An operation or a role needs --allow-principal or --deny-principal.".into()
+            );
         }
         let mut acls = BTreeMap::new();
         for resource in self.resources() {

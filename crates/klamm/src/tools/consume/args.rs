@@ -147,27 +147,43 @@ impl Args {
         if id.is_some() && self.partition.is_some() {
             return Err("Options group and partition cannot be specified together.".into());
         }
-        let subscription = match &self.include {
-            Some(text) => {
-                let pattern = java::pattern(text)?;
-                Subscription::Matching(Arc::new(move |name| pattern.is_match(name)))
-            }
-            None => Subscription::Topic(self.topic.as_deref().unwrap_or_default().into()),
-        };
+        let subscription = subscription(self.topic.as_deref(), self.include.as_deref())?;
         let commits = settings.parsed("enable.auto.commit")?.unwrap_or(id.is_some());
-        Ok(GroupOptions {
-            id: id.unwrap_or_else(|| format!("console-consumer-{}", fastrand::u32(..100_000))),
-            subscription,
-            commit_interval: commits.then_some(settings.millis("auto.commit.interval.ms", 5_000)?),
-            heartbeat_interval: settings.millis("heartbeat.interval.ms", 3_000)?,
-            session_timeout: settings.millis("session.timeout.ms", 45_000)?,
-            rebalance_timeout: settings.millis("max.poll.interval.ms", 300_000)?,
-            metadata_max_age: settings.millis("metadata.max.age.ms", 300_000)?,
-        })
+        let id = id.unwrap_or_else(|| format!("console-consumer-{}", fastrand::u32(..100_000)));
+        group_options(id, subscription, commits, settings)
     }
 }
 
-fn fetch_options(settings: &mut ToolSettings) -> CliResult<FetchOptions> {
+/// What `--topic` or `--include` names.
+pub(in crate::tools) fn subscription(
+    topic: Option<&str>,
+    include: Option<&str>,
+) -> CliResult<Subscription> {
+    let Some(text) = include else {
+        return Ok(Subscription::Topic(topic.unwrap_or_default().into()));
+    };
+    let pattern = java::pattern(text)?;
+    Ok(Subscription::Matching(Arc::new(move |name| pattern.is_match(name))))
+}
+
+pub(in crate::tools) fn group_options(
+    id: String,
+    subscription: Subscription,
+    commits: bool,
+    settings: &mut ToolSettings,
+) -> CliResult<GroupOptions> {
+    Ok(GroupOptions {
+        id,
+        subscription,
+        commit_interval: commits.then_some(settings.millis("auto.commit.interval.ms", 5_000)?),
+        heartbeat_interval: settings.millis("heartbeat.interval.ms", 3_000)?,
+        session_timeout: settings.millis("session.timeout.ms", 45_000)?,
+        rebalance_timeout: settings.millis("max.poll.interval.ms", 300_000)?,
+        metadata_max_age: settings.millis("metadata.max.age.ms", 300_000)?,
+    })
+}
+
+pub(in crate::tools) fn fetch_options(settings: &mut ToolSettings) -> CliResult<FetchOptions> {
     let levels = [
         ("read_uncommitted", Isolation::ReadUncommitted),
         ("read_committed", Isolation::ReadCommitted),

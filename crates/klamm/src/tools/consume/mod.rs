@@ -14,7 +14,7 @@ use klamm_client::{Consumer, Fetched, Position};
 use klamm_protocol::TopicPartition;
 use tokio::time::{Instant, sleep};
 
-pub(super) use self::args::Args;
+pub(super) use self::args::{Args, fetch_options, group_options, subscription};
 use self::format::Format;
 use super::{block_on, interruption, java};
 use crate::result::CliResult;
@@ -43,10 +43,7 @@ pub(super) fn run(matches: &ArgMatches) -> CliResult<ExitCode> {
         outcome
     });
     eprintln!("Processed a total of {} messages", printer.count);
-    outcome.map_err(|error| match error.downcast_ref() {
-        Some(refusal) => java::exception(refusal).into(),
-        None => error,
-    })
+    outcome.map_err(java::with_exception)
 }
 
 struct Printer {

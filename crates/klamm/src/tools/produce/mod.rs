@@ -109,7 +109,7 @@ impl Args {
     }
 }
 
-fn options(settings: &mut ToolSettings) -> CliResult<ProducerOptions> {
+pub(super) fn options(settings: &mut ToolSettings) -> CliResult<ProducerOptions> {
     let idempotence: Option<bool> = settings.parsed("enable.idempotence")?;
     let all = match idempotence {
         Some(false) => Delivery::AllReplicas,

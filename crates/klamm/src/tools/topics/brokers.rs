@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use klamm_client::{Client, ConfigEntry, ConfigResource, ConfigSource, NewTopic, Result};
 use klamm_config::Properties;
-use klamm_protocol::{BrokerId, TopicId, TopicName, TopicPartition};
+use klamm_protocol::{BrokerId, ErrorCode, TopicId, TopicName, TopicPartition};
 
 use super::Topics;
 use super::description::{Description, Row};
@@ -18,7 +18,13 @@ impl Topics for Client {
     async fn describe(&self, names: &[TopicName]) -> Result<Vec<Description>> {
         let resources: Vec<_> = names.iter().cloned().map(ConfigResource::Topic).collect();
         let mut configs = self.describe_configs(&resources, None).await;
-        let (mut eligible, mut moving) = (self.eligible(names).await?, self.reassignments().await?);
+        let mut eligible = self.eligible(names).await?;
+        let mut moving = match self.reassignments().await {
+            Err(error) if error.code() == Some(ErrorCode::ClusterAuthorizationFailed) => {
+                BTreeMap::new()
+            }
+            moving => moving?,
+        };
         let described =
             self.metadata(Some(names)).await?.topics.into_iter().map(|(name, topic)| {
                 let topic = topic?;

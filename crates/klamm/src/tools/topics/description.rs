@@ -95,7 +95,7 @@ impl Row {
         let leader = self.leader.map_or("none".into(), |id| id.to_string());
         write!(out, "\tTopic: {topic}\tPartition: {}\tLeader: {leader}", self.index)?;
         write!(out, "\tReplicas: {}\tIsr: {}", ids(&self.replicas), ids(&self.isr))?;
-        if let Some(Reassignment { adding, removing }) = &self.reassignment {
+        if let Some(Reassignment { adding, removing, .. }) = &self.reassignment {
             write!(
                 out,
                 "\tAdding Replicas: {}\tRemoving Replicas: {}",

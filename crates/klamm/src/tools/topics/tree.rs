@@ -65,8 +65,11 @@ fn all_done<T>(results: Vec<std::result::Result<T, impl Into<Error>>>) -> Result
 }
 
 fn row(partition: &Partition) -> Row {
-    let moves =
-        || Reassignment { adding: partition.adding.clone(), removing: partition.removing.clone() };
+    let moves = || Reassignment {
+        replicas: partition.replicas.clone(),
+        adding: partition.adding.clone(),
+        removing: partition.removing.clone(),
+    };
     Row {
         index: partition.index,
         leader: partition.leader(),

@@ -1,7 +1,9 @@
 //! A znode's stat, as ZooKeeper's shell writes it.
 
-use time::OffsetDateTime;
+use klamm_protocol::Timestamp;
 use zookeeper_client::Stat;
+
+use crate::tools::date_format::DateFormat;
 
 pub(super) fn describe(stat: &Stat) -> String {
     let fields = [
@@ -22,11 +24,6 @@ pub(super) fn describe(stat: &Stat) -> String {
 
 /// As Java's `Date.toString` writes it in UTC.
 fn date(millis: i64) -> String {
-    let Ok(time) = OffsetDateTime::from_unix_timestamp(millis / 1000) else {
-        return millis.to_string();
-    };
-    let (weekday, month) = (time.weekday().to_string(), time.month().to_string());
-    let (hour, minute, second) = time.to_hms();
-    let (day, year) = (time.day(), time.year());
-    format!("{weekday:.3} {month:.3} {day:02} {hour:02}:{minute:02}:{second:02} UTC {year}")
+    let format: DateFormat = "EEE MMM dd HH:mm:ss zzz yyyy".parse().expect("its letters are known");
+    format.format(Timestamp(millis))
 }

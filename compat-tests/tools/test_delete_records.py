@@ -35,9 +35,19 @@ def test_records_are_deleted_up_to_an_offset(both, api, json_file):
 def test_a_file_may_be_saved_as_windows_saves_it(native, api, topic, tmp_path):
     api.append(topic, batch(b"a", b"b", b"c"))
     for offset, encoding in [(1, "utf-8-sig"), (2, "utf-16")]:
-        text = json.dumps(offsets(offset), indent=2).replace("@", topic)
+        text = json.dumps(offsets(offset), indent=2).replace("@", f" {topic} ")
         (file := tmp_path / "offsets.json").write_text(text, encoding, newline="\r\n")
         native(
             "kafka-delete-records", "--bootstrap-server", api.address, "--offset-json-file", file
         ).ok()
         assert api.offset(topic, EARLIEST).offset == offset
+
+
+def test_an_illegal_name_stops_the_whole_file(both, api, topic, json_file):
+    api.append(topic, batch(b"kept"))
+    entries = [{"topic": name, "partition": 0, "offset": 1} for name in (topic, "two words")]
+    refused = both.ours(
+        f"delete-records --offset-json-file {json_file(both, {'partitions': entries})}"
+    )
+    assert refused.status == 1 and '"two words" cannot be' in refused.err
+    assert api.offset(topic, EARLIEST).offset == 0

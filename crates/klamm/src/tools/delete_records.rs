@@ -25,14 +25,14 @@ pub(super) struct Args {
 
 #[derive(Deserialize)]
 struct Entry {
-    topic: String,
+    topic: json::Topic,
     partition: i32,
     offset: i64,
 }
 
 pub(super) fn run(matches: &ArgMatches) -> CliResult<ExitCode> {
     let args = Args::from_arg_matches(matches)?;
-    let name = |entry: &Entry| TopicPartition::new(&*entry.topic, entry.partition);
+    let name = |entry: &Entry| TopicPartition::new(entry.topic.0.clone(), entry.partition);
     let entries = json::read_partitions(&args.offset_json_file, name)?.into_iter();
     let before = entries.map(|(partition, entry)| (partition, Offset(entry.offset))).collect();
     let client = args.target.client()?;

@@ -5,13 +5,28 @@ use std::fmt::{self, Display};
 use std::fs;
 use std::path::Path;
 
-use klamm_protocol::TopicPartition;
+use klamm_metadata::check_topic_name;
+use klamm_protocol::{TopicName, TopicPartition};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::java::joined;
 use crate::result::CliResult;
+
+/// A legal name for a topic, which may have had spaces around it.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Topic(pub(super) TopicName);
+
+impl TryFrom<String> for Topic {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        check_topic_name(name.trim()).map_err(|_| format!("{name:?} cannot be a topic's name"))?;
+        Ok(Self(name.trim().into()))
+    }
+}
 
 /// Every file may have a `version`, which is 1.
 pub(super) fn read<T: DeserializeOwned>(path: &Path) -> CliResult<T> {

@@ -40,7 +40,7 @@ pub(super) struct Args {
 
 #[derive(Deserialize)]
 struct Entry {
-    topic: String,
+    topic: json::Topic,
     partition: i32,
 }
 
@@ -83,7 +83,7 @@ impl Args {
     /// `None` stands for all.
     fn partitions(&self) -> CliResult<Option<Vec<TopicPartition>>> {
         if let Some(path) = &self.path_to_json_file {
-            let name = |entry: &Entry| TopicPartition::new(&*entry.topic, entry.partition);
+            let name = |entry: &Entry| TopicPartition::new(entry.topic.0.clone(), entry.partition);
             return Ok(Some(json::read_partitions(path, name)?.into_keys().collect()));
         }
         let one = self.topic.as_deref().zip(self.partition);

@@ -108,7 +108,7 @@ fn read_payloads(path: &Path, delimiter: Option<&str>) -> CliResult<Vec<Bytes>> 
     writeln!(io::stdout(), "Reading payloads from: {}", path::absolute(path)?.display())?;
     let bytes = fs::read(path).map_err(|error| format!("{}: {error}", path.display()))?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    let pattern = delimiter.filter(|text| *text != r"\n").unwrap_or(r"\r?\n");
+    let pattern = delimiter.filter(|text| *text != r"\n").unwrap_or(r"\r\n|\r|\n");
     let pattern = Regex::new(pattern)
         .map_err(|_| format!("--payload-delimiter {pattern} is an invalid regex."))?;
     let mut values: Vec<_> = pattern.split(text.as_bytes()).map(Bytes::copy_from_slice).collect();

@@ -21,7 +21,7 @@ struct File {
 
 #[derive(Deserialize)]
 struct Entry {
-    topic: String,
+    topic: json::Topic,
 }
 
 pub(super) async fn run(
@@ -31,7 +31,7 @@ pub(super) async fn run(
     uses_racks: bool,
 ) -> CliResult {
     let topics = json::read::<File>(path)?.topics.into_iter();
-    let topics = distinct("topic", topics.map(|entry| TopicName::from(&*entry.topic)))?;
+    let topics = distinct("topic", topics.map(|entry| entry.topic.0))?;
     let brokers =
         distinct("broker", java::numbers("--broker-list", brokers)?.into_iter().map(BrokerId))?;
     let placer = placer(client, &brokers, uses_racks).await?;

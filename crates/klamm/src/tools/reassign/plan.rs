@@ -21,7 +21,7 @@ pub(super) struct Plan {
 
 #[derive(Deserialize)]
 struct Entry {
-    topic: String,
+    topic: json::Topic,
     partition: i32,
     replicas: Vec<i32>,
     log_dirs: Option<Vec<String>>,
@@ -29,7 +29,7 @@ struct Entry {
 
 impl Plan {
     pub(super) fn read(path: &Path) -> CliResult<Self> {
-        let name = |entry: &Entry| TopicPartition::new(&*entry.topic, entry.partition);
+        let name = |entry: &Entry| TopicPartition::new(entry.topic.0.clone(), entry.partition);
         let mut plan = Self::default();
         for (partition, entry) in json::read_partitions(path, name)? {
             entry.check().map_err(|fault| format!("{}: {partition} {fault}", path.display()))?;

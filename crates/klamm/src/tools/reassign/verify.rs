@@ -17,6 +17,9 @@ pub(super) async fn run(client: &Client, plan: &Plan) -> CliResult<bool> {
     let mut out = io::stdout();
     writeln!(out, "Status of partition reassignment:")?;
     for (partition, target) in &plan.replicas {
+        if !current.contains_key(partition) {
+            eprintln!("Warning: {partition} does not exist.");
+        }
         let replicas = current.get(partition).cloned().unwrap_or_default();
         if under_way.contains_key(partition) {
             writeln!(out, "Reassignment of partition {partition} is still in progress.")?;

@@ -28,4 +28,5 @@ pub use decide::brokers::cluster_size;
 pub use events::Events;
 pub use proposal::{Aim, DiskUsage, Load, Proposal, propose};
 pub use stop_check::{AtRisk, at_risk_without};
+pub use decide::placement::Placer;
 pub use takeover::take_over;

@@ -18,6 +18,7 @@ mod input;
 mod limits;
 mod login;
 mod metrics;
+mod readiness;
 mod remote;
 mod routes;
 mod scan;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::extract::{DefaultBodyLimit, Request};
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
 use axum::response::Response;
@@ -12,7 +12,7 @@ use axum::routing::{get, post};
 use crate::api::{clients, cluster, groups, history, produce, reset, topic_changes, topics};
 use crate::failure::Failure;
 use crate::site::Site;
-use crate::{assets, guard, login, metrics, scan};
+use crate::{assets, guard, login, metrics, readiness, scan};
 
 /// Room for a message of the default `message.max.bytes`, as Base64.
 const MAX_BODY: usize = 2 << 20;
@@ -30,7 +30,8 @@ pub(crate) fn router(site: Arc<Site>) -> Router {
     // A probe may name the broker as it likes, and learns nothing.
     guarded
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness))
+        .route("/readyz", get(readiness::of_broker))
+        .route("/readyz/replicas", get(readiness::of_replicas))
         .layer(map_response(guard::restrict))
         .with_state(site)
 }
@@ -65,11 +66,4 @@ async fn finish_changes(request: Request, next: Next) -> Response {
         return next.run(request).await;
     }
     tokio::spawn(next.run(request)).await.expect("a handler does not panic")
-}
-
-async fn readiness(State(site): State<Arc<Site>>) -> (StatusCode, String) {
-    match site.unready() {
-        None => (StatusCode::OK, "ready\n".into()),
-        Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n")),
-    }
 }

@@ -73,6 +73,10 @@ impl Site {
         self.is_stopping.store(true, Relaxed);
     }
 
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.is_stopping.load(Relaxed)
+    }
+
     pub(crate) fn gateway(&self) -> Result<&Gateway, Failure> {
         let starting =
             || Failure::new(StatusCode::SERVICE_UNAVAILABLE, "STARTING", "The broker is starting.");
@@ -100,17 +104,5 @@ impl Site {
     ) -> T {
         let turn = self.computing.clone().acquire_owned().await;
         klamm_blocking::blocking(move || (work(), turn).0).await
-    }
-
-    /// Why clients should not be sent here, if they should not.
-    pub(crate) fn unready(&self) -> Option<&'static str> {
-        let Some(gateway) = self.gateway.get() else { return Some("starting") };
-        if self.is_stopping.load(Relaxed) {
-            return Some("stopping");
-        }
-        if !gateway.has_online_dir() {
-            return Some("every log directory is offline");
-        }
-        (!gateway.is_admitted()).then_some("not registered")
     }
 }

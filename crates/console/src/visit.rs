@@ -40,7 +40,7 @@ pub(crate) fn client(gateway: &Gateway, visitor: Visitor, wait: Wait) -> Client 
 }
 
 /// Brokers are known by their inter-broker addresses, since only those are sure to differ.
-fn own_address(gateway: &Gateway) -> Address {
+pub(crate) fn own_address(gateway: &Gateway) -> Address {
     let config = gateway.config();
     let mut endpoints = config.advertised_listeners.iter();
     let own = endpoints.find(|it| it.listener == config.inter_broker_listener);

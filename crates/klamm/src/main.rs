@@ -11,6 +11,7 @@ mod result;
 mod serve;
 mod settings;
 mod store;
+mod systemd;
 mod tools;
 
 use std::process::ExitCode;

@@ -11,9 +11,9 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::container::health::Readiness;
-use crate::logging;
 use crate::result::CliResult;
 use crate::settings::SettingsArgs;
+use crate::{logging, systemd};
 
 /// Run a broker until SIGTERM or SIGINT
 #[derive(clap::Args, Default)]
@@ -39,6 +39,7 @@ pub(crate) fn run(args: Args) -> CliResult {
 
 async fn serve(config: BrokerConfig, readiness: Option<Readiness>) -> CliResult {
     let mut signals = StopSignals::listen()?;
+    systemd::starting();
     let mut console = Console::start(&config).await?;
     let broker = tokio::select! {
         started = Broker::start(config) => started?,
@@ -48,7 +49,9 @@ async fn serve(config: BrokerConfig, readiness: Option<Readiness>) -> CliResult 
     console.iter_mut().for_each(|console| console.attach(&broker));
     let (id, version) = (broker.id(), env!("CARGO_PKG_VERSION"));
     let endpoints: Vec<String> = broker.endpoints().iter().map(ToString::to_string).collect();
-    tracing::info!("Klamm {version} is serving as broker {id} on {}", endpoints.join(", "));
+    let status = format!("Klamm {version} is serving as broker {id} on {}", endpoints.join(", "));
+    tracing::info!("{status}");
+    systemd::ready(&status);
     let health_checks = readiness.map(|readiness| readiness.serving(&broker));
     tokio::select! {
         error = broker.failed() => return Err(error.into()),
@@ -56,6 +59,7 @@ async fn serve(config: BrokerConfig, readiness: Option<Readiness>) -> CliResult 
         () = signals.next() => tracing::info!("Stopping"),
     }
     drop(health_checks);
+    systemd::stopping();
     console.iter().for_each(Console::begin_stopping);
     // Further signals are ignored: `timeout` and some supervisors send each one twice.
     broker.stop().await?;

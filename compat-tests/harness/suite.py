@@ -27,6 +27,7 @@ _EVERY_PART_NEEDS = {
 _COMPAT_NEEDS = {
     "Burrow": "burrow",
     "chromium-headless-shell": "chromium-headless-shell fonts-inter",
+    "curl": "curl",
     "go": "golang",
     "ip": "iproute2",
     "kcat": "kcat",
@@ -37,6 +38,7 @@ _COMPAT_NEEDS = {
     "openssl": "openssl",
     "promtool": "prometheus",
     "strace": "strace",
+    "systemd-analyze": "systemd",
     "useradd": "passwd",
 }
 _UPSTREAM_NEEDS = {

@@ -31,14 +31,14 @@ class SeveralAddresses(ExitStack):
         second = self.enter_context(socket.create_server((SECOND, port)))
         self.callback(second.shutdown, socket.SHUT_RDWR)
         self.address = f"{NAME}:{port}"
-        _in_background(_forward, second, server)
+        _in_background(forward, second, server)
 
 
 def _in_background(function, *arguments):
     threading.Thread(target=function, args=arguments, daemon=True).start()
 
 
-def _forward(listener, server):
+def forward(listener, server):
     host, port = server.split(":")
     with suppress(OSError):
         while True:

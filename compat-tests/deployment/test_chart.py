@@ -30,7 +30,9 @@ def test_helm_lint_passes(values):
 
 
 def test_the_chart_has_the_version_of_the_binary():
-    version = tomllib.loads((CHECKOUT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+    version = tomllib.loads((CHECKOUT / "Cargo.toml").read_text())["workspace"]["package"][
+        "version"
+    ]
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
 
     assert chart["version"] == chart["appVersion"] == version

@@ -7,7 +7,7 @@ import pytest
 from harness.cache import CHECKOUT
 from harness.ports import Port
 from harness.wait import wait_until
-from support.api import Error
+from support.api import Error, unique
 from support.batches import batch
 from support.console import console_url
 from support.damage import flip_a_bit
@@ -39,7 +39,7 @@ class Operator:
     def scrape(self, brokers, job="klamm"):
         if self.prometheus:
             self.prometheus.close()
-        directory = self._directory / f"{job}-{len(brokers)}"
+        directory = self._directory / unique(job)
         self.prometheus = Prometheus(directory, brokers, self._rules, job)
         self.prometheus.start()
         wait_until("a scrape", lambda: len(self.prometheus.query("up == 1")) == len(brokers))
@@ -133,10 +133,9 @@ def test_no_controller(new_operator):
     with site.tree() as tree:
         swap = tree.client.transaction()
         swap.delete("/controller")
-        swap.create("/controller", b'{"version":1,"brokerid":99,"timestamp":"0"}')
+        swap.create("/controller", b'{"version":1,"brokerid":99,"timestamp":"0"}', ephemeral=True)
         swap.commit()
-        assert operator.paged("KlammNoController", other).step(1).split()[1] in ("-1", "99")
-        tree.client.delete("/controller")
+        assert operator.paged("KlammNoController", other).step(1).split()[1] == "99"
 
     operator.wait_until_over("KlammNoController")
 
@@ -233,9 +232,11 @@ def test_log_dir_filling_up_and_full(new_operator, new_disks):
     (broker,) = operator.start()
     small, large = site.create_topic([[1]]), site.create_topic([[1]])
     site.api.append(small, batch(b"kept"))
-    for _ in range(200):
-        if site.api.produce(large, batch(bytes(900_000))).error_code != Error.NONE:
-            break
+    # A directory that refuses a large batch may still have room for small ones.
+    for size in [900_000, 50_000]:
+        for _ in range(200):
+            if site.api.produce(large, batch(bytes(size))).error_code != Error.NONE:
+                break
     operator.paged("KlammLogDirFillingUp", broker)
     runbook = operator.paged("KlammLogDirFull", broker, TOPIC=large, RETENTION_MS=1000)
 

@@ -34,9 +34,7 @@ class Findings:
                 self.changed_by_kafka_4.add(_place(scenario, label, path, ours))
                 is_refusal = path.endswith("error_code") and values[1] == 0 and values[0] != ABSENT
                 if is_refusal and not any(re.search(pattern, path) for pattern in allowed):
-                    text = (
-                        f"{scenario.name}, {label}: {path} is {values[0]}, and Kafka 3.9 takes it"
-                    )
+                    text = f"{scenario.name}, {label}: {path} is {values[0]}, and Kafka 3.9 takes it"
                     self.complain(text.replace(ours.prefix, "~"), version)
 
     def compare(self, scenario, version, ours, theirs, is_old=False):
@@ -54,9 +52,7 @@ class Findings:
             for path, values in _differences(step.reply, theirs.steps[label].reply):
                 excuses = {each for each, pattern in allowed.items() if re.search(pattern, path)}
                 self.occurred |= excuses
-                is_changed = (
-                    is_old and _place(scenario, label, path, ours) in self.changed_by_kafka_4
-                )
+                is_changed = is_old and _place(scenario, label, path, ours) in self.changed_by_kafka_4
                 if not excuses and not is_changed:
                     lines.append("    {}: Klamm {!r}, Kafka {!r}".format(path, *values))
             if lines:

@@ -71,9 +71,7 @@ def burrow(api, tmp_path):
 def test_burrow_reports_a_groups_lag(api, topic, burrow):
     api.append(topic, batch(*[b"value"] * 10))
     group = Group(api)
-    wait_until(
-        "Burrow to see the log's end", lambda: burrow(f"topic/{topic}").get("offsets") == [10]
-    )
+    wait_until("Burrow to see the log's end", lambda: burrow(f"topic/{topic}").get("offsets") == [10])
 
     assert group.commit(topic, 3) == Error.NONE
 

@@ -38,9 +38,7 @@ def broker(new_cluster):
 def test_each_provider_fills_in_a_value_that_is_never_shown(broker, secrets):
     address = listen(broker, SASL="SASL_PLAINTEXT")["SASL"]
     file = f"file:{secrets}/all.properties"
-    accounts = (
-        f'user_ann="${{{file}:ann}}" user_bob="${{dir:{secrets}:bob}}" user_cat="${{env:CAT}}"'
-    )
+    accounts = f'user_ann="${{{file}:ann}}" user_bob="${{dir:{secrets}:bob}}" user_cat="${{env:CAT}}"'
     broker.settings |= {
         "sasl.enabled.mechanisms": "PLAIN",
         "listener.name.sasl.plain.sasl.jaas.config": f"{PLAIN_MODULE} {accounts};",

@@ -247,10 +247,7 @@ def test_a_cordoned_directory_or_broker_gets_no_new_replica(new_cluster):
 
     assert {first.partition_dir(topic, index).parent for index in range(4)} == {open_dir}
     dirs = api.call(build("DescribeLogDirs", 5, {"topics": []})).results
-    assert {it.log_dir: it.is_cordoned for it in dirs} == {
-        str(cordoned): True,
-        str(open_dir): False,
-    }
+    assert {it.log_dir: it.is_cordoned for it in dirs} == {str(cordoned): True, str(open_dir): False}
     refused = api.request_topic(unique("placed"), assignment=[[2]])
     assert refused.error_code == Error.INVALID_REPLICA_ASSIGNMENT
     Api(second.address).append(kept, batch(b"still served"))

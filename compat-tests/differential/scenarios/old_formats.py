@@ -79,9 +79,7 @@ def damaged_message_sets(broker):
     send("format 0's lz4 checksum in format 1", message(1, old_frame, attributes=CODECS["lz4"]))
     send("unknown partition", good, partition=1)
     send("unknown acks", good, acks=2)
-    send(
-        "a transaction", batch(b"a", producer=new_producer(broker), sequence=0, transactional=True)
-    )
+    send("a transaction", batch(b"a", producer=new_producer(broker), sequence=0, transactional=True))
     broker.ask("nothing is stored", fetch(broker, topic), "Fetch")
 
 
@@ -130,9 +128,7 @@ def batches_are_converted(broker):
         for offset in (1, 3):
             broker.ask(f"{codec} from {offset}", fetch(broker, topic, position(offset)))
 
-        stamping = broker.topic(
-            f"{codec}-stamping", config={"message.timestamp.type": "LogAppendTime"}
-        )
+        stamping = broker.topic(f"{codec}-stamping", config={"message.timestamp.type": "LogAppendTime"})
         append(broker, stamping, records)
         broker.ask(f"{codec} with log append time", fetch(broker, stamping))
 

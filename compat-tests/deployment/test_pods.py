@@ -139,3 +139,34 @@ def test_three_brokers_with_tls_and_sasl_replicate_and_roll(node, tls_secret):
     assert read(pods[0], admin) == ["kafka-2", "kafka-1", "kafka-0"]
     assert pods[0].container.metadata(BOOTSTRAP, scram("guest", "second"))["topics"] == []
     assert "Authentication failed" in refusal(pods[0], scram("admin", "second"))
+
+
+@pytest.mark.long
+def test_the_brokers_password_is_changed_by_way_of_a_second_user(node):
+    cluster = {"brokers": 2, "zookeeper": {"connect": node.start_zookeeper()}}
+
+    def release(broker_user, super_users, users):
+        sasl = {"secret": "users", "brokerUser": broker_user, "superUsers": super_users}
+        return render(cluster | {"sasl": sasl}), {"users": users}
+
+    old, new = {"broker": "old"}, {"next": "new"}
+    pods = node.install(*release("broker", [], old))
+    start(pods)
+    pods[0].exec("klamm", "topics", *AS_BROKER, "--create", "--topic", "events", "--partitions=2")
+
+    for step in [
+        ("broker", ["next"], old | new),
+        ("next", ["broker"], old | new),
+        ("next", [], new),
+    ]:
+        for pod in reversed(pods):
+            pod.upgrade(*release(*step))
+            replace(pod)
+    user = ["--entity-type", "users", "--entity-name", "broker"]
+    removal = ["--alter", "--delete-config", "SCRAM-SHA-256,SCRAM-SHA-512"]
+    pods[0].exec("klamm", "configs", *AS_BROKER, *user, *removal)
+
+    login = scram("next", "new", "SASL_PLAINTEXT")
+    pods[0].container.produce(["after"], BOOTSTRAP, login)
+    assert read(pods[1], login) == ["after"]
+    assert "Authentication failed" in refusal(pods[1], scram("broker", "old", "SASL_PLAINTEXT"))

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from kazoo.security import OPEN_ACL_UNSAFE, make_acl
 
 from harness.cache import CHECKOUT
 from harness.ports import Port
@@ -131,11 +132,14 @@ def test_no_controller(new_operator):
     operator.wait_until_over("KlammNoController")
 
     with site.tree() as tree:
-        swap = tree.client.transaction()
-        swap.delete("/controller")
-        swap.create("/controller", b'{"version":1,"brokerid":99,"timestamp":"0"}', ephemeral=True)
-        swap.commit()
-        assert operator.paged("KlammNoController", other).step(1).split()[1] == "99"
+        tree.client.set_acls(
+            "/controller_epoch", [make_acl("world", "anyone", read=True, admin=True)]
+        )
+        tree.client.delete("/controller")
+        runbook = operator.paged("KlammNoController", other)
+        assert runbook.step(1).split()[1] == "-1"
+        assert "controller" in runbook.step(2, other.output())
+        tree.client.set_acls("/controller_epoch", OPEN_ACL_UNSAFE)
 
     operator.wait_until_over("KlammNoController")
 
@@ -228,15 +232,17 @@ def test_log_dir_offline(new_operator, new_disks):
 
 def test_log_dir_filling_up_and_full(new_operator, new_disks):
     operator, site = new_operator(1, {"log.retention.check.interval.ms": 500})
-    new_disks(site.cluster, size=100 * 2**20)
+    (disk,) = new_disks(site.cluster, size=100 * 2**20)
     (broker,) = operator.start()
     small, large = site.create_topic([[1]]), site.create_topic([[1]])
     site.api.append(small, batch(b"kept"))
-    # A directory that refuses a large batch may still have room for small ones.
-    for size in [900_000, 50_000]:
-        for _ in range(200):
-            if site.api.produce(large, batch(bytes(size))).error_code != Error.NONE:
-                break
+
+    # A directory that has refused a batch takes produces again while it has room for smaller ones.
+    def fills_up():
+        site.api.produce(large, batch(bytes(min(900_000, disk.free_bytes // 100))))
+        return operator.prometheus.query("min_over_time(klamm_log_dir_full[3s]) == 1")
+
+    wait_until("the disk to fill", fills_up)
     operator.paged("KlammLogDirFillingUp", broker)
     runbook = operator.paged("KlammLogDirFull", broker, TOPIC=large, RETENTION_MS=1000)
 

@@ -55,16 +55,10 @@ class Node:
 
 class Pod:
     def __init__(self, node, index, objects, secrets):
-        stateful_set = objects["StatefulSet"]
-        self.name = f"{stateful_set['metadata']['name']}-{index}"
+        self.name = f"{objects['StatefulSet']['metadata']['name']}-{index}"
         self.address = f"{_SUBNET}.{10 + index}"
         self._node, self._index = node, index
-        self._spec = stateful_set["spec"]["template"]["spec"]
-        self._claims = stateful_set["spec"]["volumeClaimTemplates"]
-        self._sources = secrets | {
-            objects["ConfigMap"]["metadata"]["name"]: objects["ConfigMap"]["data"]
-        }
-        (self._main,) = self._spec["containers"]
+        self.upgrade(objects, secrets)
         self._directory = node.directory / self.name
         self._directory.mkdir()
         self.network = Network(self._directory)
@@ -75,6 +69,16 @@ class Pod:
         self.container.groups = str(self._security["fsGroup"])
         self._volumes = {}
         self._starts = 0
+
+    def upgrade(self, objects, secrets):
+        """Takes effect at the next start."""
+        stateful_set = objects["StatefulSet"]
+        self._spec = stateful_set["spec"]["template"]["spec"]
+        self._claims = stateful_set["spec"]["volumeClaimTemplates"]
+        self._sources = secrets | {
+            objects["ConfigMap"]["metadata"]["name"]: objects["ConfigMap"]["data"]
+        }
+        (self._main,) = self._spec["containers"]
 
     def start(self):
         """As a new pod, which has only its claims from the one before."""

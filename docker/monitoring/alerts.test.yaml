@@ -249,31 +249,36 @@ tests:
   - name: a group fires once, and only if it has members, commits nothing and falls behind
     interval: 1m
     input_series:
-      - series: kafka_consumergroup_current_offset{job="klamm", instance="a", consumergroup="stuck", topic="t", partition="0"}
+      - series:
+          kafka_consumergroup_current_offset{job="klamm", instance="a", consumergroup="stuck", topic="t", partition="0"}
         values: 50x20
       - series: kafka_consumergroup_lag{job="klamm", instance="a", consumergroup="stuck", topic="t", partition="0"}
         values: 0+9x20
       - series: kafka_consumergroup_members{job="klamm", instance="a", consumergroup="stuck"}
         values: 1x20
-      - series: kafka_consumergroup_current_offset{job="klamm", instance="b", consumergroup="stuck", topic="t", partition="0"}
+      - series:
+          kafka_consumergroup_current_offset{job="klamm", instance="b", consumergroup="stuck", topic="t", partition="0"}
         values: 50x20
       - series: kafka_consumergroup_lag{job="klamm", instance="b", consumergroup="stuck", topic="t", partition="0"}
         values: 0+9x20
       - series: kafka_consumergroup_members{job="klamm", instance="b", consumergroup="stuck"}
         values: 1x20
-      - series: kafka_consumergroup_current_offset{job="klamm", instance="a", consumergroup="slow", topic="t", partition="0"}
+      - series:
+          kafka_consumergroup_current_offset{job="klamm", instance="a", consumergroup="slow", topic="t", partition="0"}
         values: 50+1x20
       - series: kafka_consumergroup_lag{job="klamm", instance="a", consumergroup="slow", topic="t", partition="0"}
         values: 0+9x20
       - series: kafka_consumergroup_members{job="klamm", instance="a", consumergroup="slow"}
         values: 1x20
-      - series: kafka_consumergroup_current_offset{job="klamm", instance="a", consumergroup="idle", topic="t", partition="0"}
+      - series:
+          kafka_consumergroup_current_offset{job="klamm", instance="a", consumergroup="idle", topic="t", partition="0"}
         values: 50x20
       - series: kafka_consumergroup_lag{job="klamm", instance="a", consumergroup="idle", topic="t", partition="0"}
         values: 1x20
       - series: kafka_consumergroup_members{job="klamm", instance="a", consumergroup="idle"}
         values: 1x20
-      - series: kafka_consumergroup_current_offset{job="klamm", instance="a", consumergroup="retired", topic="t", partition="0"}
+      - series:
+          kafka_consumergroup_current_offset{job="klamm", instance="a", consumergroup="retired", topic="t", partition="0"}
         values: 50x20
       - series: kafka_consumergroup_lag{job="klamm", instance="a", consumergroup="retired", topic="t", partition="0"}
         values: 0+9x20

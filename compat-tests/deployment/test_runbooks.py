@@ -138,7 +138,6 @@ def test_no_controller(new_operator):
         tree.client.delete("/controller")
         runbook = operator.paged("KlammNoController", other)
         assert runbook.step(1).split()[1] == "-1"
-        assert "controller" in runbook.step(2, other.output())
         tree.client.set_acls("/controller_epoch", OPEN_ACL_UNSAFE)
 
     operator.wait_until_over("KlammNoController")

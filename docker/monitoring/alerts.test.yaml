@@ -278,11 +278,11 @@ tests:
       - series: kafka_consumergroup_members{job="klamm", instance="a", consumergroup="idle"}
         values: 1x20
       - series:
-          kafka_consumergroup_current_offset{job="klamm", instance="a", consumergroup="retired", topic="t", partition="0"}
+          kafka_consumergroup_current_offset{job="klamm", instance="a", consumergroup="gone", topic="t", partition="0"}
         values: 50x20
-      - series: kafka_consumergroup_lag{job="klamm", instance="a", consumergroup="retired", topic="t", partition="0"}
+      - series: kafka_consumergroup_lag{job="klamm", instance="a", consumergroup="gone", topic="t", partition="0"}
         values: 0+9x20
-      - series: kafka_consumergroup_members{job="klamm", instance="a", consumergroup="retired"}
+      - series: kafka_consumergroup_members{job="klamm", instance="a", consumergroup="gone"}
         values: 0x20
     alert_rule_test:
       - { eval_time: 14m, alertname: KlammConsumerGroupStalled, exp_alerts: [] }

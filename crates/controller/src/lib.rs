@@ -25,8 +25,8 @@ pub use admin::{
 pub use control::run;
 pub use decide::balance::{Holdup, holdup};
 pub use decide::brokers::cluster_size;
+pub use decide::placement::Placer;
 pub use events::Events;
 pub use proposal::{Aim, DiskUsage, Load, Proposal, propose};
 pub use stop_check::{AtRisk, at_risk_without};
-pub use decide::placement::Placer;
 pub use takeover::take_over;

@@ -76,5 +76,9 @@ pub(crate) fn with_admin<T>(
 fn actor() -> Actor {
     let program = std::env::args().next().unwrap_or_default();
     let principal = format!("uid {}", rustix::process::getuid().as_raw());
-    Actor { principal, client_id: program, address: klamm_config::host_name() }
+    Actor {
+        principal,
+        client_id: program,
+        address: rustix::system::uname().nodename().to_string_lossy().into(),
+    }
 }

@@ -104,7 +104,7 @@ pub(crate) fn print_names() -> CliResult {
     for script in TOOLS.iter().filter_map(|tool| tool.script) {
         writeln!(io::stdout(), "{script}")?;
         // Confluent's `cub` is no script of Kafka's.
-        if *script != "cub" {
+        if script != "cub" {
             writeln!(io::stdout(), "{script}.sh")?;
         }
     }

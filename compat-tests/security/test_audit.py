@@ -36,7 +36,13 @@ def changes(log_dir):
     """In an order that works: each API, its request, and the text and outcome of its line."""
     t = {"name": "t"}
     first = t | {"partitions": [{"partition_index": 0}]}
-    credential = {"name": "u", "mechanism": 1, "iterations": 4096, "salt": b"s", "salted_password": SECRET}
+    credential = {
+        "name": "u",
+        "mechanism": 1,
+        "iterations": 4096,
+        "salt": b"s",
+        "salted_password": SECRET,
+    }
     marker = {"producer_id": 7, "topics": [t | {"partition_indexes": [0]}]}
     return {
         "CreateTopics": (
@@ -81,7 +87,10 @@ def changes(log_dir):
             'Abort the transaction of producer 7 in "t": partitions 0',
         ),
         "OffsetCommit": (
-            {"group_id": "g", "topics": [t | {"partitions": [{"committed_offset": 5}]}, *offsets("auto")]},
+            {
+                "group_id": "g",
+                "topics": [t | {"partitions": [{"committed_offset": 5}]}, *offsets("auto")],
+            },
             'Set the offsets of the group "g" in "t": partition 0 to 5',
         ),
         "OffsetDelete": (
@@ -158,7 +167,9 @@ def test_every_request_that_changes_something_has_one_line(guarded):
 def test_a_secret_is_in_no_line_even_under_a_mistyped_or_refused_key(guarded):
     jaas = "listener.name.sasl.plain.sasl.jaas.config"
     store(guarded, {"some.plug.in": "hunter2", jaas: f'{PLAIN_MODULE} user_ann="hunter2";'})
-    guarded.call(build("AlterConfigs", 2, setting(BROKER_RESOURCE, "1", "log.retention.ms", "hunter2")))
+    guarded.call(
+        build("AlterConfigs", 2, setting(BROKER_RESOURCE, "1", "log.retention.ms", "hunter2"))
+    )
     store(guarded, {"kafka.log": "ERROR"}, kind=LOGGER_RESOURCE)
 
     texts = "\n".join(each["text"] for each in events(guarded.address))
@@ -184,7 +195,9 @@ def test_a_name_with_a_newline_cannot_forge_a_line(guarded):
 
     for text in (guarded.broker.output(), klamm(guarded.address, "events").ok()):
         lines = [line for line in text.splitlines() if "forged" in line]
-        assert len(lines) == 4 and all("principal=" in line for line in lines) and "\x1b" not in text
+        assert (
+            len(lines) == 4 and all("principal=" in line for line in lines) and "\x1b" not in text
+        )
 
 
 def test_failed_logins_and_denials_are_listed_and_then_counted(guarded):
@@ -201,7 +214,10 @@ def test_failed_logins_and_denials_are_listed_and_then_counted(guarded):
 
     login, deletion, *denials, count = wait_until("the count", counted)
     assert login["outcome"] == "failed" and "Invalid username or password" in login["text"]
-    assert (deletion["principal"], deletion["outcome"]) == ("User:bob", "TOPIC_AUTHORIZATION_FAILED")
+    assert (deletion["principal"], deletion["outcome"]) == (
+        "User:bob",
+        "TOPIC_AUTHORIZATION_FAILED",
+    )
     assert (denials[0]["text"], denials[0]["outcome"]) == ('Describe on Group "g0"', "denied")
     assert len(denials) < 100 and len(denials) + int(count["text"].split()[0]) == 1000
 
@@ -218,8 +234,14 @@ def test_the_history_and_the_commands_need_their_rights(guarded, tmp_path):
     assert "Broker 1 has joined" in wait_until("an event", lambda: bob("events").ok())
     assert "Create the topic" not in bob("events").ok()
     refused = bob("can-stop", "--broker", 1)
-    assert "of 2 partitions" in refused.out and "open-0" in refused.out and "closed" not in refused.out
-    for arguments in (["balance"], ["drain", "--broker", 1, "--cancel"], ["events", "--kind", "changes"]):
+    assert (
+        "of 2 partitions" in refused.out and "open-0" in refused.out and "closed" not in refused.out
+    )
+    for arguments in (
+        ["balance"],
+        ["drain", "--broker", 1, "--cancel"],
+        ["events", "--kind", "changes"],
+    ):
         assert "Cluster authorization failed" in bob(*arguments).err
     guarded.grant(acl("bob", "Cluster", "DescribeConfigs"))
     shown = bob("events").ok()
@@ -232,7 +254,7 @@ def test_the_console_and_a_command_without_a_broker_are_audited_too(new_cluster)
     add_user(broker, "ann", "hunter2")
     cluster.start()
 
-    Console(broker).call("POST", "/topics", {"name": "made"})
+    Console(broker).call("POST", "topics", {"name": "made"})
     broker.restart()
 
     direct, by_console = events(broker.address, "--kind", "changes")
@@ -244,7 +266,9 @@ def test_a_consumers_own_commits_have_one_line_and_its_rebalances_their_causes(a
     outside = Group(api)
     with Connection(api.address) as connection:
         for _ in range(3):
-            connection.call(build("OffsetCommit", 8, {"group_id": outside.name, "topics": offsets(topic)}))
+            connection.call(
+                build("OffsetCommit", 8, {"group_id": outside.name, "topics": offsets(topic)})
+            )
     group = Group(api)
     group.settle()
 

@@ -35,11 +35,10 @@ use crate::coordinators::Coordinators;
 use crate::machine::Machine;
 use crate::network::{ClosedLog, LimitsUpdater, Listeners, Memory, Ports};
 use crate::producer_ids::ProducerIdBlocks;
-use crate::reconfiguration::{self, Reconfiguration};
 use crate::request_metrics::RequestMetrics;
 use crate::restore::{self, SeenWritesFile};
-use crate::services::Services;
-use crate::{BrokerError, Gateway, balancing, cluster_events, preset};
+use crate::services::{Reconfiguration, Services};
+use crate::{BrokerError, Gateway, balancing, cluster_events, preset, reconfiguration};
 
 /// How long a broker that stops waits for the store to take its last entries.
 const LAST_HISTORY_WRITE: Duration = Duration::from_secs(2);
@@ -154,7 +153,11 @@ impl Broker {
         let services = Arc::new(Services {
             id,
             authentication,
-            reconfiguration: Reconfiguration::new(applied.subscribe(), advertised.subscribe()),
+            reconfiguration: Reconfiguration {
+                changing: Mutex::default(),
+                applied: applied.subscribe(),
+                advertised: advertised.subscribe(),
+            },
             planning: Mutex::default(),
             authorizer: Authorizer::new(&config),
             meters: Meters::new(&config),

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_blocking::blocking;
-use klamm_config::{Alteration, BrokerConfig, BrokerScope, Endpoint, Properties};
+use klamm_config::{Alteration, BrokerConfig, BrokerScope, Properties};
 use klamm_controller::Mode;
 use klamm_metadata::{ClusterImage, ConfigResource};
 use klamm_protocol::ApiError;
 use klamm_security::{BrokerSecurity, PasswordEncoder};
-use tokio::sync::{Mutex, watch};
 use tokio::time::timeout;
 
 use crate::network::{check_bindable, check_new_host_names};
@@ -18,24 +17,6 @@ use crate::services::Services;
 
 /// How long the answer to a stored change waits for it to take effect.
 const EFFECT_TIMEOUT: Duration = Duration::from_secs(10);
-
-pub(crate) struct Reconfiguration {
-    /// Held during a change, so that each is tried on top of the one before.
-    changing: Mutex<()>,
-    /// The latest image whose settings the listeners have taken.
-    applied: watch::Receiver<Arc<ClusterImage>>,
-    /// What the listeners want this broker's registration to hold.
-    advertised: watch::Receiver<Vec<Endpoint>>,
-}
-
-impl Reconfiguration {
-    pub(crate) fn new(
-        applied: watch::Receiver<Arc<ClusterImage>>,
-        advertised: watch::Receiver<Vec<Endpoint>>,
-    ) -> Self {
-        Self { changing: Mutex::default(), applied, advertised }
-    }
-}
 
 pub(crate) async fn alter(
     services: &Services,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use klamm_config::BrokerConfig;
+use klamm_config::{BrokerConfig, Endpoint};
 use klamm_controller::Admin;
 use klamm_groups::GroupCoordinator;
 use klamm_metadata::{Cluster, ClusterImage};
@@ -12,12 +12,12 @@ use klamm_replication::Replicas;
 use klamm_security::acl::Authorizer;
 use klamm_security::quota::Meters;
 use klamm_transactions::{MarkerWriter, TransactionCoordinator, Verifier};
+use tokio::sync::{Mutex, watch};
 
 use crate::authentication::Authentication;
 use crate::client_usage::ClientUsage;
 use crate::network::{ClosedLog, Memory};
 use crate::producer_ids::ProducerIdBlocks;
-use crate::reconfiguration::Reconfiguration;
 use crate::request_metrics::RequestMetrics;
 
 pub(crate) struct Services {
@@ -26,7 +26,7 @@ pub(crate) struct Services {
     pub(crate) cluster: Cluster,
     pub(crate) admin: Admin,
     /// Held while moves are planned, which takes a core and the memory for every partition.
-    pub(crate) planning: tokio::sync::Mutex<()>,
+    pub(crate) planning: Mutex<()>,
     pub(crate) authorizer: Option<Authorizer>,
     pub(crate) meters: Meters,
     pub(crate) request_metrics: RequestMetrics,
@@ -41,6 +41,16 @@ pub(crate) struct Services {
     pub(crate) marker_writer: Arc<MarkerWriter>,
     pub(crate) verifier: Verifier,
     pub(crate) producer_ids: Arc<ProducerIdBlocks>,
+}
+
+/// What a change of this broker's stored settings waits for.
+pub(crate) struct Reconfiguration {
+    /// Held during a change, so that each is tried on top of the one before.
+    pub(crate) changing: Mutex<()>,
+    /// The latest image whose settings the listeners have taken.
+    pub(crate) applied: watch::Receiver<Arc<ClusterImage>>,
+    /// What the listeners want this broker's registration to hold.
+    pub(crate) advertised: watch::Receiver<Vec<Endpoint>>,
 }
 
 impl Services {

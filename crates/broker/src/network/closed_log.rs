@@ -66,8 +66,8 @@ mod tests {
     async fn a_period_has_one_line_for_each_fault_up_to_its_limit() {
         let (log, host) = (ClosedLog::default(), Ipv4Addr::LOCALHOST.into());
         for _ in 0..2 {
-            assert!(log.is_news(host, 0, 99) && !log.is_news(host, 0, 99));
-            let lines = (0..100).filter(|&version| log.is_news(host, 1, version)).count();
+            assert!(log.is_news(host, Some((0, 99))) && !log.is_news(host, Some((0, 99))));
+            let lines = (0..100).filter(|&version| log.is_news(host, Some((1, version)))).count();
             assert_eq!(lines, MAX_LINES_IN_PERIOD - 1);
             tokio::time::advance(PERIOD).await;
         }

@@ -13,7 +13,7 @@ fn rack(written: &str) -> Result<Option<String>, String> {
     let mut overrides = Vec::from_iter(properties(provider));
     overrides.push(("broker.rack".into(), written.into()));
     let sources = Sources { file: None, variables: properties("A=é B=${env:A}"), overrides };
-    sources.load(drop).map(|config| config.broker_rack).map_err(|error| error.to_string())
+    sources.load(drop).map(|config| config.broker_rack.clone()).map_err(|error| error.to_string())
 }
 
 #[test]

@@ -42,7 +42,8 @@ impl Cluster {
             Op::create_ephemeral(Path::Controller, claim, session),
             image.put(Path::ControllerEpoch, epoch.encode()),
         ])
-        .await?;
+        .await?
+        .has_applied()?;
         // A refusal may also come from a win whose first reply was lost, so the znode's owner
         // decides.
         let image = self.sync().await?;

@@ -12,6 +12,7 @@ const MAX_LENGTH_SIZE: usize = 5;
 /// `while let Some(record) = records.next()? { .. }`.
 pub struct Records<'a>(Reader<'a>);
 
+#[expect(clippy::large_enum_variant, reason = "a box would cost every batch an allocation")]
 enum Reader<'a> {
     Batch(BatchRecords<'a>),
     Message(Box<Result<LegacyRecords<'a>, InvalidBatch>>),

@@ -157,8 +157,21 @@ impl TreeFile {
     fn create_database(&self) -> Result<Database, FileError> {
         let directory = self.path.parent().ok_or("it has no directory")?;
         fs::create_dir_all(directory)?;
-        let database = self.open_database()?;
-        File::open(directory)?.sync_all()?;
+        let directory = File::open(directory)?;
+        // A command may be about to create the file too.
+        directory.lock()?;
+        let database =
+            if self.path.try_exists()? { self.open_database()? } else { self.create_file()? };
+        directory.sync_all()?;
+        Ok(database)
+    }
+
+    /// redb cannot open a file whose creation was cut short, so a new one gets its name last.
+    fn create_file(&self) -> Result<Database, FileError> {
+        let temporary = self.path.with_added_extension("tmp");
+        File::options().write(true).create(true).truncate(true).mode(MODE).open(&temporary)?;
+        let database = Database::builder().set_cache_size(CACHE_BYTES).create(&temporary)?;
+        fs::rename(&temporary, &self.path)?;
         Ok(database)
     }
 

@@ -90,3 +90,22 @@ pub fn seeds() -> Vec<Vec<u8>> {
     };
     vec![input(0, snapshot(&[])), input(2, snapshot(&topic))]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn seeded_mutations_are_refused_or_imported_whole() {
+        let (seeds, mut rng, mut accepted) = (seeds(), Rng::with_seed(1), 0);
+        for _ in 0..10_000 {
+            let mut input = rng.choice(&seeds).unwrap().clone();
+            for _ in 0..rng.u8(1..4) {
+                let (place, any) = (rng.usize(..input.len()), rng.u8(..));
+                input[place] = rng.choice([0, 1, 0x7f, 0xff, any]).unwrap();
+            }
+            accepted += u32::from(check(&input).is_some());
+        }
+        assert!((100..9_900).contains(&accepted), "{accepted}");
+    }
+}

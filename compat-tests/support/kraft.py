@@ -98,7 +98,10 @@ class KraftSite(Site):
         return [*self.cluster.brokers, *self.controllers]
 
     def start_kafka(self):
+        """All are formatted first, since a broker gives up on a quorum that comes late."""
         for node in self.nodes:
+            node.prepare()
+        for node in reversed(self.nodes):
             node.launch()
         self.cluster.wait_ready()
 

@@ -2,6 +2,7 @@
 
 mod add_user;
 mod container;
+mod import_kraft;
 mod logging;
 mod metadata;
 mod rebuild;
@@ -29,6 +30,7 @@ struct Cli {
 enum Command {
     Serve(serve::Args),
     AddUser(add_user::Args),
+    ImportKraft(import_kraft::Args),
     Metadata(metadata::Args),
     Repair(repair::Args),
     /// The image's health check: succeed if this container's broker is ready, or if it runs none
@@ -44,6 +46,7 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command.unwrap_or(Command::Serve(serve::Args::default())) {
         Command::Serve(args) => serve::run(args),
         Command::AddUser(args) => add_user::run(args),
+        Command::ImportKraft(args) => import_kraft::run(args),
         Command::Metadata(args) => metadata::run(args),
         Command::Repair(args) => repair::run(args),
         Command::Health => container::health::check(),

@@ -27,6 +27,7 @@ mod produce;
 mod producer_perf;
 mod reassign;
 mod settings;
+mod storage;
 mod topics;
 mod transactions;
 mod zookeeper;
@@ -87,6 +88,7 @@ const TOOLS: &[Tool] = &[
     tool!("producer-perf-test", "kafka-producer-perf-test", producer_perf),
     tool!("consumer-perf-test", "kafka-consumer-perf-test", consumer_perf),
     tool!("zookeeper-shell", "zookeeper-shell", zookeeper_shell),
+    tool!("storage", "kafka-storage", storage),
     tool!("cub", "cub", cub),
     tool!("balance", balance),
     tool!("drain", drain),

@@ -139,6 +139,8 @@ def test_a_plan_is_throttled_goes_on_when_interrupted_and_is_undone_when_cancell
     ]
     assert "The balance is running" in klamm(bootstrap, "drain", "--broker", 3, "--execute").err
 
+    assert objects(bootstrap, "balance", "--throttle", "2KiB")[0]["progress"]["throttle"] == 2 * KIB
+
     assert objects(bootstrap, "balance", "--cancel")[-1]["progress"]["state"] == "cancelled"
     wait_until("the first replicas", lambda: replicas_of(site, topic) == [[1]] * 6)
 
@@ -170,7 +172,20 @@ def test_a_drain_that_cannot_be_done_says_why_and_moves_nothing(new_site):
 
     assert refused.status == 1 and f"{two_racks}-0: it would be on fewer racks" in refused.err
     assert replicas_of(site, movable) == [[1]] and progress(bootstrap)["state"] == "none"
+    site.kill(site.cluster.broker(1))
+    site.api.delete_topic(movable)
+    assert "it would be on fewer racks" in klamm(bootstrap, "drain", "--broker", 1).err
     assert "not currently registered" in klamm(bootstrap, "drain", "--broker", 9).err
+
+
+def test_a_broker_is_not_called_drained_while_a_reassignment_still_needs_it(site):
+    topic = site.create_topic([[2]])
+    site.stop(site.cluster.broker(3))
+    site.api.reassign(topic, [3])
+
+    refused = klamm(site.cluster.bootstrap, "drain", "--broker", 2, "--execute")
+
+    assert refused.status == 1 and f"{topic}-0: it is being reassigned" in refused.err
 
 
 @pytest.mark.parametrize("new_id", [3, 4])

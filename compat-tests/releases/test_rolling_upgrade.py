@@ -29,6 +29,10 @@ def wait_until_it_can_stop(site, broker, is_first):
         wait_until("every replica to be in sync", lambda: not klamm(bootstrap, *describe).ok())
     else:
         klamm(bootstrap, "can-stop", "--broker", broker.id, "--wait").ok()
+        lone = site.create_topic([[1]])
+        alter = "topics", "--alter", "--topic", lone, "--replication-factor", 2
+        assert "Upgrade it first" in klamm(bootstrap, *alter).err
+        site.api.delete_topic(lone)
 
 
 @pytest.mark.timeout(1800)

@@ -200,6 +200,18 @@ def test_a_name_with_a_newline_cannot_forge_a_line(guarded):
         )
 
 
+def test_a_client_without_rights_can_neither_add_to_the_changes_nor_forge_a_field(guarded):
+    guarded.create_topic(name="t")
+    forged = 'x principal="User:ann" outcome="ok"'
+
+    guarded.ask("bob", "DeleteRecords", {"topics": [{"name": "t", "partitions": []}] * 9}, 2)
+    guarded.ask("bob", "ElectLeaders", {"topic_partitions": [{"topic": "t", "partitions": []}]}, 2)
+    guarded.ask("bob", "AlterConfigs", setting(TOPIC_RESOURCE, "t", forged, "1"), 2)
+
+    (entry,) = [each for each in events(guarded.address) if each["principal"] == "User:bob"]
+    assert entry["kind"] == "refusals" and forged not in guarded.broker.output()
+
+
 def test_failed_logins_and_denials_are_listed_and_then_counted(guarded):
     with Connection(guarded.sasl_address) as connection:
         handshake(connection, "PLAIN")

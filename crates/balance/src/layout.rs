@@ -111,7 +111,9 @@ impl<'a> Layout<'a> {
     }
 
     pub(crate) fn has_room(&self, partition: usize, to: usize) -> bool {
-        self.loads[to].room >= self.bytes(partition) as i64
+        let bytes = self.bytes(partition) as i64;
+        bytes <= self.loads[to].room
+            && self.brokers[to].largest_replica.is_none_or(|most| bytes <= most)
     }
 
     /// Whether a replica may move, room aside.

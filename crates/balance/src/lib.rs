@@ -31,8 +31,12 @@ pub fn plan(
     let may_change_leader = match goal {
         Goal::Even(tolerance) => {
             // A swap for the sake of bytes may free the room that a move for the count lacked.
-            while count_leveling::level(&mut layout) | byte_leveling::level(&mut layout, *tolerance)
-            {
+            loop {
+                let moved_for_counts = count_leveling::level(&mut layout);
+                let moved_for_bytes = byte_leveling::level(&mut layout, *tolerance);
+                if !moved_for_counts && !moved_for_bytes {
+                    break;
+                }
             }
             layout.changed().iter().copied().chain(0..partitions.len()).collect()
         }

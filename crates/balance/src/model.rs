@@ -11,6 +11,8 @@ pub struct Broker {
     pub role: Role,
     /// The bytes that it may still be given. Below zero, it is too full already.
     pub room: i64,
+    /// With several disks, the most that one of them has room for.
+    pub largest_replica: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -23,6 +23,7 @@ impl Cluster {
             rack: (rack != '-').then(|| rack.to_string()),
             role: Role::Open,
             room: VAST,
+            largest_replica: None,
         };
         Self { brokers: (0..).zip(racks.chars()).map(broker).collect(), partitions: Vec::new() }
     }
@@ -136,6 +137,8 @@ fn a_drain_that_cannot_be_done_is_refused_with_its_obstacle() {
 
     assert_eq!(drain(Cluster::new("---").with(1, 3, 3, 5)), Err(Obstacle::TooFewBrokers));
     assert_eq!(drain(Cluster::new("abb").with(1, 2, 2, 5)), Err(Obstacle::TooFewRacks));
+    assert_eq!(drain(full.clone()), Err(Obstacle::NoRoom));
+    (full.brokers[1].room, full.brokers[1].largest_replica) = (VAST, Some(4));
     assert_eq!(drain(full), Err(Obstacle::NoRoom));
     assert_eq!(drain(pinned), Err(Obstacle::Pinned));
 }

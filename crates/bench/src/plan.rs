@@ -28,6 +28,7 @@ pub(crate) fn run(Options { partitions, brokers }: Options) {
             rack: Some((id % racks).to_string()),
             role: if id < leaving { Role::Leaving } else { Role::Open },
             room: i64::MAX / 2,
+            largest_replica: None,
         };
         let (mut rng, in_use) = (fastrand::Rng::with_seed(1), (brokers - empty) / 3);
         let mut partition = || {

@@ -14,15 +14,19 @@ const AUTO_CREATE_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Services {
     /// Creates topics with the broker's defaults, and internal ones with their own settings.
-    /// Returns, for each that the image does not show now, the error to give the client.
+    /// Returns, for each that the image does not show now, the error to give the client. `tell` gets
+    /// each topic's own outcome.
     pub(crate) async fn auto_create(
         &self,
         names: Vec<TopicName>,
+        tell: impl Fn(&str, Option<ErrorCode>),
     ) -> BTreeMap<TopicName, ErrorCode> {
         let topics = names.iter().cloned().map(NewTopic::named).collect();
         let results = self.admin.create_topics(topics, Mode::Apply, AUTO_CREATE_TIMEOUT).await;
         let errors = names.into_iter().zip(results).filter_map(|(name, result)| {
-            let code = match result.err()?.code {
+            let refusal = result.err().map(|error| error.code);
+            tell(&name, refusal);
+            let code = match refusal? {
                 // Another client was first, or the topic is still on its way.
                 ErrorCode::TopicAlreadyExists | ErrorCode::RequestTimedOut => {
                     ErrorCode::LeaderNotAvailable
@@ -39,7 +43,7 @@ impl Services {
         if self.cluster.image().is_visible(name) {
             return;
         }
-        let refusal = self.auto_create(vec![name.into()]).await.remove(name);
+        let refusal = self.auto_create(vec![name.into()], |_, _| {}).await.remove(name);
         if refusal == Some(ErrorCode::InvalidReplicationFactor) {
             let setting = replication_factor_key(name);
             tracing::warn!(

@@ -34,7 +34,7 @@ pub(crate) async fn run(node: Arc<Node>, mut told: Arc<ClusterImage>) {
         if is_due {
             due = None;
             for entry in std::mem::take(&mut events).into_entries() {
-                node.recorder.record(Series::Cluster, || entry);
+                node.recorder.record(Series::Cluster, entry);
             }
         } else if !events.is_empty() {
             due.get_or_insert(Instant::now() + GATHERING);

@@ -121,7 +121,7 @@ impl Gateway {
             outcome: "failed".into(),
             ..Entry::new("Log in to the console")
         };
-        self.services.node.recorder.record(Series::Refusals, || entry);
+        self.services.node.recorder.record_or_count(Series::Refusals, || entry);
     }
 
     /// Sends a request's frame to `broker`, and returns the response's. Neither has its size.

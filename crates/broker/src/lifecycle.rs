@@ -106,7 +106,10 @@ impl Broker {
             GroupCoordinator::new(&config, clock.clone(), supervisor.clone(), cluster.rng());
         let recorder = node.recorder.clone();
         let groups = Arc::new(groups.with_listener(Arc::new(move |Event { key, text }| {
-            recorder.record(Series::Rebalances, || Entry { group: Some(key), ..Entry::new(text) });
+            recorder.record_or_count(Series::Rebalances, || Entry {
+                group: Some(key),
+                ..Entry::new(text)
+            });
         })));
         let producer_ids = Arc::new(ProducerIdBlocks::new(cluster.clone(), id));
         let marker_writer =

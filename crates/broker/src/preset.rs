@@ -82,9 +82,5 @@ async fn create(services: &Services, topics: Vec<PresetTopic>) -> Vec<PresetTopi
 
 fn audit(services: &Services, entry: Entry) {
     let actor = Some(Actor { client_id: "the container's variables".into(), ..Actor::default() });
-    services.node.recorder.record(Series::Changes, || Entry {
-        actor,
-        outcome: "ok".into(),
-        ..entry
-    });
+    services.node.recorder.record(Series::Changes, Entry { actor, outcome: "ok".into(), ..entry });
 }

@@ -50,7 +50,9 @@ impl Events {
         for name in newer.topics_changed_since(older) {
             let (Some(old), Some(new)) = (older.topic(&name), newer.topic(&name)) else { continue };
             for partition in new.partitions_changed_since(old) {
-                if let Some(before) = old.partition(partition.index).filter(|_| old.id == new.id) {
+                if old.id == new.id
+                    && let Some(before) = old.partition(partition.index)
+                {
                     self.add_partition(newer, new, before, partition);
                 }
             }

@@ -27,6 +27,6 @@ pub use decide::balance::{Holdup, holdup};
 pub use decide::brokers::cluster_size;
 pub use decide::placement::Placer;
 pub use events::Events;
-pub use proposal::{Aim, DiskUsage, Load, Proposal, propose};
+pub use proposal::{Aim, DiskUsage, Load, Proposal, Room, propose};
 pub use stop_check::{AtRisk, at_risk_without};
 pub use takeover::take_over;

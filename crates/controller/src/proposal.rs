@@ -24,10 +24,17 @@ pub enum Aim {
 /// What the running brokers have said of their disks.
 #[derive(Default)]
 pub struct DiskUsage {
-    /// The bytes that each may be given.
-    pub room: BTreeMap<BrokerId, i64>,
+    pub room: BTreeMap<BrokerId, Room>,
     /// The size of each partition's largest replica.
     pub sizes: BTreeMap<TopicPartition, u64>,
+}
+
+/// The bytes that a broker may be given.
+#[derive(Clone, Copy, Default)]
+pub struct Room {
+    pub total: i64,
+    /// `None` if it has only one directory.
+    pub in_one_dir: Option<i64>,
 }
 
 pub struct Proposal {
@@ -55,7 +62,11 @@ pub fn propose(
     let describe = |(topic, partition): &(&Topic, &Partition)| {
         let size = usage.sizes.get(&TopicPartition::new(topic.name.clone(), partition.index));
         klamm_balance::Partition {
-            replicas: partition.assignment().target(),
+            // A broker is not empty while a reassignment has yet to take a replica from it.
+            replicas: match aim {
+                Aim::Drain(_) => partition.replicas.clone(),
+                _ => partition.assignment().target(),
+            },
             bytes: size.copied().unwrap_or(0),
             is_pinned: partition.is_being_reassigned() || partition.leader().is_none(),
         }
@@ -160,8 +171,9 @@ fn brokers(
         } else {
             Role::Closed
         };
-        let rack = broker.and_then(|broker| broker.rack.clone());
-        Ok(klamm_balance::Broker { id, rack, role, room: room.copied().unwrap_or(0) })
+        let (rack, Room { total, in_one_dir }) =
+            (image.rack_of(id).map(String::from), room.copied().unwrap_or_default());
+        Ok(klamm_balance::Broker { id, rack, role, room: total, largest_replica: in_one_dir })
     };
     ids.into_iter().map(describe).collect()
 }

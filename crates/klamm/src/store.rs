@@ -61,11 +61,10 @@ pub(crate) fn with_admin<T>(
         let recorder = Recorder::new(BrokerId(-1), Arc::new(SystemClock));
         for paths in changes.try_iter() {
             let entry = Entry::new(format!("Write to the store without a broker: {paths}"));
-            recorder.record(Series::Changes, || Entry {
-                actor: Some(actor()),
-                outcome: "ok".into(),
-                ..entry
-            });
+            recorder.record(
+                Series::Changes,
+                Entry { actor: Some(actor()), outcome: "ok".into(), ..entry },
+            );
         }
         recorder.flush(&cluster).await;
         result

@@ -19,6 +19,8 @@ const ZNODES_PER_READ: usize = 4;
 pub enum Series {
     /// What clients have changed.
     Changes,
+    /// Deletions of records, which Kafka Streams makes all the time.
+    Records,
     /// Offsets that a client has set without being a member of their group.
     Offsets,
     /// Failed logins, denials, and changes that were refused.
@@ -29,12 +31,19 @@ pub enum Series {
 }
 
 impl Series {
-    pub const ALL: [Self; 5] =
-        [Self::Changes, Self::Offsets, Self::Refusals, Self::Cluster, Self::Rebalances];
+    pub const ALL: [Self; 6] = [
+        Self::Changes,
+        Self::Records,
+        Self::Offsets,
+        Self::Refusals,
+        Self::Cluster,
+        Self::Rebalances,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Changes => "changes",
+            Self::Records => "records",
             Self::Offsets => "offsets",
             Self::Refusals => "refusals",
             Self::Cluster => "cluster",
@@ -44,7 +53,7 @@ impl Series {
 
     /// Whether it belongs to the audit log, and not to the event log.
     pub fn is_audit(self) -> bool {
-        matches!(self, Self::Changes | Self::Offsets | Self::Refusals)
+        matches!(self, Self::Changes | Self::Records | Self::Offsets | Self::Refusals)
     }
 
     fn znodes(self) -> u64 {

@@ -19,7 +19,7 @@ const WRITE_PAUSE: Duration = Duration::from_millis(250);
 const MAX_UNWRITTEN: usize = 20_000;
 const ENTRIES_PER_WRITE: usize = 250;
 
-/// Clients can cause entries of some series at any rate. Beyond so many in a period, they are counted.
+/// Of the entries that may be counted, so many of a series are listed in each period.
 const PERIOD: Duration = Duration::from_secs(10);
 const LISTED_IN_PERIOD: usize = 50;
 
@@ -53,21 +53,19 @@ impl Recorder {
         Self(Arc::new(Shared { id, clock, state, has_work, writing }))
     }
 
-    /// `entry` is called unless there are too many to list.
-    pub fn record(&self, series: Series, entry: impl FnOnce() -> Entry) {
-        if !matches!(series, Series::Changes | Series::Cluster) {
-            let mut state = self.0.state.lock();
-            let (_, count) =
-                state.periods.entry(series).or_insert_with(|| (Instant::now() + PERIOD, 0));
-            *count += 1;
-            if *count > LISTED_IN_PERIOD {
-                return;
-            }
+    /// For what a client can cause at any rate. `entry` is called unless there are too many to list.
+    pub fn record_or_count(&self, series: Series, entry: impl FnOnce() -> Entry) {
+        let mut state = self.0.state.lock();
+        let (_, count) =
+            state.periods.entry(series).or_insert_with(|| (Instant::now() + PERIOD, 0));
+        *count += 1;
+        if *count <= LISTED_IN_PERIOD {
+            drop(state);
+            self.record(series, entry());
         }
-        self.add(series, entry());
     }
 
-    fn add(&self, series: Series, mut entry: Entry) {
+    pub fn record(&self, series: Series, mut entry: Entry) {
         keep_to_a_line(&mut entry);
         log(series, &entry);
         (entry.time, entry.broker) = (self.0.clock.now().0, self.0.id.0);
@@ -106,7 +104,7 @@ impl Recorder {
         {
             let (more, kind) = (count - LISTED_IN_PERIOD, series.name());
             let text = format!("{more} more {kind} within {PERIOD:?} are too many to list");
-            self.add(series, Entry::new(text));
+            self.record(series, Entry::new(text));
         }
     }
 

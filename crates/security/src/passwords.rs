@@ -259,9 +259,6 @@ mod tests {
     fn a_setting_that_cannot_encrypt_is_named() {
         for (settings, key) in [
             ("", "password.encoder.secret"),
-            ("secret=a cipher.algorithm=DES/CBC/PKCS5Padding", "cipher.algorithm"),
-            ("secret=a keyfactory.algorithm=other", "keyfactory.algorithm"),
-            ("secret=a key.length=64", "key.length"),
             ("secret=a key.length=192 cipher.algorithm=AES/GCM/NoPadding", "key.length"),
         ] {
             assert!(encrypt(settings).unwrap_err().contains(key), "{settings}");

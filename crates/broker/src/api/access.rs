@@ -31,7 +31,7 @@ impl Context<'_> {
         }
         // A request that changes something has a line of its own, with this outcome.
         if !self.is_audited.load(Relaxed) {
-            self.services.node.recorder.record(Series::Refusals, || {
+            self.services.node.recorder.record_or_count(Series::Refusals, || {
                 let (kind, name) = (resource.kind().name(), resource.name());
                 Entry {
                     actor: Some(self.client.actor(&self.client_id)),

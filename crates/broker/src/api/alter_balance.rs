@@ -8,7 +8,7 @@ use klamm_security::acl::{Operation, Resource};
 
 use super::Context;
 use super::shared::code_and_message;
-use crate::balancing::new_balance;
+use crate::balancing::{new_balance, start};
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -29,10 +29,7 @@ async fn alter(context: &Context<'_>, request: &AlterBalanceRequest) -> Result<(
         START => {
             let moves = request.moves.iter().map(read_move).collect();
             let balance = new_balance(services, request.id, request.aim.purpose(), moves);
-            services
-                .admin
-                .start_balance(&Balance { pace: pace(balance.pace), ..balance }, &drained)
-                .await
+            start(services, &Balance { pace: pace(balance.pace), ..balance }, &drained).await
         }
         PACE => services.admin.pace_balance(pace).await,
         CANCEL => services.admin.cancel_balance(request.id, &drained).await,

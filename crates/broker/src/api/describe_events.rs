@@ -1,6 +1,6 @@
 //! DescribeEvents: the latest entries of the audit log and the event log, from every broker.
 //!
-//! Events need Describe on the cluster, and the audit log DescribeConfigs. Nothing is shown of a
+//! Events need Describe on the cluster, and the audit log DescribeConfigs too. Nothing is shown of a
 //! topic or a group that the client may not describe.
 
 use std::time::Duration;
@@ -59,12 +59,10 @@ fn readable_series(
     let right = |series: Series| {
         if series.is_audit() { Operation::DescribeConfigs } else { Operation::Describe }
     };
+    context.authorize(Operation::Describe, Resource::Cluster)?;
     let mut all = Series::ALL.to_vec();
     if request.series.is_empty() {
         all.retain(|&series| context.allows(right(series), Resource::Cluster));
-        if all.is_empty() {
-            context.authorize(Operation::Describe, Resource::Cluster)?;
-        }
     } else {
         all.retain(|series| request.series.iter().any(|name| name.as_str() == series.name()));
         all.iter().try_for_each(|&series| context.authorize(right(series), Resource::Cluster))?;

@@ -134,10 +134,8 @@ async fn find_or_create(
         denied.is_none()
     });
     refused.extend(charge_for_creation(context, &image, &mut missing));
-    refused.extend(services.auto_create(missing.clone()).await);
-    for name in &missing {
-        audit::automatic_creation(context, name, refused.get(name).copied());
-    }
+    let audit = |name: &str, refusal| audit::automatic_creation(context, name, refusal);
+    refused.extend(services.auto_create(missing, audit).await);
     refused
 }
 

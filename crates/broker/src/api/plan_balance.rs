@@ -52,7 +52,7 @@ async fn answer(
             id: id.0,
             before,
             after,
-            is_full: usage.room.get(id).is_some_and(|&room| room < 0),
+            is_full: usage.room.get(id).is_some_and(|room| room.total < 0),
         }
     });
     Ok(PlanBalanceResponse::default()

@@ -6,7 +6,7 @@ use klamm_controller::{Aim, MAX_MOVES, holdup};
 use klamm_metadata::{Balance, ClusterImage, MoveState};
 use klamm_protocol::ApiError;
 
-use super::planning::{new_balance, plan};
+use super::planning::{new_balance, plan, start};
 use crate::services::Services;
 
 pub(crate) async fn run(services: Arc<Services>) {
@@ -22,7 +22,7 @@ pub(crate) async fn run(services: Arc<Services>) {
             Some(running) if running.is_automatic && (!is_on || is_held_up(&image, running)) => {
                 services.admin.cancel_balance(running.id, &[]).await
             }
-            None if is_on && is_at_rest(&image) => start(&services).await,
+            None if is_on && is_at_rest(&image) => plan_and_start(&services).await,
             _ => Ok(()),
         };
         if let Err(error) = outcome {
@@ -44,7 +44,7 @@ fn is_at_rest(image: &ClusterImage) -> bool {
     })
 }
 
-async fn start(services: &Services) -> Result<(), ApiError> {
+async fn plan_and_start(services: &Services) -> Result<(), ApiError> {
     let mut moves = plan(services, Aim::AutomaticBalance).await?.proposal.moves;
     if moves.is_empty() {
         return Ok(());
@@ -52,5 +52,5 @@ async fn start(services: &Services) -> Result<(), ApiError> {
     moves.truncate(MAX_MOVES);
     let balance =
         new_balance(services, services.cluster.rng().i64(1..), "automatic balance".into(), moves);
-    services.admin.start_balance(&Balance { is_automatic: true, ..balance }, &[]).await
+    start(services, &Balance { is_automatic: true, ..balance }, &[]).await
 }

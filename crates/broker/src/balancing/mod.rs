@@ -5,5 +5,5 @@ mod planning;
 mod usage;
 
 pub(crate) use automatic::run as run_automatically;
-pub(crate) use planning::{Planned, new_balance, plan};
+pub(crate) use planning::{Planned, new_balance, plan, start};
 pub(crate) use usage::replica_sizes;

@@ -1,14 +1,20 @@
-//! Makes a plan.
+//! Makes a plan, and starts it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::future::join_all;
 use klamm_blocking::blocking;
 use klamm_controller::{Aim, DiskUsage, Proposal, propose};
 use klamm_metadata::{Balance, BalanceState, ClusterImage, Move, Pace};
-use klamm_protocol::ApiError;
+use klamm_protocol::messages::UnregisterBrokerRequest;
+use klamm_protocol::{ApiError, BrokerId};
+use tokio::time::timeout;
 
 use super::usage;
 use crate::services::Services;
+
+const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(crate) struct Planned {
     pub(crate) image: Arc<ClusterImage>,
@@ -48,5 +54,26 @@ pub(crate) fn new_balance(
         moves,
         made: 0,
         skipped: 0,
+    }
+}
+
+/// Starts a plan, unless a broker is of a release that would neither carry it out nor throttle it.
+pub(crate) async fn start(
+    services: &Services,
+    balance: &Balance,
+    drained: &[BrokerId],
+) -> Result<(), ApiError> {
+    let others = Vec::from_iter(
+        services.cluster.image().brokers().map(|it| it.id).filter(|&id| id != services.id),
+    );
+    let checks = others.into_iter().map(|id| async move {
+        let peer = timeout(CONNECT_PATIENCE, services.node.peers.connect(id)).await.ok()?.ok()?;
+        peer.negotiate::<UnregisterBrokerRequest>(&(0..=0)).is_err().then_some(id)
+    });
+    match join_all(checks).await.into_iter().flatten().next() {
+        Some(id) => Err(ApiError::invalid_request(format!(
+            "Broker {id} cannot take part in moves. Upgrade it first."
+        ))),
+        None => services.admin.start_balance(balance, drained).await,
     }
 }

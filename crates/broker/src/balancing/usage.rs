@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use klamm_controller::DiskUsage;
+use klamm_controller::{DiskUsage, Room};
 use klamm_metadata::ClusterImage;
 use klamm_protocol::messages::DescribeLogDirsRequest;
 use klamm_protocol::messages::describe_log_dirs_request::DescribableLogDirTopic;
@@ -33,7 +33,9 @@ pub(super) async fn survey(services: &Services, image: &ClusterImage) -> DiskUsa
     for (id, dirs) in ids.into_iter().zip(answers) {
         let Some(dirs) = dirs else { continue };
         let open = dirs.iter().filter(|dir| dir.error_code == 0 && !dir.is_cordoned);
-        usage.room.insert(id, open.map(room).fold(0, i64::saturating_add));
+        let total = open.clone().map(room).fold(0, i64::saturating_add);
+        let in_one_dir = if dirs.len() > 1 { open.map(room).max() } else { None };
+        usage.room.insert(id, Room { total, in_one_dir });
         for (partition, size) in sizes(&dirs) {
             let largest = usage.sizes.entry(partition).or_default();
             *largest = size.max(*largest);

@@ -226,7 +226,7 @@ async fn serve_client(
         }
     };
     if let Closed::Unauthenticated(reason) = &closed {
-        services.node.recorder.record(Series::Refusals, || Entry {
+        services.node.recorder.record_or_count(Series::Refusals, || Entry {
             actor: Some(client.actor("")),
             outcome: "failed".into(),
             ..Entry::new(format!("Log in to the listener {}: {reason}", client.listener))

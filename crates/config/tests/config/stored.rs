@@ -14,7 +14,10 @@ fn a_stored_protection_that_would_be_ignored_is_refused_with_its_znode() {
     for (stored, advice) in [
         ("listeners=SSL://:9093", "inter.broker.listener.name"),
         ("advertised.listeners=OTHER://a:1", "has no entry for OTHER"),
-        ("listener.name.plaintext.ssl.principal.mapping.rulez=A", "did you mean"),
+        (
+            "listener.name.plaintext.ssl.principal.mapping.rulez=A",
+            "such as ssl.principal.mapping.rules",
+        ),
         ("sasl.oauthbearer.jwks.endpoint.url=file:///secret", "in the settings file"),
         ("log.retention.hours=-1", "in the settings file"),
         ("log.retention.ms=forever", "Not a number"),

@@ -70,6 +70,9 @@ fn a_bad_value_names_its_key_and_what_is_allowed() {
     for (key, value, reason) in [
         ("num.partitions", "0", "at least 1"),
         ("num.partitions", "3000000000", "type INT"),
+        ("password.encoder.cipher.algorithm", "DES/CBC/PKCS5Padding", "one of"),
+        ("password.encoder.keyfactory.algorithm", "PBKDF2WithHmacMD5", "one of"),
+        ("password.encoder.key.length", "100", "128, 192 or 256"),
         ("num.io.threads", "many", "type INT"),
         ("offsets.topic.segment.bytes", "13", "at least 14"),
         ("transaction.state.log.segment.bytes", "13", "at least 14"),

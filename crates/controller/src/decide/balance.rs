@@ -38,35 +38,46 @@ pub(super) fn next_changes(image: &ClusterImage, settings: &BrokerConfig) -> Vec
     let states =
         Vec::from_iter(balance.moves.iter().map(|planned| (planned, planned.state(image))));
     let moves_in = |wanted| states.iter().filter(move |(_, state)| *state == wanted).map(|it| it.0);
-    let mut targets = Targets::default();
-    let mut changes = Vec::new();
-    let is_unfinished = if balance.state == BalanceState::Cancelling {
-        // A move whose first replicas have all fallen out of sync is left to finish.
-        for planned in moves_in(MoveState::UnderWay).filter(|it| may_be_undone(image, it)) {
-            targets.add(planned, &planned.from);
-        }
-        false
+    let [waiting, under_way, made] = [MoveState::Waiting, MoveState::UnderWay, MoveState::Made]
+        .map(|it| Vec::from_iter(moves_in(it)));
+    let is_cancelling = balance.state == BalanceState::Cancelling;
+    let changes = if is_cancelling {
+        undo(image, &under_way)
     } else {
-        let copying =
-            moves_in(MoveState::UnderWay).filter(|it| holdup(image, it).is_none()).count();
-        let mut free = balance.pace.concurrency.saturating_sub(copying);
-        for planned in moves_in(MoveState::Waiting) {
-            let copies = usize::from(planned.added().next().is_some());
-            if copies <= free && holdup(image, planned).is_none() {
-                free -= copies;
-                targets.add(planned, &planned.to);
-            }
-        }
-        changes.extend(
-            moves_in(MoveState::Made).filter_map(|it| elect_preferred(image, settings, it)),
-        );
-        moves_in(MoveState::Waiting).chain(moves_in(MoveState::UnderWay)).next().is_some()
+        let elections = made.iter().filter_map(|it| elect_preferred(image, settings, it));
+        elections.chain(begin_more(image, balance, &waiting, &under_way)).collect()
     };
-    changes.extend(targets.into_changes(image));
-    if changes.is_empty() && !is_unfinished {
-        changes.push(end(image, balance, moves_in(MoveState::Made).count()));
+    let is_over = is_cancelling || (waiting.is_empty() && under_way.is_empty());
+    if changes.is_empty() && is_over { vec![end(image, balance, made.len())] } else { changes }
+}
+
+/// A move that copies nothing, or is held up, takes none of the plan's places.
+fn begin_more(
+    image: &ClusterImage,
+    balance: &Balance,
+    waiting: &[&Move],
+    under_way: &[&Move],
+) -> Vec<Change> {
+    let copying = under_way.iter().filter(|it| holdup(image, it).is_none()).count();
+    let (mut free, mut targets) =
+        (balance.pace.concurrency.saturating_sub(copying), Targets::default());
+    for planned in waiting {
+        let places = usize::from(planned.added().next().is_some());
+        if places <= free && holdup(image, planned).is_none() {
+            free -= places;
+            targets.add(planned, &planned.to);
+        }
     }
-    changes
+    targets.into_changes(image).collect()
+}
+
+/// A move whose first replicas have all fallen out of sync is left to finish.
+fn undo(image: &ClusterImage, under_way: &[&Move]) -> Vec<Change> {
+    let mut targets = Targets::default();
+    for planned in under_way.iter().filter(|it| may_be_undone(image, it)) {
+        targets.add(planned, &planned.from);
+    }
+    targets.into_changes(image).collect()
 }
 
 fn may_be_undone(image: &ClusterImage, planned: &Move) -> bool {

@@ -14,10 +14,12 @@ impl ClusterImage {
         self.znodes.get::<StoredBalance>(&Path::Balance).map(|stored| &stored.balance)
     }
 
-    /// The bytes per second for a replica that the running plan adds.
+    /// The bytes per second for a replica that the running plan is adding now.
     pub fn balance_throttle(&self, partition: PartitionId, replica: BrokerId) -> Option<u64> {
         let StoredBalance { balance, places } = self.znodes.get(&Path::Balance)?;
-        let is_added = balance.moves[*places.get(&partition)?].added().any(|id| id == replica);
+        let planned = &balance.moves[*places.get(&partition)?];
+        let is_added =
+            planned.partition_in(self)?.adding.contains(&replica) && planned.to.contains(&replica);
         is_added.then_some(balance.pace.bytes_per_second)
     }
 

@@ -39,7 +39,8 @@ impl Broker {
         let incarnation = Incarnation(znodes.stat(&path)?.czxid);
         let registration = znodes.get::<kafka::Registration>(&path)?;
         let announced = znodes.get::<klamm::IncarnationStatus>(&Path::Incarnation(id, incarnation));
-        let last_admitted = znodes.get::<klamm::Admission>(&Path::Admission(id)).map(|last| last.0);
+        let last_admitted =
+            znodes.get::<klamm::Admission>(&Path::Admission(id)).map(|last| last.incarnation);
         let admitted = announced.is_some() && last_admitted == Some(incarnation);
         let inherits = |last| announced.is_some_and(|announced| announced.inherits.contains(&last));
         let synced = announced.and_then(|announced| announced.synced.as_ref());

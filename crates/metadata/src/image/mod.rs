@@ -105,6 +105,14 @@ impl ClusterImage {
         self.brokers.contains_key(&id) || self.znodes.stat(&Path::Admission(id)).is_some()
     }
 
+    /// For a broker that is down, the rack that it last had.
+    pub fn rack_of(&self, id: BrokerId) -> Option<&str> {
+        match self.broker(id) {
+            Some(broker) => broker.rack.as_deref(),
+            None => self.znodes.get::<klamm::Admission>(&Path::Admission(id))?.rack.as_deref(),
+        }
+    }
+
     /// The brokers that have ever been admitted, running or not.
     pub fn known_brokers(&self) -> impl Iterator<Item = BrokerId> {
         self.znodes.paths(Path::Admission(BrokerId(i32::MIN))..).map_while(|path| match path {

@@ -79,7 +79,10 @@ impl Change {
     /// Lets this incarnation lead and follow.
     pub fn admit(image: &ClusterImage, broker: &Broker) -> Self {
         let Broker { id, incarnation, .. } = *broker;
-        let admission = image.put(Path::Admission(id), klamm::Admission(incarnation).encode());
+        let admission = image.put(
+            Path::Admission(id),
+            klamm::Admission { incarnation, rack: broker.rack.clone() }.encode(),
+        );
         vec![admission, Op::check(Path::Incarnation(id, incarnation), None)].into()
     }
 }

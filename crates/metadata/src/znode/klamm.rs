@@ -157,20 +157,27 @@ impl IncarnationStatus {
 }
 
 /// `/klamm/admitted/N`
-pub(crate) struct Admission(pub(crate) Incarnation);
+pub(crate) struct Admission {
+    pub(crate) incarnation: Incarnation,
+    /// So that it is known while the broker is down.
+    pub(crate) rack: Option<String>,
+}
 
 #[derive(Serialize, Deserialize)]
 struct AdmissionJson {
     incarnation: i64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rack: Option<String>,
 }
 
 impl Admission {
     pub(crate) fn encode(&self) -> Vec<u8> {
-        encode(AdmissionJson { incarnation: self.0.0 })
+        encode(AdmissionJson { incarnation: self.incarnation.0, rack: self.rack.clone() })
     }
 
     pub(crate) fn decode(data: &[u8]) -> Result<Self, String> {
-        decode(data).map(|AdmissionJson { incarnation }| Self(Incarnation(incarnation)))
+        let AdmissionJson { incarnation, rack } = decode(data)?;
+        Ok(Self { incarnation: Incarnation(incarnation), rack })
     }
 }
 

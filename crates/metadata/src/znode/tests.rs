@@ -112,7 +112,10 @@ fn znodes_under_klamm_keep_their_released_formats() {
         eligibility.encode(),
         r#"{"version":1,"leader_epoch":4,"eligible":[3],"min_isr":2,"config_zxid":8}"#,
     );
-    assert_same_json(klamm::Admission(Incarnation(9)).encode(), r#"{"version":1,"incarnation":9}"#);
+    assert_same_json(
+        klamm::Admission { incarnation: Incarnation(9), rack: None }.encode(),
+        r#"{"version":1,"incarnation":9}"#,
+    );
     assert_same_json(
         klamm::TopicIdentity { name: "t".into(), czxid: 6 }.encode(),
         r#"{"version":1,"name":"t","czxid":6}"#,

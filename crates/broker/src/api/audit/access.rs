@@ -7,7 +7,7 @@ use klamm_protocol::messages::{
 };
 use klamm_security::quota::entity_from_wire;
 
-use super::line::{Audited, Codes, Line, State, listed};
+use super::line::{Audited, Codes, Line, State, listed, quoted_key};
 use crate::api::Context;
 
 /// An ACL, or a filter for some, from its fields on the wire.
@@ -84,8 +84,8 @@ impl Audited for AlterClientQuotasRequest {
             let stored =
                 entity_from_wire(parts.clone()).ok().map(|it| before.image.entity_config(&it));
             let entity = listed(parts.map(|(kind, name)| match name {
-                Some(name) => format!("the {kind} {name:?}"),
-                None => format!("the default {kind}"),
+                Some(name) => format!("the {} {name:?}", quoted_key(kind)),
+                None => format!("the default {}", quoted_key(kind)),
             }));
             let changes = asked.ops.iter().map(|op| {
                 // A user's credentials are stored beside its quotas, and are no numbers.
@@ -93,7 +93,7 @@ impl Audited for AlterClientQuotasRequest {
                     stored.and_then(|stored| stored.get(op.key.as_str())?.parse::<f64>().ok());
                 let [old, new] = [old, (!op.remove).then_some(op.value)]
                     .map(|it| it.map_or("unset".into(), |it| it.to_string()));
-                format!("{} from {old} to {new}", op.key)
+                format!("{} from {old} to {new}", quoted_key(&op.key))
             });
             Line::new(format!("Change the quotas of {entity}: {}", listed(changes)), codes.next())
         });

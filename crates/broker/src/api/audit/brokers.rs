@@ -5,7 +5,7 @@ use klamm_protocol::messages::{
     AlterBalanceRequest, UnregisterBrokerRequest, UpdateFeaturesRequest,
 };
 
-use super::line::{Audited, Line, State, listed};
+use super::line::{Audited, Line, State, listed, quoted_key};
 use crate::api::Context;
 
 impl Audited for UpdateFeaturesRequest {
@@ -17,7 +17,7 @@ impl Audited for UpdateFeaturesRequest {
         let levels = self
             .feature_updates
             .iter()
-            .map(|it| format!("{} to {}", it.feature, it.max_version_level));
+            .map(|it| format!("{} to {}", quoted_key(&it.feature), it.max_version_level));
         vec![Line::new(
             format!("Set the levels of features: {}", listed(levels)),
             response.map(|it| it.error_code),

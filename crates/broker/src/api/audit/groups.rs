@@ -9,6 +9,7 @@ use klamm_protocol::messages::{
 
 use super::line::{Audited, Codes, Line, State, excerpt, listed};
 use crate::api::Context;
+use crate::network::ClientKind;
 
 impl Audited for DeleteGroupsRequest {
     fn lines(&self, response: Option<&Self::Response>, _: &[State; 2]) -> Vec<Line> {
@@ -81,7 +82,9 @@ pub(crate) fn offset_reset(
         return;
     }
     let client = context.client;
-    let is_admin = context.client_id.starts_with("adminclient") || client.has_inspected_groups();
+    let is_admin = context.client_id.starts_with("adminclient")
+        || client.has_inspected_groups()
+        || client.kind == ClientKind::ConsoleUser;
     if !is_admin && !client.is_first_outside_commit(&request.group_id) {
         return;
     }
@@ -96,6 +99,11 @@ pub(crate) fn offset_reset(
         let text =
             format!("Set the offsets of the group {group:?} in {name:?}: {}", listed(offsets));
         let line = Line::new(text, result.partitions.iter().map(|it| it.error_code));
-        line.of_group(group).of_topic(name).record(context, Series::Offsets);
+        let line = line.of_group(group).of_topic(name);
+        if is_admin && !asked.partitions.is_empty() {
+            line.record(context, Series::Offsets);
+        } else {
+            line.record_or_count(context, Series::Offsets);
+        }
     }
 }

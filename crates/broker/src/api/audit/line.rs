@@ -1,6 +1,6 @@
 //! What every audited request has in common.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::hash::Hash;
 use std::sync::Arc;
@@ -19,6 +19,8 @@ use crate::loggers;
 const MAX_LISTED: usize = 100;
 
 pub(crate) trait Audited: Request + Clone {
+    const SERIES: Series = Series::Changes;
+
     /// False if this request can change nothing, or is ordinary traffic.
     fn is_a_change(&self, _: &Context<'_>) -> bool {
         true
@@ -64,25 +66,37 @@ impl Line {
 
     /// It goes in `series`, unless it has surely changed nothing.
     pub(super) fn record(self, context: &Context<'_>, series: Series) {
+        if self.is_refused() {
+            self.record_or_count(context, Series::Refusals);
+        } else {
+            context.services.node.recorder.record(series, self.into_entry(context));
+        }
+    }
+
+    pub(super) fn record_or_count(self, context: &Context<'_>, series: Series) {
+        let series = if self.is_refused() { Series::Refusals } else { series };
+        context.services.node.recorder.record_or_count(series, || self.into_entry(context));
+    }
+
+    /// A change that has timed out may yet take effect.
+    fn is_refused(&self) -> bool {
+        let is_final = |code: &i16| *code != 0 && *code != ErrorCode::RequestTimedOut.code();
+        !self.codes.is_empty() && self.codes.iter().all(is_final)
+    }
+
+    fn into_entry(self, context: &Context<'_>) -> Entry {
         let Self { entry, codes } = self;
         let errors =
             Vec::from_iter(codes.iter().filter_map(|&code| ErrorCode::try_from_code(code)));
-        let may_take_effect = errors.contains(&ErrorCode::RequestTimedOut);
-        let is_refused = !codes.is_empty() && errors.len() == codes.len() && !may_take_effect;
-        context.services.node.recorder.record(
-            if is_refused { Series::Refusals } else { series },
-            || {
-                let outcome = match errors.first() {
-                    None if codes.is_empty() => "unknown".into(),
-                    None => "ok".into(),
-                    Some(&error) if errors.len() == codes.len() => error_name(error),
-                    Some(&error) => {
-                        format!("{} of {} failed: {}", errors.len(), codes.len(), error_name(error))
-                    }
-                };
-                Entry { actor: Some(context.client.actor(&context.client_id)), outcome, ..entry }
-            },
-        );
+        let outcome = match errors.first() {
+            None if codes.is_empty() => "unknown".into(),
+            None => "ok".into(),
+            Some(&error) if errors.len() == codes.len() => error_name(error),
+            Some(&error) => {
+                format!("{} of {} failed: {}", errors.len(), codes.len(), error_name(error))
+            }
+        };
+        Entry { actor: Some(context.client.actor(&context.client_id)), outcome, ..entry }
     }
 }
 
@@ -117,6 +131,13 @@ impl<K: Eq + Hash> Codes<K> {
 /// The start of a text that many lines may repeat.
 pub(super) fn excerpt(text: &str) -> &str {
     &text[..text.floor_char_boundary(300)]
+}
+
+/// The name of a setting, in quotes unless it is plain, so that it cannot pass for more of the line.
+pub(super) fn quoted_key(name: &str) -> String {
+    let is_plain =
+        name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
+    if is_plain { excerpt(name).into() } else { format!("{:?}", excerpt(name)) }
 }
 
 /// The first items, with commas between them.
@@ -154,8 +175,15 @@ struct Unwritten<'a, R: Audited> {
 impl<R: Audited> Unwritten<'_, R> {
     fn write(&mut self, response: Option<&R::Response>) {
         if let Some((request, before)) = self.asked.take() {
-            let lines = request.lines(response, &[before, State::now(self.context)]);
-            lines.into_iter().for_each(|line| line.record(self.context, Series::Changes));
+            let mut seen = HashSet::new();
+            for line in request.lines(response, &[before, State::now(self.context)]) {
+                if response.is_none() {
+                    // Nothing says that the client had the right to it.
+                    line.record_or_count(self.context, R::SERIES);
+                } else if !line.codes.is_empty() && seen.insert(line.entry.text.clone()) {
+                    line.record(self.context, R::SERIES);
+                }
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use klamm_config::{Properties, is_public};
 use klamm_protocol::BrokerId;
 use klamm_protocol::messages::{AlterConfigsRequest, IncrementalAlterConfigsRequest};
 
-use super::line::{Audited, Codes, Line, State, excerpt, listed};
+use super::line::{Audited, Codes, Line, State, excerpt, listed, quoted_key};
 use crate::api::Context;
 use crate::api::shared::configs::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC};
 
@@ -47,16 +47,23 @@ fn line<'a>(
     [before, after]: &'a [State; 2],
 ) -> Line {
     let changes = match stored(before, kind, name).zip(stored(after, kind, name)) {
-        _ if codes != [0] => listed(keys.iter().map(|key| excerpt(key))),
+        _ if codes != [0] => listed(keys.iter().map(|key| quoted_key(key))),
         Some((old, new)) => {
-            keys.extend(old.keys().filter(|_| replaces).map(String::as_str));
+            if replaces {
+                keys.extend(old.keys().map(String::as_str));
+            }
             let change = |key: &&str| {
-                format!("{key} from {} to {}", shown(key, old.get(*key)), shown(key, new.get(*key)))
+                format!(
+                    "{} from {} to {}",
+                    quoted_key(key),
+                    shown(key, old.get(*key)),
+                    shown(key, new.get(*key))
+                )
             };
             listed(keys.iter().map(change))
         }
         None if kind == BROKER_LOGGER => after.loggers.changes_since(&before.loggers),
-        None => listed(&keys),
+        None => listed(keys.iter().map(|key| quoted_key(key))),
     };
     let resource = match (kind, name) {
         (TOPIC, _) => format!("the topic {name:?}"),

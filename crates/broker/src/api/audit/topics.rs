@@ -15,10 +15,9 @@ use crate::api::Context;
 
 /// For a topic that Metadata has tried to create.
 pub(crate) fn automatic_creation(context: &Context<'_>, name: &str, refusal: Option<ErrorCode>) {
-    // The topic is still on its way, or another client was first.
-    let refusal = refusal.map(|it| {
-        if it == ErrorCode::LeaderNotAvailable { ErrorCode::RequestTimedOut } else { it }
-    });
+    if refusal == Some(ErrorCode::TopicAlreadyExists) {
+        return;
+    }
     let text = format!("Create the topic {name:?} automatically");
     Line::new(text, [refusal.map_or(0, |it| it.code())])
         .of_topic(name)
@@ -36,7 +35,9 @@ impl Audited for CreateTopicsRequest {
         let lines = self.topics.iter().map(|asked| {
             let (name, codes) = (asked.name.as_str(), codes.take(asked.name.as_str()));
             let mut text = format!("Create the topic {name:?}");
-            if let Some(topic) = after.image.topic(name).filter(|_| codes == [0]) {
+            if codes == [0]
+                && let Some(topic) = after.image.topic(name)
+            {
                 let (partitions, replicas) =
                     (topic.partitions.len(), topic.partitions[0].replicas.len());
                 let settings = topic
@@ -102,6 +103,8 @@ impl Audited for CreatePartitionsRequest {
 }
 
 impl Audited for DeleteRecordsRequest {
+    const SERIES: Series = Series::Records;
+
     fn lines(&self, response: Option<&Self::Response>, _: &[State; 2]) -> Vec<Line> {
         let results = response.into_iter().flat_map(|it| &it.topics);
         let mut codes = Codes::new(results.flat_map(|topic| {

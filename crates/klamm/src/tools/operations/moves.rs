@@ -39,12 +39,19 @@ pub(crate) struct MoveFlags {
 
 #[derive(clap::Args, Default)]
 pub(crate) struct PaceFlags {
-    /// What each broker may send and receive per second, such as 100MiB [default: the broker's]
-    #[arg(long, value_name = "BYTES", requires = "execute", value_parser = at_least_a_kibibyte)]
+    /// What each broker may send and receive per second, such as 100MiB. Without --execute,
+    /// it changes the pace of the moves that are under way [default: the broker's]
+    #[arg(long, value_name = "BYTES", conflicts_with_all = ["cancel", "status"], value_parser = at_least_a_kibibyte)]
     throttle: Option<i64>,
     /// How many partitions are copied at a time [default: the broker's]
-    #[arg(long, value_name = "COUNT", requires = "execute", value_parser = clap::value_parser!(i32).range(1..))]
+    #[arg(long, value_name = "COUNT", conflicts_with_all = ["cancel", "status"], value_parser = clap::value_parser!(i32).range(1..))]
     concurrency: Option<i32>,
+}
+
+impl PaceFlags {
+    fn is_given(&self) -> bool {
+        self.throttle.is_some() || self.concurrency.is_some()
+    }
 }
 
 fn at_least_a_kibibyte(text: &str) -> Result<i64, String> {
@@ -61,6 +68,9 @@ impl MoveFlags {
                 return mover.execute().await;
             } else if self.cancel {
                 mover.cancel().await?;
+            } else if mover.pace.is_given() {
+                client.alter_balance(&mover.request(PACE)).await?;
+                mover.report.progress(&client.describe_balance().await?)?;
             } else if self.status {
                 mover.report.progress(&client.describe_balance().await?)?;
             } else {
@@ -141,7 +151,7 @@ impl<'a> Mover<'a> {
             )
             .into());
         }
-        if self.pace.throttle.is_some() || self.pace.concurrency.is_some() {
+        if self.pace.is_given() {
             self.client.alter_balance(&self.request(PACE)).await?;
         }
         self.follow(running.id).await.map(drop)
@@ -179,7 +189,14 @@ impl<'a> Mover<'a> {
     async fn cancel(&mut self) -> CliResult {
         let running = self.client.describe_balance().await?;
         let is_own = self.aim.drained.is_empty() || running.purpose.as_str() == self.aim.purpose();
-        let id = if is_own && !has_ended(&running) { running.id } else { 0 };
+        if !is_own && !has_ended(&running) {
+            return Err(format!(
+                "The {} is running. Cancel that as a whole first.",
+                running.purpose
+            )
+            .into());
+        }
+        let id = if has_ended(&running) { 0 } else { running.id };
         if id != 0 || !self.aim.drained.is_empty() {
             self.client.alter_balance(&self.request(CANCEL).with_id(id)).await?;
         }

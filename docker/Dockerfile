@@ -1,6 +1,8 @@
 # From the root of the checkout: docker build -t klamm -f docker/Dockerfile .
+# With --target slim, the image has no Java, and cannot be a voter in a cluster.
 ARG RUST_IMAGE=rust:1.95-slim-bookworm
 ARG BASE_IMAGE=debian:bookworm-slim
+ARG JAVA_IMAGE=${BASE_IMAGE}
 
 FROM ${RUST_IMAGE} AS build
 # Cargo features, such as zookeeper-tls.
@@ -12,7 +14,7 @@ COPY . .
 RUN [ -n "$PREBUILT" ] || cargo build --locked --profile dist -p klamm --features "$FEATURES"
 RUN install -D "${PREBUILT:-target/dist/klamm}" /out/klamm
 
-FROM ${BASE_IMAGE}
+FROM ${BASE_IMAGE} AS slim
 RUN command -v nc || { \
       apt-get update && \
       apt-get install -y --no-install-recommends netcat-openbsd && \
@@ -20,7 +22,7 @@ RUN command -v nc || { \
     }
 # The bundle alone, since its package would bring OpenSSL.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY LICENSE scripts/link-tools docker/lay-out docker/run docker/healthcheck /usr/share/klamm/
+COPY LICENSE scripts/link-tools docker/scripts/* /usr/share/klamm/
 COPY --from=build /out/klamm /usr/bin/klamm
 RUN /usr/share/klamm/lay-out
 
@@ -33,3 +35,15 @@ HEALTHCHECK --interval=5s --timeout=5s --start-period=2m CMD ["/usr/share/klamm/
 # There is no USER: the broker needs root to become whoever owns its volume. There is no ENTRYPOINT,
 # so that `command:` runs any program.
 CMD ["klamm", "serve", "--container"]
+
+FROM ${JAVA_IMAGE} AS zookeeper
+RUN [ -e /usr/share/java/zookeeper.jar ] || { \
+      mkdir -p /usr/share/man/man1 && \
+      apt-get update && \
+      apt-get install -y --no-install-recommends binutils default-jdk-headless libzookeeper-java; \
+    }
+COPY docker/bundle-zookeeper /
+RUN /bundle-zookeeper /out/zookeeper
+
+FROM slim
+COPY --from=zookeeper /out/zookeeper /opt/klamm/zookeeper

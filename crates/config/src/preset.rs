@@ -11,6 +11,8 @@ pub struct Preset {
     pub topics: Vec<PresetTopic>,
     /// Names and passwords to store for SCRAM.
     pub users: Vec<(String, Secret)>,
+    /// The name and password for ZooKeeper, unless a JAAS file has them.
+    pub zookeeper_account: Option<(String, Secret)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -20,6 +20,12 @@ pub fn can_be_empty(key: &str) -> bool {
     })
 }
 
+/// Whether giving this value is the same as leaving the key out.
+pub fn is_default(key: &str, text: &str) -> bool {
+    let default = BROKER.get(key).and_then(|setting| setting.default.as_ref());
+    default.is_some_and(|default| default.eq_ignore_ascii_case(text.trim()))
+}
+
 /// Whether some value of this key protects access or data.
 pub fn is_security(key: &str) -> bool {
     key.starts_with("listener.name.") || Unknown::new(key).may_protect()

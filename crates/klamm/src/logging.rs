@@ -24,10 +24,7 @@ pub(crate) fn init(stream: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) 
             return Err(format!("{FORMAT_VARIABLE} is {format:?}, and must be text or json").into());
         }
     };
-    tracing_subscriber::registry()
-        .with(filter_fn(log_filter(level)))
-        .with(lines)
-        .init();
+    tracing_subscriber::registry().with(filter_fn(log_filter(level))).with(lines).init();
     Ok(())
 }
 

@@ -34,6 +34,9 @@ enum Command {
     Repair(repair::Args),
     /// The image's health check: succeed if this container's broker is ready, or if it runs none
     Health,
+    /// Print the settings of this container that kafka-storage reads, for the image's scripts
+    #[command(hide = true)]
+    StorageSettings,
     /// Print the names under which a link to this program runs one of Kafka's tools
     ToolNames,
 }
@@ -49,6 +52,9 @@ fn main() -> ExitCode {
         Command::Metadata(args) => metadata::run(args),
         Command::Repair(args) => repair::run(args),
         Command::Health => container::health::check(),
+        Command::StorageSettings => settings::SettingsArgs::default()
+            .sources()
+            .and_then(|sources| container::print_storage_settings(&sources)),
         Command::ToolNames => tools::print_names(),
     };
     match outcome {

@@ -1,7 +1,9 @@
 //! `klamm serve`: runs a broker until a signal stops it.
 
 use std::error::Error;
+use std::future::ready;
 use std::io;
+use std::pin::pin;
 
 use klamm_blocking::Reactor;
 use klamm_broker::Broker;
@@ -9,8 +11,11 @@ use klamm_config::BrokerConfig;
 use klamm_console::Console;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::SetOnce;
 
 use crate::container::health::Readiness;
+use crate::container::quorum::{Node, Until};
+use crate::container::{Purpose, Setup};
 use crate::logging;
 use crate::result::CliResult;
 use crate::settings::SettingsArgs;
@@ -25,39 +30,70 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> CliResult {
     logging::init(io::stdout)?;
     let readiness = Readiness::starting(args.settings.container);
-    let config = args.settings.load()?;
+    let setup = args.settings.resolve(Purpose::Serving)?;
     raise_open_file_limit();
     #[cfg(target_env = "gnu")]
     limit_idle_heap();
-    let runtime = Reactor::new(config.log_dirs.len(), None)?;
-    let outcome = runtime.block_on(serve(config, readiness));
+    let runtime = Reactor::new(setup.broker().map_or(1, |config| config.log_dirs.len()), None)?;
+    let (stop, readiness) = (SetOnce::new(), readiness.as_ref());
+    let run_broker = async |config, until| serve(config, readiness, &stop, until).await;
+    let outcome = match setup {
+        Setup::Broker(config) => {
+            let until = Box::pin(async { *stop.wait().await });
+            runtime.block_on(noting_signals(&stop, run_broker(*config, until)))
+        }
+        Setup::Node(quorum) => {
+            // It outlives this function for the same reason as the runtime does.
+            let node = Box::leak(Box::new(Node::open(*quorum)?));
+            runtime.block_on(noting_signals(&stop, node.run(&stop, readiness, run_broker)))
+        }
+    };
     // After an interrupted start, recovery may still be running. It is safe to abandon. A shutdown
     // would drop tasks in any order, and the ZooKeeper client's watches panic without their session.
     std::mem::forget(runtime);
     outcome
 }
 
-async fn serve(config: BrokerConfig, readiness: Option<Readiness>) -> CliResult {
+/// Sets `stop` at the first signal. Further ones are ignored: `timeout` and some supervisors send
+/// each one twice.
+async fn noting_signals(stop: &SetOnce<()>, work: impl Future<Output = CliResult>) -> CliResult {
     let mut signals = StopSignals::listen()?;
+    let mut work = pin!(work);
+    tokio::select! {
+        outcome = &mut work => return outcome,
+        () = signals.next() => stop.set(())?,
+    }
+    work.await
+}
+
+/// `stop` ends a start that is under way, and `until` a broker that serves.
+async fn serve(
+    config: BrokerConfig,
+    readiness: Option<&Readiness>,
+    stop: &SetOnce<()>,
+    until: Until<'_>,
+) -> CliResult {
     let mut console = Console::start(&config).await?;
     let broker = tokio::select! {
         started = Broker::start(config) => started?,
         error = console_failed(console.as_ref()) => return Err(error),
-        () = signals.next() => return Ok(()),
+        _ = stop.wait() => return Ok(()),
     };
     console.iter_mut().for_each(|console| console.attach(&broker));
     let (id, version) = (broker.id(), env!("CARGO_PKG_VERSION"));
     let endpoints: Vec<String> = broker.endpoints().iter().map(ToString::to_string).collect();
     tracing::info!("Klamm {version} is serving as broker {id} on {}", endpoints.join(", "));
-    let health_checks = readiness.map(|readiness| readiness.serving(&broker));
+    let health_checks = readiness.map(|readiness| {
+        let gateway = broker.gateway(broker.endpoints()[0].listener.clone());
+        readiness.serving(broker.supervisor(), id.0, move || ready(gateway.is_admitted()))
+    });
     tokio::select! {
         error = broker.failed() => return Err(error.into()),
         error = console_failed(console.as_ref()) => return Err(error),
-        () = signals.next() => tracing::info!("Stopping"),
+        () = until => tracing::info!("Stopping"),
     }
     drop(health_checks);
     console.iter().for_each(Console::begin_stopping);
-    // Further signals are ignored: `timeout` and some supervisors send each one twice.
     broker.stop().await?;
     tracing::info!("Stopped");
     Ok(())

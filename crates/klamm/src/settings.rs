@@ -5,7 +5,7 @@ use std::path::{self, PathBuf};
 
 use klamm_config::{BrokerConfig, Sources};
 
-use crate::container;
+use crate::container::{self, Purpose, Setup};
 use crate::result::CliResult;
 
 #[derive(clap::Args, Default)]
@@ -24,22 +24,39 @@ pub(crate) struct SettingsArgs {
 }
 
 impl SettingsArgs {
-    /// Reads the environment too, and logs a warning for each unknown key.
+    /// For a command that works on a broker's files or on its store.
     pub(crate) fn load(self) -> CliResult<BrokerConfig> {
+        match self.resolve(Purpose::Command)? {
+            Setup::Broker(config) => Ok(*config),
+            Setup::Node(quorum) => {
+                let (config, relays) = quorum.for_command()?;
+                // The settings name them, so they serve until the command's process ends.
+                std::mem::forget(relays);
+                Ok(config)
+            }
+        }
+    }
+
+    /// Reads the environment too, and logs a warning for each unknown key.
+    pub(crate) fn resolve(self, purpose: Purpose) -> CliResult<Setup> {
+        let (is_container, sources) = (self.container, self.sources()?);
+        let warn = |unknown| tracing::warn!("{unknown}");
+        if is_container {
+            return container::load(&sources, purpose, warn);
+        }
+        let config = sources.load(warn)?;
+        let dirs = config.log_dirs.iter().map(path::absolute);
+        tracing::info!("Using the data in {:?}", dirs.collect::<Result<Vec<_>, _>>()?);
+        Ok(Setup::Broker(Box::new(config)))
+    }
+
+    pub(crate) fn sources(self) -> CliResult<Sources> {
         let variables = env::vars_os()
             .map(|(name, text)| (name.to_string_lossy().into(), text.to_string_lossy().into()))
             .collect();
         let overrides = self.overrides.iter().map(|pair| split_setting(pair));
         let overrides = overrides.collect::<Result<_, _>>()?;
-        let sources = Sources { file: self.file, variables, overrides };
-        let warn = |unknown| tracing::warn!("{unknown}");
-        if self.container {
-            return container::load(sources, warn);
-        }
-        let config = sources.load(warn)?;
-        let dirs = config.log_dirs.iter().map(path::absolute);
-        tracing::info!("Using the data in {:?}", dirs.collect::<Result<Vec<_>, _>>()?);
-        Ok(config)
+        Ok(Sources { file: self.file, variables, overrides })
     }
 }
 

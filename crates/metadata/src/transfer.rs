@@ -24,7 +24,8 @@ pub(crate) fn refusal(reason: impl Into<String>) -> MetadataError {
     MetadataError::Transfer(reason.into())
 }
 
-pub(crate) async fn holds_cluster(store: &dyn Store) -> Result<bool, StoreError> {
+/// Whether a broker has formed a cluster in the store, or an import has put one there.
+pub async fn holds_cluster(store: &dyn Store) -> Result<bool, StoreError> {
     let paths = [Path::ClusterId.to_string()];
     until_answered(|| store.sync()).await?;
     Ok(until_answered(|| store.read(&paths)).await?[0].is_some())

@@ -100,6 +100,11 @@ impl Peer {
         Ok(())
     }
 
+    /// For a connection with no request outstanding, which goes on in another protocol.
+    pub fn into_stream(self) -> Box<dyn Stream> {
+        self.stream
+    }
+
     pub(crate) async fn learn_versions(&mut self) -> Result<(), PeerError> {
         let apis = self.call(&ApiVersionsRequest::default(), 0).await?.api_keys;
         self.served =

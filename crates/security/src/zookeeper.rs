@@ -24,10 +24,11 @@ pub fn zookeeper_access(config: &BrokerConfig) -> Result<ZooKeeperAccess, Config
     if config.zookeeper_connect.is_none() {
         return Ok(ZooKeeperAccess::default());
     }
+    let preset_account = config.preset.zookeeper_account.clone();
     let config = config.authentication();
     check_tls_is_decided(&config)?;
     let access = ZooKeeperAccess {
-        sasl: sasl_account(&config)?,
+        sasl: sasl_account(&config)?.or(preset_account),
         digest: config.klamm_zookeeper_digest.clone(),
         tls: config.zookeeper_ssl_client_enable.then(|| tls(&config)).transpose()?,
         sets_acls: config.zookeeper_set_acl,

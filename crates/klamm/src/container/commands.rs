@@ -1,33 +1,39 @@
-//! The shell code that wurstmeister's and Bitnami's images run before they start Kafka.
+//! The variables whose value wurstmeister's and Bitnami's images get from a shell command.
 
-use std::fs;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use klamm_config::ConfigError;
 use rustix::process::getuid;
 
-use super::settings::{Settings, hidden};
+use super::settings::Settings;
 use super::user::User;
 use super::variables::Variables;
-use crate::result::CliResult;
+use super::vendor::Vendor;
 
-/// The variables that hold a command, and the keys that its output fills in.
-const COMMANDS: [(&str, &str); 7] = [
-    ("HOSTNAME_COMMAND", "advertised.host.name"),
-    ("PORT_COMMAND", "advertised.port"),
-    ("RACK_COMMAND", "broker.rack"),
-    ("KAFKA_BROKER_ID_COMMAND", "broker.id"),
-    ("BROKER_ID_COMMAND", "broker.id"),
-    ("KAFKA_NODE_ID_COMMAND", "node.id"),
-    ("KAFKA_CONTROLLER_QUORUM_VOTERS_COMMAND", "controller.quorum.voters"),
+/// The variables that hold a command, the keys that its output fills in, and whose image runs it.
+const COMMANDS: [(&str, &str, Vendor); 8] = [
+    ("HOSTNAME_COMMAND", "advertised.host.name", Vendor::Wurstmeister),
+    ("PORT_COMMAND", "advertised.port", Vendor::Wurstmeister),
+    ("RACK_COMMAND", "broker.rack", Vendor::Wurstmeister),
+    ("BROKER_ID_COMMAND", "broker.id", Vendor::Wurstmeister),
+    ("KAFKA_BROKER_ID_COMMAND", "broker.id", Vendor::Bitnami),
+    ("BROKER_ID_COMMAND", "broker.id", Vendor::Bitnami),
+    ("KAFKA_NODE_ID_COMMAND", "node.id", Vendor::Bitnami),
+    ("KAFKA_CONTROLLER_QUORUM_VOTERS_COMMAND", "controller.quorum.voters", Vendor::Bitnami),
 ];
 
-const BITNAMI_INIT_DIR: &str = "/docker-entrypoint-initdb.d";
+pub(super) fn variables_of(vendor: Vendor) -> impl Iterator<Item = &'static str> {
+    COMMANDS.into_iter().filter(move |(.., owner)| *owner == vendor).map(|(variable, ..)| variable)
+}
 
 /// A command's output also replaces `_{NAME}` in any value.
-pub(super) fn run(variables: &Variables, settings: &mut Settings) -> Result<(), ConfigError> {
-    for (variable, key) in COMMANDS {
+pub(super) fn run(
+    vendor: Vendor,
+    variables: &Variables,
+    settings: &mut Settings,
+) -> Result<(), ConfigError> {
+    for (variable, key, _) in COMMANDS.into_iter().filter(|(.., owner)| *owner == vendor) {
         let Some(command) = variables.get(variable) else { continue };
         let mark = format!("_{{{variable}}}");
         if settings.has(key) && !settings.iter().any(|entry| entry.text.contains(&mark)) {
@@ -54,21 +60,4 @@ fn output_of(script: &str) -> Result<String, String> {
         return Err("The command failed or printed nothing: give the value itself".into());
     }
     Ok(output)
-}
-
-/// Such scripts edit the image's files or call Kafka's Java tools, often to secure the broker.
-/// Neither works here.
-pub(super) fn refuse_init_scripts(variables: &Variables) -> CliResult {
-    const REMEDY: &str = "give what it sets as variables, or run it from the container's command";
-    if let Some(script) = variables.get("CUSTOM_INIT_SCRIPT") {
-        return Err(hidden(&script).refuse(format!("Klamm does not run it: {REMEDY}")).into());
-    }
-    let files = fs::read_dir(BITNAMI_INIT_DIR).into_iter().flatten().flatten();
-    let mut paths = files.map(|file| file.path());
-    match paths.find(|path| path.extension().is_some_and(|extension| extension == "sh")) {
-        Some(path) => {
-            Err(format!("{path:?} is not run: remove it from that directory, and {REMEDY}").into())
-        }
-        None => Ok(()),
-    }
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use klamm_config::translation::Entry;
 use klamm_config::{BrokerConfig, ConfigError};
 
 use super::protocols::uses_tls;
@@ -22,6 +23,21 @@ const SECRETS: [(&str, &str); 5] = [
 
 pub(super) fn is_script_key(key: &str) -> bool {
     SECRETS.iter().any(|(script_key, _)| *script_key == key)
+}
+
+/// Confluent's own example also gives these keys for one listener, which its image does not act on.
+/// That is harmless where the listener has the setting itself.
+pub(super) fn drop_listeners_secrets(entries: &mut Vec<Entry>) {
+    let names: Vec<_> = entries.iter().map(|entry| entry.name.clone()).collect();
+    entries.retain(|entry| {
+        !SECRETS.iter().any(|(script_key, key)| {
+            let prefix = entry.name.strip_suffix(script_key);
+            let Some(prefix) = prefix.filter(|it| it.starts_with("listener.name.")) else {
+                return false;
+            };
+            key.ends_with("password") || names.contains(&format!("{prefix}{key}"))
+        })
+    });
 }
 
 /// A secret wins over the setting that it stands for, unless its file is missing.

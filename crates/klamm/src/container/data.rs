@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use klamm_config::translation::{host_name, list_items};
 use klamm_config::{Origin, read_properties};
 
+use super::quorum::ZOOKEEPER_DIR;
 use super::settings::Settings;
 use crate::result::CliResult;
 
-const DEFAULT: &str = "/var/lib/kafka/data";
+pub(super) const DEFAULT: &str = "/var/lib/kafka/data";
 pub(super) const IDENTITY_FILE: &str = "meta.properties";
 
 /// Where an image keeps its data.
@@ -38,12 +39,13 @@ fn locations(broker_id: Option<&str>) -> [DataLocation; 6] {
 /// Takes the directory that holds data, or else the one that is mounted. Starting empty beside the
 /// real data would hand clients empty topics, so any doubt is an error.
 pub(super) fn choose(settings: &mut Settings) -> CliResult {
-    let id = ["broker.id", "node.id"].map(|key| settings.text(key));
-    let id = id.into_iter().flatten().find(|id| id.parse::<u32>().is_ok());
+    let id = settings.node_id().map(|id| id.to_string());
+    let id = id.as_deref();
     let locations = locations(id);
     if let Some(given) = settings.get("log.dirs").or(settings.get("log.dir")) {
-        let is_new = !list_items(&given.text).any(|dir| holds_data(Path::new(dir)));
-        let is_usable = |dir: &Path| holds_data(dir) && is_of(dir, id) && !is_kraft(dir);
+        let mut own_dirs = log_dirs(settings).into_iter().chain(metadata_dir(settings));
+        let is_new = !own_dirs.any(|dir| holds_data(&dir));
+        let is_usable = |dir: &Path| holds_data(dir) && is_of(dir, id);
         let used = locations.iter().find(|location| is_usable(&location.path));
         return match used.filter(|_| is_new) {
             Some(DataLocation { path, .. }) => Err(given
@@ -68,13 +70,23 @@ pub(super) fn choose(settings: &mut Settings) -> CliResult {
     Ok(())
 }
 
+pub(super) fn log_dirs(settings: &Settings) -> Vec<PathBuf> {
+    let list = settings.text("log.dirs").or(settings.text("log.dir")).unwrap_or_default();
+    list_items(list).filter(|dir| !dir.is_empty()).map(PathBuf::from).collect()
+}
+
+/// Where a KRaft node keeps its metadata, if that is not its first log directory.
+pub(super) fn metadata_dir(settings: &Settings) -> Option<PathBuf> {
+    settings.text("metadata.log.dir").map(PathBuf::from)
+}
+
 /// Whether the directories in `list` hold data that `used` lacks, or would outlive the container
 /// where `used` does not.
 pub(super) fn would_keep_more(list: &str, used: &[PathBuf]) -> bool {
     let is_kept = |dir: &Path| holds_data(dir) || volume_of(dir).is_some();
     let is_used_kept = used.iter().all(|dir| is_kept(dir));
     let mut unused = list_items(list).map(Path::new).filter(|dir| !used.iter().any(|it| it == dir));
-    unused.any(|dir| (holds_data(dir) && !is_kraft(dir)) || (is_kept(dir) && !is_used_kept))
+    unused.any(|dir| holds_data(dir) || (is_kept(dir) && !is_used_kept))
 }
 
 /// The mount point of the volume that a path lies on, unless that is an anonymous one.
@@ -99,18 +111,15 @@ impl DataLocation {
     }
 }
 
-fn holds_data(dir: &Path) -> bool {
-    dir.join(IDENTITY_FILE).exists()
+/// A node that is only a controller has ZooKeeper's data and no other.
+pub(super) fn holds_data(dir: &Path) -> bool {
+    dir.join(IDENTITY_FILE).exists() || dir.join(ZOOKEEPER_DIR).exists()
 }
 
 /// False only if the data is known to be that of another broker, which may share the volume.
 fn is_of(dir: &Path, broker_id: Option<&str>) -> bool {
-    stored(dir, "broker.id").zip(broker_id).is_none_or(|(stored, id)| stored.trim() == id)
-}
-
-/// The broker refuses such data, and asks for another directory.
-fn is_kraft(dir: &Path) -> bool {
-    stored(dir, "version").is_some_and(|version| version.trim() == "1")
+    let stored = stored(dir, "broker.id").or_else(|| stored(dir, "node.id"));
+    stored.zip(broker_id).is_none_or(|(stored, id)| stored.trim() == id)
 }
 
 fn stored(dir: &Path, key: &str) -> Option<String> {

@@ -4,19 +4,22 @@ use klamm_config::Origin;
 use klamm_config::translation::{Entry, list_items};
 
 use super::ignored::IgnoredEntries;
-use super::image::Image;
 use super::listeners::is_loopback;
 use super::settings::Settings;
 use super::variables::{Variables, is_line_in};
 
 pub(super) const CONFIG_DIR: &str = "/kafka/config";
 
-pub(super) fn recognize(variables: &Variables) -> Option<Image> {
-    let has = |name| variables.get(name).is_some();
-    let is_debezium =
-        has("NODE_ROLE") || (has("ZOOKEEPER_CONNECT") && !has("KAFKA_ZOOKEEPER_CONNECT"));
-    is_debezium.then_some(Image::Debezium)
-}
+/// Its variables, but for those whose names other programs use too, such as `PORT`.
+pub(super) const VARIABLES: [&str; 7] = [
+    "NODE_ROLE",
+    "ZOOKEEPER_CONNECT",
+    "NODE_ID",
+    "BROKER_ID",
+    "ADVERTISED_HOST_NAME",
+    "ADVERTISED_PORT",
+    "CREATE_TOPICS",
+];
 
 /// The image rewrites these lines of its settings file at every start, so what they say is stale.
 /// Listeners that restrict access are not the image's work, and they stay.
@@ -55,21 +58,22 @@ pub(super) fn drop_overwritten_keys(entries: &mut Vec<Entry>, variables: &Variab
     });
 }
 
-/// Compose files for the other images use some of these variables too.
-pub(super) fn fill_in(variables: &Variables, image: Image, settings: &mut Settings) {
-    settings.fill_in_from("zookeeper.connect", variables.get("ZOOKEEPER_CONNECT"));
-    settings.fill_in_from("advertised.host.name", variables.get("ADVERTISED_HOST_NAME"));
-    settings.fill_in_from("advertised.port", variables.get("ADVERTISED_PORT"));
-    let role = variables.get("NODE_ROLE").filter(|it| !it.text.eq_ignore_ascii_case("combined"));
-    settings.fill_in_from("process.roles", role);
+pub(super) fn fill_in(variables: &Variables, settings: &mut Settings) {
+    for (key, variable) in [
+        ("zookeeper.connect", "ZOOKEEPER_CONNECT"),
+        ("advertised.host.name", "ADVERTISED_HOST_NAME"),
+        ("advertised.port", "ADVERTISED_PORT"),
+        ("host.name", "HOST_NAME"),
+        ("port", "PORT"),
+    ] {
+        settings.fill_in_from(key, variables.get(variable));
+    }
+    if let Some(mut role) = variables.get("NODE_ROLE") {
+        role.text = role.text.to_lowercase().replace("combined", "broker,controller");
+        settings.fill_in_from("process.roles", Some(role));
+    }
     if !settings.has("node.id") {
         settings.fill_in_from("broker.id", variables.get("NODE_ID").or(variables.get("BROKER_ID")));
-    }
-    if image == Image::Debezium {
-        settings.fill_in_from("host.name", variables.get("HOST_NAME"));
-        settings.fill_in_from("port", variables.get("PORT"));
-        if !settings.has("node.id") {
-            settings.fill_in("broker.id", "1", Origin::BuiltIn);
-        }
+        settings.fill_in("broker.id", "1", Origin::BuiltIn);
     }
 }

@@ -17,7 +17,7 @@ pub(super) fn drop_root(log_dirs: &[PathBuf]) -> CliResult<u32> {
     if !getuid().is_root() {
         return Ok(getuid().as_raw());
     }
-    let user = owner(log_dirs).unwrap_or(User::DEFAULT);
+    let user = owner(log_dirs);
     let uid = user.uid;
     for dir in log_dirs {
         // Some shared file systems refuse, and yet let anyone write.
@@ -32,14 +32,15 @@ pub(super) fn drop_root(log_dirs: &[PathBuf]) -> CliResult<u32> {
 }
 
 /// Whoever wrote the data, or else owns the place for it.
-fn owner(log_dirs: &[PathBuf]) -> Option<User> {
-    log_dirs.iter().find_map(|dir| {
+pub(super) fn owner(log_dirs: &[PathBuf]) -> User {
+    let found = log_dirs.iter().find_map(|dir| {
         let identity = dir.join(IDENTITY_FILE).symlink_metadata().ok();
         let nearest = identity.or_else(|| dir.ancestors().find_map(|path| path.metadata().ok()))?;
         // Volumes often have group 0, which would open all that root's group may read or write.
         let gid = if nearest.gid() == 0 { nearest.uid() } else { nearest.gid() };
         (nearest.uid() != 0).then(|| User { uid: nearest.uid(), gid })
-    })
+    });
+    found.unwrap_or(User::DEFAULT)
 }
 
 /// Keeps none of root's groups. The one group besides `gid` is the user's own.

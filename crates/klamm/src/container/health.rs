@@ -6,14 +6,14 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::linux::net::SocketAddrExt;
+use std::os::unix::fs::FileExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::path::Path;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use klamm_broker::{Broker, Gateway};
-use klamm_node::Task;
+use klamm_node::{Supervisor, Task};
 use tokio::io::AsyncWriteExt;
 
 use super::processes;
@@ -72,14 +72,17 @@ impl Readiness {
         Some(Self(File::create_new(ADDRESS_FILE)))
     }
 
-    /// The broker counts as ready until the result is dropped.
-    pub(crate) fn serving(self, broker: &Broker) -> Option<Task> {
+    /// The node counts as ready while `is_ready` says so, until the result is dropped.
+    pub(crate) fn serving<F: Future<Output = bool> + Send + 'static>(
+        &self,
+        supervisor: &Supervisor,
+        id: i32,
+        is_ready: impl Fn() -> F + Send + 'static,
+    ) -> Option<Task> {
         let mut answering = None;
         match self.listen() {
             Ok(socket) => {
-                let gateway = broker.gateway(broker.endpoints()[0].listener.clone());
-                answering =
-                    Some(broker.supervisor().spawn("health check", answer(socket, gateway)));
+                answering = Some(supervisor.spawn("health check", answer(socket, is_ready)))
             }
             Err(error) => {
                 tracing::warn!("Cannot set up {ADDRESS_FILE} for the health check: {error}")
@@ -87,31 +90,34 @@ impl Readiness {
         }
         tracing::info!(
             "For those who wait for Kafka's words: Transitioning from RECOVERY to RUNNING. \
-             Kafka Server started. [KafkaServer id={}] started (kafka.server.KafkaServer)",
-            broker.id()
+             Kafka Server started. [KafkaServer id={id}] started (kafka.server.KafkaServer)"
         );
         answering
     }
 
-    fn listen(self) -> io::Result<tokio::net::UnixListener> {
+    fn listen(&self) -> CliResult<tokio::net::UnixListener> {
         // Containers may share a network, and with it these names.
         let name = format!("klamm-health-{:016x}", fastrand::u64(..));
         let socket = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
         socket.set_nonblocking(true)?;
-        self.0?.write_all(name.as_bytes())?;
-        socket.try_into()
+        self.0.as_ref().map_err(ToString::to_string)?.write_all_at(name.as_bytes(), 0)?;
+        Ok(socket.try_into()?)
     }
 }
 
 /// Runs on the threads that serve clients, so it stalls when they do.
-async fn answer(socket: tokio::net::UnixListener, gateway: Gateway) {
+async fn answer<F: Future<Output = bool>>(
+    socket: tokio::net::UnixListener,
+    is_ready: impl Fn() -> F,
+) {
     loop {
         match socket.accept().await {
-            Ok((mut stream, _)) if gateway.is_admitted() => {
-                // A check that has given up needs no answer.
-                let _ = stream.write_all(READY.as_bytes()).await;
+            Ok((mut stream, _)) => {
+                if is_ready().await {
+                    // A check that has given up needs no answer.
+                    let _ = stream.write_all(READY.as_bytes()).await;
+                }
             }
-            Ok(_) => {}
             // The process may be out of descriptors for now.
             Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
         }

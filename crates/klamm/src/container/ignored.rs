@@ -6,6 +6,7 @@ use klamm_config::{BrokerConfig, ConfigError, Origin};
 
 use super::protocols::{uses_sasl, uses_tls};
 use super::settings::{Settings, hidden};
+use super::vendor::{self, Vendor};
 use super::{data, listeners};
 
 struct IgnoredEntry {
@@ -14,15 +15,42 @@ struct IgnoredEntry {
     cause: String,
     /// What to write so that it takes effect.
     remedy: String,
+    /// Another vendor's image would take it, and the container may be meant for that one.
+    is_another_vendors: bool,
 }
 
-#[derive(Default)]
-pub(super) struct IgnoredEntries(Vec<IgnoredEntry>);
+pub(super) struct IgnoredEntries {
+    entries: Vec<IgnoredEntry>,
+    vendor: Vendor,
+    /// The operator has named the vendor, so another's variables are known to be leftovers.
+    is_vendor_named: bool,
+}
 
 impl IgnoredEntries {
+    pub(super) fn new(vendor: Vendor, is_vendor_named: bool) -> Self {
+        Self { entries: Vec::new(), vendor, is_vendor_named }
+    }
+
     pub(super) fn add(&mut self, entry: Entry, cause: impl Into<String>, remedy: String) {
-        if !entry.text.trim().is_empty() {
-            self.0.push(IgnoredEntry { entry, cause: cause.into(), remedy });
+        self.push(IgnoredEntry { entry, cause: cause.into(), remedy, is_another_vendors: false });
+    }
+
+    /// For a variable that only the image of `owner` acts on.
+    pub(super) fn add_other_vendors(&mut self, entry: Entry, owner: Vendor) {
+        let cause = format!("it is no variable of {}", self.vendor);
+        let remedy = format!("set {}={}", vendor::VARIABLE, owner.name());
+        self.push(IgnoredEntry { entry, cause, remedy, is_another_vendors: true });
+    }
+
+    /// For a variable that this vendor's image takes under another name.
+    pub(super) fn add_misnamed(&mut self, entry: Entry, remedy: String) {
+        let cause = format!("it is no variable of {}", self.vendor);
+        self.push(IgnoredEntry { entry, cause, remedy, is_another_vendors: true });
+    }
+
+    fn push(&mut self, ignored: IgnoredEntry) {
+        if !ignored.entry.text.trim().is_empty() {
+            self.entries.push(ignored);
         }
     }
 
@@ -34,11 +62,11 @@ impl IgnoredEntries {
 
     /// `settings` are those that count, and `config` is what they resolve to.
     pub(super) fn check(
-        self,
+        &self,
         settings: &Settings,
         config: &BrokerConfig,
     ) -> Result<(), ConfigError> {
-        for IgnoredEntry { entry, cause, remedy } in self.0 {
+        for IgnoredEntry { entry, cause, remedy, is_another_vendors } in &self.entries {
             let is_same = settings.text(&entry.name) == Some(entry.text.trim());
             let is_line = matches!(entry.origin, Origin::File { .. });
             let is_outranked = match settings.get(&entry.name).map(|winner| &winner.origin) {
@@ -49,11 +77,17 @@ impl IgnoredEntries {
             if is_same || is_outranked {
                 continue;
             }
-            if would_protect(&entry, config) {
-                return Err(hidden(&entry).refuse(format!(
+            let is_leftover = *is_another_vendors && self.is_vendor_named;
+            if !is_leftover && would_protect(entry, config) {
+                let mut reason = format!(
                     "It would restrict access or keep data safer, and is ignored because {cause}: \
                      {remedy}, or remove it"
-                )));
+                );
+                if *is_another_vendors {
+                    let (variable, name) = (vendor::VARIABLE, self.vendor.name());
+                    reason += &format!(". With {variable}={name} it is only a warning");
+                }
+                return Err(hidden(entry).refuse(reason));
             }
             // An image writes such lines itself, so they are nothing for an operator to mend.
             if !is_line {

@@ -5,25 +5,34 @@ use std::net::{IpAddr, ToSocketAddrs};
 use klamm_config::translation::{Entry, host_name, list_items};
 use klamm_config::{BrokerConfig, Endpoint, ListenerName, Origin, SecurityProtocol};
 
-use super::image::Image;
 use super::settings::Settings;
+use super::variables::Variables;
+use super::vendor::Vendor;
 
 const LISTENERS: &str = "listeners";
 const ADVERTISED: &str = "advertised.listeners";
+const CONTROLLER_NAMES: &str = "controller.listener.names";
 const INTER_BROKER: &str = "inter.broker.listener.name";
 
-pub(super) fn complete(settings: &mut Settings, image: Image) {
-    if let Some(advertised) = settings.get(ADVERTISED).cloned() {
-        // Bitnami and Debezium stay on 9092, and leave the advertised port to a port mapping.
-        if image == Image::Other || names(&advertised.text) != ["PLAINTEXT"] {
-            settings.fill_in(LISTENERS, on_every_interface(&advertised.text), advertised.origin);
+pub(super) fn complete(vendor: Vendor, variables: &Variables, settings: &mut Settings) {
+    // These two have listeners of their own by default, and leave other ports to a port mapping.
+    let has_defaults = matches!(vendor, Vendor::Bitnami | Vendor::Debezium);
+    let is_listed = settings.has(LISTENERS);
+    let host = settings.text("host.name").unwrap_or_default().to_owned();
+    if let Some(advertised) = settings.get(ADVERTISED).cloned()
+        && (!has_defaults || names(&advertised.text) != ["PLAINTEXT"])
+    {
+        settings.fill_in(LISTENERS, on_every_interface(&advertised.text), advertised.origin);
+    }
+    from_hosts_and_ports(settings, vendor);
+    if !settings.has("zookeeper.connect") {
+        settings.fill_in(CONTROLLER_NAMES, "CONTROLLER", Origin::BuiltIn);
+        if has_defaults && !is_listed {
+            let port = variables.get("CONTROLLER_PORT").filter(|_| vendor == Vendor::Debezium);
+            add_controller(settings, &host, port.as_ref().map_or("9093", |port| &port.text));
         }
     }
-    from_hosts_and_ports(settings, image);
-    if !settings.has("zookeeper.connect") {
-        settings.fill_in("controller.listener.names", "CONTROLLER", Origin::BuiltIn);
-    }
-    if image.is_bitnami()
+    if vendor == Vendor::Bitnami
         && listens_as(settings, "INTERNAL")
         && !settings.has("security.inter.broker.protocol")
     {
@@ -31,11 +40,20 @@ pub(super) fn complete(settings: &mut Settings, image: Image) {
     }
 }
 
+fn add_controller(settings: &mut Settings, host: &str, port: &str) {
+    if settings.text(CONTROLLER_NAMES) == Some("CONTROLLER")
+        && !listens_as(settings, "CONTROLLER")
+        && let Some(Entry { text, origin, .. }) = settings.take(LISTENERS)
+    {
+        settings.set(LISTENERS, format!("{text},CONTROLLER://{host}:{port}"), origin);
+    }
+}
+
 /// Kafka 2's keys describe one PLAINTEXT listener, and count where the list for it is missing.
-fn from_hosts_and_ports(settings: &mut Settings, image: Image) {
+fn from_hosts_and_ports(settings: &mut Settings, vendor: Vendor) {
     let [host, port, advertised_host, advertised_port] =
         ["host.name", "port", "advertised.host.name", "advertised.port"]
-            .map(|key| settings.take(key).filter(|_| !image.is_bitnami()));
+            .map(|key| settings.take(key).filter(|_| vendor != Vendor::Bitnami));
     let host = host.filter(|host| host.text != "0.0.0.0");
     // Kubernetes sets KAFKA_PORT to the URL of a service named kafka.
     let port = port.filter(|port| !port.text.contains("://"));
@@ -44,12 +62,13 @@ fn from_hosts_and_ports(settings: &mut Settings, image: Image) {
     settings.fill_in(LISTENERS, bound, origin);
 
     let is_asked =
-        advertised_host.is_some() || advertised_port.is_some() || image == Image::Debezium;
+        advertised_host.is_some() || advertised_port.is_some() || vendor == Vendor::Debezium;
     if !is_listed || (is_asked && listens_as(settings, "PLAINTEXT")) {
-        let default_host = match image {
-            Image::Debezium => own_address(),
-            Image::Other if !settings.has("zookeeper.connect") => "localhost".into(),
-            _ => String::new(),
+        let default_host = match vendor {
+            Vendor::Debezium => own_address(),
+            Vendor::Bitnami => String::new(),
+            _ if settings.has("zookeeper.connect") => String::new(),
+            _ => "localhost".into(),
         };
         let (host, port) = (advertised_host.or(host), advertised_port.or(port));
         let (advertised, origin) = plaintext(host.as_ref(), port.as_ref(), &default_host);

@@ -1,8 +1,9 @@
 //! Takes the place of the Confluent, Apache, Bitnami, wurstmeister and Debezium images' scripts.
 //! Nothing outside this module knows of those images' variables and paths.
 //!
-//! A variable that protects access or data takes effect, or stops start-up. Code that drops an
-//! entry hands it to [`IgnoredEntries`], which decides between a warning and a stop.
+//! One vendor's rules apply at a time. A variable that protects access or data takes effect, or
+//! stops start-up. Code that drops an entry hands it to [`ignored::IgnoredEntries`], which decides
+//! between a warning and a stop.
 
 mod bitnami;
 mod commands;
@@ -12,91 +13,107 @@ mod debezium;
 mod drop_root;
 pub(crate) mod health;
 mod ignored;
-mod image;
+mod init_scripts;
 mod listeners;
 mod ownership;
 mod preset;
 mod processes;
 mod protocols;
+pub(crate) mod quorum;
+mod reading;
+mod resolution;
 mod settings;
 mod user;
 mod variables;
+mod vendor;
 mod wurstmeister;
 
-use std::path::{Path, PathBuf};
+use std::io;
 
-use klamm_config::translation::{Entry, resolve};
-use klamm_config::{BrokerConfig, Sources, UnknownKey};
+use klamm_config::{BrokerConfig, Preset, Sources, UnknownKey};
 
-use self::ignored::IgnoredEntries;
-use self::image::Image;
-use self::settings::Settings;
-use self::variables::Variables;
+use self::quorum::Quorum;
+use self::reading::Reading;
+use self::vendor::Vendor;
 use crate::result::CliResult;
 
+/// What `kafka-storage` reads.
+const STORAGE_KEYS: [&str; 7] = [
+    "broker.id",
+    "controller.quorum.voters",
+    "log.dir",
+    "log.dirs",
+    "metadata.log.dir",
+    "node.id",
+    "process.roles",
+];
+
+/// What a container's settings come to.
+pub(crate) enum Setup {
+    /// A broker that names ZooKeeper, or no cluster at all.
+    Broker(Box<BrokerConfig>),
+    /// A node that names KRaft's voters.
+    Node(Box<Quorum>),
+}
+
+impl Setup {
+    /// The settings that the broker starts with. `None` for a node that is only a controller.
+    pub(crate) fn broker(&self) -> Option<&BrokerConfig> {
+        match self {
+            Self::Broker(config) => Some(config),
+            Self::Node(quorum) => quorum.brokers.first(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Serving,
+    /// A command such as `klamm metadata`, for which no init script runs.
+    Command,
+}
+
 /// Resolves the settings as the container's image would, and then gives up root.
-pub(crate) fn load(sources: Sources, warn: impl FnMut(UnknownKey)) -> CliResult<BrokerConfig> {
-    let config = translate(sources, warn)?;
-    let uid = drop_root::drop_root(&config.log_dirs)?;
-    tracing::info!("Using the data in {:?} as uid {uid}", config.log_dirs);
-    Ok(config)
-}
-
-fn translate(sources: Sources, warn: impl FnMut(UnknownKey)) -> CliResult<BrokerConfig> {
-    let variables = Variables::new(sources.variables, bitnami::has_file_form)?;
-    commands::refuse_init_scripts(&variables)?;
-    let is_file_named = sources.file.is_some();
-    let file = sources.file.or_else(|| mounted_file(&variables));
-    let image = bitnami::recognize(&variables, file.as_deref());
-    let image = image.or(debezium::recognize(&variables)).unwrap_or(Image::Other);
-
-    // First, which of the given entries count, and in what order.
-    let mut ignored = IgnoredEntries::default();
-    let mut entries = variables.entries_between(file, sources.overrides)?;
-    if !is_file_named {
-        wurstmeister::drop_overwritten_lines(&mut entries, &mut ignored);
-        debezium::drop_overwritten_lines(&mut entries, &mut ignored);
+pub(crate) fn load(
+    sources: &Sources,
+    purpose: Purpose,
+    warn: impl FnMut(UnknownKey),
+) -> CliResult<Setup> {
+    let (mut reading, preset) = complete(sources)?;
+    if purpose == Purpose::Serving {
+        let owner = drop_root::owner(&data::log_dirs(&reading.settings));
+        init_scripts::run(reading.vendor, &reading.variables, &mut reading.settings, owner.uid)?;
     }
-    let mut entries = bitnami::select(entries, image, &mut ignored);
-    if image == Image::Debezium {
-        debezium::drop_overwritten_keys(&mut entries, &variables);
+    let mut dirs = data::log_dirs(&reading.settings);
+    let metadata_dir = data::metadata_dir(&reading.settings);
+    let setup = resolution::resolve(reading, preset, warn)?;
+    if let Some(config) = setup.broker() {
+        dirs.clone_from(&config.log_dirs);
     }
-    let for_scripts = entries.extract_if(.., |entry| is_for_a_script(entry)).collect();
-    let (mut script, mut settings) = (Settings::of(for_scripts)?, Settings::of(entries)?);
-
-    // Then, what the images work out where those entries are silent.
-    commands::run(&variables, &mut settings)?;
-    debezium::fill_in(&variables, image, &mut settings);
-    let mut preset = preset::take(&variables, &mut settings)?;
-    listeners::complete(&mut settings, image);
-    data::choose(&mut settings)?;
-
-    // TLS and SASL depend on the listeners. No certificate is asked for until the stores are known.
-    let without_client_auth = settings.iter().filter(|it| !it.name.ends_with("ssl.client.auth"));
-    let listening = resolve(without_client_auth, variables.all(), warn)?;
-    confluent::add_stores(&mut script, &mut settings, &listening)?;
-    preset.users =
-        bitnami::add_security(&mut script, &mut settings, &listening, &variables, image)?;
-
-    let mut config = resolve(settings.iter(), variables.all(), |_| ())?;
-    config.preset = preset;
-    bitnami::check(script, &settings, &config, &variables)?;
-    ignored.check(&settings, &config)?;
-    Ok(config)
+    dirs.extend(metadata_dir.filter(|dir| !dirs.contains(dir)));
+    let uid = drop_root::drop_root(&dirs)?;
+    tracing::info!("Using the data in {dirs:?} as uid {uid}");
+    Ok(setup)
 }
 
-fn mounted_file(variables: &Variables) -> Option<PathBuf> {
-    let dirs = [
-        Path::new(confluent::CONFIG_DIR),
-        &bitnami::mounted_dir(variables),
-        Path::new(bitnami::CONFIG_DIR),
-        Path::new(wurstmeister::CONFIG_DIR),
-        Path::new(debezium::CONFIG_DIR),
-    ];
-    dirs.iter().map(|dir| dir.join("server.properties")).find(|path| path.is_file())
+/// `klamm storage-settings`. None of these is a secret.
+pub(crate) fn print_storage_settings(sources: &Sources) -> CliResult {
+    let (reading, _) = complete(sources)?;
+    let mut settings = reading.settings;
+    settings.retain(|entry| STORAGE_KEYS.contains(&entry.name.as_str()));
+    Ok(settings.write_properties(&mut io::stdout())?)
 }
 
-/// Whether an entry steers an image's script, and is no setting of Kafka's.
-fn is_for_a_script(entry: &Entry) -> bool {
-    bitnami::is_script_key(&entry.name) || confluent::is_script_key(&entry.name)
+/// Adds what the image works out where the given entries are silent.
+fn complete(sources: &Sources) -> CliResult<(Reading, Preset)> {
+    let mut reading = Reading::inferred(sources)?;
+    let Reading { vendor, variables, settings, .. } = &mut reading;
+    commands::run(*vendor, variables, settings)?;
+    if *vendor == Vendor::Wurstmeister {
+        wurstmeister::find_published_port(settings);
+    }
+    let preset = preset::take(*vendor, variables, settings)?;
+    listeners::complete(*vendor, variables, settings);
+    data::choose(settings)?;
+    Ok((reading, preset))
 }

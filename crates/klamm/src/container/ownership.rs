@@ -15,6 +15,7 @@ use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, Stat, Uid};
 use rustix::io::Errno;
 
 use super::data::volume_of;
+use super::quorum::ZOOKEEPER_DIR;
 use super::user::User;
 
 /// Where root finds the programs that it runs, and their settings.
@@ -24,7 +25,7 @@ const MAX_LINKS: usize = 40;
 
 static LOG_DIR_FILE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(meta\.properties|\.lock|\.kafka_cleanshutdown|[a-z-]+-offset-checkpoint|klamm-metadata\.redb|klamm-seen-writes)(\.tmp)?",
+        r"(meta\.properties|bootstrap\.checkpoint|\.lock|\.kafka_cleanshutdown|[a-z-]+-offset-checkpoint|klamm-metadata\.(redb|moving|moved)|klamm-seen-writes)(\.tmp)?",
     )
 });
 /// Klamm's own directories are named like a partition's.
@@ -34,9 +35,14 @@ static PARTITION_DIR: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static PARTITION_FILE: LazyLock<Regex> = LazyLock::new(|| {
-    let kafka = r"[0-9]{20}|leader-epoch-checkpoint|partition\.metadata";
+    let kafka = r"[0-9]{20}(-[0-9]{10})?|quorum-state|leader-epoch-checkpoint|partition\.metadata";
     let own = r"truncating|klamm-[a-z]+|[ab]\.journal|(checkpoints|ballast)\.deleted";
     pattern(&format!(r"({kafka}|{own})(\.[a-z]+(-[0-9]+)?)*"))
+});
+static ZOOKEEPER_FILE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(myid|voters|zoo\.cfg|loopback\.p12|(accepted|current)Epoch|(log|snapshot)\.[0-9a-f]+)(\.tmp)?",
+    )
 });
 
 fn pattern(whole_name: &str) -> Regex {
@@ -62,6 +68,8 @@ pub(super) fn give_to_user(log_dir: &Path, user: User) -> io::Result<()> {
         let entry = dir.open(name)?;
         if entry.is_file(&LOG_DIR_FILE) {
             entry.give(user)?;
+        } else if name == ZOOKEEPER_DIR {
+            give_zookeeper(&entry, user)?;
         } else if !give_partition(&entry, user)? {
             is_shared |= entry.stat.st_uid != user.uid;
         }
@@ -87,6 +95,22 @@ fn give_partition(dir: &Opened, user: User) -> io::Result<bool> {
         dir.give(user)?;
     }
     Ok(is_partition)
+}
+
+/// Its snapshots and logs are one directory further down.
+fn give_zookeeper(dir: &Opened, user: User) -> io::Result<()> {
+    if dir.kind() != FileType::Directory {
+        return Ok(());
+    }
+    for name in dir.names()? {
+        let entry = dir.open(&name)?;
+        if entry.is_file(&ZOOKEEPER_FILE) {
+            entry.give(user)?;
+        } else if name == "version-2" && dir.path.ends_with(ZOOKEEPER_DIR) {
+            give_zookeeper(&entry, user)?;
+        }
+    }
+    dir.give(user)
 }
 
 /// Opens every directory from the root to `path`. It follows only links that root owns, since

@@ -6,25 +6,33 @@ use klamm_config::{ConfigError, Preset, PresetTopic, TopicConfig};
 
 use super::settings::Settings;
 use super::variables::Variables;
+use super::vendor::Vendor;
 
-pub(super) fn take(variables: &Variables, settings: &mut Settings) -> Result<Preset, ConfigError> {
+pub(super) fn take(
+    vendor: Vendor,
+    variables: &Variables,
+    settings: &mut Settings,
+) -> Result<Preset, ConfigError> {
     let [bitnami_id, id] = ["kraft.cluster.id", "cluster.id"].map(|key| settings.take(key));
     let id = bitnami_id.or(id).or(variables.get("CLUSTER_ID"));
     let separator = settings.remove("create.topics.separator");
     let separator = separator.as_ref().map_or(",", |entry| &entry.text);
-    let topics = match settings.take("create.topics").or(variables.get("CREATE_TOPICS")) {
+    let debeziums = variables.get("CREATE_TOPICS").filter(|_| vendor == Vendor::Debezium);
+    let topics = match settings.take("create.topics").or(debeziums) {
         Some(list) => parse_topics(&list.text, separator).map_err(|reason| list.refuse(reason))?,
         None => Vec::new(),
     };
     // As in Kafka, a cluster on ZooKeeper chooses its own id.
     let cluster_id = if settings.has("zookeeper.connect") { None } else { id.map(|id| id.text) };
-    Ok(Preset { cluster_id, topics, users: Vec::new() })
+    Ok(Preset { cluster_id, topics, ..Preset::default() })
 }
 
 /// Any character of `separator` parts two topics, as does the end of a line.
 fn parse_topics(list: &str, separator: &str) -> Result<Vec<PresetTopic>, String> {
     let separator = if separator == r"$'\n'" { "" } else { separator };
-    let items = list.split(|c| c == '\n' || separator.contains(c)).map(str::trim);
+    // In Compose's list form, quotes around a value stay part of it.
+    let items =
+        list.trim_matches(['"', '\'']).split(|c| c == '\n' || separator.contains(c)).map(str::trim);
     items.filter(|item| !item.is_empty()).map(parse_topic).collect()
 }
 
@@ -57,6 +65,7 @@ mod tests {
         for (list, separator) in [
             (" a : 2 : 1 ,, b:1:3:Compact,", ","),
             ("a:2:1,\r\nb:1:3:compact\r\n", ","),
+            ("\"a:2:1,b:1:3:compact\"", ","),
             ("a:2:1 b:1:3:compact", " "),
             ("a:2:1\nb:1:3:compact", r"$'\n'"),
         ] {

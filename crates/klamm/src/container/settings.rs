@@ -1,7 +1,9 @@
 //! The entry that counts for each key, with the variable or file that an error should name.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 
+use java_properties::PropertiesWriter;
 use klamm_config::translation::{
     Entry, can_be_empty, check_not_emptied, check_spellings_agree, identity, is_limit,
 };
@@ -10,6 +12,7 @@ use klamm_config::{ConfigError, Origin};
 use super::variables::variable_of;
 
 /// Every spelling of a key finds the same entry.
+#[derive(Clone)]
 pub(super) struct Settings(BTreeMap<String, Entry>);
 
 impl Settings {
@@ -48,6 +51,15 @@ impl Settings {
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Entry> {
         self.0.values()
+    }
+
+    pub(super) fn retain(&mut self, is_kept: impl Fn(&Entry) -> bool) {
+        self.0.retain(|_, entry| is_kept(entry));
+    }
+
+    /// `None` if it is left to the data or the cluster.
+    pub(super) fn node_id(&self) -> Option<u32> {
+        ["node.id", "broker.id"].into_iter().find_map(|key| self.text(key)?.parse().ok())
     }
 
     pub(super) fn edit_texts(&mut self, edit: impl Fn(&Entry) -> Option<String>) {
@@ -100,6 +112,24 @@ impl Settings {
         if let Some(given) = given {
             self.fill_in(key, given.text, given.origin);
         }
+    }
+
+    /// As a `server.properties`, with any secrets.
+    pub(super) fn write_properties(&self, file: &mut impl Write) -> io::Result<()> {
+        for Entry { name, text, .. } in self.iter() {
+            let is_plain = !text.contains(|c: char| c == '\\' || c.is_control());
+            // Scripts match lines such as `listeners=A://:1`, whose colons the library would escape.
+            if is_plain && !name.contains([' ', ':', '=', '\\']) {
+                writeln!(file, "{name}={text}")?;
+            } else {
+                let mut writer = PropertiesWriter::new(&mut *file);
+                writer
+                    .write(name, text)
+                    .and_then(|()| writer.finish())
+                    .map_err(io::Error::other)?;
+            }
+        }
+        Ok(())
     }
 }
 

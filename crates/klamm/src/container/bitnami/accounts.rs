@@ -6,13 +6,13 @@ use klamm_config::translation::Entry;
 use klamm_config::{BrokerConfig, ConfigError, ListenerName, Origin, Secret};
 
 use super::config_dir::config_file;
-use crate::container::image::Image;
 use crate::container::protocols::uses_sasl;
 use crate::container::settings::{Settings, hidden};
 use crate::container::variables::Variables;
 
 const JAAS_FILE: &str = "klamm.jaas.file";
 const MECHANISMS: &str = "sasl.enabled.mechanisms";
+const CONTROLLER_ACCOUNT: [&str; 2] = ["controller.user", "controller.password"];
 
 /// A name and its password.
 pub(super) type Account = (String, Secret);
@@ -36,8 +36,9 @@ pub(super) fn add(
     script: &mut Settings,
     settings: &mut Settings,
     listening: &BrokerConfig,
-    image: Image,
+    has_mounted_file: bool,
 ) -> Result<Vec<Account>, ConfigError> {
+    script.retain(|entry| !CONTROLLER_ACCOUNT.contains(&entry.name.as_str()));
     let given = ["client.users", "client.passwords", "inter.broker.user", "inter.broker.password"]
         .map(|key| script.take(key));
     if !uses_sasl(listening) {
@@ -49,12 +50,11 @@ pub(super) fn add(
             .next()
             .map_or(Ok(Vec::new()), |it| Err(hidden(it).refuse(reason)));
     }
-    if image != Image::Bitnami {
+    if has_mounted_file {
         // Accounts only let more clients in, so leaving them out opens nothing.
         for entry in given.iter().flatten() {
             tracing::warn!(
-                "Ignoring {}: Bitnami's accounts count only beside KAFKA_CFG_* variables, and \
-                 without a mounted server.properties",
+                "Ignoring {}: Bitnami's mounted server.properties turns the accounts off",
                 entry.origin
             );
         }
@@ -78,6 +78,31 @@ pub(super) fn add(
         clients.extend(peer);
     }
     Ok(if is_scram(MECHANISMS) { clients } else { Vec::new() })
+}
+
+/// Adds the account with which nodes log in to the controller's listener, which is the only one of
+/// `listening`.
+pub(in crate::container) fn add_controller_login(
+    script: &mut Settings,
+    settings: &mut Settings,
+    listening: &BrokerConfig,
+    variables: &Variables,
+) -> Result<(), ConfigError> {
+    find_jaas_file(settings, variables);
+    let [user, password] = CONTROLLER_ACCOUNT.map(|key| script.take(key));
+    if !uses_sasl(listening)
+        || settings.has(JAAS_FILE)
+        || user.as_ref().or(password.as_ref()).is_none()
+    {
+        return Ok(());
+    }
+    let is_named = user.is_some();
+    let mut account = accounts(user, password, |_| false, "KAFKA_CONTROLLER_PASSWORD")?.pop();
+    if let Some((name, _)) = account.as_mut().filter(|_| !is_named) {
+        *name = "controller_user".into();
+    }
+    add_login_modules(settings, &listening.inter_broker_listener, &[], account.as_ref());
+    Ok(())
 }
 
 /// Bitnami's default name is kept. Its default password, which anyone knows, is not.

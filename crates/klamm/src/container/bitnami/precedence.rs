@@ -5,7 +5,6 @@ use klamm_config::translation::{Entry, identity, key_of};
 
 use super::script_keys::{is_no, is_script_key, is_unused};
 use crate::container::ignored::IgnoredEntries;
-use crate::container::image::Image;
 use crate::container::variables::variable_of;
 
 /// The settings that the image also takes as `KAFKA_X`, which then wins over `KAFKA_CFG_X`.
@@ -68,7 +67,7 @@ const SHORTHANDS: [(&str, &str); 7] = [
 ];
 
 /// The starts of keys that a mounted file leaves on, since no file could set them for the image.
-const ALWAYS_ON: [&str; 4] = ["klamm.", "create.topics", "cluster.id", "kraft.cluster.id"];
+const ALWAYS_ON: [&str; 3] = ["klamm.", "cluster.id", "kraft.cluster.id"];
 
 /// A later one wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,14 +86,13 @@ enum Rank {
     Override,
 }
 
-/// The entries that count, under Kafka's keys, the one that wins last. The shorthands count for
-/// every image, so that none of them is dropped for want of another of Bitnami's variables.
+/// The entries that count, under Kafka's keys, the one that wins last.
 pub(in crate::container) fn select(
     entries: Vec<Entry>,
-    image: Image,
+    has_mounted_file: bool,
     ignored: &mut IgnoredEntries,
 ) -> Vec<Entry> {
-    let mut ranked: Vec<_> = entries.into_iter().filter_map(|entry| rank(entry, image)).collect();
+    let mut ranked: Vec<_> = entries.into_iter().filter_map(rank).collect();
     ranked.sort_by_key(|(rank, _)| *rank);
     let mut selected: Vec<Entry> = Vec::new();
     for (rank, entry) in ranked {
@@ -105,16 +103,16 @@ pub(in crate::container) fn select(
         // The script's own keys are checked where they are acted on.
         let is_setting = !is_script_key(&entry.name)
             && !ALWAYS_ON.iter().any(|start| entry.name.starts_with(start));
-        if is_setting && image == Image::BitnamiWithFile {
+        if is_setting && has_mounted_file {
             let remedy = format!("set {} in that file", entry.name);
             ignored.add(
                 entry,
                 "Bitnami's mounted server.properties turns the variables off",
                 remedy,
             );
-        } else if is_setting && image == Image::Bitnami && rank == Rank::Plain {
+        } else if is_setting && rank == Rank::Plain {
             let remedy = format!("rename it to {}", variable.replacen("KAFKA_", "KAFKA_CFG_", 1));
-            ignored.add(entry, "it is no variable of Bitnami's image", remedy);
+            ignored.add_misnamed(entry, remedy);
         } else {
             let is_rival = |earlier: &mut Entry| {
                 variable_of(earlier).is_some() && identity(&earlier.name) == identity(&entry.name)
@@ -131,12 +129,17 @@ pub(in crate::container) fn select(
     selected
 }
 
+/// One of this image's variables under the key that it sets. `None` if it asks for nothing.
+pub(in crate::container) fn as_setting(entry: Entry) -> Option<Entry> {
+    Some(rank(entry)?.1)
+}
+
 /// The entry under the key that it sets. `None` if it asks for nothing.
-fn rank(entry: Entry, image: Image) -> Option<(Rank, Entry)> {
+fn rank(entry: Entry) -> Option<(Rank, Entry)> {
     let (rank, name) = match variable_of(&entry) {
         None if entry.origin == Origin::Override => (Rank::Override, entry.name.clone()),
         None => (Rank::File, entry.name.clone()),
-        Some(_) => rank_of_variable(&entry, image)?,
+        Some(_) => rank_of_variable(&entry)?,
     };
     let Some(setting) = setting_behind(&name) else {
         return (!is_unused(&name)).then_some((rank, Entry { name, ..entry }));
@@ -153,7 +156,7 @@ fn rank(entry: Entry, image: Image) -> Option<(Rank, Entry)> {
 }
 
 /// With the key that the variable stands for. `None` if it is for the JVM.
-fn rank_of_variable(entry: &Entry, image: Image) -> Option<(Rank, String)> {
+fn rank_of_variable(entry: &Entry) -> Option<(Rank, String)> {
     let key = entry.name.as_str();
     if let Some(rest) = key.strip_prefix("cfg.") {
         // Some of Kafka's keys have capitals, which only `key_of` knows.
@@ -162,7 +165,6 @@ fn rank_of_variable(entry: &Entry, image: Image) -> Option<(Rank, String)> {
     }
     let old_name = OLD_NAMES.iter().find(|(name, _)| *name == key);
     let (rank, key) = match old_name {
-        _ if !image.is_bitnami() => return Some((Rank::Plain, key.into())),
         Some((_, key)) => (Rank::OldName, *key),
         None if ALIASED.contains(&key) => (Rank::Alias, key),
         None => return Some((Rank::Plain, key.into())),

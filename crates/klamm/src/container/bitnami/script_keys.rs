@@ -1,10 +1,12 @@
 //! The variables that Bitnami's start script reads itself, and that are no settings of Kafka's.
 
 /// The prefixes of the script's keys that Klamm acts on.
-const SCRIPT_KEYS: [&str; 10] = [
+const SCRIPT_KEYS: [&str; 12] = [
     "certificate.password",
     "client.passwords",
     "client.users",
+    "controller.password",
+    "controller.user",
     "inter.broker.password",
     "inter.broker.user",
     "tls.",
@@ -15,13 +17,12 @@ const SCRIPT_KEYS: [&str; 10] = [
 ];
 
 /// The prefixes of the script's keys that need no action. They set up the image's own clients or
-/// KRaft's controllers, or they are read as variables.
-const UNUSED_KEYS: [&str; 12] = [
+/// KRaft's storage, or they are read as variables.
+const UNUSED_KEYS: [&str; 11] = [
     "client.listener",
     "client.sasl.",
-    "controller.password",
-    "controller.user",
     "enable.kraft",
+    "initial.controllers",
     "kraft.bootstrap.scram.users",
     "skip.kraft.",
     "zookeeper.bootstrap.scram.users",
@@ -33,6 +34,11 @@ const UNUSED_KEYS: [&str; 12] = [
 
 pub(in crate::container) fn is_script_key(key: &str) -> bool {
     SCRIPT_KEYS.iter().any(|start| key.starts_with(start))
+}
+
+/// Whether the `KAFKA_` variable for this key means something only to Bitnami's image.
+pub(in crate::container) fn is_own_key(key: &str) -> bool {
+    key.starts_with("cfg.") || is_script_key(key) || is_unused(key)
 }
 
 pub(super) fn is_unused(key: &str) -> bool {

@@ -12,14 +12,13 @@ use crate::container::variables::{Variables, read, variable_of};
 
 const CLIENT_AUTH: &str = "ssl.client.auth";
 
-pub(super) fn add_stores(
+pub(in crate::container) fn add_stores(
     script: &mut Settings,
     settings: &mut Settings,
     listening: &BrokerConfig,
     variables: &Variables,
 ) -> Result<(), ConfigError> {
     settings.edit_texts(|entry| mounted_store(entry, variables));
-    add_zookeeper_stores(settings, listening, variables);
     let (format, password) = (script.take("tls.type"), script.take("certificate.password"));
     if !uses_tls(listening) {
         return Ok(());
@@ -68,22 +67,6 @@ fn mounted_store(entry: &Entry, variables: &Variables) -> Option<String> {
     let name = Path::new(entry.text.trim()).strip_prefix(CONFIG_DIR).ok()?;
     let path = config_file(variables, name).filter(|_| entry.name.ends_with("store.location"))?;
     Some(path.to_string_lossy().into())
-}
-
-/// Without its trust store, ZooKeeper would be taken at the word of any public authority.
-fn add_zookeeper_stores(settings: &mut Settings, listening: &BrokerConfig, variables: &Variables) {
-    if !listening.authentication().zookeeper_ssl_client_enable {
-        return;
-    }
-    for (key, name) in [
-        ("zookeeper.ssl.keystore.location", "certs/zookeeper.keystore.jks"),
-        ("zookeeper.ssl.truststore.location", "certs/zookeeper.truststore.jks"),
-        ("zookeeper.ssl.truststore.location", "certs/zookeeper.truststore.pem"),
-    ] {
-        if let Some(path) = config_file(variables, name) {
-            settings.fill_in(key, path.to_string_lossy(), Origin::BuiltIn);
-        }
-    }
 }
 
 /// Refuses a `KAFKA_TLS_CLIENT_AUTH` that asks for certificates where there is no TLS.

@@ -162,7 +162,15 @@ impl Entity {
 
 impl EntityFlags {
     fn given_names(&self) -> impl Iterator<Item = &String> {
-        let short = [&self.topic, &self.broker, &self.broker_logger, &self.group, &self.user, &self.client, &self.ip];
+        let short = [
+            &self.topic,
+            &self.broker,
+            &self.broker_logger,
+            &self.group,
+            &self.user,
+            &self.client,
+            &self.ip,
+        ];
         self.entity_name.iter().chain(short.into_iter().flatten())
     }
 

@@ -1,0 +1,115 @@
+//! Keeps others off the ports on loopback, where the controller's listener has TLS or SASL.
+//!
+//! With `network_mode: host`, or in a pod, other programs share the container's loopback. So
+//! ZooKeeper then demands a certificate that only this node has, and a relay for the broker asks the
+//! kernel whose connection it has accepted.
+
+use std::fs;
+use std::io;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::Command;
+
+use klamm_blocking::blocking;
+use klamm_config::{BrokerConfig, Properties};
+use klamm_peer::Stream;
+use klamm_security::tls::{ClientTls, ServerTls};
+use klamm_security::{ListenerSecurity, PeerSecurity};
+use rustix::process::getuid;
+use tokio::net::TcpStream;
+use tokio_rustls::rustls::pki_types::ServerName;
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+use crate::result::CliResult;
+
+/// Holds the key and the one certificate that is trusted. Its directory's mode protects it.
+pub(super) const KEY_FILE: &str = "loopback.p12";
+/// Java needs one, and it is no secret.
+pub(super) const KEY_PASSWORD: &str = "loopback";
+
+/// Mutual TLS between this process and its own ZooKeeper server.
+pub(super) struct LoopbackTls {
+    client: ClientTls,
+    server: ServerTls,
+}
+
+impl LoopbackTls {
+    /// Blocks. The first start makes the key in `dir`.
+    pub(super) fn open(dir: &Path, keytool: Command) -> CliResult<Self> {
+        let path = dir.join(KEY_FILE);
+        if !path.exists() {
+            make_key(&path, keytool)?;
+        }
+        let mut properties = Properties::from(
+            [
+                ("listeners", "SSL://localhost:0"),
+                ("inter.broker.listener.name", "SSL"),
+                ("zookeeper.connect", "localhost"),
+                ("ssl.client.auth", "required"),
+                ("ssl.endpoint.identification.algorithm", ""),
+            ]
+            .map(|(key, text)| (key.to_owned(), text.to_owned())),
+        );
+        for store in ["keystore", "truststore"] {
+            properties.insert(format!("ssl.{store}.location"), path.to_string_lossy().into());
+            properties.insert(format!("ssl.{store}.password"), KEY_PASSWORD.into());
+        }
+        let config = BrokerConfig::from_properties(&properties)?;
+        let client = PeerSecurity::load(&config)?.tls;
+        let server = ListenerSecurity::load(&config, &config.listeners[0])?.tls;
+        let (client, server) = client.zip(server).expect("the listener is SSL");
+        Ok(Self { client, server })
+    }
+
+    pub(super) async fn connect(&self, socket: TcpStream) -> io::Result<Box<dyn Stream>> {
+        let name = ServerName::from(socket.peer_addr()?.ip());
+        let client = self.client.clone();
+        let connector = TlsConnector::from(blocking(move || client.config()).await);
+        Ok(Box::new(connector.connect(name, socket).await?))
+    }
+
+    pub(super) async fn accept(&self, socket: TcpStream) -> io::Result<Box<dyn Stream>> {
+        let server = self.server.clone();
+        let acceptor = TlsAcceptor::from(blocking(move || server.config()).await);
+        Ok(Box::new(acceptor.accept(socket).await?))
+    }
+}
+
+fn make_key(path: &Path, mut keytool: Command) -> CliResult {
+    let unfinished = path.with_extension("tmp");
+    let _ = fs::remove_file(&unfinished);
+    keytool.args(["-genkeypair", "-keyalg", "EC", "-groupname", "secp256r1"]);
+    // The validity must hold whatever the clock is later set to.
+    keytool.args(["-dname", "CN=localhost", "-startdate", "2000/01/01", "-validity", "365000"]);
+    keytool.args(["-storepass", KEY_PASSWORD, "-keystore"]).arg(&unfinished);
+    let ran = keytool.output()?;
+    if !ran.status.success() {
+        let said = String::from_utf8_lossy(&ran.stdout);
+        return Err(format!("cannot make {path:?}: {}", said.trim()).into());
+    }
+    fs::File::open(&unfinished)?.sync_all()?;
+    Ok(fs::rename(unfinished, path)?)
+}
+
+/// Whether the other end of a connection on IPv4's loopback belongs to this process's user.
+pub(super) async fn is_from_own_user(socket: &TcpStream) -> io::Result<bool> {
+    const ESTABLISHED: &str = "01";
+    let (caller, own) = (as_in_table(socket.peer_addr()?), as_in_table(socket.local_addr()?));
+    let uid = getuid().as_raw().to_string();
+    let table = blocking(|| fs::read_to_string("/proc/net/tcp")).await?;
+    Ok(table.lines().any(|line| match Vec::from_iter(line.split_whitespace())[..] {
+        [_, local, remote, ESTABLISHED, _, _, _, owner, ..] => {
+            local == caller && remote == own && owner == uid
+        }
+        _ => false,
+    }))
+}
+
+fn as_in_table(address: SocketAddr) -> String {
+    match address {
+        SocketAddr::V4(it) => {
+            format!("{:08X}:{:04X}", u32::from_ne_bytes(it.ip().octets()), it.port())
+        }
+        SocketAddr::V6(it) => it.to_string(),
+    }
+}

@@ -1,0 +1,136 @@
+//! Makes a cluster of the containers of a compose file that names KRaft's voters.
+//!
+//! Each voter runs a ZooKeeper server, which listens only on loopback. Whatever passes between two
+//! containers goes through a voter's controller port, with that listener's TLS, SASL and authorizer.
+//!
+//! ```text
+//! broker or ZooKeeper -> relay on loopback -> another node's controller port -> its ZooKeeper
+//! ```
+//!
+//! A lone voter that is also a broker needs none of this, and uses its embedded store until another
+//! node connects.
+
+mod controller_port;
+mod description;
+mod embedded;
+mod kafka_call;
+mod links;
+mod listener;
+mod loopback;
+mod message;
+mod node;
+mod relay;
+mod remote;
+mod rights;
+mod sasl;
+mod state;
+mod streams;
+mod tree;
+mod voters;
+mod zookeeper;
+
+use std::path::{Path, PathBuf};
+
+use klamm_config::{BrokerConfig, ConfigError, Origin};
+
+pub(super) use self::embedded::find_store;
+use self::links::Links;
+pub(super) use self::listener::ControllerListener;
+pub(crate) use self::node::{Node, Until};
+pub(super) use self::relay::ClientRelays;
+pub(super) use self::voters::Voters;
+pub(super) use self::zookeeper::DIR_NAME as ZOOKEEPER_DIR;
+use super::settings::Settings;
+use crate::result::CliResult;
+
+/// All that a node's settings say of its place in the cluster.
+pub(crate) struct Quorum {
+    pub(super) member: Member,
+    /// An error stops any node but a lone voter, which then cannot be joined.
+    pub(super) listener: CliResult<ControllerListener>,
+    pub(super) relays: ClientRelays,
+    pub(super) brokers: Brokers,
+}
+
+pub(super) struct Member {
+    pub(super) voters: Voters,
+    pub(super) node_id: Option<u32>,
+    pub(super) cluster_id: Option<String>,
+    pub(super) log_dirs: Vec<PathBuf>,
+    /// The directory that has ZooKeeper's.
+    pub(super) data_dir: PathBuf,
+    /// No broker has used the log directories yet.
+    pub(super) is_new: bool,
+}
+
+/// The settings of the node's broker.
+pub(super) enum Brokers {
+    /// The node is only a controller.
+    None,
+    OnZooKeeper(Box<BrokerConfig>),
+    /// A lone voter that no other node has joined yet.
+    Alone {
+        embedded: Box<BrokerConfig>,
+        joined: CliResult<Box<BrokerConfig>>,
+    },
+}
+
+impl Brokers {
+    /// The settings that the broker starts with.
+    pub(super) fn first(&self) -> Option<&BrokerConfig> {
+        match self {
+            Self::None => None,
+            Self::OnZooKeeper(config) | Self::Alone { embedded: config, .. } => Some(config),
+        }
+    }
+}
+
+impl Quorum {
+    /// The settings for a command that works on the store, and the relays that they name.
+    pub(crate) fn for_command(self) -> CliResult<(BrokerConfig, Option<Links>)> {
+        match self.brokers {
+            Brokers::None => {
+                Err("this node is only a controller: run the command on a broker".into())
+            }
+            Brokers::Alone { embedded, .. } => Ok((*embedded, None)),
+            Brokers::OnZooKeeper(config) => {
+                let links = Links::for_command(&self.member, &self.listener?, self.relays)?;
+                Ok((*config, Some(links)))
+            }
+        }
+    }
+}
+
+/// Has the broker use the voters' ZooKeeper. Settings for another ZooKeeper do not apply to it.
+pub(super) fn use_zookeeper(settings: &mut Settings, relays: &ClientRelays) {
+    const KRAFT_SESSION_TIMEOUT_MS: &str = "9000";
+    settings.retain(|entry| !entry.name.starts_with("klamm.zookeeper."));
+    for (key, text) in [
+        ("zookeeper.connect", relays.connect_string().as_str()),
+        ("zookeeper.set.acl", "false"),
+        ("zookeeper.ssl.client.enable", "false"),
+        ("klamm.zookeeper.jaas.section", ""),
+    ] {
+        settings.set(key, text, Origin::BuiltIn);
+    }
+    let timeout = settings.get("broker.session.timeout.ms").cloned();
+    settings.fill_in_from("zookeeper.session.timeout.ms", timeout);
+    settings.fill_in("zookeeper.session.timeout.ms", KRAFT_SESSION_TIMEOUT_MS, Origin::BuiltIn);
+    // KRaft reserves no ids, so a node may have any.
+    if settings.node_id().is_some() {
+        settings.set("broker.id.generation.enable", "false", Origin::BuiltIn);
+    }
+}
+
+/// Whether a lone voter has been joined.
+pub(super) fn is_formed(data_dir: &Path) -> bool {
+    data_dir.join(ZOOKEEPER_DIR).exists()
+}
+
+/// A voter cannot start without the server that the slim image lacks.
+pub(super) fn check_can_vote(voters: &Voters) -> Result<(), ConfigError> {
+    match zookeeper::check_is_installed() {
+        Err(reason) if voters.own.is_some() => Err(voters.source.refuse(reason)),
+        _ => Ok(()),
+    }
+}

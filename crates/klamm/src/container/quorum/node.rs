@@ -1,0 +1,225 @@
+//! The order in which a node of a cluster starts its parts, and stops them.
+
+use std::error::Error;
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::LocalBoxFuture;
+use klamm_config::BrokerConfig;
+use klamm_security::BrokerSecurity;
+use tokio::sync::SetOnce;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::links::Links;
+use super::message::Phase;
+use super::state::State;
+use super::zookeeper::{self, Process};
+use super::{Brokers, Member, Quorum, embedded};
+use crate::container::health::Readiness;
+use crate::result::CliResult;
+
+const PAUSE: Duration = Duration::from_millis(200);
+/// How long a majority waits for the other voters before its brokers may form a new cluster.
+const WAIT_FOR_LATE_VOTERS: Duration = Duration::from_secs(10);
+/// Within the ten seconds that Docker gives a container to stop.
+const WAIT_FOR_STOPPING_VOTERS: Duration = Duration::from_secs(5);
+
+/// Once it serves, a broker polls this, and stops when it completes.
+pub(crate) type Until<'a> = LocalBoxFuture<'a, ()>;
+
+pub(crate) struct Node {
+    member: Member,
+    brokers: Brokers,
+    /// `None` for a lone voter whose controller's listener cannot be opened.
+    links: Option<Links>,
+    state: Arc<State>,
+    zookeeper: SetOnce<Process>,
+}
+
+impl Node {
+    /// Opens the controller's port. Blocks, and must not be called on a runtime.
+    pub(crate) fn open(quorum: Quorum) -> CliResult<Self> {
+        let Quorum { member, listener, relays, brokers } = quorum;
+        let is_alone = matches!(brokers, Brokers::Alone { .. });
+        let has_store = member.voters.is_broker && embedded::find_store(&member.log_dirs).is_some();
+        let phase = if is_alone || has_store { Phase::Embedded } else { Phase::Starting };
+        let state = Arc::new(State::new(phase));
+        let links = match listener.and_then(|it| Links::open(&member, &it, relays, state.clone())) {
+            Ok(links) => Some(links),
+            Err(error) if is_alone => {
+                tracing::warn!("The controller's port stays closed, so no node can join: {error}");
+                None
+            }
+            Err(error) => return Err(error),
+        };
+        Ok(Self { member, brokers, links, state, zookeeper: SetOnce::new() })
+    }
+
+    /// Returns once `stop` is set and the node has stopped, or when one of its parts fails.
+    /// `run_broker` is to give up a start once `stop` is set.
+    pub(crate) async fn run<'a>(
+        &'a self,
+        stop: &'a SetOnce<()>,
+        readiness: Option<&Readiness>,
+        run_broker: impl AsyncFn(BrokerConfig, Until<'a>) -> CliResult,
+    ) -> CliResult {
+        let outcome = tokio::select! {
+            failure = self.failure() => Err(failure),
+            outcome = self.run_parts(stop, readiness, run_broker) => outcome,
+        };
+        if let Some(process) = self.zookeeper.get() {
+            process.kill().await;
+        }
+        outcome
+    }
+
+    async fn failure(&self) -> Box<dyn Error> {
+        let Some(links) = &self.links else { return pending().await };
+        tokio::select! {
+            failure = links.supervisor.failure() => failure.into(),
+            reason = async { self.zookeeper.wait().await.ended().await } => reason.into(),
+        }
+    }
+
+    async fn run_parts<'a>(
+        &'a self,
+        stop: &'a SetOnce<()>,
+        readiness: Option<&Readiness>,
+        run_broker: impl AsyncFn(BrokerConfig, Until<'a>) -> CliResult,
+    ) -> CliResult {
+        let config = match &self.brokers {
+            Brokers::None => return self.run_controller(stop, readiness).await,
+            Brokers::OnZooKeeper(config) => {
+                self.start_zookeeper()?;
+                config
+            }
+            Brokers::Alone { embedded, joined } => {
+                let until = async {
+                    tokio::select! {
+                        _ = stop.wait() => {}
+                        () = self.wait_until_joined(joined) => {}
+                    }
+                };
+                run_broker((**embedded).clone(), Box::pin(until)).await?;
+                match joined {
+                    Ok(config) if !stop.initialized() => config,
+                    _ => return Ok(()),
+                }
+            }
+        };
+        tokio::select! {
+            _ = stop.wait() => return Ok(()),
+            prepared = self.prepare_tree(config) => prepared?,
+        }
+        let serve = async {
+            self.state.enter(Phase::Serving);
+            stop.wait().await;
+            self.state.enter(Phase::Stopping);
+        };
+        run_broker((**config).clone(), Box::pin(serve)).await?;
+        self.state.enter(Phase::Stopped);
+        let _ = timeout(WAIT_FOR_STOPPING_VOTERS, self.wait_for_stopping_voters()).await;
+        Ok(())
+    }
+
+    async fn run_controller(&self, stop: &SetOnce<()>, readiness: Option<&Readiness>) -> CliResult {
+        let links = self.links.as_ref().expect("only a lone voter runs without");
+        self.start_zookeeper()?;
+        match &links.local {
+            Some(server) => tokio::select! {
+                _ = stop.wait() => return Ok(()),
+                () = server.wait_serving() => tracing::info!("Klamm is serving as a controller"),
+            },
+            None => tracing::warn!(
+                "This controller is not among those in {}, so it has no vote and nothing to do",
+                self.member.voters.source.name
+            ),
+        }
+        let local = links.local.clone();
+        let is_ready = move || {
+            let local = local.clone();
+            async move {
+                match local {
+                    Some(server) => server.mode().await.is_some(),
+                    None => true,
+                }
+            }
+        };
+        let id = self.member.node_id.map_or(-1, u32::cast_signed);
+        let _health_checks = readiness.map(|it| it.serving(&links.supervisor, id, is_ready));
+        stop.wait().await;
+        Ok(())
+    }
+
+    /// Does nothing on a node that is no voter. It blocks this thread, which serves no client.
+    fn start_zookeeper(&self) -> CliResult {
+        if let Some(server) = self.links.as_ref().and_then(|links| links.local.as_ref()) {
+            let _ = self.zookeeper.set(server.start(&self.member.voters)?);
+        }
+        Ok(())
+    }
+
+    /// Completes once another node has called and ZooKeeper serves, so that the broker is away only
+    /// for the move itself. If there can be no move, the broker goes on alone.
+    async fn wait_until_joined(&self, joined: &CliResult<Box<BrokerConfig>>) {
+        self.state.is_joined.wait().await;
+        let prepare = || -> CliResult {
+            zookeeper::check_is_installed()?;
+            BrokerSecurity::load(joined.as_ref().map_err(ToString::to_string)?)?;
+            self.start_zookeeper()
+        };
+        if let Err(error) = prepare() {
+            tracing::error!("Another node has called, and cannot join this one: {error}");
+            let _ = self.state.cannot_be_joined.set("it cannot be joined: see its log".into());
+            return pending().await;
+        }
+        let server = self.links.as_ref().and_then(|links| links.local.as_ref());
+        server.expect("a lone voter that was called has a server").wait_serving().await;
+        tracing::info!("Another node is joining, so the broker restarts on ZooKeeper");
+    }
+
+    /// Brings this node's own metadata to ZooKeeper, or else lets any other voter do so first.
+    async fn prepare_tree(&self, config: &BrokerConfig) -> CliResult {
+        if self.state.phase() == Phase::Embedded {
+            embedded::move_to_zookeeper(config).await?;
+            self.state.enter(Phase::Starting);
+        } else if self.member.is_new {
+            self.wait_for_moves().await;
+        }
+        Ok(())
+    }
+
+    /// A file that had one node may now have three, of which two would form an empty cluster.
+    async fn wait_for_moves(&self) {
+        let Some(remotes) = self.links.as_ref().and_then(|links| links.remotes.as_ref()) else {
+            return;
+        };
+        let voters = &self.member.voters;
+        let mut majority_since = Instant::now();
+        loop {
+            let statuses = remotes.statuses().await;
+            let has = |phase| statuses.iter().any(|(_, status)| status.phase == phase);
+            let answering = statuses.len() + usize::from(voters.own.is_some());
+            if has(Phase::Embedded) || answering <= voters.count() / 2 {
+                majority_since = Instant::now();
+            } else if has(Phase::Serving)
+                || answering == voters.count()
+                || majority_since.elapsed() >= WAIT_FOR_LATE_VOTERS
+            {
+                return;
+            }
+            sleep(PAUSE).await;
+        }
+    }
+
+    /// Compose stops all nodes at once, and the last broker to hand over still needs a majority.
+    async fn wait_for_stopping_voters(&self) {
+        let Some(Links { local: Some(_), remotes: Some(remotes), .. }) = &self.links else {
+            return;
+        };
+        while remotes.statuses().await.iter().any(|(_, it)| it.phase == Phase::Stopping) {
+            sleep(PAUSE).await;
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Reads the cluster's metadata for the controller's port, which may have no broker beside it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_metadata::{Cluster, ClusterImage, Store, holds_cluster};
+use klamm_protocol::SystemClock;
+use klamm_store::{EmbeddedStore, ZooKeeperStore};
+use tokio::sync::Mutex;
+
+use super::message::Phase;
+use super::state::Failure;
+
+const SESSION_TIMEOUT: Duration = Duration::from_secs(6);
+
+pub(super) struct Tree {
+    log_dirs: Vec<PathBuf>,
+    zookeeper: String,
+    /// The whole tree is read, so that is done for one caller at a time.
+    reading: Mutex<()>,
+}
+
+impl Tree {
+    pub(super) fn new(log_dirs: Vec<PathBuf>, zookeeper: String) -> Self {
+        Self { log_dirs, zookeeper, reading: Mutex::new(()) }
+    }
+
+    /// `None` until the first broker has formed the cluster. It waits for ZooKeeper.
+    pub(super) async fn image(&self, phase: Phase) -> Result<Option<Arc<ClusterImage>>, Failure> {
+        let _one_at_a_time = self.reading.lock().await;
+        let store: Arc<dyn Store> = match phase {
+            Phase::Embedded => Arc::new(EmbeddedStore::open_copy(&self.log_dirs).await?),
+            _ => Arc::new(ZooKeeperStore::open(&self.zookeeper, SESSION_TIMEOUT)),
+        };
+        let mut image = None;
+        if holds_cluster(&*store).await? {
+            let (clock, rng) = (Arc::new(SystemClock), fastrand::Rng::new());
+            image = Some(Cluster::start(store.clone(), None, clock, rng).await?.image());
+        }
+        store.close().await;
+        Ok(image)
+    }
+}

@@ -1,9 +1,13 @@
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from harness.zookeeper import ZooKeeper
 from support.api import unique
+from support.compose import Project
+from support.engine import Engine
 from support.sandbox import Container, Network
 
 
@@ -57,3 +61,26 @@ def volume(tmp_path):
         return path
 
     return make
+
+
+@pytest.fixture(scope="session")
+def engine():
+    """A real Docker engine that has the image. Only long tests use it."""
+    # pytest's own directories are too deep for the engine's sockets.
+    with tempfile.TemporaryDirectory(prefix="klamm-docker-") as directory:
+        engine = Engine(Path(directory))
+        try:
+            engine.build_klamm()
+            engine.make_zookeeper("zookeeper:3.9")
+            yield engine
+        finally:
+            engine.close()
+
+
+@pytest.fixture
+def project(engine):
+    made = []
+    yield lambda file: made.append(Project(engine, file)) or made[-1]
+    for each in made:
+        print(each("logs", "--tail=60"))
+        each("down", "--volumes", "--timeout=0")

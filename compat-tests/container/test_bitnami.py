@@ -2,11 +2,13 @@
 
 import pytest
 
+from harness.zookeeper import ZooKeeper
 from support.container_clients import TRUST, certified, check_refused, login
 
 MOUNTED = "/bitnami/kafka/config/server.properties"
 OPEN = "listeners=PLAINTEXT://:9092\n"
 BITNAMI = {"ALLOW_PLAINTEXT_LISTENER": "yes"}
+ON_ZOOKEEPER = {"KAFKA_CFG_ZOOKEEPER_CONNECT": "localhost:2182"}
 TLS = {
     "KAFKA_CFG_LISTENERS": "INTERNAL://:9091,OUT_SIDE://:9092",
     "KAFKA_CFG_LISTENER_SECURITY_PROTOCOL_MAP": "INTERNAL:PLAINTEXT,OUT_SIDE:SSL",
@@ -237,9 +239,9 @@ def test_a_variable_that_the_file_turns_off_stops_the_start_if_it_protects(
         ({"KAFKA_TLS_CLIENT_AUTHENTICATION": "required"}, "correct its name"),
         ({"KAFKA_CLIENT_PASSWORDS": "hush"}, "give one SASL_PLAINTEXT or SASL_SSL"),
         ({"KAFKA_BROKER_PASSWORD": "hush"}, "give one SASL_PLAINTEXT or SASL_SSL"),
-        ({"KAFKA_ZOOKEEPER_PASSWORD": "hush"}, "Client section"),
+        ({"KAFKA_ZOOKEEPER_PASSWORD": "hush"} | ON_ZOOKEEPER, "Client section"),
         (
-            {"KAFKA_ZOOKEEPER_PROTOCOL": "SSL", "KAFKA_CFG_ZOOKEEPER_SSL_CLIENT_ENABLE": "false"},
+            {"KAFKA_ZOOKEEPER_PROTOCOL": "SSL", "KAFKA_CFG_ZOOKEEPER_SSL_CLIENT_ENABLE": "false"} | ON_ZOOKEEPER,
             "KAFKA_CFG_ZOOKEEPER_SSL_CLIENT_ENABLE=true",
         ),
         ({"ALLOW_PLAINTEXT_LISTENER": "no"}, "give it SSL or SASL"),
@@ -254,8 +256,40 @@ def test_a_protecting_variable_without_effect_stops_the_start(container, variabl
     assert "hush" not in broker.output()
 
 
-def test_an_init_script_that_would_not_run_stops_the_start(container):
-    broker = container(BITNAMI)
-    broker.write("/docker-entrypoint-initdb.d/secure.sh", "true")
+def test_the_broker_logs_in_to_zookeeper_with_bitnamis_account(container, network, tmp_path):
+    module = "org.apache.zookeeper.server.auth.DigestLoginModule"
+    (tmp_path / "jaas.conf").write_text(f'Server {{ {module} required user_kafka="zk-secret"; }};')
+    server = ZooKeeper(tmp_path)
+    server.settings |= {
+        "clientPort": 2182,
+        "authProvider.1": "org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
+        "sessionRequireClientSASLAuth": True,
+    }
+    options = f"JAVA_TOOL_OPTIONS=-Djava.security.auth.login.config={tmp_path / 'jaas.conf'}"
+    server.wrapper = [*network.enter, "env", options]
+    server.launch()
+    account = {"KAFKA_ZOOKEEPER_USER": "kafka", "KAFKA_ZOOKEEPER_PASSWORD": "wrong-secret"}
+    broker = container(ON_ZOOKEEPER | account, KAFKA_ZOOKEEPER_PROTOCOL="SASL")
+    try:
+        assert "authentication" in broker.refusal().lower()
+        broker.variables["KAFKA_ZOOKEEPER_PASSWORD"] = "zk-secret"
 
-    assert '"/docker-entrypoint-initdb.d/secure.sh" is not run' in broker.refusal()
+        assert broker.start().metadata()["brokers"]
+        assert broker.stop() == 0 and "-secret" not in broker.output()
+    finally:
+        server.close()
+
+
+def test_nodes_log_in_to_a_controller_with_bitnamis_account(container):
+    shared = {
+        "KAFKA_CFG_CONTROLLER_QUORUM_VOTERS": "0@localhost:9093",
+        "KAFKA_CFG_LISTENER_SECURITY_PROTOCOL_MAP": "PLAINTEXT:PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
+        "KAFKA_CFG_SASL_MECHANISM_CONTROLLER_PROTOCOL": "PLAIN",
+        "KAFKA_CONTROLLER_PASSWORD": "node-secret",
+    }
+    controller = container(shared, KAFKA_CFG_NODE_ID="0", KAFKA_CFG_PROCESS_ROLES="controller")
+    broker = container(shared, KAFKA_CFG_NODE_ID="3000", KAFKA_CFG_PROCESS_ROLES="broker")
+    controller.with_java().launch()
+
+    assert broker.start().metadata()["brokers"] == [{"id": 3000, "name": "kafka:9092"}]
+    assert broker.stop() == 0

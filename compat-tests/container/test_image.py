@@ -2,71 +2,17 @@
 
 import json
 import os
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness.cache import CHECKOUT, install
-from harness.java import Jars
-from harness.process import run
+from harness.cache import CHECKOUT
 from harness.wait import wait_until
-from support.engine import Engine
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(3600), pytest.mark.klamm_only("our own image")]
 
-TESTCONTAINERS = Jars(
-    "testcontainers",
-    (
-        "org.testcontainers:kafka:1.21.3",
-        "org.apache.kafka:kafka-clients:4.4.0",
-        "org.slf4j:slf4j-simple:1.7.36",
-    ),
-)
 # debian:bookworm-slim has 75 MB.
-MOST_ADDED_BYTES = 25_000_000
-
-
-@pytest.fixture(scope="module")
-def engine():
-    # pytest's own directories are too deep for the engine's sockets.
-    with tempfile.TemporaryDirectory(prefix="klamm-docker-") as directory:
-        engine = Engine(Path(directory))
-        try:
-            engine.build_klamm()
-            engine.make_zookeeper("zookeeper:3.9")
-            yield engine
-        finally:
-            engine.close()
-
-
-class Project:
-    """The services of one compose file."""
-
-    def __init__(self, engine, file):
-        self.engine, self.file = engine, file
-
-    def __call__(self, *arguments, stdin=""):
-        return self.engine.compose(self.file, *arguments, stdin=stdin)
-
-    def up(self):
-        self("up", "--wait", "--pull=never")
-
-    def inside(self, service, script, stdin=""):
-        """Runs a script in one more container of the service's image."""
-        return self("run", "--rm", "--no-deps", "-T", service, "bash", "-ec", script, stdin=stdin)
-
-    def outside(self, *arguments, stdin=""):
-        return run([*self.engine.enter, "kcat", "-q", "-t", "events", *arguments], stdin)
-
-
-@pytest.fixture
-def project(engine):
-    made = []
-    yield lambda file: made.append(Project(engine, file)) or made[-1]
-    for each in made:
-        print(each("logs", "--tail=60"))
-        each("down", "--volumes")
+MOST_ADDED_BYTES, MOST_BYTES_OF_JAVA = 25_000_000, 50_000_000
 
 
 @pytest.mark.parametrize(
@@ -99,8 +45,7 @@ def test_records_outlive_a_kill_and_a_down(project, file, service, outside):
     compose.up()
 
     compose("stop")
-    stopped = [json.loads(line) for line in compose("ps", "--all", "--format=json").splitlines()]
-    assert {it["ExitCode"] for it in stopped if it["Image"] == "klamm"} == {0}
+    assert set(compose.exit_statuses().values()) == {0}
     compose("down")
     compose.up()
     assert from_outside(3) == from_inside(3) == ["one", "two", "three"]
@@ -142,22 +87,42 @@ def test_it_is_not_healthy_while_it_waits_for_zookeeper(engine):
     assert engine.docker("wait", name).strip() == "0"
 
 
-def test_testcontainers_takes_it_for_apache_kafka(engine, tmp_path):
-    jars, source = TESTCONTAINERS.libs() / "*", Path(__file__).parent / "Containers.java"
-    flags = ["-Xlint:all,-path,-classfile", "-Werror", "-proc:none"]
-    install("javac", *flags, "-cp", jars, "-d", tmp_path, source, cwd=tmp_path)
-    # Its reaper and its checks are images that would have to be pulled.
-    settings = ["RYUK_DISABLED=true", "CHECKS_DISABLE=true", "HOST_OVERRIDE=127.0.0.1"]
-    variables = [f"DOCKER_HOST={engine.host}", *(f"TESTCONTAINERS_{it}" for it in settings)]
+def test_debeziums_commands_reach_the_broker_that_a_variable_names(project):
+    compose = project(Path(__file__).parent / "compose.others.yaml")
+    compose("up", "--wait", "wurstmeister")
 
-    program = TESTCONTAINERS.command("Containers", "hello", classes=[tmp_path])
+    def command(*words):
+        broker = "--env=KAFKA_BROKER=wurstmeister:9092"
+        return compose("run", "--rm", "--no-deps", "-T", broker, "application", *words)
 
-    assert run([*engine.enter, "env", *variables, *program]).split() == ["hello"]
+    command("create-topic", "-p", "2", "-c", "compact", "events")
+    producer = ["kafka-console-producer", "--bootstrap-server=localhost:9092", "--topic=events"]
+    compose.execute("wurstmeister", *producer, "--property=parse.key=true", stdin="key\tvalue\n")
+
+    assert "events" in command("/docker-entrypoint.sh", "list-topics").split()
+    watched = command("watch-topic", "-a", "-k", "events", "--max-messages", "1")
+    assert watched.splitlines() == ["Contents of topic events:", "key\tvalue"]
+
+
+def test_wurstmeisters_broker_advertises_the_port_that_the_engine_has_published(engine):
+    socket = f"--volume={engine.host.removeprefix('unix://')}:/var/run/docker.sock"
+    host = "--env=KAFKA_ADVERTISED_HOST_NAME=127.0.0.1"
+    name = engine.docker("run", "--detach", "--publish=127.0.0.1::9092", socket, host, "klamm")
+    published = engine.docker("port", name.strip(), "9092").strip()
+
+    wait_until("the broker", lambda: "is serving" in engine.docker("logs", name.strip()))
+
+    assert f"on PLAINTEXT://{published}" in engine.docker("logs", name.strip())
+
+
+def test_the_full_image_adds_only_a_trimmed_java_to_the_slim_one(engine):
+    binary = int(engine.docker("run", "--rm", "klamm", "stat", "-c%s", "/usr/bin/klamm"))
+    slim, full = (engine.size(it) - engine.size("debian") for it in ["klamm:slim", "klamm"])
+
+    print(f"Besides its binary of {binary} bytes, slim adds {slim - binary}, full {full - binary}")
+    assert full - slim < MOST_BYTES_OF_JAVA
 
 
 @pytest.mark.skipif("KLAMM_BIN" in os.environ, reason="the size is that of the image's own build")
-def test_it_stays_under_100_mb_on_a_slim_debian(engine):
-    added = engine.size("klamm") - engine.size("debian")
-
-    print(f"The image adds {added} bytes to its base")
-    assert added < MOST_ADDED_BYTES
+def test_the_slim_image_stays_under_100_mb_on_a_slim_debian(engine):
+    assert engine.size("klamm:slim") - engine.size("debian") < MOST_ADDED_BYTES

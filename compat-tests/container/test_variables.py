@@ -66,21 +66,17 @@ def test_the_source_that_wins_in_its_image_wins(container, variables, arguments,
 @pytest.mark.parametrize(
     ("variables", "parts"),
     [
-        (
-            {"KAFKA_CFG_CONTROLLER_QUORUM_VOTERS": "1@a:9093,2@b:9093,3@c:9093"},
-            ["KAFKA_CFG_CONTROLLER_QUORUM_VOTERS", "set zookeeper.connect"],
-        ),
-        ({"NODE_ROLE": "broker"}, ["NODE_ROLE", "set zookeeper.connect"]),
-        ({"KAFKA_PROCESS_ROLES": "controller"}, ["KAFKA_PROCESS_ROLES", "remove this node"]),
+        ({"NODE_ROLE": "broker"}, ["NODE_ROLE", "name its controllers"]),
+        ({"KAFKA_PROCESS_ROLES": "controller"}, ["KAFKA_PROCESS_ROLES", "name its controllers"]),
         ({"KAFKA_ADVERTISED_LISTENERS": "kafka:9092"}, ["KAFKA_ADVERTISED_LISTENERS", "NAME://"]),
         ({"KAFKA_CREATE_TOPICS": "a:one:1"}, ["KAFKA_CREATE_TOPICS", "name:partitions:replicas"]),
-        ({"CUSTOM_INIT_SCRIPT": "true"}, ["CUSTOM_INIT_SCRIPT", "the container's command"]),
+        ({"CUSTOM_INIT_SCRIPT": "false"}, ["CUSTOM_INIT_SCRIPT has failed", "correct it"]),
         ({"KAFKA_LOG_RETENTION_HOURS": ""}, ["KAFKA_LOG_RETENTION_HOURS", "give it a value"]),
         ({"KAFKA_SSL_CLIENT_AUTH": " "}, ["KAFKA_SSL_CLIENT_AUTH", "give it a value"]),
         ({"HOSTNAME_COMMAND": "no-such-program | cat"}, ["HOSTNAME_COMMAND", "printed nothing"]),
         (
-            {"ALLOW_PLAINTEXT_LISTENER": "yes", "KAFKA_ZOOKEEPER_PROTOCOL": "SASL"},
-            ["KAFKA_ZOOKEEPER_PROTOCOL", "Client section"],
+            {"ALLOW_PLAINTEXT_LISTENER": "yes", "KAFKA_ZOOKEEPER_PROTOCOL": "SASL"} | ON_ZOOKEEPER,
+            ["KAFKA_ZOOKEEPER_PROTOCOL", "KAFKA_ZOOKEEPER_PASSWORD"],
         ),
         (
             {"KAFKA_LISTENERS": "PLAINTEXT://:9092,SSL://:9093", "KAFKA_SSL_KEY_CREDENTIALS": "x"},

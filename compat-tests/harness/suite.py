@@ -38,6 +38,7 @@ _COMPAT_NEEDS = {
     "promtool": "prometheus",
     "strace": "strace",
     "useradd": "passwd",
+    "/usr/share/java/zookeeper.jar": "libzookeeper-java",
 }
 _UPSTREAM_NEEDS = {
     "g++": "build-essential",

@@ -4,10 +4,8 @@ import os
 import shlex
 import shutil
 import subprocess
-from pathlib import Path
 
 from harness.cache import CHECKOUT, cached, install
-from harness.java import KAFKA_3, Jvm
 from harness.process import Process, ProgramFailed, run
 from harness.wait import wait_until
 
@@ -27,15 +25,17 @@ def _debian():
     return cached("debian", _DEBIAN, bootstrap) / "root"
 
 
-def _debian_with_compiler():
+def _debian_with(packages):
     def extend(directory):
         install("cp", "--archive", _debian(), "root", cwd=directory)
         for path in ["/etc/resolv.conf", "/etc/hosts"]:
             shutil.copy(path, directory / "root/etc")
-        apt = "apt-get update -qq && apt-get install -qq --no-install-recommends gcc libc6-dev"
-        install("chroot", "root", "sh", "-c", f"{apt} && apt-get clean", cwd=directory)
+        apt = f"apt-get update -qq && apt-get install -qq --no-install-recommends {packages}"
+        # Java's installation runs Java, which finds its libraries through /proc.
+        inside = ["unshare", "--pid", "--fork", "--mount-proc", "--root=root"]
+        install(*inside, "sh", "-c", f"{apt} && apt-get clean", cwd=directory)
 
-    return cached("debian-gcc", _DEBIAN, extend) / "root"
+    return cached("debian-with", f"{_DEBIAN} {packages}", extend) / "root"
 
 
 def _crates():
@@ -91,9 +91,12 @@ class Engine(Process):
         return run([_compose(), "-H", self.host, "--file", file, *arguments], stdin)
 
     def build_klamm(self):
-        """Builds the Dockerfile as `klamm`. With KLAMM_BIN, it takes that binary."""
+        """Builds the Dockerfile as `klamm` and `klamm:slim`. With KLAMM_BIN, it takes that binary."""
         self._import("debian", ["-C", _debian(), "."])
-        arguments, context = {"BASE_IMAGE": "debian", "RUST_IMAGE": "rust"}, CHECKOUT
+        with_java = _debian_with("binutils default-jdk-headless libzookeeper-java")
+        self._import("java", ["-C", with_java, "."])
+        arguments = {"BASE_IMAGE": "debian", "RUST_IMAGE": "rust", "JAVA_IMAGE": "java"}
+        context = CHECKOUT
         if binary := os.environ.get("KLAMM_BIN"):
             context = self._directory / "context"
             for name in ["docker", "scripts"]:
@@ -103,37 +106,24 @@ class Engine(Process):
             arguments |= {"RUST_IMAGE": "debian", "PREBUILT": "dist/klamm"}
         else:
             toolchain = run(["rustc", "--print", "sysroot"]).strip()
-            parts = ["-C", _debian_with_compiler(), ".", "-C", _crates(), "crates", ".cargo"]
+            parts = ["-C", _debian_with("gcc libc6-dev"), ".", "-C", _crates(), "crates", ".cargo"]
             apart = r"--transform=s,^\(bin\|lib\),rust/&,S"
             parts += [apart, "-C", toolchain, "bin/cargo", "bin/rustc", "lib"]
             self._import("rust", parts, "--change=ENV PATH=/rust/bin:/usr/bin")
         options = [f"--build-arg={name}={text}" for name, text in arguments.items()]
-        build = ["docker", "-H", self.host, "build", "-t", "klamm", "-f", "docker/Dockerfile"]
-        install("env", "DOCKER_BUILDKIT=0", *build, *options, ".", cwd=context)
+        build = ["docker", "-H", self.host, "build", "-f", "docker/Dockerfile", *options]
+        for target in [["-t", "klamm"], ["-t", "klamm:slim", "--target=slim"]]:
+            install("env", "DOCKER_BUILDKIT=0", *build, *target, ".", cwd=context)
 
     def make_zookeeper(self, tag):
-        """Real ZooKeeper on this machine's Java, with the paths of the official image."""
-        java = Path(shutil.which("java")).resolve().parent.parent
+        """The full image's ZooKeeper, with the paths of the official image."""
         context = self._directory / "zookeeper"
-        for name in ["bin", "conf", "lib"]:
-            shutil.copytree(java / name, context / "java" / name, ignore_dangling_symlinks=True)
-        for name in [
-            "zookeeper-3",
-            "zookeeper-jute",
-            "slf4j",
-            "metrics-core-4",
-            "snappy",
-            "commons-io",
-        ]:
-            for jar in KAFKA_3.libs().glob(f"{name}*.jar"):
-                shutil.copy(jar, context)
-        settings = "dataDir=/data\ndataLogDir=/datalog\nclientPort=2181\nadmin.enableServer=false\n"
-        (context / "zoo.cfg").write_text(f"{settings}tickTime=2000\n")
-        main = "org.apache.zookeeper.server.ZooKeeperServerMain"
-        command = (
-            f"exec /zk/java/bin/java {' '.join(Jvm.TEST.value)} -cp '/zk/*' {main} /zk/zoo.cfg"
+        context.mkdir()
+        (context / "zoo.cfg").write_text("dataDir=/data\ndataLogDir=/datalog\nclientPort=2181\n")
+        (context / "Dockerfile").write_text(
+            "FROM klamm\nCOPY zoo.cfg /\nRUN install -d -o 1000 /data /datalog\n"
+            'HEALTHCHECK NONE\nCMD ["zookeeper-server-start", "/zoo.cfg"]\n'
         )
-        (context / "Dockerfile").write_text(f"FROM debian\nCOPY . /zk\nCMD {command}\n")
         run(["env", "DOCKER_BUILDKIT=0", "docker", "-H", self.host, "build", "-t", tag, context])
 
     def size(self, image):

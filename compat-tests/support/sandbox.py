@@ -8,12 +8,22 @@ from pathlib import Path
 from signal import SIGSTOP, SIGTERM
 
 from harness.broker import klamm_binary
-from harness.cache import CHECKOUT
+from harness.cache import CHECKOUT, cached, install
 from harness.process import Process, ProgramFailed, run
 from harness.wait import PATIENCE, wait_until
 
 HOSTS = ["localhost", "zookeeper", "kafka", "renamed"]
+DEVICES = ["/dev/null", "/dev/random", "/dev/urandom"]
 PATH = "/usr/sbin:/usr/bin"
+
+
+def _zookeeper_bundle():
+    script = CHECKOUT / "docker/bundle-zookeeper"
+
+    def bundle(directory):
+        install(script, directory / "zookeeper", cwd=directory)
+
+    return cached("zookeeper-bundle", script.read_text(), bundle) / "zookeeper"
 
 
 class Network(Process):
@@ -42,7 +52,7 @@ class Container(Process):
         self.write("/etc/hosts", f"127.0.0.1 {' '.join(HOSTS)}\n")
         self.path("/dev/shm").mkdir(parents=True)
         self.path("/dev/shm").chmod(0o1777)
-        for name in ["klamm", "dev/null"]:
+        for name in ["klamm", *DEVICES]:
             self.path(name).touch()
         for name in ["bin", "lib", "lib64"]:
             self.path(name).symlink_to(f"usr/{name}")
@@ -63,14 +73,19 @@ class Container(Process):
         for name in ["lib", "lib64", "sbin"]:
             self.path(f"/usr/{name}").symlink_to(f"/base/{name}")
         for name in os.listdir("/usr/bin"):
-            if not name.startswith(("kafka-", "klamm", "cub", "start")):
+            if not name.startswith(("kafka-", "klamm", "cub", "start", "zookeeper-")):
                 self.path(f"/usr/bin/{name}").symlink_to(f"/base/bin/{name}")
         self.path("/usr/bin/klamm").symlink_to("/klamm")
-        for name in ["scripts/link-tools", "docker/lay-out", "docker/run", "docker/healthcheck"]:
-            shutil.copy(CHECKOUT / name, self.path("/usr/share/klamm"))
+        for script in [CHECKOUT / "scripts/link-tools", *(CHECKOUT / "docker/scripts").iterdir()]:
+            shutil.copy(script, self.path("/usr/share/klamm"))
         self.write("/etc/passwd", "root:x:0:0::/root:/bin/bash\n")
         self.write("/etc/group", "root:x:0:\n")
         self.run("env", f"PATH={PATH}", "/usr/share/klamm/lay-out")
+        return self
+
+    def with_java(self):
+        """Adds what the full image has beyond the slim one."""
+        self.volumes["/opt/klamm/zookeeper"] = _zookeeper_bundle()
         return self
 
     def launch(self, *arguments):
@@ -108,10 +123,18 @@ class Container(Process):
         status = Path(f"/proc/{self.pid}/status")
         wait_until("the stop", lambda: "(stopped)" in status.read_text())
 
+    def send(self, signal):
+        os.kill(self._first_pid(), signal)
+
     def stop(self, how=SIGTERM):
         if self.running:
-            os.kill(self._first_pid(), how)
+            self.send(how)
         return self.wait()
+
+    def children(self):
+        """The process ids of what the broker has started."""
+        threads = Path(f"/proc/{self._first_pid()}/task").iterdir()
+        return [int(it) for thread in threads for it in (thread / "children").read_text().split()]
 
     def uid(self):
         """Real, effective and saved, which must agree."""
@@ -170,8 +193,8 @@ class Container(Process):
         return int(Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text())
 
     def _inside(self, command):
-        mounts = {"/klamm": klamm_binary(), "/dev/null": "/dev/null", self._system_dir: "/usr"}
-        mounts |= self.volumes
+        mounts = {"/klamm": klamm_binary(), self._system_dir: "/usr"}
+        mounts |= {device: device for device in DEVICES} | self.volumes
         for inside in ["/proc", self._system_dir, *self.volumes]:
             self.path(inside).mkdir(parents=True, exist_ok=True)
         steps = [["mount", "--bind", source, self.path(at)] for at, source in mounts.items()]

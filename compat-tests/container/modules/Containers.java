@@ -1,24 +1,48 @@
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
+import org.testcontainers.kafka.ConfluentKafkaContainer;
 import org.testcontainers.kafka.KafkaContainer;
+import org.testcontainers.lifecycle.Startable;
 import org.testcontainers.utility.DockerImageName;
 
-/** Starts the image with Testcontainers' Kafka module, and prints what a group reads from it. */
+/** Containers IMAGE MODE VALUE: produces the value, and prints what a group reads. */
 public final class Containers {
     private Containers() {}
 
+    @SuppressWarnings("deprecation")
     public static void main(String[] arguments) throws Exception {
-        var image = DockerImageName.parse("klamm").asCompatibleSubstituteFor("apache/kafka");
-        try (var kafka = new KafkaContainer(image)) {
+        var image = DockerImageName.parse(arguments[0]);
+        var forConfluent = image.asCompatibleSubstituteFor("confluentinc/cp-kafka");
+        switch (arguments[1]) {
+            case "apache" -> {
+                var kafka = new KafkaContainer(image.asCompatibleSubstituteFor("apache/kafka"));
+                use(kafka, kafka::getBootstrapServers, arguments[2]);
+            }
+            case "confluent" -> {
+                var kafka = new ConfluentKafkaContainer(forConfluent);
+                use(kafka, kafka::getBootstrapServers, arguments[2]);
+            }
+            case "zookeeper" -> {
+                var kafka = new org.testcontainers.containers.KafkaContainer(forConfluent);
+                use(kafka, kafka::getBootstrapServers, arguments[2]);
+            }
+            default -> throw new IllegalArgumentException(arguments[1]);
+        }
+    }
+
+    private static void use(Startable kafka, Supplier<String> servers, String value)
+            throws Exception {
+        try (kafka) {
             kafka.start();
-            produce(kafka.getBootstrapServers(), arguments[0]);
-            System.out.println(consume(kafka.getBootstrapServers()));
+            produce(servers.get(), value);
+            System.out.println(consume(servers.get()));
         }
     }
 

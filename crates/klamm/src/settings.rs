@@ -39,9 +39,9 @@ impl SettingsArgs {
 
     /// Reads the environment too, and logs a warning for each unknown key.
     pub(crate) fn resolve(self, purpose: Purpose) -> CliResult<Setup> {
-        let (is_container, sources) = (self.container, self.sources()?);
+        let sources = self.sources()?;
         let warn = |unknown| tracing::warn!("{unknown}");
-        if is_container {
+        if self.container {
             return container::load(&sources, purpose, warn);
         }
         let config = sources.load(warn)?;
@@ -50,13 +50,14 @@ impl SettingsArgs {
         Ok(Setup::Broker(Box::new(config)))
     }
 
-    pub(crate) fn sources(self) -> CliResult<Sources> {
+    /// With the environment.
+    pub(crate) fn sources(&self) -> CliResult<Sources> {
         let variables = env::vars_os()
             .map(|(name, text)| (name.to_string_lossy().into(), text.to_string_lossy().into()))
             .collect();
         let overrides = self.overrides.iter().map(|pair| split_setting(pair));
         let overrides = overrides.collect::<Result<_, _>>()?;
-        Ok(Sources { file: self.file, variables, overrides })
+        Ok(Sources { file: self.file.clone(), variables, overrides })
     }
 }
 

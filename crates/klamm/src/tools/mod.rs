@@ -16,6 +16,7 @@ mod java;
 mod metadata_quorum;
 mod produce;
 mod settings;
+mod storage;
 mod topics;
 mod zookeeper;
 mod zookeeper_shell;
@@ -61,6 +62,7 @@ const TOOLS: &[Tool] = &[
     tool!("get-offsets", "kafka-get-offsets", get_offsets),
     tool!("metadata-quorum", "kafka-metadata-quorum", metadata_quorum),
     tool!("zookeeper-shell", "zookeeper-shell", zookeeper_shell),
+    tool!("storage", "kafka-storage", storage),
     tool!("cub", "cub", cub),
 ];
 

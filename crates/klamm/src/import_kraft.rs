@@ -1,33 +1,17 @@
 //! `klamm import-kraft`: the import that a broker's start makes, for a node that is only a
 //! controller, or as a check.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use klamm_config::translation::{Entry, identity, resolve};
-use klamm_config::{BrokerConfig, ConfigError, Origin};
+use klamm_config::translation::identity;
+use klamm_config::BrokerConfig;
 use klamm_kraft::{Import, Role};
 use klamm_protocol::BrokerId;
 
+use crate::controller_config::controller_config;
 use crate::result::CliResult;
 use crate::settings::SettingsArgs;
 use crate::store::with_store;
-
-/// The keys of a controller's settings that matter to an import, and the beginnings of more.
-const CONTROLLER_KEYS: [&str; 12] = [
-    "broker.id",
-    "node.id",
-    "log.dir",
-    "metadata.log.dir",
-    "zookeeper.",
-    "klamm.zookeeper.",
-    "klamm.jaas.",
-    "klamm.default.truststore.",
-    "password.encoder.",
-    "klamm.ignored.stored.settings",
-    "config.providers",
-    "klamm.allowed.config.providers",
-];
 
 /// Import a stopped KRaft node's metadata, and exit. Kafka will not start on its directories again.
 ///
@@ -77,20 +61,4 @@ fn load(settings: SettingsArgs) -> CliResult<(BrokerConfig, Role)> {
         }
     }
     Ok((settings.load()?, Role::Broker))
-}
-
-/// The settings to import with on a node that is only a controller, whose own are no broker's.
-pub(crate) fn controller_config<'a>(
-    entries: impl Iterator<Item = &'a Entry>,
-    variables: &BTreeMap<String, String>,
-) -> Result<BrokerConfig, ConfigError> {
-    let matters = |entry: &&Entry| {
-        let key = identity(&entry.name);
-        CONTROLLER_KEYS.iter().any(|start| key.starts_with(start))
-    };
-    let mut entries = Vec::from_iter(entries.filter(matters).cloned());
-    // Its id is never registered, so it may be a reserved one.
-    let (name, text) = ("reserved.broker.max.id".into(), i32::MAX.to_string());
-    entries.push(Entry { name, text, origin: Origin::Override });
-    resolve(entries.iter(), variables, |_| ())
 }

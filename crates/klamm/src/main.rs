@@ -2,6 +2,7 @@
 
 mod add_user;
 mod container;
+mod controller_config;
 mod dump_log;
 mod import_kraft;
 mod logging;

@@ -8,6 +8,7 @@ use super::reading::Reading;
 use super::settings::Settings;
 use super::vendor::Vendor;
 use super::{Setup, bitnami, confluent, data};
+use crate::controller_config::controller_config;
 use crate::result::CliResult;
 
 pub(super) fn resolve(
@@ -39,9 +40,9 @@ pub(super) fn resolve(
     } else if voters.is_broker {
         Brokers::OnZooKeeper(checked_broker(&reading, on_zookeeper, &preset, &mut warn)?)
     } else {
-        Brokers::None
+        Brokers::None(Box::new(controller_config(on_zookeeper.iter(), reading.variables.all())?))
     };
-    if let (Brokers::None, Ok(listener)) = (&brokers, &listener) {
+    if let (Brokers::None(_), Ok(listener)) = (&brokers, &listener) {
         reading.ignored.check(settings, &listener.0)?;
     }
     let is_new = !log_dirs.iter().any(|dir| data::holds_data(dir));

@@ -11,10 +11,11 @@ const PROTOCOL_MAP: &str = "listener.security.protocol.map";
 const MECHANISM: &str = "sasl.mechanism.controller.protocol";
 
 /// How the keys start that count for the listener, whatever its protocol.
-const SHARED_KEYS: [&str; 8] = [
+const SHARED_KEYS: [&str; 9] = [
     "allow.everyone.if.no.acl.found",
     "authorizer.class.name",
     "config.providers",
+    "klamm.allowed.config.providers",
     "klamm.authentication.",
     "klamm.default.truststore.",
     "klamm.jaas.",

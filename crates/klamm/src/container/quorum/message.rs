@@ -31,6 +31,8 @@ pub(super) enum Service {
 pub(super) enum Phase {
     /// The cluster's metadata is still in its embedded store.
     Embedded,
+    /// The metadata may still be in KRaft's log, on its volume.
+    Importing,
     Starting,
     /// Its broker serves, from ZooKeeper's tree.
     Serving,

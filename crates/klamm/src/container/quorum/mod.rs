@@ -65,8 +65,8 @@ pub(super) struct Member {
 
 /// The settings of the node's broker.
 pub(super) enum Brokers {
-    /// The node is only a controller.
-    None,
+    /// The node is only a controller, which imports any volume of KRaft's with these.
+    None(Box<BrokerConfig>),
     OnZooKeeper(Box<BrokerConfig>),
     /// A lone voter that no other node has joined yet.
     Alone {
@@ -79,7 +79,7 @@ impl Brokers {
     /// The settings that the broker starts with.
     pub(super) fn first(&self) -> Option<&BrokerConfig> {
         match self {
-            Self::None => None,
+            Self::None(_) => None,
             Self::OnZooKeeper(config) | Self::Alone { embedded: config, .. } => Some(config),
         }
     }
@@ -89,7 +89,7 @@ impl Quorum {
     /// The settings for a command that works on the store, and the relays that they name.
     pub(crate) fn for_command(self) -> CliResult<(BrokerConfig, Option<Links>)> {
         match self.brokers {
-            Brokers::None => {
+            Brokers::None(_) => {
                 Err("this node is only a controller: run the command on a broker".into())
             }
             Brokers::Alone { embedded, .. } => Ok((*embedded, None)),

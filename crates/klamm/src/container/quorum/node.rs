@@ -2,12 +2,15 @@
 
 use std::error::Error;
 use std::future::pending;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use klamm_config::BrokerConfig;
+use klamm_kraft::{Identity, Import, Role, Stage};
 use klamm_security::BrokerSecurity;
+use klamm_store::{ZooKeeperAccess, open_store};
 use tokio::sync::SetOnce;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -43,7 +46,13 @@ impl Node {
         let Quorum { member, listener, relays, brokers } = quorum;
         let is_alone = matches!(brokers, Brokers::Alone { .. });
         let has_store = member.voters.is_broker && embedded::find_store(&member.log_dirs).is_some();
-        let phase = if is_alone || has_store { Phase::Embedded } else { Phase::Starting };
+        let phase = if is_alone || has_store {
+            Phase::Embedded
+        } else if is_krafts(&member.data_dir) {
+            Phase::Importing
+        } else {
+            Phase::Starting
+        };
         let state = Arc::new(State::new(phase));
         let links = match listener.and_then(|it| Links::open(&member, &it, relays, state.clone())) {
             Ok(links) => Some(links),
@@ -89,7 +98,7 @@ impl Node {
         run_broker: impl AsyncFn(BrokerConfig, Until<'a>) -> CliResult,
     ) -> CliResult {
         let config = match &self.brokers {
-            Brokers::None => return self.run_controller(stop, readiness).await,
+            Brokers::None(config) => return self.run_controller(config, stop, readiness).await,
             Brokers::OnZooKeeper(config) => {
                 self.start_zookeeper()?;
                 config
@@ -123,18 +132,12 @@ impl Node {
         Ok(())
     }
 
-    async fn run_controller(&self, stop: &SetOnce<()>, readiness: Option<&Readiness>) -> CliResult {
+    async fn run_controller(&self, config: &BrokerConfig, stop: &SetOnce<()>, readiness: Option<&Readiness>) -> CliResult {
         let links = self.links.as_ref().expect("only a lone voter runs without");
         self.start_zookeeper()?;
-        match &links.local {
-            Some(server) => tokio::select! {
-                _ = stop.wait() => return Ok(()),
-                () = server.wait_serving() => tracing::info!("Klamm is serving as a controller"),
-            },
-            None => tracing::warn!(
-                "This controller is not among those in {}, so it has no vote and nothing to do",
-                self.member.voters.source.name
-            ),
+        tokio::select! {
+            _ = stop.wait() => return Ok(()),
+            started = self.start_controller(config, links) => started?,
         }
         let local = links.local.clone();
         let is_ready = move || {
@@ -149,6 +152,24 @@ impl Node {
         let id = self.member.node_id.map_or(-1, u32::cast_signed);
         let _health_checks = readiness.map(|it| it.serving(&links.supervisor, id, is_ready));
         stop.wait().await;
+        Ok(())
+    }
+
+    async fn start_controller(&self, config: &BrokerConfig, links: &Links) -> CliResult {
+        match &links.local {
+            Some(server) => server.wait_serving().await,
+            None => tracing::warn!(
+                "This controller is not among those in {}, so it has no vote",
+                self.member.voters.source.name
+            ),
+        }
+        if let Some(import) = Import::find(config, Role::Controller)? {
+            let store = open_store(config, ZooKeeperAccess::default()).await?;
+            import.run(&*store).await?;
+            store.close().await;
+        }
+        self.state.enter(Phase::Starting);
+        tracing::info!("Klamm is serving as a controller");
         Ok(())
     }
 
@@ -190,7 +211,7 @@ impl Node {
         Ok(())
     }
 
-    /// A file that had one node may now have three, of which two would form an empty cluster.
+    /// Nodes without data would otherwise form an empty cluster, before the one that has it is up.
     async fn wait_for_moves(&self) {
         let Some(remotes) = self.links.as_ref().and_then(|links| links.remotes.as_ref()) else {
             return;
@@ -201,7 +222,7 @@ impl Node {
             let statuses = remotes.statuses().await;
             let has = |phase| statuses.iter().any(|(_, status)| status.phase == phase);
             let answering = statuses.len() + usize::from(voters.own.is_some());
-            if has(Phase::Embedded) || answering <= voters.count() / 2 {
+            if has(Phase::Embedded) || has(Phase::Importing) || answering <= voters.count() / 2 {
                 majority_since = Instant::now();
             } else if has(Phase::Serving)
                 || answering == voters.count()
@@ -222,4 +243,8 @@ impl Node {
             sleep(PAUSE).await;
         }
     }
+}
+
+fn is_krafts(dir: &Path) -> bool {
+    matches!(Identity::read(dir), Ok(Some(Identity { stage: Stage::Kraft | Stage::Fenced, .. })))
 }

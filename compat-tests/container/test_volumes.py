@@ -103,17 +103,13 @@ def test_a_broker_does_not_start_empty_beside_its_data(container, volume):
     assert 'It holds no data, but "/kafka/data/1" does' in broker.refusal()
 
 
-def test_a_broker_starts_beside_krafts_data_once_it_has_another_path(container, volume):
+def test_a_broker_does_not_start_empty_beside_krafts_data(container, volume):
     old, new = volume(1000), volume()
     (old / "meta.properties").write_text("version=1\nnode.id=1\ncluster.id=other\n")
-    broker = container(volumes={"/var/lib/kafka/data": old, "/new": new})
-    assert "Set log.dirs to another path" in broker.refusal()
+    broker = container({"KAFKA_LOG_DIRS": "/new"}, {"/var/lib/kafka/data": old, "/new": new})
 
-    broker.variables["KAFKA_LOG_DIRS"] = "/new"
-
-    broker.start()
-    assert (new / "meta.properties").exists()
-    assert [path.name for path in old.iterdir()] == ["meta.properties"]
+    assert 'It holds no data, but "/var/lib/kafka/data" does' in broker.refusal()
+    assert [path.name for path in [*old.iterdir(), *new.iterdir()]] == ["meta.properties"]
 
 
 def test_a_given_user_is_kept(container, volume):

@@ -56,6 +56,9 @@ pub(super) fn run(
     settings: &mut Settings,
     uid: u32,
 ) -> CliResult {
+    if vendor != Vendor::Bitnami && !bitnamis().is_empty() {
+        tracing::warn!("Ignoring the scripts in {BITNAMI_DIR}, which {vendor} does not run");
+    }
     match vendor {
         Vendor::Bitnami if !Path::new(BITNAMI_MARKER).exists() => run_bitnamis(settings, uid),
         Vendor::Wurstmeister => {

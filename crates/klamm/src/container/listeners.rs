@@ -55,8 +55,6 @@ fn from_hosts_and_ports(settings: &mut Settings, vendor: Vendor) {
         ["host.name", "port", "advertised.host.name", "advertised.port"]
             .map(|key| settings.take(key).filter(|_| vendor != Vendor::Bitnami));
     let host = host.filter(|host| host.text != "0.0.0.0");
-    // Kubernetes sets KAFKA_PORT to the URL of a service named kafka.
-    let port = port.filter(|port| !port.text.contains("://"));
     let is_listed = settings.has(LISTENERS);
     let (bound, origin) = plaintext(host.as_ref(), port.as_ref(), "");
     settings.fill_in(LISTENERS, bound, origin);

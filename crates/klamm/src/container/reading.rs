@@ -116,6 +116,8 @@ fn drop_other_vendors(
     variables: &Variables,
     ignored: &mut IgnoredEntries,
 ) {
+    // Kubernetes sets KAFKA_PORT to the URL of a service named kafka.
+    entries.retain(|entry| !(entry.name == "port" && entry.text.contains("://")));
     let other_owner = |entry: &Entry| {
         let owners = variable_of(entry).map_or(&[][..], |_| owners_of_key(&entry.name));
         owners.first().copied().filter(|_| !owners.contains(&vendor))

@@ -80,6 +80,7 @@ impl Voters {
             [_] if settings.node_id().is_none() => Some(0),
             _ => find_by_id(&all, settings, &source)?,
         };
+        let is_controller = own.is_some() || (is_controller && roles.is_some());
         Ok(Some(Self { all, own, is_controller, is_broker, source }))
     }
 

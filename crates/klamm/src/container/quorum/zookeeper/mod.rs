@@ -32,9 +32,10 @@ const SETTINGS_FILE: &str = "zoo.cfg";
 const PATIENCE: Duration = Duration::from_secs(4);
 const PAUSE: Duration = Duration::from_millis(50);
 
+/// The server runs in its directory, whose path so needs no escaping. It refuses a plain `.`.
 /// A follower that is silent for five seconds is dropped, and one may take a minute to catch up.
 const FIXED_SETTINGS: &str = "\
-dataDir=./
+dataDir=./.
 tickTime=1000
 syncLimit=5
 initLimit=60

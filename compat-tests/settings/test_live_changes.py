@@ -34,6 +34,7 @@ pytestmark = pytest.mark.klamm_only("reads Klamm's log, or runs both products")
 
 SECRET = "password.encoder.secret"
 JAAS = "listener.name.sasl.plain.sasl.jaas.config"
+OF_A_LISTENER = re.compile(r"ssl\.(key|trust)|max\.connection(s|\.creation\.rate)$")
 STRING, LIST, CLASS, PASSWORD = 2, 7, 8, 9
 
 
@@ -58,12 +59,14 @@ def test_each_key_that_kafka_lets_an_admin_set_can_be_set(new_cluster, product):
     ours.start()
     theirs.start()
     klamm, kafka = Api(ours.bootstrap), Api(theirs.bootstrap)
-    of_this_broker = {"listeners", "advertised.listeners", "listener.security.protocol.map"}
+    # Kafka's addresses are not Klamm's, and a provider that a client sets could read any file.
+    untried = {"listeners", "advertised.listeners", "listener.security.protocol.map"}
+    untried.add("config.providers")
     described = kafka.configs(BROKER_RESOURCE, "1").values()
     taken, refused = [], []
 
     for entry in described:
-        if entry.read_only or entry.name in of_this_broker:
+        if entry.read_only or entry.name in untried:
             continue
         if entry.value is None and entry.config_type in (STRING, LIST, CLASS, PASSWORD):
             continue
@@ -73,7 +76,7 @@ def test_each_key_that_kafka_lets_an_admin_set_can_be_set(new_cluster, product):
                 if try_storing(kafka, change, scope, validate_only=True).error_code:
                     continue
                 # Kafka stores any key with a listener's prefix, though few of them act there.
-                if key != entry.name and not re.match(r"ssl\.(key|trust)|max\.conn", entry.name):
+                if key != entry.name and not OF_A_LISTENER.match(entry.name):
                     continue
                 taken.append(key)
                 if message := try_storing(klamm, change, scope, validate_only=True).error_message:

@@ -3,7 +3,6 @@
 mod add_user;
 mod container;
 mod controller_config;
-mod dump_log;
 mod import_kraft;
 mod logging;
 mod metadata;
@@ -31,7 +30,6 @@ struct Cli {
 enum Command {
     Serve(serve::Args),
     AddUser(add_user::Args),
-    DumpLog(dump_log::Args),
     ImportKraft(import_kraft::Args),
     Metadata(metadata::Args),
     Repair(repair::Args),
@@ -51,7 +49,6 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command.unwrap_or(Command::Serve(serve::Args::default())) {
         Command::Serve(args) => serve::run(args),
         Command::AddUser(args) => add_user::run(args),
-        Command::DumpLog(args) => dump_log::run(args),
         Command::ImportKraft(args) => import_kraft::run(args),
         Command::Metadata(args) => metadata::run(args),
         Command::Repair(args) => repair::run(args),

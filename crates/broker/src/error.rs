@@ -3,6 +3,7 @@
 use std::io;
 
 use klamm_config::{ConfigError, Endpoint};
+use klamm_kraft::KraftError;
 use klamm_log::LogError;
 use klamm_metadata::MetadataError;
 use klamm_node::TaskFailure;
@@ -13,6 +14,8 @@ pub enum BrokerError {
     Bind(Endpoint, io::Error),
     #[error(transparent)]
     Config(#[from] ConfigError),
+    #[error(transparent)]
+    Kraft(#[from] KraftError),
     #[error(transparent)]
     Log(#[from] LogError),
     #[error(transparent)]

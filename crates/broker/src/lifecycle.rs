@@ -10,6 +10,7 @@ use klamm_blocking::blocking;
 use klamm_config::{BrokerConfig, Endpoint, ListenerName};
 use klamm_controller::Admin;
 use klamm_groups::GroupCoordinator;
+use klamm_kraft::{Import, Role};
 use klamm_log::{
     DirLimits, DirOptions, Disk, JournalLimits, LogDirs, LogError, OsDisk, SpaceLimits,
     wait_for_disk,
@@ -240,10 +241,19 @@ async fn open(
 ) -> Result<(Arc<Node>, Arc<LogDirs>, Authentication), BrokerError> {
     let given = config.clone();
     let zookeeper = blocking(move || zookeeper_access(&given)).await?;
-    let Machine { disk, network: plain, clock, store, journal, mut rng } = machine;
+    let Machine { disk, network: plain, clock, mut store, journal, mut rng } = machine;
     let space = SpaceLimits { reserve_bytes: config.log_dir_reserve_bytes, ..Default::default() };
     let limits = DirLimits { journal, space };
     let offline = hung_dirs(&disk, config).await;
+    // KRaft's files are on the real disk, which a machine with a store of its own lacks.
+    if store.is_none() && offline.is_empty() {
+        let given = config.clone();
+        if let Some(import) = blocking(move || Import::find(&given, Role::Broker)).await? {
+            let opened =
+                open_store(config, zookeeper.clone()).await.map_err(MetadataError::from)?;
+            import.run(&**store.insert(opened)).await?;
+        }
+    }
     let options = DirOptions { limits, offline, ..DirOptions::new(rng.fork()) };
     let paths = config.log_dirs.clone();
     let mut dirs = blocking(move || LogDirs::open(disk, &paths, options)).await?;

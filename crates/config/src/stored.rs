@@ -18,6 +18,11 @@ use crate::{BrokerConfig, ConfigError, Origin, Properties};
 const ALLOWED_URLS: &str = "klamm.oauthbearer.allowed.urls";
 
 impl BrokerConfig {
+    /// Whether the operator asked to run without what is stored under this key.
+    pub fn ignores_stored(&self, key: &str) -> bool {
+        self.layers.ignores_stored(key)
+    }
+
     /// Checks what is stored for one broker, or with `None` for all.
     pub fn check_stored_for_broker(
         &self,

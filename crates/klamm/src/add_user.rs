@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use klamm_kraft::{Import, Role};
 use klamm_security::sasl::scram::{Edits, ITERATIONS};
 
 use crate::result::CliResult;
@@ -28,6 +29,10 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> CliResult {
     crate::logging::init(io::stderr)?;
     let config = args.settings.load()?;
+    // The store would get a cluster of its own, and could no longer take KRaft's.
+    if Import::find(&config, Role::Broker)?.is_some() {
+        return Err("the directories are KRaft's: run `klamm import-kraft` first".into());
+    }
     let password = io::stdin().lines().next().transpose()?.filter(|line| !line.is_empty());
     let password = password.ok_or("give the password on standard input")?;
     let edits = Edits::set_password(&args.name, &password, args.iterations);

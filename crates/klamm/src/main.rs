@@ -3,6 +3,7 @@
 mod add_user;
 mod container;
 mod dump_log;
+mod import_kraft;
 mod logging;
 mod metadata;
 mod rebuild;
@@ -30,6 +31,7 @@ enum Command {
     Serve(serve::Args),
     AddUser(add_user::Args),
     DumpLog(dump_log::Args),
+    ImportKraft(import_kraft::Args),
     Metadata(metadata::Args),
     Repair(repair::Args),
     /// The image's health check: succeed if this container's broker is ready, or if it runs none
@@ -46,6 +48,7 @@ fn main() -> ExitCode {
         Command::Serve(args) => serve::run(args),
         Command::AddUser(args) => add_user::run(args),
         Command::DumpLog(args) => dump_log::run(args),
+        Command::ImportKraft(args) => import_kraft::run(args),
         Command::Metadata(args) => metadata::run(args),
         Command::Repair(args) => repair::run(args),
         Command::Health => container::health::check(),

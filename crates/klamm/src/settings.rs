@@ -24,14 +24,19 @@ pub(crate) struct SettingsArgs {
 }
 
 impl SettingsArgs {
-    /// Reads the environment too, and logs a warning for each unknown key.
-    pub(crate) fn load(self) -> CliResult<BrokerConfig> {
+    /// With the environment.
+    pub(crate) fn sources(&self) -> CliResult<Sources> {
         let variables = env::vars_os()
             .map(|(name, text)| (name.to_string_lossy().into(), text.to_string_lossy().into()))
             .collect();
         let overrides = self.overrides.iter().map(|pair| split_setting(pair));
         let overrides = overrides.collect::<Result<_, _>>()?;
-        let sources = Sources { file: self.file, variables, overrides };
+        Ok(Sources { file: self.file.clone(), variables, overrides })
+    }
+
+    /// Logs a warning for each unknown key.
+    pub(crate) fn load(self) -> CliResult<BrokerConfig> {
+        let sources = self.sources()?;
         let warn = |unknown| tracing::warn!("{unknown}");
         if self.container {
             return container::load(sources, warn);

@@ -49,8 +49,8 @@ pub enum LogError {
     #[error("the log directory {0:?} is in use by another broker, or listed twice")]
     Locked(PathBuf),
     #[error(
-        "{0:?} is a KRaft directory, which Klamm cannot serve. Set log.dirs to another path, and \
-         copy the topics over with MirrorMaker"
+        "{0:?} is a KRaft directory that has not been imported. Start the broker while all its log \
+         directories work"
     )]
     Kraft(PathBuf),
     #[error(

@@ -49,7 +49,10 @@ mod tests;
 
 pub use compaction::{Compaction, Urgency};
 pub use damage::{DamagedLog, Filled, Finding, Gaps, RepairMode, Rewrite, repair};
-pub use dir::{DirId, DirLimits, LogCheckpoint, SpaceLimits, wait_for_disk};
+pub use dir::{
+    CLEAN_STOP, DirId, DirLimits, IMPORTED_VERSION, IMPORTING_VERSION, LogCheckpoint,
+    META_PROPERTIES, SpaceLimits, wait_for_disk,
+};
 pub use dir_scan::{DirScan, FoundLog, scan_dirs};
 #[cfg(any(test, feature = "testing"))]
 pub use disk::MemoryDisk;

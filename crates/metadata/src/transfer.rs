@@ -156,7 +156,7 @@ pub(crate) async fn write_all(
     ops: impl IntoIterator<Item = Op>,
 ) -> Result<(), MetadataError> {
     let changes: Vec<_> = ops.into_iter().map(|op| Change::from(vec![op])).collect();
-    for (change, outcome) in changes.iter().zip(commit_copy(store, &changes).await?) {
+    for (change, outcome) in changes.iter().zip(commit_copy(store, None, &changes).await?) {
         match outcome {
             WriteOutcome::Applied => {}
             WriteOutcome::TooLarge | WriteOutcome::ListingFull { .. } => {

@@ -20,6 +20,8 @@ impl TopicName {
     pub const CONSUMER_OFFSETS: &str = "__consumer_offsets";
     pub const TRANSACTION_STATE: &str = "__transaction_state";
     pub const INTERNAL: [&str; 2] = [Self::CONSUMER_OFFSETS, Self::TRANSACTION_STATE];
+    /// KRaft's own log. No topic has this name.
+    pub const CLUSTER_METADATA: &str = "__cluster_metadata";
     pub const MAX_LENGTH: usize = 249;
 
     /// Whether only the brokers themselves write to this topic.

@@ -1,5 +1,6 @@
 //! The settings that shape a broker. Its defaults for topics are declared with the topic keys.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::field::{Field, ReplicaSelector, Secret};
@@ -186,6 +187,8 @@ settings! {
             .default(2).min(1).dynamic();
         /// The directories that get no new replicas, or `*` for all.
         cordoned_log_dirs: Vec<String> = key("cordoned.log.dirs", List).default("").per_broker();
+        /// Where KRaft kept its log, if not in a log directory. It is read only to [import](kraft-volumes.md) that.
+        metadata_log_dir: Option<PathBuf> = key("metadata.log.dir", Text);
         /// A directory goes offline if a write and a sync there take longer than this.
         log_dir_failure_timeout: Duration = key("log.dir.failure.timeout.ms", Long)
             .default(30_000).min(1);

@@ -17,9 +17,6 @@ use super::{
 };
 use crate::decide::brokers::Brokers;
 
-/// KRaft's own log, whose directory would make a log directory look like KRaft's.
-const RESERVED_NAME: &str = "__cluster_metadata";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CreatedTopic {
     pub id: TopicId,
@@ -159,7 +156,7 @@ impl Admin {
 }
 
 fn check_name(image: &ClusterImage, name: &TopicName) -> Result<(), ApiError> {
-    if &**name == RESERVED_NAME {
+    if &**name == TopicName::CLUSTER_METADATA {
         let message = format!("Creation of internal topic {name} is prohibited.");
         return Err(ApiError::new(ErrorCode::InvalidRequest, message));
     }

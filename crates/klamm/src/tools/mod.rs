@@ -13,6 +13,7 @@ mod groups;
 mod java;
 mod produce;
 mod settings;
+mod storage;
 mod topics;
 mod zookeeper;
 
@@ -45,7 +46,7 @@ macro_rules! tool {
     };
 }
 
-const TOOLS: [Tool; 8] = [
+const TOOLS: [Tool; 9] = [
     tool!("topics", "kafka-topics", topics),
     tool!("produce", "kafka-console-producer", produce),
     tool!("consume", "kafka-console-consumer", consume),
@@ -53,6 +54,7 @@ const TOOLS: [Tool; 8] = [
     tool!("configs", "kafka-configs", configs),
     tool!("api-versions", "kafka-broker-api-versions", api_versions),
     tool!("cluster", "kafka-cluster", cluster),
+    tool!("storage", "kafka-storage", storage),
     tool!("cub", "cub", cub),
 ];
 

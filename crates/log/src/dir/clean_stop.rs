@@ -7,7 +7,7 @@ use klamm_protocol::Incarnation;
 use crate::error::Result;
 use crate::storage::{Storage, SyncMode};
 
-const FILE_NAME: &str = ".kafka_cleanshutdown";
+pub const CLEAN_STOP: &str = ".kafka_cleanshutdown";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum LastStop {
@@ -16,13 +16,13 @@ pub(crate) enum LastStop {
 }
 
 pub(crate) fn last_stop(storage: &Storage, dir: &Path) -> Result<LastStop> {
-    let file = storage.open(&dir.join(FILE_NAME))?;
+    let file = storage.open(&dir.join(CLEAN_STOP))?;
     Ok(if file.is_some() { LastStop::Clean } else { LastStop::Unclean })
 }
 
 /// The incarnation that stopped cleanly. `None` if the file is missing or damaged.
 pub(crate) fn read(storage: &Storage, dir: &Path) -> Result<Option<Incarnation>> {
-    Ok(storage.read(&dir.join(FILE_NAME))?.and_then(|bytes| decode(&bytes)))
+    Ok(storage.read(&dir.join(CLEAN_STOP))?.and_then(|bytes| decode(&bytes)))
 }
 
 /// Kafka on ZooKeeper names no incarnation, and before 3.7 left the file empty.
@@ -36,12 +36,12 @@ fn decode(bytes: &[u8]) -> Option<Incarnation> {
 
 pub(crate) fn write(storage: &Storage, dir: &Path, incarnation: Option<Incarnation>) -> Result<()> {
     let json = format!(r#"{{"version":0,"brokerEpoch":{}}}"#, Incarnation::to_wire(incarnation));
-    storage.replace(&dir.join(FILE_NAME), json.as_bytes(), SyncMode::Synced)?;
+    storage.replace(&dir.join(CLEAN_STOP), json.as_bytes(), SyncMode::Synced)?;
     storage.sync_dir(dir)
 }
 
 /// Syncs `dir` even if the file was not there.
 pub(crate) fn remove(storage: &Storage, dir: &Path) -> Result<()> {
-    storage.remove(&dir.join(FILE_NAME))?;
+    storage.remove(&dir.join(CLEAN_STOP))?;
     storage.sync_dir(dir)
 }

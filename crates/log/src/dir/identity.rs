@@ -7,7 +7,11 @@ use klamm_protocol::BrokerId;
 use crate::error::{LogError, Result};
 use crate::storage::{Storage, SyncMode};
 
-const META_PROPERTIES: &str = "meta.properties";
+pub const META_PROPERTIES: &str = "meta.properties";
+/// The `version` of a directory that was KRaft's. Kafka refuses it, and would run on version 0.
+pub const IMPORTED_VERSION: &str = "klamm";
+/// The `version` of a KRaft directory that Kafka already refuses, and whose import is unfinished.
+pub const IMPORTING_VERSION: &str = "klamm-importing";
 
 /// Old versions of Kafka wrote no cluster id.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -45,8 +49,8 @@ impl Identity {
         let properties = java_properties::read(&bytes[..]).map_err(|e| malformed(e.to_string()))?;
         let get = |key| properties.get(key).map(|value| value.trim());
         match get("version") {
-            None | Some("0") => {}
-            Some("1") => return Err(LogError::Kraft(dir.to_owned())),
+            None | Some("0" | IMPORTED_VERSION) => {}
+            Some("1" | IMPORTING_VERSION) => return Err(LogError::Kraft(dir.to_owned())),
             Some(other) => return Err(malformed(format!("version {other:?} is unknown"))),
         }
         let parse = |id: &str| id.parse().map_err(|_| malformed(format!("broker.id is {id:?}")));

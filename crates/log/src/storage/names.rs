@@ -1,7 +1,7 @@
 //! What Kafka calls its files and directories.
 
 use fastrand::Rng;
-use klamm_protocol::{Offset, TopicPartition};
+use klamm_protocol::{Offset, TopicName, TopicPartition};
 
 pub(crate) const LEADER_EPOCHS: &str = "leader-epoch-checkpoint";
 pub(crate) const PARTITION_METADATA: &str = "partition.metadata";
@@ -96,12 +96,13 @@ impl DirSuffix {
     }
 }
 
-/// Reads the name of a directory inside a log directory.
+/// Reads the name of a directory inside a log directory. KRaft's log is no partition.
 pub(crate) fn parse_dir_name(name: &str) -> Option<(TopicPartition, Option<DirSuffix>)> {
     let mut suffixes = [DirSuffix::Delete, DirSuffix::Stray, DirSuffix::Future].into_iter();
     let suffix = suffixes.find(|suffix| name.ends_with(suffix.text()));
     let name = if suffix.is_some() { name.rsplit_once('.')?.0 } else { name };
     let (topic, number) = name.rsplit_once('-')?;
     let partition = TopicPartition::new(topic, number.parse().ok()?);
-    (!topic.is_empty() && partition.to_string() == name).then_some((partition, suffix))
+    let is_topic = !topic.is_empty() && topic != TopicName::CLUSTER_METADATA;
+    (is_topic && partition.to_string() == name).then_some((partition, suffix))
 }

@@ -30,7 +30,8 @@ impl Feature {
 }
 
 impl ClusterImage {
-    /// Whether Kafka has ever run on this tree. Only a takeover makes the znode of the levels.
+    /// Whether Kafka has ever run on this tree. Only a takeover makes the znode of the levels,
+    /// and an import of a KRaft cluster that lacks a feature.
     pub fn is_taken_over(&self) -> bool {
         self.znodes.stat(&Path::Features).is_some()
     }

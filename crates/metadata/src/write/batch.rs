@@ -30,9 +30,10 @@ pub(crate) async fn commit(
 /// Writes a copy of another tree, whose listings may be longer than a client can make them.
 pub(crate) async fn commit_copy(
     store: &dyn Store,
+    fence: Option<Op>,
     changes: &[Change],
 ) -> Result<Vec<WriteOutcome>, MetadataError> {
-    write(store, None, changes, false).await
+    write(store, fence, changes, false).await
 }
 
 impl Change {

@@ -190,6 +190,24 @@ impl Restored {
     }
 }
 
+/// `/klamm/kraft`
+#[derive(Serialize, Deserialize)]
+pub(crate) struct KraftImport {
+    pub(crate) cluster_id: String,
+    /// Once the tree is whole, the nodes whose copies of KRaft's log were compared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) compared: Option<Vec<i32>>,
+}
+
+/// `/klamm/kraft/N`
+#[derive(Serialize, Deserialize)]
+pub(crate) struct KraftOffer {
+    pub(crate) epoch: i32,
+    pub(crate) end_offset: i64,
+    pub(crate) voters: Vec<i32>,
+    pub(crate) fenced: bool,
+}
+
 /// `/klamm/features`. A feature that it leaves out is off.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Features {

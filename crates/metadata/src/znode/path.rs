@@ -31,6 +31,9 @@ pub(crate) const KLAMM: &str = "/klamm";
 pub(crate) const TAKEOVER: &str = "/klamm/takeover";
 /// Exists from when the tree is known to be older than the logs, until its states have been reset.
 pub(crate) const RESTORED: &str = "/klamm/restored";
+/// Exists from when KRaft's nodes begin to [import](crate::import) their metadata.
+pub(crate) const KRAFT: &str = "/klamm/kraft";
+pub(crate) const DELEGATION_TOKENS: &str = "/delegation_token/tokens";
 /// Kafka's controller creates it whenever it is missing, and Klamm never does.
 pub(crate) const KAFKA_FEATURES: &str = "/feature";
 pub(crate) const REASSIGNMENT_REQUEST: &str = "/admin/reassign_partitions";

@@ -96,6 +96,8 @@ fixed_width! {
     i16: |value, out| out.put_i16(value), |input| input.try_get_i16()?;
     i32: |value, out| out.put_i32(value), |input| input.try_get_i32()?;
     i64: |value, out| out.put_i64(value), |input| input.try_get_i64()?;
+    u16: |value, out| out.put_u16(value), |input| input.try_get_u16()?;
+    f64: |value, out| out.put_f64(value), |input| input.try_get_f64()?;
     BrokerId: |value, out| out.put_i32(value.0), |input| Self(input.try_get_i32()?);
     ProducerId: |value, out| out.put_i64(value.0), |input| Self(input.try_get_i64()?);
     Uuid: |value, out| out.put_u128(value.as_u128()), |input| Self::from_u128(input.try_get_u128()?);

@@ -10,6 +10,7 @@ mod field;
 mod tests;
 
 pub mod consumer_offsets;
+pub mod kraft;
 pub mod transaction_state;
 
 pub mod acls;

@@ -56,7 +56,7 @@ impl Hash {
     }
 
     /// Slow on purpose. As in Kafka, the password is not normalised.
-    fn salt_password(self, password: &str, salt: &[u8], iterations: u32) -> Vec<u8> {
+    pub fn salt_password(self, password: &str, salt: &[u8], iterations: u32) -> Vec<u8> {
         let iterations = NonZeroU32::new(iterations).unwrap_or(NonZeroU32::MIN);
         let mut salted = vec![0; self.digest_algorithm().output_len()];
         pbkdf2::derive(self.algorithms().1, iterations, salt, password.as_bytes(), &mut salted);
@@ -69,15 +69,15 @@ impl Hash {
 }
 
 /// What a broker keeps of a password. As text it is the value in the user's znode.
-struct Credential {
-    salt: Vec<u8>,
-    stored_key: Vec<u8>,
-    server_key: Vec<u8>,
-    iterations: u32,
+pub struct Credential {
+    pub salt: Vec<u8>,
+    pub stored_key: Vec<u8>,
+    pub server_key: Vec<u8>,
+    pub iterations: u32,
 }
 
 impl Credential {
-    fn new(hash: Hash, salted_password: &[u8], salt: &[u8], iterations: u32) -> Self {
+    pub fn new(hash: Hash, salted_password: &[u8], salt: &[u8], iterations: u32) -> Self {
         Self {
             salt: salt.to_vec(),
             stored_key: hash.digest(&hash.client_key(salted_password)),

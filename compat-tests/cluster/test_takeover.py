@@ -148,7 +148,7 @@ def test_what_old_clusters_hold_is_taken_over(aged):
     wait_until("other logs to go", lambda: {it for it in left() if it.is_dir()} == kept)
 
 
-def test_a_kraft_directory_stops_start_up_and_is_untouched(aged):
+def test_a_kraft_directory_of_another_cluster_stops_start_up_and_is_untouched(aged):
     broker = aged.cluster.broker(2)
     path = broker.log_dirs[0]
     (path / "meta.properties").write_text("version=1\nnode.id=2\ncluster.id=other\n")
@@ -161,7 +161,7 @@ def test_a_kraft_directory_stops_start_up_and_is_untouched(aged):
 
     assert broker.wait() != 0
     message = broker.output().splitlines()[-1]
-    assert str(path) in message and "MirrorMaker" in message
+    assert 'belong to cluster "other"' in message
     assert files(broker) == before
     with aged.tree() as tree:
         assert not tree.exists("/klamm")

@@ -114,7 +114,7 @@ def _dependency(artifact: str) -> str:
     return f"<dependency>{''.join(f'<{tag}>{text}</{tag}>' for tag, text in parts)}</dependency>"
 
 
-def _kafka(version: str) -> Jars:
+def kafka_release(version: str) -> Jars:
     return Jars(
         f"kafka-{version}",
         (
@@ -125,8 +125,8 @@ def _kafka(version: str) -> Jars:
     )
 
 
-KAFKA_4 = _kafka("4.4.0")
-KAFKA_3 = _kafka("3.9.1")  # Brings ZooKeeper 3.8.4.
+KAFKA_4 = kafka_release("4.4.0")
+KAFKA_3 = kafka_release("3.9.1")  # Brings ZooKeeper 3.8.4.
 STREAMS = Jars(
     "streams-4.4.0", ("org.apache.kafka:kafka-streams:4.4.0", "org.slf4j:slf4j-simple:1.7.36")
 )

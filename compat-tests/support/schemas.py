@@ -42,6 +42,22 @@ class ConsumerGroupDescribeResponse(ApiMessage, load_json=_SCHEMAS):
     pass
 
 
+class ShareGroupHeartbeatRequest(ApiMessage, load_json=_SCHEMAS):
+    pass
+
+
+class ShareGroupHeartbeatResponse(ApiMessage, load_json=_SCHEMAS):
+    pass
+
+
+class StreamsGroupHeartbeatRequest(ApiMessage, load_json=_SCHEMAS):
+    pass
+
+
+class StreamsGroupHeartbeatResponse(ApiMessage, load_json=_SCHEMAS):
+    pass
+
+
 class ApiVersionsResponse(ApiMessage, load_json=_SCHEMAS):
     @classmethod
     def parse_header(cls, data, version=None):

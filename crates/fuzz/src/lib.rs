@@ -7,6 +7,7 @@ pub mod batches;
 pub mod frames;
 pub mod internal_records;
 pub mod jaas;
+pub mod kraft_log;
 pub mod legacy_messages;
 pub mod segments;
 pub mod znodes;
@@ -47,6 +48,7 @@ mod tests {
         assert_accepted(&frames::seeds(), frames::check);
         assert_accepted(&internal_records::seeds(), internal_records::check);
         assert_accepted(&jaas::seeds(), jaas::check);
+        assert_accepted(&kraft_log::seeds(), kraft_log::check);
         assert_accepted(&legacy_messages::seeds(), legacy_messages::check);
         assert_accepted(&segments::seeds(), segments::check);
         assert_accepted(&znodes::seeds(), znodes::check);

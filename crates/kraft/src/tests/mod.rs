@@ -1,1 +1,5 @@
-
+mod convert;
+mod nodes;
+mod replay;
+mod rig;
+mod volumes;

@@ -1,0 +1,109 @@
+"""All that a KRaft cluster must keep, beyond what a takeover from ZooKeeper does."""
+
+from differential.messages import build
+from harness.wait import wait_until
+from support.api import GROUP_RESOURCE, TOPIC_RESOURCE, Api, Error, unique
+from support.batches import batch
+from support.consumer_protocol import ScriptedMember
+from support.groups import Group
+from support.kraft import CLUSTER_ID
+from support.rights import quota_change, succeed
+from support.takeover import Estate, feature_levels
+
+SESSION_KEY = "consumer.session.timeout.ms"
+QUOTAS = [
+    ({"user": "some/one"}, "producer_byte_rate", 2**30),
+    ({"user": None, "client-id": "app"}, "request_percentage", 12345.5),
+    ({"ip": "127.0.0.9"}, "connection_creation_rate", 7),
+]
+# The first type of key in `__consumer_offsets` that belongs to no classic or consumer group.
+FIRST_FOREIGN_KEY, REGEX_KEY = 10, 16
+
+
+def quotas(api):
+    found = succeed(api, "DescribeClientQuotas", 1, {"components": [], "strict": False}).entries
+    return {
+        (frozenset((it.entity_type, it.entity_name) for it in each.entity), value.key, value.value)
+        for each in found
+        for value in each.values
+    }
+
+
+class KraftEstate(Estate):
+    def __init__(self, site, is_kafka_4):
+        super().__init__(site)
+        self.is_kafka_4 = is_kafka_4
+
+    def fill(self):
+        """Runs on Kafka."""
+        self.grow()
+        api = self.site.api
+        entries = [quota_change(entity, **{key: value}) for entity, key, value in QUOTAS]
+        succeed(api, "AlterClientQuotas", 1, {"entries": entries})
+        self.deleted = api.create_topic()
+        self.recreated = api.create_topic(config={"retention.bytes": 2**40})
+        Api(self.site.leader(self.recreated).address).append(self.recreated, batch(b"old"))
+        for topic in (self.deleted, self.recreated):
+            assert api.delete_topic(topic).error_code == Error.NONE
+        self.site.wait_everywhere("the deletion", lambda api: not api.partitions(self.recreated))
+        api.create_topic(name=self.recreated)
+        if self.is_kafka_4:
+            self._fill_groups()
+        self.wait_whole()
+
+    def _fill_groups(self):
+        api, topic = self.site.api, self.eras[0].topic
+        self.group = unique("modern")
+        change = {"name": SESSION_KEY, "value": "60000"}
+        resource = {"resource_type": GROUP_RESOURCE, "resource_name": self.group}
+        succeed(
+            api, "IncrementalAlterConfigs", 1, {"resources": [resource | {"configs": [change]}]}
+        )
+        assert ScriptedMember(api, self.group, topic).commit(2) == Error.NONE
+        shared, streams = Group(api), Group(api)
+        member = {"member_id": "one", "member_epoch": 0}
+        share = {"group_id": shared.name, "subscribed_topic_names": [topic]}
+        succeed(shared.api, "ShareGroupHeartbeat", 1, member | share)
+        topology = {
+            "epoch": 0,
+            "subtopologies": [{"subtopology_id": "0", "source_topics": [topic]}],
+        }
+        stream = {"group_id": streams.name, "rebalance_timeout_ms": 60_000, "topology": topology}
+        stream |= {"process_id": "p", "active_tasks": [], "standby_tasks": [], "warmup_tasks": []}
+        streams.api.call(build("StreamsGroupHeartbeat", 0, member | stream))
+        wait_until("the share group's state", self._share_state)
+        self.foreign = self._foreign_records()
+        assert {int.from_bytes(key[:2]) for key, _ in self.foreign} >= {10, 11, 17, 19, 23}
+        self.share_state = self._share_state()
+
+    def _read(self, topic):
+        leaders = [state.leader_id for state in self.site.api.partitions(topic)]
+        if not leaders or leaders[0] < 0:
+            return []
+        self.site.api.wait_for_leaders(topic, 1)
+        return [(each.key, each.value) for each in self.site.on(leaders[0]).read_all(topic)]
+
+    def _share_state(self):
+        return self._read("__share_group_state")
+
+    def _foreign_records(self):
+        def is_foreign(key):
+            return (kind := int.from_bytes(key[:2])) >= FIRST_FOREIGN_KEY and kind != REGEX_KEY
+
+        return [(key, value) for key, value in self._read("__consumer_offsets") if is_foreign(key)]
+
+    def check(self):
+        super().check()
+        api = self.site.api
+        assert api.cluster().cluster_id == CLUSTER_ID
+        assert quotas(api) == {(frozenset(who.items()), key, value) for who, key, value in QUOTAS}
+        assert not api.partitions(self.deleted)
+        assert self._read(self.recreated) == []
+        assert api.configs(TOPIC_RESOURCE, self.recreated)["retention.bytes"].value == "-1"
+        on = {"group.version": 1, "transaction.version": 2} if self.is_kafka_4 else {}
+        assert feature_levels(api) == on
+        if self.is_kafka_4:
+            assert api.configs(GROUP_RESOURCE, self.group)[SESSION_KEY].value == "60000"
+            assert Group(api, self.group).committed(self.eras[0].topic).committed_offset == 2
+            assert self._foreign_records()[: len(self.foreign)] == self.foreign
+            assert self._share_state()[: len(self.share_state)] == self.share_state

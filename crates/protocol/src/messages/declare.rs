@@ -71,7 +71,7 @@ macro_rules! structures {
             }
         }
 
-        /// A byte before the structure says whether it is there.
+        /// A byte before the structure says whether it is there. Null is -1, or in a tagged field 0.
         impl Nullable for $name {
             fn put_nullable(
                 value: Option<&Self>,
@@ -86,7 +86,7 @@ macro_rules! structures {
                 input: &mut impl ByteBuf,
                 layout: Layout,
             ) -> Result<Option<Self>, Malformed> {
-                (input.try_get_i8()? >= 0).then(|| Self::get(input, layout)).transpose()
+                (input.try_get_i8()? > 0).then(|| Self::get(input, layout)).transpose()
             }
         }
     )*};

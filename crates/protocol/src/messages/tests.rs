@@ -98,3 +98,11 @@ fn a_string_that_its_prefix_cannot_hold_is_not_written() {
         assert!(request(MAX_STRING + 1).encode(&mut Vec::new(), version).is_err());
     }
 }
+
+#[test]
+fn a_tagged_structure_is_null_as_kafka_writes_that() {
+    // As Kafka 4.4 stores a member of a consumer group. Tag 0 is last, with the one byte 0.
+    let stored = b"\0\0\0\0\x02c\x02h\x02\x02t\x01\0\x04\x6c\xd0\0\x01\0\x01\0";
+    let member = consumer_offsets::ConsumerGroupMemberMetadataValue::read(stored).unwrap().unwrap();
+    assert_eq!((member.rebalance_timeout_ms, member.classic_member_metadata), (290_000, None));
+}

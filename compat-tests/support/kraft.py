@@ -23,6 +23,8 @@ SETTINGS = TAKEOVER_SETTINGS | {
     "metadata.log.max.record.bytes.between.snapshots": 2000,
     # A busy machine must not cost a broker its place in an ISR.
     "broker.session.timeout.ms": 60_000,
+    "group.consumer.session.timeout.ms": 600_000,
+    "group.consumer.max.session.timeout.ms": 600_000,
     "offsets.topic.replication.factor": 1,
     "transaction.state.log.replication.factor": 1,
     "share.coordinator.state.topic.replication.factor": 1,

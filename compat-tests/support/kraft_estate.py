@@ -4,11 +4,12 @@ from differential.messages import build
 from harness.wait import wait_until
 from support.api import GROUP_RESOURCE, TOPIC_RESOURCE, Api, Error, unique
 from support.batches import batch
-from support.consumer_protocol import ScriptedMember
+from support.consumer_protocol import ScriptedMember, describe
 from support.groups import Group
 from support.kraft import CLUSTER_ID
 from support.rights import quota_change, succeed
-from support.takeover import Estate, feature_levels
+from support.takeover import TRANSACTION_TIMEOUT_MS, Estate, feature_levels
+from support.transactions import Transactional, committed_values
 
 SESSION_KEY = "consumer.session.timeout.ms"
 QUOTAS = [
@@ -49,12 +50,13 @@ class KraftEstate(Estate):
         api.create_topic(name=self.recreated)
         if self.is_kafka_4:
             self._fill_groups()
+            self._fill_transactions()
         self.wait_whole()
 
     def _fill_groups(self):
         api, topic = self.site.api, self.eras[0].topic
         self.group = unique("modern")
-        change = {"name": SESSION_KEY, "value": "60000"}
+        change = {"name": SESSION_KEY, "value": "590000"}
         resource = {"resource_type": GROUP_RESOURCE, "resource_name": self.group}
         succeed(
             api, "IncrementalAlterConfigs", 1, {"resources": [resource | {"configs": [change]}]}
@@ -75,6 +77,27 @@ class KraftEstate(Estate):
         self.foreign = self._foreign_records()
         assert {int.from_bytes(key[:2]) for key, _ in self.foreign} >= {10, 11, 17, 19, 23}
         self.share_state = self._share_state()
+
+    def _fill_transactions(self):
+        """With transactions v2, which end by raising the producer's epoch."""
+        self.ledger = self.site.create_topic([[self.site.cluster.brokers[-1].id]])
+        leader = Api(self.site.leader(self.ledger).address)
+        self.open = Transactional(leader, timeout_ms=TRANSACTION_TIMEOUT_MS)
+        for value, outcome in ((b"committed", True), (b"aborted", False), (b"open", None)):
+            assert self.open.produce(self.ledger, value, version=12) == Error.NONE
+            assert outcome is None or self.open.end(outcome, version=5) == Error.NONE
+
+    def _check_transactions(self):
+        self.site.api.wait_for_leaders(self.ledger, 1)
+        leader = Api(self.site.leader(self.ledger).address)
+        if self.open:
+            self.open.coordinator = Api(self.site.leader("__transaction_state").address)
+            assert committed_values(leader, self.ledger) == [b"committed"]
+            assert self.open.produce(self.ledger, b"more", version=12) == Error.NONE
+            assert self.open.end(True, version=5) == Error.NONE
+            self.open = None
+        expected = [b"committed", b"open", b"more"]
+        wait_until("the commit", lambda: committed_values(leader, self.ledger) == expected)
 
     def _read(self, topic):
         leaders = [state.leader_id for state in self.site.api.partitions(topic)]
@@ -103,7 +126,9 @@ class KraftEstate(Estate):
         on = {"group.version": 1, "transaction.version": 2} if self.is_kafka_4 else {}
         assert feature_levels(api) == on
         if self.is_kafka_4:
-            assert api.configs(GROUP_RESOURCE, self.group)[SESSION_KEY].value == "60000"
+            assert api.configs(GROUP_RESOURCE, self.group)[SESSION_KEY].value == "590000"
             assert Group(api, self.group).committed(self.eras[0].topic).committed_offset == 2
+            assert [each.member_id for each in describe(api, self.group).members] == ["scripted"]
+            self._check_transactions()
             assert self._foreign_records()[: len(self.foreign)] == self.foreign
             assert self._share_state()[: len(self.share_state)] == self.share_state

@@ -112,7 +112,7 @@ impl Image {
             R::DelegationToken(it) => drop(self.tokens.insert(it.token_id.to_string(), it)),
             R::RemoveDelegationToken(it) => drop(self.tokens.remove(it.token_id.as_str())),
             R::FeatureLevel(it) => {
-                drop(self.features.insert(it.name.to_string(), it.feature_level))
+                self.features.insert(it.name.to_string(), it.feature_level);
             }
             R::ProducerIds(it) => self.producer_ids = Some(it),
             R::ZkMigrationState(it) => {

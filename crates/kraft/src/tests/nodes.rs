@@ -114,6 +114,8 @@ async fn start_through_kills(node: &Node, tree: &MemoryStore, mut rng: Rng) {
         if let Ok(started) = outcome {
             return started.unwrap();
         }
+        // The paused clock moves only once the blocking work of the killed start has ended.
+        sleep(Duration::from_millis(rng.u64(1..100))).await;
     }
     panic!("node {} never started", node.id);
 }

@@ -157,8 +157,29 @@ impl TreeFile {
     fn create_database(&self) -> Result<Database, FileError> {
         let directory = self.path.parent().ok_or("it has no directory")?;
         fs::create_dir_all(directory)?;
-        let database = self.open_database()?;
+        let database = self.create_or_open()?;
         File::open(directory)?.sync_all()?;
+        Ok(database)
+    }
+
+    /// redb cannot open a file whose creation was cut short, so a new one gets its name last.
+    fn create_or_open(&self) -> Result<Database, FileError> {
+        let temporary = self.path.with_added_extension("tmp");
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .mode(MODE)
+            .open(&temporary)?;
+        file.try_lock()?;
+        if self.path.try_exists()? {
+            fs::remove_file(&temporary)?;
+            return self.open_database();
+        }
+        file.set_len(0)?;
+        let database = Database::builder().set_cache_size(CACHE_BYTES).create_file(file)?;
+        fs::rename(&temporary, &self.path)?;
         Ok(database)
     }
 

@@ -40,6 +40,20 @@ async fn every_answered_write_survives_a_crash() {
 }
 
 #[tokio::test]
+async fn a_creation_that_was_cut_short_is_begun_again() {
+    let directory = tempdir().unwrap();
+    let unfinished = file(&directory).with_added_extension("tmp");
+    fs::write(&unfinished, [0; 4096]).unwrap();
+
+    let store = embedded(&directory).await;
+    store.multi(&[Op::create("/a", "kept")]).await.unwrap();
+    store.close().await;
+
+    assert_eq!(read(&*embedded(&directory).await, "/a").await.unwrap().data, b"kept");
+    assert!(!unfinished.exists());
+}
+
+#[tokio::test]
 async fn copy_of_a_store_that_is_being_written_shows_one_moment() {
     let directory = tempdir().unwrap();
     let store = embedded(&directory).await;

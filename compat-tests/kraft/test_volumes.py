@@ -201,11 +201,10 @@ def test_nodes_that_are_only_controllers_take_part(new_cluster, zookeeper, relea
 def test_the_oldest_release_opens(new_cluster):
     site = KraftSite(new_cluster, kafka_release("3.3.2"))
     (broker,) = site.cluster.brokers
-    del broker.settings["sasl.enabled.mechanisms"]
     site.start_kafka()
     topic = site.create_topic([[1]], retention_ms=10**10)
     topic_id = site.api.topic(topic).topic_id
-    site.api.append(topic, batch(b"kept"))
+    site.api.append(topic, batch(b"kept"), version=9)
     site.stop_all(is_killed=False)
 
     site.become_klamm()

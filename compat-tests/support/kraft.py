@@ -10,11 +10,14 @@ from harness.ports import HOST, Port
 from harness.process import run
 from support.rights import STANDARD_AUTHORIZER
 from support.site import SESSION, Site
-from support.takeover import SETTINGS as TAKEOVER_SETTINGS
 
 CLUSTER_ID = "a3JhZnQtdm9sdW1lcy0wMQ"
 METADATA_LOG = "__cluster_metadata-0"
-SETTINGS = TAKEOVER_SETTINGS | {
+SETTINGS = {
+    "offsets.topic.num.partitions": 1,
+    "transaction.state.log.num.partitions": 1,
+    "transaction.state.log.min.isr": 1,
+    "super.users": "User:ANONYMOUS",
     SESSION: 4000,
     "authorizer.class.name": STANDARD_AUTHORIZER,
     "controller.listener.names": "CONTROLLER",
@@ -23,6 +26,7 @@ SETTINGS = TAKEOVER_SETTINGS | {
     "metadata.log.max.record.bytes.between.snapshots": 2000,
     # A busy machine must not cost a broker its place in an ISR.
     "broker.session.timeout.ms": 60_000,
+    "replica.lag.time.max.ms": 300_000,
     "group.consumer.session.timeout.ms": 600_000,
     "group.consumer.max.session.timeout.ms": 600_000,
     "offsets.topic.replication.factor": 1,
@@ -82,7 +86,6 @@ class KraftSite(Site):
         for node in self.controllers:
             node.settings["process.roles"] = "controller"
             node.settings["listeners"] = f"CONTROLLER://{node.address}"
-            del node.settings["sasl.enabled.mechanisms"]
         for node in cluster.brokers:
             node.__class__ = KraftNode
             node.settings["process.roles"] = "broker"

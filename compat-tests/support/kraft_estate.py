@@ -8,6 +8,7 @@ from support.consumer_protocol import ScriptedMember, describe
 from support.groups import Group
 from support.kraft import CLUSTER_ID
 from support.rights import quota_change, succeed
+from support.scram import SCRAM_SETTINGS
 from support.takeover import TRANSACTION_TIMEOUT_MS, Estate, feature_levels
 from support.transactions import Transactional, committed_values
 
@@ -34,6 +35,8 @@ class KraftEstate(Estate):
     def __init__(self, site, is_kafka_4):
         super().__init__(site)
         self.is_kafka_4 = is_kafka_4
+        for broker in site.cluster.brokers:
+            broker.settings |= SCRAM_SETTINGS
 
     def fill(self):
         """Runs on Kafka."""

@@ -72,14 +72,13 @@ impl Import {
             History::Formatted => self.start_formatted(&destination).await?,
             History::Extended => self,
         };
-        import.off_reactor(|import| import.volume.finish()).await?;
         if matches!(history, History::Kraft | History::LogMissing) {
             warn!(
                 "Node {node} of the KRaft cluster {cluster_id:?} is now Klamm's. The move is one \
                  way: Kafka will not start on these directories again"
             );
         }
-        Ok(())
+        import.off_reactor(|import| import.volume.finish()).await.map(drop)
     }
 
     async fn import_log(self, destination: &Destination<'_>) -> Result<Self> {

@@ -99,7 +99,8 @@ async fn a_user_keeps_both_its_quota_and_its_credential() {
 #[tokio::test]
 async fn a_feature_is_on_only_if_kafka_had_it_on() {
     for (given, expected) in [([0, 0], [0, 0]), ([1, 0], [1, 0]), ([1, 2], [1, 2])] {
-        let records = [feature("group.version", given[0]), feature("transaction.version", given[1])];
+        let records =
+            [feature("group.version", given[0]), feature("transaction.version", given[1])];
         let image = Node::alone(&records).imported().await;
         assert_eq!(Feature::ALL.map(|it| image.feature_level(it)), expected);
     }
@@ -107,7 +108,8 @@ async fn a_feature_is_on_only_if_kafka_had_it_on() {
 
 #[tokio::test]
 async fn tokens_and_producer_ids_are_stored_as_kafka_stores_them() {
-    let token = DelegationTokenRecord::default().with_owner(text("User:a")).with_token_id(text("t"));
+    let token =
+        DelegationTokenRecord::default().with_owner(text("User:a")).with_token_id(text("t"));
     let block = ProducerIdsRecord { broker_id: 1, broker_epoch: 5, next_producer_id: 3000 };
     let records = [MetadataRecord::DelegationToken(token), MetadataRecord::ProducerIds(block)];
     let store = MemoryStore::default().connect();

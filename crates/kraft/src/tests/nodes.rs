@@ -135,7 +135,8 @@ async fn the_tree_is_one_whole_copy_with_every_committed_record_whoever_is_kille
             0 => vec![1; rng.usize(1..9)],
             _ => committed[..rng.usize(..=4)].to_vec(),
         }));
-        let nodes = Vec::from_iter(ids.iter().zip(&logs).map(|(&id, log)| node_with(id, &voters, log)));
+        let nodes =
+            Vec::from_iter(ids.iter().zip(&logs).map(|(&id, log)| node_with(id, &voters, log)));
         let tree = MemoryStore::default();
 
         join_all(nodes.iter().map(|node| start_through_kills(node, &tree, rng.fork()))).await;

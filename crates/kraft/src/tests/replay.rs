@@ -42,7 +42,10 @@ fn change(rng: &mut Rng, model: &mut Model) -> Vec<MetadataRecord> {
     let Some(known) = model.get_mut(&name) else {
         let (number, config) = (rng.u64(..).into(), Properties::new());
         let records = topic(&name, number);
-        model.insert(name, ModelTopic { number, leader: 1, leader_epoch: 0, isr: vec![1, 2, 3], config });
+        model.insert(
+            name,
+            ModelTopic { number, leader: 1, leader_epoch: 0, isr: vec![1, 2, 3], config },
+        );
         return records;
     };
     let topic_id = id(known.number);
@@ -94,7 +97,12 @@ fn history(rng: &mut Rng) -> Vec<Step> {
         let bytes = batch(offset, epoch, &records);
         offset += records.len() as i64;
         let position = Position { epoch: LeaderEpoch(epoch), end_offset: Offset(offset) };
-        steps.push(Step { bytes, position, model: model.clone(), is_in_transaction: pending.is_some() });
+        steps.push(Step {
+            bytes,
+            position,
+            model: model.clone(),
+            is_in_transaction: pending.is_some(),
+        });
     }
     steps
 }
@@ -103,7 +111,8 @@ fn snapshot_of(model: &Model) -> Vec<u8> {
     let mut records = Vec::new();
     for (name, known) in model {
         records.push(topic(name, known.number).remove(0));
-        let state = partition(known.number, 0).with_leader(known.leader).with_isr(known.isr.clone());
+        let state =
+            partition(known.number, 0).with_leader(known.leader).with_isr(known.isr.clone());
         records.push(MetadataRecord::Partition(state.with_leader_epoch(known.leader_epoch)));
         let settings = known.config.iter();
         records.extend(settings.map(|(key, text)| setting(TOPIC_RESOURCE, name, key, Some(text))));
@@ -264,7 +273,10 @@ fn a_record_of_a_later_kafka_is_refused_by_its_offset() {
     ] {
         let no_op = vec![1, 20, 0, 0];
         let message = refusal(&Node::with_log(1, &[1], &raw_batch(0, 1, None, &[no_op, value])));
-        assert!(message.contains("the record at offset 1") && message.contains(reason), "{message}");
+        assert!(
+            message.contains("the record at offset 1") && message.contains(reason),
+            "{message}"
+        );
     }
 }
 

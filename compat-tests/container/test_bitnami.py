@@ -241,7 +241,8 @@ def test_a_variable_that_the_file_turns_off_stops_the_start_if_it_protects(
         ({"KAFKA_BROKER_PASSWORD": "hush"}, "give one SASL_PLAINTEXT or SASL_SSL"),
         ({"KAFKA_ZOOKEEPER_PASSWORD": "hush"} | ON_ZOOKEEPER, "Client section"),
         (
-            {"KAFKA_ZOOKEEPER_PROTOCOL": "SSL", "KAFKA_CFG_ZOOKEEPER_SSL_CLIENT_ENABLE": "false"} | ON_ZOOKEEPER,
+            {"KAFKA_ZOOKEEPER_PROTOCOL": "SSL", "KAFKA_CFG_ZOOKEEPER_SSL_CLIENT_ENABLE": "false"}
+            | ON_ZOOKEEPER,
             "KAFKA_CFG_ZOOKEEPER_SSL_CLIENT_ENABLE=true",
         ),
         ({"ALLOW_PLAINTEXT_LISTENER": "no"}, "give it SSL or SASL"),

@@ -103,7 +103,14 @@ def test_three_combined_nodes_lose_nothing_as_each_is_killed_in_turn(example, en
     cluster = SimpleNamespace(bootstrap=bootstrap, serving=lambda: [brokers[1]], broker=brokers.get)
     shape = ["--partitions=3", "--replication-factor=3", "--config=min.insync.replicas=2"]
     compose.up()
-    use_tool(compose, {"service": "node-1", "server": "node-1:9192"}, "topics", "--create", "--topic=events", *shape)
+    use_tool(
+        compose,
+        {"service": "node-1", "server": "node-1:9192"},
+        "topics",
+        "--create",
+        "--topic=events",
+        *shape,
+    )
 
     def is_in_sync(node):
         partitions = Api(brokers[node].address).partitions("events")

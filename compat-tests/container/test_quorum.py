@@ -10,8 +10,16 @@ import pytest
 from harness.process import ProgramFailed
 from harness.wait import wait_until
 from support.container_clients import certified
+from support.quorum import (
+    CLUSTER_ID,
+    DATA,
+    address,
+    brokers_of,
+    start_together,
+    variables_of,
+    voters,
+)
 
-DATA = "/var/lib/kafka/data"
 AUTHORIZER = {
     "KAFKA_AUTHORIZER_CLASS_NAME": "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 }
@@ -28,43 +36,13 @@ def account(user, password):
     return WITH_LOGIN | {"KAFKA_LISTENER_NAME_CONTROLLER_PLAIN_SASL_JAAS_CONFIG": text}
 
 
-def address(node):
-    return f"localhost:9{node}92"
-
-
-def voters(*nodes):
-    return ",".join(f"{node}@localhost:9{node}93" for node in nodes)
-
-
 @pytest.fixture
 def node(container):
     def make(number, roles, voting, variables=None):
-        listeners = {"broker": f"PLAINTEXT://{address(number)}"}
-        listeners["controller"] = f"CONTROLLER://localhost:9{number}93"
-        own = {
-            "CLUSTER_ID": "a2xhbW0tY29udGFpbmVycw",
-            "KAFKA_NODE_ID": str(number),
-            "KAFKA_PROCESS_ROLES": roles,
-            "KAFKA_CONTROLLER_QUORUM_VOTERS": voters(*voting),
-            "KAFKA_LISTENERS": ",".join(listeners[role] for role in roles.split(",")),
-            "KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS": "0",
-            "KAFKA_OFFSETS_TOPIC_NUM_PARTITIONS": "1",
-            "KAFKA_BROKER_SESSION_TIMEOUT_MS": "4000",
-        }
+        own = variables_of(number, roles, voting) | {"KAFKA_BROKER_SESSION_TIMEOUT_MS": "4000"}
         return container(own | (variables or {})).with_java()
 
     return make
-
-
-def start_together(*nodes):
-    for each in nodes:
-        each.launch()
-    for each in nodes:
-        each.wait_serving()
-
-
-def brokers_of(node, number):
-    return sorted(broker["id"] for broker in node.metadata(address(number))["brokers"])
 
 
 def logs(node, text):
@@ -122,9 +100,12 @@ def test_a_node_exits_when_its_zookeeper_dies_and_keeps_its_number_of_voters(nod
     controller = node(1, "controller", [1]).lay_out().start()
     assert controller.is_healthy()
     status = controller.run(
-        "/usr/bin/kafka-metadata-quorum", "--bootstrap-controller=localhost:9193", "describe", "--status"
+        "/usr/bin/kafka-metadata-quorum",
+        "--bootstrap-controller=localhost:9193",
+        "describe",
+        "--status",
     )
-    assert re.search(r"LeaderId: +1\n", status) and "a2xhbW0tY29udGFpbmVycw" in status
+    assert re.search(r"LeaderId: +1\n", status) and CLUSTER_ID in status
 
     os.kill(controller.children()[0], SIGKILL)
 
@@ -153,9 +134,17 @@ def test_only_a_node_with_the_login_and_the_right_joins(node):
     assert "-secret" not in controller.output() + member.output()
     # Another user of the same network gets nothing from ZooKeeper's port, or from a relay.
     settings = controller.path(f"{DATA}/klamm-zookeeper/zoo.cfg").read_text()
-    relay = re.search(r"zookeeper.connect=127.0.0.1:(\d+)", member.run(
-        "/klamm", "configs", f"--bootstrap-server={address(6)}", "--describe", "--all", "--broker=6"
-    ))
+    relay = re.search(
+        r"zookeeper.connect=127.0.0.1:(\d+)",
+        member.run(
+            "/klamm",
+            "configs",
+            f"--bootstrap-server={address(6)}",
+            "--describe",
+            "--all",
+            "--broker=6",
+        ),
+    )
     for port in [re.search(r"lientPort=(\d+)", settings)[1], relay[1]]:
         assert "Mode" not in ask_zookeeper(member, port)
     member.user = "1000:1000"
@@ -175,7 +164,10 @@ def test_a_node_without_a_certificate_does_not_move_a_lone_voter(node, tmp_path)
     }
     keys = {"KAFKA_SSL_KEYSTORE_TYPE": "PEM", "KAFKA_SSL_KEYSTORE_LOCATION": "/keys.pem"}
     demand = {"KAFKA_LISTENER_NAME_CONTROLLER_SSL_CLIENT_AUTH": "required"}
-    lone, stranger = node(1, "broker,controller", [1], tls | keys | demand), node(2, "broker", [1], tls)
+    lone, stranger = (
+        node(1, "broker,controller", [1], tls | keys | demand),
+        node(2, "broker", [1], tls),
+    )
     authority, own = certified(lone, tmp_path)
     lone.write("/keys.pem", own.read_bytes())
     stranger.write("/ca.crt", authority.certificate.read_bytes())
@@ -190,7 +182,12 @@ def test_a_node_without_a_certificate_does_not_move_a_lone_voter(node, tmp_path)
 def test_an_acl_on_the_cluster_closes_what_was_open_to_everyone(node):
     open_to_all = AUTHORIZER | {"KAFKA_ALLOW_EVERYONE_IF_NO_ACL_FOUND": "true"}
     lone = node(1, "broker,controller", [1], open_to_all).lay_out().start()
-    describe = ["/usr/bin/kafka-metadata-quorum", "--bootstrap-controller=localhost:9193", "describe", "--status"]
+    describe = [
+        "/usr/bin/kafka-metadata-quorum",
+        "--bootstrap-controller=localhost:9193",
+        "describe",
+        "--status",
+    ]
     assert "LeaderId" in lone.run(*describe)
     grant = ["--add", "--allow-principal=User:node", "--operation=ClusterAction", "--cluster"]
     lone.run("/usr/bin/kafka-acls", f"--bootstrap-server={address(1)}", *grant)

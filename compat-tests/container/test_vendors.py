@@ -44,7 +44,9 @@ def test_the_vendor_is_logged_with_the_sign_that_showed_it(container, variables,
 
 
 def test_the_start_script_shows_the_vendor(container):
-    image = container(KAFKA_CFG_LISTENERS="PLAINTEXT://:9092", KAFKA_CREATE_TOPICS="a:1:1").lay_out()
+    image = container(
+        KAFKA_CFG_LISTENERS="PLAINTEXT://:9092", KAFKA_CREATE_TOPICS="a:1:1"
+    ).lay_out()
 
     image.launch_command("start-kafka.sh")
 

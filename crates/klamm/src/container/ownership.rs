@@ -41,7 +41,7 @@ static PARTITION_FILE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static ZOOKEEPER_FILE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(myid|voters|zoo\.cfg|loopback\.p12|(accepted|current)Epoch|(log|snapshot)\.[0-9a-f]+)(\.tmp)?",
+        r"(myid|voters|zoo\.cfg|loopback\.(p12|pem)|(accepted|current)Epoch|(log|snapshot)\.[0-9a-f]+)(\.tmp)?",
     )
 });
 

@@ -22,8 +22,10 @@ use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use crate::result::CliResult;
 
-/// Holds the key and the one certificate that is trusted. Its directory's mode protects it.
+/// Its directory's mode protects it.
 pub(super) const KEY_FILE: &str = "loopback.p12";
+/// The one certificate that is trusted. ZooKeeper does not take it from beside its key.
+pub(super) const CERTIFICATE_FILE: &str = "loopback.pem";
 /// Java needs one, and it is no secret.
 pub(super) const KEY_PASSWORD: &str = "loopback";
 
@@ -35,7 +37,7 @@ pub(super) struct LoopbackTls {
 
 impl LoopbackTls {
     /// Blocks. The first start makes the key in `dir`.
-    pub(super) fn open(dir: &Path, keytool: Command) -> CliResult<Self> {
+    pub(super) fn open(dir: &Path, keytool: fn() -> Command) -> CliResult<Self> {
         let path = dir.join(KEY_FILE);
         if !path.exists() {
             make_key(&path, keytool)?;
@@ -75,19 +77,24 @@ impl LoopbackTls {
     }
 }
 
-fn make_key(path: &Path, mut keytool: Command) -> CliResult {
-    let unfinished = path.with_extension("tmp");
+/// The key gets its name last, so a start that is killed here begins again.
+fn make_key(path: &Path, keytool: fn() -> Command) -> CliResult {
+    let (unfinished, certificate) = (path.with_extension("tmp"), path.with_file_name(CERTIFICATE_FILE));
     let _ = fs::remove_file(&unfinished);
-    keytool.args(["-genkeypair", "-keyalg", "EC", "-groupname", "secp256r1"]);
+    let (mut generate, mut export) = (keytool(), keytool());
+    generate.args(["-genkeypair", "-keyalg", "EC", "-groupname", "secp256r1"]);
     // The validity must hold whatever the clock is later set to.
-    keytool.args(["-dname", "CN=localhost", "-startdate", "2000/01/01", "-validity", "365000"]);
-    keytool.args(["-storepass", KEY_PASSWORD, "-keystore"]).arg(&unfinished);
-    let ran = keytool.output()?;
-    if !ran.status.success() {
-        let said = String::from_utf8_lossy(&ran.stdout);
-        return Err(format!("cannot make {path:?}: {}", said.trim()).into());
+    generate.args(["-dname", "CN=localhost", "-startdate", "2000/01/01", "-validity", "365000"]);
+    export.args(["-exportcert", "-rfc", "-file"]).arg(&certificate);
+    for (mut step, written) in [(generate, &unfinished), (export, &certificate)] {
+        step.args(["-J-XX:TieredStopAtLevel=1", "-storepass", KEY_PASSWORD, "-keystore"]);
+        let ran = step.arg(&unfinished).output()?;
+        if !ran.status.success() {
+            let said = String::from_utf8_lossy(&ran.stdout);
+            return Err(format!("cannot make {path:?}: {}", said.trim()).into());
+        }
+        fs::File::open(written)?.sync_all()?;
     }
-    fs::File::open(&unfinished)?.sync_all()?;
     Ok(fs::rename(unfinished, path)?)
 }
 

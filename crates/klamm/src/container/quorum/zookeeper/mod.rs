@@ -19,7 +19,7 @@ use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::{Instant, sleep, timeout};
 
 pub(super) use self::process::{Process, check_is_installed};
-use super::loopback::{KEY_FILE, KEY_PASSWORD, LoopbackTls};
+use super::loopback::{CERTIFICATE_FILE, KEY_FILE, KEY_PASSWORD, LoopbackTls};
 use super::message::Service;
 use super::voters::Voters;
 use crate::result::CliResult;
@@ -99,7 +99,7 @@ impl LocalServer {
             .map_err(|_| format!("another node uses {dir:?}: give each its own volume"))?;
         self.check_voters(voters)?;
         if self.is_private {
-            let tls = LoopbackTls::open(dir, process::program("keytool"))?;
+            let tls = LoopbackTls::open(dir, || process::program("keytool"))?;
             self.tls.get_or_init(|| tls);
         }
         fs::write(dir.join("myid"), server_id(self.own).to_string()).map_err(unusable)?;
@@ -146,10 +146,9 @@ impl LocalServer {
             add("sslQuorum=true".into());
             for prefix in ["ssl", "ssl.quorum"] {
                 add(format!("{prefix}.clientAuth=need\n{prefix}.hostnameVerification=false"));
-                for store in ["keyStore", "trustStore"] {
-                    add(format!("{prefix}.{store}.location={KEY_FILE}"));
-                    add(format!("{prefix}.{store}.password={KEY_PASSWORD}"));
-                }
+                add(format!("{prefix}.keyStore.location={KEY_FILE}"));
+                add(format!("{prefix}.keyStore.password={KEY_PASSWORD}"));
+                add(format!("{prefix}.trustStore.location={CERTIFICATE_FILE}"));
             }
         }
         text

@@ -54,7 +54,9 @@ def secrets(tmp_path_factory):
 
 
 @pytest.fixture
-def example(project, secrets, tmp_path):
+def example(tmp_path, secrets, project):
+    """The project is taken down before its directory is removed."""
+
     def prepare(name):
         directory = tmp_path / name
         shutil.copytree(secrets, directory / "secrets")

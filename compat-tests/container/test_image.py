@@ -113,6 +113,7 @@ def test_wurstmeisters_broker_advertises_the_port_that_the_engine_has_published(
     wait_until("the broker", lambda: "is serving" in engine.docker("logs", name.strip()))
 
     assert f"on PLAINTEXT://{published}" in engine.docker("logs", name.strip())
+    engine.docker("rm", "--force", name.strip())
 
 
 def test_the_full_image_adds_only_a_trimmed_java_to_the_slim_one(engine):

@@ -61,8 +61,8 @@ def test_a_step_that_is_added_to_confluents_script_formats_the_volume(container)
         KAFKA_SASL_ENABLED_MECHANISMS="SCRAM-SHA-256",
     ).lay_out()
     step = (
-        "kafka-storage format --ignore-formatted -t a2xhbW0tY29udGFpbmVycw "
-        "-c /etc/kafka/kafka.properties --add-scram SCRAM-SHA-256=[name=alice,password=alice-secret]"
+        "kafka-storage format -t a2xhbW0tY29udGFpbmVycw -c /etc/kafka/kafka.properties "
+        "--add-scram SCRAM-SHA-256=[name=alice,password=alice-secret]"
     )
     scripts = "/etc/confluent/docker"
 

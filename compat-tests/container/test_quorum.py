@@ -196,7 +196,7 @@ def test_an_acl_on_the_cluster_closes_what_was_open_to_everyone(node):
     stranger.launch()
 
     logs(stranger, "User:ANONYMOUS may not act as a node")
-    with pytest.raises(ProgramFailed, match="(?i)authoriz"):
+    with pytest.raises(ProgramFailed, match=r"(?i)authoriz"):
         lone.run(*describe)
     assert lone.children() == []
 

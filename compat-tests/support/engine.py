@@ -91,7 +91,7 @@ class Engine(Process):
         return run([_compose(), "-H", self.host, "--file", file, *arguments], stdin)
 
     def build_klamm(self):
-        """Builds the Dockerfile as `klamm` and `klamm:slim`. With KLAMM_BIN, it takes that binary."""
+        """Builds `klamm` and `klamm:slim`. With KLAMM_BIN, it takes that binary."""
         self._import("debian", ["-C", _debian(), "."])
         with_java = _debian_with("binutils default-jdk-headless libzookeeper-java")
         self._import("java", ["-C", with_java, "."])

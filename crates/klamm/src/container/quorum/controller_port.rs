@@ -215,15 +215,15 @@ impl ControllerPort {
 
     async fn status(&self) -> Status {
         let phase = self.state.phase();
-        let leads_in = match &self.local {
-            Some(_) if phase == Phase::Embedded && self.voters.is_lone() => Some(0),
-            Some(server) => match server.mode().await {
-                Some(Mode::Leader { epoch }) => Some(epoch),
-                _ => None,
-            },
+        let mode = match &self.local {
+            Some(_) if phase == Phase::Embedded && self.voters.is_lone() => {
+                Some(Mode::Leader { epoch: 0 })
+            }
+            Some(server) => server.mode().await,
             None => None,
         };
-        Status { node_id: self.node_id, phase, leads_in }
+        let leads_in = if let Some(Mode::Leader { epoch }) = mode { Some(epoch) } else { None };
+        Status { node_id: self.node_id, phase, has_majority: mode.is_some(), leads_in }
     }
 
     async fn describe(&self) -> Description {

@@ -54,6 +54,8 @@ pub(super) struct Request {
 pub(super) struct Status {
     pub(super) node_id: i32,
     pub(super) phase: Phase,
+    /// Its ZooKeeper leads or follows a majority.
+    pub(super) has_majority: bool,
     /// The epoch, if this voter leads the others.
     pub(super) leads_in: Option<i32>,
 }

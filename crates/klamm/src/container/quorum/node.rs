@@ -202,6 +202,7 @@ impl Node {
 
     /// Brings this node's own metadata to ZooKeeper, or else lets any other voter do so first.
     async fn prepare_tree(&self, config: &BrokerConfig) -> CliResult {
+        self.wait_for_majority().await;
         if self.state.phase() == Phase::Embedded {
             embedded::move_to_zookeeper(config).await?;
             self.state.enter(Phase::Starting);
@@ -209,6 +210,19 @@ impl Node {
             self.wait_for_moves().await;
         }
         Ok(())
+    }
+
+    /// The broker would wait too, but ZooKeeper's client logs a warning for each attempt.
+    async fn wait_for_majority(&self) {
+        match &self.links {
+            Some(Links { local: Some(server), .. }) => server.wait_serving().await,
+            Some(Links { remotes: Some(remotes), .. }) => {
+                while !remotes.statuses().await.iter().any(|(_, status)| status.has_majority) {
+                    sleep(PAUSE).await;
+                }
+            }
+            _ => {}
+        }
     }
 
     /// Nodes without data would otherwise form an empty cluster, before the one that has it is up.

@@ -30,6 +30,7 @@ pub(in crate::container) const DIR_NAME: &str = "klamm-zookeeper";
 const VOTERS_FILE: &str = "voters";
 const SETTINGS_FILE: &str = "zoo.cfg";
 const PATIENCE: Duration = Duration::from_secs(4);
+const COMPLAINT_INTERVAL: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_millis(50);
 
 /// The server runs in its directory, whose path so needs no escaping. It refuses a plain `.`.
@@ -225,7 +226,12 @@ impl LocalServer {
     }
 
     pub(super) async fn wait_serving(&self) {
+        let mut next_complaint = Instant::now() + COMPLAINT_INTERVAL;
         while self.mode().await.is_none() {
+            if Instant::now() >= next_complaint {
+                tracing::warn!("Waiting for a majority of the voters to elect a leader");
+                next_complaint = Instant::now() + COMPLAINT_INTERVAL;
+            }
             sleep(4 * PAUSE).await;
         }
     }

@@ -221,6 +221,7 @@ def test_a_lone_voter_without_java_goes_on_alone_when_it_is_called(node):
         ({"KAFKA_NODE_ID": ""}, ["QUORUM_VOTERS", "set node.id"]),
         ({"KAFKA_CONTROLLER_QUORUM_VOTERS": "1@a:1,b:1"}, ["QUORUM_VOTERS", "id@host:port"]),
         ({"KAFKA_PROCESS_ROLES": "broker;controller"}, ["PROCESS_ROLES", "broker,controller"]),
+        ({"KAFKA_CONTROLLER_LISTENER_NAMES": '"CONTROLLER"'}, ["LISTENER_NAMES", "alone"]),
         ({"KAFKA_LISTENERS": "PLAINTEXT://:9192"}, ["QUORUM_VOTERS", "add CONTROLLER://"]),
         (
             {"KAFKA_LISTENER_SECURITY_PROTOCOL_MAP": "PLAINTEXT:PLAINTEXT,OTHER:SSL"},

@@ -25,10 +25,11 @@ class Authority:
         run(["openssl", "req", "-x509", "-nodes", "-newkey", *_KEYS["ec"], *subject, *files])
 
     def issue(self, name, subject, kind="ec", days=2, host="IP:127.0.0.1"):
-        """A PEM file with a new key and its certificate."""
+        """A PEM file with a new key and its certificate. Without a host, that has no extension."""
         path = self.directory / f"{name}.pem"
         new = ["-nodes", "-newkey", *_KEYS[kind], "-keyout", path, "-subj", subject]
-        request = run(["openssl", "req", *new, "-addext", f"subjectAltName={host}"])
+        extensions = ["-addext", f"subjectAltName={host}"] if host else []
+        request = run(["openssl", "req", *new, *extensions])
         signer = ["-CA", self.certificate, "-CAkey", self._key, "-days", str(days)]
         signed = run(["openssl", "x509", "-req", "-copy_extensions", "copy", *signer], request)
         path.write_text(path.read_text() + signed)

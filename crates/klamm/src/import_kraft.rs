@@ -3,8 +3,8 @@
 
 use std::io::{self, Write};
 
-use klamm_config::translation::identity;
 use klamm_config::BrokerConfig;
+use klamm_config::translation::identity;
 use klamm_kraft::{Import, Role};
 use klamm_protocol::BrokerId;
 

@@ -13,6 +13,7 @@ mod debezium;
 mod drop_root;
 pub(crate) mod health;
 mod ignored;
+mod inference;
 mod init_scripts;
 mod listeners;
 mod ownership;
@@ -23,6 +24,7 @@ pub(crate) mod quorum;
 mod reading;
 mod resolution;
 mod settings;
+mod setup;
 mod user;
 mod variables;
 mod vendor;
@@ -30,10 +32,10 @@ mod wurstmeister;
 
 use std::io;
 
-use klamm_config::{BrokerConfig, Preset, Sources, UnknownKey};
+use klamm_config::{Preset, Sources, UnknownKey};
 
-use self::quorum::Quorum;
 use self::reading::Reading;
+pub(crate) use self::setup::Setup;
 use self::vendor::Vendor;
 use crate::result::CliResult;
 
@@ -47,24 +49,6 @@ const STORAGE_KEYS: [&str; 7] = [
     "node.id",
     "process.roles",
 ];
-
-/// What a container's settings come to.
-pub(crate) enum Setup {
-    /// A broker that names ZooKeeper, or no cluster at all.
-    Broker(Box<BrokerConfig>),
-    /// A node that names KRaft's voters.
-    Node(Box<Quorum>),
-}
-
-impl Setup {
-    /// The settings that the broker starts with. `None` for a node that is only a controller.
-    pub(crate) fn broker(&self) -> Option<&BrokerConfig> {
-        match self {
-            Self::Broker(config) => Some(config),
-            Self::Node(quorum) => quorum.brokers.first(),
-        }
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {

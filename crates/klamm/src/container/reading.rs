@@ -7,9 +7,10 @@ use klamm_config::translation::{Entry, is_default, is_limit, is_security};
 use klamm_config::{ConfigError, Sources};
 
 use super::ignored::IgnoredEntries;
+use super::inference::{Inference, infer};
 use super::settings::{Settings, hidden};
 use super::variables::{Variables, variable_of};
-use super::vendor::{self, Inference, Vendor};
+use super::vendor::{self, Vendor};
 use super::{bitnami, confluent, debezium, init_scripts, wurstmeister};
 
 pub(super) struct Reading {
@@ -27,7 +28,7 @@ impl Reading {
     /// Under the rules of the vendor that the sources show.
     pub(super) fn inferred(sources: &Sources) -> Result<Self, ConfigError> {
         let given = Variables::new(sources.variables.clone(), |_| false)?;
-        let Inference { vendor, sign, is_named, rivals } = vendor::infer(&given)?;
+        let Inference { vendor, sign, is_named, rivals } = infer(&given)?;
         let cause = sign.map_or("as nothing shows another".into(), |it| format!("because of {it}"));
         tracing::info!("Following the rules of {vendor}, {cause}");
         let reading = Self::of(vendor, sources, is_named)?;

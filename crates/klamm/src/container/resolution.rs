@@ -6,8 +6,9 @@ use klamm_config::{BrokerConfig, ConfigError, Preset, UnknownKey};
 use super::quorum::{self, Brokers, ClientRelays, ControllerListener, Member, Quorum, Voters};
 use super::reading::Reading;
 use super::settings::Settings;
+use super::setup::Setup;
 use super::vendor::Vendor;
-use super::{Setup, bitnami, confluent, data};
+use super::{bitnami, confluent, data};
 use crate::controller_config::controller_config;
 use crate::result::CliResult;
 
@@ -32,7 +33,10 @@ pub(super) fn resolve(
     let relays = ClientRelays::bind(voters.count())?;
     let mut on_zookeeper = settings.clone();
     quorum::use_zookeeper(&mut on_zookeeper, &relays);
-    let listener = controller_listener(&reading, &voters);
+    let listener = match controller_listener(&reading, &voters) {
+        Err(error) if !is_alone => return Err(error.into()),
+        listener => listener,
+    };
     let brokers = if is_alone {
         let embedded = checked_broker(&reading, settings.clone(), &preset, &mut warn)?;
         let joined = broker(&reading, on_zookeeper, &preset, |_| ()).map(|it| it.config);

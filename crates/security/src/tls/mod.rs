@@ -7,6 +7,7 @@ pub(crate) mod replacement;
 pub(crate) mod store;
 mod subject;
 mod verify;
+mod version_1;
 
 use std::path::PathBuf;
 use std::sync::Arc;

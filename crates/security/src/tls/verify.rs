@@ -1,5 +1,6 @@
 //! Judges the other side's certificate. Beyond the Web's rules this accepts, as Java does, a
-//! certificate that is itself in the trust store, and a host named only by the subject's CN.
+//! certificate that is itself in the trust store or of version 1, and a host named only by the
+//! subject's CN.
 
 use std::collections::HashSet;
 
@@ -19,6 +20,7 @@ use x509_parser::parse_x509_certificate;
 use x509_parser::x509::X509Version;
 
 use super::store::Certificates;
+use super::version_1::Version1;
 
 #[derive(Debug)]
 pub(super) struct Trust {
@@ -49,6 +51,17 @@ impl Trust {
     ) -> Result<(), Error> {
         if self.listed.contains(&own.clone().into_owned()) && is_current(own, now) {
             return Ok(());
+        }
+        if let Some(old) = Version1::parse(own) {
+            let mut authorities = self.listed.iter().filter(|it| is_authority(it));
+            if !authorities.any(|authority| old.is_signed_by(authority, &self.algorithms)) {
+                return Err(CertificateError::UnknownIssuer.into());
+            }
+            return if is_current(own, now) {
+                Ok(())
+            } else {
+                Err(CertificateError::Expired.into())
+            };
         }
         let (algorithms, roots) = (self.algorithms.all, &self.roots.roots);
         let own = EndEntityCert::try_from(own).map_err(refusal)?;
@@ -107,7 +120,12 @@ macro_rules! handshake_signatures {
             certificate: &CertificateDer<'_>,
             signature: &DigitallySignedStruct,
         ) -> Result<HandshakeSignatureValid, Error> {
-            crypto::verify_tls12_signature(message, certificate, signature, &self.trust.algorithms)
+            let algorithms = &self.trust.algorithms;
+            let Some(old) = Version1::parse(certificate) else {
+                return crypto::verify_tls12_signature(message, certificate, signature, algorithms);
+            };
+            old.check_tls12_signature(message, signature, algorithms)?;
+            Ok(HandshakeSignatureValid::assertion())
         }
 
         fn verify_tls13_signature(
@@ -116,7 +134,12 @@ macro_rules! handshake_signatures {
             certificate: &CertificateDer<'_>,
             signature: &DigitallySignedStruct,
         ) -> Result<HandshakeSignatureValid, Error> {
-            crypto::verify_tls13_signature(message, certificate, signature, &self.trust.algorithms)
+            let algorithms = &self.trust.algorithms;
+            let Some(old) = Version1::parse(certificate) else {
+                return crypto::verify_tls13_signature(message, certificate, signature, algorithms);
+            };
+            let key = old.public_key();
+            crypto::verify_tls13_signature_with_raw_key(message, &key, signature, algorithms)
         }
 
         fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -9,9 +9,9 @@ use klamm_node::{Supervisor, Task};
 use klamm_security::ListenerSecurity;
 use tokio::runtime::{self, Runtime};
 
-use super::Member;
 use super::controller_port::ControllerPort;
 use super::listener::ControllerListener;
+use super::member::Member;
 use super::message::Service;
 use super::relay::{ClientRelays, RelayPort, Target};
 use super::remote::RemoteVoters;

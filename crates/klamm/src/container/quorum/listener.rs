@@ -3,10 +3,10 @@
 use klamm_config::translation::{Entry, identity, list_items};
 use klamm_config::{BrokerConfig, ConfigError, Endpoint, ListenerName, Origin, SecurityProtocol};
 
-use super::voters::{Voters, parse_endpoint};
+use super::endpoints::{NAMES, listed_in, name, parse_endpoint};
+use super::voters::Voters;
 use crate::container::settings::Settings;
 
-const NAMES: &str = "controller.listener.names";
 const PROTOCOL_MAP: &str = "listener.security.protocol.map";
 const MECHANISM: &str = "sasl.mechanism.controller.protocol";
 
@@ -34,6 +34,11 @@ impl ControllerListener {
         voters: &Voters,
     ) -> Result<Settings, ConfigError> {
         let name = name(all);
+        if let Some(names) = all.get(NAMES)
+            && parse_endpoint(&format!("{name}://:0")).is_none()
+        {
+            return Err(names.refuse("Write the names of listeners alone, such as CONTROLLER"));
+        }
         let protocol = protocol(all, &name)?;
         let own_prefix = identity(&format!("listener.name.{name}."));
         let applies = |entry: &Entry| {
@@ -83,19 +88,6 @@ impl ControllerListener {
     pub(super) fn is_secured(&self) -> bool {
         self.endpoint().protocol != SecurityProtocol::Plaintext
     }
-}
-
-/// Nodes call each other on the first of the controller's listeners.
-fn name(settings: &Settings) -> ListenerName {
-    let first = settings.text(NAMES).and_then(|names| list_items(names).next());
-    ListenerName::new(first.unwrap_or("CONTROLLER"))
-}
-
-/// The controller's endpoint in a list of listeners.
-pub(super) fn listed_in(settings: &Settings, key: &str) -> Option<Endpoint> {
-    let name = name(settings);
-    let mut endpoints = list_items(settings.text(key)?).filter_map(parse_endpoint);
-    endpoints.find(|endpoint| endpoint.listener == name)
 }
 
 /// As in Kafka, a listener that the map leaves out is PLAINTEXT only if all the others are.

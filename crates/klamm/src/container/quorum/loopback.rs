@@ -79,7 +79,8 @@ impl LoopbackTls {
 
 /// The key gets its name last, so a start that is killed here begins again.
 fn make_key(path: &Path, keytool: fn() -> Command) -> CliResult {
-    let (unfinished, certificate) = (path.with_extension("tmp"), path.with_file_name(CERTIFICATE_FILE));
+    let (unfinished, certificate) =
+        (path.with_extension("tmp"), path.with_file_name(CERTIFICATE_FILE));
     let _ = fs::remove_file(&unfinished);
     let (mut generate, mut export) = (keytool(), keytool());
     generate.args(["-genkeypair", "-keyalg", "EC", "-groupname", "secp256r1"]);

@@ -13,12 +13,15 @@
 mod controller_port;
 mod description;
 mod embedded;
+mod endpoints;
 mod kafka_call;
 mod links;
 mod listener;
 mod loopback;
+mod member;
 mod message;
 mod node;
+mod plan;
 mod relay;
 mod remote;
 mod rights;
@@ -29,77 +32,19 @@ mod tree;
 mod voters;
 mod zookeeper;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use klamm_config::{BrokerConfig, ConfigError, Origin};
+use klamm_config::{ConfigError, Origin};
 
 pub(super) use self::embedded::find_store;
-use self::links::Links;
 pub(super) use self::listener::ControllerListener;
+pub(super) use self::member::Member;
 pub(crate) use self::node::{Node, Until};
+pub(super) use self::plan::{Brokers, Quorum};
 pub(super) use self::relay::ClientRelays;
 pub(super) use self::voters::Voters;
 pub(super) use self::zookeeper::DIR_NAME as ZOOKEEPER_DIR;
 use super::settings::Settings;
-use crate::result::CliResult;
-
-/// All that a node's settings say of its place in the cluster.
-pub(crate) struct Quorum {
-    pub(super) member: Member,
-    /// An error stops any node but a lone voter, which then cannot be joined.
-    pub(super) listener: CliResult<ControllerListener>,
-    pub(super) relays: ClientRelays,
-    pub(super) brokers: Brokers,
-}
-
-pub(super) struct Member {
-    pub(super) voters: Voters,
-    pub(super) node_id: Option<u32>,
-    pub(super) cluster_id: Option<String>,
-    pub(super) log_dirs: Vec<PathBuf>,
-    /// The directory that has ZooKeeper's.
-    pub(super) data_dir: PathBuf,
-    /// No broker has used the log directories yet.
-    pub(super) is_new: bool,
-}
-
-/// The settings of the node's broker.
-pub(super) enum Brokers {
-    /// The node is only a controller, which imports any volume of KRaft's with these.
-    None(Box<BrokerConfig>),
-    OnZooKeeper(Box<BrokerConfig>),
-    /// A lone voter that no other node has joined yet.
-    Alone {
-        embedded: Box<BrokerConfig>,
-        joined: CliResult<Box<BrokerConfig>>,
-    },
-}
-
-impl Brokers {
-    /// The settings that the broker starts with.
-    pub(super) fn first(&self) -> Option<&BrokerConfig> {
-        match self {
-            Self::None(_) => None,
-            Self::OnZooKeeper(config) | Self::Alone { embedded: config, .. } => Some(config),
-        }
-    }
-}
-
-impl Quorum {
-    /// The settings for a command that works on the store, and the relays that they name.
-    pub(crate) fn for_command(self) -> CliResult<(BrokerConfig, Option<Links>)> {
-        match self.brokers {
-            Brokers::None(_) => {
-                Err("this node is only a controller: run the command on a broker".into())
-            }
-            Brokers::Alone { embedded, .. } => Ok((*embedded, None)),
-            Brokers::OnZooKeeper(config) => {
-                let links = Links::for_command(&self.member, &self.listener?, self.relays)?;
-                Ok((*config, Some(links)))
-            }
-        }
-    }
-}
 
 /// Has the broker use the voters' ZooKeeper. Settings for another ZooKeeper do not apply to it.
 pub(super) fn use_zookeeper(settings: &mut Settings, relays: &ClientRelays) {

@@ -14,11 +14,13 @@ use klamm_store::{ZooKeeperAccess, open_store};
 use tokio::sync::SetOnce;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::embedded;
 use super::links::Links;
+use super::member::Member;
 use super::message::Phase;
+use super::plan::{Brokers, Quorum};
 use super::state::State;
 use super::zookeeper::{self, Process};
-use super::{Brokers, Member, Quorum, embedded};
 use crate::container::health::Readiness;
 use crate::result::CliResult;
 
@@ -132,7 +134,12 @@ impl Node {
         Ok(())
     }
 
-    async fn run_controller(&self, config: &BrokerConfig, stop: &SetOnce<()>, readiness: Option<&Readiness>) -> CliResult {
+    async fn run_controller(
+        &self,
+        config: &BrokerConfig,
+        stop: &SetOnce<()>,
+        readiness: Option<&Readiness>,
+    ) -> CliResult {
         let links = self.links.as_ref().expect("only a lone voter runs without");
         self.start_zookeeper()?;
         tokio::select! {

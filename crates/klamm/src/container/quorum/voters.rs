@@ -6,9 +6,9 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use klamm_config::translation::{Entry, host_name, list_items};
-use klamm_config::{ConfigError, Endpoint, SecurityProtocol};
+use klamm_config::{ConfigError, Endpoint};
 
-use super::listener;
+use super::endpoints::{listed_in, parse_endpoint};
 use crate::container::settings::Settings;
 
 const VOTERS: &str = "controller.quorum.voters";
@@ -57,10 +57,13 @@ impl Voters {
             return Ok(None);
         }
         let roles = settings.get(ROLES);
-        let has_role = |role| roles.is_none_or(|it| list_items(&it.text).any(|it| it == role));
+        let listed = roles.map_or("broker,controller".into(), |it| it.text.to_lowercase());
+        let has_role = |role| list_items(&listed).any(|it| it == role);
         let (is_broker, is_controller) = (has_role("broker"), has_role("controller"));
-        let is_known = |role: &str| matches!(role, "broker" | "controller");
-        if let Some(roles) = roles.filter(|it| !list_items(&it.text).all(is_known)) {
+        let is_known = |role: &str| matches!(role, "broker" | "controller" | "");
+        if let Some(roles) = roles
+            && !(list_items(&listed).all(is_known) && (is_broker || is_controller))
+        {
             return Err(roles.refuse("It must be broker, controller, or broker,controller"));
         }
         let Some(source) = settings.get(VOTERS).or(settings.get(BOOTSTRAP)).cloned() else {
@@ -130,11 +133,6 @@ fn parse(list: &str, has_ids: bool) -> Result<Vec<Voter>, String> {
     Ok(voters)
 }
 
-/// For its name, host and port alone.
-pub(super) fn parse_endpoint(text: &str) -> Option<Endpoint> {
-    Endpoint::parse(text, |_| Some(SecurityProtocol::Plaintext)).ok()
-}
-
 fn find_by_id(
     voters: &[Voter],
     settings: &Settings,
@@ -159,12 +157,12 @@ fn find_by_address(
     source: &Entry,
 ) -> Result<Option<usize>, ConfigError> {
     let is_at = |voter: &Voter, at: &Endpoint| voter.host == at.host && voter.port == at.port;
-    if let Some(advertised) = listener::listed_in(settings, "advertised.listeners")
+    if let Some(advertised) = listed_in(settings, "advertised.listeners")
         && let Some(own) = voters.iter().position(|voter| is_at(voter, &advertised))
     {
         return Ok(Some(own));
     }
-    let port = listener::listed_in(settings, "listeners").map(|endpoint| endpoint.port);
+    let port = listed_in(settings, "listeners").map(|endpoint| endpoint.port);
     let on_its_port = |(_, voter): &(usize, &Voter)| port.is_none_or(|port| port == voter.port);
     let candidates: Vec<_> = voters.iter().enumerate().filter(on_its_port).collect();
     let own_name = host_name();

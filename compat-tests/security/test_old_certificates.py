@@ -1,0 +1,68 @@
+"""Certificates of X.509 version 1, which the stores of Apache's compose examples have."""
+
+import socket
+import ssl
+import struct
+
+import pytest
+
+from harness.broker import klamm_binary
+from harness.process import run
+from harness.wait import PATIENCE
+from support.credentials import Authority
+from support.secured import listen
+
+API_VERSIONS = struct.pack(">ihhih", 10, 18, 0, 1, -1)
+
+
+def issue(authority, name, kind="rsa", days=2):
+    path = authority.issue(name, "/CN=localhost", kind, days, host=None)
+    assert "Version: 1 " in run(["openssl", "x509", "-noout", "-text", "-in", path])
+    return path
+
+
+def is_served(address, certificate, version):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    context.minimum_version = context.maximum_version = version
+    context.load_cert_chain(certificate)
+    host, port = address.rsplit(":", 1)
+    try:
+        with context.wrap_socket(socket.create_connection((host, port), PATIENCE)) as connection:
+            connection.sendall(API_VERSIONS)
+            return bool(connection.recv(4))
+    except (ssl.SSLError, ConnectionError):
+        return False
+
+
+@pytest.mark.klamm_only("it also runs Klamm's own tool")
+def test_one_counts_if_it_is_current_and_a_trusted_authority_has_signed_it(new_cluster, tmp_path):
+    authority = Authority(tmp_path / "ca")
+    (tmp_path / "forger").mkdir()
+    namesake = Authority(tmp_path / "forger/ca")
+    cluster = new_cluster()
+    (broker,) = cluster.brokers
+    address = listen(broker, SSL="SSL")["SSL"]
+    stores = {
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": issue(authority, "broker"),
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": authority.certificate,
+    }
+    broker.settings |= stores | {"ssl.client.auth": "required"}
+    cluster.start()
+    expected = {
+        issue(authority, "rsa"): True,
+        issue(authority, "ec", "ec"): True,
+        issue(authority, "expired", "ec", days=-1): False,
+        issue(namesake, "forged", "ec"): False,
+    }
+
+    for version in [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3]:
+        assert {path: is_served(address, path, version) for path in expected} == expected
+
+    client = stores | {"security.protocol": "SSL", "ssl.endpoint.identification.algorithm": ""}
+    settings = tmp_path / "client.properties"
+    settings.write_text("".join(f"{key}={text}\n" for key, text in client.items()))
+    tool = [klamm_binary(), "cluster", "cluster-id", f"--bootstrap-server={address}"]
+    assert "Cluster ID" in run([*tool, f"--config={settings}"])

@@ -1,18 +1,13 @@
 """Certificates of X.509 version 1, which the stores of Apache's compose examples have."""
 
-import socket
 import ssl
-import struct
 
 import pytest
 
 from harness.broker import klamm_binary
 from harness.process import run
-from harness.wait import PATIENCE
 from support.credentials import Authority
-from support.secured import listen
-
-API_VERSIONS = struct.pack(">ihhih", 10, 18, 0, 1, -1)
+from support.secured import is_served_over_tls, listen, tls_context
 
 
 def issue(authority, name, kind="rsa", days=2):
@@ -21,18 +16,11 @@ def issue(authority, name, kind="rsa", days=2):
     return path
 
 
-def is_served(address, certificate, version):
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+def is_served(address, authority, certificate, version):
+    context = tls_context(authority, certificate)
+    context.check_hostname = False
     context.minimum_version = context.maximum_version = version
-    context.load_cert_chain(certificate)
-    host, port = address.rsplit(":", 1)
-    try:
-        with context.wrap_socket(socket.create_connection((host, port), PATIENCE)) as connection:
-            connection.sendall(API_VERSIONS)
-            return bool(connection.recv(4))
-    except (ssl.SSLError, ConnectionError):
-        return False
+    return is_served_over_tls(address, context)
 
 
 @pytest.mark.klamm_only("it also runs Klamm's own tool")
@@ -59,7 +47,7 @@ def test_one_counts_if_it_is_current_and_a_trusted_authority_has_signed_it(new_c
     }
 
     for version in [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3]:
-        assert {path: is_served(address, path, version) for path in expected} == expected
+        assert {path: is_served(address, authority, path, version) for path in expected} == expected
 
     client = stores | {"security.protocol": "SSL", "ssl.endpoint.identification.algorithm": ""}
     settings = tmp_path / "client.properties"

@@ -74,7 +74,7 @@ impl Ignored {
         // Listeners that cannot be read stop start-up with a message of their own.
         let listeners = Listeners::resolve(layers).ok()?.bound;
         let fault = key.fault(&listeners, text)?;
-        // A KRaft controller's listener is not opened, so it lets nobody in.
+        // Only a container opens a KRaft controller's listener, and it checks these keys itself.
         let is_closed = controller_listeners(layers).iter().any(|name| key.after(name).is_some());
         (!is_closed).then(|| Self { remedy: Remedy::Other(fault), protects: key.restricts(text) })
     }

@@ -40,6 +40,7 @@ _COMPAT_NEEDS = {
     "strace": "strace",
     "systemd-analyze": "systemd",
     "useradd": "passwd",
+    "/usr/share/java/zookeeper.jar": "libzookeeper-java",
 }
 _UPSTREAM_NEEDS = {
     "g++": "build-essential",

@@ -2,6 +2,7 @@
 
 mod add_user;
 mod container;
+mod controller_config;
 mod import_kraft;
 mod logging;
 mod metadata;
@@ -35,6 +36,9 @@ enum Command {
     Repair(repair::Args),
     /// The image's health check: succeed if this container's broker is ready, or if it runs none
     Health,
+    /// Print the settings of this container that kafka-storage reads, for the image's scripts
+    #[command(hide = true)]
+    StorageSettings,
     /// Print the names under which a link to this program runs one of Kafka's tools
     ToolNames,
 }
@@ -50,6 +54,9 @@ fn main() -> ExitCode {
         Command::Metadata(args) => metadata::run(args),
         Command::Repair(args) => repair::run(args),
         Command::Health => container::health::check(),
+        Command::StorageSettings => settings::SettingsArgs::default()
+            .sources()
+            .and_then(|sources| container::print_storage_settings(&sources)),
         Command::ToolNames => tools::print_names(),
     };
     match outcome {

@@ -5,7 +5,7 @@ use std::path::{self, PathBuf};
 
 use klamm_config::{BrokerConfig, Sources};
 
-use crate::container;
+use crate::container::{self, Purpose, Setup};
 use crate::result::CliResult;
 
 #[derive(clap::Args, Default)]
@@ -24,6 +24,32 @@ pub(crate) struct SettingsArgs {
 }
 
 impl SettingsArgs {
+    /// For a command that works on a broker's files or on its store.
+    pub(crate) fn load(self) -> CliResult<BrokerConfig> {
+        match self.resolve(Purpose::Command)? {
+            Setup::Broker(config) => Ok(*config),
+            Setup::Node(quorum) => {
+                let (config, relays) = quorum.for_command()?;
+                // The settings name them, so they serve until the command's process ends.
+                std::mem::forget(relays);
+                Ok(config)
+            }
+        }
+    }
+
+    /// Reads the environment too, and logs a warning for each unknown key.
+    pub(crate) fn resolve(self, purpose: Purpose) -> CliResult<Setup> {
+        let sources = self.sources()?;
+        let warn = |unknown| tracing::warn!("{unknown}");
+        if self.container {
+            return container::load(&sources, purpose, warn);
+        }
+        let config = sources.load(warn)?;
+        let dirs = config.log_dirs.iter().map(path::absolute);
+        tracing::info!("Using the data in {:?}", dirs.collect::<Result<Vec<_>, _>>()?);
+        Ok(Setup::Broker(Box::new(config)))
+    }
+
     /// With the environment.
     pub(crate) fn sources(&self) -> CliResult<Sources> {
         let variables = env::vars_os()
@@ -32,19 +58,6 @@ impl SettingsArgs {
         let overrides = self.overrides.iter().map(|pair| split_setting(pair));
         let overrides = overrides.collect::<Result<_, _>>()?;
         Ok(Sources { file: self.file.clone(), variables, overrides })
-    }
-
-    /// Logs a warning for each unknown key.
-    pub(crate) fn load(self) -> CliResult<BrokerConfig> {
-        let sources = self.sources()?;
-        let warn = |unknown| tracing::warn!("{unknown}");
-        if self.container {
-            return container::load(sources, warn);
-        }
-        let config = sources.load(warn)?;
-        let dirs = config.log_dirs.iter().map(path::absolute);
-        tracing::info!("Using the data in {:?}", dirs.collect::<Result<Vec<_>, _>>()?);
-        Ok(config)
     }
 }
 

@@ -87,7 +87,7 @@ async fn a_client_waits_for_the_leaders_of_a_topic_that_another_has_created() {
     let (services, name) = (cluster[2].services(), TopicName::CONSUMER_OFFSETS);
     // The controller is cut off, so the topic gets no leaders.
     cluster[1].session().disconnect();
-    services.auto_create(vec![name.into()]).await;
+    services.auto_create(vec![name.into()], |_, _| {}).await;
     eventually(true, async || services.cluster.image().topic(name).is_some()).await;
     let mut second = pin!(services.ensure_internal_topic(name));
     assert!(second.as_mut().now_or_never().is_none());

@@ -7,7 +7,7 @@ from signal import SIGKILL, SIGTERM
 
 import pytest
 
-from harness.process import ProgramFailed
+from harness.process import ProgramFailed, run
 from harness.wait import wait_until
 from support.container_clients import certified
 from support.quorum import (
@@ -94,6 +94,49 @@ def test_a_single_node_grows_to_three_voters_that_outlive_any_one(node):
     for each in [first, second, third]:
         each.send(SIGTERM)
     assert [each.wait() for each in [first, second, third]] == [0, 0, 0]
+
+
+def test_new_voters_wait_until_a_lone_voter_has_their_list(node):
+    first = node(1, "broker,controller", [1]).start()
+    first.produce(["alone"], address(1))
+    second, third = (node(number, "broker,controller", [1, 2, 3]) for number in [2, 3])
+    third.lay_out().path("/formatting").write_text("node.id=3\nlog.dirs=" + DATA)
+    third.run("/usr/bin/kafka-storage", "format", f"-t{CLUSTER_ID}", "-c/formatting")
+    second.launch()
+    third.launch()
+    logs(first, "list different voters")
+    logs(third, "Waiting for the voters that have the cluster's metadata")
+    assert first.children() == []
+
+    first.stop()
+    first.variables["KAFKA_CONTROLLER_QUORUM_VOTERS"] = voters(1, 2, 3)
+    first.start()
+
+    assert third.wait_serving().consume(address(3)) == ["alone"]
+
+
+def test_a_lone_voter_that_is_listed_on_loopback_is_joined_by_no_other_host(node, network):
+    run([*network.enter, "ip", "address", "replace", "192.0.2.1/32", "dev", "lo"])
+    everywhere = {"KAFKA_LISTENERS": f"PLAINTEXT://{address(1)},CONTROLLER://:9193"}
+    lone = node(1, "broker,controller", [1], everywhere).start()
+    stranger = node(2, "broker", [1], {"KAFKA_CONTROLLER_QUORUM_VOTERS": "1@192.0.2.1:9193"})
+
+    stranger.launch()
+
+    logs(stranger, "no other host may join")
+    assert lone.children() == []
+
+
+def test_a_voter_whose_import_is_refused_leaves_the_volume_as_it_was(node):
+    voter = node(1, "controller", [1, 2, 3])
+    voter.write(f"{DATA}/meta.properties", f"version=1\nnode.id=1\ncluster.id={CLUSTER_ID}\n")
+    voter.write(f"{DATA}/events-0/00000000000000000000.log", "")
+
+    assert "KRaft's log is not there" in voter.refusal()
+    assert not voter.path(f"{DATA}/klamm-zookeeper").exists()
+    environment = [f"{name}={text}" for name, text in voter.variables.items()]
+    with pytest.raises(ProgramFailed, match="KRaft's log is not there"):
+        voter.run("env", *environment, "/klamm", "import-kraft", "--container", "--check")
 
 
 def test_a_node_exits_when_its_zookeeper_dies_and_keeps_its_number_of_voters(node):
@@ -226,6 +269,10 @@ def test_a_lone_voter_without_java_goes_on_alone_when_it_is_called(node):
         (
             {"KAFKA_LISTENER_SECURITY_PROTOCOL_MAP": "PLAINTEXT:PLAINTEXT,OTHER:SSL"},
             ["PROTOCOL_MAP", "Give CONTROLLER a protocol"],
+        ),
+        (
+            {"KAFKA_LISTENERS": "SASL_PLAINTEXT://:9192,CONTROLLER://:9193"},
+            ["KAFKA_LISTENERS", "Give CONTROLLER a protocol"],
         ),
         (
             WITH_LOGIN | {"KAFKA_SASL_MECHANISM_CONTROLLER_PROTOCOL": "SCRAM-SHA-256"},

@@ -16,6 +16,15 @@ def issue(authority, name, kind="rsa", days=2):
     return path
 
 
+def signed_by(user):
+    path = user.with_stem("signed-by-user")
+    new = ["-nodes", "-newkey", "rsa:2048", "-keyout", path, "-subj", "/CN=admin"]
+    request = run(["openssl", "req", *new])
+    signed = run(["openssl", "x509", "-req", "-CA", user, "-CAkey", user], request)
+    path.write_text(path.read_text() + signed)
+    return path
+
+
 def is_served(address, authority, certificate, version):
     context = tls_context(authority, certificate)
     context.check_hostname = False
@@ -35,8 +44,11 @@ def test_one_counts_if_it_is_current_and_a_trusted_authority_has_signed_it(new_c
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": issue(authority, "broker"),
         "ssl.truststore.type": "PEM",
-        "ssl.truststore.location": authority.certificate,
     }
+    user = issue(authority, "user")
+    trusted = tmp_path / "trusted.pem"
+    trusted.write_text(authority.certificate.read_text() + run(["openssl", "x509", "-in", user]))
+    stores["ssl.truststore.location"] = trusted
     broker.settings |= stores | {"ssl.client.auth": "required"}
     cluster.start()
     expected = {
@@ -44,6 +56,8 @@ def test_one_counts_if_it_is_current_and_a_trusted_authority_has_signed_it(new_c
         issue(authority, "ec", "ec"): True,
         issue(authority, "expired", "ec", days=-1): False,
         issue(namesake, "forged", "ec"): False,
+        user: True,
+        signed_by(user): False,
     }
 
     for version in [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3]:

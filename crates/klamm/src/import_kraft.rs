@@ -60,5 +60,5 @@ fn load(settings: SettingsArgs) -> CliResult<(BrokerConfig, Role)> {
             return Ok((controller_config(entries.iter(), &sources.variables)?, Role::Controller));
         }
     }
-    Ok((settings.load()?, Role::Broker))
+    settings.load_node()
 }

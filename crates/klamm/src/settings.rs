@@ -4,6 +4,7 @@ use std::env;
 use std::path::{self, PathBuf};
 
 use klamm_config::{BrokerConfig, Sources};
+use klamm_kraft::Role;
 
 use crate::container::{self, Purpose, Setup};
 use crate::result::CliResult;
@@ -26,13 +27,23 @@ pub(crate) struct SettingsArgs {
 impl SettingsArgs {
     /// For a command that works on a broker's files or on its store.
     pub(crate) fn load(self) -> CliResult<BrokerConfig> {
+        match self.load_node()? {
+            (config, Role::Broker) => Ok(config),
+            (_, Role::Controller) => {
+                Err("this node is only a controller: run the command on a broker".into())
+            }
+        }
+    }
+
+    /// In a container, the node may be only a controller.
+    pub(crate) fn load_node(self) -> CliResult<(BrokerConfig, Role)> {
         match self.resolve(Purpose::Command)? {
-            Setup::Broker(config) => Ok(*config),
+            Setup::Broker(config) => Ok((*config, Role::Broker)),
             Setup::Node(quorum) => {
-                let (config, relays) = quorum.for_command()?;
+                let (config, role, relays) = quorum.for_command()?;
                 // The settings name them, so they serve until the command's process ends.
                 std::mem::forget(relays);
-                Ok(config)
+                Ok((config, role))
             }
         }
     }

@@ -42,6 +42,11 @@ impl Import {
         Ok(Some(Self { volume, config: Arc::new(config.clone()), role, given_voters: None }))
     }
 
+    /// Whether the node is new, and so has no metadata for the others to wait for.
+    pub fn is_only_formatted(&self) -> bool {
+        self.volume.history == History::Formatted
+    }
+
     /// Takes these for the quorum, in place of those that Kafka ran with. What only the others had
     /// is lost.
     pub fn set_voters(&mut self, voters: BTreeSet<BrokerId>) {

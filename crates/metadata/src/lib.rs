@@ -57,5 +57,5 @@ pub use rebuild::{InternalDefaults, RebuildOptions, RebuildReport, Scan, Scanned
 pub use seen_writes::SeenWrites;
 pub use takeover::{Takeover, wait_out_kafka};
 pub use topic_name::check_topic_name;
-pub use transfer::{export_tree, holds_cluster, import_tree};
+pub use transfer::{UnfinishedImport, begin_import, export_tree, holds_cluster, import_tree};
 pub use write::{Change, ConfigResource, Term, WriteOutcome};

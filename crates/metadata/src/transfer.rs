@@ -51,6 +51,26 @@ pub async fn import_tree(store: &dyn Store, exported: &str) -> Result<usize, Met
     Ok(count)
 }
 
+/// As [`import_tree`], up to the cluster id.
+pub async fn begin_import(
+    store: &dyn Store,
+    exported: &str,
+) -> Result<UnfinishedImport, MetadataError> {
+    parse(exported)?.begin_import(store).await
+}
+
+/// The store has all of the tree but its cluster id.
+#[must_use]
+pub struct UnfinishedImport {
+    id: String,
+}
+
+impl UnfinishedImport {
+    pub async fn finish(self, store: &dyn Store) -> Result<(), MetadataError> {
+        write_all(store, [Op::create(Path::ClusterId.to_string(), self.id)]).await
+    }
+}
+
 impl ExportedTree {
     pub(crate) fn new(znodes: BTreeMap<String, String>) -> Self {
         Self { version: VERSION, generated_broker_ids: 0, znodes }
@@ -85,6 +105,10 @@ impl ExportedTree {
     }
 
     pub(crate) async fn import(self, store: &dyn Store) -> Result<(), MetadataError> {
+        self.begin_import(store).await?.finish(store).await
+    }
+
+    async fn begin_import(self, store: &dyn Store) -> Result<UnfinishedImport, MetadataError> {
         let Self { generated_broker_ids, mut znodes, .. } = self;
         let id_path = Path::ClusterId.to_string();
         let id = znodes.remove(&id_path).ok_or_else(|| refusal("the export has no /cluster/id"))?;
@@ -112,7 +136,7 @@ impl ExportedTree {
         let generations =
             (0..generated_broker_ids).map(|_| Op::set(path::BROKER_SEQUENCE, [], None));
         write_all(store, copies.chain(generations)).await?;
-        write_all(store, [Op::create(id_path, id)]).await
+        Ok(UnfinishedImport { id })
     }
 }
 

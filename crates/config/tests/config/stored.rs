@@ -18,7 +18,8 @@ fn a_stored_protection_that_would_be_ignored_is_refused_with_its_znode() {
             "listener.name.plaintext.ssl.principal.mapping.rulez=A",
             "such as ssl.principal.mapping.rules",
         ),
-        ("sasl.oauthbearer.jwks.endpoint.url=file:///secret", "in the settings file"),
+        ("sasl.oauthbearer.jwks.endpoint.url=file:///keys", "in the settings file"),
+        ("zookeeper.ssl.keystore.password=secret", "in the settings file"),
         ("log.retention.hours=-1", "in the settings file"),
         ("log.retention.ms=forever", "Not a number"),
         ("retention.ms=-1", "log.retention.ms"),
@@ -28,7 +29,7 @@ fn a_stored_protection_that_would_be_ignored_is_refused_with_its_znode() {
         let message = check_broker("", stored).unwrap_err();
         let source = format!("{key} (from the znode /config/brokers/2)");
         assert!(message.contains(&source) && message.contains(advice), "{message}");
-        assert!(!message.contains("secret"));
+        assert!(!message.contains("secret"), "{message}");
         assert_eq!(check_broker(&format!("klamm.ignored.stored.settings={key}"), stored), Ok(()));
     }
 }

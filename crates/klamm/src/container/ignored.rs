@@ -66,35 +66,60 @@ impl IgnoredEntries {
         settings: &Settings,
         config: &BrokerConfig,
     ) -> Result<(), ConfigError> {
-        for IgnoredEntry { entry, cause, remedy, is_another_vendors } in &self.entries {
-            let is_same = settings.text(&entry.name) == Some(entry.text.trim());
-            let is_line = matches!(entry.origin, Origin::File { .. });
-            let is_outranked = match settings.get(&entry.name).map(|winner| &winner.origin) {
-                Some(Origin::Override) => true,
-                Some(Origin::Variable(_)) => is_line,
-                _ => false,
-            };
-            if is_same || is_outranked {
-                continue;
-            }
-            let is_leftover = *is_another_vendors && self.is_vendor_named;
-            if !is_leftover && would_protect(entry, config) {
-                let mut reason = format!(
-                    "It would restrict access or keep data safer, and is ignored because {cause}: \
-                     {remedy}, or remove it"
-                );
-                if *is_another_vendors {
-                    let (variable, name) = (vendor::VARIABLE, self.vendor.name());
-                    reason += &format!(". With {variable}={name} it is only a warning");
-                }
-                return Err(hidden(entry).refuse(reason));
-            }
+        for ignored in self.without_effect(settings) {
+            self.refuse_if_protective(ignored, config)?;
+            let IgnoredEntry { entry, cause, remedy, .. } = ignored;
             // An image writes such lines itself, so they are nothing for an operator to mend.
-            if !is_line {
+            if !matches!(entry.origin, Origin::File { .. }) {
                 tracing::warn!("Ignoring {}, because {cause}. To use it, {remedy}", entry.origin);
             }
         }
         Ok(())
+    }
+
+    /// For the controller's listener, which a broker's settings leave out.
+    pub(super) fn check_protocols(
+        &self,
+        settings: &Settings,
+        listener: &BrokerConfig,
+    ) -> Result<(), ConfigError> {
+        self.without_effect(settings)
+            .filter(|ignored| ignored.entry.name == "listener.security.protocol.map")
+            .try_for_each(|ignored| self.refuse_if_protective(ignored, listener))
+    }
+
+    /// Leaves out those that would have lost anyway, or that say the same as the winner.
+    fn without_effect(&self, settings: &Settings) -> impl Iterator<Item = &IgnoredEntry> {
+        self.entries.iter().filter(|IgnoredEntry { entry, .. }| {
+            let is_same = settings.text(&entry.name) == Some(entry.text.trim());
+            let is_outranked = match settings.get(&entry.name).map(|winner| &winner.origin) {
+                Some(Origin::Override) => true,
+                Some(Origin::Variable(_)) => matches!(entry.origin, Origin::File { .. }),
+                _ => false,
+            };
+            !is_same && !is_outranked
+        })
+    }
+
+    fn refuse_if_protective(
+        &self,
+        ignored: &IgnoredEntry,
+        config: &BrokerConfig,
+    ) -> Result<(), ConfigError> {
+        let IgnoredEntry { entry, cause, remedy, is_another_vendors } = ignored;
+        let is_leftover = *is_another_vendors && self.is_vendor_named;
+        if is_leftover || !would_protect(entry, config) {
+            return Ok(());
+        }
+        let mut reason = format!(
+            "It would restrict access or keep data safer, and is ignored because {cause}: \
+             {remedy}, or remove it"
+        );
+        if *is_another_vendors {
+            let (variable, name) = (vendor::VARIABLE, self.vendor.name());
+            reason += &format!(". With {variable}={name} it is only a warning");
+        }
+        Err(hidden(entry).refuse(reason))
     }
 }
 

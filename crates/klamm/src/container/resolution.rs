@@ -20,8 +20,8 @@ pub(super) fn resolve(
     let settings = &reading.settings;
     let log_dirs = data::log_dirs(settings);
     let data_dir = data::metadata_dir(settings).or(log_dirs.first().cloned()).unwrap_or_default();
-    let has_store = quorum::find_store(&log_dirs).is_some();
-    let Some(voters) = Voters::of(settings, has_store)? else {
+    let has_voted = quorum::find_store(&log_dirs).is_some() || quorum::is_formed(&data_dir);
+    let Some(voters) = Voters::of(settings, has_voted)? else {
         let config = checked_broker(&reading, settings.clone(), &preset, warn)?;
         return Ok(Setup::Broker(config));
     };
@@ -46,8 +46,10 @@ pub(super) fn resolve(
     } else {
         Brokers::None(Box::new(controller_config(on_zookeeper.iter(), reading.variables.all())?))
     };
-    if let (Brokers::None(_), Ok(listener)) = (&brokers, &listener) {
-        reading.ignored.check(settings, &listener.0)?;
+    match (&brokers, &listener) {
+        (Brokers::None(_), Ok(listener)) => reading.ignored.check(settings, &listener.0)?,
+        (_, Ok(listener)) => reading.ignored.check_protocols(settings, &listener.0)?,
+        (_, Err(_)) => {}
     }
     let is_new = !log_dirs.iter().any(|dir| data::holds_data(dir));
     let log_dirs = brokers.first().map_or(log_dirs, |config| config.log_dirs.clone());

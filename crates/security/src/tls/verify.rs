@@ -80,12 +80,14 @@ fn refusal(error: webpki::Error) -> Error {
 }
 
 /// webpki lets any root sign, and then a user in the trust store could make itself any other.
-/// Version 1 has no way to say that it is an authority, and Java takes it for one.
+/// Version 1 has no way to say that it is an authority, so one that issued itself is taken for one.
 fn is_authority(certificate: &[u8]) -> bool {
     parse_x509_certificate(certificate).is_ok_and(|(_, certificate)| {
         let usage = certificate.key_usage();
         let may_sign = usage.is_ok_and(|usage| usage.is_none_or(|it| it.value.key_cert_sign()));
-        certificate.version() == X509Version::V1 || (certificate.is_ca() && may_sign)
+        let is_own_issuer = certificate.subject().as_raw() == certificate.issuer().as_raw();
+        (certificate.version() == X509Version::V1 && is_own_issuer)
+            || (certificate.is_ca() && may_sign)
     })
 }
 

@@ -39,7 +39,11 @@ export function clientsPage(query, signal) {
   const list = new List({ label: "Clients", query, sort: "-age", key, text });
   const body = ({ uses, unanswered }) => [
     unanswered.length > 0 &&
-      notice("warning", "Some counts are missing.", `No answer from broker ${unanswered.join(", ")}.`),
+      notice(
+        "warning",
+        "Some counts are missing.",
+        `No answer from broker ${unanswered.join(", ")}.`,
+      ),
     totals(uses),
     h(
       "section.card",

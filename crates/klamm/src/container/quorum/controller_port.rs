@@ -17,12 +17,12 @@ use klamm_security::{ListenerSecurity, Principal};
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use super::description::Description;
 use super::kafka_call::KafkaCall;
+use super::logins::{Login, Logins};
 use super::message::{self, Phase, Reply, Request, Service, Status};
 use super::remote::RemoteVoters;
 use super::rights::Rights;
@@ -31,12 +31,15 @@ use super::tree::Tree;
 use super::voters::Voters;
 use super::zookeeper::{LocalServer, Mode};
 use super::{sasl, streams};
+use crate::container::listeners::is_loopback;
 
-/// Further callers wait in the kernel's queue, so strangers cannot take the broker's descriptors.
-const MAX_LOGINS: usize = 256;
 /// Callers try again several times a second.
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
 const OTHER_VOTERS: &str = "the two nodes list different voters: give all nodes the same list";
+const NO_VOTER: &str = "it does not find itself among the voters: if it is one, add its address \
+                        to advertised.listeners under the controller's listener";
+const LISTED_ON_LOOPBACK: &str = "it lists itself at a loopback address, so no other host may \
+                                  join: list it at an address that the other nodes use";
 
 /// A caller's connection, and the one to ZooKeeper that it is to be joined with.
 type Tunnel = (Box<dyn Stream>, Box<dyn Stream>);
@@ -59,22 +62,16 @@ pub(super) struct ControllerPort {
 impl ControllerPort {
     /// Never returns.
     pub(super) async fn serve(self: Arc<Self>, listener: TcpListener) {
-        let logins = Arc::new(Semaphore::new(MAX_LOGINS));
+        let logins = Logins::new();
         loop {
-            let permit = logins.clone().acquire_owned().await.expect("it is never closed");
-            let (socket, address) = streams::accept(&listener).await;
-            tokio::spawn(self.clone().serve_caller(socket, address, permit));
+            let (socket, address, login) = logins.accept(&listener).await;
+            tokio::spawn(self.clone().serve_caller(socket, address, login));
         }
     }
 
-    async fn serve_caller(
-        self: Arc<Self>,
-        socket: TcpStream,
-        address: SocketAddr,
-        permit: OwnedSemaphorePermit,
-    ) {
+    async fn serve_caller(self: Arc<Self>, socket: TcpStream, address: SocketAddr, login: Login) {
         let answered = timeout(self.security.timeout, self.answer(socket, address)).await;
-        drop(permit);
+        drop(login);
         match answered {
             Ok(Ok(Some((caller, server)))) => streams::join(caller, server).await,
             Ok(Err(failure)) if !is_hang_up(&failure) => self.log_refusal(address, &failure),
@@ -129,7 +126,10 @@ impl ControllerPort {
                 return Err(failure);
             }
         };
-        let _ = self.state.is_joined.set(());
+        // Such a caller learns that the metadata is here, and waits for this node to get its list.
+        if !self.lists_more_voters(&request) {
+            let _ = self.state.is_joined.set(());
+        }
         let connected = match request.service {
             Service::Status => {
                 message::send(&mut stream, &Reply::Ok(Some(self.status().await))).await?;
@@ -168,13 +168,24 @@ impl ControllerPort {
         }
         let agrees =
             request.voters == self.voters.count() && Some(request.voter) == self.voters.own;
-        if is_from_voter && !agrees {
+        let is_embedded = self.state.phase() == Phase::Embedded;
+        let only_asks = is_embedded && request.service == Service::Status;
+        if (is_from_voter && !agrees) || (self.lists_more_voters(request) && !only_asks) {
             return Err(OTHER_VOTERS.into());
+        }
+        let is_on_loopback = self.voters.is_lone() && is_loopback(&self.voters.all[0].host);
+        if is_embedded && is_on_loopback && !caller.address.to_canonical().is_loopback() {
+            return Err(LISTED_ON_LOOPBACK.into());
         }
         if let Some(reason) = self.state.cannot_be_joined.get() {
             return Err(reason.as_str().into());
         }
-        Ok(self.local.as_deref().ok_or(OTHER_VOTERS)?)
+        Ok(self.local.as_deref().ok_or(NO_VOTER)?)
+    }
+
+    /// A broker may list fewer, as its bootstrap servers.
+    fn lists_more_voters(&self, request: &Request) -> bool {
+        request.voters > self.voters.count()
     }
 
     async fn allows(&self, caller: Caller<'_>, on_cluster: Operation) -> Result<bool, Failure> {

@@ -10,15 +10,15 @@ use std::time::Duration;
 
 use klamm_blocking::blocking;
 use klamm_config::BrokerConfig;
-use klamm_metadata::{Store, export_tree, holds_cluster, import_tree, open_store};
+use klamm_metadata::{Store, begin_import, export_tree, holds_cluster, open_store};
 use klamm_store::{EmbeddedStore, ZooKeeperAccess};
 use tokio::time::{sleep, timeout};
 
 use crate::result::CliResult;
 
 const STORE_FILE: &str = "klamm-metadata.redb";
-/// Beside the store while it is copied. A cluster in ZooKeeper is then that copy.
-const MOVING_EXTENSION: &str = "moving";
+/// Beside the store once all but the cluster id is copied. A cluster in ZooKeeper then has it all.
+const COPIED_EXTENSION: &str = "copied";
 const MOVED_EXTENSION: &str = "moved";
 const UNLOCK_TIMEOUT: Duration = Duration::from_secs(30);
 const UNLOCK_PAUSE: Duration = Duration::from_millis(10);
@@ -33,7 +33,7 @@ pub(super) async fn move_to_zookeeper(config: &BrokerConfig) -> CliResult {
     let Some(path) = blocking(move || find_store(&log_dirs)).await else { return Ok(()) };
     let _lock = lock_dir_of(&path).await?;
     let embedded = EmbeddedStore::open_copy(&config.log_dirs).await?;
-    let marker = path.with_extension(MOVING_EXTENSION);
+    let marker = path.with_extension(COPIED_EXTENSION);
     if holds_cluster(&embedded).await? {
         let zookeeper = open_store(config, ZooKeeperAccess::default()).await?;
         let copied = copy(&embedded, &*zookeeper, &path, marker.clone()).await;
@@ -55,8 +55,9 @@ pub(super) async fn move_to_zookeeper(config: &BrokerConfig) -> CliResult {
 
 async fn copy(from: &dyn Store, to: &dyn Store, path: &Path, marker: PathBuf) -> CliResult {
     if !holds_cluster(to).await? {
+        let import = begin_import(to, &export_tree(from).await?).await?;
         blocking(move || File::create(&marker).and_then(|_| sync_dir_of(&marker))).await?;
-        import_tree(to, &export_tree(from).await?).await?;
+        import.finish(to).await?;
     } else if !blocking(move || marker.exists()).await {
         return Err(format!(
             "{path:?} holds the metadata of this node's topics, and the voters have formed another \

@@ -5,6 +5,7 @@ use klamm_config::{BrokerConfig, ConfigError, Endpoint, ListenerName, Origin, Se
 
 use super::endpoints::{NAMES, listed_in, name, parse_endpoint};
 use super::voters::Voters;
+use crate::container::listeners::is_loopback;
 use crate::container::settings::Settings;
 
 const PROTOCOL_MAP: &str = "listener.security.protocol.map";
@@ -85,6 +86,13 @@ impl ControllerListener {
         &self.0.listeners[0]
     }
 
+    /// Whether it admits other hosts with no check, although a listener of `broker` has one.
+    pub(super) fn is_more_open_than(&self, broker: &BrokerConfig) -> bool {
+        let checks = self.is_secured() || self.0.authorizer_class_name.is_some();
+        let is_secured = |it: &Endpoint| it.protocol != SecurityProtocol::Plaintext;
+        !checks && !is_loopback(&self.endpoint().host) && broker.listeners.iter().any(is_secured)
+    }
+
     pub(super) fn is_secured(&self) -> bool {
         self.endpoint().protocol != SecurityProtocol::Plaintext
     }
@@ -94,7 +102,7 @@ impl ControllerListener {
 fn protocol(settings: &Settings, name: &ListenerName) -> Result<SecurityProtocol, ConfigError> {
     let by_name = SecurityProtocol::parse(name.as_str());
     let Some(map) = settings.get(PROTOCOL_MAP) else {
-        return Ok(by_name.unwrap_or(SecurityProtocol::Plaintext));
+        return by_name.map_or_else(|| unmapped_protocol(settings, name), Ok);
     };
     let pairs: Vec<_> = list_items(&map.text).filter_map(|item| item.split_once(':')).collect();
     let is_open = |text: &str| SecurityProtocol::parse(text) == Some(SecurityProtocol::Plaintext);
@@ -106,6 +114,23 @@ fn protocol(settings: &Settings, name: &ListenerName) -> Result<SecurityProtocol
         None => None,
     };
     protocol.ok_or_else(|| map.refuse(format!("Give {name} a protocol, as in {name}:SSL")))
+}
+
+/// Without a map, the other listeners are named for their protocols.
+fn unmapped_protocol(
+    settings: &Settings,
+    name: &ListenerName,
+) -> Result<SecurityProtocol, ConfigError> {
+    let is_secured = |endpoint: Endpoint| {
+        let protocol = SecurityProtocol::parse(endpoint.listener.as_str());
+        protocol.is_some_and(|it| it != SecurityProtocol::Plaintext)
+    };
+    match settings.get("listeners") {
+        Some(all) if list_items(&all.text).filter_map(parse_endpoint).any(is_secured) => {
+            Err(all.refuse(format!("Give {name} a protocol in {PROTOCOL_MAP}, as in {name}:SSL")))
+        }
+        _ => Ok(SecurityProtocol::Plaintext),
+    }
 }
 
 fn choose_mechanism(

@@ -17,6 +17,7 @@ mod endpoints;
 mod kafka_call;
 mod links;
 mod listener;
+mod logins;
 mod loopback;
 mod member;
 mod message;
@@ -32,8 +33,6 @@ mod tree;
 mod voters;
 mod zookeeper;
 
-use std::path::Path;
-
 use klamm_config::{ConfigError, Origin};
 
 pub(super) use self::embedded::find_store;
@@ -43,7 +42,7 @@ pub(crate) use self::node::{Node, Until};
 pub(super) use self::plan::{Brokers, Quorum};
 pub(super) use self::relay::ClientRelays;
 pub(super) use self::voters::Voters;
-pub(super) use self::zookeeper::DIR_NAME as ZOOKEEPER_DIR;
+pub(super) use self::zookeeper::{DIR_NAME as ZOOKEEPER_DIR, is_formed};
 use super::settings::Settings;
 
 /// Has the broker use the voters' ZooKeeper. Settings for another ZooKeeper do not apply to it.
@@ -65,11 +64,6 @@ pub(super) fn use_zookeeper(settings: &mut Settings, relays: &ClientRelays) {
     if settings.node_id().is_some() {
         settings.set("broker.id.generation.enable", "false", Origin::BuiltIn);
     }
-}
-
-/// Whether a lone voter has been joined.
-pub(super) fn is_formed(data_dir: &Path) -> bool {
-    data_dir.join(ZOOKEEPER_DIR).exists()
 }
 
 /// A voter cannot start without the server that the slim image lacks.

@@ -2,13 +2,11 @@
 
 use std::error::Error;
 use std::future::pending;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use klamm_config::BrokerConfig;
-use klamm_kraft::{Identity, Import, Role, Stage};
 use klamm_security::BrokerSecurity;
 use klamm_store::{ZooKeeperAccess, open_store};
 use tokio::sync::SetOnce;
@@ -45,16 +43,27 @@ pub(crate) struct Node {
 impl Node {
     /// Opens the controller's port. Blocks, and must not be called on a runtime.
     pub(crate) fn open(quorum: Quorum) -> CliResult<Self> {
-        let Quorum { member, listener, relays, brokers } = quorum;
+        let Quorum { mut member, listener, relays, brokers } = quorum;
         let is_alone = matches!(brokers, Brokers::Alone { .. });
         let has_store = member.voters.is_broker && embedded::find_store(&member.log_dirs).is_some();
+        let is_only_formatted = brokers.find_import()?.map(|import| import.is_only_formatted());
+        member.is_new |= is_only_formatted == Some(true);
         let phase = if is_alone || has_store {
             Phase::Embedded
-        } else if is_krafts(&member.data_dir) {
+        } else if is_only_formatted == Some(false) {
             Phase::Importing
         } else {
             Phase::Starting
         };
+        if let (Ok(listener), Some(broker)) = (&listener, brokers.first())
+            && member.voters.is_controller
+            && listener.is_more_open_than(broker)
+        {
+            tracing::warn!(
+                "The controller's listener is PLAINTEXT, so a node that joins there can read and \
+                 change all metadata without a login. Give it TLS or SASL, or bind it to localhost"
+            );
+        }
         let state = Arc::new(State::new(phase));
         let links = match listener.and_then(|it| Links::open(&member, &it, relays, state.clone())) {
             Ok(links) => Some(links),
@@ -99,6 +108,7 @@ impl Node {
         readiness: Option<&Readiness>,
         run_broker: impl AsyncFn(BrokerConfig, Until<'a>) -> CliResult,
     ) -> CliResult {
+        self.check_import().await?;
         let config = match &self.brokers {
             Brokers::None(config) => return self.run_controller(config, stop, readiness).await,
             Brokers::OnZooKeeper(config) => {
@@ -132,6 +142,26 @@ impl Node {
         self.state.enter(Phase::Stopped);
         let _ = timeout(WAIT_FOR_STOPPING_VOTERS, self.wait_for_stopping_voters()).await;
         Ok(())
+    }
+
+    /// Kafka does not start beside ZooKeeper's directory, so a refusal comes before that is made.
+    /// A node whose copy is unusable may still join voters that have imported theirs.
+    async fn check_import(&self) -> CliResult {
+        let Some(Links { local: Some(_), remotes, .. }) = &self.links else { return Ok(()) };
+        if zookeeper::is_formed(&self.member.data_dir) {
+            return Ok(());
+        }
+        let Some(Err(refusal)) = self.brokers.find_import()?.map(|import| import.check()) else {
+            return Ok(());
+        };
+        let statuses = match remotes {
+            Some(remotes) => remotes.statuses().await,
+            None => Vec::new(),
+        };
+        if statuses.iter().any(|(_, it)| it.has_majority && it.phase != Phase::Importing) {
+            return Ok(());
+        }
+        Err(refusal.into())
     }
 
     async fn run_controller(
@@ -170,7 +200,10 @@ impl Node {
                 self.member.voters.source.name
             ),
         }
-        if let Some(import) = Import::find(config, Role::Controller)? {
+        if let Some(import) = self.brokers.find_import()? {
+            if self.member.is_new {
+                self.wait_for_moves().await;
+            }
             let store = open_store(config, ZooKeeperAccess::default()).await?;
             import.run(&*store).await?;
             store.close().await;
@@ -238,12 +271,16 @@ impl Node {
             return;
         };
         let voters = &self.member.voters;
-        let mut majority_since = Instant::now();
+        let (mut majority_since, mut has_logged) = (Instant::now(), false);
         loop {
             let statuses = remotes.statuses().await;
             let has = |phase| statuses.iter().any(|(_, status)| status.phase == phase);
             let answering = statuses.len() + usize::from(voters.own.is_some());
-            if has(Phase::Embedded) || has(Phase::Importing) || answering <= voters.count() / 2 {
+            let is_awaited = has(Phase::Embedded) || has(Phase::Importing);
+            if is_awaited && !std::mem::replace(&mut has_logged, true) {
+                tracing::info!("Waiting for the voters that have the cluster's metadata");
+            }
+            if is_awaited || answering <= voters.count() / 2 {
                 majority_since = Instant::now();
             } else if has(Phase::Serving)
                 || answering == voters.count()
@@ -264,8 +301,4 @@ impl Node {
             sleep(PAUSE).await;
         }
     }
-}
-
-fn is_krafts(dir: &Path) -> bool {
-    matches!(Identity::read(dir), Ok(Some(Identity { stage: Stage::Kraft | Stage::Fenced, .. })))
 }

@@ -1,6 +1,7 @@
 //! What a node is to run, with the settings of each part.
 
 use klamm_config::BrokerConfig;
+use klamm_kraft::{Import, KraftError, Role};
 
 use super::links::Links;
 use super::listener::ControllerListener;
@@ -37,20 +38,26 @@ impl Brokers {
             Self::OnZooKeeper(config) | Self::Alone { embedded: config, .. } => Some(config),
         }
     }
+
+    /// `None` if there is none to make into ZooKeeper. Blocks.
+    pub(super) fn find_import(&self) -> Result<Option<Import>, KraftError> {
+        match self {
+            Self::None(config) => Import::find(config, Role::Controller),
+            Self::OnZooKeeper(config) => Import::find(config, Role::Broker),
+            Self::Alone { .. } => Ok(None),
+        }
+    }
 }
 
 impl Quorum {
     /// The settings for a command that works on the store, and the relays that they name.
-    pub(crate) fn for_command(self) -> CliResult<(BrokerConfig, Option<Links>)> {
-        match self.brokers {
-            Brokers::None(_) => {
-                Err("this node is only a controller: run the command on a broker".into())
-            }
-            Brokers::Alone { embedded, .. } => Ok((*embedded, None)),
-            Brokers::OnZooKeeper(config) => {
-                let links = Links::for_command(&self.member, &self.listener?, self.relays)?;
-                Ok((*config, Some(links)))
-            }
-        }
+    pub(crate) fn for_command(self) -> CliResult<(BrokerConfig, Role, Option<Links>)> {
+        let (config, role) = match self.brokers {
+            Brokers::Alone { embedded, .. } => return Ok((*embedded, Role::Broker, None)),
+            Brokers::None(config) => (config, Role::Controller),
+            Brokers::OnZooKeeper(config) => (config, Role::Broker),
+        };
+        let links = Links::for_command(&self.member, &self.listener?, self.relays)?;
+        Ok((*config, role, Some(links)))
     }
 }

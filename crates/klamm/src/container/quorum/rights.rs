@@ -40,7 +40,13 @@ impl Rights {
         if self.is_super_user(caller) {
             return Ok(true);
         }
-        let acls = tree.image(phase).await?.map(|image| image.acls().clone()).unwrap_or_default();
+        let acls = match tree.image(phase).await? {
+            Some(image) => image.acls().clone(),
+            None if phase == Phase::Importing => {
+                return Err("its ACLs are yet to be imported from KRaft's log".into());
+            }
+            None => Acls::default(),
+        };
         Ok(self.authorizer.allows(&acls, caller, on_cluster, Resource::Cluster))
     }
 }

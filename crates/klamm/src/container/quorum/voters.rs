@@ -47,11 +47,11 @@ pub(in crate::container) struct Voters {
 }
 
 impl Voters {
-    /// `None` for a broker that names ZooKeeper, or no voter. `has_run_alone` tells whether the
-    /// node's data is that of a cluster of one.
+    /// `None` for a broker that names ZooKeeper, or no voter. `has_voted` tells whether the
+    /// node's data is a voter's.
     pub(in crate::container) fn of(
         settings: &Settings,
-        has_run_alone: bool,
+        has_voted: bool,
     ) -> Result<Option<Self>, ConfigError> {
         if settings.has("zookeeper.connect") {
             return Ok(None);
@@ -78,7 +78,7 @@ impl Voters {
         let own = match all.as_slice() {
             _ if !is_controller => None,
             [_] if roles.is_none() => Some(0),
-            [Voter { id: None, .. }] if has_run_alone => Some(0),
+            [Voter { id: None, .. }] if has_voted => Some(0),
             _ if source.name == BOOTSTRAP => find_by_address(&all, settings, &source)?,
             [_] if settings.node_id().is_none() => Some(0),
             _ => find_by_id(&all, settings, &source)?,

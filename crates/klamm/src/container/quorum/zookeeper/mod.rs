@@ -74,6 +74,11 @@ pub(super) struct LocalServer {
     tls: OnceLock<LoopbackTls>,
 }
 
+/// Whether ZooKeeper has run on this node, as it has on a lone voter that was joined.
+pub(in crate::container) fn is_formed(data_dir: &Path) -> bool {
+    data_dir.join(DIR_NAME).exists()
+}
+
 impl LocalServer {
     /// Touches no file. With `is_private`, nothing but this process can use the server's ports.
     pub(super) fn new(

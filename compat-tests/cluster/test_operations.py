@@ -150,8 +150,9 @@ def test_a_drained_broker_gets_no_replicas_even_while_it_is_down(site):
     unregister = "cluster", "unregister", "--id", 3
     assert "has 2 replicas" in klamm(bootstrap, *unregister).err
 
-    klamm(bootstrap, "drain", "--broker", 3, "--execute").ok()
+    drained = klamm(bootstrap, "drain", "--broker", 3, "--execute").ok()
 
+    assert drained.endswith("finished: 2 of 2 moves made\n")
     assert sorted(replicas_of(site, topic)) == [[1, 2], [2, 1]]
     assert "is running" in klamm(bootstrap, *unregister).err
     site.stop(site.cluster.broker(3))

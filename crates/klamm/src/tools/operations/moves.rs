@@ -114,12 +114,15 @@ impl<'a> Mover<'a> {
     }
 
     async fn reach_aim(&mut self) -> CliResult {
-        self.join_running_plan().await?;
+        let mut has_followed = self.join_running_plan().await?;
         loop {
             let plan = self.client.plan_balance(self.aim).await?;
-            self.report.plan(&plan)?;
             let (is_whole, is_empty) =
                 (plan.moves.len() == plan.total_moves as usize, plan.moves.is_empty());
+            if is_empty && has_followed {
+                return Ok(());
+            }
+            self.report.plan(&plan)?;
             // A drain without moves still keeps new replicas off its brokers.
             if is_empty && self.aim.drained.is_empty() {
                 return Ok(());
@@ -129,6 +132,7 @@ impl<'a> Mover<'a> {
                 .alter_balance(&self.request(START).with_id(id).with_moves(plan.moves))
                 .await?;
             let skipped = self.follow(id).await?;
+            has_followed = true;
             // A topic that was created while the drain was being planned may be on its brokers.
             let is_reached =
                 if self.aim.drained.is_empty() { is_whole && skipped == 0 } else { is_empty };
@@ -138,11 +142,11 @@ impl<'a> Mover<'a> {
         }
     }
 
-    /// Waits for a plan with the same aim. One with another aim is an error.
-    async fn join_running_plan(&mut self) -> CliResult {
+    /// Waits for a plan with the same aim, and says if there was one. One with another aim is an error.
+    async fn join_running_plan(&mut self) -> CliResult<bool> {
         let running = self.client.describe_balance().await?;
         if has_ended(&running) {
-            return Ok(());
+            return Ok(false);
         }
         if running.purpose.as_str() != self.aim.purpose() || running.state.as_str() != "running" {
             let (purpose, state) = (running.purpose, running.state);
@@ -154,7 +158,7 @@ impl<'a> Mover<'a> {
         if self.pace.is_given() {
             self.client.alter_balance(&self.request(PACE)).await?;
         }
-        self.follow(running.id).await.map(drop)
+        self.follow(running.id).await.map(|_| true)
     }
 
     /// Returns how many moves were skipped.
@@ -200,10 +204,16 @@ impl<'a> Mover<'a> {
         if id != 0 || !self.aim.drained.is_empty() {
             self.client.alter_balance(&self.request(CANCEL).with_id(id)).await?;
         }
-        if id == 0 {
+        if id == 0 && self.aim.drained.is_empty() {
             return self.report.progress(&running);
         }
-        self.wait_for_end(id).await.map(drop)
+        if id != 0 {
+            self.wait_for_end(id).await?;
+        }
+        if !self.aim.drained.is_empty() {
+            eprintln!("The drain is undone: its brokers take new replicas again.");
+        }
+        Ok(())
     }
 
     fn request(&self, action: i8) -> AlterBalanceRequest {

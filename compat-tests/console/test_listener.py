@@ -119,7 +119,7 @@ def test_a_change_is_finished_and_logged_though_its_client_hangs_up(new_cluster)
     assert console.request("GET", "/healthz").status == 200
     cluster.zookeeper.resume()
 
-    wait_until("the log's line", lambda: 'created the topic "abandoned"' in broker.output())
+    wait_until("the log's line", lambda: 'Create the topic "abandoned"' in broker.output())
 
 
 @pytest.mark.parametrize("host", ["localhost:1", "[::1]:8048", "10.0.0.7", "kafka.example.:443"])

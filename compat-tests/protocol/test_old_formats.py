@@ -108,7 +108,8 @@ def test_bombs_are_refused_in_little_memory(new_cluster):
 
     for records, refusal in (
         (bomb(member * 900), Error.MESSAGE_TOO_LARGE),
-        (bomb(endless + member * 900), Error.MESSAGE_TOO_LARGE),
+        # Its length is above the largest max.decompressed.message.bytes.
+        (bomb(endless + member * 900), Error.INVALID_RECORD),
         (gzipped(1, gzipped(1, bomb(member * 9000))), Error.INVALID_RECORD),
     ):
         assert api.produce(topic, records, version=2).error_code == refusal

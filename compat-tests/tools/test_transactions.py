@@ -23,7 +23,7 @@ def test_an_open_transaction_is_listed_and_described(both, api, topic):
     listed = both(f"transactions list --transactional-id-pattern {txn.name}")
     assert [row["TransactionState"] for row in rows(listed)] == ["Ongoing"]
     assert txn.name in both("transactions list", ordered=False)
-    assert txn.name not in both("transactions list --duration-filter 3600000")
+    assert txn.name not in both("transactions list --duration-filter 3600000", ordered=False)
 
     def of_any_duration(output):
         return re.sub(r"\t\d+ +(\t\S+-0)", r"\t?\1", output)

@@ -3,7 +3,7 @@
 from differential.requests import append, batch, fetch, metadata
 from differential.script import BROKER, NO_SUCH_ID, TIMEOUT_MS, scenario
 
-DELETED_ONCE = {"deleted-once": "^responses/"}
+NAMED_TWICE = {"named-twice": "^responses/"}
 
 
 def new_topic(name, partitions=1, replicas=1, assignment=None, config=None):
@@ -86,7 +86,7 @@ def deleting(broker):
     topic = broker.topic()
     append(broker, topic, batch(b"old"))
     twice = broker.topic("twice")
-    delete("named twice", twice, twice, differs=DELETED_ONCE)
+    delete("named twice", twice, twice, differs=NAMED_TWICE if broker.is_beside_kafka_3 else None)
     delete("one of two", topic, broker.name("missing"))
     delete("again", topic)
     delete("illegal names", "no spaces", "")
@@ -108,9 +108,7 @@ def deleting_by_id(broker):
     delete("neither name nor id", {"name": None})
     delete("both name and id", by_id | {"name": topic})
     twice = {"name": None, "topic_id": broker.id_of(broker.topic("twice"))}
-    broker.ask(
-        "the id twice", {"topics": [twice] * 2, "timeout_ms": TIMEOUT_MS}, differs=DELETED_ONCE
-    )
+    delete("the id twice", twice, twice)
     delete("once by name, once by id", by_id, {"name": topic})
     delete("unknown id", {"name": None, "topic_id": NO_SUCH_ID})
     delete("by id", by_id)

@@ -119,6 +119,13 @@ fn entries_of(znode: Option<&Znode>) -> Vec<Entry> {
     znode.and_then(|znode| klamm::decode::<Entries>(&znode.data).ok()).unwrap_or_default().entries
 }
 
+/// How many of `entries`, from the first on, are in `znode`. `None` if not even the first is.
+fn count_written(znode: Option<&Znode>, entries: &[Entry]) -> Option<usize> {
+    let written = entries_of(znode);
+    let count = entries.iter().take_while(|entry| written.contains(entry)).count();
+    (count > 0).then_some(count)
+}
+
 impl Cluster {
     /// Appends some of `entries`, from the first on, and returns how many.
     pub async fn append_history(
@@ -130,6 +137,10 @@ impl Cluster {
             let numbers = self.history_numbers(series).await?;
             let mut number = numbers.last().copied().unwrap_or(0);
             let mut last = self.read_history_znodes(&[series.path(number)]).await?.remove(0);
+            // An earlier call may have been dropped after its write.
+            if let Some(count) = count_written(last.as_ref(), entries) {
+                return Ok(count);
+            }
             if last.take_if(|znode| znode.data.len() >= ZNODE_BYTES).is_some() {
                 number += 1;
             }
@@ -157,7 +168,7 @@ impl Cluster {
             // The write that came first may be this one, if its reply was lost.
             until_answered(|| self.0.store.sync()).await?;
             let now = self.read_history_znodes(&[path]).await?.remove(0);
-            if entries_of(now.as_ref()).contains(&entries[0]) {
+            if let Some(count) = count_written(now.as_ref(), entries) {
                 return Ok(count);
             }
         }

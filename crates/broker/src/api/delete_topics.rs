@@ -13,7 +13,7 @@ use klamm_security::acl::{Denied, Operation, Resource};
 
 use super::Context;
 use super::mutation_quota::{Enforcement, MutationQuota};
-use super::shared::{millis, remove_repeated};
+use super::shared::{millis, remove_repeated, repeated_topic_name};
 
 pub(super) async fn handle(
     context: &Context<'_>,
@@ -21,8 +21,14 @@ pub(super) async fn handle(
 ) -> DeleteTopicsResponse {
     let timeout = millis(request.timeout_ms);
     let (mut topics, mut responses) = requested(request);
-    let mut seen = BTreeSet::new();
-    topics.retain(|topic| seen.insert(topic.clone()));
+    for topic in remove_repeated(&mut topics, TopicRef::clone) {
+        responses.push(match topic {
+            TopicRef::Name(_) => refused(entry(&topic), &repeated_topic_name()),
+            TopicRef::Id(_) => {
+                refused(entry(&topic), &ApiError::invalid_request("Duplicate topic id."))
+            }
+        });
+    }
     let is_known = |image: &ClusterImage, topic: &TopicRef| {
         name_in(image, topic).is_some_and(|name| image.topic(name).is_some())
     };

@@ -61,3 +61,13 @@ async fn each_entry_is_kept_once_through_races_and_lost_replies() {
         assert_eq!(numbers(&second, Series::Cluster, broker).await, Vec::from_iter(0..200));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn entries_that_are_appended_again_are_kept_once() {
+    let (_, cluster) = connect(&MemoryStore::default()).await;
+    append(&cluster, Series::Changes, 1, 0..2).await;
+
+    append(&cluster, Series::Changes, 1, 0..4).await;
+
+    assert_eq!(numbers(&cluster, Series::Changes, 1).await, [0, 1, 2, 3]);
+}

@@ -23,6 +23,7 @@ pub(crate) struct Planned {
 }
 
 pub(crate) async fn plan(services: &Services, aim: Aim) -> Result<Planned, ApiError> {
+    check_all_can_move(services).await?;
     let _turn = services.planning.lock().await;
     let image = services.admin.current_image().await?;
     let (usage, settings) = (usage::survey(services, &image).await, services.config());
@@ -57,12 +58,17 @@ pub(crate) fn new_balance(
     }
 }
 
-/// Starts a plan, unless a broker is of a release that would neither carry it out nor throttle it.
 pub(crate) async fn start(
     services: &Services,
     balance: &Balance,
     drained: &[BrokerId],
 ) -> Result<(), ApiError> {
+    check_all_can_move(services).await?;
+    services.admin.start_balance(balance, drained).await
+}
+
+/// Fails if a broker is of a release that would neither carry a plan out nor throttle it.
+async fn check_all_can_move(services: &Services) -> Result<(), ApiError> {
     let others = Vec::from_iter(
         services.cluster.image().brokers().map(|it| it.id).filter(|&id| id != services.id),
     );
@@ -74,6 +80,6 @@ pub(crate) async fn start(
         Some(id) => Err(ApiError::invalid_request(format!(
             "Broker {id} cannot take part in moves. Upgrade it first."
         ))),
-        None => services.admin.start_balance(balance, drained).await,
+        None => Ok(()),
     }
 }

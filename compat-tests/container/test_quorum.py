@@ -127,6 +127,23 @@ def test_a_lone_voter_that_is_listed_on_loopback_is_joined_by_no_other_host(node
     assert lone.children() == []
 
 
+def test_a_lone_voter_with_logins_is_not_joined_without_one(node):
+    secured = {
+        "KAFKA_LISTENERS": f"PLAINTEXT://{address(1)},SASL_PLAINTEXT://:9194,CONTROLLER://:9193",
+        "KAFKA_LISTENER_SECURITY_PROTOCOL_MAP": (
+            "PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT"
+        ),
+        "KAFKA_SASL_ENABLED_MECHANISMS": "SCRAM-SHA-256",
+    }
+    lone = node(1, "broker,controller", [1], secured).start()
+    stranger = node(2, "broker", [1])
+
+    stranger.launch()
+
+    logs(stranger, "no node may join without a check")
+    assert lone.children() == []
+
+
 def test_a_voter_whose_import_is_refused_leaves_the_volume_as_it_was(node):
     voter = node(1, "controller", [1, 2, 3])
     voter.write(f"{DATA}/meta.properties", f"version=1\nnode.id=1\ncluster.id={CLUSTER_ID}\n")

@@ -27,6 +27,8 @@ const PAUSE: Duration = Duration::from_millis(200);
 const WAIT_FOR_LATE_VOTERS: Duration = Duration::from_secs(10);
 /// Within the ten seconds that Docker gives a container to stop.
 const WAIT_FOR_STOPPING_VOTERS: Duration = Duration::from_secs(5);
+const MORE_OPEN_THAN_BROKER: &str = "its broker has TLS or SASL, so no node may join without a \
+                                     check: give its controller's listener TLS or SASL too";
 
 /// Once it serves, a broker polls this, and stops when it completes.
 pub(crate) type Until<'a> = LocalBoxFuture<'a, ()>;
@@ -55,16 +57,20 @@ impl Node {
         } else {
             Phase::Starting
         };
+        let state = Arc::new(State::new(phase));
         if let (Ok(listener), Some(broker)) = (&listener, brokers.first())
             && member.voters.is_controller
             && listener.is_more_open_than(broker)
         {
-            tracing::warn!(
-                "The controller's listener is PLAINTEXT, so a node that joins there can read and \
-                 change all metadata without a login. Give it TLS or SASL, or bind it to localhost"
-            );
+            if is_alone {
+                let _ = state.cannot_be_joined.set(MORE_OPEN_THAN_BROKER.into());
+            } else {
+                tracing::warn!(
+                    "The controller's listener is PLAINTEXT, so whoever reaches it can read and \
+                     change all metadata without a login. Give it TLS or SASL"
+                );
+            }
         }
-        let state = Arc::new(State::new(phase));
         let links = match listener.and_then(|it| Links::open(&member, &it, relays, state.clone())) {
             Ok(links) => Some(links),
             Err(error) if is_alone => {

@@ -12,8 +12,8 @@ use super::CheckpointOffsets;
 use crate::storage::checksum;
 
 pub(super) struct CheckpointCopy {
-    /// How many log directories the broker has, so that the loss of one is noticed.
-    pub(super) dir_count: usize,
+    /// How many log directories the broker has had in use, so that the loss of one is noticed.
+    pub(super) dirs_used: usize,
     pub(super) offsets: BTreeMap<TopicPartition, CheckpointOffsets>,
 }
 
@@ -22,7 +22,7 @@ impl CheckpointCopy {
     /// partition, the recovery point, the high watermark, the start and the first dirty offset.
     pub(super) fn encode(&self) -> Vec<u8> {
         let mut out = Vec::new();
-        out.put_u32(self.dir_count as u32);
+        out.put_u32(self.dirs_used as u32);
         for (TopicPartition { topic, partition }, offsets) in &self.offsets {
             out.put_u16(topic.len() as u16);
             out.put_slice(topic.as_bytes());
@@ -37,7 +37,7 @@ impl CheckpointCopy {
 
     pub(super) fn decode(file: &[u8]) -> Option<Self> {
         let mut bytes = checksum::unwrap(file)?;
-        let (dir_count, mut offsets) = (bytes.try_get_u32().ok()? as usize, BTreeMap::new());
+        let (dirs_used, mut offsets) = (bytes.try_get_u32().ok()? as usize, BTreeMap::new());
         while let Ok(size) = bytes.try_get_u16() {
             let topic = str::from_utf8(bytes.split_off(..usize::from(size))?).ok()?;
             let partition = TopicPartition::new(topic, bytes.try_get_i32().ok()?);
@@ -50,6 +50,6 @@ impl CheckpointCopy {
             };
             offsets.insert(partition, entry);
         }
-        Some(Self { dir_count, offsets })
+        Some(Self { dirs_used, offsets })
     }
 }

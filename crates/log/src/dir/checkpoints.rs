@@ -64,8 +64,8 @@ struct Files {
 struct Logs {
     entries: BTreeMap<TopicPartition, Entry>,
     last_version: CheckpointVersion,
-    /// See [`CheckpointCopy::dir_count`]. It is 0 in a directory without a copy.
-    dir_count: usize,
+    /// See [`CheckpointCopy::dirs_used`]. It is 0 in a directory without a copy.
+    dirs_used: usize,
     /// The last attempt to write the files has failed, so they may have entries that are too high.
     is_unsaved: bool,
 }
@@ -93,7 +93,7 @@ impl Logs {
 /// The files as they were found.
 pub(crate) struct StoredCheckpoints {
     offsets: BTreeMap<TopicPartition, CheckpointOffsets>,
-    dir_count: usize,
+    dirs_used: usize,
     files: Files,
 }
 
@@ -140,9 +140,9 @@ impl Checkpoints {
                 *field(offsets.entry(partition).or_default()) = offset;
             }
         }
-        let dir_count = copy.as_ref().map_or(0, |copy| copy.dir_count);
+        let dirs_used = copy.as_ref().map_or(0, |copy| copy.dirs_used);
         offsets.extend(copy.into_iter().flat_map(|copy| copy.offsets));
-        Ok(StoredCheckpoints { offsets, dir_count, files })
+        Ok(StoredCheckpoints { offsets, dirs_used, files })
     }
 
     fn copy_path(&self) -> PathBuf {
@@ -151,16 +151,16 @@ impl Checkpoints {
 
     /// Lets the files be written, now that every log in the directory is registered.
     pub(crate) fn enable_saving(&self, stored: StoredCheckpoints) {
-        self.set_dir_count(stored.dir_count);
+        self.set_dirs_used(stored.dirs_used);
         *self.written.lock() = Some(stored.files);
     }
 
-    pub(crate) fn dir_count(&self) -> usize {
-        self.logs.lock().dir_count
+    pub(crate) fn dirs_used(&self) -> usize {
+        self.logs.lock().dirs_used
     }
 
-    pub(crate) fn set_dir_count(&self, count: usize) {
-        self.logs.lock().dir_count = count;
+    pub(crate) fn set_dirs_used(&self, count: usize) {
+        self.logs.lock().dirs_used = count;
     }
 
     pub(crate) fn get(&self, partition: &TopicPartition) -> Option<CheckpointOffsets> {
@@ -253,7 +253,7 @@ impl Checkpoints {
         let copy = {
             let logs = self.logs.lock();
             let offsets = logs.entries.iter().map(|(log, entry)| (log.clone(), entry.offsets));
-            CheckpointCopy { dir_count: logs.dir_count, offsets: offsets.collect() }
+            CheckpointCopy { dirs_used: logs.dirs_used, offsets: offsets.collect() }
         };
         let saved = self.write(&copy, written);
         self.logs.lock().is_unsaved = saved.is_err();

@@ -44,7 +44,8 @@ impl Loaded {
 /// Call [`list`](Self::list) for every directory, then [`resolve_moves`](Self::resolve_moves) for
 /// every directory, and then [`load`](Self::load).
 pub(super) struct Loader<'a> {
-    dir_count: usize,
+    /// The directories that are online, or about to be.
+    dirs_used: usize,
     threads: usize,
     rng: &'a Mutex<Rng>,
     expected: &'a Expected<'a>,
@@ -62,7 +63,7 @@ pub(super) struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     pub(super) fn new(
-        dir_count: usize,
+        dirs_used: usize,
         threads: usize,
         rng: &'a Mutex<Rng>,
         expected: &'a Expected<'a>,
@@ -70,7 +71,7 @@ impl<'a> Loader<'a> {
     ) -> Self {
         let (found, deleted, links, copies, interrupted_moves) = Default::default();
         Self {
-            dir_count,
+            dirs_used,
             threads,
             rng,
             expected,
@@ -171,7 +172,7 @@ impl<'a> Loader<'a> {
         dir.checkpoints().enable_saving(stored);
         if self.expected.only_copies.is_empty() {
             // No lost directory has to be accounted for, so one write of the checkpoints will do.
-            dir.checkpoints().set_dir_count(self.dir_count);
+            dir.checkpoints().set_dirs_used(self.dirs_used);
         }
         dir.save_checkpoints()?;
         loaded.logs.iter_mut().try_for_each(Log::catch_up_with_start)?;

@@ -37,30 +37,53 @@ pub(super) fn mark(
     Ok(marked)
 }
 
-/// If a log directory is new, or the broker has had more of them, marks each only copy that none of
-/// `dirs` has. It does nothing while one is offline, which may have the logs. Blocks.
+/// Compares the log directories that are here with the number that have been in use. If one is
+/// gone, marks each only copy that no directory has. Blocks.
+///
+/// A directory that has never been in use, because it was added or was offline from the start, is no
+/// sign of a loss. While a directory is offline, which may have the logs, the others only count.
 pub(super) fn account_for_lost_dirs(
     dirs: &[Arc<LogDir>],
     only_copies: &BTreeMap<TopicPartition, TopicId>,
 ) -> Result<Vec<DamagedLog>> {
-    let counts = || dirs.iter().map(|dir| dir.checkpoints().dir_count());
-    if dirs.iter().any(|dir| !dir.is_online()) || counts().all(|count| count == dirs.len()) {
-        return Ok(Vec::new());
-    }
+    let online = dirs.iter().filter(|dir| dir.is_online());
+    let (new, used): (Vec<_>, Vec<_>) = online.partition(|dir| dir.checkpoints().dirs_used() == 0);
+    let online_count = new.len() + used.len();
+    let recorded = used.iter().map(|dir| dir.checkpoints().dirs_used()).max();
     let mut lost = Vec::new();
-    if counts().any(|count| count == 0 || count > dirs.len()) {
-        for (partition, &topic_id) in only_copies {
-            if !dirs.iter().any(|dir| dir.checkpoints().contains(partition)) {
-                let dir = mark(&dirs[0], partition, topic_id)?;
-                dirs[0].checkpoints().register(partition, CheckpointOffsets::default())?;
-                let cause = LogError::Lost(dir.path().to_owned());
-                lost.push(DamagedLog::new(dir, partition.clone(), Some(topic_id), cause));
-            }
+    let dirs_used = if only_copies.is_empty() {
+        online_count
+    } else if online_count < dirs.len() {
+        let Some(recorded) = recorded else { return Ok(lost) };
+        recorded + new.len()
+    } else {
+        if recorded.is_none_or(|recorded| recorded > used.len()) {
+            lost = mark_missing(dirs, only_copies)?;
+        }
+        online_count
+    };
+    // The new ones come first, so that a crash in between leaves none counted that looks unused.
+    for dir in new.into_iter().chain(used) {
+        if dir.checkpoints().dirs_used() != dirs_used {
+            dir.checkpoints().set_dirs_used(dirs_used);
+            dir.save_checkpoints()?;
         }
     }
-    for dir in dirs {
-        dir.checkpoints().set_dir_count(dirs.len());
-        dir.save_checkpoints()?;
+    Ok(lost)
+}
+
+fn mark_missing(
+    dirs: &[Arc<LogDir>],
+    only_copies: &BTreeMap<TopicPartition, TopicId>,
+) -> Result<Vec<DamagedLog>> {
+    let mut lost = Vec::new();
+    for (partition, &topic_id) in only_copies {
+        if !dirs.iter().any(|dir| dir.checkpoints().contains(partition)) {
+            let dir = mark(&dirs[0], partition, topic_id)?;
+            dirs[0].checkpoints().register(partition, CheckpointOffsets::default())?;
+            let cause = LogError::Lost(dir.path().to_owned());
+            lost.push(DamagedLog::new(dir, partition.clone(), Some(topic_id), cause));
+        }
     }
     Ok(lost)
 }

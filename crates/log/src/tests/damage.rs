@@ -415,13 +415,6 @@ fn an_only_copy_whose_directory_is_gone_stays_lost_until_it_is_repaired() {
 }
 
 #[test]
-fn an_only_copy_that_was_never_created_is_no_loss() {
-    let mut rig = Rig::new();
-    rig.only_copies.insert(klamm_protocol::TopicPartition::new("t", 0), topic_id(1));
-    assert!(rig.start().unwrap().is_empty());
-}
-
-#[test]
 fn a_sector_that_cannot_be_read_is_damage_and_is_healed() {
     let (_other_rig, other) = history();
     let mut rig = damaged(true, |rig| {

@@ -6,6 +6,7 @@ mod damage;
 mod dirs;
 mod journal;
 mod legacy;
+mod lost_dirs;
 mod model;
 mod producers;
 mod read;

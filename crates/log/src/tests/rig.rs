@@ -33,7 +33,7 @@ pub(super) struct Rig {
     pub(super) dirs: LogDirs,
     pub(super) config: Arc<TopicConfig>,
     pub(super) only_copies: BTreeMap<TopicPartition, TopicId>,
-    paths: Vec<PathBuf>,
+    pub(super) paths: Vec<PathBuf>,
 }
 
 impl Rig {
@@ -74,7 +74,7 @@ impl Rig {
         self.dirs.create(dir, partition, topic_id, config, now)
     }
 
-    fn load(&self) -> Result<Vec<StoredLog>> {
+    pub(super) fn load(&self) -> Result<Vec<StoredLog>> {
         let config_for = &|_: &_| self.config.clone();
         let expected = Expected { config_for, only_copies: self.only_copies.clone() };
         Ok(self.dirs.load(&expected, NOW)?.into_stored().collect())

@@ -17,7 +17,7 @@ use tracing::{error, info, warn};
 use crate::decide::leadership::ElectionRisk;
 use crate::decide::plan::{PartitionsToCheck, PendingWrites, plan};
 use crate::decide::purpose::Purpose;
-use crate::takeover::take_over;
+use crate::takeover::take_over_as_controller;
 
 /// After a failure that no change in the image explains.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -108,15 +108,11 @@ impl Controller<'_> {
         if image.term() != Some(self.term) {
             return Err(MetadataError::ControllerMoved);
         }
-        let must_yield = image.phase() == Phase::Guest;
         if image.awaits_takeover() {
             self.seen = None;
-            return if must_yield {
-                self.yield_to_kafka().await
-            } else {
-                take_over(self.cluster).await
-            };
+            return take_over_as_controller(self.cluster, self.term).await;
         }
+        let must_yield = image.phase() == Phase::Guest;
         let plan = self.plan(&image);
         self.seen = Some(Arc::clone(&image));
         self.unfinished.clear();
@@ -147,8 +143,7 @@ impl Controller<'_> {
     }
 
     /// Kafka's controller trusts every ISR that it finds. So this comes after the writes of a plan
-    /// that has seen Kafka's broker, which take that broker's former self out of them. Only while
-    /// a takeover is pending is there no plan, and the restart is then missed, as between controllers.
+    /// that has seen Kafka's broker, which take that broker's former self out of them.
     async fn yield_to_kafka(&self) -> Result<(), MetadataError> {
         info!("A Kafka broker has registered, so broker {} leaves control to Kafka", self.id);
         self.cluster.resign(self.term).await?;

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use klamm_metadata::{Change, Cluster, ClusterImage, MetadataError, PendingWork, Phase, Takeover};
+use klamm_metadata::{
+    Change, Cluster, ClusterImage, MetadataError, PendingWork, Phase, Takeover, Term,
+};
 use klamm_protocol::{BrokerId, TopicPartition};
 use tracing::{info, warn};
 
@@ -11,9 +13,24 @@ use crate::decide::reassignment;
 /// Does nothing unless Kafka has run since Klamm last did, and has no broker registered now. Any
 /// number of brokers may do it at once, and one that is cut short is finished by the next.
 pub async fn take_over(cluster: &Cluster) -> Result<(), MetadataError> {
+    take_over_while(cluster, |image| image.phase() != Phase::Guest).await
+}
+
+/// Goes on even if a Kafka broker registers, since Kafka can have no controller during this term.
+pub(crate) async fn take_over_as_controller(
+    cluster: &Cluster,
+    term: Term,
+) -> Result<(), MetadataError> {
+    take_over_while(cluster, |image| image.term() == Some(term)).await
+}
+
+async fn take_over_while(
+    cluster: &Cluster,
+    kafka_has_no_controller: impl Fn(&ClusterImage) -> bool,
+) -> Result<(), MetadataError> {
     while let Some(takeover) = Takeover::pending(cluster).await? {
         let image = cluster.sync().await?;
-        if image.phase() == Phase::Guest {
+        if !kafka_has_no_controller(&image) {
             return Ok(());
         }
         // A log without an id is known by its topic's name, but only if the topic is listed.

@@ -68,8 +68,8 @@ impl Guest {
     }
 
     /// Answers once the logs of the topics that are being deleted are gone. If that takes long, or a
-    /// replica is offline, the tombstones see to the rest. After an error, Kafka would keep the
-    /// topics until some broker restarts.
+    /// log directory is offline, a topic gets an error, and Kafka keeps it until a broker next starts.
+    /// After a success, Kafka could be started here on a log that it would never delete.
     pub async fn stop_replica(&self, request: StopReplicaRequest) -> StopReplicaResponse {
         if let Err(code) = self.accept(request.controller_epoch, request.broker_epoch) {
             return StopReplicaResponse::default().with_error_code(code.code());
@@ -79,21 +79,23 @@ impl Guest {
             self.create_tombstones(&deleted).await;
         }
         let (cluster, own) = (&self.node.cluster, self.node.id);
-        let is_done = |image: &ClusterImage, name: &TopicName| {
-            let has_offline = image.broker(own).is_some_and(|it| !it.offline().is_empty());
-            !notes::may_still_be_written(image, name)
-                && (has_offline || !notes::has_logs_left(image, name, own))
+        let unfinished_in = |image: &ClusterImage| {
+            let is_left = |name: &&TopicName| notes::is_being_deleted_on(image, name, own);
+            BTreeSet::from_iter(deleted.iter().filter(is_left))
         };
-        let are_done = |image: &ClusterImage| deleted.iter().all(|name| is_done(image, name));
-        if timeout(DELETION_TIMEOUT, cluster.wait_for(are_done)).await.is_err() {
+        let may_answer = |image: &ClusterImage| {
+            let has_offline = image.broker(own).is_some_and(|it| !it.offline().is_empty());
+            has_offline || unfinished_in(image).is_empty()
+        };
+        timeout(DELETION_TIMEOUT, cluster.wait_for(may_answer)).await.ok();
+        let unfinished = unfinished_in(&cluster.image());
+        if !unfinished.is_empty() {
             warn!(
-                "This broker is slow to delete {deleted:?}, and goes on after it has answered Kafka"
+                "This broker may still have logs of {unfinished:?}, so Kafka's controller finishes \
+                 their deletion only when a broker next starts"
             );
         }
-        let image = cluster.image();
-        let must_wait =
-            |name: &TopicName| deleted.contains(name) && notes::may_still_be_written(&image, name);
-        control::stop_replica_reply(request, must_wait)
+        control::stop_replica_reply(request, |name| unfinished.contains(name))
     }
 
     /// Refuses a request to an earlier run of this broker, or from a deposed controller. A later epoch

@@ -48,13 +48,16 @@ pub(crate) fn tombstones(image: &ClusterImage, names: &BTreeSet<TopicName>) -> V
     names.iter().filter(is_due).map(|name| Change::create_tombstone(image, name)).collect()
 }
 
-/// Whether a write of a deleted topic's states that is in flight could still apply.
-pub(crate) fn may_still_be_written(image: &ClusterImage, name: &TopicName) -> bool {
-    image.deleted_id(name).is_some_and(|id| image.has_kept_id(id))
-}
-
-pub(crate) fn has_logs_left(image: &ClusterImage, name: &TopicName, broker: BrokerId) -> bool {
-    image.deleted_id(name).is_some_and(|id| image.deletions_awaiting(broker).any(|it| it == id))
+/// Whether the broker has yet to confirm that its logs of a deleted topic are gone, or a write of the
+/// topic's states that is in flight could still apply.
+pub(crate) fn is_being_deleted_on(
+    image: &ClusterImage,
+    name: &TopicName,
+    broker: BrokerId,
+) -> bool {
+    image.deleted_id(name).is_some_and(|id| {
+        image.has_kept_id(id) || image.deletions_awaiting(broker).any(|awaited| awaited == id)
+    })
 }
 
 /// The brokers that a guest has seen a reassignment take a partition from, until that is noted.

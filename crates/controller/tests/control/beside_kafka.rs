@@ -7,7 +7,7 @@ use std::time::Duration;
 use klamm_config::Endpoint;
 use klamm_controller::{Mode, take_over};
 use klamm_guest::{Guest, check_may_join, wait_until_missed};
-use klamm_metadata::{IsrOutcome, MetadataError, Phase, Store};
+use klamm_metadata::{BrokerStatus, IsrOutcome, MetadataError, Phase, Store};
 use klamm_node::{Node, Supervisor};
 use klamm_peer::{Network, Stream};
 use klamm_protocol::messages::control::{StopReplicaPartitionState, StopReplicaTopicState};
@@ -16,10 +16,10 @@ use klamm_protocol::{BrokerId, ErrorCode, SystemClock, TopicName};
 use klamm_store::Op;
 use tokio::time::timeout;
 
+use crate::kafka::{open, register_kafka};
 use crate::world::{STATE_PATH, TIMEOUT, TOPIC, World, settle};
 
-const REGISTRATION: &str = r#"{"version":5,"endpoints":["PLAINTEXT://localhost:9092"],
-    "listener_security_protocol_map":{"PLAINTEXT":"PLAINTEXT"}}"#;
+const KAFKA_FEATURES: &str = r#"{"version":2,"status":1,"features":{}}"#;
 const TOPIC_PATH: &str = "/brokers/topics/orders";
 const DELETION_PATH: &str = "/admin/delete_topics/orders";
 
@@ -32,21 +32,6 @@ impl Network for NoNetwork {
     }
 }
 
-/// Three Klamm brokers of a cluster that Kafka can return to.
-async fn open() -> World {
-    let world = World::with_topic(1).await;
-    world.write(&[Op::create("/klamm/features", r#"{"version":1,"levels":{}}"#)]).await;
-    world
-}
-
-async fn register_kafka(world: &World, id: i32) -> Arc<dyn Store> {
-    let kafka: Arc<dyn Store> = world.store.connect();
-    let session = kafka.session().await.unwrap();
-    let registration = Op::create_ephemeral(format!("/brokers/ids/{id}"), REGISTRATION, session);
-    kafka.multi(&[registration]).await.unwrap();
-    kafka
-}
-
 /// Broker 3 has become Kafka, and the controller.
 async fn mixed() -> (World, Arc<dyn Store>) {
     let mut world = open().await;
@@ -57,7 +42,7 @@ async fn mixed() -> (World, Arc<dyn Store>) {
     let election = [
         Op::create_ephemeral("/controller", r#"{"version":1,"brokerid":3}"#, session),
         Op::set("/controller_epoch", epoch.to_string(), None),
-        Op::create("/feature", r#"{"version":2,"status":1,"features":{}}"#),
+        Op::create("/feature", KAFKA_FEATURES),
     ];
     kafka.multi(&election).await.unwrap();
     settle().await;
@@ -124,6 +109,30 @@ async fn controller_evicts_a_returning_kafka_brokers_former_self_and_then_yields
 
     assert_eq!(world.led(), (2, vec![2, 3]));
     assert!(world.image().is_controller_vacant());
+}
+
+#[tokio::test(start_paused = true)]
+async fn kafka_broker_that_returns_during_a_takeover_is_evicted_too() {
+    let mut world = open().await;
+    world.controller.client.disconnect();
+    world.write(&[Op::create("/feature", KAFKA_FEATURES)]).await;
+    world.kill(1).await;
+    let _kafka = register_kafka(&world, 1).await;
+
+    world.controller.client.reconnect();
+    settle().await;
+
+    assert_eq!(world.led(), (2, vec![2, 3]));
+    assert!(world.image().is_controller_vacant() && !world.image().awaits_takeover());
+}
+
+#[tokio::test(start_paused = true)]
+async fn nobody_takes_over_from_kafkas_controller_while_it_lives() {
+    let (world, _kafka) = mixed().await;
+
+    take_over(&world.observer.cluster).await.unwrap();
+
+    assert!(world.image().awaits_takeover());
 }
 
 #[tokio::test(start_paused = true)]
@@ -232,11 +241,24 @@ async fn stop_replica_deletes_only_a_topic_whose_deletion_the_tree_has_too() {
     assert!(!world.image().is_deleted(id));
     world.write(&[Op::create(DELETION_PATH, [])]).await;
     assert!(timeout(Duration::from_secs(10), error_of()).await.is_err());
-    assert_eq!(error_of().await, 0);
+    assert_eq!(error_of().await, ErrorCode::KafkaStorageError.code());
     assert!(world.image().is_deleted(id) && !world.image().has_kept_id(id));
     assert_eq!(Vec::from_iter(world.image().deletions_awaiting(BrokerId(1))), [id]);
     world.observer.cluster.confirm_deleted(&[id], BrokerId(1)).await.unwrap();
     assert_eq!(timeout(Duration::from_secs(10), error_of()).await, Ok(0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn guest_with_an_offline_directory_does_not_tell_kafka_that_a_topic_is_deleted() {
+    let (world, _kafka) = mixed().await;
+    let (guest, request) = (run_guest(&world, 1), deletion(&world, 1));
+    let offline = vec![(world.topic_id(), 0)];
+    world.publish(1, BrokerStatus { offline, ..BrokerStatus::default() }).await;
+    world.write(&[Op::create(DELETION_PATH, [])]).await;
+
+    let reply = timeout(Duration::from_secs(10), guest.stop_replica(request)).await.unwrap();
+
+    assert_eq!(reply.partition_errors[0].error_code, ErrorCode::KafkaStorageError.code());
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,33 +1,12 @@
 //! The end of the way back to Kafka.
 
-use std::sync::Arc;
-
 use klamm_controller::{Direction, FeatureUpdate, Mode, take_over};
-use klamm_metadata::{Change, Feature, Phase, Store, WriteOutcome};
+use klamm_metadata::{Change, Feature, Phase, WriteOutcome};
 use klamm_protocol::ApiError;
 use klamm_store::Op;
 
-use crate::world::{TIMEOUT, World, settle};
-
-const REGISTRATION: &str = r#"{"version":5,"endpoints":["PLAINTEXT://kafka:9092"],
-    "listener_security_protocol_map":{"PLAINTEXT":"PLAINTEXT"}}"#;
-
-/// Three brokers of a cluster that has been taken over.
-async fn open() -> World {
-    let world = World::with_topic(1).await;
-    world.write(&[Op::create("/klamm/features", r#"{"version":1,"levels":{}}"#)]).await;
-    settle().await;
-    assert_eq!(world.image().phase(), Phase::Open);
-    world
-}
-
-async fn register_kafka(world: &World, id: i32) -> Arc<dyn Store> {
-    let kafka: Arc<dyn Store> = world.store.connect();
-    let session = kafka.session().await.unwrap();
-    let registration = Op::create_ephemeral(format!("/brokers/ids/{id}"), REGISTRATION, session);
-    kafka.multi(&[registration]).await.unwrap();
-    kafka
-}
+use crate::kafka::{open, register_kafka};
+use crate::world::{TIMEOUT, World};
 
 async fn raise_group_version(world: &World, mode: Mode) -> Result<(), ApiError> {
     let update = FeatureUpdate { name: "group.version", level: 1, direction: Some(Direction::Up) };

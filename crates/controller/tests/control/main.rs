@@ -9,6 +9,7 @@ mod elections;
 mod fencing;
 mod finishing;
 mod histories;
+mod kafka;
 mod outside_writes;
 mod reassignment;
 mod restore;

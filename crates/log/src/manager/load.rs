@@ -44,8 +44,7 @@ impl Loaded {
 /// Call [`list`](Self::list) for every directory, then [`resolve_moves`](Self::resolve_moves) for
 /// every directory, and then [`load`](Self::load).
 pub(super) struct Loader<'a> {
-    /// The directories that are online, or about to be.
-    dirs_used: usize,
+    dir_count: usize,
     threads: usize,
     rng: &'a Mutex<Rng>,
     expected: &'a Expected<'a>,
@@ -63,7 +62,7 @@ pub(super) struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     pub(super) fn new(
-        dirs_used: usize,
+        dir_count: usize,
         threads: usize,
         rng: &'a Mutex<Rng>,
         expected: &'a Expected<'a>,
@@ -71,7 +70,7 @@ impl<'a> Loader<'a> {
     ) -> Self {
         let (found, deleted, links, copies, interrupted_moves) = Default::default();
         Self {
-            dirs_used,
+            dir_count,
             threads,
             rng,
             expected,
@@ -170,9 +169,9 @@ impl<'a> Loader<'a> {
         // Its sync also makes Klamm's own directories and the promotion of a copy durable.
         clean_stop::remove(dir.storage(), dir.path())?;
         dir.checkpoints().enable_saving(stored);
-        if self.expected.only_copies.is_empty() {
+        if self.dir_count == 1 && self.expected.only_copies.is_empty() {
             // No lost directory has to be accounted for, so one write of the checkpoints will do.
-            dir.checkpoints().set_dirs_used(self.dirs_used);
+            dir.checkpoints().set_dirs_used(1);
         }
         dir.save_checkpoints()?;
         loaded.logs.iter_mut().try_for_each(Log::catch_up_with_start)?;

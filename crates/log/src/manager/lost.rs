@@ -48,19 +48,20 @@ pub(super) fn account_for_lost_dirs(
 ) -> Result<Vec<DamagedLog>> {
     let online = dirs.iter().filter(|dir| dir.is_online());
     let (new, used): (Vec<_>, Vec<_>) = online.partition(|dir| dir.checkpoints().dirs_used() == 0);
-    let online_count = new.len() + used.len();
     let recorded = used.iter().map(|dir| dir.checkpoints().dirs_used()).max();
     let mut lost = Vec::new();
-    let dirs_used = if only_copies.is_empty() {
-        online_count
-    } else if online_count < dirs.len() {
-        let Some(recorded) = recorded else { return Ok(lost) };
-        recorded + new.len()
-    } else {
+    let dirs_used = if new.len() + used.len() == dirs.len() {
         if recorded.is_none_or(|recorded| recorded > used.len()) {
             lost = mark_missing(dirs, only_copies)?;
         }
-        online_count
+        dirs.len()
+    } else if let Some(recorded) = recorded {
+        recorded + new.len()
+    } else if only_copies.is_empty() {
+        new.len()
+    } else {
+        // These may be replacements. A count that is too high has that checked once all are online.
+        dirs.len() + 1
     };
     // The new ones come first, so that a crash in between leaves none counted that looks unused.
     for dir in new.into_iter().chain(used) {

@@ -192,7 +192,7 @@ impl LogDirs {
     ///
     /// A partition that was created while a directory was offline may also have a log there.
     pub fn load(&self, expected: &Expected<'_>, now: Timestamp) -> Result<Loaded> {
-        let mut loader = self.loader(self.online().count(), expected, now);
+        let mut loader = self.loader(expected, now);
         self.for_each_online(|dir| loader.list(dir))?;
         self.for_each_online(|dir| loader.resolve_moves(dir, self.has_offline()))?;
         let (mut all, mut runs) = (Loaded::default(), Vec::new());
@@ -212,13 +212,8 @@ impl LogDirs {
         Ok(all)
     }
 
-    fn loader<'a>(
-        &'a self,
-        dirs_used: usize,
-        expected: &'a Expected<'a>,
-        now: Timestamp,
-    ) -> Loader<'a> {
-        Loader::new(dirs_used, self.recovery_threads, &self.rng, expected, now)
+    fn loader<'a>(&'a self, expected: &'a Expected<'a>, now: Timestamp) -> Loader<'a> {
+        Loader::new(self.slots.len(), self.recovery_threads, &self.rng, expected, now)
     }
 
     /// Syncs everything, and marks each directory whose logs have all been closed. Blocks.

@@ -66,7 +66,7 @@ impl LogDirs {
         dir.space().probe()?;
 
         let others: Vec<_> = self.all().filter(|other| other.id() != id).collect();
-        let mut loader = self.loader(self.online().count() + 1, expected, now);
+        let mut loader = self.loader(expected, now);
         others.iter().for_each(|other| loader.note_logs_of(other));
         loader.list(&dir)?;
         loader.resolve_moves(&dir, others.iter().any(|other| !other.is_online()))?;

@@ -58,6 +58,31 @@ fn a_directory_that_is_replaced_or_dropped_is_a_loss() {
 }
 
 #[test]
+fn an_outage_of_other_directories_does_not_hide_a_later_loss() {
+    let mut rig = rig_with(&["/a", "/b", "/c"]);
+    let only_copies = std::mem::take(&mut rig.only_copies);
+    for offline in [&[][..], &[1], &[2]] {
+        assert!(!finds_loss(&mut rig, offline));
+    }
+    rig.only_copies = only_copies;
+
+    rig.disk.lose(Path::new("/a")).unwrap();
+
+    assert!(finds_loss(&mut rig, &[]));
+}
+
+#[test]
+fn a_directory_that_is_replaced_while_the_only_other_is_offline_is_a_loss_afterwards() {
+    let mut rig = rig_with(&["/a", "/b"]);
+    assert!(!finds_loss(&mut rig, &[]));
+
+    rig.disk.lose(Path::new("/a")).unwrap();
+
+    assert!(!finds_loss(&mut rig, &[1]));
+    assert!(finds_loss(&mut rig, &[]));
+}
+
+#[test]
 fn a_directory_that_is_used_and_replaced_while_another_is_offline_is_a_loss_afterwards() {
     let mut rig = rig_with(&["/a", "/b", "/c"]);
     assert!(!finds_loss(&mut rig, &[2]));

@@ -108,11 +108,18 @@ impl Controller<'_> {
         if image.term() != Some(self.term) {
             return Err(MetadataError::ControllerMoved);
         }
+        let must_yield = image.phase() == Phase::Guest;
         if image.awaits_takeover() {
             self.seen = None;
-            return take_over_as_controller(self.cluster, self.term).await;
+            return match take_over_as_controller(self.cluster, self.term).await {
+                // A takeover that cannot end must not block the way back to Kafka.
+                Err(fault) if must_yield => {
+                    error!("The controller cannot take the cluster over: {fault}");
+                    self.yield_to_kafka().await
+                }
+                outcome => outcome,
+            };
         }
-        let must_yield = image.phase() == Phase::Guest;
         let plan = self.plan(&image);
         self.seen = Some(Arc::clone(&image));
         self.unfinished.clear();

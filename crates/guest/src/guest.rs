@@ -67,8 +67,8 @@ impl Guest {
         control::offline_replicas_reply(&offline, &reported)
     }
 
-    /// Answers once the logs of the topics that are being deleted are gone. If that takes long, or a
-    /// log directory is offline, a topic gets an error, and Kafka keeps it until a broker next starts.
+    /// Answers once the logs of the topics that are being deleted are gone. If that takes long, as
+    /// with an offline directory, a topic gets an error, and Kafka keeps it until this broker restarts.
     /// After a success, Kafka could be started here on a log that it would never delete.
     pub async fn stop_replica(&self, request: StopReplicaRequest) -> StopReplicaResponse {
         if let Err(code) = self.accept(request.controller_epoch, request.broker_epoch) {
@@ -83,16 +83,13 @@ impl Guest {
             let is_left = |name: &&TopicName| notes::is_being_deleted_on(image, name, own);
             BTreeSet::from_iter(deleted.iter().filter(is_left))
         };
-        let may_answer = |image: &ClusterImage| {
-            let has_offline = image.broker(own).is_some_and(|it| !it.offline().is_empty());
-            has_offline || unfinished_in(image).is_empty()
-        };
-        timeout(DELETION_TIMEOUT, cluster.wait_for(may_answer)).await.ok();
+        let are_gone = |image: &ClusterImage| unfinished_in(image).is_empty();
+        timeout(DELETION_TIMEOUT, cluster.wait_for(are_gone)).await.ok();
         let unfinished = unfinished_in(&cluster.image());
         if !unfinished.is_empty() {
             warn!(
                 "This broker may still have logs of {unfinished:?}, so Kafka's controller finishes \
-                 their deletion only when a broker next starts"
+                 their deletion only when this broker next starts"
             );
         }
         control::stop_replica_reply(request, |name| unfinished.contains(name))

@@ -11,7 +11,7 @@ use tracing::warn;
 
 use crate::write::{Change, check_absent};
 use crate::znode::{Path, kafka, klamm, path};
-use crate::{Cluster, ClusterImage, MetadataError};
+use crate::{Cluster, ClusterImage, MetadataError, Phase};
 
 /// A takeover that was pending when the tree was read.
 pub struct Takeover<'a> {
@@ -71,7 +71,9 @@ impl<'a> Takeover<'a> {
         for change in &mut changes {
             let is_pending = [Op::check(self.to_delete[0], None)];
             change.ops.splice(0..0, is_pending.into_iter().chain(self.features_unchanged.clone()));
-            change.ops.extend(image.check_kafka_is_not_elected());
+            if image.phase() != Phase::Finished {
+                change.ops.push(image.check_no_election());
+            }
         }
         let mut all_applied = true;
         for outcome in self.cluster.commit(&changes).await? {

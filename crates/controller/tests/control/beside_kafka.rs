@@ -7,7 +7,7 @@ use std::time::Duration;
 use klamm_config::Endpoint;
 use klamm_controller::{Mode, take_over};
 use klamm_guest::{Guest, check_may_join, wait_until_missed};
-use klamm_metadata::{BrokerStatus, IsrOutcome, MetadataError, Phase, Store};
+use klamm_metadata::{BrokerStatus, IsrOutcome, MetadataError, Phase, Store, Takeover};
 use klamm_node::{Node, Supervisor};
 use klamm_peer::{Network, Stream};
 use klamm_protocol::messages::control::{StopReplicaPartitionState, StopReplicaTopicState};
@@ -136,6 +136,16 @@ async fn nobody_takes_over_from_kafkas_controller_while_it_lives() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn takeover_that_kafkas_election_has_overtaken_writes_nothing() {
+    let (world, _kafka) = mixed().await;
+    let (takeover, image) = (Takeover::pending(&world.observer.cluster).await, world.image());
+    world.write(&[Op::set("/controller_epoch", "9", None)]).await;
+
+    assert!(!takeover.unwrap().unwrap().finish(&image).await.unwrap());
+    assert!(world.read("/feature").await.is_some());
+}
+
+#[tokio::test(start_paused = true)]
 async fn stray_kafka_broker_gets_neither_control_nor_a_role_once_the_move_is_finished() {
     let mut world = World::with_topic(1).await;
     world.kill(1).await;
@@ -256,7 +266,7 @@ async fn guest_with_an_offline_directory_does_not_tell_kafka_that_a_topic_is_del
     world.publish(1, BrokerStatus { offline, ..BrokerStatus::default() }).await;
     world.write(&[Op::create(DELETION_PATH, [])]).await;
 
-    let reply = timeout(Duration::from_secs(10), guest.stop_replica(request)).await.unwrap();
+    let reply = guest.stop_replica(request).await;
 
     assert_eq!(reply.partition_errors[0].error_code, ErrorCode::KafkaStorageError.code());
 }

@@ -35,8 +35,13 @@ impl ClusterImage {
 
     /// Fails if there has been an election since this image, while Kafka could win one.
     pub(crate) fn check_kafka_is_not_elected(&self) -> Option<Op> {
+        (self.phase() == Phase::Open).then(|| self.check_no_election())
+    }
+
+    /// Fails if there has been an election of a controller since this image.
+    pub(crate) fn check_no_election(&self) -> Op {
         let epoch = Path::ControllerEpoch;
-        (self.phase() == Phase::Open).then(|| Op::check(&epoch, self.version(&epoch)))
+        Op::check(&epoch, self.version(&epoch))
     }
 }
 

@@ -27,6 +27,11 @@ def resident_mib(pid: int) -> float:
     return int(field(f"{pid}/status", "VmRSS").split()[0]) / 1024
 
 
+def private_mib(pid: int) -> float:
+    """The resident memory without the pages of files, which the kernel maps and drops as it likes."""
+    return int(field(f"{pid}/status", "RssAnon").split()[0]) / 1024
+
+
 def peak_mib(pid: int) -> float:
     """The most that has been resident since `forget_peak`."""
     return int(field(f"{pid}/status", "VmHWM").split()[0]) / 1024

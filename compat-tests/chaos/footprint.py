@@ -1,12 +1,11 @@
 """The memory and descriptors of a broker that lives through the whole run."""
 
-import os
 from statistics import median
 
 from bench import proc
 
 # The last quarter of the run may exceed the second by this factor and this amount.
-_FACTOR, _SLACK = 1.1, {"MiB resident": 2, "descriptors": 5}
+_FACTOR, _SLACK = 1.1, {"MiB private": 2, "descriptors": 5}
 
 
 def check_level(unit, samples):
@@ -22,10 +21,11 @@ class Footprint:
         self._samples = {unit: [] for unit in _SLACK}
 
     def sample(self):
-        resident, descriptors = proc.resident_mib(self._pid), os.listdir(f"/proc/{self._pid}/fd")
-        self._samples["MiB resident"].append(resident)
-        self._samples["descriptors"].append(len(descriptors))
-        return f"{resident:.1f} MiB, {len(descriptors)} descriptors"
+        private, descriptors = proc.private_mib(self._pid), proc.descriptors(self._pid)
+        self._samples["MiB private"].append(private)
+        self._samples["descriptors"].append(descriptors)
+        resident = proc.resident_mib(self._pid)
+        return f"{private:.1f} MiB private of {resident:.1f} resident, {descriptors} descriptors"
 
     def verify(self):
         return ", ".join(check_level(unit, samples) for unit, samples in self._samples.items())

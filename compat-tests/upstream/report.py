@@ -57,6 +57,8 @@ def judge(
         entry = find(entries, result.name)
         if entry and entry.kind is Kind.UNCOUNTED:
             continue
+        if entry and entry.kind is Kind.FAILING_ON_KAFKA and result.name in passed_on_kafka:
+            entry = None
         if result.outcome is Outcome.PASSED:
             report.passed.add(result.name)
         if product is not Product.KLAMM:

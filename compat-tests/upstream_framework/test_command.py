@@ -104,6 +104,33 @@ def test_the_table_gives_no_count_of_a_run_that_is_not_whole(suite, succeeds, pa
     assert "| `fake` | 1 | Not run | | 2 | 0 | 0 | 0 | |" in page.read_text()
 
 
+def test_the_table_keeps_the_counts_of_runs_on_another_machine(
+    suite, succeeds, page, monkeypatch, tmp_path
+):
+    assert succeeds(name="all")
+    whole = page.read_text()
+    monkeypatch.setattr(saved, "CACHE", tmp_path / "another-machine")
+
+    table.write([suite])
+    assert page.read_text() == whole
+
+    suite.outcome = Outcome.FAILED
+    assert not succeeds("--against", "klamm", name="all")
+    assert "| `fake` | 1 | 2 | 0 | 0 | 2 | 0 | 0 | |" in page.read_text()
+
+
+def test_a_failure_that_kafka_has_at_times_is_no_excuse_beside_a_control_that_passed(
+    suite, succeeds
+):
+    suite.expected.write_text('[[failing_on_kafka]]\ncause = "a race"\ntests = ["two"]')
+    suite.outcome = Outcome.FAILED
+    assert succeeds("--only", "two")
+
+    saved.Saved(suite, Product.KAFKA_4).save("two", [Result("two", Outcome.PASSED)])
+
+    assert not succeeds("--only", "two")
+
+
 def test_resuming_all_takes_no_older_results_of_a_run_that_it_never_reached(suite, succeeds, page):
     assert succeeds(name="all")
     suite.starts = False

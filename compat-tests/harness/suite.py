@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from harness import manual_coverage
 from harness.cache import CHECKOUT
 from harness.packages import require
 from harness.process import Command, tethered
@@ -15,6 +16,7 @@ from harness.zookeeper import ZOOKEEPER_3_4, ZooKeeper
 _USAGE = """scripts/test [--against kafka]
        scripts/test rust [CARGO TEST ARGUMENTS]
        scripts/test compat [--against kafka] [--bootstrap HOST:PORT] [PYTEST ARGUMENTS]
+       scripts/test manual [PYTEST ARGUMENTS]
        scripts/test upstream [--against kafka]"""
 
 # Each program or file that a part needs, and the Debian packages that provide it.
@@ -66,8 +68,12 @@ _EVERY_RUST_TEST = ["--workspace", "--locked", "--", "--include-ignored"]
 _WORKERS = 4
 
 
+def _call(command: Command, **environment: str) -> int:
+    return subprocess.call(tethered(command), cwd=CHECKOUT, env=os.environ | environment)
+
+
 def _run(command: Command, **environment: str) -> None:
-    status = subprocess.call(tethered(command), cwd=CHECKOUT, env=os.environ | environment)
+    status = _call(command, **environment)
     if status != 0:
         sys.exit(status)
 
@@ -93,11 +99,33 @@ def _build(against: str) -> None:
         _run(["cargo", "build", "--locked", "--bin", "klamm"])
 
 
+def _pytest(against: str, arguments: list[str]) -> Command:
+    workers = [f"--numprocesses={_WORKERS}", "--dist=worksteal"]
+    return [sys.executable, "-m", "pytest", f"--against={against}", *workers, *arguments]
+
+
 def _compat(against: str, arguments: list[str]) -> None:
     require(_COMPAT_NEEDS)
     _build(against)
-    workers = [f"--numprocesses={_WORKERS}", "--dist=worksteal"]
-    _run([sys.executable, "-m", "pytest", f"--against={against}", *workers, *arguments])
+    _run(_pytest(against, arguments))
+
+
+def _manual(arguments: list[str]) -> None:
+    require(_COMPAT_NEEDS)
+    _build("klamm")
+    blocks, exemptions = manual_coverage.shell_blocks(), manual_coverage.listed_exemptions()
+    with tempfile.TemporaryDirectory(prefix="klamm-manual-") as directory:
+        tests = _pytest("klamm", ["-m", "manual", *arguments])
+        status = _call(tests, **{manual_coverage.RECORD_VARIABLE: directory})
+        record = manual_coverage.Record.read(Path(directory))
+    problems = manual_coverage.not_run(blocks, exemptions, record)
+    problems += manual_coverage.stale(blocks, exemptions, record)
+    for problem in problems:
+        print(problem)
+    ran = sum(map(record.has_run, blocks))
+    print(f"Tests ran {ran} of the manual's {len(blocks)} blocks. {len(exemptions)} are exempt.")
+    if status != 0 or problems:
+        sys.exit(status or 1)
 
 
 def _upstream(against: str) -> None:
@@ -121,6 +149,10 @@ def main() -> None:
             _rust(arguments)
         case ["compat", *arguments]:
             _compat(options.against, arguments)
+        case ["manual", *arguments]:
+            if options.against != "klamm":
+                parser.error("the manual's commands run only on Klamm")
+            _manual(arguments)
         case ["upstream"]:
             _upstream(options.against)
         case []:
@@ -130,7 +162,7 @@ def main() -> None:
             _compat(options.against, [])
             _upstream(options.against)
         case _:
-            parser.error("name the part, rust, compat or upstream, before its arguments")
+            parser.error("name the part, rust, compat, manual or upstream, before its arguments")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from support.mixed import runs_kafka
 from support.runbooks import Runbook
 from support.takeover import ALL_FEATURES, feature_levels
 
-pytestmark = [pytest.mark.long, pytest.mark.klamm_only("runs both products")]
+pytestmark = [pytest.mark.long, pytest.mark.manual, pytest.mark.klamm_only("runs both products")]
 
 
 class Operator:
@@ -22,14 +22,12 @@ class Operator:
         self.site = site
 
     def run(self, heading, step, broker, stdin=""):
-        done = Runbook(heading, "takeover.md", SETTINGS=broker.settings_file).run(step, stdin)
-        assert done.returncode == 0, done.stdout
-        return done.stdout
+        return Runbook(heading, "takeover.md", SETTINGS=broker.settings_file).follow(step, stdin)
 
     def serve(self, heading, step, broker):
         broker.become(Klamm)
         runbook = Runbook(heading, "takeover.md", SETTINGS=broker.settings_file)
-        broker.spawn(runbook.command(step, replacing_shell=True))
+        runbook.serve(step, broker)
 
     def check(self):
         for broker in self.site.cluster.brokers:

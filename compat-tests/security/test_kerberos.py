@@ -273,6 +273,7 @@ def test_only_a_broker_that_uses_kerberos_needs_its_library(kdc, new_cluster, tm
 
 
 @klamm_only
+@pytest.mark.manual
 def test_the_examples_in_the_manual_work(new_cluster, tmp_path):
     keytabs, logins = examples("security.md", "Kerberos", "sh")
     (settings,) = examples("security.md", "Kerberos", "properties")

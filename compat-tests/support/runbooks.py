@@ -1,55 +1,42 @@
-"""The commands of the runbooks in docs/, run as they are written."""
+"""The numbered steps of a section of the manual, run as they are written."""
 
-import re
 import subprocess
 
-from harness.broker import klamm_binary
-from harness.cache import CHECKOUT
-from harness.process import clean_environment, tethered
-from harness.wait import PATIENCE
-
-
-def _sections(page="alerts.md"):
-    _, *parts = re.split(r"^## (.+)$", (CHECKOUT / "docs" / page).read_text(), flags=re.M)
-    return dict(zip(parts[::2], parts[1::2], strict=True))
+from support.manual import attempt, read_page, section, serve, take
 
 
 def alerts_with_runbooks():
-    return list(_sections())
+    _title, *alerts = read_page("alerts.md").headings
+    return alerts
 
 
 class Runbook:
-    def __init__(self, heading, page="alerts.md", **variables):
-        self.variables = variables
-        self._steps = re.split(r"^\d\. ", _sections(page)[heading], flags=re.M)
+    """Step 0 is the section's block that is in no numbered step."""
 
-    def command(self, number, replacing_shell=False, **variables):
-        """The step's command in a shell. A server replaces the shell, so that it gets signals."""
-        (text,) = re.findall(r"```sh\n(.*?)```", self._steps[number], re.S)
-        given = self.variables | variables | {"KLAMM": klamm_binary(), "no_proxy": "*"}
-        klamm = f'klamm() {{ {"exec " if replacing_shell else ""}"$KLAMM" "$@"; }}'
-        return [
-            "env",
-            *(f"{name}={it}" for name, it in given.items()),
-            "bash",
-            "-uc",
-            f"{klamm}\n{text}",
-        ]
+    def __init__(self, heading, page="alerts.md", directory=".", **variables):
+        self.variables = variables
+        self._directory = directory
+        self._blocks = [block for block in section(page, heading) if block.language == "sh"]
+
+    def script(self, number):
+        (block,) = (block for block in self._blocks if block.step == number)
+        return take(block)
+
+    def serve(self, number, process):
+        """Starts the step's server as `process`."""
+        serve(process, self.script(number), self._directory, self.variables)
 
     def run(self, number, stdin="", **variables):
         """Runs the step's command. The result's `stdout` has all that it printed."""
-        command = self.command(number, **variables)
-        done = subprocess.run(
-            tethered(command),
-            input=stdin,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            env=clean_environment(),
-            timeout=PATIENCE,
-        )
-        print(command[-1], done.stdout)
-        return done
+        variables = self.variables | variables
+        return attempt(self.script(number), self._directory, variables, stdin, subprocess.STDOUT)
 
     def step(self, number, stdin="", **variables):
+        """What the step prints, even if it fails."""
         return self.run(number, stdin, **variables).stdout
+
+    def follow(self, number, stdin="", **variables):
+        """What the step prints. It must succeed."""
+        done = self.run(number, stdin, **variables)
+        assert done.returncode == 0, done.stdout
+        return done.stdout

@@ -1,45 +1,40 @@
 """The commands of docs/queues.md, run as they are written."""
 
-import re
-import subprocess
+from itertools import pairwise
 
 import pytest
 
-from harness.broker import klamm_binary
-from harness.cache import CHECKOUT
-from harness.process import clean_environment, tethered
-from harness.wait import PATIENCE, wait_until
+from harness.wait import wait_until
+from support.manual import follow, read_page, take
 
-PAGE = (CHECKOUT / "docs/queues.md").read_text()
-# A block of commands, and any block of their output that follows it directly.
-STEP = re.compile(r"```sh\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.S)
+pytestmark = pytest.mark.manual
 
 
-def run(commands, bootstrap):
-    script = 'klamm() { "$KLAMM" "$@"; }\n' + commands.replace("localhost:9092", bootstrap)
-    done = subprocess.run(
-        tethered(["bash", "-euc", script]),
-        capture_output=True,
-        text=True,
-        env=clean_environment() | {"KLAMM": str(klamm_binary())},
-        timeout=PATIENCE,
-    )
-    assert done.returncode == 0 and "Error" not in done.stdout, (commands, done)
-    return done.stdout.split()
+def steps():
+    """Each block of commands, and any block of their output that follows it directly."""
+    for block, following in pairwise([*read_page("queues.md").blocks, None]):
+        if block.language == "sh":
+            # Two fences and an empty line lie between the two texts.
+            next_line = block.line + block.text.count("\n") + 3
+            is_output = following and (following.language, following.line) == ("text", next_line)
+            yield take(block), following.text if is_output else ""
 
 
 @pytest.mark.klamm_only("Kafka stores a start offset later than the page shows it")
-def test_the_commands_print_what_the_page_shows(new_cluster):
+def test_the_commands_print_what_the_page_shows(new_cluster, tmp_path):
     cluster = new_cluster(settings={"group.initial.rebalance.delay.ms": 0})
     cluster.start()
-    steps = STEP.findall(PAGE)
-    assert sum(bool(shown) for _, shown in steps) >= 4
-    for commands, shown in steps:
+
+    def run(commands):
+        printed = follow(commands.replace("localhost:9092", cluster.bootstrap), tmp_path, {})
+        assert "Error" not in printed, commands
+        return printed.split()
+
+    assert sum(bool(shown) for _, shown in steps()) >= 4
+    for commands, shown in steps():
         if "--describe" in commands and shown:
             # The start offset passes a rejected record a moment after its dead letter is written.
-            wait_until(
-                shown, lambda it=commands, to=shown: run(it, cluster.bootstrap) == to.split()
-            )
+            wait_until(shown, lambda it=commands, to=shown: run(it) == to.split())
         else:
-            printed = run(commands, cluster.bootstrap)
+            printed = run(commands)
             assert not shown or printed == shown.split()

@@ -1,0 +1,1 @@
+from cluster.conftest import new_site, zookeeper  # noqa: F401

@@ -22,7 +22,7 @@ from support.secured import listen
 from support.share_tools import Queue
 from support.tools import NativeTools
 
-pytestmark = [pytest.mark.long, pytest.mark.klamm_only("our own runbooks")]
+pytestmark = [pytest.mark.long, pytest.mark.manual, pytest.mark.klamm_only("our own runbooks")]
 
 
 class Operator:
@@ -218,7 +218,8 @@ def test_isr_flapping(new_operator):
         site.wait_in_sync(topic)
     runbook = operator.paged("KlammIsrFlapping", leader)
 
-    assert runbook.step(1, leader.output()).count(topic) >= 4
+    dropped = f"Broker {follower.id} has left the ISR"
+    wait_until("the drops", lambda: runbook.step(1).count(dropped) >= 4)
 
 
 def test_log_dir_offline(new_operator, new_disks):

@@ -1,5 +1,6 @@
 """The commands of docs/watching.md, as they are written."""
 
+import json
 import re
 
 import pytest
@@ -44,6 +45,7 @@ def test_a_lagging_group_is_found_and_skips_to_the_end(cluster):
     for step in [1, 2]:
         assert re.search(r"^billing +orders +0 +324 +1524 +1200 +- ", tool.follow(step), re.M)
     assert "has no active members" in tool.follow(2)
+    assert json.loads(section(cluster, "In the console").follow(0))["lag"] == 1200
     (shown,) = examples("watching.md", "With the metrics", "text")
     wait_until(shown, lambda: metrics.step(0) == shown)
 

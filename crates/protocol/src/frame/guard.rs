@@ -2,7 +2,7 @@
 //!
 //! `kafka-protocol` reserves room for as many elements as an array claims to have, so twenty bytes
 //! could abort the process. It reads through a buffer of our choosing, though, and ours never shows
-//! it a number above [`MAX_FIELDS`]. The buffer cannot tell a count from a length or from a plain
+//! it a number above the limit on fields. The buffer cannot tell a count from a length or from a plain
 //! value when it is read, so it hides the excess and sees what the decoder does next:
 //!
 //! - It takes bytes: the number was a length, and the hidden excess is added back.
@@ -26,19 +26,20 @@ const BYTES_PER_FIELD: usize = 128;
 
 /// Decodes a message from the front of `bytes`, and advances past it.
 pub(super) fn decode<T: Decodable>(bytes: &mut Bytes, version: i16) -> Result<T, FrameError> {
-    decode_and_weigh(bytes, version).map(|(message, _)| message)
+    decode_and_weigh(bytes, version, MAX_FIELDS).map(|(message, _)| message)
 }
 
 pub(super) fn decode_and_weigh<T: Decodable>(
     bytes: &mut Bytes,
     version: i16,
+    max_fields: usize,
 ) -> Result<(T, usize), FrameError> {
     let (mut not_utf8, mut hides) = (Vec::new(), true);
     loop {
-        let mut guard = Guard::new(bytes.clone(), hides, &not_utf8);
+        let mut guard = Guard::new(bytes.clone(), max_fields, hides, &not_utf8);
         let decoded = T::decode(&mut guard, version);
         if guard.refuses() {
-            return Err(FrameError::TooManyFields);
+            return Err(FrameError::TooManyFields(max_fields));
         }
         match decoded {
             Ok(message) if guard.exact && guard.hidden == Hidden::Nothing => {
@@ -58,6 +59,7 @@ pub(super) fn decode_and_weigh<T: Decodable>(
 struct Guard<'a> {
     bytes: Bytes,
     fields: usize,
+    max_fields: usize,
     /// False once a pass has shown that every count is within the limit.
     hides: bool,
     hidden: Hidden,
@@ -77,12 +79,12 @@ enum Hidden {
 }
 
 impl<'a> Guard<'a> {
-    fn new(bytes: Bytes, hides: bool, not_utf8: &'a [usize]) -> Self {
-        Self { bytes, fields: 0, hides, hidden: Hidden::Nothing, exact: true, not_utf8 }
+    fn new(bytes: Bytes, max_fields: usize, hides: bool, not_utf8: &'a [usize]) -> Self {
+        Self { bytes, fields: 0, max_fields, hides, hidden: Hidden::Nothing, exact: true, not_utf8 }
     }
 
     fn refuses(&self) -> bool {
-        self.fields > MAX_FIELDS || matches!(self.hidden, Hidden::Varint(_))
+        self.fields > self.max_fields || matches!(self.hidden, Hidden::Varint(_))
     }
 
     /// The value and width of the varint that starts here. One that overflows counts as huge.
@@ -122,7 +124,7 @@ impl Buf for Guard<'_> {
     fn try_get_u8(&mut self) -> Result<u8, TryGetError> {
         self.require(1)?;
         let (value, width) = self.peek_varint();
-        if value <= MAX_FIELDS || !self.hides {
+        if value <= self.max_fields || !self.hides {
             return Ok(self.get_u8());
         }
         self.advance(width);
@@ -133,7 +135,7 @@ impl Buf for Guard<'_> {
     fn try_get_i32(&mut self) -> Result<i32, TryGetError> {
         self.require(4)?;
         let value = self.get_i32();
-        let shown = if self.hides { value.min(MAX_FIELDS as i32 + 1) } else { value };
+        let shown = if self.hides { value.min(self.max_fields as i32 + 1) } else { value };
         if shown < value {
             self.hidden = Hidden::Int32((value - shown) as usize);
         }

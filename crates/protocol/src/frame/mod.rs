@@ -11,6 +11,7 @@ use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Message, Req
 pub use encode::{Hole, encode_request, encode_response, records_placeholder};
 pub use error::FrameError;
 pub use limits::SIZE_PREFIX;
+use limits::{MAX_FIELDS, MAX_REPLY_FIELDS};
 
 use crate::messages::{RequestHeader, ResponseHeader, request_header_version};
 
@@ -33,7 +34,7 @@ pub fn decode_and_weigh<T: Decodable>(
     mut bytes: Bytes,
     version: i16,
 ) -> Result<(T, usize), FrameError> {
-    guard::decode_and_weigh(&mut bytes, version)
+    guard::decode_and_weigh(&mut bytes, version, MAX_FIELDS)
 }
 
 /// Decodes a consumer's subscription or assignment, which opens with its version. A later version
@@ -66,7 +67,10 @@ pub fn decode_response<R: Request>(
     version: i16,
 ) -> Result<(i32, R::Response), FrameError> {
     let header: ResponseHeader = guard::decode(&mut frame, R::Response::header_version(version))?;
-    Ok((header.correlation_id, decode(frame, version)?))
+    // A listing grows with the cluster. Each field that is really there takes a byte or more.
+    let max_fields = frame.len().clamp(MAX_FIELDS, MAX_REPLY_FIELDS);
+    let (response, _) = guard::decode_and_weigh(&mut frame, version, max_fields)?;
+    Ok((header.correlation_id, response))
 }
 
 #[cfg(test)]

@@ -11,6 +11,8 @@ use proptest::test_runner::RngSeed;
 
 use super::limits::{MAX_FIELDS, MAX_REPLACED};
 use super::*;
+use crate::messages::MetadataResponse;
+use crate::messages::metadata_response::{MetadataResponsePartition, MetadataResponseTopic};
 
 fn encoded(message: &impl Encodable, version: i16) -> Vec<u8> {
     let mut bytes = Vec::new();
@@ -76,7 +78,10 @@ fn a_huge_array_count_is_refused_without_reserving_for_it() {
     let classic = Bytes::copy_from_slice(&i32::MAX.to_be_bytes());
     assert!(decode::<MetadataRequest>(classic, 1).is_err());
     let compact = Bytes::from_static(&[0xff, 0xff, 0xff, 0xff, 0x0f, 0, 0, 0]);
-    assert!(matches!(decode::<MetadataRequest>(compact, 12), Err(FrameError::TooManyFields)));
+    assert!(matches!(
+        decode::<MetadataRequest>(compact, 12),
+        Err(FrameError::TooManyFields(MAX_FIELDS))
+    ));
 }
 
 #[test]
@@ -84,7 +89,25 @@ fn a_message_that_really_has_too_many_fields_is_refused() {
     let mut bytes = Vec::new();
     bytes.put_i32(MAX_FIELDS as i32 + 2);
     bytes.put_bytes(0, 2 * (MAX_FIELDS + 2));
-    assert!(matches!(decode::<MetadataRequest>(bytes.into(), 1), Err(FrameError::TooManyFields)));
+    assert!(matches!(
+        decode::<MetadataRequest>(bytes.into(), 1),
+        Err(FrameError::TooManyFields(MAX_FIELDS))
+    ));
+}
+
+#[test]
+fn a_reply_may_list_more_than_a_request_but_no_more_than_it_has_bytes() {
+    let brokers = vec![1.into(), 2.into(), 3.into()];
+    let partition = MetadataResponsePartition::default()
+        .with_replica_nodes(brokers.clone())
+        .with_isr_nodes(brokers);
+    let topic = MetadataResponseTopic::default().with_partitions(vec![partition; 60_000]);
+    let listing = MetadataResponse::default().with_topics(vec![topic]);
+    let frame = [&[0; 5], &*encoded(&listing, 12)].concat();
+    assert!(decode_response::<MetadataRequest>(frame.into(), 12).unwrap().1 == listing);
+
+    let claim = [[0; 4], (MAX_FIELDS as i32 * 2).to_be_bytes()].concat();
+    assert!(decode_response::<MetadataRequest>(claim.into(), 0).is_err());
 }
 
 #[test]

@@ -121,3 +121,5 @@ def test_command_config_gives_tls_and_sasl(native, new_cluster, tmp_path):
     ]:
         ran = ask("SASL_SSL", settings)
         assert ran.status == 1 and cause in ran.err
+    ran = ask("SSL", {"security.protocol": "PLAINTEXT", "default.api.timeout.ms": 1000})
+    assert ran.status == 1 and "security.protocol" in ran.err

@@ -98,6 +98,11 @@ impl Error {
             PeerError::Io(error) if error.kind() == ErrorKind::InvalidData => {
                 Self::Untrusted { address, cause: format!("TLS failed: {cause}") }
             }
+            PeerError::Io(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                let cause = "it closed the connection. A broker does that when it stops, or when \
+                             the client's security.protocol is not its listener's";
+                Self::Unreachable { address, cause: cause.into() }
+            }
             PeerError::Frame(_) | PeerError::OutOfStep => Self::Malformed(format!(
                 "{address} does not speak this security.protocol, or is no broker: {cause}"
             )),

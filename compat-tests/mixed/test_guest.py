@@ -30,6 +30,8 @@ def pair(request, new_kafka):
     site.kafka, site.guest = site.cluster.brokers
     site.guest.become(Klamm)
     site.guest.settings[SESSION] = 6000
+    # Kafka's controller waits this long for a watch that it has lost. No test may outlast that.
+    site.kafka.settings["zookeeper.connection.timeout.ms"] = 600_000
     site.cluster.zookeeper.start()
     site.kafka.start()
     site.guest.start()
@@ -112,6 +114,17 @@ def test_a_topic_that_is_deleted_while_kafka_is_away_goes_once_kafka_is_back(pai
     pair.create_topic([[2, 1]], name=topic)
     assert append(pair, topic, b"new") == 0
     pair.check_replicas_identical(topic)
+
+
+def test_kafka_that_was_paused_through_a_takeover_controls_again_at_once(pair):
+    pair.kafka.pause()
+    with pair.tree() as tree:
+        wait_until("Klamm to take over", lambda: not tree.exists("/feature"))
+        pair.kafka.resume()
+        wait_until("Kafka's znode to be back", lambda: tree.exists("/feature"))
+
+    pair.wait_for_controller()
+    assert append(pair, pair.create_topic([[1, 2]]), b"served") == 0
 
 
 def test_a_guest_that_has_lost_its_disks_copies_everything_again(pair):

@@ -113,7 +113,7 @@ impl Controller<'_> {
             self.seen = None;
             return match take_over_as_controller(self.cluster, self.term).await {
                 // A takeover that cannot end must not block the way back to Kafka.
-                Err(fault) if must_yield => {
+                Err(MetadataError::Store(fault)) if must_yield && fault != StoreError::Closed => {
                     error!("The controller cannot take the cluster over: {fault}");
                     self.yield_to_kafka().await
                 }
@@ -153,8 +153,8 @@ impl Controller<'_> {
     /// that has seen Kafka's broker, which take that broker's former self out of them.
     async fn yield_to_kafka(&self) -> Result<(), MetadataError> {
         info!("A Kafka broker has registered, so broker {} leaves control to Kafka", self.id);
-        self.cluster.resign(self.term).await?;
-        Err(MetadataError::ControllerMoved)
+        let has_resigned = self.cluster.resign(self.term).await?;
+        if has_resigned { Err(MetadataError::ControllerMoved) } else { Ok(()) }
     }
 
     fn plan(&mut self, image: &ClusterImage) -> PendingWrites {

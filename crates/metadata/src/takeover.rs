@@ -1,9 +1,11 @@
 //! Tells whether Kafka has run on the tree, and drops what that makes stale.
 //!
-//! Kafka's controller creates `/feature` whenever it is missing. A takeover ends by deleting it, so
-//! the znode means that Kafka has run since, unless it is the one that locks Kafka out. Klamm's
-//! controller decides nothing while a takeover is pending. Each write of a takeover checks that it
-//! still is pending, and that Kafka has not been elected again, so a slow broker undoes nothing.
+//! Kafka's controller creates `/feature` whenever it is missing, and Klamm's restores it when it
+//! yields. A takeover ends by deleting it, so the znode means that Kafka has had control since, unless
+//! it is the one that locks Kafka out.
+//!
+//! Klamm's controller decides nothing while a takeover is pending. Each write of a takeover checks
+//! that it still is pending, and that Kafka has not been elected again, so a slow broker undoes nothing.
 
 use klamm_protocol::{BrokerId, TopicPartition};
 use klamm_store::{Op, until_answered};
@@ -21,6 +23,8 @@ pub struct Takeover<'a> {
     /// Fails once the features have been written. `/feature` may then exist again, as the lock.
     features_unchanged: Vec<Op>,
     moves: Vec<(TopicPartition, Vec<BrokerId>)>,
+    /// What Kafka's controller wrote in `/feature`. [`Cluster::resign`] puts it back.
+    kafka_feature_znode: Option<String>,
 }
 
 impl<'a> Takeover<'a> {
@@ -51,9 +55,11 @@ impl<'a> Takeover<'a> {
             }
             None => Vec::new(),
         };
+        let kafka_feature_znode =
+            found[0].as_ref().map(|znode| String::from_utf8_lossy(&znode.data).into_owned());
         let to_delete = to_delete.into_iter().zip(&found).filter(|(_, znode)| znode.is_some());
         let to_delete = to_delete.map(|(path, _)| path).collect();
-        Ok(Some(Self { cluster, to_delete, features_unchanged, moves }))
+        Ok(Some(Self { cluster, to_delete, features_unchanged, moves, kafka_feature_znode }))
     }
 
     /// The reassignments in `/admin/reassign_partitions`. The takeover ends by deleting that znode,
@@ -93,7 +99,9 @@ impl<'a> Takeover<'a> {
             _ => None,
         });
         let updates = updates.map(|op| Change::from(vec![op])).collect();
-        let mut end = vec![image.put(Path::Features, klamm::Features::default().encode())];
+        let kafka_feature_znode = self.kafka_feature_znode.clone();
+        let features = klamm::Features { kafka_feature_znode, ..Default::default() };
+        let mut end = vec![image.put(Path::Features, features.encode())];
         end.extend(self.to_delete.iter().map(|path| Op::delete(path, None)));
         Ok(self.prepare(image, updates).await? && self.prepare(image, vec![end.into()]).await?)
     }

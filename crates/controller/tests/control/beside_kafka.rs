@@ -123,7 +123,22 @@ async fn kafka_broker_that_returns_during_a_takeover_is_evicted_too() {
     settle().await;
 
     assert_eq!(world.led(), (2, vec![2, 3]));
-    assert!(world.image().is_controller_vacant() && !world.image().awaits_takeover());
+    assert!(world.image().is_controller_vacant());
+}
+
+#[tokio::test(start_paused = true)]
+async fn kafka_finds_its_feature_znode_again_when_it_gets_control_back() {
+    let (world, kafka) = mixed().await;
+    let of_kafka = world.read("/feature").await.unwrap();
+    kafka.close().await;
+    settle().await;
+    assert!(world.read("/feature").await.is_none());
+
+    let _kafka = register_kafka(&world, 3).await;
+    settle().await;
+
+    assert!(world.image().is_controller_vacant());
+    assert_eq!(world.read("/feature").await, Some(of_kafka));
 }
 
 #[tokio::test(start_paused = true)]

@@ -39,7 +39,7 @@ impl ClusterImage {
         self.brokers().filter(|broker| broker.is_kafka())
     }
 
-    /// Whether Kafka's controller has run since Klamm's last did. Until a [`crate::Takeover`] ends
+    /// Whether Kafka has had control since Klamm's last takeover. Until a [`crate::Takeover`] ends
     /// that, every feature is off.
     pub fn awaits_takeover(&self) -> bool {
         self.awaits_takeover
@@ -52,6 +52,11 @@ impl ClusterImage {
 
     pub(crate) fn is_from_kraft(&self) -> bool {
         self.znodes.get::<klamm::Features>(&Path::Features).is_some_and(|it| it.from_kraft)
+    }
+
+    /// The text of Kafka's `/feature`, as the last takeover found it.
+    pub(crate) fn kafka_feature_znode(&self) -> Option<String> {
+        self.znodes.get::<klamm::Features>(&Path::Features)?.kafka_feature_znode.clone()
     }
 
     fn can_kafka_return(&self) -> bool {

@@ -120,7 +120,12 @@ impl ImportedTree {
             return Ok(());
         }
         let from_kafka_4 = Feature::ALL.iter().filter(|it| it.is_from_kafka_4_0()).all(is_on);
-        let features = klamm::Features { levels: levels.clone(), from_kafka_4, from_kraft: true };
+        let features = klamm::Features {
+            levels: levels.clone(),
+            from_kafka_4,
+            from_kraft: true,
+            ..Default::default()
+        };
         self.put(Path::Features, features.encode())
     }
 

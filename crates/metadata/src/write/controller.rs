@@ -64,11 +64,23 @@ impl Cluster {
         Ok(())
     }
 
-    /// Gives up `/controller`, unless `term` is over already.
-    pub async fn resign(&self, term: Term) -> Result<(), MetadataError> {
-        let change = Change::from(vec![Op::delete(Path::Controller, None)]);
-        self.commit_as_controller(term, &[change]).await?.remove(0).has_applied()?;
-        self.sync().await.map(drop)
+    /// Gives up `/controller` to Kafka, unless `term` is over already. Says whether it has.
+    ///
+    /// The same write puts Kafka's `/feature` back. A Kafka broker that ran while that znode was
+    /// missing no longer watches it. As the controller, it would create the znode and then wait for
+    /// its own watch until `zookeeper.connection.timeout.ms` is over.
+    pub async fn resign(&self, term: Term) -> Result<bool, MetadataError> {
+        let image = self.image();
+        let mut ops = vec![Op::delete(Path::Controller, None)];
+        if let Some(text) = image.kafka_feature_znode()
+            && image.version(&Path::KafkaFeatures).is_none()
+        {
+            ops.push(Op::check(Path::Features, image.version(&Path::Features)));
+            ops.push(Op::create(Path::KafkaFeatures, text));
+        }
+        let outcome = self.commit_as_controller(term, &[ops.into()]).await?.remove(0);
+        self.sync().await?;
+        Ok(outcome.has_applied()?)
     }
 
     /// Like [`Self::commit`], but fails with [`MetadataError::ControllerMoved`] once `term` is over.

@@ -150,6 +150,7 @@ impl Change {
             levels,
             from_kafka_4: !image.is_taken_over(),
             from_kraft: image.is_from_kraft(),
+            kafka_feature_znode: image.kafka_feature_znode(),
         };
         vec![image.put(Path::Features, features.encode())].into()
     }

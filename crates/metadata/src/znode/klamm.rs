@@ -246,6 +246,9 @@ pub(crate) struct Features {
     /// The cluster was imported from KRaft, so no Kafka can return to it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) from_kraft: bool,
+    /// The text of Kafka's `/feature`, which the last takeover deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) kafka_feature_znode: Option<String>,
 }
 
 impl Features {

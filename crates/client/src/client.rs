@@ -8,7 +8,7 @@ use std::time::Duration;
 use dashmap::DashMap;
 use kafka_protocol::protocol::{Message, Request, StrBytes};
 use klamm_peer::PeerError;
-use klamm_protocol::frame::{decode_response, encode_request};
+use klamm_protocol::frame::{decode_long_response, encode_request};
 use klamm_protocol::messages::{ApiKey, ApiVersionsRequest, ListOffsetsRequest, kafka_versions};
 use parking_lot::Mutex;
 
@@ -170,7 +170,7 @@ impl Client {
             self.versions.remove(broker);
             Error::of_exchange(broker, error)
         })?;
-        let (_, response) = decode_response::<R>(frame, version)
+        let (_, response) = decode_long_response::<R>(frame, version)
             .map_err(|error| Error::Malformed(format!("the reply of {broker}: {error}")))?;
         Ok(response)
     }

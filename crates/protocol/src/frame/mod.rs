@@ -11,7 +11,7 @@ use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Message, Req
 pub use encode::{Hole, encode_request, encode_response, records_placeholder};
 pub use error::FrameError;
 pub use limits::SIZE_PREFIX;
-use limits::{MAX_FIELDS, MAX_REPLY_FIELDS};
+use limits::{MAX_FIELDS, MAX_LISTING_FIELDS};
 
 use crate::messages::{RequestHeader, ResponseHeader, request_header_version};
 
@@ -63,12 +63,28 @@ pub fn decode_request_header(frame: &mut Bytes) -> Result<RequestHeader, FrameEr
 
 /// Decodes the frame that answers an `R`, into its correlation id and its message.
 pub fn decode_response<R: Request>(
-    mut frame: Bytes,
+    frame: Bytes,
     version: i16,
 ) -> Result<(i32, R::Response), FrameError> {
+    decode_response_within::<R>(frame, version, MAX_FIELDS)
+}
+
+/// As [`decode_response`], for a reply that may list a whole cluster. It may have as many fields as
+/// it has bytes, so a short one still reserves little memory.
+pub fn decode_long_response<R: Request>(
+    frame: Bytes,
+    version: i16,
+) -> Result<(i32, R::Response), FrameError> {
+    let max_fields = frame.len().clamp(MAX_FIELDS, MAX_LISTING_FIELDS);
+    decode_response_within::<R>(frame, version, max_fields)
+}
+
+fn decode_response_within<R: Request>(
+    mut frame: Bytes,
+    version: i16,
+    max_fields: usize,
+) -> Result<(i32, R::Response), FrameError> {
     let header: ResponseHeader = guard::decode(&mut frame, R::Response::header_version(version))?;
-    // A listing grows with the cluster. Each field that is really there takes a byte or more.
-    let max_fields = frame.len().clamp(MAX_FIELDS, MAX_REPLY_FIELDS);
     let (response, _) = guard::decode_and_weigh(&mut frame, version, max_fields)?;
     Ok((header.correlation_id, response))
 }

@@ -96,18 +96,24 @@ fn a_message_that_really_has_too_many_fields_is_refused() {
 }
 
 #[test]
-fn a_reply_may_list_more_than_a_request_but_no_more_than_it_has_bytes() {
+fn a_long_reply_may_have_more_fields_than_other_messages_but_no_more_than_it_has_bytes() {
     let brokers = vec![1.into(), 2.into(), 3.into()];
     let partition = MetadataResponsePartition::default()
         .with_replica_nodes(brokers.clone())
         .with_isr_nodes(brokers);
     let topic = MetadataResponseTopic::default().with_partitions(vec![partition; 60_000]);
     let listing = MetadataResponse::default().with_topics(vec![topic]);
-    let frame = [&[0; 5], &*encoded(&listing, 12)].concat();
-    assert!(decode_response::<MetadataRequest>(frame.into(), 12).unwrap().1 == listing);
+    let frame = Bytes::from([&[0; 5], &*encoded(&listing, 12)].concat());
+    assert!(decode_long_response::<MetadataRequest>(frame.clone(), 12).unwrap().1 == listing);
 
-    let claim = [[0; 4], (MAX_FIELDS as i32 * 2).to_be_bytes()].concat();
-    assert!(decode_response::<MetadataRequest>(claim.into(), 0).is_err());
+    // After the header and the throttle time, a count of 2^20 brokers.
+    let short = Bytes::from([&[0; 9], &[0x80, 0x80, 0x40][..]].concat());
+    for refused in [
+        decode_response::<MetadataRequest>(frame, 12),
+        decode_long_response::<MetadataRequest>(short, 12),
+    ] {
+        assert!(matches!(refused, Err(FrameError::TooManyFields(MAX_FIELDS))));
+    }
 }
 
 #[test]

@@ -48,22 +48,16 @@ pub(super) fn account_for_lost_dirs(
 ) -> Result<Vec<DamagedLog>> {
     let online = dirs.iter().filter(|dir| dir.is_online());
     let (new, used): (Vec<_>, Vec<_>) = online.partition(|dir| dir.checkpoints().dirs_used() == 0);
-    let recorded = used.iter().map(|dir| dir.checkpoints().dirs_used()).max();
-    let mut lost = Vec::new();
-    let dirs_used = if new.len() + used.len() == dirs.len() {
-        if recorded.is_none_or(|recorded| recorded > used.len()) {
-            lost = mark_missing(dirs, only_copies)?;
-        }
-        dirs.len()
-    } else if let Some(recorded) = recorded {
-        recorded + new.len()
-    } else if only_copies.is_empty() {
-        new.len()
-    } else {
-        // These may be replacements. A count that is too high has that checked once all are online.
-        dirs.len() + 1
+    let counts = DirCounts {
+        configured: dirs.len(),
+        new: new.len(),
+        used: used.len(),
+        recorded: used.iter().map(|dir| dir.checkpoints().dirs_used()).max(),
     };
-    // The new ones come first, so that a crash in between leaves none counted that looks unused.
+    let lost =
+        if counts.may_have_lost_one() { mark_missing(dirs, only_copies)? } else { Vec::new() };
+    let dirs_used = counts.to_record(!only_copies.is_empty());
+    // A crash in between can only raise a false alarm. With one new directory, this order avoids it.
     for dir in new.into_iter().chain(used) {
         if dir.checkpoints().dirs_used() != dirs_used {
             dir.checkpoints().set_dirs_used(dirs_used);
@@ -71,6 +65,40 @@ pub(super) fn account_for_lost_dirs(
         }
     }
     Ok(lost)
+}
+
+/// A broker's log directories. `new` and `used` count those that are online.
+struct DirCounts {
+    configured: usize,
+    new: usize,
+    used: usize,
+    /// How many directories have been in use, as those in `used` have recorded it.
+    recorded: Option<usize>,
+}
+
+impl DirCounts {
+    fn are_all_online(&self) -> bool {
+        self.new + self.used == self.configured
+    }
+
+    /// Where every directory is new, nothing shows that the broker has had no others.
+    fn may_have_lost_one(&self) -> bool {
+        self.are_all_online() && self.recorded.is_none_or(|recorded| recorded > self.used)
+    }
+
+    /// The count never falls while a directory is offline, since a loss is not yet ruled out.
+    fn to_record(&self, has_only_copies: bool) -> usize {
+        if self.are_all_online() {
+            return self.configured;
+        }
+        match self.recorded {
+            Some(recorded) => recorded + self.new,
+            // The new directories may replace some that had only copies. Recording more directories
+            // than the broker has makes it look for those copies once all are online.
+            None if has_only_copies => self.configured + 1,
+            None => self.new,
+        }
+    }
 }
 
 fn mark_missing(

@@ -45,6 +45,11 @@ def descriptors(pid: int) -> int:
     return len(os.listdir(f"/proc/{pid}/fd"))
 
 
+def deleted_mappings(pid: int) -> int:
+    """The files that it has mapped, and that have been deleted since."""
+    return Path(f"/proc/{pid}/maps").read_text().count(" (deleted)")
+
+
 def disk_reads(pid: int) -> int:
     """The bytes that it has read which were not in the page cache."""
     return int(field(f"{pid}/io", "read_bytes"))

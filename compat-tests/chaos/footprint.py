@@ -5,7 +5,7 @@ from statistics import median
 from bench import proc
 
 # The last quarter of the run may exceed the second by this factor and this amount.
-_FACTOR, _SLACK = 1.1, {"MiB private": 2, "descriptors": 5}
+_FACTOR, _SLACK = 1.1, {"MiB private": 2, "descriptors": 5, "mappings of deleted files": 5}
 
 
 def check_level(unit, samples):
@@ -24,6 +24,7 @@ class Footprint:
         private, descriptors = proc.private_mib(self._pid), proc.descriptors(self._pid)
         self._samples["MiB private"].append(private)
         self._samples["descriptors"].append(descriptors)
+        self._samples["mappings of deleted files"].append(proc.deleted_mappings(self._pid))
         resident = proc.resident_mib(self._pid)
         return f"{private:.1f} MiB private of {resident:.1f} resident, {descriptors} descriptors"
 

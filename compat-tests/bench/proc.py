@@ -28,7 +28,7 @@ def resident_mib(pid: int) -> float:
 
 
 def private_mib(pid: int) -> float:
-    """The resident memory without the pages of files, which the kernel maps and drops as it likes."""
+    """Resident memory without the pages of files, which the kernel maps and drops as it likes."""
     return int(field(f"{pid}/status", "RssAnon").split()[0]) / 1024
 
 

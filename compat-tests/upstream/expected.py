@@ -5,7 +5,8 @@
     [[failing]]             passes on Kafka and fails on Klamm, for this `cause`
     [[failing_on_kafka]]    fails on Kafka too, always or at times, for this `cause`
 
-Each entry has `tests`, a list of names in which `*` stands for any text.
+Each entry has `tests`, a list of names in which `*` stands for any text. An entry with
+`message` holds only for a failure whose report has that text.
 """
 
 import re
@@ -14,6 +15,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
+
+from upstream.suite import Result
 
 REASONS = (
     "broker internals",
@@ -35,6 +38,7 @@ class Entry:
     kind: Kind
     why: str
     pattern: re.Pattern[str]
+    message: str
 
 
 def load(path: Path) -> list[Entry]:
@@ -50,12 +54,14 @@ def load(path: Path) -> list[Entry]:
                 raise ValueError(f"{path}: the reason {why!r} is not one of {', '.join(REASONS)}")
             if not why:
                 raise ValueError(f"{path}: {group['tests'][0]} needs a cause")
-            entries += [Entry(kind, why, _pattern(test)) for test in group["tests"]]
+            message = group.get("message", "")
+            entries += [Entry(kind, why, _pattern(test), message) for test in group["tests"]]
     return entries
 
 
-def find(entries: Sequence[Entry], test: str) -> Entry | None:
-    return next((entry for entry in entries if entry.pattern.fullmatch(test)), None)
+def find(entries: Sequence[Entry], result: Result) -> Entry | None:
+    named = (entry for entry in entries if entry.pattern.fullmatch(result.name))
+    return next((entry for entry in named if entry.message in result.detail), None)
 
 
 def _pattern(test: str) -> re.Pattern[str]:

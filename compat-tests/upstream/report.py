@@ -54,7 +54,7 @@ def judge(
 ) -> Report:
     report = Report()
     for result in results:
-        entry = find(entries, result.name)
+        entry = find(entries, result)
         if entry and entry.kind is Kind.UNCOUNTED:
             continue
         if entry and entry.kind is Kind.FAILING_ON_KAFKA and result.name in passed_on_kafka:

@@ -65,6 +65,13 @@ def test_a_result_is_judged_by_the_lists(load, product, name, outcome, counted_a
     assert bool(report.surprises) == fails_the_run
 
 
+@pytest.mark.parametrize(("detail", "fails_the_run"), [("a race, again", False), ("lost", True)])
+def test_an_entry_with_a_message_excuses_no_other_failure(load, detail, fails_the_run):
+    entries = load('[[failing]]\ncause = "timing"\nmessage = "a race"\ntests = ["Racy"]')
+    report = judge([Result("Racy", Outcome.FAILED, detail)], entries, Product.KLAMM)
+    assert bool(report.surprises) == fails_the_run
+
+
 def test_a_known_failure_is_reported_with_its_cause_or_as_mended(load):
     results = [Result("Ours", Outcome.FAILED), Result("Ours", Outcome.PASSED)]
     assert judge(results, load(LISTS), Product.KLAMM).notes == [

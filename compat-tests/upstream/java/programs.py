@@ -1,5 +1,6 @@
 """The programs that Kafka's system tests run. Each prints its own verdict."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,7 +57,7 @@ class Programs:
 
 
 def _verdict(unit: str, lines: list[str]) -> Result:
-    failures = [line for line in lines if "FAIL" in line or "FATAL" in line]
+    failures = [line for line in lines if re.search("FAIL|FATAL|verification failed", line)]
     if failures or not {"SUCCESS", "SUCCESS."} & set(lines):
         return Result(unit, Outcome.FAILED, failures[0] if failures else "it printed no SUCCESS")
     return Result(unit, Outcome.PASSED)
